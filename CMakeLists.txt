@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(QDQ VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "An MLIR dialect and compiler for quantized neural networks")
+
+option(QDQ_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(QDQ_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/mlir)
+
+include(cmake/QDQLibraries.cmake)
+
+add_subdirectory(include/QDQ)
+add_subdirectory(lib)
+add_subdirectory(tools)
+
+if(QDQ_BUILD_TESTS)
+  add_subdirectory(unittests)
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,5 @@
+qdq_add_library(Pipelines MLIR
+  Registration.cpp
+
+  LINK
+  )

@@ -1,0 +1,18 @@
+# ruff: noqa: F821 (lit provides `config`)
+import os
+import sys
+
+import lit.formats
+
+config.name = "QDQ"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = os.path.join(config.qdq_binary_dir, "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [os.path.join(config.qdq_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.substitutions.append(("%python", sys.executable))
+config.substitutions.append(("%examples", os.path.join(config.qdq_source_dir, "examples")))
