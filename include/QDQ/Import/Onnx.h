@@ -1,0 +1,96 @@
+//===- Onnx.h - Reads ONNX models and tensors -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_IMPORT_ONNX_H
+#define QDQ_IMPORT_ONNX_H
+
+#include "QDQ/Support/Tensor.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBufferRef.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace qdq {
+
+/// A dimension as a model declares it: a number, a symbol, or neither.
+struct OnnxDimension {
+  std::optional<int64_t> size;
+  std::string symbol;
+};
+
+/// A graph input that has no initializer, so that the caller must supply it.
+struct OnnxInput {
+  std::string name;
+  ElementType elementType;
+  /// Absent if the model does not even state the rank.
+  std::optional<std::vector<OnnxDimension>> shape;
+};
+
+/// What the caller knows about the inputs. It must fix all of their shapes.
+struct ImportOptions {
+  /// The sizes of symbolic dimensions.
+  llvm::StringMap<int64_t> dimensions;
+
+  /// Whole shapes, by input name.
+  llvm::StringMap<llvm::SmallVector<int64_t>> inputShapes;
+
+  /// The data that the model is about to run on, by input name. It gives that
+  /// input's shape. Where an operator needs a value at compile time (a shape,
+  /// axes, pads) that comes from the input, the module is specialized to it.
+  /// The input stays an argument either way.
+  llvm::StringMap<const Tensor *> inputData;
+
+  /// Adds a dimension written as `name=size`.
+  llvm::Error addDimension(llvm::StringRef assignment);
+};
+
+/// A parsed ONNX file. Copies share the data.
+class OnnxModel {
+public:
+  /// Reads a model, whose external data must lie within its folder.
+  static llvm::Expected<OnnxModel> open(llvm::StringRef path);
+
+  /// Reads a model that has no external data.
+  static llvm::Expected<OnnxModel> parse(llvm::MemoryBufferRef buffer);
+
+  /// The inputs, in the order of the imported function's arguments.
+  llvm::ArrayRef<OnnxInput> getInputs() const;
+
+  /// Builds a verified module with one function on static shapes, and loads the
+  /// dialects that it needs. The module shares the weights, and may outlive
+  /// this object.
+  llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+  import(mlir::MLIRContext &context, const ImportOptions &options = {}) const;
+
+  struct File;
+
+private:
+  explicit OnnxModel(std::shared_ptr<const File> file)
+      : file(std::move(file)) {}
+
+  std::shared_ptr<const File> file;
+};
+
+/// Decodes a `.pb` file: a serialized TensorProto.
+llvm::Expected<Tensor> readOnnxTensor(llvm::MemoryBufferRef buffer);
+
+/// Encodes a `.pb` file. Fails if the tensor is past protobuf's 2 GiB.
+llvm::Error writeOnnxTensor(const Tensor &tensor, llvm::StringRef name,
+                            llvm::raw_ostream &os);
+
+/// Prints the supported operators, as a Markdown page.
+void printSupportedOnnxOperators(llvm::raw_ostream &os);
+
+} // namespace qdq
+
+#endif // QDQ_IMPORT_ONNX_H
