@@ -1,0 +1,41 @@
+//===- Device.h - A model that is ready to run ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_RUNTIME_DEVICE_H
+#define QDQ_RUNTIME_DEVICE_H
+
+#include "QDQ/Runtime/Bundle.h"
+
+namespace qdq {
+
+/// A model loaded onto a device: a GPU, the emulator or the reference. It may
+/// run many times, but on one thread at a time.
+class LoadedModel {
+public:
+  virtual ~LoadedModel();
+
+  llvm::ArrayRef<Port> getInputs() const { return inputs; }
+  llvm::ArrayRef<Port> getOutputs() const { return outputs; }
+
+  /// Computes the outputs from one tensor for each input.
+  llvm::Expected<std::vector<Tensor>> run(llvm::ArrayRef<Tensor> arguments);
+
+protected:
+  LoadedModel(std::vector<Port> inputs, std::vector<Port> outputs)
+      : inputs(std::move(inputs)), outputs(std::move(outputs)) {}
+
+  /// `run`, once the arguments are known to match the inputs.
+  virtual llvm::Expected<std::vector<Tensor>>
+  execute(llvm::ArrayRef<Tensor> arguments) = 0;
+
+private:
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+} // namespace qdq
+
+#endif // QDQ_RUNTIME_DEVICE_H

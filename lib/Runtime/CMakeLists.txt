@@ -1,0 +1,7 @@
+qdq_add_library(Runtime
+  Bundle.cpp
+  Device.cpp
+
+  LINK
+  QDQ::Support
+  )

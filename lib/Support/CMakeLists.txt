@@ -1,0 +1,4 @@
+qdq_add_library(Support HOT
+  ElementType.cpp
+  Tensor.cpp
+  )
