@@ -1,1 +1,2 @@
 # Folders with TableGen sources.
+add_subdirectory(Dialect/QDQ)

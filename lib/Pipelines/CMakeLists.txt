@@ -2,4 +2,5 @@ qdq_add_library(Pipelines MLIR
   Registration.cpp
 
   LINK
+  QDQ::Dialect
   )

@@ -6,12 +6,15 @@
 
 #include "QDQ/Pipelines/Registration.h"
 
+#include "QDQ/Dialect/QDQ/QDQ.h"
+
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 
 void qdq::registerDialects(mlir::DialectRegistry &registry) {
+  registry.insert<QDQDialect>();
   mlir::registerAllDialects(registry);
   mlir::registerAllExtensions(registry);
   mlir::registerAllToLLVMIRTranslations(registry);

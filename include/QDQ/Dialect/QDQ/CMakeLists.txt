@@ -1,0 +1,8 @@
+qdq_tablegen(QDQBase.td QDQDialect.h.inc -gen-dialect-decls)
+qdq_tablegen(QDQBase.td QDQDialect.cpp.inc -gen-dialect-defs)
+qdq_tablegen(QDQBase.td QDQEnums.h.inc -gen-enum-decls)
+qdq_tablegen(QDQBase.td QDQEnums.cpp.inc -gen-enum-defs)
+qdq_tablegen(QDQBase.td QDQInterfaces.h.inc -gen-op-interface-decls)
+qdq_tablegen(QDQBase.td QDQInterfaces.cpp.inc -gen-op-interface-defs)
+qdq_tablegen(QDQOps.td QDQOps.h.inc -gen-op-decls)
+qdq_tablegen(QDQOps.td QDQOps.cpp.inc -gen-op-defs)

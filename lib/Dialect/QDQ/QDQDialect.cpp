@@ -1,0 +1,104 @@
+//===- QDQDialect.cpp - The qdq dialect -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
+
+#include "mlir/Bytecode/BytecodeImplementation.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/Transforms/InliningUtils.h"
+
+using namespace mlir;
+using namespace qdq;
+
+#include "QDQ/Dialect/QDQ/QDQDialect.cpp.inc"
+#include "QDQ/Dialect/QDQ/QDQEnums.cpp.inc"
+#include "QDQ/Dialect/QDQ/QDQInterfaces.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "QDQ/Dialect/QDQ/QDQOps.cpp.inc"
+
+/// Rises whenever an op's encoding or meaning changes.
+constexpr uint64_t kBytecodeVersion = 1;
+
+namespace {
+struct VersionedBytecode final : BytecodeDialectInterface {
+  explicit VersionedBytecode(Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+
+  void writeVersion(DialectBytecodeWriter &writer) const override {
+    writer.writeVarInt(kBytecodeVersion);
+  }
+
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const override {
+    uint64_t version;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version > kBytecodeVersion) {
+      reader.emitError("expected version ")
+          << kBytecodeVersion << " or older of the qdq dialect, but got "
+          << version;
+      return nullptr;
+    }
+    return std::make_unique<DialectVersion>();
+  }
+};
+
+struct AlwaysInline final : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool,
+                       IRMapping &) const override {
+    return true;
+  }
+};
+} // namespace
+
+void QDQDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "QDQ/Dialect/QDQ/QDQOps.cpp.inc"
+      >();
+  addInterfaces<AlwaysInline, VersionedBytecode>();
+}
+
+Operation *QDQDialect::materializeConstant(OpBuilder &builder, Attribute value,
+                                           Type type, Location loc) {
+  return arith::ConstantOp::materialize(builder, value, type, loc);
+}
+
+static LogicalResult verifyPortAttribute(Operation *op,
+                                         NamedAttribute attribute) {
+  auto text = dyn_cast<StringAttr>(attribute.getValue());
+  if (attribute.getName() == QDQDialect::nameAttrName) {
+    if (text)
+      return success();
+    return op->emitOpError("expected qdq.name to be a string, but got ")
+           << attribute.getValue();
+  }
+  if (attribute.getName() == QDQDialect::signednessAttrName) {
+    if (text && symbolizeSignedness(text.getValue()))
+      return success();
+    return op->emitOpError("expected qdq.signedness to be \"signed\" or "
+                           "\"unsigned\", but got ")
+           << attribute.getValue();
+  }
+  return op->emitOpError("expected qdq.name or qdq.signedness, but got ")
+         << attribute.getName().getValue();
+}
+
+LogicalResult QDQDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                   unsigned,
+                                                   NamedAttribute attribute) {
+  return verifyPortAttribute(op, attribute);
+}
+
+LogicalResult
+QDQDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
+                                        NamedAttribute attribute) {
+  return verifyPortAttribute(op, attribute);
+}

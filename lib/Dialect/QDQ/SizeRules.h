@@ -1,0 +1,58 @@
+//===- SizeRules.h - The rules that relate two dimensions -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_LIB_DIALECT_QDQ_SIZERULES_H
+#define QDQ_LIB_DIALECT_QDQ_SIZERULES_H
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
+
+namespace qdq {
+
+/// A dimension of an operand.
+struct Dimension {
+  llvm::StringRef operandName;
+  mlir::Value tensor;
+  int64_t index;
+
+  /// May be dynamic.
+  int64_t getSize() const {
+    return llvm::cast<mlir::ShapedType>(tensor.getType()).getDimSize(index);
+  }
+  /// As in "dimension 1 of scale".
+  std::string str() const;
+};
+
+/// States that `found` is `reference` divided by `blockSize`, rounded up. The
+/// verifier checks the rules whose sizes are static, and the lowering the rest.
+struct SizeRule {
+  llvm::StringRef label;
+  Dimension found;
+  Dimension reference;
+  int64_t blockSize = 1;
+
+  bool isStatic() const {
+    return mlir::ShapedType::isStatic(found.getSize()) &&
+           mlir::ShapedType::isStatic(reference.getSize());
+  }
+  /// As in "expected dimension 0 of scale to match dimension 1 of input".
+  std::string str() const;
+};
+
+/// The ranks of the op's operands must be valid.
+llvm::SmallVector<SizeRule> getSizeRules(QuantizationOpInterface op);
+llvm::SmallVector<SizeRule> getSizeRules(ContractOp op);
+
+/// The dimension that gives each loop its size, a static one where there is a
+/// choice. Its tensor is null for a loop that has none.
+llvm::SmallVector<Dimension> getLoopDimensions(ContractOp op);
+
+/// The dimensions that are indexed by more than a plain loop, with that index.
+llvm::SmallVector<std::pair<Dimension, mlir::AffineExpr>>
+getWindows(ContractOp op);
+
+} // namespace qdq
+
+#endif // QDQ_LIB_DIALECT_QDQ_SIZERULES_H

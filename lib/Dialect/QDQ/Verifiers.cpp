@@ -1,0 +1,268 @@
+//===- Verifiers.cpp - The labelled rules of the ops ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/QDQ/SizeRules.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace mlir;
+using namespace qdq;
+
+/// Reports that `op` breaks the rule `label`.
+template <typename... Ts>
+static LogicalResult violate(Operation *op, StringRef label, Ts &&...message) {
+  return op->emitOpError().append(std::forward<Ts>(message)..., " [", label,
+                                  "]");
+}
+
+static int64_t getRank(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getRank();
+}
+
+static LogicalResult verifySizes(Operation *op, ArrayRef<SizeRule> rules) {
+  for (const SizeRule &rule : rules) {
+    if (!rule.isStatic())
+      continue;
+    int64_t expected =
+        llvm::divideCeil(rule.reference.getSize(), rule.blockSize);
+    if (rule.found.getSize() != expected)
+      return violate(op, rule.label, rule.str(), " (", expected, "), but got ",
+                     rule.found.getSize());
+  }
+  return success();
+}
+
+static LogicalResult verifyStorage(Operation *op, Type storageType,
+                                   Signedness signedness, Value zeroPoint) {
+  if (isa<FloatType>(storageType) && signedness != Signedness::Signed)
+    return violate(op, "float-signedness", "expected ", storageType,
+                   " storage to be signed, but got unsigned");
+  if (zeroPoint && getElementTypeOrSelf(zeroPoint) != storageType)
+    return violate(op, "zero-point-type", "expected a zero point of type ",
+                   storageType, ", but got ", getElementTypeOrSelf(zeroPoint));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Quantize and dequantize
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyGranularity(Operation *op, int64_t rank,
+                                       const Parameters &parameters) {
+  if (std::optional<int64_t> axis = parameters.axis;
+      axis && (*axis < 0 || *axis >= rank))
+    return violate(op, "axis-range",
+                   "expected axis to be at least 0 and less than the input "
+                   "rank ",
+                   rank, ", but got ", *axis);
+  if (parameters.blockSize && !parameters.axis)
+    return violate(op, "block-axis", "expected an axis for block_size ",
+                   *parameters.blockSize, ", but got none");
+  if (parameters.blockSize && *parameters.blockSize <= 0)
+    return violate(op, "block-size", "expected a positive block_size, but got ",
+                   *parameters.blockSize);
+
+  auto [granularity, scaleRank] =
+      parameters.isBlocked()   ? std::pair("blocked", rank)
+      : parameters.isPerAxis() ? std::pair("per-axis", int64_t(1))
+                               : std::pair("per-tensor", int64_t(0));
+  if (getRank(parameters.scale) != scaleRank)
+    return violate(op, "scale-rank", "expected a ", granularity,
+                   " scale to have rank ", scaleRank, ", but got ",
+                   getRank(parameters.scale));
+  if (parameters.zeroPoint && getRank(parameters.zeroPoint) != scaleRank)
+    return violate(op, "zero-point-shape",
+                   "expected the zero point to have the scale's rank ",
+                   scaleRank, ", but got ", getRank(parameters.zeroPoint));
+  return success();
+}
+
+static LogicalResult verifyQuantization(QuantizationOpInterface op) {
+  RankedTensorType inputType = op.getInput().getType();
+  auto resultType = cast<RankedTensorType>(op->getResult(0).getType());
+  if (inputType.getShape() != resultType.getShape())
+    return violate(op, "result-shape", "expected the result to be ",
+                   inputType.clone(resultType.getElementType()), ", but got ",
+                   resultType);
+
+  Parameters parameters = op.getParameters();
+  if (failed(verifyStorage(op, op.getStorageType(), parameters.signedness,
+                           parameters.zeroPoint)) ||
+      failed(verifyGranularity(op, inputType.getRank(), parameters)))
+    return failure();
+  return verifySizes(op, getSizeRules(op));
+}
+
+LogicalResult QuantizeOp::verify() {
+  Type storageType = getStorageType();
+  if (!getSaturate() && !storageType.isFloat(8))
+    return violate(*this, "saturate-type",
+                   "expected 8-bit float storage for saturate false, but got ",
+                   storageType);
+  return verifyQuantization(*this);
+}
+
+LogicalResult DequantizeOp::verify() {
+  if (getStorageType().isInteger(32)) {
+    if (getSignedness() != Signedness::Signed)
+      return violate(*this, "i32-storage",
+                     "expected i32 storage to be signed, but got unsigned");
+    if (getZeroPoint())
+      return violate(*this, "i32-storage",
+                     "expected no zero point for i32 storage, but got ",
+                     getZeroPoint().getType());
+  }
+  return verifyQuantization(*this);
+}
+
+//===----------------------------------------------------------------------===//
+// Pack and unpack
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyByteCount(Operation *op, ShapedType elements,
+                                     ShapedType bytes) {
+  if (!elements.hasStaticShape() || !bytes.hasStaticShape())
+    return success();
+  int64_t expected = llvm::divideCeil(elements.getNumElements(),
+                                      8 / elements.getElementTypeBitWidth());
+  if (bytes.getNumElements() != expected)
+    return violate(op, "byte-count", "expected ", expected, " bytes for ",
+                   elements, ", but got ", bytes.getNumElements());
+  return success();
+}
+
+LogicalResult PackOp::verify() {
+  return verifyByteCount(*this, getInput().getType(), getType());
+}
+
+LogicalResult UnpackOp::verify() {
+  if (getSizes().size() != getType().getNumDynamicDims())
+    return violate(*this, "dynamic-sizes", "expected ",
+                   getType().getNumDynamicDims(), " sizes for ", getType(),
+                   ", but got ", getSizes().size());
+  return verifyByteCount(*this, getType(), getInput().getType());
+}
+
+//===----------------------------------------------------------------------===//
+// Contract
+//===----------------------------------------------------------------------===//
+
+/// The value of a window index at the last iteration of `loops`, which is its
+/// greatest; it saturates. None if `index` has another form.
+static std::optional<uint64_t> getLastIndex(AffineExpr index,
+                                            ArrayRef<int64_t> loops) {
+  if (auto loop = dyn_cast<AffineDimExpr>(index))
+    return std::max<int64_t>(loops[loop.getPosition()], 1) - 1;
+  if (auto constant = dyn_cast<AffineConstantExpr>(index)) {
+    if (constant.getValue() < 0)
+      return std::nullopt;
+    return constant.getValue();
+  }
+  bool isSum = index.getKind() == AffineExprKind::Add;
+  if (!index.isPureAffine() ||
+      (!isSum && index.getKind() != AffineExprKind::Mul))
+    return std::nullopt;
+  auto binary = cast<AffineBinaryOpExpr>(index);
+  std::optional<uint64_t> lhs = getLastIndex(binary.getLHS(), loops);
+  std::optional<uint64_t> rhs = getLastIndex(binary.getRHS(), loops);
+  if (!lhs || !rhs)
+    return std::nullopt;
+  return isSum ? llvm::SaturatingAdd(*lhs, *rhs)
+               : llvm::SaturatingMultiply(*lhs, *rhs);
+}
+
+static LogicalResult verifyFactor(ContractOp op, const Factor &factor,
+                                  bool hasZeroPointMap) {
+  Type storageType = getElementTypeOrSelf(factor.codes);
+  Type accumulatorType = getElementTypeOrSelf(op.getAccumulator());
+  bool isFloat = isa<FloatType>(storageType);
+  if (isFloat != isa<FloatType>(accumulatorType))
+    return violate(op, "element-types", "expected ", storageType,
+                   " to accumulate in ", isFloat ? "f32" : "i32 or i64",
+                   ", but got ", accumulatorType);
+  if (isFloat && factor.zeroPoint)
+    return violate(op, "float-zero-point", "expected no zero point for ",
+                   storageType, ", but got ", factor.zeroPoint.getType());
+  if (failed(
+          verifyStorage(op, storageType, factor.signedness, factor.zeroPoint)))
+    return failure();
+
+  auto map = AffineMapAttr::get(factor.zeroPointMap);
+  if (!factor.zeroPoint && hasZeroPointMap)
+    return violate(op, "zero-point-map", "expected a zero point for ", map,
+                   ", but got none");
+  if (!factor.zeroPointMap.isProjectedPermutation() ||
+      !llvm::all_of(factor.zeroPointMap.getResults(), [&](AffineExpr loop) {
+        return op.getAccumulatorMap().getResultPosition(loop).has_value();
+      }))
+    return violate(op, "zero-point-map",
+                   "expected a zero point to be indexed by distinct parallel "
+                   "loops, but got ",
+                   map);
+  return success();
+}
+
+static LogicalResult verifyMaps(ContractOp op) {
+  if (op.getIndexingMaps().size() != 3)
+    return violate(op, "map-count", "expected 3 indexing maps, but got ",
+                   op.getIndexingMaps().size());
+
+  AffineMap accumulatorMap = op.getAccumulatorMap();
+  for (auto [name, tensor, map] : op.getIndexedOperands()) {
+    if (map.getNumDims() != accumulatorMap.getNumDims() || map.getNumSymbols())
+      return violate(op, "map-domain", "expected the map of ", name,
+                     " to have ", accumulatorMap.getNumDims(),
+                     " loops and no symbols, but got ",
+                     AffineMapAttr::get(map));
+    if (map.getNumResults() != getRank(tensor))
+      return violate(op, "map-rank", "expected the map of ", name, " to have ",
+                     getRank(tensor), " results, but got ",
+                     map.getNumResults());
+  }
+  if (!accumulatorMap.isProjectedPermutation())
+    return violate(op, "accumulator-map",
+                   "expected the accumulator to be indexed by distinct loops, "
+                   "but got ",
+                   AffineMapAttr::get(accumulatorMap));
+  return success();
+}
+
+static LogicalResult verifyLoops(ContractOp op) {
+  SmallVector<int64_t> sizes;
+  for (auto [loop, dimension] : llvm::enumerate(getLoopDimensions(op))) {
+    if (!dimension.tensor)
+      return violate(op, "loop-bound", "expected loop ", loop,
+                     " to index a dimension on its own, but got none");
+    sizes.push_back(dimension.getSize());
+  }
+  if (failed(verifySizes(op, getSizeRules(op))))
+    return failure();
+
+  bool surelyRuns = llvm::all_of(sizes, [](int64_t size) { return size > 0; });
+  for (auto [dimension, index] : getWindows(op)) {
+    std::optional<uint64_t> last = getLastIndex(index, sizes);
+    if (!last)
+      return violate(
+          op, "operand-map", "expected the index of ", dimension.str(),
+          " to be a sum of loops times positive constants, but got ",
+          AffineMapAttr::get(AffineMap::get(sizes.size(), 0, index)));
+    int64_t size = dimension.getSize();
+    if (surelyRuns && ShapedType::isStatic(size) && *last >= uint64_t(size))
+      return violate(op, "window-bounds", "expected ", dimension.str(),
+                     " to exceed the last index ", *last, ", but got ", size);
+  }
+  return success();
+}
+
+LogicalResult ContractOp::verify() {
+  return success(succeeded(verifyMaps(*this)) &&
+                 succeeded(verifyFactor(*this, getLhsFactor(),
+                                        getLhsZeroPointMap().has_value())) &&
+                 succeeded(verifyFactor(*this, getRhsFactor(),
+                                        getRhsZeroPointMap().has_value())) &&
+                 succeeded(verifyLoops(*this)));
+}
