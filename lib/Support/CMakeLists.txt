@@ -1,4 +1,5 @@
 qdq_add_library(Support HOT
+  Chip.cpp
   ElementType.cpp
   Tensor.cpp
   )
