@@ -12,3 +12,5 @@ function(qdq_add_unittest name)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unittests/bin)
   add_dependencies(qdq-unittests ${name}Tests)
 endfunction()
+
+add_subdirectory(Runtime)

@@ -82,6 +82,9 @@ struct Launch {
   /// Dynamic LDS, on top of what the kernel's descriptor asks for.
   uint32_t ldsBytes = 0;
   std::vector<Argument> arguments;
+  /// The multiply-adds that the problem needs, before padding to whole tiles,
+  /// or zero if unknown. Only profiles use it.
+  uint64_t usefulMultiplyAdds = 0;
 
   /// Lays the arguments out as the kernel reads them, each naturally aligned.
   /// `getAddress` maps a buffer's index to its device address.

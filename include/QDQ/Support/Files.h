@@ -1,0 +1,31 @@
+//===- Files.h - Reading and writing whole files --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_SUPPORT_FILES_H
+#define QDQ_SUPPORT_FILES_H
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace qdq {
+
+/// Reads a file or a pipe; a large file is mapped. Errors name `path`.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readFile(const llvm::Twine &path);
+
+/// Writes a file that appears whole or not at all. Errors name `path`.
+llvm::Error
+writeFile(const llvm::Twine &path,
+          llvm::function_ref<llvm::Error(llvm::raw_ostream &)> writeContents);
+
+/// `text` as UTF-8 with no byte-order mark. Windows tools write marks, and
+/// PowerShell's redirection writes UTF-16.
+llvm::Expected<std::string> decodeText(llvm::StringRef text);
+
+} // namespace qdq
+
+#endif // QDQ_SUPPORT_FILES_H

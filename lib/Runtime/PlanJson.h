@@ -1,0 +1,28 @@
+//===- PlanJson.h - The plan.json of a bundle -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_RUNTIME_PLANJSON_H
+#define QDQ_RUNTIME_PLANJSON_H
+
+#include "QDQ/Runtime/Bundle.h"
+
+namespace qdq {
+
+/// The sizes that a plan records for the files beside it, so that a truncated
+/// copy is noticed. A hand-written plan may leave them out.
+struct FileSizes {
+  std::optional<uint64_t> code;
+  std::optional<uint64_t> weights;
+};
+
+/// Reads everything but `code` and `weights`. The result is not yet verified.
+llvm::Expected<Bundle> parsePlan(llvm::StringRef text, FileSizes &sizes);
+
+void printPlan(const Bundle &bundle, llvm::raw_ostream &os);
+
+} // namespace qdq
+
+#endif // QDQ_RUNTIME_PLANJSON_H

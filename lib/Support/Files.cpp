@@ -1,0 +1,64 @@
+//===- Files.cpp - Reading and writing whole files ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Support/Files.h"
+
+#include "QDQ/Support/Error.h"
+
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/raw_ostream.h"
+
+using namespace qdq;
+using namespace llvm;
+
+Expected<std::unique_ptr<MemoryBuffer>> qdq::readFile(const Twine &path) {
+  // A device such as /dev/zero would be read until memory ran out.
+  if (sys::fs::get_file_type(path) == sys::fs::file_type::character_file)
+    return makeError("cannot read '{0}': it is a device", path.str());
+  auto buffer = MemoryBuffer::getFile(path, /*IsText=*/false,
+                                      /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    return makeError("cannot read '{0}': {1}", path.str(),
+                     buffer.getError().message());
+  return std::move(*buffer);
+}
+
+static Error writeAndRename(const Twine &path,
+                            function_ref<Error(raw_ostream &)> writeContents) {
+  Expected<sys::fs::TempFile> file =
+      sys::fs::TempFile::create(path + ".partial-%%%%%%");
+  if (!file)
+    return file.takeError();
+
+  raw_fd_ostream os(file->FD, /*shouldClose=*/false);
+  Error error = writeContents(os);
+  os.flush();
+  error = joinErrors(std::move(error), errorCodeToError(os.error()));
+  // A stream that is destroyed with its error set ends the process.
+  os.clear_error();
+  if (error)
+    return joinErrors(std::move(error), file->discard());
+  return file->keep(path);
+}
+
+Error qdq::writeFile(const Twine &path,
+                     function_ref<Error(raw_ostream &)> writeContents) {
+  return addContext("cannot write '" + path + "'",
+                    writeAndRename(path, writeContents));
+}
+
+Expected<std::string> qdq::decodeText(StringRef text) {
+  ArrayRef<char> bytes(text.data(), text.size());
+  if (!hasUTF16ByteOrderMark(bytes)) {
+    text.consume_front("\xEF\xBB\xBF");
+    return text.str();
+  }
+  std::string converted;
+  if (bytes.size() % 2 != 0 || !convertUTF16ToUTF8String(bytes, converted))
+    return makeError("the text starts as UTF-16, but is not valid UTF-16");
+  return converted;
+}

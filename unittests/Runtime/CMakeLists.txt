@@ -1,0 +1,7 @@
+qdq_add_unittest(Runtime
+  BundleTest.cpp
+  TensorTest.cpp
+
+  LINK
+  QDQ::Runtime
+  )
