@@ -82,9 +82,13 @@ double qdq::decodeElement(ElementType type, uint64_t bits) {
   if (type == ElementType::F32)
     return llvm::bit_cast<float>(uint32_t(bits));
   unsigned width = getBitWidth(type);
-  if (isFloat(type))
-    return APFloat(getFloatSemantics(type), llvm::APInt(width, bits))
-        .convertToDouble();
+  if (isFloat(type)) {
+    APFloat value(getFloatSemantics(type), llvm::APInt(width, bits));
+    // APFloat widens f8E8M0FNU's NaN, which has no payload, to infinity.
+    if (type == ElementType::F8E8M0FNU && value.isNaN())
+      return std::numeric_limits<double>::quiet_NaN();
+    return value.convertToDouble();
+  }
   if (isSignedInteger(type))
     return double(llvm::SignExtend64(bits, width));
   return double(bits);

@@ -80,8 +80,11 @@ Tensor Tensor::pack(TensorSpec spec, ArrayRef<uint8_t> unpacked) {
     return Tensor(std::move(spec), unpacked.vec());
   Tensor tensor(std::move(spec));
   assert(int64_t(unpacked.size()) == tensor.getNumElements() && "wrong count");
-  for (auto [index, bits] : enumerate(unpacked))
-    tensor.setBits(index, bits);
+  unsigned width = getBitWidth(tensor.getElementType());
+  auto mask = maskTrailingOnes<uint8_t>(width == 8 ? 1 : width);
+  uint8_t *bytes = tensor.bytes.data();
+  for (size_t index = 0, bit = 0; index < unpacked.size(); bit += width)
+    bytes[bit / 8] |= (unpacked[index++] & mask) << bit % 8;
   return tensor;
 }
 
