@@ -1,4 +1,5 @@
 add_subdirectory(Support)
 add_subdirectory(Dialect/QDQ)
+add_subdirectory(Conversion/QDQToLinalg)
 add_subdirectory(Runtime)
 add_subdirectory(Pipelines)

@@ -14,3 +14,4 @@ function(qdq_add_unittest name)
 endfunction()
 
 add_subdirectory(Runtime)
+add_subdirectory(Dialect/QDQ)

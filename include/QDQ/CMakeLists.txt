@@ -1,2 +1,3 @@
 # Folders with TableGen sources.
 add_subdirectory(Dialect/QDQ)
+add_subdirectory(Conversion/QDQToLinalg)

@@ -3,4 +3,5 @@ qdq_add_library(Pipelines MLIR
 
   LINK
   QDQ::Dialect
+  QDQ::QDQToLinalg
   )

@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/Registration.h"
 
+#include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
 
 #include "mlir/IR/DialectRegistry.h"
@@ -20,4 +21,4 @@ void qdq::registerDialects(mlir::DialectRegistry &registry) {
   mlir::registerAllToLLVMIRTranslations(registry);
 }
 
-void qdq::registerPasses() {}
+void qdq::registerPasses() { registerQDQToLinalgPasses(); }

@@ -40,6 +40,11 @@ bool isConstantExpression(mlir::Value value);
 mlir::FailureOr<Tensor>
 evaluateConstant(mlir::Value value, Signedness signedness = Signedness::Signed);
 
+/// As above, for a rewrite that can do without the value: it emits no error.
+std::optional<Tensor>
+tryEvaluateConstant(mlir::Value value,
+                    Signedness signedness = Signedness::Signed);
+
 } // namespace qdq
 
 #endif // QDQ_DIALECT_QDQ_INTERPRETER_H

@@ -27,7 +27,9 @@ def QDQ_Dialect : Dialect {
     Each rule has a label, which ends the error that reports it. A rule that a
     `?` dimension hides from the verifier is checked at run time.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::tensor::TensorDialect"];
   let hasConstantMaterializer = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;

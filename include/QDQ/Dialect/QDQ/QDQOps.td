@@ -37,6 +37,7 @@ def QDQ_QuantizeOp : QDQ_QuantizationOp<"quantize"> {
     and rounds that to the nearest code, ties to even. Values beyond the largest
     finite code saturate. With `saturate false` they become infinity instead, or
     NaN where the type has no infinity. f4E2M1FN has neither, and maps NaN to 6.
+    A zero point of zero leaves the sign of a zero quotient alone.
 
     The parameters have one of three granularities:
 

@@ -1,0 +1,78 @@
+//===- Numerics.h - Facts that rewrites must prove ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_DIALECT_QDQ_NUMERICS_H
+#define QDQ_DIALECT_QDQ_NUMERICS_H
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
+
+#include <vector>
+
+namespace qdq {
+
+/// A closed interval.
+struct Interval {
+  double low;
+  double high;
+};
+
+/// Whether a condition is proved and, if not, why, in words for a remark.
+struct Proof {
+  /// Empty if the condition holds.
+  llvm::StringRef obstacle;
+
+  explicit operator bool() const { return obstacle.empty(); }
+};
+
+/// The least and the greatest finite code of a storage type.
+Interval getCodeRange(mlir::Type storageType, Signedness signedness);
+
+/// The elements of a constant expression, in row-major order.
+std::optional<std::vector<double>>
+getConstantValues(mlir::Value value,
+                  Signedness signedness = Signedness::Signed);
+
+/// Whether `value` is a constant expression whose bits are all zero.
+bool isZero(mlir::Value value);
+
+/// Whether two tensors are one value, or constants of equal type and bits.
+bool areEqual(mlir::Value lhs, mlir::Value rhs);
+
+/// Whether the signedness, granularity, scale and zero point are equal. An
+/// absent zero point equals a constant zero.
+bool areEqual(const Parameters &lhs, const Parameters &rhs);
+
+enum class Sign { Positive, Negative, Unknown };
+
+/// The sign of a constant scale whose elements are finite, not zero, and agree.
+Sign getScaleSign(mlir::Value scale);
+
+/// Bounds `code - zeroPoint` for all codes. The zero point may be null, or
+/// known only at run time.
+Interval getOffsetRange(mlir::Type storageType, Signedness signedness,
+                        mlir::Value zeroPoint);
+
+/// For each element of constant parameters, the real values that the extreme
+/// codes stand for, before they are rounded to the real type.
+std::optional<std::vector<Interval>> getRealRanges(QuantizationOpInterface op);
+
+/// Proves that a quantize with the parameters of `op` gives back every code of
+/// its input. A NaN code may come back as another NaN.
+Proof proveRoundTrip(DequantizeOp op, bool saturate = true);
+
+/// Proves that `op` gives two values of its real type the same code, with each
+/// of its parameters.
+Proof proveSameCode(QuantizeOp op, double first, double second);
+
+enum class Side { Below, Above };
+
+/// Proves that `op` gives every real value at or beyond `bound` the same code,
+/// so that a clamp to `bound` before it does nothing. NaN is not considered.
+Proof proveSaturation(QuantizeOp op, Side side, double bound);
+
+} // namespace qdq
+
+#endif // QDQ_DIALECT_QDQ_NUMERICS_H

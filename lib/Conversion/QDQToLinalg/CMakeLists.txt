@@ -1,0 +1,8 @@
+qdq_add_library(QDQToLinalg MLIR
+  Contract.cpp
+  ExpandNarrowFloats.cpp
+  QDQToLinalg.cpp
+
+  LINK
+  QDQ::Dialect
+  )

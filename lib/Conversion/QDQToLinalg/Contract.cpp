@@ -1,0 +1,246 @@
+//===- Contract.cpp - Lowers qdq.contract ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// With a for activations and w for weights, each sum over the K reduced points:
+//
+//   sum (a - za)(w - zw) = sum aw - za (sum w - K zw) - zw sum a
+//
+// The first term is a plain product, which a matrix unit can compute. The
+// second needs no activation, so it is a constant whenever the zero points are.
+
+#include "Conversion/QDQToLinalg/Lowering.h"
+#include "QDQ/Dialect/QDQ/Interpreter.h"
+#include "QDQ/Dialect/QDQ/Scalars.h"
+
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace qdq;
+
+/// Whether every result of `part` is a result of `whole`.
+static bool includesIndices(AffineMap whole, AffineMap part) {
+  return llvm::all_of(part.getResults(), [&](AffineExpr index) {
+    return llvm::is_contained(whole.getResults(), index);
+  });
+}
+
+namespace {
+class ContractLowering {
+public:
+  ContractLowering(OpBuilder &builder, ContractOp op)
+      : builder(builder), op(op), loc(op.getLoc()),
+        type(getElementTypeOrSelf(op.getAccumulator())),
+        resultMap(op.getAccumulatorMap()), loops(getLoopDimensions(op)),
+        reduced(selectLoops(
+            [&](unsigned loop) { return !resultMap.isFunctionOfDim(loop); })) {}
+
+  void assertWindows();
+  Value lower();
+
+private:
+  /// A term to subtract from the product: `sum`, times a zero point if any.
+  struct Correction {
+    Access sum;
+    const Factor *multiplier;
+  };
+
+  Value multiply(const Factor &lhs, const Factor &rhs);
+  Access sum(const Factor &factor);
+  Access subtractZeroPoint(Access sum, const Factor &factor);
+  Correction multiplyByZeroPoint(Access sum, const Factor &factor);
+  Value correct(Value product, ArrayRef<Correction> corrections);
+
+  /// The map to the loops that satisfy `predicate`, in their order.
+  AffineMap selectLoops(function_ref<bool(unsigned)> predicate) {
+    return AffineMap::getFilteredIdentityMap(
+        builder.getContext(), loops.size(),
+        [&](AffineDimExpr loop) { return predicate(loop.getPosition()); });
+  }
+  SmallVector<OpFoldResult> getSizes(AffineMap map) {
+    return llvm::map_to_vector(map.getResults(), [&](AffineExpr loop) {
+      const Dimension &size = loops[cast<AffineDimExpr>(loop).getPosition()];
+      return tensor::getMixedSize(builder, loc, size.tensor, size.index);
+    });
+  }
+  Access createEmpty(AffineMap map) {
+    return {tensor::EmptyOp::create(builder, loc, getSizes(map), type), map};
+  }
+  Value extend(OpBuilder &inner, Value code, const Factor &factor) {
+    return scalar::createExtend(inner, loc, code, type, factor.signedness);
+  }
+  Access compute(ArrayRef<Access> inputs, Access output,
+                 function_ref<Value(OpBuilder &, ValueRange)> body) {
+    auto yield = [&](OpBuilder &inner, ValueRange elements) {
+      return SmallVector<Value, 2>{body(inner, elements)};
+    };
+    return {createGeneric(builder, loc, inputs, output, yield)[0], output.map};
+  }
+
+  OpBuilder &builder;
+  ContractOp op;
+  Location loc;
+  Type type;
+  AffineMap resultMap;
+  SmallVector<Dimension> loops;
+  AffineMap reduced;
+};
+} // namespace
+
+void ContractLowering::assertWindows() {
+  auto isStatic = [](const Dimension &dimension) {
+    return ShapedType::isStatic(dimension.getSize());
+  };
+  for (auto [dimension, index] : getWindows(op)) {
+    if (isStatic(dimension) && llvm::all_of(loops, isStatic))
+      continue;
+    Value one = arith::ConstantIndexOp::create(builder, loc, 1);
+    SmallVector<Value> lastPoint;
+    for (const Dimension &loop : loops)
+      lastPoint.push_back(builder.createOrFold<arith::SubIOp>(
+          loc, createSize(builder, loc, loop), one));
+    Value lastIndex =
+        affine::expandAffineExpr(builder, loc, index, lastPoint, {});
+    Value holds =
+        arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt,
+                              lastIndex, createSize(builder, loc, dimension));
+    // An empty loop nest reads nothing.
+    Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
+    for (Value last : lastPoint)
+      holds = builder.createOrFold<arith::OrIOp>(
+          loc, holds,
+          builder.createOrFold<arith::CmpIOp>(loc, arith::CmpIPredicate::slt,
+                                              last, zero));
+    createAssert(builder, op, holds,
+                 "expected " + dimension.str() + " to exceed the last index",
+                 "window-bounds");
+  }
+}
+
+Value ContractLowering::multiply(const Factor &lhs, const Factor &rhs) {
+  auto body = [&](OpBuilder &inner, ValueRange elements) {
+    Value left = extend(inner, elements[0], lhs);
+    Value right = extend(inner, elements[1], rhs);
+    return scalar::createMultiplyAdd(inner, loc, left, right, elements[2]);
+  };
+  return compute({{lhs.codes, lhs.map}, {rhs.codes, rhs.map}},
+                 {op.getAccumulator(), resultMap}, body)
+      .tensor;
+}
+
+/// Sums the codes of `factor` over the reduced loops.
+Access ContractLowering::sum(const Factor &factor) {
+  SmallVector<Access> inputs = {{factor.codes, factor.map}};
+  // As in pooling, an operand that is never read gives a window its size.
+  if (!includesIndices(factor.map, reduced))
+    inputs.push_back(createEmpty(reduced));
+
+  AffineMap map = selectLoops([&](unsigned loop) {
+    return resultMap.isFunctionOfDim(loop) && factor.map.isFunctionOfDim(loop);
+  });
+  return compute(inputs, {createZeros(builder, loc, getSizes(map), type), map},
+                 [&](OpBuilder &inner, ValueRange elements) -> Value {
+                   return arith::AddIOp::create(
+                       inner, loc, elements.back(),
+                       extend(inner, elements[0], factor));
+                 });
+}
+
+/// sum w -> sum w - K zw
+Access ContractLowering::subtractZeroPoint(Access sum, const Factor &factor) {
+  Value count = arith::ConstantIntOp::create(builder, loc, type, 1);
+  for (OpFoldResult size : getSizes(reduced))
+    count = builder.createOrFold<arith::MulIOp>(
+        loc, count,
+        builder.createOrFold<arith::IndexCastOp>(
+            loc, type, getValueOrCreateConstantIndexOp(builder, loc, size)));
+
+  AffineMap map = selectLoops([&](unsigned loop) {
+    return sum.map.isFunctionOfDim(loop) ||
+           factor.zeroPointMap.isFunctionOfDim(loop);
+  });
+  return compute(
+      {sum, {factor.zeroPoint, factor.zeroPointMap}}, createEmpty(map),
+      [&](OpBuilder &inner, ValueRange elements) -> Value {
+        Value offset = arith::MulIOp::create(
+            inner, loc, extend(inner, elements[1], factor), count);
+        return arith::SubIOp::create(inner, loc, elements[0], offset);
+      });
+}
+
+/// Multiplies in an op of its own, which may be a constant, unless the product
+/// would be larger than `sum`.
+ContractLowering::Correction
+ContractLowering::multiplyByZeroPoint(Access sum, const Factor &factor) {
+  if (!includesIndices(sum.map, factor.zeroPointMap))
+    return {sum, &factor};
+  return {compute({sum, {factor.zeroPoint, factor.zeroPointMap}},
+                  createEmpty(sum.map),
+                  [&](OpBuilder &inner, ValueRange elements) -> Value {
+                    return arith::MulIOp::create(
+                        inner, loc, elements[0],
+                        extend(inner, elements[1], factor));
+                  }),
+          nullptr};
+}
+
+Value ContractLowering::correct(Value product,
+                                ArrayRef<Correction> corrections) {
+  SmallVector<Access> inputs = {{product, resultMap}};
+  for (auto [sum, multiplier] : corrections) {
+    inputs.push_back(sum);
+    if (multiplier)
+      inputs.push_back({multiplier->zeroPoint, multiplier->zeroPointMap});
+  }
+  Access output = {
+      tensor::EmptyOp::create(
+          builder, loc, tensor::getMixedSizes(builder, loc, product), type),
+      resultMap};
+  auto body = [&](OpBuilder &inner, ValueRange elements) {
+    auto next = elements.begin();
+    Value result = *next++;
+    for (const Correction &correction : corrections) {
+      Value term = *next++;
+      if (correction.multiplier)
+        term = arith::MulIOp::create(
+            inner, loc, term, extend(inner, *next++, *correction.multiplier));
+      result = arith::SubIOp::create(inner, loc, result, term);
+    }
+    return result;
+  };
+  return compute(inputs, output, body).tensor;
+}
+
+Value ContractLowering::lower() {
+  Factor activations = op.getLhsFactor(), weights = op.getRhsFactor();
+  Value product = multiply(activations, weights);
+  if (!activations.zeroPoint && !weights.zeroPoint)
+    return product;
+  if (!isConstantExpression(weights.codes) &&
+      isConstantExpression(activations.codes))
+    std::swap(activations, weights);
+
+  SmallVector<Correction> corrections;
+  if (activations.zeroPoint) {
+    Access weightSum = sum(weights);
+    if (weights.zeroPoint)
+      weightSum = subtractZeroPoint(weightSum, weights);
+    corrections.push_back(multiplyByZeroPoint(weightSum, activations));
+  }
+  if (weights.zeroPoint)
+    corrections.push_back({sum(activations), &weights});
+  return correct(product, corrections);
+}
+
+LogicalResult qdq::lowerContract(ContractOp op, PatternRewriter &rewriter) {
+  assertSizes(rewriter, op, getSizeRules(op));
+  ContractLowering lowering(rewriter, op);
+  lowering.assertWindows();
+  rewriter.replaceOp(op, lowering.lower());
+  return success();
+}

@@ -1,0 +1,54 @@
+//===- Lowering.h - What the lowerings of the ops share -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_LIB_CONVERSION_QDQTOLINALG_LOWERING_H
+#define QDQ_LIB_CONVERSION_QDQTOLINALG_LOWERING_H
+
+#include "Dialect/QDQ/SizeRules.h"
+
+#include "mlir/IR/PatternMatch.h"
+
+namespace qdq {
+
+/// A tensor and the map from the loops of a `linalg.generic` to its indices.
+struct Access {
+  mlir::Value tensor;
+  mlir::AffineMap map;
+};
+
+/// Gives the values to yield, from the elements of the inputs and the outputs.
+using BodyBuilder = llvm::function_ref<llvm::SmallVector<mlir::Value, 2>(
+    mlir::OpBuilder &, mlir::ValueRange)>;
+
+/// Creates a `linalg.generic` without the loops that no map uses. Those that do
+/// not index the first output are reductions.
+mlir::ResultRange createGeneric(mlir::OpBuilder &builder, mlir::Location loc,
+                                llvm::ArrayRef<Access> inputs,
+                                llvm::ArrayRef<Access> outputs,
+                                BodyBuilder body);
+
+mlir::Value createZeros(mlir::OpBuilder &builder, mlir::Location loc,
+                        llvm::ArrayRef<mlir::OpFoldResult> sizes,
+                        mlir::Type elementType);
+
+mlir::Value createSize(mlir::OpBuilder &builder, mlir::Location loc,
+                       const Dimension &dimension);
+
+/// Checks, at run time, the rules that the verifier could not.
+void assertSizes(mlir::OpBuilder &builder, mlir::Operation *op,
+                 llvm::ArrayRef<SizeRule> rules);
+
+/// Reports the rule `label` of `op` at run time unless `condition` holds.
+void createAssert(mlir::OpBuilder &builder, mlir::Operation *op,
+                  mlir::Value condition, const llvm::Twine &expectation,
+                  llvm::StringRef label);
+
+llvm::LogicalResult lowerContract(ContractOp op,
+                                  mlir::PatternRewriter &rewriter);
+
+} // namespace qdq
+
+#endif // QDQ_LIB_CONVERSION_QDQTOLINALG_LOWERING_H

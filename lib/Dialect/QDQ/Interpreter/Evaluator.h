@@ -1,0 +1,32 @@
+//===- Evaluator.h - Computes one op from its operands --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_LIB_DIALECT_QDQ_INTERPRETER_EVALUATOR_H
+#define QDQ_LIB_DIALECT_QDQ_INTERPRETER_EVALUATOR_H
+
+#include "Dialect/QDQ/Interpreter/Array.h"
+
+#include "mlir/IR/Operation.h"
+#include "llvm/Support/Error.h"
+
+namespace qdq::interpreter {
+
+/// What has been computed. A scalar is an array of rank 0, and a 4- or 2-bit
+/// element has a byte to itself.
+using Values = llvm::DenseMap<mlir::Value, Array>;
+
+/// Whether `evaluate` knows `op`, its types and its body.
+bool canEvaluate(mlir::Operation *op);
+
+/// The values that `evaluate` reads: operands, and what the body captures.
+llvm::SmallVector<mlir::Value> getDependencies(mlir::Operation *op);
+
+/// Adds the results of `op` to `values`, which has its dependencies.
+llvm::Error evaluate(mlir::Operation *op, Values &values);
+
+} // namespace qdq::interpreter
+
+#endif // QDQ_LIB_DIALECT_QDQ_INTERPRETER_EVALUATOR_H
