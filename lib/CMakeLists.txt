@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Dialect/QDQ)
 add_subdirectory(Conversion/QDQToLinalg)
+add_subdirectory(Import)
 add_subdirectory(Runtime)
 add_subdirectory(Pipelines)

@@ -1,0 +1,32 @@
+//===- Limits.h - The most that a model may ask of the importer -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_LIB_IMPORT_LIMITS_H
+#define QDQ_LIB_IMPORT_LIMITS_H
+
+#include <cstdint>
+
+// docs/Importing.md states these. `TensorSpec::verify` limits ranks and sizes.
+namespace qdq::importer {
+
+constexpr int64_t kNewestOpset = 29;
+constexpr int64_t kMaxNodes = 1'000'000;
+/// Of `If` branches.
+constexpr int kMaxNesting = 16;
+
+/// Of pads, strides, head counts and other sizes that a node states. It keeps
+/// their products with a dimension from overflowing.
+constexpr int64_t kMaxStatedSize = 1 << 23;
+
+/// The steps that the import may take to compute one value or table.
+constexpr int64_t kMaxCompileTimeWork = 1 << 24;
+
+/// Of a recurrent layer, which is unrolled.
+constexpr int64_t kMaxTimeSteps = 4096;
+
+} // namespace qdq::importer
+
+#endif // QDQ_LIB_IMPORT_LIMITS_H

@@ -1,0 +1,252 @@
+//===- Node.cpp - What an operator's function is given --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Node.h"
+
+#include "Import/Limits.h"
+#include "Import/OperatorTable.h"
+#include "Import/Scope.h"
+
+using onnx::AttributeProto;
+
+namespace qdq::importer {
+
+Node::Node(Scope &scope, const onnx::NodeProto &proto, SmallVector<Term> inputs)
+    : builder(scope.session.builder), values(scope.session.values),
+      opset(scope.session.file.opset), scope(scope), proto(proto),
+      inputs(std::move(inputs)) {}
+
+Term Node::importAs(StringRef name, Terms otherInputs) {
+  SmallVector<Term> own = std::exchange(inputs, SmallVector<Term>(otherInputs));
+  Outputs outputs = findOperator(name)->run(*this);
+  inputs = std::move(own);
+  return outputs.empty() ? otherInputs.front() : outputs.front();
+}
+
+//===----------------------------------------------------------------------===//
+// Inputs and outputs
+//===----------------------------------------------------------------------===//
+
+int64_t Node::getNumOutputs() const { return proto.output_size(); }
+
+bool Node::hasOutput(int index) const {
+  return index < proto.output_size() && !proto.output(index).empty();
+}
+
+Tensor Node::getConstant(size_t index, StringRef what) {
+  Term input = (*this)[index];
+  if (!input || hasFailed())
+    return {};
+  llvm::Expected<Tensor> value = values.evaluate(input);
+  if (value)
+    return std::move(*value);
+  expect(false, "expected {0} to be known at compile time, but {1}", what,
+         toString(value.takeError()));
+  return {};
+}
+
+Shape Node::getConstantInts(size_t index, StringRef what) {
+  Tensor value = getConstant(index, what);
+  return llvm::map_to_vector(llvm::seq(value.getNumElements()),
+                             [&](int64_t i) { return value.getInteger(i); });
+}
+
+SmallVector<double> Node::getConstantFloats(size_t index, StringRef what) {
+  Tensor value = getConstant(index, what);
+  return llvm::map_to_vector(llvm::seq(value.getNumElements()),
+                             [&](int64_t i) { return value.getDouble(i); });
+}
+
+double Node::getConstantScalar(size_t index, StringRef what, double absent) {
+  if (!(*this)[index])
+    return absent;
+  SmallVector<double> list = getConstantFloats(index, what);
+  return expect(list.size() == 1, "expected {0} to be one number, but got {1}",
+                what, list.size())
+             ? list.front()
+             : absent;
+}
+
+void Node::expectIndicesWithin(Term indices, int64_t size) {
+  std::optional<Tensor> known = values.peek(indices);
+  for (int64_t i = 0, end = known ? known->getNumElements() : 0; i < end; ++i) {
+    int64_t index = known->getInteger(i);
+    if (!expect(-size <= index && index < size,
+                "index {0} is out of range for an axis of size {1}", index,
+                size))
+      return;
+  }
+}
+
+Shape Node::getIntsOrInput(StringRef name, size_t index) {
+  return (*this)[index] ? getConstantInts(index, name) : getInts(name);
+}
+
+//===----------------------------------------------------------------------===//
+// Attributes
+//===----------------------------------------------------------------------===//
+
+static const AttributeProto *lookUp(const onnx::NodeProto &node,
+                                    StringRef name) {
+  for (const AttributeProto &attribute : node.attribute())
+    if (attribute.name() == name)
+      return &attribute;
+  return nullptr;
+}
+
+bool Node::has(StringRef name) const { return lookUp(proto, name); }
+
+const AttributeProto *Node::find(StringRef name, int type, bool isRequired) {
+  consulted.insert(name);
+  const AttributeProto *attribute = lookUp(proto, name);
+  if (!attribute) {
+    expect(!isRequired, "expected an attribute '{0}'", name);
+    return nullptr;
+  }
+  return expect(attribute->type() == type,
+                "expected attribute '{0}' to be of type {1}, but got {2}", name,
+                AttributeProto::AttributeType_Name(type),
+                AttributeProto::AttributeType_Name(attribute->type()))
+             ? attribute
+             : nullptr;
+}
+
+void Node::expectAllAttributesConsulted() {
+  // ONNX Runtime reserves the prefix "__" for annotations.
+  for (const AttributeProto &attribute : proto.attribute())
+    expect(consulted.contains(attribute.name()) ||
+               StringRef(attribute.name()).starts_with("__"),
+           "attribute '{0}' is not supported", attribute.name());
+}
+
+int64_t Node::getInt(StringRef name, std::optional<int64_t> absent) {
+  const auto *attribute = find(name, AttributeProto::INT, !absent);
+  return attribute ? attribute->i() : absent.value_or(0);
+}
+
+bool Node::getFlag(StringRef name, bool absent) {
+  return getInt(name, absent) != 0;
+}
+
+double Node::getFloat(StringRef name, std::optional<double> absent) {
+  const auto *attribute = find(name, AttributeProto::FLOAT, !absent);
+  return attribute ? attribute->f() : absent.value_or(0);
+}
+
+StringRef Node::getString(StringRef name, std::optional<StringRef> absent) {
+  const auto *attribute = find(name, AttributeProto::STRING, !absent);
+  return attribute ? StringRef(attribute->s()) : absent.value_or("");
+}
+
+Shape Node::getInts(StringRef name) {
+  const auto *attribute = find(name, AttributeProto::INTS, false);
+  return attribute ? llvm::to_vector(attribute->ints()) : Shape();
+}
+
+SmallVector<double> Node::getFloats(StringRef name) {
+  const auto *attribute = find(name, AttributeProto::FLOATS, false);
+  return attribute ? llvm::to_vector_of<double>(attribute->floats())
+                   : SmallVector<double>();
+}
+
+SmallVector<StringRef> Node::getStrings(StringRef name) {
+  const auto *attribute = find(name, AttributeProto::STRINGS, false);
+  return attribute ? llvm::to_vector_of<StringRef>(attribute->strings())
+                   : SmallVector<StringRef>();
+}
+
+Term Node::getTensor(StringRef name) {
+  if (const auto *attribute = find(name, AttributeProto::TENSOR, true)) {
+    llvm::Expected<Term> tensor = scope.importTensor(attribute->t());
+    if (tensor)
+      return *tensor;
+    builder.fail(addContext("attribute '" + name + "'", tensor.takeError()));
+  }
+  return builder.empty(ElementType::F32, {});
+}
+
+ElementType Node::getType(StringRef name, std::optional<ElementType> absent) {
+  int64_t code =
+      getInt(name, absent ? std::optional<int64_t>(0) : std::nullopt);
+  if (code == 0 && absent)
+    return *absent;
+  llvm::Expected<ElementType> type = decodeElementType(code);
+  if (type)
+    return *type;
+  builder.fail(addContext("attribute '" + name + "'", type.takeError()));
+  return ElementType::F32;
+}
+
+StringRef Node::getChoice(StringRef name, ArrayRef<StringRef> choices) {
+  // Some exporters write the default as an empty string.
+  StringRef choice = getString(name, "");
+  if (llvm::is_contained(choices, choice))
+    return choice;
+  expect(choice.empty(), "expected {0} to be one of {1}, but got '{2}'", name,
+         llvm::join(choices, ", "), choice);
+  return choices.front();
+}
+
+bool Node::expectSizes(ArrayRef<int64_t> sizes, StringRef what, int64_t least) {
+  return llvm::all_of(sizes, [&](int64_t size) {
+    return expect(least <= size && size <= kMaxStatedSize,
+                  "expected {0} to be from {1} to {2}, but got {3}", what,
+                  least, kMaxStatedSize, size);
+  });
+}
+
+int64_t Node::getSize(StringRef name, std::optional<int64_t> absent) {
+  int64_t size = getInt(name, absent);
+  return expectSizes(size, name, 1) ? size : 1;
+}
+
+Shape Node::getSizes(StringRef name, size_t count, int64_t least) {
+  Shape sizes = getInts(name);
+  if (sizes.empty() || !expectSizes(sizes, name, least) ||
+      !expect(sizes.size() == count, "expected {0} values in {1}, but got {2}",
+              count, name, sizes.size()))
+    return Shape(count, least);
+  return sizes;
+}
+
+int64_t Node::normalizeAxis(int64_t axis, int64_t rank) {
+  if (!expect(-rank <= axis && axis < rank,
+              "axis {0} is out of range for rank {1}", axis, rank))
+    return 0;
+  return axis < 0 ? axis + rank : axis;
+}
+
+int64_t Node::getAxis(int64_t rank, std::optional<int64_t> absent) {
+  return normalizeAxis(getInt("axis", absent), rank);
+}
+
+Axes Node::normalizeAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  Axes result;
+  for (int64_t given : axes) {
+    int64_t axis = normalizeAxis(given, rank);
+    if (hasFailed() || !expect(!llvm::is_contained(result, axis),
+                               "axis {0} is given twice", axis))
+      break;
+    result.push_back(axis);
+  }
+  return result;
+}
+
+Outputs Node::importGraph(StringRef name) {
+  const auto *attribute = find(name, AttributeProto::GRAPH, true);
+  if (hasFailed())
+    return {};
+  mlir::Location location = builder.getLoc();
+  llvm::Expected<Outputs> outputs =
+      Scope(scope.session, attribute->g(), &scope).importGraph();
+  builder.setLoc(location);
+  if (outputs)
+    return std::move(*outputs);
+  builder.fail(addContext(name, outputs.takeError()));
+  return {};
+}
+
+} // namespace qdq::importer

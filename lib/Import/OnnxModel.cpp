@@ -1,0 +1,397 @@
+//===- OnnxModel.cpp - From a file to a function --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Limits.h"
+#include "Import/Scope.h"
+#include "QDQ/Dialect/QDQ/Tensors.h"
+#include "QDQ/Support/Files.h"
+
+#include "google/protobuf/wire_format_lite.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace qdq;
+using namespace qdq::importer;
+using llvm::Error;
+using llvm::Expected;
+
+//===----------------------------------------------------------------------===//
+// Parsing
+//===----------------------------------------------------------------------===//
+
+/// Calls `visit` on each occurrence of a field that holds a message, up to any
+/// damage in `message`.
+static void forEachField(StringRef message, int number,
+                         function_ref<void(StringRef)> visit) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream stream(message.bytes_begin(),
+                                                message.size());
+  while (uint32_t tag = stream.ReadTag()) {
+    int size = 0;
+    if (tag != Wire::MakeTag(number, Wire::WIRETYPE_LENGTH_DELIMITED)) {
+      if (!Wire::SkipField(&stream, tag))
+        return;
+    } else if (stream.ReadVarintSizeAsInt(&size) && stream.Skip(size)) {
+      visit(message.substr(stream.CurrentPosition() - size, size));
+    } else {
+      return;
+    }
+  }
+}
+
+/// Refuses what is plainly not a model, or too large, before it is parsed: a
+/// node takes a hundred times the memory that it may take in the file.
+static Error screen(StringRef bytes) {
+  if (bytes.empty())
+    return makeError("the file is empty");
+  if (bytes.starts_with("version https://git-lfs"))
+    return makeError("the file is a Git LFS pointer, not an ONNX model; fetch "
+                     "the model with 'git lfs pull'");
+  if (bytes.size() > INT_MAX)
+    return makeError("a model file holds at most 2 GiB; save the weights as "
+                     "external data");
+  int64_t numNodes = 0;
+  forEachField(bytes, onnx::ModelProto::kGraphFieldNumber,
+               [&](StringRef graph) {
+                 forEachField(graph, onnx::GraphProto::kNodeFieldNumber,
+                              [&](StringRef) { ++numNodes; });
+               });
+  if (numNodes > kMaxNodes)
+    return makeError("expected at most {0} nodes, but got {1}", kMaxNodes,
+                     numNodes);
+  return Error::success();
+}
+
+static Expected<int64_t> getOpset(const onnx::ModelProto &model) {
+  for (const onnx::OperatorSetIdProto &set : model.opset_import()) {
+    if (!isStandardDomain(set.domain()))
+      continue;
+    if (set.version() < 1 || set.version() > kNewestOpset)
+      return makeError("expected an opset from 1 to {0}, but got {1}",
+                       kNewestOpset, set.version());
+    return set.version();
+  }
+  for (const onnx::NodeProto &node : model.graph().node())
+    if (isStandardDomain(node.domain()))
+      return makeError("the model does not state its opset");
+  return kNewestOpset;
+}
+
+static Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto) {
+  if (!proto.type().has_tensor_type())
+    return makeError("only tensors are supported, not sequences, maps or "
+                     "optional values");
+  const onnx::TypeProto::Tensor &tensor = proto.type().tensor_type();
+  OnnxInput input{toText(proto.name())};
+  if (Error error =
+          decodeElementType(tensor.elem_type()).moveInto(input.elementType))
+    return error;
+  if (!tensor.has_shape())
+    return input;
+
+  input.shape.emplace();
+  for (auto [axis, dim] : llvm::enumerate(tensor.shape().dim())) {
+    OnnxDimension &dimension = input.shape->emplace_back();
+    if (dim.has_dim_value() && dim.dim_value() >= 0)
+      dimension.size = dim.dim_value();
+    else if (dim.dim_param().empty() || dim.dim_param() == "?")
+      dimension.symbol = input.name + ":" + std::to_string(axis);
+    else
+      dimension.symbol = toText(dim.dim_param());
+  }
+  return input;
+}
+
+/// The inputs that have no initializer. Before IR version 4, every initializer
+/// was listed as an input too.
+static SmallVector<const onnx::ValueInfoProto *>
+getTrueInputs(const onnx::GraphProto &graph) {
+  llvm::StringSet<> initialized;
+  for (const onnx::TensorProto &initializer : graph.initializer())
+    initialized.insert(initializer.name());
+  SmallVector<const onnx::ValueInfoProto *> inputs;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    if (!initialized.contains(input.name()))
+      inputs.push_back(&input);
+  return inputs;
+}
+
+static Expected<std::shared_ptr<OnnxModel::File>> parseFile(StringRef bytes) {
+  if (Error error = screen(bytes))
+    return error;
+  auto file = std::make_shared<OnnxModel::File>();
+  if (!file->proto.ParseFromArray(bytes.data(), bytes.size()))
+    return makeError("cannot parse the file: it is truncated, damaged or not "
+                     "an ONNX model");
+  const onnx::GraphProto &graph = file->proto.graph();
+  if (graph.output_size() == 0)
+    return makeError(file->proto.has_graph() ? "the graph has no outputs"
+                                             : "the file holds no graph");
+  if (Error error = getOpset(file->proto).moveInto(file->opset))
+    return error;
+  // Before all else, so that nobody prepares inputs for a model that cannot
+  // run.
+  if (Error error = checkOperators(graph, file->proto))
+    return error;
+  for (const onnx::ValueInfoProto *input : getTrueInputs(graph))
+    if (Error error = decodeInput(*input).moveInto(file->inputs.emplace_back()))
+      return addContext("input '" + input->name() + "'", std::move(error));
+  return file;
+}
+
+Expected<OnnxModel> OnnxModel::parse(llvm::MemoryBufferRef buffer) {
+  auto file = parseFile(buffer.getBuffer());
+  if (!file)
+    return file.takeError();
+  return OnnxModel(std::move(*file));
+}
+
+Expected<OnnxModel> OnnxModel::open(StringRef path) {
+  auto buffer = readFile(path);
+  if (!buffer)
+    return buffer.takeError();
+  auto file = parseFile((*buffer)->getBuffer());
+  if (!file)
+    return addContext(path, file.takeError());
+  SmallString<128> absolute = path;
+  if (std::error_code error = llvm::sys::fs::make_absolute(absolute))
+    return makeError("{0}: {1}", path, error.message());
+  (*file)->path = absolute.str();
+  return OnnxModel(std::move(*file));
+}
+
+ArrayRef<OnnxInput> OnnxModel::getInputs() const { return file->inputs; }
+
+//===----------------------------------------------------------------------===//
+// Input shapes
+//===----------------------------------------------------------------------===//
+
+Error ImportOptions::addDimension(StringRef assignment) {
+  auto [name, text] = assignment.rsplit('=');
+  int64_t size = 0;
+  if (name.empty() || text.getAsInteger(10, size) || size < 0)
+    return makeError("expected a dimension such as batch=8, but got '{0}'",
+                     assignment);
+  if (dimensions.try_emplace(name, size).first->second != size)
+    return makeError("dimension '{0}' is given two sizes", name);
+  return Error::success();
+}
+
+static std::optional<Shape> getGivenShape(const OnnxInput &input,
+                                          const ImportOptions &options) {
+  if (const Tensor *data = options.inputData.lookup(input.name))
+    return Shape(data->getShape());
+  auto given = options.inputShapes.find(input.name);
+  if (given != options.inputShapes.end())
+    return given->second;
+  return std::nullopt;
+}
+
+/// Checks `shape` against the declared one, and learns its symbols' sizes.
+static Error matchShape(ArrayRef<OnnxDimension> declared,
+                        ArrayRef<int64_t> shape,
+                        llvm::StringMap<int64_t> &sizes) {
+  bool matches = declared.size() == shape.size();
+  SmallVector<std::string> expected;
+  for (auto [axis, dimension] : llvm::enumerate(declared)) {
+    std::optional<int64_t> size = dimension.size;
+    if (sizes.contains(dimension.symbol))
+      size = sizes.at(dimension.symbol);
+    expected.push_back(dimension.symbol);
+    if (size)
+      expected.back() += (dimension.size ? "" : "=") + std::to_string(*size);
+    matches = matches && (!size || *size == shape[axis]);
+    if (matches && !size)
+      sizes[dimension.symbol] = shape[axis];
+  }
+  if (matches)
+    return Error::success();
+  return makeError("expected shape [{0}], but got {1}",
+                   llvm::join(expected, ", "), formatList(shape));
+}
+
+/// Every option must name something in the model.
+static Error checkOptionNames(ArrayRef<OnnxInput> inputs,
+                              const ImportOptions &options) {
+  llvm::SetVector<StringRef> names, symbols;
+  for (const OnnxInput &input : inputs) {
+    names.insert(input.name);
+    if (input.shape)
+      for (const OnnxDimension &dimension : *input.shape)
+        if (!dimension.size)
+          symbols.insert(dimension.symbol);
+  }
+  auto check = [](auto given, const llvm::SetVector<StringRef> &known,
+                  StringRef what) -> Error {
+    for (StringRef name : given)
+      if (!known.contains(name))
+        return makeError("the model has no {0} '{1}'; it has {2}", what, name,
+                         known.empty() ? "none" : llvm::join(known, ", "));
+    return Error::success();
+  };
+  if (Error error =
+          check(options.dimensions.keys(), symbols, "symbolic dimension"))
+    return error;
+  if (Error error = check(options.inputShapes.keys(), names, "input"))
+    return error;
+  return check(options.inputData.keys(), names, "input");
+}
+
+static Expected<std::vector<TensorSpec>>
+resolveInputs(ArrayRef<OnnxInput> inputs, const ImportOptions &options) {
+  if (Error error = checkOptionNames(inputs, options))
+    return error;
+  llvm::StringMap<int64_t> sizes = options.dimensions;
+  for (const OnnxInput &input : inputs) {
+    std::optional<Shape> given = getGivenShape(input, options);
+    if (!given && !input.shape)
+      return makeError("input '{0}': the model does not state its shape",
+                       input.name);
+    if (given && input.shape)
+      if (Error error = matchShape(*input.shape, *given, sizes))
+        return addContext("input '" + input.name + "'", std::move(error));
+    const Tensor *data = options.inputData.lookup(input.name);
+    if (data && data->getElementType() != input.elementType)
+      return makeError("input '{0}': expected elements of {1}, but got {2}",
+                       input.name, getName(input.elementType),
+                       getName(data->getElementType()));
+  }
+
+  std::vector<TensorSpec> specs;
+  llvm::SetVector<StringRef> unbound;
+  for (const OnnxInput &input : inputs) {
+    TensorSpec &spec = specs.emplace_back(TensorSpec{input.elementType});
+    if (!input.shape)
+      spec.shape = *getGivenShape(input, options);
+    else
+      for (const OnnxDimension &dimension : *input.shape) {
+        if (!dimension.size && !sizes.contains(dimension.symbol))
+          unbound.insert(dimension.symbol);
+        spec.shape.push_back(
+            dimension.size.value_or(sizes.lookup(dimension.symbol)));
+      }
+    if (Error error = spec.verify())
+      return addContext("input '" + input.name + "'", std::move(error));
+  }
+  if (!unbound.empty())
+    return makeError("symbolic dimensions need a size: --dim={0}=N",
+                     llvm::join(unbound, "=N --dim="));
+  return specs;
+}
+
+//===----------------------------------------------------------------------===//
+// The function
+//===----------------------------------------------------------------------===//
+
+static DictionaryAttr getPortAttributes(OpBuilder &builder, StringRef name,
+                                        ElementType type) {
+  NamedAttrList attributes;
+  attributes.set(QDQDialect::nameAttrName, builder.getStringAttr(toText(name)));
+  if (!isFloat(type) && type != ElementType::Bool)
+    attributes.set(QDQDialect::signednessAttrName,
+                   builder.getStringAttr(stringifyEnum(getSignedness(type))));
+  return attributes.getDictionary(builder.getContext());
+}
+
+/// Exporters often leave stale shapes on outputs, so only the type is checked.
+static Error checkOutputType(const onnx::ValueInfoProto &declared, Term term) {
+  int code = declared.type().tensor_type().elem_type();
+  if (code == onnx::TensorProto::UNDEFINED)
+    return Error::success();
+  Expected<ElementType> type = decodeElementType(code);
+  if (!type)
+    return type.takeError();
+  if (*type != term.getType())
+    return makeError("declared as {0}, but computed as {1}", getName(*type),
+                     getName(term.getType()));
+  return Error::success();
+}
+
+static Error buildFunction(importer::Session &session,
+                           ArrayRef<TensorSpec> specs,
+                           const ImportOptions &options) {
+  importer::Builder &builder = session.builder;
+  const onnx::GraphProto &graph = session.file.proto.graph();
+  auto function =
+      func::FuncOp::create(builder, "main", builder.getFunctionType({}, {}));
+  Block *body = function.addEntryBlock();
+  builder.setInsertionPointToEnd(body);
+
+  Scope scope(session, graph);
+  SmallVector<DictionaryAttr> argumentAttributes, resultAttributes;
+  for (auto [proto, input, spec] :
+       llvm::zip_equal(getTrueInputs(graph), session.file.inputs, specs)) {
+    Value argument =
+        body->addArgument(getTensorType(builder.getContext(), spec),
+                          NameLoc::get(builder.getStringAttr(input.name)));
+    argumentAttributes.push_back(
+        getPortAttributes(builder, input.name, spec.elementType));
+    session.values.addInput(argument, input.name,
+                            options.inputData.lookup(input.name));
+    if (Error error =
+            scope.define(proto->name(), {builder, argument, spec.elementType}))
+      return error;
+  }
+
+  Expected<Outputs> outputs = scope.importGraph();
+  if (!outputs)
+    return outputs.takeError();
+  SmallVector<Value> results;
+  for (auto [proto, term] : llvm::zip_equal(graph.output(), *outputs)) {
+    if (Error error = checkOutputType(proto, term))
+      return addContext("output '" + proto.name() + "'", std::move(error));
+    results.push_back(term.getValue());
+    resultAttributes.push_back(
+        getPortAttributes(builder, proto.name(), term.getType()));
+  }
+  func::ReturnOp::create(builder, function.getLoc(), results);
+  function.setType(builder.getFunctionType(body->getArgumentTypes(),
+                                           ValueRange(results).getTypes()));
+  function.setAllArgAttrs(argumentAttributes);
+  function.setAllResultAttrs(resultAttributes);
+
+  // Shape arithmetic, and results that no node reads.
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op->getNumResults() > 0 && op->use_empty())
+      op->erase();
+  });
+  return Error::success();
+}
+
+Expected<OwningOpRef<ModuleOp>>
+OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
+  Expected<std::vector<TensorSpec>> specs =
+      resolveInputs(file->inputs, options);
+  if (!specs)
+    return specs.takeError();
+  context.loadDialect<QDQDialect, arith::ArithDialect, func::FuncDialect,
+                      linalg::LinalgDialect, math::MathDialect,
+                      tensor::TensorDialect>();
+
+  Location location = NameLoc::get(
+      StringAttr::get(&context, toText(file->proto.graph().name())));
+  OwningOpRef<ModuleOp> module = ModuleOp::create(location);
+  Session session{*file, importer::Builder(location, &context)};
+  session.builder.setInsertionPointToEnd(module->getBody());
+
+  // The dialect's verifiers have the last word on what a node may be.
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    auto node = dyn_cast<NameLoc>(diagnostic.getLocation());
+    session.builder.expect(false, "node '{0}': {1}",
+                           node ? node.getName().getValue() : "",
+                           diagnostic.str());
+  });
+  if (Error error = buildFunction(session, *specs, options))
+    return error;
+  if (failed(verify(*module)))
+    return session.builder.takeError();
+  return module;
+}

@@ -1,0 +1,165 @@
+//===- OperatorTable.cpp - The operators that can be imported -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/OperatorTable.h"
+
+#include "QDQ/Import/Onnx.h"
+
+using namespace qdq;
+using namespace qdq::importer;
+
+namespace {
+struct Family {
+  const char *title;
+  ArrayRef<Operator> (*getOperators)();
+};
+
+struct TypeClass {
+  StringRef name;
+  const char *description;
+  bool (*contains)(ElementType);
+};
+
+/// A word of a signature.
+struct Parameter {
+  explicit Parameter(StringRef word);
+  void check(Node &node, size_t index) const;
+
+  const TypeClass *types;
+  int64_t rank = 0;
+  bool allowsHigherRank = true;
+  bool isOptional;
+  bool isVariadic;
+};
+} // namespace
+
+static constexpr Family families[] = {
+    {"Quantization", getQuantizationOperators},
+    {"Matrix products", getContractionOperators},
+    {"Convolution and pooling", getWindowOperators},
+    {"Elementwise", getElementwiseOperators},
+    {"Reductions", getReductionOperators},
+    {"Normalizations", getNormalizationOperators},
+    {"Shapes, constants and control flow", getShapeOperators},
+    {"Indexing", getIndexingOperators},
+    {"Resizing", getResizeOperators},
+    {"Attention", getAttentionOperators},
+    {"Recurrent layers", getRecurrentOperators},
+};
+
+static bool isWideFloat(ElementType type) {
+  return isFloat(type) && getBitWidth(type) >= 16;
+}
+
+static bool isWholeInteger(ElementType type) {
+  return !isFloat(type) && !isPacked(type) && type != ElementType::Bool;
+}
+
+static constexpr TypeClass typeClasses[] = {
+    {"any", "elements of any type", [](ElementType) { return true; }},
+    {"bool", "booleans",
+     [](ElementType type) { return type == ElementType::Bool; }},
+    {"byte", "8-bit integers",
+     [](ElementType type) {
+       return type == ElementType::I8 || type == ElementType::U8;
+     }},
+    {"int", "integers of 8 bits or more", isWholeInteger},
+    {"float", "floats of 16 bits or more", isWideFloat},
+    {"number", "integers of 8 bits or more, or floats of 16 bits or more",
+     [](ElementType type) {
+       return isWholeInteger(type) || isWideFloat(type);
+     }},
+    {"ordered", "numbers or booleans",
+     [](ElementType type) {
+       return isWideFloat(type) || (!isFloat(type) && !isPacked(type));
+     }},
+    {"code", "integers of up to 16 bits, i32, or 8- or 4-bit floats",
+     [](ElementType type) {
+       if (type == ElementType::Bool || type == ElementType::F8E8M0FNU)
+         return false;
+       return type == ElementType::I32 ||
+              getBitWidth(type) <= (isFloat(type) ? 8u : 16u);
+     }},
+    {"scale", "f32, f16, bf16 or f8E8M0FNU",
+     [](ElementType type) {
+       return type == ElementType::F8E8M0FNU ||
+              (isWideFloat(type) && type != ElementType::F64);
+     }},
+};
+
+Parameter::Parameter(StringRef word)
+    : isOptional(word.consume_back("?")), isVariadic(word.consume_back("*")) {
+  auto [name, ranks] = word.split('[');
+  types = llvm::find_if(typeClasses, [name = name](const TypeClass &types) {
+    return types.name == name;
+  });
+  assert(types != std::end(typeClasses) && "unknown type class");
+  if (!ranks.consumeInteger(10, rank))
+    allowsHigherRank = ranks.starts_with("+");
+}
+
+void Parameter::check(Node &node, size_t index) const {
+  Term input = node[index];
+  if (!input) {
+    node.expect(isOptional, "expected an input {0}, but it is absent", index);
+    return;
+  }
+  node.expect(types->contains(input.getType()),
+              "expected input {0} to hold {1}, but got {2}", index,
+              types->description, getName(input.getType()));
+  node.expect(allowsHigherRank ? input.getRank() >= rank
+                               : input.getRank() == rank,
+              "expected input {0} to have rank {1}{2}, but got {3}", index,
+              rank, allowsHigherRank ? " or more" : "", input.getRank());
+}
+
+Outputs Operator::run(Node &node) const {
+  size_t index = 0, count = node.getInputs().size();
+  SmallVector<StringRef> words;
+  llvm::SplitString(signature, words);
+  for (StringRef word : words) {
+    Parameter parameter(word);
+    do
+      parameter.check(node, index++);
+    while (parameter.isVariadic && index < count);
+  }
+  for (; index < count; ++index)
+    node.expect(!node[index], "input {0} is not supported", index);
+  return node.hasFailed() ? Outputs() : function(node);
+}
+
+const Operator *importer::findOperator(StringRef name) {
+  static const llvm::StringMap<const Operator *> byName = [] {
+    llvm::StringMap<const Operator *> result;
+    for (const Family &family : families)
+      for (const Operator &row : family.getOperators())
+        result[row.name] = &row;
+    return result;
+  }();
+  return byName.lookup(name);
+}
+
+void qdq::printSupportedOnnxOperators(llvm::raw_ostream &os) {
+  os << "# Supported ONNX operators\n\n"
+        "This page is the output of `qdq-translate --list-onnx-ops`. "
+        "[Importing.md](Importing.md)\nsays what holds for all operators.\n";
+  for (const Family &family : families) {
+    os << "\n## " << family.title << "\n\n";
+    SmallVector<StringRef> plain;
+    std::map<StringRef, StringRef> noted;
+    for (const Operator &row : family.getOperators()) {
+      if (*row.note)
+        noted[row.name] = row.note;
+      else
+        plain.push_back(row.name);
+    }
+    llvm::sort(plain);
+    if (!plain.empty())
+      os << "- `" << llvm::join(plain, "`, `") << "`\n";
+    for (auto [name, note] : noted)
+      os << "- `" << name << "`: " << note << "\n";
+  }
+}

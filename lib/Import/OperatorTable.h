@@ -1,0 +1,53 @@
+//===- OperatorTable.h - The operators that can be imported ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_LIB_IMPORT_OPERATORTABLE_H
+#define QDQ_LIB_IMPORT_OPERATORTABLE_H
+
+#include "Import/Movement.h"
+#include "Import/Node.h"
+
+namespace qdq::importer {
+
+/// A row of the table.
+struct Operator {
+  /// Outside ONNX's own domain, as in `com.microsoft.QGemm`.
+  const char *name;
+
+  /// A word for each input, which the function can then rely on. It is one of
+  /// the type classes in OperatorTable.cpp; then `[2]` for a rank or `[2+]` for
+  /// a least rank; then `?` if the input is optional, or `*` if it stands for
+  /// any number of inputs.
+  const char *signature;
+
+  Outputs (*function)(Node &);
+
+  /// For the documentation: what a user could not guess.
+  const char *note = "";
+
+  /// Checks the signature, and calls the function.
+  Outputs run(Node &node) const;
+};
+
+/// Null if there is no such operator.
+const Operator *findOperator(StringRef name);
+
+// One for each file in Operators/.
+ArrayRef<Operator> getAttentionOperators();
+ArrayRef<Operator> getContractionOperators();
+ArrayRef<Operator> getElementwiseOperators();
+ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getNormalizationOperators();
+ArrayRef<Operator> getQuantizationOperators();
+ArrayRef<Operator> getRecurrentOperators();
+ArrayRef<Operator> getReductionOperators();
+ArrayRef<Operator> getResizeOperators();
+ArrayRef<Operator> getShapeOperators();
+ArrayRef<Operator> getWindowOperators();
+
+} // namespace qdq::importer
+
+#endif // QDQ_LIB_IMPORT_OPERATORTABLE_H

@@ -1,0 +1,370 @@
+//===- Indexing.cpp - Slices, pads, gathers and scatters ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Limits.h"
+#include "Import/OperatorTable.h"
+
+namespace qdq::importer {
+
+//===----------------------------------------------------------------------===//
+// Slices and concatenation
+//===----------------------------------------------------------------------===//
+
+static Outputs importSlice(Node &node) {
+  Term x = node[0];
+  Shape begins = node.getIntsOrInput("starts", 1);
+  Shape ends = node.getIntsOrInput("ends", 2);
+  Axes axes = node.getIntsOrInput("axes", 3);
+  Shape strides = node.getConstantInts(4, "steps");
+  axes = node.normalizeAxes(
+      axes.empty() ? getAxisRange(0, begins.size()) : axes, x.getRank());
+  if (strides.empty())
+    strides.assign(axes.size(), 1);
+  if (!node.expect(llvm::all_equal({begins.size(), ends.size(), axes.size(),
+                                    strides.size()}),
+                   "expected as many starts, ends, axes and steps") ||
+      !node.expect(!llvm::is_contained(strides, 0), "expected no step of 0"))
+    return {};
+
+  Shape starts(x.getRank(), 0), sizes(x.getShape()), steps(x.getRank(), 1);
+  for (auto [axis, begin, end, stride] :
+       llvm::zip_equal(axes, begins, ends, strides)) {
+    int64_t size = x.getDim(axis);
+    if (size == 0)
+      continue;
+    int64_t step = std::clamp(stride, -size, size);
+    int64_t last = step > 0 ? size : size - 1;
+    auto bound = [&](int64_t index, int64_t least) {
+      return std::clamp(index < 0 ? index + size : index, least, last);
+    };
+    starts[axis] = bound(begin, 0);
+    int64_t distance = bound(end, step > 0 ? 0 : -1) - starts[axis];
+    sizes[axis] = std::max<int64_t>(llvm::divideCeilSigned(distance, step), 0);
+    steps[axis] = sizes[axis] > 1 ? step : 1;
+  }
+  return slice(x, starts, sizes, steps);
+}
+
+static Outputs importSplit(Node &node) {
+  Term x = node[0];
+  int64_t axis = node.getAxis(x.getRank(), 0), total = x.getDim(axis);
+  int64_t count = node.getSize("num_outputs", node.getNumOutputs());
+  if (!node.expect(count == node.getNumOutputs(),
+                   "expected {0} outputs, but got {1}", count,
+                   node.getNumOutputs()))
+    return {};
+  Shape sizes = node.getIntsOrInput("split", 1);
+  if (sizes.empty()) {
+    sizes.assign(count, llvm::divideCeilSigned(total, count));
+    sizes.back() = total - (count - 1) * sizes.front();
+  }
+
+  Outputs parts;
+  int64_t start = 0;
+  for (int64_t size : sizes) {
+    if (size < 0 || size > total - start)
+      break;
+    parts.push_back(sliceAxis(x, axis, start, size));
+    start += size;
+  }
+  node.expect(start == total && parts.size() == sizes.size() &&
+                  int64_t(sizes.size()) == count,
+              "cannot split {0} elements into {1} outputs of sizes {2}", total,
+              count, formatList(sizes));
+  return parts;
+}
+
+static Outputs importConcat(Node &node) {
+  return concat(node.getInputs(), node.getAxis(node[0].getRank()));
+}
+
+//===----------------------------------------------------------------------===//
+// Pads
+//===----------------------------------------------------------------------===//
+
+/// Pads one axis with its own elements.
+static Term padByCopying(Term x, int64_t axis, int64_t low, int64_t high,
+                         StringRef mode) {
+  Builder &builder = x.getBuilder();
+  int64_t size = x.getDim(axis);
+  if ((low == 0 && high == 0) ||
+      !builder.expect(size > 0, "cannot pad an empty axis in mode {0}", mode))
+    return x;
+  Shape shape(x.getShape());
+  shape[axis] += low + high;
+  return builder.generate({shape}, [&](Terms) {
+    SmallVector<Term> position = builder.indices(x.getRank());
+    Term index = position[axis] - low;
+    if (mode == "edge" || size == 1) {
+      position[axis] = clamp(index, 0, size - 1);
+    } else if (mode == "wrap") {
+      position[axis] = (index + llvm::alignTo(low, size)) % size;
+    } else {
+      Term phase = absolute(index) % (2 * (size - 1));
+      position[axis] = minimum(phase, 2 * (size - 1) - phase);
+    }
+    return extract(x, position);
+  });
+}
+
+static Outputs importPad(Node &node) {
+  Term x = node[0];
+  int64_t rank = x.getRank();
+  StringRef mode =
+      node.getChoice("mode", {"constant", "edge", "reflect", "wrap"});
+  Shape pads = node.getIntsOrInput("pads", 1);
+  Axes axes = node[3]
+                  ? node.normalizeAxes(node.getConstantInts(3, "axes"), rank)
+                  : getAxisRange(0, rank);
+  double stated = node.getFloat("value", 0);
+  if (!node.expectSizes(pads, "a pad", -kMaxStatedSize) ||
+      !node.expect(pads.size() == 2 * axes.size(),
+                   "expected {0} pads, but got {1}", 2 * axes.size(),
+                   pads.size()))
+    return {};
+  Shape low(rank, 0), high(rank, 0);
+  for (auto [i, axis] : llvm::enumerate(axes)) {
+    low[axis] = pads[i];
+    high[axis] = pads[axes.size() + i];
+  }
+  if (mode == "constant") {
+    bool hasValue = node[2] && node[2].getNumElements() > 0;
+    return pad(x, low, high,
+               hasValue ? getOnlyElement(node[2]) : x.literal(stated));
+  }
+
+  // Negative amounts crop first, and what is left is copied.
+  Shape lowCrop(rank, 0), highCrop(rank, 0);
+  for (int64_t axis : axes) {
+    lowCrop[axis] = std::min<int64_t>(low[axis], 0);
+    highCrop[axis] = std::min<int64_t>(high[axis], 0);
+  }
+  x = pad(x, lowCrop, highCrop, x.literal(0));
+  for (int64_t axis : axes)
+    x = padByCopying(x, axis, low[axis] - lowCrop[axis],
+                     high[axis] - highCrop[axis], mode);
+  return x;
+}
+
+static Outputs importTrilu(Node &node) {
+  bool isUpper = node.getFlag("upper", true);
+  Term diagonal = node[1] ? getOnlyElement(node[1]).to(ElementType::I64)
+                          : node.builder.scalar(ElementType::I64, 0);
+  return map(node[0], [&](Term element) {
+    SmallVector<Term> position = node.builder.indices(2, node[0].getRank() - 2);
+    Term offset = position[1] - position[0];
+    return select(isUpper ? offset >= diagonal : offset <= diagonal, element,
+                  0);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Gathers
+//===----------------------------------------------------------------------===//
+
+static Outputs importGather(Node &node) {
+  Term x = node[0], indices = node[1];
+  int64_t axis = node.getAxis(x.getRank(), 0), size = x.getDim(axis);
+  node.expectIndicesWithin(indices, size);
+  std::optional<Tensor> known;
+  if (indices.getNumElements() == 1)
+    known = node.values.tryEvaluate(indices);
+  if (!known)
+    return gather(x, axis, indices);
+  Term row = sliceAxis(x, axis, (known->getInteger(0) + size) % size, 1);
+  return reshapeAxes(row, axis, 1, indices.getShape());
+}
+
+/// Checks the indices of GatherElements or ScatterElements along `axis`.
+static bool expectElementIndices(Node &node, int64_t axis) {
+  Term x = node[0], indices = node[1];
+  bool fits = indices.getRank() == x.getRank();
+  for (int64_t other : llvm::seq(x.getRank()))
+    fits = fits && (other == axis || indices.getDim(other) <= x.getDim(other));
+  node.expectIndicesWithin(indices, x.getDim(axis));
+  return node.expect(fits, "indices of shape {0} do not fit data of shape {1}",
+                     formatList(indices.getShape()), formatList(x.getShape()));
+}
+
+static Outputs importGatherElements(Node &node) {
+  int64_t axis = node.getAxis(node[0].getRank(), 0);
+  if (!expectElementIndices(node, axis))
+    return {};
+  return gatherElements(node[0], axis, node[1]);
+}
+
+/// The coordinates in the last axis of `indices`, one tensor each, for the axes
+/// of `x` from `firstAxis` on.
+static SmallVector<Term> splitCoordinates(Node &node, Term x, Term indices,
+                                          int64_t firstAxis) {
+  SmallVector<Term> coordinates;
+  int64_t last = indices.getRank() - 1;
+  if (!node.expect(firstAxis + indices.getDim(last) <= x.getRank(),
+                   "expected at most {0} coordinates, but got {1}",
+                   x.getRank() - firstAxis, indices.getDim(last)))
+    return {};
+  for (int64_t i : llvm::seq(indices.getDim(last))) {
+    coordinates.push_back(
+        reshapeAxes(sliceAxis(indices, last, i, 1), last, 1, {}));
+    node.expectIndicesWithin(coordinates.back(), x.getDim(firstAxis + i));
+  }
+  return coordinates;
+}
+
+static Outputs importGatherND(Node &node) {
+  Term x = node[0], indices = node[1];
+  int64_t batch = node.getInt("batch_dims", 0), outer = indices.getRank() - 1;
+  if (!node.expect(0 <= batch && batch <= std::min(outer, x.getRank()) &&
+                       x.getShape().take_front(batch) ==
+                           indices.getShape().take_front(batch),
+                   "expected data and indices to share {0} batch axes", batch))
+    return {};
+  Nest nest{Shape(indices.getShape().drop_back())};
+  for (Term coordinate : splitCoordinates(node, x, indices, batch))
+    nest.inputs.push_back({coordinate, node.builder.loops(outer)});
+  ArrayRef<int64_t> inner = x.getShape().drop_front(batch + nest.inputs.size());
+  llvm::append_range(nest.bounds, inner);
+  return node.builder.generate(nest, [&](Terms e) {
+    SmallVector<Term> position = node.builder.indices(batch);
+    for (Term index : e)
+      position.push_back(normalizeIndex(index, x.getDim(position.size())));
+    position.append(node.builder.indices(inner.size(), outer));
+    return extract(x, position);
+  });
+}
+
+static Outputs importOneHot(Node &node) {
+  Term indices = node[0], values = node[2];
+  int64_t axis = node.getAxis(indices.getRank() + 1, -1);
+  double depth = std::trunc(node.getConstantScalar(1, "the depth"));
+  if (!node.expect(1 <= depth && depth <= kMaxStatedSize,
+                   "expected a depth from 1 to {0}, but got {1}",
+                   kMaxStatedSize, depth) ||
+      !node.builder.expectShape(values, 2, "the values"))
+    return {};
+  Term off = getOnlyElement(sliceAxis(values, 0, 0, 1));
+  Term on = getOnlyElement(sliceAxis(values, 0, 1, 1));
+  Term column = reshapeAxes(indices, axis, 0, 1);
+  Shape shape(column.getShape());
+  shape[axis] = depth;
+  return node.builder.generate(
+      {shape, {broadcastAccess(column, shape)}}, [&](Terms e) {
+        Term index = e[0].to(ElementType::I64);
+        index = select(index < 0, index + depth, index);
+        return select(index == node.builder.index(axis), on, off);
+      });
+}
+
+//===----------------------------------------------------------------------===//
+// Scatters
+//===----------------------------------------------------------------------===//
+
+/// A scatter, turned around: each element of the data looks along `axis` of
+/// `updates` for those that are meant for it. `isHit` tells from an element of
+/// each of `indices`. The search is the loop after the data's own.
+static Term scatter(Node &node, Access updates, ArrayRef<Access> indices,
+                    int64_t axis, Body isHit) {
+  Term x = node[0];
+  Builder &builder = node.builder;
+  StringRef reduction =
+      node.getChoice("reduction", {"none", "add", "mul", "max", "min"});
+  int64_t rank = x.getRank();
+  if (updates.tensor.getNumElements() == 0)
+    return x;
+  Nest nest{Shape(x.getShape()), SmallVector<Access>(indices), {rank}};
+  nest.bounds.push_back(updates.tensor.getDim(axis));
+
+  if (reduction == "none") {
+    Term last = reduce(nest, kMaximum, ElementType::I64, [&](Terms e) {
+      return select(isHit(e), builder.index(rank), -1);
+    });
+    return map(x, last, [&](Term old, Term found) {
+      auto position = llvm::map_to_vector(updates.indices, [&](auto index) {
+        int64_t loop = llvm::cast<mlir::AffineDimExpr>(index).getPosition();
+        return loop == rank ? maximum(found, 0) : builder.index(loop);
+      });
+      return select(found < 0, old, extract(updates.tensor, position));
+    });
+  }
+  Combiner combiner = llvm::StringSwitch<Combiner>(reduction)
+                          .Case("add", kSum)
+                          .Case("mul", kProduct)
+                          .Case("max", kMaximum)
+                          .Default(kMinimum);
+  nest.inputs.push_back(updates);
+  Term combined = reduce(nest, combiner, x.getType(), [&](Terms e) {
+    return select(isHit(e.drop_back()), e.back(), combiner.identity);
+  });
+  return combiner.combine(x, combined);
+}
+
+static Outputs importScatterElements(Node &node) {
+  Term x = node[0], indices = node[1], updates = node[2];
+  int64_t rank = x.getRank(), axis = node.getAxis(rank, 0);
+  if (!expectElementIndices(node, axis) ||
+      !node.builder.expectShape(updates, indices.getShape(), "the updates"))
+    return {};
+  // Rows that the indices do not reach get an index that hits nothing.
+  Shape low(rank, 0), high(rank, 0);
+  for (int64_t other : llvm::seq(rank))
+    high[other] = other == axis ? 0 : x.getDim(other) - indices.getDim(other);
+  indices = map(indices, [&](Term index) {
+    return normalizeIndex(index, x.getDim(axis));
+  });
+  indices = pad(indices, low, high, indices.literal(-1));
+  updates = pad(updates, low, high, updates.literal(0));
+  Indices search = node.builder.loops(rank);
+  search[axis] = node.builder.getAffineDimExpr(rank);
+  return scatter(node, {updates, search}, Access{indices, search}, axis,
+                 [&](Terms e) { return e[0] == node.builder.index(axis); });
+}
+
+static Outputs importScatterND(Node &node) {
+  Term x = node[0], indices = node[1], updates = node[2];
+  int64_t outer = indices.getRank() - 1;
+  Shape shape(indices.getShape().drop_back());
+  int64_t count = multiplySizes(shape);
+  mlir::AffineExpr search = node.builder.getAffineDimExpr(x.getRank());
+  SmallVector<Access> coordinates;
+  for (Term coordinate : splitCoordinates(node, x, indices, 0))
+    coordinates.push_back({reshape(coordinate, count), {search}});
+  int64_t depth = coordinates.size();
+  llvm::append_range(shape, x.getShape().drop_front(depth));
+  if (!node.builder.expectShape(updates, shape, "the updates"))
+    return {};
+
+  Access rows{reshapeAxes(updates, 0, outer, count), {search}};
+  rows.indices.append(node.builder.loops(x.getRank() - depth, depth));
+  return scatter(node, rows, coordinates, 0, [&](Terms e) {
+    Term isHit = node.builder.scalar(ElementType::Bool, 1);
+    for (auto [axis, index] : llvm::enumerate(e))
+      isHit = isHit & (normalizeIndex(index, x.getDim(axis)) ==
+                       node.builder.index(axis));
+    return isHit;
+  });
+}
+
+ArrayRef<Operator> getIndexingOperators() {
+  constexpr const char *searches = "each element searches the updates";
+  static constexpr Operator operators[] = {
+      {"Slice", "any int? int? int? int?", importSlice},
+      {"Split", "any[1+] int?", importSplit},
+      {"Concat", "any[1+]*", importConcat},
+      {"Pad", "any int? any? int?", importPad},
+      {"Trilu", "any[2+] int?", importTrilu},
+      {"Gather", "any[1+] int", importGather},
+      {"GatherElements", "any[1+] int", importGatherElements},
+      {"GatherND", "any[1+] int[1+]", importGatherND},
+      {"OneHot", "number number any", importOneHot},
+      {"Scatter", "ordered[1+] int ordered", importScatterElements, searches},
+      {"ScatterElements", "ordered[1+] int ordered", importScatterElements,
+       searches},
+      {"ScatterND", "ordered[1+] int[1+] ordered", importScatterND, searches},
+  };
+  return operators;
+}
+
+} // namespace qdq::importer

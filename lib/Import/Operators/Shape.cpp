@@ -1,0 +1,233 @@
+//===- Shape.cpp - Shapes, constants and control flow ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Formulas.h"
+#include "Import/OperatorTable.h"
+#include "Import/Quantizers.h"
+
+namespace qdq::importer {
+
+//===----------------------------------------------------------------------===//
+// Constants
+//===----------------------------------------------------------------------===//
+
+static Outputs importConstant(Node &node) {
+  Builder &builder = node.builder;
+  if (node.has("value_int"))
+    return builder.integers(node.getInt("value_int"), Shape());
+  if (node.has("value_ints"))
+    return builder.integers(node.getInts("value_ints"));
+  if (node.has("value_float"))
+    return builder.splat(ElementType::F32, {}, node.getFloat("value_float"));
+  if (!node.has("value_floats"))
+    return node.getTensor("value");
+  SmallVector<double> values = node.getFloats("value_floats");
+  return builder.constant(Tensor::fromDoubles(
+      {ElementType::F32, {int64_t(values.size())}}, values));
+}
+
+static Outputs importConstantOfShape(Node &node) {
+  Shape shape = node.getConstantInts(0, "the shape");
+  Term value = node.has("value") ? node.getTensor("value")
+                                 : node.builder.splat(ElementType::F32, {}, 0);
+  if (!node.builder.expectValid(value.getType(), shape))
+    return {};
+  return broadcastTo(reshape(value, {}), shape);
+}
+
+static Outputs importRange(Node &node) {
+  node.ignore({"stash_type"});
+  double start = node.getConstantScalar(0, "the start");
+  double limit = node.getConstantScalar(1, "the limit");
+  double delta = node.getConstantScalar(2, "the step");
+  double count = std::ceil((limit - start) / delta);
+  if (!node.expect(delta != 0 && count < 0x1p60,
+                   "the range from {0} to {1} in steps of {2} has no end",
+                   start, limit, delta))
+    return {};
+  Term first = getOnlyElement(node.values.getCurrent(node[0])).widen();
+  Term step = getOnlyElement(node.values.getCurrent(node[2])).widen();
+  return node.builder.generate({{int64_t(std::max(count, 0.0))}}, [&](Terms) {
+    return (first + node.builder.index(0).to(first.getType()) * step)
+        .to(node[0].getType());
+  });
+}
+
+static Outputs importEyeLike(Node &node) {
+  ElementType type = node.getType("dtype", node[0].getType());
+  int64_t diagonal = node.getInt("k", 0);
+  Term isOne = node.builder.generate({Shape(node[0].getShape())}, [&](Terms) {
+    SmallVector<Term> position = node.builder.indices(2);
+    return position[1] - position[0] == diagonal;
+  });
+  return convert(isOne, type);
+}
+
+static Outputs importShape(Node &node) {
+  int64_t rank = node[0].getRank();
+  auto getBound = [&](StringRef name, int64_t absent) {
+    int64_t bound = std::clamp(node.getInt(name, absent), -rank, rank);
+    return bound < 0 ? bound + rank : bound;
+  };
+  int64_t start = getBound("start", 0), end = getBound("end", rank);
+  return node.builder.integers(
+      node[0].getShape().slice(start, std::max<int64_t>(end - start, 0)));
+}
+
+static Outputs importSize(Node &node) {
+  return node.builder.integers(node[0].getNumElements(), Shape());
+}
+
+static Outputs importIf(Node &node) {
+  node.ignore({"then_branch", "else_branch"});
+  bool isTaken = node.getConstantScalar(0, "the condition") != 0;
+  return node.importGraph(isTaken ? "then_branch" : "else_branch");
+}
+
+//===----------------------------------------------------------------------===//
+// Reshapes
+//===----------------------------------------------------------------------===//
+
+static Outputs importReshape(Node &node) {
+  Term x = node[0];
+  Shape given = node.getIntsOrInput("shape", 1), shape = given;
+  bool allowsZero = node.getFlag("allowzero");
+  for (auto [size, original] : llvm::zip(shape, x.getShape()))
+    if (size == 0 && !allowsZero)
+      size = original;
+  if (int64_t *inferred = llvm::find(shape, -1); inferred != shape.end()) {
+    *inferred = 1;
+    *inferred = x.getNumElements() / std::max<int64_t>(multiplySizes(shape), 1);
+  }
+  node.expect(multiplySizes(shape) == x.getNumElements(),
+              "cannot reshape {0} to {1}", formatList(x.getShape()),
+              formatList(given));
+  return reshape(x, shape);
+}
+
+static Outputs importFlatten(Node &node) {
+  Term x = node[0];
+  int64_t axis = node.getInt("axis", 1);
+  if (axis != x.getRank())
+    axis = node.normalizeAxis(axis, x.getRank());
+  return reshape(x, {multiplySizes(x.getShape().take_front(axis)),
+                     multiplySizes(x.getShape().drop_front(axis))});
+}
+
+static Outputs importSqueeze(Node &node) {
+  Term x = node[0];
+  Axes axes = node.normalizeAxes(node.getIntsOrInput("axes", 1), x.getRank());
+  Shape shape;
+  for (auto [axis, size] : llvm::enumerate(x.getShape())) {
+    if (axes.empty() ? size == 1 : llvm::is_contained(axes, int64_t(axis)))
+      node.expect(size == 1, "cannot squeeze axis {0}, of size {1}", axis,
+                  size);
+    else
+      shape.push_back(size);
+  }
+  return reshape(x, shape);
+}
+
+static Outputs importUnsqueeze(Node &node) {
+  Axes axes = node.getIntsOrInput("axes", 1);
+  int64_t rank = node[0].getRank() + axes.size();
+  if (!node.builder.expectValid(node[0].getType(), Shape(rank, 1)))
+    return {};
+  axes = node.normalizeAxes(axes, rank);
+  return node.hasFailed() ? Outputs() : restoreAxes(node[0], axes);
+}
+
+//===----------------------------------------------------------------------===//
+// Transposes and broadcasts
+//===----------------------------------------------------------------------===//
+
+static Outputs importTranspose(Node &node) {
+  int64_t rank = node[0].getRank();
+  Axes permutation = node.normalizeAxes(node.getInts("perm"), rank);
+  if (permutation.empty())
+    permutation = llvm::to_vector(llvm::reverse(llvm::seq(rank)));
+  if (!node.expect(int64_t(permutation.size()) == rank,
+                   "expected perm to have {0} axes, but got {1}", rank,
+                   permutation.size()))
+    return {};
+  return transpose(node[0], permutation);
+}
+
+static Outputs importExpand(Node &node) {
+  Shape shape = node.getConstantInts(1, "the shape");
+  if (!node.builder.expectValid(node[0].getType(), shape))
+    return {};
+  return broadcastTo(node[0],
+                     broadcastShapes(node.builder, node[0].getShape(), shape));
+}
+
+static Outputs importTile(Node &node) {
+  Term y = node[0];
+  Shape repeats = node.getConstantInts(1, "the repeats");
+  if (!node.expectSizes(repeats, "a repeat count", 0) ||
+      !node.expect(int64_t(repeats.size()) == y.getRank(),
+                   "expected {0} repeat counts, but got {1}", y.getRank(),
+                   repeats.size()))
+    return {};
+  for (auto [axis, count] : llvm::enumerate(repeats)) {
+    int64_t size = y.getDim(axis);
+    y = repeat(reshapeAxes(y, axis, 0, 1), axis, count);
+    y = reshapeAxes(y, axis, 2, count * size);
+  }
+  return y;
+}
+
+/// Whether the block's axes are the outer part of the channel axis.
+static bool hasOuterBlocks(Node &node) {
+  return node.getChoice("mode", {"DCR", "CRD"}) == "DCR";
+}
+
+static Outputs importDepthToSpace(Node &node) {
+  Term x = node[0];
+  int64_t block = node.getSize("blocksize");
+  int64_t channels = x.getDim(1) / (block * block);
+  Term y = hasOuterBlocks(node)
+               ? transpose(reshapeAxes(x, 1, 1, {block, block, channels}),
+                           {0, 3, 4, 1, 5, 2})
+               : transpose(reshapeAxes(x, 1, 1, {channels, block, block}),
+                           {0, 1, 4, 2, 5, 3});
+  return reshapeAxes(y, 2, 4, {x.getDim(2) * block, x.getDim(3) * block});
+}
+
+static Outputs importSpaceToDepth(Node &node) {
+  Term x = node[0];
+  int64_t block = node.getSize("blocksize");
+  Term y = reshapeAxes(
+      x, 2, 2, {x.getDim(2) / block, block, x.getDim(3) / block, block});
+  y = hasOuterBlocks(node) ? transpose(y, {0, 3, 5, 1, 2, 4})
+                           : transpose(y, {0, 1, 3, 5, 2, 4});
+  return reshapeAxes(y, 1, 3, multiplySizes({x.getDim(1), block, block}));
+}
+
+ArrayRef<Operator> getShapeOperators() {
+  static constexpr Operator operators[] = {
+      {"Constant", "", importConstant},
+      {"ConstantOfShape", "int", importConstantOfShape},
+      {"Range", "number number number", importRange},
+      {"EyeLike", "any[2]", importEyeLike},
+      {"Shape", "any", importShape},
+      {"Size", "any", importSize},
+      {"If", "bool", importIf, "the condition must be known at compile time"},
+      {"Identity", "any", [](Node &node) { return Outputs(node[0]); }},
+      {"Reshape", "any int?", importReshape},
+      {"Flatten", "any", importFlatten},
+      {"Squeeze", "any int?", importSqueeze},
+      {"Unsqueeze", "any int?", importUnsqueeze},
+      {"Transpose", "any", importTranspose},
+      {"Expand", "any int", importExpand},
+      {"Tile", "any int", importTile},
+      {"DepthToSpace", "any[4]", importDepthToSpace},
+      {"SpaceToDepth", "any[4]", importSpaceToDepth},
+  };
+  return operators;
+}
+
+} // namespace qdq::importer

@@ -1,0 +1,390 @@
+//===- Window.cpp - Convolution and pooling -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Formulas.h"
+#include "Import/OperatorTable.h"
+#include "Import/Quantizers.h"
+
+namespace qdq::importer {
+namespace {
+/// How a kernel slides over the spatial axes, which follow batch and channel.
+struct Window {
+  Shape kernel, strides, dilations;
+  Shape low, high;
+  /// The padding beyond `high` that `ceil_mode` calls for.
+  Shape overhang;
+  Shape output;
+
+  int64_t getRank() const { return kernel.size(); }
+  int64_t getSpan(int64_t axis) const {
+    return (kernel[axis] - 1) * dilations[axis] + 1;
+  }
+
+  /// Indices into the padded input, given the first loops of each kind.
+  Indices slide(Builder &builder, int64_t outputLoop,
+                int64_t kernelLoop) const {
+    return llvm::map_to_vector(llvm::seq(getRank()), [&](int64_t axis) {
+      return builder.getAffineDimExpr(outputLoop + axis) * strides[axis] +
+             builder.getAffineDimExpr(kernelLoop + axis) * dilations[axis];
+    });
+  }
+
+  /// Splits the `total` padding of an axis. The odd one goes to either end.
+  void splitPadding(int64_t axis, int64_t total, bool favorsHigh) {
+    low[axis] = favorsHigh ? total / 2 : total - total / 2;
+    high[axis] = total - low[axis];
+  }
+};
+} // namespace
+
+/// The attributes that all windows have, before `auto_pad`.
+static Window readAttributes(Node &node, ArrayRef<int64_t> kernel) {
+  size_t rank = kernel.size();
+  Shape stated = node.getInts("kernel_shape");
+  node.expect(stated.empty() || ArrayRef(stated) == kernel,
+              "expected kernel_shape to be the weight's {0}, but got {1}",
+              formatList(kernel), formatList(stated));
+  Shape pads = node.getSizes("pads", 2 * rank, 0);
+  return {node.expectSizes(kernel, "the kernel's size", 1) ? Shape(kernel)
+                                                           : Shape(rank, 1),
+          node.getSizes("strides", rank, 1),
+          node.getSizes("dilations", rank, 1),
+          Shape(ArrayRef(pads).take_front(rank)),
+          Shape(ArrayRef(pads).take_back(rank)),
+          Shape(rank, 0),
+          Shape(rank, 0)};
+}
+
+static StringRef getAutoPad(Node &node) {
+  return node.getChoice("auto_pad",
+                        {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+static Window readWindow(Node &node, ArrayRef<int64_t> kernel,
+                         bool roundsUp = false) {
+  Window window = readAttributes(node, kernel);
+  StringRef autoPad = getAutoPad(node);
+  for (int64_t axis : llvm::seq(window.getRank())) {
+    int64_t size = node[0].getDim(axis + 2), stride = window.strides[axis];
+    int64_t span = window.getSpan(axis);
+    if (autoPad != "NOTSET") {
+      int64_t reach =
+          (llvm::divideCeilSigned(size, stride) - 1) * stride + span;
+      window.splitPadding(
+          axis, autoPad == "VALID" ? 0 : std::max<int64_t>(reach - size, 0),
+          autoPad == "SAME_UPPER");
+    }
+    int64_t room = size + window.low[axis] + window.high[axis] - span;
+    int64_t last = llvm::divideFloorSigned(room, stride);
+    // One more window may hang over the end, if it starts within the input.
+    if (roundsUp && room % stride != 0 &&
+        (last + 1) * stride < size + window.low[axis])
+      window.overhang[axis] = ++last * stride - room;
+    node.expect(last >= 0,
+                "expected the padded input to cover the kernel's {0} elements, "
+                "but it has {1}",
+                span, room + span);
+    window.output[axis] = std::max<int64_t>(last, 0) + 1;
+  }
+  return window;
+}
+
+//===----------------------------------------------------------------------===//
+// Convolution
+//===----------------------------------------------------------------------===//
+
+/// Splits `axis` into groups and their members, unless there is one group.
+static Term splitGroups(Term x, int64_t axis, int64_t groups) {
+  if (groups == 1)
+    return x;
+  return reshapeAxes(x, axis, 1, {groups, x.getDim(axis) / groups});
+}
+
+static bool expectChannels(Node &node, Term x, Term weight, int64_t groups) {
+  return node.expect(
+      weight.getRank() == x.getRank() && weight.getDim(0) % groups == 0 &&
+          multiplySizes({weight.getDim(1), groups}) == x.getDim(1),
+      "a weight of shape {0} with group {1} does not fit an input of shape {2}",
+      formatList(weight.getShape()), groups, formatList(x.getShape()));
+}
+
+/// Convolves a padded input. The loops are batch, group (if there are several),
+/// filter, output position, channel and kernel position.
+static Term convolve(Term padded, Term weight, const Window &window,
+                     int64_t groups,
+                     llvm::function_ref<Term(const Nest &)> compute) {
+  Builder &builder = padded.getBuilder();
+  Term image = splitGroups(padded, 1, groups);
+  Term filters = splitGroups(weight, 0, groups);
+  int64_t rank = window.getRank(), numFilterLoops = groups == 1 ? 1 : 2;
+  int64_t outputLoop = 1 + numFilterLoops, channelLoop = outputLoop + rank;
+
+  Nest nest;
+  nest.bounds = {padded.getDim(0)};
+  llvm::append_range(nest.bounds,
+                     filters.getShape().take_front(numFilterLoops));
+  nest.bounds.append(window.output);
+  llvm::append_range(nest.bounds,
+                     filters.getShape().drop_front(numFilterLoops));
+  nest.reduced = getAxisRange(channelLoop, nest.bounds.size());
+
+  Indices imageIndices = builder.loops(numFilterLoops);
+  imageIndices.push_back(builder.getAffineDimExpr(channelLoop));
+  imageIndices.append(window.slide(builder, outputLoop, channelLoop + 1));
+  Indices filterIndices = builder.loops(numFilterLoops, 1);
+  filterIndices.append(builder.loops(1 + rank, channelLoop));
+  nest.inputs = {{image, imageIndices}, {filters, filterIndices}};
+  return reshapeAxes(compute(nest), 1, numFilterLoops, weight.getDim(0));
+}
+
+static Term convolveFloats(Term padded, Term weight, Term bias,
+                           const Window &window, int64_t groups) {
+  Term y = convolve(padded, weight, window, groups, [&](const Nest &nest) {
+    return contract(nest).to(padded.getType());
+  });
+  if (!bias || !y.getBuilder().expectShape(bias, weight.getDim(0), "the bias"))
+    return y;
+  return y + alignWith(bias, 1, y.getRank());
+}
+
+static Outputs importConv(Node &node) {
+  Term x = node[0], weight = node[1];
+  int64_t groups = node.getSize("group", 1);
+  if (!expectChannels(node, x, weight, groups))
+    return {};
+  Window window = readWindow(node, weight.getShape().drop_front(2));
+  return convolveFloats(pad(x, window.low, window.high, x.literal(0)), weight,
+                        node[2], window, groups);
+}
+
+static Outputs importConvInteger(Node &node) {
+  Term x = node[0], weight = node[1], zeroPoint = node[2], perFilter = node[3];
+  int64_t groups = node.getSize("group", 1);
+  if (!expectChannels(node, x, weight, groups) ||
+      !expectZeroPointType(zeroPoint, x.getType()) ||
+      !expectZeroPointType(perFilter, weight.getType()))
+    return {};
+  if (perFilter && perFilter.getNumElements() != 1) {
+    if (!node.builder.expectShape(perFilter, weight.getDim(0),
+                                  "the weight's zero point"))
+      return {};
+    perFilter = reshapeAxes(splitGroups(perFilter, 0, groups),
+                            groups == 1 ? 1 : 2, 0, Shape(x.getRank() - 2, 1));
+  }
+  Window window = readWindow(node, weight.getShape().drop_front(2));
+  Term padded = pad(x, window.low, window.high,
+                    zeroPoint ? getOnlyElement(zeroPoint) : x.literal(0));
+  return convolve(padded, weight, window, groups, [&](const Nest &nest) {
+    return contractCodes(nest, zeroPoint, perFilter);
+  });
+}
+
+/// Follows each index of `axis` with `stride - 1` zeros.
+static Term spreadOut(Term x, int64_t axis, int64_t stride) {
+  if (stride == 1)
+    return x;
+  Shape low(x.getRank() + 1, 0), high = low;
+  high[axis + 1] = stride - 1;
+  Term padded = pad(reshapeAxes(x, axis + 1, 0, 1), low, high, x.literal(0));
+  return reshapeAxes(padded, axis, 2, x.getDim(axis) * stride);
+}
+
+/// A convolution of the spread-out input with the mirrored kernel.
+static Outputs importConvTranspose(Node &node) {
+  Term x = node[0], weight = node[1];
+  int64_t groups = node.getSize("group", 1), rank = x.getRank() - 2;
+  if (!node.expect(weight.getDim(0) % groups == 0,
+                   "expected group to divide the {0} channels, but got {1}",
+                   weight.getDim(0), groups))
+    return {};
+  int64_t numFilters = weight.getDim(1) * groups;
+  weight = reshapeAxes(weight, 0, 1, {groups, weight.getDim(0) / groups});
+  weight = reshapeAxes(moveAxis(weight, 2, 1), 0, 2, numFilters);
+  if (!expectChannels(node, x, weight, groups))
+    return {};
+
+  Window window = readAttributes(node, weight.getShape().drop_front(2));
+  StringRef autoPad = getAutoPad(node);
+  Shape extra = node.getSizes("output_padding", rank, 0);
+  Shape wanted = node.getInts("output_shape");
+  if (!node.expectSizes(wanted, "output_shape", 0) ||
+      !node.expect(wanted.empty() || int64_t(wanted.size()) >= rank,
+                   "expected output_shape to have {0} sizes", rank))
+    return {};
+  Shape starts(rank + 2, 0), steps(rank + 2, 1);
+  for (int64_t axis : llvm::seq(rank)) {
+    int64_t size = x.getDim(axis + 2), span = window.getSpan(axis);
+    int64_t stride = std::exchange(window.strides[axis], 1);
+    int64_t full = (size - 1) * stride + span + extra[axis];
+    bool favorsHigh = autoPad == "SAME_UPPER";
+    if (!wanted.empty()) {
+      // An output longer than the full one grows at its end.
+      int64_t total = full - wanted.end()[axis - rank];
+      window.splitPadding(axis, std::max<int64_t>(total, 0), favorsHigh);
+      window.high[axis] = total - window.low[axis];
+    } else if (autoPad != "NOTSET") {
+      int64_t total = autoPad == "VALID" ? 0 : full - size * stride;
+      window.splitPadding(axis, std::max<int64_t>(total, 0), favorsHigh);
+    }
+    window.output[axis] = full - window.low[axis] - window.high[axis];
+    window.low[axis] = span - 1 - window.low[axis];
+    window.high[axis] =
+        window.output[axis] + span - 1 - window.low[axis] - size * stride;
+    x = spreadOut(x, axis + 2, stride);
+    starts[axis + 2] = window.kernel[axis] - 1;
+    steps[axis + 2] = -1;
+  }
+  if (!node.builder.expectValid(x.getType(), window.output))
+    return {};
+  Term padded = pad(x, window.low, window.high, x.literal(0));
+  return convolveFloats(padded, slice(weight, starts, weight.getShape(), steps),
+                        node[2], window, groups);
+}
+
+//===----------------------------------------------------------------------===//
+// Pooling
+//===----------------------------------------------------------------------===//
+
+static Window readPoolWindow(Node &node) {
+  node.expect(node.has("kernel_shape"), "expected an attribute 'kernel_shape'");
+  return readWindow(node,
+                    node.getSizes("kernel_shape", node[0].getRank() - 2, 1),
+                    node.getFlag("ceil_mode"));
+}
+
+/// The loops over `x` once padded with `border`: its leading axes, then the
+/// output position, then the kernel position.
+static Nest getPoolNest(Term x, const Window &window, double border) {
+  Builder &builder = x.getBuilder();
+  Shape high = window.high;
+  for (auto [amount, overhang] : llvm::zip_equal(high, window.overhang))
+    amount += overhang;
+  int64_t rank = x.getRank(), numLeading = rank - window.getRank();
+  Nest nest{Shape(x.getShape().take_front(numLeading))};
+  nest.bounds.append(window.output);
+  nest.bounds.append(window.kernel);
+  nest.reduced = getAxisRange(rank, nest.bounds.size());
+  Indices indices = builder.loops(numLeading);
+  indices.append(window.slide(builder, numLeading, rank));
+  nest.inputs = {{pad(x, window.low, high, x.literal(border)), indices}};
+  return nest;
+}
+
+static Term sumWindows(Term x, const Window &window, Unary f = {}) {
+  return reduce(getPoolNest(x, window, 0), kSum, x.getWideType(),
+                [&](Terms e) { return f ? f(e[0].widen()) : e[0].widen(); });
+}
+
+/// The flat index in `x` of the first element of each window that is
+/// `greatest`.
+static Term findMaxima(Term x, const Window &window, Term greatest,
+                       bool isColumnMajor) {
+  Builder &builder = x.getBuilder();
+  Nest nest = getPoolNest(x, window, -kInfinity);
+  nest.inputs.push_back(broadcastAccess(greatest, greatest.getShape()));
+  ArrayRef<int64_t> sizes = x.getShape().drop_front(2);
+  int64_t area = multiplySizes(sizes);
+  Term first = reduce(nest, kMinimum, ElementType::I64, [&](Terms e) {
+    Term isWanted = e[0] == e[1];
+    Term flat = builder.index(0) * x.getDim(1) + builder.index(1);
+    for (auto [axis, size] : llvm::enumerate(sizes)) {
+      Term position =
+          builder.index(2 + axis) * window.strides[axis] +
+          builder.index(x.getRank() + axis) * window.dilations[axis] -
+          window.low[axis];
+      isWanted = isWanted & (position >= 0) & (position < size);
+      flat = flat * size + position;
+    }
+    return select(isWanted, flat, kInfinity);
+  });
+  if (!isColumnMajor || area == 0)
+    return first;
+  return map(first, [&](Term flat) {
+    Term mirrored = flat / area;
+    for (int64_t size : llvm::reverse(sizes)) {
+      mirrored = mirrored * size + flat % size;
+      flat = flat / size;
+    }
+    return mirrored;
+  });
+}
+
+static Outputs importMaxPool(Node &node) {
+  Term x = node[0];
+  Window window = readPoolWindow(node);
+  bool isColumnMajor = node.getFlag("storage_order");
+  Term y = reduce(getPoolNest(x, window, -kInfinity), kMaximum, x.getType(),
+                  [](Terms e) { return e[0]; });
+  if (!node.hasOutput(1))
+    return y;
+  return {y, findMaxima(x, window, y, isColumnMajor)};
+}
+
+static Outputs importAveragePool(Node &node) {
+  Term x = node[0];
+  Window window = readPoolWindow(node);
+  Term total = sumWindows(x, window);
+
+  // Count by pooling ones. The overhang never counts.
+  Shape counted(x.getShape().drop_front(2));
+  if (node.getFlag("count_include_pad"))
+    for (auto [size, low, high] :
+         llvm::zip_equal(counted, window.low, window.high))
+      size += std::exchange(low, 0) + std::exchange(high, 0);
+  bool isUniform = llvm::all_of(
+      llvm::concat<int64_t>(window.low, window.high, window.overhang),
+      [](int64_t amount) { return amount == 0; });
+  Term count =
+      isUniform
+          ? total.literal(multiplySizes(window.kernel))
+          : sumWindows(node.builder.splat(total.getType(), counted, 1), window);
+  return (total / count).to(x.getType());
+}
+
+/// The p-norm, where `sumOf` sums a function of the elements.
+static Term takeNorm(Node &node, llvm::function_ref<Term(Unary)> sumOf) {
+  int64_t p = node.getSize("p", 2);
+  Term total = sumOf([&](Term e) { return pow(absolute(e), p); });
+  return pow(total, 1.0 / p).to(node[0].getType());
+}
+
+static Outputs importLpPool(Node &node) {
+  return takeNorm(node, [&](Unary f) {
+    return sumWindows(node[0], readPoolWindow(node), f);
+  });
+}
+
+static Axes getSpatialAxes(Term x) { return getAxisRange(2, x.getRank()); }
+
+static Outputs importGlobalLpPool(Node &node) {
+  return takeNorm(
+      node, [&](Unary f) { return sum(node[0], getSpatialAxes(node[0]), f); });
+}
+
+static Outputs importGlobalAveragePool(Node &node) {
+  return mean(node[0], getSpatialAxes(node[0])).to(node[0].getType());
+}
+
+static Outputs importGlobalMaxPool(Node &node) {
+  return reduceAxes(node[0], getSpatialAxes(node[0]), kMaximum);
+}
+
+ArrayRef<Operator> getWindowOperators() {
+  static constexpr Operator operators[] = {
+      {"Conv", "float[3+] float[3+] float[1]?", importConv},
+      {"ConvInteger", "byte[3+] byte[3+] byte? byte?", importConvInteger},
+      {"ConvTranspose", "float[3+] float[3+] float[1]?", importConvTranspose},
+      {"MaxPool", "number[3+]", importMaxPool},
+      {"AveragePool", "float[3+]", importAveragePool},
+      {"LpPool", "float[3+]", importLpPool},
+      {"GlobalAveragePool", "float[2+]", importGlobalAveragePool},
+      {"GlobalMaxPool", "float[2+]", importGlobalMaxPool},
+      {"GlobalLpPool", "float[2+]", importGlobalLpPool},
+  };
+  return operators;
+}
+
+} // namespace qdq::importer

@@ -1,0 +1,76 @@
+//===- Scope.h - Imports the nodes of one graph ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_LIB_IMPORT_SCOPE_H
+#define QDQ_LIB_IMPORT_SCOPE_H
+
+#include "Import/Node.h"
+#include "Import/TensorProto.h"
+#include "QDQ/Import/Onnx.h"
+
+namespace qdq {
+
+struct OnnxModel::File : std::enable_shared_from_this<File> {
+  onnx::ModelProto proto;
+  /// Absolute, or empty if the model came from memory.
+  std::string path;
+  /// Of ONNX's own domain.
+  int64_t opset = 0;
+  std::vector<OnnxInput> inputs;
+};
+
+namespace importer {
+
+/// What the scopes of one import share.
+struct Session {
+  const OnnxModel::File &file;
+  Builder builder;
+  CompileTimeValues values = {};
+};
+
+/// The names of a graph, or of a branch within one.
+class Scope {
+public:
+  Scope(Session &session, const onnx::GraphProto &graph,
+        Scope *parent = nullptr);
+
+  Session &session;
+
+  llvm::Error define(StringRef name, Term term);
+
+  /// Appends the nodes at the builder's position, and gives the outputs.
+  llvm::Expected<Outputs> importGraph();
+
+  llvm::Expected<Term> importTensor(const onnx::TensorProto &proto);
+
+private:
+  llvm::Expected<Term> lookUp(StringRef name);
+  llvm::Error importNode(const onnx::NodeProto &proto);
+
+  const onnx::GraphProto &graph;
+  Scope *parent;
+  int depth;
+  llvm::StringMap<Term> terms;
+  /// They enter `terms` at their first use, so an unused one costs nothing.
+  llvm::StringMap<const onnx::TensorProto *> initializers;
+};
+
+/// Refuses a graph with operators that are not in the table, listing them all.
+llvm::Error checkOperators(const onnx::GraphProto &graph,
+                           const onnx::ModelProto &model);
+
+/// ONNX's own domain has two spellings.
+inline bool isStandardDomain(StringRef domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+/// `name`, with any bytes that are not UTF-8 replaced.
+std::string toText(StringRef name);
+
+} // namespace importer
+} // namespace qdq
+
+#endif // QDQ_LIB_IMPORT_SCOPE_H

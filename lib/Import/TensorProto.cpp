@@ -1,0 +1,243 @@
+//===- TensorProto.cpp - Decodes and encodes ONNX's tensors ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/TensorProto.h"
+
+#include "QDQ/Import/Onnx.h"
+#include "QDQ/Support/Error.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+using namespace qdq;
+using namespace qdq::importer;
+
+/// The numbers of `TensorProto.DataType`, which the installed header may not
+/// have names for.
+static constexpr std::pair<int, ElementType> typeCodes[] = {
+    {1, ElementType::F32},         {2, ElementType::U8},
+    {3, ElementType::I8},          {4, ElementType::U16},
+    {5, ElementType::I16},         {6, ElementType::I32},
+    {7, ElementType::I64},         {9, ElementType::Bool},
+    {10, ElementType::F16},        {11, ElementType::F64},
+    {12, ElementType::U32},        {13, ElementType::U64},
+    {16, ElementType::BF16},       {17, ElementType::F8E4M3FN},
+    {18, ElementType::F8E4M3FNUZ}, {19, ElementType::F8E5M2},
+    {20, ElementType::F8E5M2FNUZ}, {21, ElementType::U4},
+    {22, ElementType::I4},         {23, ElementType::F4E2M1FN},
+    {24, ElementType::F8E8M0FNU},  {25, ElementType::U2},
+    {26, ElementType::I2},
+};
+
+Expected<ElementType> importer::decodeElementType(int64_t code) {
+  for (auto [known, type] : typeCodes)
+    if (known == code)
+      return type;
+  if (code == int(code) && onnx::TensorProto::DataType_IsValid(code))
+    return makeError("element type {0} is not supported",
+                     onnx::TensorProto::DataType_Name(int(code)));
+  return makeError("element type {0} is not supported", code);
+}
+
+static Error checkByteCount(const TensorSpec &spec, uint64_t count) {
+  if (count == spec.getByteSize())
+    return Error::success();
+  return makeError("expected {0} bytes of data for {1}, but got {2}",
+                   spec.getByteSize(), spec.str(), count);
+}
+
+static TensorData own(TensorSpec spec, std::vector<uint8_t> bytes) {
+  auto owner = std::make_shared<std::vector<uint8_t>>(std::move(bytes));
+  return {std::move(spec), *owner, owner};
+}
+
+//===----------------------------------------------------------------------===//
+// External data
+//===----------------------------------------------------------------------===//
+
+static bool isWithin(StringRef path, StringRef folder) {
+  return std::mismatch(sys::path::begin(folder), sys::path::end(folder),
+                       sys::path::begin(path), sys::path::end(path))
+             .first == sys::path::end(folder);
+}
+
+/// Finds the file that `location` names. With links followed, it must lie in
+/// the folder that the model is named in, or in the one that the model really
+/// is in: Hugging Face's cache links both files into a folder of blobs.
+static Expected<SmallString<128>> locate(StringRef location,
+                                         StringRef modelPath) {
+  auto refuseAsOutside = [&] {
+    return makeError("external data '{0}' is outside the model's folder",
+                     location);
+  };
+  SmallString<128> relative = location;
+  sys::path::remove_dots(relative, /*remove_dot_dot=*/true);
+  if (relative.empty() || location.contains('\0'))
+    return makeError("expected external data to have a file name");
+  if (sys::path::is_absolute(relative) || isWithin(relative, ".."))
+    return refuseAsOutside();
+
+  StringRef folder = sys::path::parent_path(modelPath);
+  SmallString<128> file, realFolder, realModel;
+  std::error_code error = sys::fs::real_path(folder + "/" + relative, file);
+  if (!error)
+    error = sys::fs::real_path(folder, realFolder);
+  if (!error)
+    error = sys::fs::real_path(modelPath, realModel);
+  if (error)
+    return makeError("cannot open external data '{0}': {1}", location,
+                     error.message());
+  if (!isWithin(file, realFolder) &&
+      !isWithin(file, sys::path::parent_path(realModel)))
+    return refuseAsOutside();
+  if (!sys::fs::is_regular_file(file))
+    return makeError("external data '{0}' is not a regular file", location);
+  return file;
+}
+
+static Expected<TensorData> mapExternalData(const onnx::TensorProto &proto,
+                                            const TensorSpec &spec,
+                                            StringRef modelPath) {
+  if (modelPath.empty())
+    return makeError("external data needs a model that is read from a file");
+  StringRef location;
+  uint64_t offset = 0, length = spec.getByteSize();
+  for (const onnx::StringStringEntryProto &entry : proto.external_data()) {
+    StringRef key = entry.key(), value = entry.value();
+    if (key == "location")
+      location = value;
+    else if ((key == "offset" && value.getAsInteger(10, offset)) ||
+             (key == "length" && value.getAsInteger(10, length)))
+      return makeError("expected a number of bytes as {0}, but got '{1}'", key,
+                       value);
+  }
+  if (Error error = checkByteCount(spec, length))
+    return error;
+  Expected<SmallString<128>> path = locate(location, modelPath);
+  if (!path)
+    return path.takeError();
+
+  uint64_t fileSize = 0;
+  if (std::error_code error = sys::fs::file_size(*path, fileSize))
+    return createFileError(location, error);
+  if (offset > fileSize || length > fileSize - offset)
+    return makeError("expected {0} bytes at offset {1} of external data '{2}', "
+                     "but the file has {3} bytes",
+                     length, offset, location, fileSize);
+  auto mapped = MemoryBuffer::getFileSlice(*path, length, offset);
+  if (!mapped)
+    return createFileError(location, mapped.getError());
+
+  ArrayRef<uint8_t> bytes = arrayRefFromStringRef((*mapped)->getBuffer());
+  Align alignment(divideCeil(getBitWidth(spec.elementType), 8));
+  if (!isAddrAligned(alignment, bytes.data()))
+    return own(spec, bytes.vec());
+  return TensorData{spec, bytes, std::move(*mapped)};
+}
+
+//===----------------------------------------------------------------------===//
+// Data in the message
+//===----------------------------------------------------------------------===//
+
+/// Each entry of a typed field holds an element, or a byte of packed ones, in
+/// its low bytes.
+template <typename T>
+static Expected<TensorData>
+decodeField(const google::protobuf::RepeatedField<T> &field,
+            const TensorSpec &spec) {
+  size_t width = divideCeil(getBitWidth(spec.elementType), 8);
+  if (Error error = checkByteCount(spec, field.size() * width))
+    return error;
+  if (width == sizeof(T))
+    return TensorData{
+        spec,
+        {reinterpret_cast<const uint8_t *>(field.data()), spec.getByteSize()}};
+  std::vector<uint8_t> bytes(spec.getByteSize());
+  for (int i = 0; i < field.size(); ++i)
+    std::memcpy(&bytes[i * width], &field[i], width);
+  return own(spec, std::move(bytes));
+}
+
+static Expected<TensorData> findData(const onnx::TensorProto &proto,
+                                     const TensorSpec &spec,
+                                     StringRef modelPath) {
+  if (proto.data_location() == onnx::TensorProto::EXTERNAL)
+    return mapExternalData(proto, spec, modelPath);
+  if (!proto.raw_data().empty()) {
+    if (Error error = checkByteCount(spec, proto.raw_data().size()))
+      return error;
+    return TensorData{spec, arrayRefFromStringRef(proto.raw_data())};
+  }
+  switch (spec.elementType) {
+  case ElementType::F32:
+    return decodeField(proto.float_data(), spec);
+  case ElementType::F64:
+    return decodeField(proto.double_data(), spec);
+  case ElementType::I64:
+    return decodeField(proto.int64_data(), spec);
+  case ElementType::U32:
+  case ElementType::U64:
+    return decodeField(proto.uint64_data(), spec);
+  default:
+    return decodeField(proto.int32_data(), spec);
+  }
+}
+
+Expected<TensorData> importer::decodeTensor(const onnx::TensorProto &proto,
+                                            StringRef modelPath) {
+  Expected<ElementType> type = decodeElementType(proto.data_type());
+  if (!type)
+    return type.takeError();
+  TensorSpec spec{*type, to_vector(proto.dims())};
+  if (Error error = spec.verify())
+    return error;
+  Expected<TensorData> data = findData(proto, spec, modelPath);
+  if (!data || *type != ElementType::Bool)
+    return data;
+  std::vector<uint8_t> truths = data->bytes;
+  for (uint8_t &truth : truths)
+    truth = truth != 0;
+  return own(spec, std::move(truths));
+}
+
+//===----------------------------------------------------------------------===//
+// Tensor files
+//===----------------------------------------------------------------------===//
+
+Expected<Tensor> qdq::readOnnxTensor(MemoryBufferRef buffer) {
+  onnx::TensorProto proto;
+  if (buffer.getBufferSize() > INT_MAX ||
+      !proto.ParseFromArray(buffer.getBufferStart(), buffer.getBufferSize()) ||
+      !proto.has_data_type())
+    return makeError("cannot parse the file as an ONNX tensor");
+  Expected<TensorData> data = decodeTensor(proto, /*modelPath=*/"");
+  if (!data)
+    return data.takeError();
+  std::vector<uint8_t> bytes = data->bytes;
+  if (unsigned lastBits =
+          data->spec.getNumElements() * getBitWidth(data->spec.elementType) % 8)
+    bytes.back() &= maskTrailingOnes<uint8_t>(lastBits);
+  return Tensor(data->spec, std::move(bytes));
+}
+
+Error qdq::writeOnnxTensor(const Tensor &tensor, StringRef name,
+                           raw_ostream &os) {
+  onnx::TensorProto proto;
+  proto.set_name(name.str());
+  proto.mutable_dims()->Add(tensor.getShape().begin(), tensor.getShape().end());
+  for (auto [code, type] : typeCodes)
+    if (type == tensor.getElementType())
+      proto.set_data_type(code);
+  proto.set_raw_data(tensor.getBytes().data(), tensor.getBytes().size());
+  if (proto.ByteSizeLong() > INT_MAX)
+    return makeError("a .pb file holds at most 2 GiB, but {0} is larger",
+                     tensor.getSpec().str());
+  os << proto.SerializeAsString();
+  return Error::success();
+}
