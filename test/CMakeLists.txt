@@ -11,5 +11,6 @@ add_custom_target(check-qdq
   USES_TERMINAL)
 add_dependencies(check-qdq
   qdq-opt
+  qdq-run
   qdq-unittests
   )

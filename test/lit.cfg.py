@@ -6,8 +6,8 @@ import lit.formats
 
 config.name = "QDQ"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs"]
+config.suffixes = [".mlir", ".py", ".test"]
+config.excludes = ["Inputs", "lit.cfg.py", "lit.local.cfg"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.qdq_binary_dir, "test")
 

@@ -1,1 +1,3 @@
+add_subdirectory(Common)
 add_subdirectory(qdq-opt)
+add_subdirectory(qdq-run)

@@ -10,8 +10,11 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <chrono>
+
 using namespace qdq;
 using namespace llvm;
+using Clock = std::chrono::steady_clock;
 
 LoadedModel::~LoadedModel() = default;
 
@@ -24,4 +27,27 @@ Expected<std::vector<Tensor>> LoadedModel::run(ArrayRef<Tensor> arguments) {
       return makeError("expected input '{0}' to be {1}, but got {2}", port.name,
                        port.spec, argument.getSpec());
   return execute(arguments);
+}
+
+Expected<double> LoadedModel::timeRun(ArrayRef<Tensor> arguments) {
+  Clock::time_point start = Clock::now();
+  if (Error error = execute(arguments).takeError())
+    return error;
+  return std::chrono::duration<double, std::milli>(Clock::now() - start)
+      .count();
+}
+
+Expected<double> LoadedModel::benchmark(ArrayRef<Tensor> arguments) {
+  constexpr size_t kMinRuns = 5, kMaxRuns = 1000;
+  if (Error error = run(arguments).takeError())
+    return error;
+
+  std::vector<double> times;
+  Clock::time_point deadline = Clock::now() + std::chrono::seconds(1);
+  while (times.size() < kMinRuns ||
+         (times.size() < kMaxRuns && Clock::now() < deadline))
+    if (Error error = timeRun(arguments).moveInto(times.emplace_back()))
+      return error;
+  sort(times);
+  return times[times.size() / 2];
 }

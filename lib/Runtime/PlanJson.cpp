@@ -168,25 +168,6 @@ static bool fromJSON(const json::Value &value, Launch &launch,
 
 } // namespace qdq
 
-/// llvm::json::parse recurses, so deep nesting would overflow the stack.
-static Error checkNesting(StringRef text) {
-  constexpr int kMaxDepth = 32;
-  int depth = 0;
-  bool inString = false;
-  for (size_t position = 0; position < text.size(); ++position) {
-    char character = text[position];
-    if (character == '"')
-      inString = !inString;
-    else if (inString)
-      position += character == '\\';
-    else if (character == ']' || character == '}')
-      --depth;
-    else if ((character == '[' || character == '{') && ++depth > kMaxDepth)
-      return makeError("nested more than {0} levels deep", kMaxDepth);
-  }
-  return Error::success();
-}
-
 static Error checkVersion(const json::Value &plan) {
   const json::Object *object = plan.getAsObject();
   std::optional<int64_t> version =

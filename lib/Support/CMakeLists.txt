@@ -3,4 +3,7 @@ qdq_add_library(Support HOT
   ElementType.cpp
   Files.cpp
   Tensor.cpp
+  Version.cpp
   )
+set_source_files_properties(Version.cpp PROPERTIES
+  COMPILE_DEFINITIONS QDQ_VERSION="${PROJECT_VERSION}")

@@ -10,6 +10,7 @@
 
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/raw_ostream.h"
 
 using namespace qdq;
@@ -29,20 +30,23 @@ Expected<std::unique_ptr<MemoryBuffer>> qdq::readFile(const Twine &path) {
 
 static Error writeAndRename(const Twine &path,
                             function_ref<Error(raw_ostream &)> writeContents) {
-  Expected<sys::fs::TempFile> file =
-      sys::fs::TempFile::create(path + ".partial-%%%%%%");
-  if (!file)
-    return file.takeError();
+  // Not a TempFile, which would take over the process's signal handlers.
+  int descriptor;
+  SmallString<128> partial;
+  if (std::error_code code = sys::fs::createUniqueFile(path + ".partial-%%%%%%",
+                                                       descriptor, partial))
+    return errorCodeToError(code);
+  FileRemover remover(partial);
 
-  raw_fd_ostream os(file->FD, /*shouldClose=*/false);
+  raw_fd_ostream os(descriptor, /*shouldClose=*/true);
   Error error = writeContents(os);
-  os.flush();
+  os.close();
   error = joinErrors(std::move(error), errorCodeToError(os.error()));
   // A stream that is destroyed with its error set ends the process.
   os.clear_error();
   if (error)
-    return joinErrors(std::move(error), file->discard());
-  return file->keep(path);
+    return error;
+  return errorCodeToError(sys::fs::rename(partial, path));
 }
 
 Error qdq::writeFile(const Twine &path,
@@ -61,4 +65,26 @@ Expected<std::string> qdq::decodeText(StringRef text) {
   if (bytes.size() % 2 != 0 || !convertUTF16ToUTF8String(bytes, converted))
     return makeError("the text starts as UTF-16, but is not valid UTF-16");
   return converted;
+}
+
+Error qdq::checkNesting(StringRef text) {
+  unsigned depth = 0;
+  for (size_t position = 0; position < text.size(); ++position) {
+    StringRef rest = text.drop_front(position);
+    if (rest.front() == '"') {
+      while (++position < text.size() && text[position] != '"')
+        position += text[position] == '\\';
+    } else if (rest.starts_with("//")) {
+      position += std::min(rest.find('\n'), rest.size());
+    } else if (rest.starts_with("->") || rest.starts_with("<=") ||
+               rest.starts_with(">=")) {
+      ++position;
+    } else if (StringRef(")]}>").contains(rest.front())) {
+      depth -= depth != 0;
+    } else if (StringRef("([{<").contains(rest.front()) &&
+               ++depth > kMaxNesting) {
+      return makeError("nested more than {0} levels deep", kMaxNesting);
+    }
+  }
+  return Error::success();
 }

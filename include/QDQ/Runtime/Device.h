@@ -23,6 +23,10 @@ public:
   /// Computes the outputs from one tensor for each input.
   llvm::Expected<std::vector<Tensor>> run(llvm::ArrayRef<Tensor> arguments);
 
+  /// Warms up, runs repeatedly for about a second, and returns the median time
+  /// of a run in milliseconds.
+  llvm::Expected<double> benchmark(llvm::ArrayRef<Tensor> arguments);
+
 protected:
   LoadedModel(std::vector<Port> inputs, std::vector<Port> outputs)
       : inputs(std::move(inputs)), outputs(std::move(outputs)) {}
@@ -30,6 +34,10 @@ protected:
   /// `run`, once the arguments are known to match the inputs.
   virtual llvm::Expected<std::vector<Tensor>>
   execute(llvm::ArrayRef<Tensor> arguments) = 0;
+
+  /// The milliseconds that one more run takes, after `execute` has been given
+  /// the same arguments. By default, the wall time of `execute`.
+  virtual llvm::Expected<double> timeRun(llvm::ArrayRef<Tensor> arguments);
 
 private:
   std::vector<Port> inputs;

@@ -26,6 +26,12 @@ writeFile(const llvm::Twine &path,
 /// PowerShell's redirection writes UTF-16.
 llvm::Expected<std::string> decodeText(llvm::StringRef text);
 
+constexpr unsigned kMaxNesting = 256;
+
+/// Refuses JSON or MLIR whose brackets nest deeper than `kMaxNesting`. The
+/// parsers of both recurse, and would overflow the stack.
+llvm::Error checkNesting(llvm::StringRef text);
+
 } // namespace qdq
 
 #endif // QDQ_SUPPORT_FILES_H

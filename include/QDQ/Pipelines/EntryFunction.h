@@ -1,0 +1,36 @@
+//===- EntryFunction.h - The function that is the model -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_PIPELINES_ENTRYFUNCTION_H
+#define QDQ_PIPELINES_ENTRYFUNCTION_H
+
+#include "QDQ/Runtime/Bundle.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace qdq {
+
+/// The module's one public function, which must have a body of one block.
+mlir::FailureOr<mlir::func::FuncOp> getEntryFunction(mlir::ModuleOp module);
+
+/// An argument's `qdq.name`, or else `input_N`.
+std::string getInputName(mlir::func::FuncOp function, unsigned index);
+
+struct Signature {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+/// Emits an error unless every argument and result is a static tensor.
+mlir::FailureOr<Signature> getSignature(mlir::func::FuncOp function);
+
+/// The names of the nodes that `loc` came from, or else its file and line.
+std::string describeLocation(mlir::Location loc);
+
+} // namespace qdq
+
+#endif // QDQ_PIPELINES_ENTRYFUNCTION_H

@@ -1,0 +1,51 @@
+//===- ModelFile.h - A model in any format --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_PIPELINES_MODELFILE_H
+#define QDQ_PIPELINES_MODELFILE_H
+
+#include "QDQ/Import/Onnx.h"
+
+namespace qdq {
+
+/// An input as a model declares it. Those of MLIR are described as ONNX's are.
+using DeclaredInput = OnnxInput;
+
+/// Checks a shape against the rank and the fixed sizes that `input` declares.
+llvm::Error checkInputShape(const DeclaredInput &input,
+                            llvm::ArrayRef<int64_t> shape);
+
+/// An ONNX file, or MLIR as text or bytecode. Opening comes apart from loading
+/// because the inputs that a model declares decide how its data is read, and
+/// that data decides the shapes. Errors are reported as diagnostics.
+class ModelFile {
+public:
+  /// `path` may be `-`, for standard input. `context` must have the dialects
+  /// that `registerDialects` adds.
+  static mlir::FailureOr<ModelFile> open(llvm::StringRef path,
+                                         mlir::MLIRContext &context);
+
+  llvm::ArrayRef<DeclaredInput> getInputs() const { return inputs; }
+
+  /// The verified module, on the static shapes that `options` give.
+  mlir::FailureOr<mlir::OwningOpRef<mlir::ModuleOp>>
+  load(const ImportOptions &options = {}) &&;
+
+private:
+  explicit ModelFile(mlir::MLIRContext &context) : context(&context) {}
+
+  mlir::LogicalResult parse(std::unique_ptr<llvm::MemoryBuffer> buffer);
+
+  mlir::MLIRContext *context;
+  std::vector<DeclaredInput> inputs;
+  /// One of these two is set.
+  std::optional<OnnxModel> onnx;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+};
+
+} // namespace qdq
+
+#endif // QDQ_PIPELINES_MODELFILE_H

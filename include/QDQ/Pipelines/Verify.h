@@ -1,0 +1,71 @@
+//===- Verify.h - Holds a device to the reference -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_PIPELINES_VERIFY_H
+#define QDQ_PIPELINES_VERIFY_H
+
+#include "QDQ/Pipelines/Reference.h"
+
+namespace qdq {
+
+/// How a device's tensor compares with the reference's.
+struct Comparison {
+  /// An output's name, or the nodes of a layer.
+  std::string name;
+  /// Whether the difference, if any, is within the tolerance.
+  bool agrees = true;
+
+  int64_t numElements = 0;
+  int64_t numDifferent = 0;
+  /// The largest difference, and the element that has it.
+  double maxError = 0;
+  int64_t worstIndex = 0;
+  std::string worstActual, worstExpected;
+  /// Whether `maxError` counts quantization steps.
+  bool isInSteps = false;
+  /// The power of the real values over that of their error.
+  std::optional<double> decibels;
+};
+
+/// As in `3 of 64 elements differ, by up to 1 step (52.1 dB); ...`.
+llvm::raw_ostream &operator<<(llvm::raw_ostream &os,
+                              const Comparison &comparison);
+
+struct Verification {
+  bool passed = true;
+  std::vector<Comparison> outputs;
+  /// Set if an output is out of tolerance and a layer explains it: the first
+  /// layer to be out of tolerance, or else the first to differ at all.
+  std::optional<Comparison> layer;
+};
+
+struct VerifyOptions {
+  /// Allows no difference but that between two NaNs.
+  bool exact = false;
+  ReferenceOptions reference;
+};
+
+/// Compiles a module for the device and runs it on the inputs being verified.
+using DeviceRunner =
+    llvm::function_ref<mlir::FailureOr<std::vector<Tensor>>(mlir::ModuleOp)>;
+
+/// Compares `outputs`, which a device computed from `inputs`, with those of
+/// `module` on the reference.
+///
+/// A code that rounds the other way moves many in the next layer, so a deep
+/// network's outputs may drift with nothing wrong. If they are out of
+/// tolerance, the device runs again, returning every layer, and each layer is
+/// judged alone: the reference computes it from the device's previous layers.
+/// docs/Tools.md gives the tolerances. Errors are reported as diagnostics.
+mlir::FailureOr<Verification> verifyOutputs(mlir::ModuleOp module,
+                                            llvm::ArrayRef<Tensor> inputs,
+                                            llvm::ArrayRef<Tensor> outputs,
+                                            DeviceRunner runOnDevice,
+                                            const VerifyOptions &options = {});
+
+} // namespace qdq
+
+#endif // QDQ_PIPELINES_VERIFY_H

@@ -1,0 +1,21 @@
+//===- Version.h - QDQ's release ------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_SUPPORT_VERSION_H
+#define QDQ_SUPPORT_VERSION_H
+
+namespace llvm {
+class raw_ostream;
+} // namespace llvm
+
+namespace qdq {
+
+/// Prints the line that every tool's `--version` gives.
+void printVersion(llvm::raw_ostream &os);
+
+} // namespace qdq
+
+#endif // QDQ_SUPPORT_VERSION_H

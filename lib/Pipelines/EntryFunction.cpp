@@ -1,0 +1,86 @@
+//===- EntryFunction.cpp - The function that is the model -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Pipelines/EntryFunction.h"
+
+#include "QDQ/Dialect/QDQ/Tensors.h"
+
+using namespace mlir;
+using namespace qdq;
+
+FailureOr<func::FuncOp> qdq::getEntryFunction(ModuleOp module) {
+  SmallVector<func::FuncOp> candidates;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.isPublic())
+      candidates.push_back(function);
+  if (candidates.size() != 1)
+    return emitError(module.getLoc(), "expected one public function, but got ")
+           << candidates.size();
+  func::FuncOp function = candidates.front();
+  if (!function.getBody().hasOneBlock())
+    return emitError(function.getLoc(), "expected a body of one block");
+  return function;
+}
+
+static std::string getPortName(DictionaryAttr attributes, StringRef role,
+                               unsigned index) {
+  if (attributes)
+    if (auto name = attributes.getAs<StringAttr>("qdq.name"))
+      return name.str();
+  return (role + "_" + Twine(index)).str();
+}
+
+std::string qdq::getInputName(func::FuncOp function, unsigned index) {
+  return getPortName(function.getArgAttrDict(index), "input", index);
+}
+
+static LogicalResult appendPorts(Location loc, StringRef role, TypeRange types,
+                                 ArrayAttr allAttributes,
+                                 std::vector<Port> &ports) {
+  for (auto [index, type] : llvm::enumerate(types)) {
+    auto attributes = allAttributes ? cast<DictionaryAttr>(allAttributes[index])
+                                    : DictionaryAttr();
+    std::string name = getPortName(attributes, role, index);
+    std::optional<TensorSpec> spec =
+        getTensorSpec(type, getSignedness(attributes));
+    if (!spec)
+      return emitError(loc) << "expected " << role << " '" << name
+                            << "' to be a tensor of static shape and a "
+                               "supported element type, but got "
+                            << type;
+    if (llvm::Error error = spec->verify())
+      return emitError(loc)
+             << role << " '" << name << "': " << toString(std::move(error));
+    ports.push_back({std::move(name), std::move(*spec)});
+  }
+  return success();
+}
+
+FailureOr<Signature> qdq::getSignature(func::FuncOp function) {
+  Signature signature;
+  if (failed(appendPorts(function.getLoc(), "input",
+                         function.getArgumentTypes(),
+                         function.getArgAttrsAttr(), signature.inputs)) ||
+      failed(appendPorts(function.getLoc(), "output", function.getResultTypes(),
+                         function.getResAttrsAttr(), signature.outputs)))
+    return failure();
+  return signature;
+}
+
+std::string qdq::describeLocation(Location loc) {
+  SmallVector<std::string> names;
+  loc->walk([&](Location part) {
+    if (auto name = dyn_cast<NameLoc>(part))
+      names.push_back("'" + name.getName().str() + "'");
+    return WalkResult::advance();
+  });
+  if (!names.empty())
+    return llvm::join(names, ", ");
+  if (auto place = loc->findInstanceOf<FileLineColLoc>())
+    return llvm::formatv("{0}:{1}:{2}", place.getFilename().getValue(),
+                         place.getLine(), place.getColumn());
+  return "an unknown location";
+}

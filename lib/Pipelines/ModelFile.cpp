@@ -1,0 +1,161 @@
+//===- ModelFile.cpp - A model in any format ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Pipelines/ModelFile.h"
+
+#include "QDQ/Dialect/QDQ/Tensors.h"
+#include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Support/Error.h"
+#include "QDQ/Support/Files.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace qdq;
+using llvm::Error;
+using llvm::Expected;
+using llvm::MemoryBuffer;
+
+static LogicalResult report(MLIRContext &context, Error error) {
+  if (!error)
+    return success();
+  return emitError(UnknownLoc::get(&context), toString(std::move(error)));
+}
+
+static std::string describeShape(ArrayRef<OnnxDimension> shape) {
+  return llvm::join(llvm::map_range(shape,
+                                    [](const OnnxDimension &dimension) {
+                                      if (dimension.size)
+                                        return llvm::itostr(*dimension.size);
+                                      return dimension.symbol.empty()
+                                                 ? std::string("?")
+                                                 : dimension.symbol;
+                                    }),
+                    ", ");
+}
+
+Error qdq::checkInputShape(const DeclaredInput &input,
+                           ArrayRef<int64_t> shape) {
+  auto admits = [](const OnnxDimension &dimension, int64_t size) {
+    return dimension.size.value_or(size) == size;
+  };
+  if (!input.shape || llvm::all_of_zip(*input.shape, shape, admits))
+    return Error::success();
+  return makeError("expected input '{0}' to have shape [{1}], but got [{2}]",
+                   input.name, describeShape(*input.shape),
+                   llvm::iterator_range(shape));
+}
+
+static Expected<std::unique_ptr<MemoryBuffer>> readModel(StringRef path) {
+  if (path == "-")
+    return llvm::errorOrToExpected(MemoryBuffer::getSTDIN());
+  return readFile(path);
+}
+
+/// Text as MLIR's lexer needs it: UTF-8 that ends in a null.
+static Expected<std::unique_ptr<MemoryBuffer>>
+prepareText(const MemoryBuffer &buffer) {
+  Expected<std::string> text = decodeText(buffer.getBuffer());
+  if (!text)
+    return text.takeError();
+  if (StringRef(*text).contains('\0'))
+    return makeError("expected an ONNX model, MLIR text or MLIR bytecode");
+  if (Error error = checkNesting(*text))
+    return error;
+  return MemoryBuffer::getMemBufferCopy(*text, buffer.getBufferIdentifier());
+}
+
+LogicalResult ModelFile::parse(std::unique_ptr<MemoryBuffer> buffer) {
+  std::string path = buffer->getBufferIdentifier().str();
+  if (!isBytecode(*buffer) &&
+      failed(report(*context,
+                    addContext(path, prepareText(*buffer).moveInto(buffer)))))
+    return failure();
+  // Shared, so that bytecode's weights can stay where they are mapped.
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
+  module = parseSourceFile<ModuleOp>(sources, context);
+  if (!module)
+    return failure();
+  FailureOr<func::FuncOp> entry = getEntryFunction(*module);
+  if (failed(entry))
+    return failure();
+
+  for (auto [index, type] : llvm::enumerate(entry->getArgumentTypes())) {
+    DeclaredInput &input = inputs.emplace_back();
+    input.name = getInputName(*entry, index);
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    std::optional<ElementType> elementType =
+        tensor ? getElementType(tensor.getElementType(),
+                                getSignedness(entry->getArgAttrDict(index)))
+               : std::nullopt;
+    if (!elementType)
+      return emitError(entry->getLoc(), "expected input '")
+             << input.name << "' to be a ranked tensor of a supported element "
+             << "type, but got " << type;
+    input.elementType = *elementType;
+    input.shape.emplace(tensor.getRank());
+    for (auto [dimension, size] : llvm::zip(*input.shape, tensor.getShape()))
+      if (ShapedType::isStatic(size))
+        dimension.size = size;
+  }
+  return success();
+}
+
+FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
+  std::unique_ptr<MemoryBuffer> buffer;
+  if (failed(report(context, readModel(path).moveInto(buffer))))
+    return failure();
+
+  ModelFile file(context);
+  if (failed(file.parse(std::move(buffer))))
+    return failure();
+  return file;
+}
+
+static Expected<SmallVector<int64_t>> findShape(const DeclaredInput &input,
+                                                const ImportOptions &options) {
+  SmallVector<int64_t> shape;
+  if (const Tensor *data = options.inputData.lookup(input.name)) {
+    shape.assign(data->getShape());
+  } else if (options.inputShapes.contains(input.name)) {
+    shape = options.inputShapes.at(input.name);
+  } else {
+    for (const OnnxDimension &dimension : *input.shape) {
+      if (!dimension.size)
+        return makeError("input '{0}' has shape [{1}]; give its sizes with "
+                         "--shape={0}=AxBx...",
+                         input.name, describeShape(*input.shape));
+      shape.push_back(*dimension.size);
+    }
+  }
+  if (Error error = checkInputShape(input, shape))
+    return error;
+  return shape;
+}
+
+FailureOr<OwningOpRef<ModuleOp>>
+ModelFile::load(const ImportOptions &options) && {
+  Location nowhere = UnknownLoc::get(context);
+  for (StringRef name : options.inputShapes.keys())
+    if (!llvm::is_contained(
+            llvm::map_range(inputs, std::mem_fn(&DeclaredInput::name)), name))
+      return emitError(nowhere, "the model has no input '") << name << "'";
+
+  if (!options.dimensions.empty())
+    return emitError(nowhere, "MLIR has no dimension named '")
+           << options.dimensions.begin()->getKey()
+           << "'; give whole shapes with --shape";
+  SmallVector<SmallVector<int64_t>> shapes;
+  for (const DeclaredInput &input : inputs)
+    if (failed(
+            report(*context,
+                   findShape(input, options).moveInto(shapes.emplace_back()))))
+      return failure();
+  return std::move(module);
+}

@@ -1,0 +1,359 @@
+//===- Lower.cpp - Takes the steps to LLVM --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pipelines/Reference/Program.h"
+
+#include "QDQ/Dialect/QDQ/Tensors.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/RuntimeVerifiableOpInterface.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace qdq;
+using namespace qdq::reference;
+
+static func::CallOp callHost(ImplicitLocOpBuilder &builder, StringRef name,
+                             TypeRange results, ValueRange arguments) {
+  auto module = builder.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  if (!module.lookupSymbol(name)) {
+    OpBuilder atStart = OpBuilder::atBlockBegin(module.getBody());
+    func::FuncOp::create(atStart, module.getLoc(), name,
+                         builder.getFunctionType(arguments, results))
+        .setPrivate();
+  }
+  return func::CallOp::create(builder, name, results, arguments);
+}
+
+//===----------------------------------------------------------------------===//
+// Run-time checks
+//===----------------------------------------------------------------------===//
+
+/// Both a zero divisor and an overflowing quotient would trap. The first is an
+/// error; the second wraps, as it does when dividing by 1 instead of -1.
+static void guardDivision(Operation *op, bool isSigned) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
+  Type type = divisor.getType();
+  if (!type.isIntOrIndex())
+    return;
+  unsigned width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  auto constant = [&](const APInt &value) -> Value {
+    return arith::ConstantOp::create(builder, IntegerAttr::get(type, value));
+  };
+  auto compare = [&](arith::CmpIPredicate predicate, Value lhs,
+                     const APInt &rhs) -> Value {
+    return arith::CmpIOp::create(builder, predicate, lhs, constant(rhs));
+  };
+
+  cf::AssertOp::create(
+      builder, compare(arith::CmpIPredicate::ne, divisor, APInt(width, 0)),
+      "integer division by zero");
+  if (!isSigned)
+    return;
+  Value isLowest = compare(arith::CmpIPredicate::eq, dividend,
+                           APInt::getSignedMinValue(width));
+  Value isMinusOne =
+      compare(arith::CmpIPredicate::eq, divisor, APInt::getAllOnes(width));
+  Value overflows = arith::AndIOp::create(builder, isLowest, isMinusOne);
+  op->setOperand(1,
+                 arith::SelectOp::create(builder, overflows,
+                                         constant(APInt(width, 1)), divisor));
+}
+
+/// Whether the verifier could not see if `op` stays within its operands.
+static bool hasRunTimeBounds(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), [](Type type) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    return shaped ? !shaped.hasStaticShape() : type.isIndex();
+  });
+}
+
+/// Turns what would crash the process into a call of `kFailFunction`.
+static void insertChecks(Program &program) {
+  program.functions->walk([](Operation *op) {
+    if (isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
+            arith::FloorDivSIOp>(op))
+      return guardDivision(op, /*isSigned=*/true);
+    if (isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
+      return guardDivision(op, /*isSigned=*/false);
+    auto verifiable = dyn_cast<RuntimeVerifiableOpInterface>(op);
+    if (!verifiable || !hasRunTimeBounds(op))
+      return;
+    OpBuilder builder(op);
+    verifiable.generateRuntimeVerification(
+        builder, op->getLoc(), [](Operation *checked, StringRef message) {
+          return (checked->getName().getStringRef() + ": " + message).str();
+        });
+  });
+
+  program.functions->walk([&](cf::AssertOp check) {
+    ImplicitLocOpBuilder builder(check.getLoc(), check);
+    auto branch = scf::IfOp::create(builder, check.getArg(),
+                                    /*withElseRegion=*/true);
+    builder.setInsertionPointToStart(branch.elseBlock());
+    Value message =
+        arith::ConstantIntOp::create(builder, program.failures.size(), 64);
+    callHost(builder, kFailFunction, {}, message);
+    program.failures.push_back(check.getMsg().str());
+    check.erase();
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Floats that LLVM cannot compute with
+//===----------------------------------------------------------------------===//
+
+/// LLVM has no 8- or 4-bit floats, and on some CPUs flushes bf16's subnormals.
+static bool isSoftFloat(Type type) {
+  return isa<FloatType>(type) &&
+         (type.isBF16() || type.getIntOrFloatBitWidth() <= 8) &&
+         getElementType(type, Signedness::Signed);
+}
+
+/// Takes a soft float to f32 by a table of all its codes, or bf16 by a shift.
+static Value decode(ImplicitLocOpBuilder &builder, Value value) {
+  Type f32 = builder.getF32Type();
+  if (value.getType().isBF16())
+    return arith::ExtFOp::create(builder, f32, value);
+
+  ElementType type = *getElementType(value.getType(), Signedness::Signed);
+  unsigned width = getBitWidth(type);
+  SmallVector<float, 256> reals;
+  for (uint64_t code = 0; code >> width == 0; ++code)
+    reals.push_back(decodeElement(type, code));
+  Value table = arith::ConstantOp::create(
+      builder, DenseElementsAttr::get(RankedTensorType::get(reals.size(), f32),
+                                      ArrayRef(reals)));
+  Value code =
+      arith::BitcastOp::create(builder, builder.getIntegerType(width), value);
+  Value index =
+      arith::IndexCastUIOp::create(builder, builder.getIndexType(), code);
+  return tensor::ExtractOp::create(builder, table, index);
+}
+
+/// Converts between any two float types with one rounding.
+static Value convertFloat(ImplicitLocOpBuilder &builder, Value value, Type to) {
+  if (isSoftFloat(value.getType()))
+    value = decode(builder, value);
+  unsigned width = to.getIntOrFloatBitWidth();
+  if (!isSoftFloat(to)) {
+    if (value.getType() == to)
+      return value;
+    if (value.getType().getIntOrFloatBitWidth() < width)
+      return arith::ExtFOp::create(builder, to, value);
+    return arith::TruncFOp::create(builder, to, value);
+  }
+
+  Value type = arith::ConstantIntOp::create(
+      builder, unsigned(*getElementType(to, Signedness::Signed)), 64);
+  Value real = convertFloat(builder, value, builder.getF64Type());
+  Value bits =
+      callHost(builder, kEncodeFunction, builder.getI64Type(), {type, real})
+          .getResult(0);
+  Value code =
+      arith::TruncIOp::create(builder, builder.getIntegerType(width), bits);
+  return arith::BitcastOp::create(builder, to, code);
+}
+
+/// Makes `op` compute in f32 where it has a soft float.
+static LogicalResult emulateSoftFloats(Operation *op) {
+  if (!isa_and_present<arith::ArithDialect, math::MathDialect>(
+          op->getDialect()) ||
+      isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op) ||
+      (llvm::none_of(op->getOperandTypes(), isSoftFloat) &&
+       llvm::none_of(op->getResultTypes(), isSoftFloat)))
+    return success();
+
+  if (auto truncation = dyn_cast<arith::TruncFOp>(op))
+    if (std::optional<arith::RoundingMode> mode = truncation.getRoundingmode();
+        mode && mode != arith::RoundingMode::to_nearest_even)
+      return emitError(op->getLoc(), "expected a conversion to ")
+             << truncation.getType() << " to round to nearest even, but got "
+             << stringifyRoundingMode(*mode);
+
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+    Value result = op->getResult(0);
+    result.replaceAllUsesWith(
+        convertFloat(builder, op->getOperand(0), result.getType()));
+    op->erase();
+    return success();
+  }
+
+  Operation *wide = op->clone();
+  for (OpOperand &operand : wide->getOpOperands())
+    if (isSoftFloat(operand.get().getType()))
+      operand.set(decode(builder, operand.get()));
+  builder.insert(wide);
+  for (auto [result, wideResult] :
+       llvm::zip_equal(op->getResults(), wide->getResults())) {
+    Value replacement = wideResult;
+    if (isSoftFloat(result.getType())) {
+      wideResult.setType(builder.getF32Type());
+      replacement = convertFloat(builder, wideResult, result.getType());
+    }
+    result.replaceAllUsesWith(replacement);
+  }
+  op->erase();
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Loops and the rest
+//===----------------------------------------------------------------------===//
+
+/// Upstream lowers neither math.isinf nor math.isnormal for a CPU.
+static void expandClassTest(Operation *op) {
+  if (!isa<math::IsInfOp, math::IsNormalOp>(op))
+    return;
+  auto type = dyn_cast<FloatType>(op->getOperand(0).getType());
+  if (!type)
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value magnitude = math::AbsFOp::create(builder, op->getOperand(0));
+  auto compare = [&](arith::CmpFPredicate predicate, const APFloat &bound) {
+    return arith::CmpFOp::create(
+        builder, predicate, magnitude,
+        arith::ConstantFloatOp::create(builder, type, bound));
+  };
+  APFloat largest = APFloat::getLargest(type.getFloatSemantics());
+  APFloat smallest = APFloat::getSmallestNormalized(type.getFloatSemantics());
+  if (isa<math::IsInfOp>(op)) {
+    op->replaceAllUsesWith(compare(arith::CmpFPredicate::OGT, largest));
+  } else {
+    Value isFinite = compare(arith::CmpFPredicate::OLE, largest);
+    op->replaceAllUsesWith(arith::AndIOp::create(
+        builder, isFinite, compare(arith::CmpFPredicate::OGE, smallest)));
+  }
+  op->erase();
+}
+
+/// Calls libm for the functions that LLVM lacks or would only approximate.
+static LogicalResult lowerToLibm(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  math::populateExpansionPatterns(patterns, {"clampf"});
+  ConversionTarget target(*module.getContext());
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
+                      math::ClampFOp, math::ErfOp, math::ErfcOp, math::ExpM1Op,
+                      math::Log1pOp>();
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+/// Moves the loop along the result's rows inside the reduction loops, if it
+/// walks every operand in memory order. Each element is still summed in the
+/// same order, but LLVM can now vectorize across elements.
+static void sinkRowLoop(linalg::GenericOp op) {
+  if (op.getNumReductionLoops() == 0 || op.getNumDpsInits() != 1)
+    return;
+  AffineMap resultMap = op.getIndexingMapsArray().back();
+  if (resultMap.getNumResults() == 0 || !resultMap.isProjectedPermutation())
+    return;
+  unsigned loop = resultMap.getDimPosition(resultMap.getNumResults() - 1);
+  for (AffineMap map : op.getIndexingMapsArray())
+    if (map.getNumResults() != 0 &&
+        map.dropResult(map.getNumResults() - 1).isFunctionOfDim(loop))
+      return;
+
+  auto order = llvm::to_vector(llvm::seq(op.getNumLoops()));
+  std::rotate(order.begin() + loop, order.begin() + loop + 1, order.end());
+  IRRewriter rewriter(op);
+  (void)linalg::interchangeGenericOp(rewriter, op, order);
+}
+
+static LogicalResult bufferize(ModuleOp module) {
+  bufferization::OneShotBufferizePassOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  options.functionBoundaryTypeConversion =
+      bufferization::LayoutMapOption::IdentityLayoutMap;
+  options.allowReturnAllocsFromLoops = true;
+  options.bufferAlignment = 0;
+  PassManager passes(module.getContext());
+  // Padding or joining an empty tensor can give an empty view at the very end
+  // of a buffer, which is harmless but which the verifier rejects.
+  passes.enableVerifier(false);
+  passes.addPass(bufferization::createOneShotBufferizePass(options));
+  if (failed(passes.run(module)))
+    return failure();
+
+  // A strided memref.copy would need MLIR's runner library.
+  module.walk([](memref::CopyOp copy) {
+    OpBuilder builder(copy);
+    linalg::CopyOp::create(builder, copy.getLoc(), copy.getSource(),
+                           copy.getTarget());
+    copy.erase();
+  });
+  return success();
+}
+
+static LogicalResult lowerBuffersToLLVM(ModuleOp module) {
+  ConvertMathToFuncsOptions powers;
+  powers.minWidthOfFPowIExponent = 1;
+  FinalizeMemRefToLLVMConversionPassOptions memory;
+  memory.useGenericFunctions = true;
+
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(createConvertLinalgToLoopsPass());
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(createConvertMathToFuncs(powers));
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertMathToLLVMPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertIndexToLLVMPass());
+  passes.addPass(createUBToLLVMConversionPass());
+  passes.addPass(createFinalizeMemRefToLLVMConversionPass(memory));
+  passes.addPass(createConvertFuncToLLVMPass());
+  passes.addPass(createConvertControlFlowToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+  return passes.run(module);
+}
+
+LogicalResult qdq::reference::lowerToLLVM(Program &program) {
+  ModuleOp module = *program.functions;
+  module.getContext()
+      ->loadDialect<cf::ControlFlowDialect, linalg::LinalgDialect,
+                    scf::SCFDialect, tensor::TensorDialect>();
+  PassManager passes(module.getContext());
+  passes.addPass(createConvertElementwiseToLinalgPass());
+  passes.addPass(createLinalgGeneralizeNamedOpsPass());
+  if (failed(passes.run(module)))
+    return failure();
+
+  module.walk(sinkRowLoop);
+  module.walk(expandClassTest);
+  insertChecks(program);
+  WalkResult emulated = module.walk(
+      [](Operation *op) { return WalkResult(emulateSoftFloats(op)); });
+  return success(!emulated.wasInterrupted() && succeeded(lowerToLibm(module)) &&
+                 succeeded(bufferize(module)) &&
+                 succeeded(lowerBuffersToLLVM(module)));
+}

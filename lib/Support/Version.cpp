@@ -1,0 +1,14 @@
+//===- Version.cpp - QDQ's release ----------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Support/Version.h"
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/raw_ostream.h"
+
+void qdq::printVersion(llvm::raw_ostream &os) {
+  os << "QDQ " QDQ_VERSION ", built on LLVM " LLVM_VERSION_STRING "\n";
+}

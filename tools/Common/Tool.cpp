@@ -1,0 +1,147 @@
+//===- Tool.cpp - What the command-line tools share -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tool.h"
+
+#include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Pipelines/Registration.h"
+#include "QDQ/Support/Error.h"
+#include "QDQ/Support/Version.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Pass/Pass.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/WithColor.h"
+
+#include <atomic>
+#include <csignal>
+
+using namespace mlir;
+using namespace qdq;
+using namespace qdq::tool;
+using llvm::WithColor;
+namespace cl = llvm::cl;
+
+cl::OptionCategory &tool::getCategory() {
+  static cl::OptionCategory category("QDQ options");
+  return category;
+}
+
+int tool::runTool(int argc, char **argv, StringRef overview,
+                  function_ref<LogicalResult()> body) {
+  llvm::InitLLVM initialization(argc, argv);
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
+    std::fputs("error: out of memory\n", stderr);
+    std::_Exit(1);
+  });
+  // A file that outgrows its quota is then a failed write like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  cl::HideUnrelatedOptions(getCategory());
+  cl::SetVersionPrinter(printVersion);
+  LogicalResult result =
+      cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs())
+          ? body()
+          : fail("invalid command line; --help lists the options");
+
+  llvm::outs().flush();
+  if (std::error_code code = llvm::outs().error()) {
+    llvm::outs().clear_error();
+    result = fail("cannot write to standard output: " + code.message());
+  }
+  return failed(result);
+}
+
+/// Keeps the two streams in order, and off the progress line.
+static void prepareToPrint() {
+  ProgressLine::erase();
+  llvm::outs().flush();
+}
+
+static void printDiagnostic(const Diagnostic &diagnostic) {
+  prepareToPrint();
+  Location loc = diagnostic.getLocation();
+  bool hasNodes = bool(loc->findInstanceOf<NameLoc>());
+  if (!hasNodes && loc->findInstanceOf<FileLineColLoc>())
+    llvm::errs() << describeLocation(loc) << ": ";
+
+  DiagnosticSeverity severity = diagnostic.getSeverity();
+  raw_ostream &os = severity == DiagnosticSeverity::Error ? WithColor::error()
+                    : severity == DiagnosticSeverity::Warning
+                        ? WithColor::warning()
+                        : WithColor::note();
+  if (hasNodes)
+    os << describeLocation(loc) << ": ";
+  os << diagnostic << '\n';
+  for (const Diagnostic &attached : diagnostic.getNotes())
+    printDiagnostic(attached);
+}
+
+std::unique_ptr<MLIRContext> tool::createContext() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  auto context = std::make_unique<MLIRContext>(registry);
+  context->printOpOnDiagnostic(false);
+  context->getDiagEngine().registerHandler(printDiagnostic);
+  if (llvm::errs().is_displayed())
+    context->registerActionHandler(
+        [progress = std::make_shared<ProgressLine>()](
+            function_ref<void()> transform, const tracing::Action &action) {
+          if (const auto *run = dyn_cast<PassExecutionAction>(&action))
+            progress->show("compiling: " + run->getPass().getArgument());
+          transform();
+        });
+  return context;
+}
+
+LogicalResult tool::fail(const Twine &message) {
+  prepareToPrint();
+  WithColor::error() << message << '\n';
+  return failure();
+}
+
+LogicalResult tool::report(llvm::Error error) {
+  return error ? fail(toString(std::move(error))) : success();
+}
+
+void tool::note(const Twine &message) {
+  prepareToPrint();
+  WithColor::note() << message << '\n';
+}
+
+llvm::Error ShapeFlags::addTo(ImportOptions &options) const {
+  for (StringRef assignment : shapes) {
+    auto [name, sizes] = assignment.rsplit('=');
+    SmallVector<int64_t> shape;
+    for (StringRef size : llvm::split(sizes, 'x'))
+      if (!llvm::to_integer(size, shape.emplace_back(), 10) || shape.back() < 0)
+        return makeError("expected --shape=INPUT=AxBx..., but got '{0}'",
+                         assignment);
+    options.inputShapes[name] = shape;
+  }
+  return llvm::Error::success();
+}
+
+/// There is one terminal, whichever line is using it.
+static std::atomic<bool> isProgressShown;
+static constexpr StringLiteral kEraseLine = "\r\x1B[K";
+
+void ProgressLine::show(const Twine &text) {
+  std::lock_guard lock(mutex);
+  if (Clock::now() < next || !llvm::errs().is_displayed())
+    return;
+  next = Clock::now() + std::chrono::milliseconds(100);
+  unsigned columns = llvm::sys::Process::StandardErrColumns();
+  llvm::errs() << kEraseLine
+               << text.str().substr(0, columns ? columns - 1 : 79);
+  isProgressShown = true;
+}
+
+void ProgressLine::erase() {
+  if (isProgressShown.exchange(false))
+    llvm::errs() << kEraseLine;
+}

@@ -1,0 +1,8 @@
+qdq_add_executable(qdq-run MLIR
+  Device.cpp
+  InputFlags.cpp
+  qdq-run.cpp
+
+  LINK
+  QDQ::ToolSupport
+  )

@@ -1,0 +1,54 @@
+//===- Device.h - The device that the flags choose ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TOOLS_QDQRUN_DEVICE_H
+#define QDQ_TOOLS_QDQRUN_DEVICE_H
+
+#include "QDQ/Emulator/Emulator.h"
+
+#include "QDQ/Pipelines/Reference.h"
+#include "QDQ/Runtime/Hip.h"
+#include "Tool.h"
+
+namespace qdq::tool {
+
+enum class DeviceKind { Auto, Hip, Emulator, Cpu, Reference };
+
+/// Loads models onto one device, showing its progress and keeping its profile.
+class Device {
+public:
+  /// Settles `Auto`, and the target if the GPU decides it.
+  mlir::LogicalResult open(DeviceKind requested);
+
+  DeviceKind getKind() const { return kind; }
+  std::string describe() const;
+
+  /// Compiles `module`, unless this is the reference, and loads it.
+  mlir::FailureOr<std::unique_ptr<LoadedModel>> load(mlir::ModuleOp module);
+  mlir::FailureOr<std::unique_ptr<LoadedModel>> load(Bundle bundle);
+
+  ReferenceOptions getReferenceOptions();
+
+  /// Prints what the models that were loaded with `profiles` set have run.
+  void printProfile(llvm::raw_ostream &os, bool asJSON) const;
+
+  struct {
+    std::string target;
+  } compileOptions;
+  emulator::Options emulatorOptions;
+  bool profiles = false;
+
+private:
+  DeviceKind kind = DeviceKind::Auto;
+  std::optional<HipDevice> gpu;
+  ProgressLine progress;
+  std::vector<emulator::KernelProfile> counts;
+  std::vector<std::pair<std::string, double>> times;
+};
+
+} // namespace qdq::tool
+
+#endif // QDQ_TOOLS_QDQRUN_DEVICE_H

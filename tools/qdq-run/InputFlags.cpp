@@ -1,0 +1,220 @@
+//===- InputFlags.cpp - Turns --input flags into tensors ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "InputFlags.h"
+
+#include "QDQ/Runtime/Inputs.h"
+#include "QDQ/Runtime/Npy.h"
+#include "QDQ/Support/Error.h"
+#include "QDQ/Support/Files.h"
+#include "Tool.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <cmath>
+
+using namespace llvm;
+using namespace qdq;
+
+static std::string listNames(ArrayRef<DeclaredInput> inputs) {
+  auto quote = [](const DeclaredInput &input) {
+    return "'" + input.name + "'";
+  };
+  return inputs.empty() ? "none" : join(map_range(inputs, quote), ", ");
+}
+
+/// Which input `flag` names. Names and paths may both hold a `=`, so this takes
+/// the longest name that fits.
+static std::optional<size_t> findNamed(ArrayRef<DeclaredInput> inputs,
+                                       StringRef flag) {
+  std::optional<size_t> found;
+  for (auto [index, input] : enumerate(inputs))
+    if (flag.starts_with(input.name + "=") &&
+        (!found || input.name.size() > inputs[*found].name.size()))
+      found = index;
+  return found;
+}
+
+/// The source of each input. Unnamed ones fill, in order, those left over.
+static Expected<std::vector<StringRef>>
+assignSources(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags) {
+  std::vector<StringRef> sources(inputs.size());
+  SmallVector<StringRef> unnamed;
+  for (StringRef flag : flags) {
+    if (std::optional<size_t> index = findNamed(inputs, flag)) {
+      if (!sources[*index].empty())
+        return makeError("input '{0}' is given twice", inputs[*index].name);
+      sources[*index] = flag.drop_front(inputs[*index].name.size() + 1);
+    } else if (flag.contains('=') && !sys::fs::exists(flag)) {
+      return makeError("the model has no input '{0}'; it has {1}",
+                       flag.split('=').first, listNames(inputs));
+    } else {
+      unnamed.push_back(flag);
+    }
+  }
+  if (flags.size() > inputs.size())
+    return makeError("got {0} --input flags, but the model's inputs are {1}",
+                     flags.size(), listNames(inputs));
+
+  ArrayRef<StringRef> rest = unnamed;
+  for (auto [input, source] : zip_equal(inputs, sources)) {
+    if (source.empty() && !rest.empty())
+      source = rest.consume_front();
+    if (source.empty())
+      return makeError("input '{0}' is missing; give it as --input={0}=FILE or "
+                       "--input={0}=random",
+                       input.name);
+  }
+  return sources;
+}
+
+static Expected<Tensor> decodeTensor(const MemoryBuffer &file,
+                                     ElementType type) {
+  if (file.getBuffer().starts_with("PK\3\4"))
+    return makeError("expected one array, but this is an archive such as .npz; "
+                     "save each array with numpy.save");
+  return readNpy(file.getBuffer(), type);
+}
+
+static Expected<Tensor> readTensor(const DeclaredInput &input, StringRef path) {
+  Expected<std::unique_ptr<MemoryBuffer>> file = readFile(path);
+  if (!file)
+    return file.takeError();
+  Expected<Tensor> tensor = decodeTensor(**file, input.elementType);
+  if (!tensor)
+    return addContext(path, tensor.takeError());
+  if (Error error = checkInputShape(input, tensor->getShape()))
+    return addContext(path, std::move(error));
+  if (tensor->getElementType() == input.elementType)
+    return tensor;
+
+  std::string conversion = formatv("from {0} to {1} for input '{2}'",
+                                   getName(tensor->getElementType()),
+                                   getName(input.elementType), input.name);
+  Expected<Tensor> converted = convertTensor(*tensor, input.elementType);
+  if (!converted)
+    return addContext(path + ": cannot convert " + conversion,
+                      converted.takeError());
+  tool::note(path + ": converted " + conversion);
+  return converted;
+}
+
+/// The shape that the model and the flags give `input`; open sizes are -1.
+static std::optional<SmallVector<int64_t>>
+getKnownShape(const DeclaredInput &input, const ImportOptions &shapes) {
+  if (shapes.inputShapes.contains(input.name))
+    return shapes.inputShapes.at(input.name);
+  if (!input.shape)
+    return std::nullopt;
+  return map_to_vector(*input.shape, [&](const OnnxDimension &dimension) {
+    if (dimension.size || !shapes.dimensions.contains(dimension.symbol))
+      return dimension.size.value_or(-1);
+    return shapes.dimensions.at(dimension.symbol);
+  });
+}
+
+/// Where the shape is known, a flat list fills it, as does a single value.
+static Expected<Tensor> parseValues(const DeclaredInput &input, StringRef text,
+                                    const ImportOptions &shapes) {
+  Expected<Tensor> tensor = parseTensor(text, input.elementType);
+  std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);
+  if (!tensor || tensor->getShape().size() != 1 || !shape ||
+      is_contained(*shape, -1))
+    return tensor;
+  TensorSpec spec{input.elementType, *shape};
+  if (Error error = spec.verify())
+    return error;
+  if (tensor->getNumElements() == spec.getNumElements())
+    return Tensor(spec, std::move(*tensor).takeBytes());
+  if (tensor->getNumElements() != 1)
+    return tensor;
+  Tensor filled(spec);
+  for (int64_t index = 0, end = spec.getNumElements(); index < end; ++index)
+    filled.setBits(index, tensor->getBits(0));
+  return filled;
+}
+
+static bool isRandom(StringRef source) {
+  return source.split(':').first == "random";
+}
+
+static Expected<Tensor> drawValues(const DeclaredInput &input, StringRef source,
+                                   const ImportOptions &shapes, uint64_t seed) {
+  std::optional<RandomRange> range;
+  if (source.consume_front("random:")) {
+    auto [low, high] = source.split(':');
+    range.emplace();
+    if (high.empty() || !to_float(low, range->low) ||
+        !to_float(high, range->high) || range->low > range->high ||
+        !std::isfinite(range->high - range->low))
+      return makeError("expected random:LOW:HIGH, but got 'random:{0}'",
+                       source);
+  }
+
+  std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);
+  if (!shape)
+    return makeError("its rank is unknown; give its shape with --shape");
+  TensorSpec spec{input.elementType, *shape};
+  replace(spec.shape, int64_t(-1), int64_t(1));
+  if (Error error = spec.verify())
+    return error;
+  if (spec.shape != *shape)
+    tool::note("input '" + input.name + "' is taken to be " + spec.str() +
+               "; --dim and --shape choose other sizes");
+  return makeRandomTensor(spec, seed, range);
+}
+
+/// Lets the symbols that `tensor` fixes shape the inputs that are read later.
+static void bindSymbols(const DeclaredInput &input, const Tensor &tensor,
+                        ImportOptions &shapes) {
+  if (!input.shape)
+    return;
+  for (auto [dimension, size] : zip(*input.shape, tensor.getShape()))
+    if (!dimension.symbol.empty())
+      shapes.dimensions.try_emplace(dimension.symbol, size);
+}
+
+Expected<std::vector<Tensor>> tool::readInputs(ArrayRef<DeclaredInput> inputs,
+                                               ArrayRef<std::string> flags,
+                                               ImportOptions shapes,
+                                               uint64_t seed) {
+  std::vector<StringRef> sources(inputs.size(), "random");
+  if (!flags.empty()) {
+    if (Error error = assignSources(inputs, flags).moveInto(sources))
+      return error;
+  } else if (!inputs.empty()) {
+    note("no --input given; using random data with seed " + Twine(seed));
+  }
+
+  auto read = [&](size_t index) -> Expected<Tensor> {
+    const DeclaredInput &input = inputs[index];
+    StringRef source = sources[index];
+    if (!isRandom(source) && !source.starts_with("["))
+      return readTensor(input, source);
+    Expected<Tensor> tensor =
+        isRandom(source)
+            ? drawValues(input, source, shapes, seed * inputs.size() + index)
+            : parseValues(input, source, shapes);
+    if (!tensor)
+      return addContext("input '" + input.name + "'", tensor.takeError());
+    if (Error error = checkInputShape(input, tensor->getShape()))
+      return error;
+    return tensor;
+  };
+
+  std::vector<Tensor> tensors(inputs.size());
+  for (bool random : {false, true}) {
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      if (isRandom(sources[index]) != random)
+        continue;
+      if (Error error = read(index).moveInto(tensors[index]))
+        return error;
+      bindSymbols(inputs[index], tensors[index], shapes);
+    }
+  }
+  return tensors;
+}

@@ -1,0 +1,321 @@
+//===- qdq-run.cpp - Runs a model or a bundle -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Device.h"
+#include "InputFlags.h"
+#include "QDQ/Pipelines/Verify.h"
+#include "QDQ/Runtime/Npy.h"
+#include "QDQ/Support/Files.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace qdq;
+using namespace qdq::tool;
+namespace cl = llvm::cl;
+
+static constexpr StringLiteral kOverview =
+    "Runs a model (.onnx, .mlir or MLIR bytecode) or a compiled bundle.\n"
+    "\n"
+    "  qdq-run model.onnx --target=gfx942 --input=x.npy --verify\n"
+    "  qdq-run bundle --input=image=x.npy --output-dir=results\n";
+
+namespace {
+enum class OutputFormat { Npy, Pb };
+enum class VerifyMode { Off, Close, Exact };
+enum class ProfileFormat { Off, Table, JSON };
+
+struct Flags {
+  cl::cat category{getCategory()};
+  cl::opt<std::string> model{cl::Positional, cl::Required,
+                             cl::desc("MODEL|BUNDLE"), category};
+  cl::opt<DeviceKind> device{
+      "device", cl::desc("Where to run"), cl::init(DeviceKind::Auto), category,
+      cl::values(
+          clEnumValN(DeviceKind::Auto, "auto",
+                     "The GPU; else the emulator if a chip is named; else the "
+                     "reference (default)"),
+          clEnumValN(DeviceKind::Hip, "hip", "An AMD GPU"),
+          clEnumValN(DeviceKind::Emulator, "emulator",
+                     "The GPU's machine code, emulated and checked"),
+          clEnumValN(DeviceKind::Cpu, "cpu", "Not available yet"),
+          clEnumValN(DeviceKind::Reference, "reference",
+                     "The graph as written, on the host"))};
+  cl::opt<std::string> target{"target", cl::value_desc("CHIP"),
+                              cl::desc("The chip to compile for: gfx942, ..."),
+                              category};
+  cl::opt<unsigned> threads{
+      "threads", cl::value_desc("N"),
+      cl::desc("The emulator's threads (default: one for each core)"),
+      category};
+
+  cl::list<std::string> inputs{
+      "input", cl::value_desc("[NAME=]SOURCE"), category,
+      cl::desc("A .npy or .pb file, values such as [[1,2],[3,4]], or\n"
+               "random[:LOW:HIGH]. Unnamed inputs follow the model's order")};
+  cl::opt<uint64_t> seed{"seed", cl::value_desc("N"),
+                         cl::desc("The seed of random inputs"), category};
+  ShapeFlags shapes;
+
+  cl::opt<std::string> outputFolder{
+      "output-dir", cl::value_desc("DIR"), category,
+      cl::desc("Write output_N.npy or output_N.pb there instead of printing")};
+  cl::opt<OutputFormat> outputFormat{
+      "output-format", cl::desc("The format of output files"), category,
+      cl::values(clEnumValN(OutputFormat::Npy, "npy", "NumPy (default)"),
+                 clEnumValN(OutputFormat::Pb, "pb", "ONNX TensorProto"))};
+  cl::opt<unsigned> printLimit{
+      "print-limit", cl::value_desc("N"), cl::init(256), category,
+      cl::desc("The elements to print of each output (default: 256)")};
+
+  cl::opt<VerifyMode> verify{
+      "verify", cl::ValueOptional, category,
+      cl::desc("Compare with the reference, and name the layer that diverges"),
+      cl::values(clEnumValN(VerifyMode::Close, "", "Allow for rounding"),
+                 clEnumValN(VerifyMode::Exact, "exact", "Compare every bit"))};
+  cl::opt<std::string> verifyAgainst{
+      "verify-against", cl::value_desc("MODEL"), category,
+      cl::desc("Verify with this model on the reference, as a bundle needs")};
+  cl::opt<ProfileFormat> profile{
+      "profile", cl::ValueOptional, category,
+      cl::desc("For each kernel: counts on the emulator, time on a GPU"),
+      cl::values(clEnumValN(ProfileFormat::Table, "", "As a table"),
+                 clEnumValN(ProfileFormat::Table, "table", "As a table"),
+                 clEnumValN(ProfileFormat::JSON, "json",
+                            "As JSON, alone on standard output"))};
+  cl::opt<uint64_t> profileSample{
+      "profile-sample", cl::value_desc("N"), category,
+      cl::desc("Emulate only N workgroups of each launch, giving no outputs")};
+  cl::opt<bool> benchmark{
+      "benchmark", cl::desc("Warm up, repeat, and print the median time"),
+      category};
+};
+
+/// One run of the tool, from its flags to its last line.
+class Runner {
+public:
+  explicit Runner(const Flags &flags) : flags(flags) {}
+
+  LogicalResult run();
+
+private:
+  LogicalResult openDevice(StringRef target);
+  LogicalResult readInputs(ArrayRef<DeclaredInput> declared);
+  FailureOr<OwningOpRef<ModuleOp>> loadForInputs(ModelFile file);
+  FailureOr<std::unique_ptr<LoadedModel>> loadBundle();
+  FailureOr<std::unique_ptr<LoadedModel>> loadModel();
+
+  LogicalResult emitOutputs(ArrayRef<Port> ports, ArrayRef<Tensor> outputs);
+  LogicalResult verify(ArrayRef<Tensor> outputs);
+
+  bool verifies() const {
+    return flags.verify != VerifyMode::Off || !flags.verifyAgainst.empty();
+  }
+  /// Where text for people goes.
+  raw_ostream &getStream() const {
+    ProgressLine::erase();
+    return flags.profile == ProfileFormat::JSON ? llvm::errs() : llvm::outs();
+  }
+
+  const Flags &flags;
+  std::unique_ptr<MLIRContext> context = createContext();
+  Device device;
+  ImportOptions shapes;
+  std::vector<Tensor> inputs;
+  OwningOpRef<ModuleOp> module;
+};
+} // namespace
+
+LogicalResult Runner::openDevice(StringRef target) {
+  device.compileOptions.target = target;
+  device.emulatorOptions.threads = flags.threads;
+  device.emulatorOptions.sampledWorkgroups = flags.profileSample;
+  device.profiles = flags.profile != ProfileFormat::Off || flags.profileSample;
+  if (failed(device.open(flags.device)))
+    return failure();
+
+  DeviceKind kind = device.getKind();
+  if (flags.benchmark && kind == DeviceKind::Emulator)
+    return fail("the emulator cannot tell how long a GPU would take; "
+                "--profile gives its counts");
+  if (device.profiles && kind == DeviceKind::Reference)
+    return fail("the reference has no kernels to profile; name a chip, as in "
+                "--target=gfx942");
+  if (flags.profileSample && (kind != DeviceKind::Emulator || verifies() ||
+                              !flags.outputFolder.empty()))
+    return fail("--profile-sample needs the emulator, and leaves no outputs to "
+                "write or verify");
+  return success();
+}
+
+LogicalResult Runner::readInputs(ArrayRef<DeclaredInput> declared) {
+  return report(tool::readInputs(declared, flags.inputs, shapes, flags.seed)
+                    .moveInto(inputs));
+}
+
+FailureOr<OwningOpRef<ModuleOp>> Runner::loadForInputs(ModelFile file) {
+  ImportOptions options = shapes;
+  for (auto [input, tensor] : llvm::zip(file.getInputs(), inputs))
+    options.inputData[input.name] = &tensor;
+  return std::move(file).load(options);
+}
+
+FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
+  FailureOr<Bundle> bundle = report(Bundle::read(flags.model));
+  if (failed(bundle))
+    return failure();
+  if (flags.device == DeviceKind::Reference)
+    return fail("the reference runs a model, and a bundle holds only kernels");
+  if (verifies() && flags.verifyAgainst.empty())
+    return fail("a bundle holds no graph to verify with; name its model with "
+                "--verify-against=MODEL");
+  if (!flags.target.empty() && StringRef(flags.target).split(':').first !=
+                                   StringRef(bundle->target).split(':').first)
+    return fail("the bundle was built for " + bundle->target + ", not " +
+                flags.target);
+
+  std::vector<DeclaredInput> declared;
+  for (const Port &port : bundle->inputs) {
+    std::vector<OnnxDimension> shape;
+    for (int64_t size : port.spec.shape)
+      shape.push_back({size});
+    declared.push_back({port.name, port.spec.elementType, std::move(shape)});
+  }
+  if (failed(openDevice(bundle->target)) || failed(readInputs(declared)))
+    return failure();
+  return device.load(std::move(*bundle));
+}
+
+FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
+  if (failed(openDevice(flags.target)))
+    return failure();
+  FailureOr<ModelFile> file = ModelFile::open(flags.model, *context);
+  if (failed(file) || failed(readInputs(file->getInputs())))
+    return failure();
+  FailureOr<OwningOpRef<ModuleOp>> loaded = loadForInputs(std::move(*file));
+  if (failed(loaded))
+    return failure();
+  module = std::move(*loaded);
+  return device.load(*module);
+}
+
+LogicalResult Runner::emitOutputs(ArrayRef<Port> ports,
+                                  ArrayRef<Tensor> outputs) {
+  if (!flags.outputFolder.empty())
+    if (std::error_code code = llvm::sys::fs::create_directories(
+            flags.outputFolder, /*IgnoreExisting=*/true,
+            llvm::sys::fs::all_all))
+      return fail("cannot create '" + flags.outputFolder +
+                  "': " + code.message());
+
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Tensor &tensor = outputs[index];
+    StringRef name = ports[index].name;
+    if (flags.outputFolder.empty()) {
+      tensor.print(getStream() << name << ": ", flags.printLimit);
+      getStream() << '\n';
+      continue;
+    }
+
+    bool isPb = flags.outputFormat == OutputFormat::Pb;
+    SmallString<128> path(flags.outputFolder);
+    llvm::sys::path::append(path,
+                            "output_" + Twine(index) + (isPb ? ".pb" : ".npy"));
+    auto encode = [&](raw_ostream &os) -> llvm::Error {
+      if (isPb)
+        return llvm::createStringError("this build cannot write ONNX tensors");
+      writeNpy(tensor, os);
+      return llvm::Error::success();
+    };
+    if (failed(report(writeFile(path, encode))))
+      return failure();
+    getStream() << name << ": " << tensor.getSpec() << " in " << path << '\n';
+  }
+  return success();
+}
+
+LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
+  if (!flags.verifyAgainst.empty()) {
+    FailureOr<ModelFile> file = ModelFile::open(flags.verifyAgainst, *context);
+    if (failed(file))
+      return failure();
+    FailureOr<OwningOpRef<ModuleOp>> loaded = loadForInputs(std::move(*file));
+    if (failed(loaded))
+      return failure();
+    module = std::move(*loaded);
+  }
+
+  device.profiles = false;
+  auto runOnDevice = [&](ModuleOp graph) -> FailureOr<std::vector<Tensor>> {
+    FailureOr<std::unique_ptr<LoadedModel>> model = device.load(graph);
+    if (failed(model))
+      return failure();
+    return report((*model)->run(inputs));
+  };
+  FailureOr<Verification> result = verifyOutputs(
+      *module, inputs, outputs, runOnDevice,
+      {flags.verify == VerifyMode::Exact, device.getReferenceOptions()});
+  if (failed(result))
+    return failure();
+
+  for (const Comparison &output : result->outputs)
+    getStream() << "verify: " << output.name << ": " << output << '\n';
+  if (result->passed) {
+    if (result->layer)
+      getStream() << "verify: every layer is right to within rounding; the "
+                  << "drift starts at " << result->layer->name << ": "
+                  << *result->layer << '\n';
+    getStream() << "verify: the outputs agree with the reference\n";
+    return success();
+  }
+  if (!result->layer)
+    return fail("the outputs differ from the reference, though no layer does "
+                "when each is observed");
+  return fail(llvm::formatv(
+      "the outputs differ from the reference; the first layer to diverge is "
+      "{0}: {1}",
+      result->layer->name, *result->layer));
+}
+
+LogicalResult Runner::run() {
+  if (failed(report(flags.shapes.addTo(shapes))))
+    return failure();
+  FailureOr<std::unique_ptr<LoadedModel>> model =
+      llvm::sys::fs::is_directory(flags.model) ? loadBundle() : loadModel();
+  if (failed(model))
+    return failure();
+  getStream() << "device: " << device.describe() << '\n';
+  getStream().flush();
+
+  FailureOr<std::vector<Tensor>> outputs = report((*model)->run(inputs));
+  if (failed(outputs) ||
+      (!flags.profileSample &&
+       failed(emitOutputs((*model)->getOutputs(), *outputs))))
+    return failure();
+  if (device.profiles) {
+    ProgressLine::erase();
+    device.printProfile(llvm::outs(), flags.profile == ProfileFormat::JSON);
+  }
+  if (verifies() && failed(verify(*outputs)))
+    return failure();
+
+  if (flags.benchmark) {
+    FailureOr<double> median = report((*model)->benchmark(inputs));
+    if (failed(median))
+      return failure();
+    getStream() << llvm::formatv("median: {0:f3} ms\n", *median);
+  }
+  return success();
+}
+
+int main(int argc, char **argv) {
+  // The shared LLVM library has taken this name, for link-time optimization.
+  if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
+    taken->removeArgument();
+  Flags flags;
+  return runTool(argc, argv, kOverview, [&] { return Runner(flags).run(); });
+}
