@@ -1,3 +1,4 @@
 # Folders with TableGen sources.
 add_subdirectory(Dialect/QDQ)
 add_subdirectory(Conversion/QDQToLinalg)
+add_subdirectory(Transforms)

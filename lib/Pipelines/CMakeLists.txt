@@ -11,4 +11,5 @@ qdq_add_library(Pipelines MLIR
   QDQ::Dialect
   QDQ::QDQToLinalg
   QDQ::Runtime
+  QDQ::Transforms
   )

@@ -8,6 +8,7 @@
 
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Transforms/Passes.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
@@ -21,4 +22,7 @@ void qdq::registerDialects(mlir::DialectRegistry &registry) {
   mlir::registerAllToLLVMIRTranslations(registry);
 }
 
-void qdq::registerPasses() { registerQDQToLinalgPasses(); }
+void qdq::registerPasses() {
+  registerQDQToLinalgPasses();
+  registerTransforms();
+}

@@ -1,0 +1,111 @@
+//===- Passes.td - The passes that rewrite quantized graphs ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TRANSFORMS_PASSES_TD
+#define QDQ_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class QDQ_TransformPass<string name> : Pass<name> {
+  let dependentDialects = [
+    "::qdq::QDQDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def NormalizePass : QDQ_TransformPass<"qdq-normalize"> {
+  let summary = "Brings linalg and tensor ops to one spelling";
+  let description = [{
+    Requires ops on ranked tensors. Guarantees the normal form that the other
+    rewrites read and the back end accepts, leaving alone any op that it cannot
+    express:
+
+    - Named linalg ops, `arith` and `math` on tensors, `tensor.generate`,
+      `tensor.from_elements` and `tensor.insert_slice` are `linalg.generic`.
+      One value everywhere is a `linalg.fill`.
+    - A generic takes only tensors, and its maps have no division.
+    - An elementwise generic writes into a `tensor.empty`, and reads a broadcast
+      operand through its map.
+    - A reduction starts from a `linalg.fill`, and a sum from zero. A bias is a
+      separate addition.
+    - f16 and bf16 sums accumulate in f32.
+    - An integer contraction with zero points is a `qdq.contract`.
+    - `tensor.dim` reads the tensor that first had the size.
+
+    Reassociating: a bias is added last, and wider sums round less.
+  }];
+}
+
+def FuseContractionsPass : QDQ_TransformPass<"qdq-fuse-contractions"> {
+  let summary = "Computes contractions and sums of dequantized values on codes";
+  let description = [{
+    Requires the normal form. A matmul or a convolution whose operands are both
+    dequantized, even through data movement, becomes a `qdq.contract` and a
+    multiplication by the product of the scales. A sum, as in average pooling,
+    becomes an integer sum and a multiplication. The parameters must not vary
+    along a reduced dimension. The accumulator is i32 if it provably cannot
+    overflow, else i64; for float codes it is f32.
+
+    Reassociating: the products and sums are exact and are rounded once, so a
+    later quantize may move by one step.
+  }];
+}
+
+def PropagatePass : QDQ_TransformPass<"qdq-propagate"> {
+  let summary = "Keeps values quantized through data movement";
+  let description = [{
+    Requires the normal form. Moves dequantize down, and then quantize up,
+    through transpose, broadcast, reshape, slice, concat, pad, gather and
+    max or min reductions. Per-axis and blocked parameters move with the data.
+    Where the two meet with equal parameters, they vanish.
+
+    Reassociating: every real value is kept, but a zero may change its sign, and
+    a NaN may drop out of a maximum.
+  }];
+}
+
+def FuseElementwisePass : QDQ_TransformPass<"qdq-fuse-elementwise"> {
+  let summary = "Turns elementwise arithmetic between codes into one generic";
+  let description = [{
+    Requires the normal form. A quantize, the elementwise ops that feed only it,
+    and the dequantizes or accumulators that they read become one generic from
+    integers to integers. A dequantized bias becomes a float constant.
+
+    Exact: each element goes through the same operations.
+  }];
+}
+
+def StripPass : QDQ_TransformPass<"qdq-strip"> {
+  let summary = "Removes quantize-dequantize pairs from activations (lossy)";
+  let description = [{
+    Replaces a dequantize of a quantize with the same parameters by the value
+    that was quantized, clamped to the pair's range and cast to the dequantize's
+    float type. The clamp keeps a relu or a clip that a quantizer had folded
+    into the range. Quantized weights, arguments and results stay. Warns of each
+    pair whose range exceeds f16's.
+
+    Lossy: the rounding to the grid is gone.
+  }];
+  let options = [
+    ListOption<"types", "types", "std::string",
+               "Strip only these storage types (as in u16) or widths (as in "
+               "16); all by default">,
+    Option<"clamp", "clamp", "bool", "true",
+           "Keep values within the range of the pair">
+  ];
+}
+
+def ExplainPass : Pass<"qdq-explain"> {
+  let summary = "Says what is computed on codes, and why the rest is not";
+  let description = [{
+    Changes nothing. Emits a remark in the category `qdq` for each contraction,
+    and for each quantize and dequantize that is left. `--remarks-filter=qdq`
+    shows them.
+  }];
+}
+
+#endif // QDQ_TRANSFORMS_PASSES_TD

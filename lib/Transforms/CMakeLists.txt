@@ -1,0 +1,18 @@
+qdq_add_library(Transforms MLIR
+  Explain.cpp
+  FuseContractions.cpp
+  FuseElementwise.cpp
+  Grid.cpp
+  GridMoves.cpp
+  Movement.cpp
+  Normalize.cpp
+  NormalizeGenerics.cpp
+  Pipeline.cpp
+  Propagate.cpp
+  QuantizedView.cpp
+  Strip.cpp
+  Utils.cpp
+
+  LINK
+  QDQ::Dialect
+  )

@@ -1,0 +1,284 @@
+//===- NormalizeGenerics.cpp - One shape for every linalg.generic ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/PassDetail.h"
+#include "Transforms/Utils.h"
+
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace qdq;
+
+using linalg::GenericOp;
+
+//===----------------------------------------------------------------------===//
+// Operands
+//===----------------------------------------------------------------------===//
+
+/// Removes an input of `op`, whose body uses `element` instead.
+static void replaceInput(PatternRewriter &rewriter, GenericOp op,
+                         unsigned index, Value element) {
+  rewriter.replaceAllUsesWith(op.getBody()->getArgument(index), element);
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.erase(maps.begin() + index);
+  rewriter.modifyOpInPlace(op, [&] {
+    op.getInputsMutable().erase(index);
+    op.getBody()->eraseArgument(index);
+    op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+  });
+}
+
+static LogicalResult captureScalar(GenericOp op, PatternRewriter &rewriter) {
+  for (auto [index, input] : llvm::enumerate(op.getInputs())) {
+    if (isa<ShapedType>(input.getType()))
+      continue;
+    replaceInput(rewriter, op, index, input);
+    return success();
+  }
+  return rewriter.notifyMatchFailure(op, "no input is a scalar");
+}
+
+/// An input whose map divides -> a `tensor.extract` in the body
+static LogicalResult extractDividedInput(GenericOp op,
+                                         PatternRewriter &rewriter) {
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(input);
+    bool divides = false;
+    for (AffineExpr index : map.getResults())
+      index.walk([&](AffineExpr part) {
+        divides |=
+            llvm::is_contained({AffineExprKind::FloorDiv,
+                                AffineExprKind::CeilDiv, AffineExprKind::Mod},
+                               part.getKind());
+      });
+    SmallVector<AffineMap> others = op.getIndexingMapsArray();
+    others.erase(others.begin() + input->getOperandNumber());
+    if (!divides || !op.hasPureTensorSemantics() ||
+        !inversePermutation(concatAffineMaps(others, op.getContext())))
+      continue;
+
+    LocBuilder builder(op.getLoc(), rewriter);
+    builder.setInsertionPointToStart(op.getBody());
+    auto indices =
+        affine::expandAffineMap(builder, op.getLoc(), map,
+                                createLoopIndices(builder, op.getNumLoops()));
+    if (!indices)
+      continue;
+    replaceInput(rewriter, op, input->getOperandNumber(),
+                 tensor::ExtractOp::create(builder, input->get(), *indices));
+    return success();
+  }
+  return rewriter.notifyMatchFailure(op, "no map divides");
+}
+
+/// A result that does not depend on its init starts from a `tensor.empty`.
+static LogicalResult detachInit(GenericOp op, PatternRewriter &rewriter) {
+  if (op.getNumReductionLoops() != 0 || !op.hasPureTensorSemantics())
+    return rewriter.notifyMatchFailure(op, "a reduction, or not on tensors");
+  for (OpOperand &init : op.getDpsInitsMutable()) {
+    if (init.get().getDefiningOp<tensor::EmptyOp>() ||
+        op.payloadUsesValueFromOperand(&init) ||
+        !op.getMatchingIndexingMap(&init).isPermutation())
+      continue;
+    LocBuilder builder(op.getLoc(), rewriter);
+    Value empty =
+        createEmptyLike(builder, init.get(), getElementTypeOrSelf(init.get()));
+    rewriter.modifyOpInPlace(op, [&] { init.set(empty); });
+    return success();
+  }
+  return rewriter.notifyMatchFailure(op, "every init is empty or is used");
+}
+
+/// A generic that yields a scalar from outside -> a fill
+static LogicalResult recognizeFill(GenericOp op, PatternRewriter &rewriter) {
+  if (!matchElementwise(op) || getYielded(op).getParentBlock() == op.getBody())
+    return rewriter.notifyMatchFailure(op, "the elements may differ");
+  rewriter.replaceOpWithNewOp<linalg::FillOp>(op, getYielded(op),
+                                              op.getOutputs());
+  return success();
+}
+
+/// f(broadcast(x)) -> f(x), where the map of `x` broadcasts
+static LogicalResult absorbBroadcast(GenericOp op, PatternRewriter &rewriter) {
+  if (!matchElementwise(op))
+    return rewriter.notifyMatchFailure(op, "not elementwise");
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    GenericOp copy = matchElementwise(input->get().getDefiningOp());
+    OpOperand *source = copy ? getInputOf(copy, getYielded(copy)) : nullptr;
+    if (!source || !isBroadcast(copy.getMatchingIndexingMap(source)))
+      continue;
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    AffineMap &map = maps[input->getOperandNumber()];
+    map = copy.getMatchingIndexingMap(source).compose(map);
+    rewriter.modifyOpInPlace(op, [&] {
+      input->set(source->get());
+      op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+      op->setLoc(rewriter.getFusedLoc({op.getLoc(), copy.getLoc()}));
+    });
+    return success();
+  }
+  return rewriter.notifyMatchFailure(op, "no input is a broadcast");
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions
+//===----------------------------------------------------------------------===//
+
+/// reduce(x, init) -> combine(init, reduce(x, neutral))
+static LogicalResult separateInit(GenericOp op, PatternRewriter &rewriter) {
+  std::optional<Reduction> reduction = matchReduction(op);
+  if (!reduction)
+    return rewriter.notifyMatchFailure(op, "not a reduction");
+  Value init = reduction->getInit();
+  bool isSum = isa<arith::AddFOp, arith::AddIOp>(reduction->combiner);
+  bool keepsValue = isSum ? reduction->startsFromZero() : !!reduction->initial;
+  if (init.getDefiningOp<linalg::FillOp>() && (keepsValue || !isSum))
+    return rewriter.notifyMatchFailure(op, "it starts from a fill");
+  std::optional<TypedAttr> start =
+      keepsValue ? reduction->initial
+                 : arith::getNeutralElement(reduction->combiner);
+  if (!start)
+    return rewriter.notifyMatchFailure(op, "it has no neutral element");
+
+  LocBuilder builder(op.getLoc(), rewriter);
+  Value filled = createFilledLike(builder, init,
+                                  arith::ConstantOp::create(builder, *start));
+  rewriter.modifyOpInPlace(op, [&] { op.getDpsInitOperand(0)->set(filled); });
+  if (keepsValue || init.getDefiningOp<tensor::EmptyOp>())
+    return success();
+
+  builder.setInsertionPointAfter(op);
+  Value result = op.getResult(0);
+  Value combined = createElementwise(
+      builder, {accessDirectly(result), accessDirectly(init)},
+      createEmptyLike(builder, filled, start->getType()),
+      [&](ValueRange elements) {
+        IRMapping mapping;
+        mapping.map(reduction->term, elements[0]);
+        mapping.map(op.getBody()->getArguments().back(), elements[1]);
+        return builder.clone(*reduction->combiner, mapping)->getResult(0);
+      });
+  rewriter.replaceAllUsesExcept(result, combined, combined.getDefiningOp());
+  return success();
+}
+
+/// An f16 or bf16 sum -> truncate(the f32 sum)
+static LogicalResult widenSum(GenericOp op, PatternRewriter &rewriter) {
+  std::optional<Reduction> reduction = matchReduction(op);
+  if (!reduction || !isa<arith::AddFOp>(reduction->combiner) ||
+      !reduction->startsFromZero() ||
+      !isa<Float16Type, BFloat16Type>(reduction->term.getType()))
+    return rewriter.notifyMatchFailure(op, "not a 16-bit float sum from zero");
+
+  LocBuilder builder(op.getLoc(), rewriter);
+  Type f32 = builder.getF32Type();
+  Value zeros = createFilledLike(
+      builder, reduction->getInit(),
+      arith::ConstantOp::create(builder, builder.getZeroAttr(f32)));
+  auto buildBody = [&](OpBuilder &, Location, ValueRange elements) {
+    IRMapping mapping;
+    mapping.map(op.getRegionInputArgs(), elements.drop_back());
+    for (Operation &nested : op.getBody()->without_terminator())
+      if (&nested != reduction->combiner)
+        builder.clone(nested, mapping);
+    auto extend = [&](Value value) -> Value {
+      return arith::ExtFOp::create(builder, f32,
+                                   mapping.lookupOrDefault(value));
+    };
+    Value term;
+    if (auto product = reduction->term.getDefiningOp<arith::MulFOp>()) {
+      Value lhs = extend(product.getLhs());
+      term = arith::MulFOp::create(builder, lhs, extend(product.getRhs()));
+    } else {
+      term = extend(reduction->term);
+    }
+    Value sum = arith::AddFOp::create(builder, elements.back(), term);
+    linalg::YieldOp::create(builder, sum);
+  };
+  auto wide = GenericOp::create(builder, zeros.getType(), op.getInputs(), zeros,
+                                op.getIndexingMapsArray(),
+                                op.getIteratorTypesArray(), buildBody);
+  rewriter.replaceOp(
+      op, castFloats(builder, wide.getResult(0), reduction->term.getType()));
+  return success();
+}
+
+namespace {
+/// `extend(code) - zero_point`, in the body of a generic.
+struct OffsetCode {
+  OpOperand *codes;
+  Signedness signedness;
+  TypedAttr zeroPoint = {};
+};
+} // namespace
+
+static std::optional<OffsetCode> matchOffsetCode(GenericOp op, Value value) {
+  IntegerAttr offset;
+  if (auto difference = value.getDefiningOp<arith::SubIOp>()) {
+    offset = dyn_cast_if_present<IntegerAttr>(
+        getScalarConstant(difference.getRhs()));
+    if (!offset)
+      return std::nullopt;
+    value = difference.getLhs();
+  }
+  Operation *extension = value.getDefiningOp();
+  if (!isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(extension))
+    return std::nullopt;
+  bool isSigned = isa<arith::ExtSIOp>(extension);
+  OffsetCode code{getInputOf(op, extension->getOperand(0)),
+                  isSigned ? Signedness::Signed : Signedness::Unsigned};
+  Type type = extension->getOperand(0).getType();
+  unsigned width = type.getIntOrFloatBitWidth();
+  if (!code.codes || !hasWindowIndices(op.getMatchingIndexingMap(code.codes)) ||
+      !llvm::is_contained({2u, 4u, 8u, 16u}, width))
+    return std::nullopt;
+  if (!offset)
+    return code;
+  APInt zeroPoint = offset.getValue();
+  if (isSigned ? !zeroPoint.isSignedIntN(width) : !zeroPoint.isIntN(width))
+    return std::nullopt;
+  code.zeroPoint = IntegerAttr::get(type, zeroPoint.trunc(width));
+  return code;
+}
+
+/// sum((a - za) * (b - zb)) -> contract(a, za, b, zb)
+///
+/// This is how linalg's quantized matmuls and convolutions generalize.
+static LogicalResult recognizeContract(GenericOp op,
+                                       PatternRewriter &rewriter) {
+  std::optional<Reduction> reduction = matchReduction(op);
+  auto product =
+      reduction ? reduction->term.getDefiningOp<arith::MulIOp>() : nullptr;
+  if (!product || !isa<arith::AddIOp>(reduction->combiner) ||
+      !reduction->startsFromZero() || op.getNumDpsInputs() != 2 ||
+      !(product.getType().isInteger(32) || product.getType().isInteger(64)))
+    return rewriter.notifyMatchFailure(op, "not an i32 or i64 contraction");
+  std::optional<OffsetCode> lhs = matchOffsetCode(op, product.getLhs());
+  std::optional<OffsetCode> rhs = matchOffsetCode(op, product.getRhs());
+  if (!lhs || !rhs || lhs->codes == rhs->codes ||
+      (!lhs->zeroPoint && !rhs->zeroPoint))
+    return rewriter.notifyMatchFailure(op, "no zero point that is a code");
+
+  LocBuilder builder(op.getLoc(), rewriter);
+  auto getFactor = [&](const OffsetCode &code) {
+    return Factor{code.signedness, code.codes->get(),
+                  op.getMatchingIndexingMap(code.codes),
+                  code.zeroPoint ? createRank0(builder, code.zeroPoint)
+                                 : Value()};
+  };
+  Factor left = getFactor(*lhs), right = getFactor(*rhs);
+  rewriter.replaceOpWithNewOp<ContractOp>(op, left, right, reduction->getInit(),
+                                          reduction->getResultMap());
+  return success();
+}
+
+void qdq::populateNormalizeGenericPatterns(RewritePatternSet &patterns) {
+  for (auto rewrite :
+       {captureScalar, extractDividedInput, detachInit, recognizeFill,
+        absorbBroadcast, separateInit, widenSum, recognizeContract})
+    patterns.add(rewrite);
+}

@@ -1,0 +1,24 @@
+//===- PassDetail.h - What a pass's source file needs ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TRANSFORMS_PASSDETAIL_H
+#define QDQ_TRANSFORMS_PASSDETAIL_H
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Transforms/Passes.h"
+
+// The dialects that the passes depend on.
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace qdq {
+/// The part of the normal form that concerns the shape of a generic.
+void populateNormalizeGenericPatterns(mlir::RewritePatternSet &patterns);
+} // namespace qdq
+
+#endif // QDQ_TRANSFORMS_PASSDETAIL_H
