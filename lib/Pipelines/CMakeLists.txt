@@ -9,6 +9,7 @@ qdq_add_library(Pipelines MLIR
 
   LINK
   QDQ::Dialect
+  QDQ::Import
   QDQ::QDQToLinalg
   QDQ::Runtime
   QDQ::Transforms

@@ -51,6 +51,11 @@ Error qdq::checkInputShape(const DeclaredInput &input,
                    llvm::iterator_range(shape));
 }
 
+/// Without a telling name, goes by ONNX's first field: the IR version.
+static bool isOnnx(StringRef path, StringRef contents) {
+  return path.ends_with_insensitive(".onnx") || contents.starts_with("\x08");
+}
+
 static Expected<std::unique_ptr<MemoryBuffer>> readModel(StringRef path) {
   if (path == "-")
     return llvm::errorOrToExpected(MemoryBuffer::getSTDIN());
@@ -113,8 +118,16 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
     return failure();
 
   ModelFile file(context);
-  if (failed(file.parse(std::move(buffer))))
+  if (!isOnnx(path, buffer->getBuffer())) {
+    if (failed(file.parse(std::move(buffer))))
+      return failure();
+    return file;
+  }
+  Expected<OnnxModel> onnx =
+      path == "-" ? OnnxModel::parse(*buffer) : OnnxModel::open(path);
+  if (failed(report(context, std::move(onnx).moveInto(file.onnx))))
     return failure();
+  file.inputs = file.onnx->getInputs();
   return file;
 }
 
@@ -146,6 +159,13 @@ ModelFile::load(const ImportOptions &options) && {
     if (!llvm::is_contained(
             llvm::map_range(inputs, std::mem_fn(&DeclaredInput::name)), name))
       return emitError(nowhere, "the model has no input '") << name << "'";
+
+  if (onnx) {
+    if (failed(
+            report(*context, onnx->import(*context, options).moveInto(module))))
+      return failure();
+    return std::move(module);
+  }
 
   if (!options.dimensions.empty())
     return emitError(nowhere, "MLIR has no dimension named '")

@@ -114,6 +114,9 @@ void tool::note(const Twine &message) {
 }
 
 llvm::Error ShapeFlags::addTo(ImportOptions &options) const {
+  for (StringRef assignment : dimensions)
+    if (llvm::Error error = options.addDimension(assignment))
+      return error;
   for (StringRef assignment : shapes) {
     auto [name, sizes] = assignment.rsplit('=');
     SmallVector<int64_t> shape;

@@ -74,10 +74,16 @@ assignSources(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags) {
 
 static Expected<Tensor> decodeTensor(const MemoryBuffer &file,
                                      ElementType type) {
+  StringRef path = file.getBufferIdentifier();
   if (file.getBuffer().starts_with("PK\3\4"))
     return makeError("expected one array, but this is an archive such as .npz; "
                      "save each array with numpy.save");
-  return readNpy(file.getBuffer(), type);
+  if (isNpy(file.getBuffer()) || path.ends_with_insensitive(".npy"))
+    return readNpy(file.getBuffer(), type);
+  Expected<Tensor> tensor = readOnnxTensor(file);
+  if (tensor || path.ends_with_insensitive(".pb"))
+    return tensor;
+  return addContext("expected a .npy or a .pb file", tensor.takeError());
 }
 
 static Expected<Tensor> readTensor(const DeclaredInput &input, StringRef path) {

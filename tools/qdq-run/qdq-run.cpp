@@ -227,7 +227,7 @@ LogicalResult Runner::emitOutputs(ArrayRef<Port> ports,
                             "output_" + Twine(index) + (isPb ? ".pb" : ".npy"));
     auto encode = [&](raw_ostream &os) -> llvm::Error {
       if (isPb)
-        return llvm::createStringError("this build cannot write ONNX tensors");
+        return writeOnnxTensor(tensor, name, os);
       writeNpy(tensor, os);
       return llvm::Error::success();
     };
