@@ -7,7 +7,6 @@
 #include "QDQ/Support/Version.h"
 
 #include "llvm/Config/llvm-config.h"
-#include "llvm/Support/raw_ostream.h"
 
 void qdq::printVersion(llvm::raw_ostream &os) {
   os << "QDQ " QDQ_VERSION ", built on LLVM " LLVM_VERSION_STRING "\n";

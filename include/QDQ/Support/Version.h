@@ -7,9 +7,7 @@
 #ifndef QDQ_SUPPORT_VERSION_H
 #define QDQ_SUPPORT_VERSION_H
 
-namespace llvm {
-class raw_ostream;
-} // namespace llvm
+#include "llvm/Support/raw_ostream.h"
 
 namespace qdq {
 

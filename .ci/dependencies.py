@@ -1,0 +1,78 @@
+#!/usr/bin/env python3
+"""Checks that each library includes only what its layer may use."""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# A library may use those listed for it, and whatever they may use.
+MAY_USE = {
+    "Support": ["llvm"],
+    "Dialect/QDQ": ["Support", "mlir"],
+    "Dialect/Plan": ["Support", "mlir"],
+    "Import": ["Dialect/QDQ", "onnx", "google"],
+    "Transforms": ["Dialect/QDQ"],
+    "Conversion/QDQToLinalg": ["Dialect/QDQ"],
+    "Conversion/QuantToQDQ": ["Dialect/QDQ"],
+    "Codegen": ["Dialect/Plan"],
+    "Conversion/LinalgToGPU": ["Codegen"],
+    "Target": ["Support", "mlir", "lld"],
+    "Runtime": ["Support"],
+    "Emulator": ["Runtime"],
+    "CAPI": ["Emulator"],
+    "Pipelines": [
+        "Conversion/LinalgToGPU",
+        "Conversion/QDQToLinalg",
+        "Conversion/QuantToQDQ",
+        "Import",
+        "Runtime",
+        "Target",
+        "Transforms",
+    ],
+}
+# These stay behind the library that lists them.
+PRIVATE = {"google", "lld", "onnx"}
+EXTERNAL = {"llvm", "mlir", *PRIVATE}
+# The emulator checks the compiler, so it must not share its facts about chips.
+FORBIDDEN = {("Emulator", "Support/Chip.h")}
+
+
+def find_library(path: str) -> str | None:
+    return next((name for name in [*MAY_USE, *EXTERNAL] if path.startswith(f"{name}/")), None)
+
+
+def find_allowed(library: str) -> set[str]:
+    allowed = {library}
+    for used in MAY_USE.get(library, []):
+        allowed |= {used} | (find_allowed(used) - PRIVATE)
+    return allowed
+
+
+def check(file: Path, library: str | None) -> list[str]:
+    place = file.relative_to(ROOT)
+    if library is None:
+        return [f"{place}: error: its library is not in {Path(__file__).name}"]
+    errors = []
+    for header in re.findall(r'^\s*#?include ["<](?:QDQ/)?(.+)[">]', file.read_text(), re.M):
+        used = find_library(header)
+        if (used and used not in find_allowed(library)) or (library, header) in FORBIDDEN:
+            errors.append(f"{place}: error: {library} may not include {header}")
+    return errors
+
+
+def main() -> int:
+    errors = [
+        error
+        for tree in (ROOT / "lib", ROOT / "include/QDQ")
+        for file in sorted(tree.rglob("*"))
+        if file.suffix in {".cpp", ".h", ".td"}
+        for error in check(file, find_library(file.relative_to(tree).as_posix()))
+    ]
+    print(*errors or ["every library keeps to its layer"], sep="\n")
+    return 1 if errors else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
