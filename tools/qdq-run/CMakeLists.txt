@@ -4,5 +4,6 @@ qdq_add_executable(qdq-run MLIR
   qdq-run.cpp
 
   LINK
+  QDQ::Emulator
   QDQ::ToolSupport
   )

@@ -72,10 +72,25 @@ FailureOr<std::unique_ptr<LoadedModel>> Device::load(Bundle bundle) {
     return report(gpu->load(bundle, std::move(options)));
   }
 
-  return fail("this build has no emulator");
+  emulator::Options options = emulatorOptions;
+  options.onProgress = [this](const emulator::Progress &state) {
+    progress.show(llvm::formatv(
+        "emulating: launch {0} of {1}, workgroup {2} of {3}, {4}",
+        state.launch + 1, state.numLaunches, state.finishedWorkgroups,
+        state.numWorkgroups, state.kernel));
+  };
+  if (profiles)
+    options.onProfile = [this](emulator::KernelProfile profile) {
+      counts.push_back(std::move(profile));
+    };
+  return report(emulator::load(std::move(bundle), std::move(options)));
 }
 
 void Device::printProfile(raw_ostream &os, bool asJSON) const {
+  if (!gpu)
+    return asJSON ? emulator::printProfileJSON(counts, os)
+                  : emulator::printProfileTable(counts, os);
+
   if (asJSON) {
     llvm::json::Array kernels;
     for (const auto &[kernel, milliseconds] : times)

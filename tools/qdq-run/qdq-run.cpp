@@ -53,6 +53,11 @@ struct Flags {
       cl::desc("The emulator's threads (default: one for each core)"),
       category};
 
+  cl::opt<uint64_t> instructionLimit{
+      "instruction-limit", cl::value_desc("N"), category,
+      cl::init(emulator::Options().instructionLimit),
+      cl::desc("The instructions after which an emulated wave has run away")};
+
   cl::list<std::string> inputs{
       "input", cl::value_desc("[NAME=]SOURCE"), category,
       cl::desc("A .npy or .pb file, values such as [[1,2],[3,4]], or\n"
@@ -133,6 +138,7 @@ private:
 LogicalResult Runner::openDevice(StringRef target) {
   device.compileOptions.target = target;
   device.emulatorOptions.threads = flags.threads;
+  device.emulatorOptions.instructionLimit = flags.instructionLimit;
   device.emulatorOptions.sampledWorkgroups = flags.profileSample;
   device.profiles = flags.profile != ProfileFormat::Off || flags.profileSample;
   if (failed(device.open(flags.device)))
