@@ -35,6 +35,8 @@ public:
   Spaces resolve(Wave &wave, LaneMask lanes, uint32_t extra,
                  Access &access) const;
 
+  bool isIndexed() const { return vector.isVector(); }
+
   Encoding encoding;
   int32_t offset;
 

@@ -389,11 +389,12 @@ void LocalMemory::markWritten(ArrayRef<uint32_t> addresses, unsigned size,
 
 void PrivateMemory::reset(unsigned bytesPerLane, unsigned numLanes) {
   capacity = bytesPerLane;
-  bytes.resize(size_t(capacity) * numLanes);
+  bytes.assign(size_t(capacity) * numLanes, static_cast<uint8_t>(kPoison));
   written.assign(bytes.size(), 0);
 }
 
-MaybeFault PrivateMemory::transfer(Access &access, bool isStore) {
+MaybeFault PrivateMemory::transfer(Access &access, bool isStore,
+                                   bool isIndexed) {
   for (unsigned lane : LanesOf{access.lanes}) {
     uint64_t address = access.addresses[lane];
     if (address + access.size > capacity)
@@ -409,7 +410,7 @@ MaybeFault PrivateMemory::transfer(Access &access, bool isStore) {
     }
     // LLVM reads a stack slot's padding along with it, so one written byte is
     // enough.
-    if (!std::memchr(&written[index], 1, access.size))
+    if (isIndexed && !std::memchr(&written[index], 1, access.size))
       return Fault{
           formatv("reads scratch byte {0}, which nothing wrote", address),
           lane};

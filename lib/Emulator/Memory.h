@@ -133,7 +133,9 @@ private:
 class PrivateMemory {
 public:
   void reset(unsigned bytesPerLane, unsigned numLanes);
-  MaybeFault transfer(Access &access, bool isStore);
+  /// LLVM reloads a spill in lanes that were inactive when it was stored, so
+  /// only a load that `isIndexed` by lane must find its bytes written.
+  MaybeFault transfer(Access &access, bool isStore, bool isIndexed);
 
 private:
   unsigned capacity = 0;

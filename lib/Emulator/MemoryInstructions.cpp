@@ -161,7 +161,8 @@ bool MemoryInstruction::transfer(Wave &wave, const Spaces &spaces,
       wave.profiler->countLDS(access, isStore);
   }
   if ((access.lanes = spaces.scratch) &&
-      !wave.check(wave.scratch.transfer(access, isStore)))
+      !wave.check(
+          wave.scratch.transfer(access, isStore, addressing.isIndexed())))
     return false;
 
   for (unsigned word = 0; spaces.partial && word < access.size / 4; ++word) {

@@ -72,7 +72,7 @@ static bool parseRegister(StringRef text, Operand &operand) {
 }
 
 static bool unwrap(StringRef &text, StringRef prefix, StringRef suffix) {
-  if (!text.starts_with(prefix) || !text.ends_with(suffix))
+  if (!text.starts_with(prefix) || !text.drop_front().ends_with(suffix))
     return false;
   text = text.drop_front(prefix.size()).drop_back(suffix.size());
   return true;
