@@ -10,6 +10,7 @@ qdq_add_library(InterpreterLoops HOT
 
 qdq_add_library(Dialect MLIR
   Canonicalize.cpp
+  Clamp.cpp
   Interpreter/Evaluator.cpp
   Interpreter/Interpreter.cpp
   Interpreter/LoopNest.cpp
@@ -17,6 +18,7 @@ qdq_add_library(Dialect MLIR
   QDQDialect.cpp
   QDQOps.cpp
   Scalars.cpp
+  Specialize.cpp
   Tensors.cpp
   Verifiers.cpp
 

@@ -63,7 +63,7 @@ bool qdq::isZero(Value value) {
 bool qdq::areEqual(Value lhs, Value rhs) {
   if (lhs == rhs)
     return true;
-  if (lhs.getType() != rhs.getType() || !isConstantExpression(rhs))
+  if (lhs.getType() != rhs.getType() || !isShallowConstant(rhs))
     return false;
   std::optional<Tensor> left = tryEvaluateConstant(lhs);
   return left && left == tryEvaluateConstant(rhs);
@@ -312,9 +312,11 @@ Proof qdq::proveSameCode(QuantizeOp op, double first, double second) {
 
 Proof qdq::proveSaturation(QuantizeOp op, Side side, double bound) {
   // Quantize is monotonic, so it is constant between values that share a code.
-  Proof proof =
-      proveSameCode(op, bound, side == Side::Below ? -INFINITY : INFINITY);
-  if (!proof && getGrids(op.getParameters()))
+  // Only NaN breaks that, by standing for an overflow at either end.
+  bool isBelow = side == Side::Below;
+  Proof proof = proveSameCode(op, bound, isBelow ? -INFINITY : INFINITY);
+  if (proof ? !op.getSaturate() && isBelow != (bound < 0)
+            : getGrids(op.getParameters()).has_value())
     return {"the quantize's range extends beyond the bound"};
   return proof;
 }

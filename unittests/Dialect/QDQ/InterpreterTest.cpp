@@ -234,6 +234,7 @@ TEST_F(Interpreter, VisitsADeepSharedGraphOnce) {
   Value value = arith::ConstantIntOp::create(builder, loc, 1, 64);
   for (int depth = 0; depth < 20000; ++depth)
     value = arith::MulIOp::create(builder, loc, value, value);
-  EXPECT_EQ(tryEvaluateConstant(value),
-            Tensor::fromDoubles({ElementType::I64, {}}, 1));
+  EXPECT_FALSE(isShallowConstant(value));
+  getReturn()->setOperands(value);
+  expectResult(Tensor::fromDoubles({ElementType::I64, {}}, 1));
 }

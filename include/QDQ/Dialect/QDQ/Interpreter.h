@@ -31,6 +31,11 @@ private:
 /// `ConstantExpressions::contains`, for a single question.
 bool isConstantExpression(mlir::Value value);
 
+/// As above, but false for an expression that is more than 32 ops deep. Finding
+/// that an activation is no constant would otherwise take a walk back to the
+/// function's arguments, which a pattern cannot afford.
+bool isShallowConstant(mlir::Value value);
+
 /// Computes a constant expression, leaving the IR as it is. A scalar gives a
 /// tensor of rank 0, and `signedness` only labels the result. Integer and basic
 /// float arithmetic give the bits that compiled code gives.
@@ -40,7 +45,8 @@ bool isConstantExpression(mlir::Value value);
 mlir::FailureOr<Tensor>
 evaluateConstant(mlir::Value value, Signedness signedness = Signedness::Signed);
 
-/// As above, for a rewrite that can do without the value: it emits no error.
+/// As above, for a rewrite that can do without the value: it emits no error,
+/// and computes only what `isShallowConstant` accepts.
 std::optional<Tensor>
 tryEvaluateConstant(mlir::Value value,
                     Signedness signedness = Signedness::Signed);

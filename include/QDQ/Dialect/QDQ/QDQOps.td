@@ -153,6 +153,7 @@ def QDQ_ChooseParametersOp : QDQ_Op<"choose_parameters"> {
   let assemblyFormat = [{
     $signedness $input attr-dict `:` functional-type(operands, results)
   }];
+  let hasCanonicalizer = 1;
 }
 
 def QDQ_PackOp : QDQ_Op<"pack"> {
@@ -174,6 +175,7 @@ def QDQ_PackOp : QDQ_Op<"pack"> {
   let builders = [OpBuilder<(ins "::mlir::Value":$input)>];
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
   let hasVerifier = 1;
+  let hasCanonicalizer = 1;
   let hasFolder = 1;
 }
 

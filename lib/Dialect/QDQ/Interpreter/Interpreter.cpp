@@ -15,10 +15,14 @@ using namespace mlir;
 using namespace qdq;
 using namespace qdq::interpreter;
 
+constexpr size_t kShallowDepth = 32;
+constexpr size_t kAnyDepth = SIZE_MAX;
+
 /// Decides whether `root` is constant, and records in `known` what it learns on
 /// the way. Appends the ops that it proves constant to `order`, each after its
 /// dependencies. The stack is explicit because graphs can be very deep.
-static bool proveConstant(Value root, DenseMap<Operation *, bool> &known,
+static bool proveConstant(Value root, size_t maxDepth,
+                          DenseMap<Operation *, bool> &known,
                           SmallVectorImpl<Operation *> &order) {
   struct Visit {
     Operation *op;
@@ -34,7 +38,7 @@ static bool proveConstant(Value root, DenseMap<Operation *, bool> &known,
     auto [entry, isNew] = known.try_emplace(op, false);
     if (!isNew)
       return entry->second;
-    if (!canEvaluate(op))
+    if (stack.size() == maxDepth || !canEvaluate(op))
       return false;
     stack.push_back({op, getDependencies(op)});
     std::reverse(stack.back().pending.begin(), stack.back().pending.end());
@@ -57,19 +61,25 @@ static bool proveConstant(Value root, DenseMap<Operation *, bool> &known,
 
 bool ConstantExpressions::contains(Value value) {
   SmallVector<Operation *> order;
-  return proveConstant(value, known, order);
+  return proveConstant(value, kAnyDepth, known, order);
 }
 
 bool qdq::isConstantExpression(Value value) {
   return ConstantExpressions().contains(value);
 }
 
+bool qdq::isShallowConstant(Value value) {
+  DenseMap<Operation *, bool> known;
+  SmallVector<Operation *> order;
+  return proveConstant(value, kShallowDepth, known, order);
+}
+
 static std::optional<Tensor>
-compute(Value root, Signedness signedness,
+compute(Value root, Signedness signedness, size_t maxDepth,
         function_ref<void(Location, const Twine &)> report) {
   DenseMap<Operation *, bool> known;
   SmallVector<Operation *> order;
-  if (!proveConstant(root, known, order)) {
+  if (!proveConstant(root, maxDepth, known, order)) {
     report(root.getLoc(), "it depends on a value that is not constant");
     return std::nullopt;
   }
@@ -100,8 +110,8 @@ compute(Value root, Signedness signedness,
 }
 
 FailureOr<Tensor> qdq::evaluateConstant(Value value, Signedness signedness) {
-  std::optional<Tensor> result =
-      compute(value, signedness, [](Location loc, const Twine &reason) {
+  std::optional<Tensor> result = compute(
+      value, signedness, kAnyDepth, [](Location loc, const Twine &reason) {
         emitError(loc, "cannot evaluate a constant: ") << reason;
       });
   if (!result)
@@ -111,5 +121,6 @@ FailureOr<Tensor> qdq::evaluateConstant(Value value, Signedness signedness) {
 
 std::optional<Tensor> qdq::tryEvaluateConstant(Value value,
                                                Signedness signedness) {
-  return compute(value, signedness, [](Location, const Twine &) {});
+  return compute(value, signedness, kShallowDepth,
+                 [](Location, const Twine &) {});
 }

@@ -1,0 +1,305 @@
+//===- Specialize.cpp - Makes a function's shapes static ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// One walk retypes each op in place from its operands, which are static by
+// then, and verifies it. So a rule that a `?` hid is reported by the op's own
+// verifier.
+
+#include "QDQ/Dialect/QDQ/Specialize.h"
+
+#include "QDQ/Dialect/QDQ/Interpreter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_SPECIALIZESHAPESPASS
+#include "QDQ/Dialect/QDQ/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+using Shape = SmallVector<int64_t>;
+
+static bool isDynamic(Type type) {
+  auto tensor = dyn_cast<TensorType>(type);
+  return tensor && !tensor.hasStaticShape();
+}
+
+static Shape getShape(Value tensor) {
+  return Shape(cast<ShapedType>(tensor.getType()).getShape());
+}
+
+/// Fills in the `?`s of `type`. Stated sizes stay, for a verifier to compare.
+static Type refine(Type type, ArrayRef<int64_t> shape) {
+  if (!isDynamic(type))
+    return type;
+  auto tensor = cast<TensorType>(type);
+  Shape refined(shape);
+  if (tensor.hasRank())
+    for (auto [size, stated] : llvm::zip(refined, tensor.getShape()))
+      size = ShapedType::isStatic(stated) ? stated : size;
+  return tensor.clone(refined);
+}
+
+/// Replaces the dynamic entries of `list` by the values of `operands`, if all
+/// are known, and removes those operands.
+static Shape absorb(ArrayRef<int64_t> list, MutableOperandRange operands) {
+  Shape values(list);
+  auto next = operands.begin();
+  for (int64_t &value : values) {
+    if (ShapedType::isStatic(value))
+      continue;
+    std::optional<Tensor> known = tryEvaluateConstant(next++->get());
+    if (!known || ShapedType::isDynamic(known->getInteger(0)))
+      return Shape(list);
+    value = known->getInteger(0);
+  }
+  operands.clear();
+  return values;
+}
+
+template <typename Op>
+static void absorbSlice(Op op) {
+  op.setStaticOffsets(absorb(op.getStaticOffsets(), op.getOffsetsMutable()));
+  op.setStaticSizes(absorb(op.getStaticSizes(), op.getSizesMutable()));
+  op.setStaticStrides(absorb(op.getStaticStrides(), op.getStridesMutable()));
+}
+
+static Shape inferSlice(tensor::ExtractSliceOp op) {
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  absorbSlice(op);
+  Shape shape;
+  for (auto [dim, size] : llvm::enumerate(op.getStaticSizes()))
+    if (!dropped[dim])
+      shape.push_back(size);
+  return shape;
+}
+
+static Shape inferPad(tensor::PadOp op) {
+  op.setStaticLow(absorb(op.getStaticLow(), op.getLowMutable()));
+  op.setStaticHigh(absorb(op.getStaticHigh(), op.getHighMutable()));
+  Shape shape = getShape(op.getSource());
+  for (auto [size, low, high, stated] :
+       llvm::zip(shape, op.getStaticLow(), op.getStaticHigh(), getShape(op)))
+    size = ShapedType::isStatic(low) && ShapedType::isStatic(high)
+               ? size + low + high
+               : stated;
+  return shape;
+}
+
+static Shape inferCollapse(tensor::CollapseShapeOp op) {
+  return llvm::map_to_vector<6>(
+      op.getReassociationIndices(), [&](const ReassociationIndices &group) {
+        return llvm::product_of(
+            op.getSrcType().getShape().slice(group.front(), group.size()));
+      });
+}
+
+static Shape inferConcat(tensor::ConcatOp op) {
+  Shape shape = getShape(op.getInputs().front());
+  for (Value input : op.getInputs().drop_front())
+    shape[op.getDim()] += getShape(input)[op.getDim()];
+  return shape;
+}
+
+static std::optional<Shape> inferReshape(tensor::ReshapeOp op) {
+  std::optional<Tensor> sizes = tryEvaluateConstant(op.getShape());
+  if (!sizes)
+    return std::nullopt;
+  Shape shape;
+  for (int64_t dim : llvm::seq(sizes->getNumElements()))
+    shape.push_back(sizes->getInteger(dim));
+  return shape;
+}
+
+/// The shape of `result`, for which its op's size operands become attributes.
+static std::optional<Shape> inferShape(OpResult result) {
+  return llvm::TypeSwitch<Operation *, std::optional<Shape>>(result.getOwner())
+      .Case([&](tensor::EmptyOp op) {
+        return absorb(getShape(result), op.getDynamicSizesMutable());
+      })
+      .Case([&](tensor::SplatOp op) {
+        return absorb(getShape(result), op.getDynamicSizesMutable());
+      })
+      .Case([&](tensor::GenerateOp op) {
+        return absorb(getShape(result), op.getDynamicExtentsMutable());
+      })
+      .Case([&](UnpackOp op) {
+        return absorb(getShape(result), op.getSizesMutable());
+      })
+      .Case([](tensor::ExpandShapeOp op) {
+        op.setStaticOutputShape(
+            absorb(op.getStaticOutputShape(), op.getOutputShapeMutable()));
+        return Shape(op.getStaticOutputShape());
+      })
+      .Case([](tensor::InsertSliceOp op) {
+        absorbSlice(op);
+        return getShape(op.getDest());
+      })
+      .Case([](tensor::ExtractSliceOp op) { return inferSlice(op); })
+      .Case([](tensor::PadOp op) { return inferPad(op); })
+      .Case([](tensor::CollapseShapeOp op) { return inferCollapse(op); })
+      .Case([](tensor::ConcatOp op) { return inferConcat(op); })
+      .Case([](tensor::ReshapeOp op) { return inferReshape(op); })
+      .Case([](PackOp op) {
+        RankedTensorType type = op.getInput().getType();
+        return Shape{llvm::divideCeilSigned(
+            type.getNumElements(), 8 / int(type.getElementTypeBitWidth()))};
+      })
+      .Case([&](DestinationStyleOpInterface op) {
+        return getShape(op.getTiedOpOperand(result)->get());
+      })
+      .Default([](Operation *op) -> std::optional<Shape> {
+        if (!isa<QuantizationOpInterface, tensor::CastOp, tensor::BitcastOp>(
+                op) &&
+            !op->hasTrait<OpTrait::Elementwise>())
+          return std::nullopt;
+        for (Value operand : op->getOperands())
+          if (isa<TensorType>(operand.getType()))
+            return getShape(operand);
+        return std::nullopt;
+      });
+}
+
+static LogicalResult retypeResults(Operation *op) {
+  for (OpResult result : op->getResults()) {
+    if (!isa<TensorType>(result.getType()))
+      continue;
+    if (std::optional<Shape> shape = inferShape(result)) {
+      for (int64_t size : *shape)
+        if (size < 0 && ShapedType::isStatic(size))
+          return op->emitOpError("expected no negative size, but got ") << size;
+      if (llvm::Error error = ShapedType::isStaticShape(*shape)
+                                  ? TensorSpec{ElementType::I8, *shape}.verify()
+                                  : llvm::Error::success())
+        return op->emitOpError() << toString(std::move(error));
+      result.setType(refine(result.getType(), *shape));
+    }
+    if (isDynamic(result.getType()))
+      return op->emitOpError("expected the arguments' shapes to determine the "
+                             "result's, but got ")
+             << result.getType();
+  }
+  return success();
+}
+
+/// Whether `op` may be a step of size arithmetic.
+static bool computesScalar(Operation *op) {
+  return op->getNumResults() == 1 &&
+         op->getResult(0).getType().isIntOrIndex() &&
+         !op->hasTrait<OpTrait::ConstantLike>();
+}
+
+static LogicalResult specialize(Operation *op) {
+  if (failed(retypeResults(op)) ||
+      failed(verify(op, /*verifyRecursively=*/false)))
+    return failure();
+
+  if (auto check = dyn_cast<cf::AssertOp>(op)) {
+    if (matchPattern(check.getArg(), m_Zero()))
+      return check.emitError(check.getMsg());
+    if (matchPattern(check.getArg(), m_One()))
+      check.erase();
+    return success();
+  }
+  SmallVector<Value> folded;
+  if ((isa<tensor::CastOp>(op) || computesScalar(op)) &&
+      succeeded(OpBuilder(op).tryFold(op, folded)) && !folded.empty()) {
+    op->replaceAllUsesWith(folded);
+    op->erase();
+  }
+  return success();
+}
+
+static LogicalResult retypeArguments(func::FuncOp function,
+                                     ArrayRef<Shape> shapes) {
+  if (shapes.size() != function.getNumArguments())
+    return function.emitError("expected a shape for each of ")
+           << function.getNumArguments() << " arguments, but got "
+           << shapes.size();
+  for (auto [argument, shape] : llvm::zip(function.getArguments(), shapes)) {
+    auto type = dyn_cast<TensorType>(argument.getType());
+    bool fits =
+        type ? !type.hasRank() ||
+                   succeeded(verifyCompatibleShape(type.getShape(), shape))
+             : shape.empty();
+    if (!fits || llvm::any_of(shape, [](int64_t size) { return size < 0; }))
+      return function.emitError("expected a shape that fits ")
+             << argument.getType() << " for argument "
+             << argument.getArgNumber() << ", but got [" << ArrayRef(shape)
+             << "]";
+    if (llvm::Error error = TensorSpec{ElementType::I8, shape}.verify())
+      return function.emitError() << toString(std::move(error));
+    argument.setType(refine(argument.getType(), shape));
+  }
+  return success();
+}
+
+LogicalResult qdq::specializeShapes(func::FuncOp function,
+                                    ArrayRef<Shape> argumentShapes) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("expected a function with one block, but got ")
+           << function.getBlocks().size();
+  bool hasDynamicShape = llvm::any_of(function.getArgumentTypes(), isDynamic);
+  function.walk([&](Operation *op) {
+    hasDynamicShape |= llvm::any_of(op->getResultTypes(), isDynamic);
+  });
+  if (failed(retypeArguments(function, argumentShapes)))
+    return failure();
+  if (!hasDynamicShape)
+    return success();
+
+  Block &body = function.front();
+  function.getContext()->loadDialect<arith::ArithDialect>();
+  for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
+    if (op.walk([](Operation *inner) -> WalkResult {
+            return specialize(inner);
+          }).wasInterrupted())
+      return failure();
+
+  // The results' stated sizes have been checked by the ops that define them.
+  function.setType(FunctionType::get(function.getContext(),
+                                     body.getArgumentTypes(),
+                                     body.getTerminator()->getOperandTypes()));
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  return success();
+}
+
+namespace {
+struct SpecializeShapes final
+    : qdq::impl::SpecializeShapesPassBase<SpecializeShapes> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!function.isPublic())
+      return;
+    SmallVector<Shape> parsed;
+    for (StringRef text : shapes) {
+      Shape &shape = parsed.emplace_back();
+      if (text == "scalar")
+        continue;
+      for (StringRef size : llvm::split(text, 'x')) {
+        if (size.getAsInteger(10, shape.emplace_back())) {
+          function.emitError("expected a shape such as 8x3, but got '")
+              << text << "'";
+          return signalPassFailure();
+        }
+      }
+    }
+    if (failed(specializeShapes(function, parsed)))
+      signalPassFailure();
+  }
+};
+} // namespace
