@@ -16,3 +16,9 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.substitutions.append(("%python", sys.executable))
 config.substitutions.append(("%examples", os.path.join(config.qdq_source_dir, "examples")))
+config.substitutions.append(
+    ("%runner_utils", os.path.join(config.llvm_tools_dir, "../lib/libmlir_runner_utils.so"))
+)
+config.substitutions.append(
+    ("%plugin", os.path.join(config.qdq_binary_dir, "lib", "libQDQPlugin.so"))
+)

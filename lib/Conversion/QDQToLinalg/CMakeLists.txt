@@ -1,6 +1,7 @@
 qdq_add_library(QDQToLinalg MLIR
   Contract.cpp
   ExpandNarrowFloats.cpp
+  Pack.cpp
   QDQToLinalg.cpp
 
   LINK

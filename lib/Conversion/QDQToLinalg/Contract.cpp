@@ -221,8 +221,7 @@ Value ContractLowering::lower() {
   Value product = multiply(activations, weights);
   if (!activations.zeroPoint && !weights.zeroPoint)
     return product;
-  if (!isConstantExpression(weights.codes) &&
-      isConstantExpression(activations.codes))
+  if (!isShallowConstant(weights.codes) && isShallowConstant(activations.codes))
     std::swap(activations, weights);
 
   SmallVector<Correction> corrections;

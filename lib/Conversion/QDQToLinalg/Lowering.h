@@ -37,6 +37,26 @@ mlir::Value createZeros(mlir::OpBuilder &builder, mlir::Location loc,
 mlir::Value createSize(mlir::OpBuilder &builder, mlir::Location loc,
                        const Dimension &dimension);
 
+mlir::Value createCeilDiv(mlir::OpBuilder &builder, mlir::Location loc,
+                          mlir::Value size, int64_t divisor);
+
+inline mlir::RankedTensorType getType(mlir::Value tensor) {
+  return llvm::cast<mlir::RankedTensorType>(tensor.getType());
+}
+
+/// Appends `count` zeros to `axis`.
+mlir::Value padEnd(mlir::OpBuilder &builder, mlir::Location loc,
+                   mlir::Value tensor, int64_t axis, mlir::OpFoldResult count);
+
+/// Keeps the first `size` indices of `axis`.
+mlir::Value takeFront(mlir::OpBuilder &builder, mlir::Location loc,
+                      mlir::Value tensor, int64_t axis,
+                      mlir::OpFoldResult size);
+
+/// Casts between static and dynamic sizes, if the types differ.
+mlir::Value castTo(mlir::OpBuilder &builder, mlir::Location loc,
+                   mlir::Value tensor, mlir::Type type);
+
 /// Checks, at run time, the rules that the verifier could not.
 void assertSizes(mlir::OpBuilder &builder, mlir::Operation *op,
                  llvm::ArrayRef<SizeRule> rules);
@@ -48,6 +68,8 @@ void createAssert(mlir::OpBuilder &builder, mlir::Operation *op,
 
 llvm::LogicalResult lowerContract(ContractOp op,
                                   mlir::PatternRewriter &rewriter);
+llvm::LogicalResult lowerPack(PackOp op, mlir::PatternRewriter &rewriter);
+llvm::LogicalResult lowerUnpack(UnpackOp op, mlir::PatternRewriter &rewriter);
 
 } // namespace qdq
 

@@ -83,8 +83,8 @@ void qdq::createAssert(OpBuilder &builder, Operation *op, Value condition,
   cf::AssertOp::create(builder, op->getLoc(), condition, message);
 }
 
-static Value createCeilDiv(OpBuilder &builder, Location loc, Value size,
-                           int64_t divisor) {
+Value qdq::createCeilDiv(OpBuilder &builder, Location loc, Value size,
+                         int64_t divisor) {
   if (divisor == 1)
     return size;
   // Unlike ceildivui, these lower with no expansion pass. Neither term reaches
@@ -110,10 +110,6 @@ void qdq::assertSizes(OpBuilder &builder, Operation *op,
   }
 }
 
-static RankedTensorType getType(Value tensor) {
-  return cast<RankedTensorType>(tensor.getType());
-}
-
 /// A new tensor of the shape of `like`, indexed by all loops in order.
 static Access createOutput(OpBuilder &builder, Location loc, Value like,
                            Type elementType) {
@@ -123,9 +119,8 @@ static Access createOutput(OpBuilder &builder, Location loc, Value like,
           builder.getMultiDimIdentityMap(getType(like).getRank())};
 }
 
-/// Appends `count` zeros to `axis`.
-static Value padEnd(OpBuilder &builder, Location loc, Value tensor,
-                    int64_t axis, OpFoldResult count) {
+Value qdq::padEnd(OpBuilder &builder, Location loc, Value tensor, int64_t axis,
+                  OpFoldResult count) {
   if (isZeroInteger(count))
     return tensor;
   SmallVector<OpFoldResult> low(getType(tensor).getRank(),
@@ -137,9 +132,8 @@ static Value padEnd(OpBuilder &builder, Location loc, Value tensor,
       createZero(builder, loc, getType(tensor).getElementType()));
 }
 
-/// Keeps the first `size` indices of `axis`.
-static Value takeFront(OpBuilder &builder, Location loc, Value tensor,
-                       int64_t axis, OpFoldResult size) {
+Value qdq::takeFront(OpBuilder &builder, Location loc, Value tensor,
+                     int64_t axis, OpFoldResult size) {
   if (isConstantIntValue(size, getType(tensor).getDimSize(axis)))
     return tensor;
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(builder, loc, tensor);
@@ -154,7 +148,7 @@ static Value takeFront(OpBuilder &builder, Location loc, Value tensor,
                                         ones);
 }
 
-static Value castTo(OpBuilder &builder, Location loc, Value tensor, Type type) {
+Value qdq::castTo(OpBuilder &builder, Location loc, Value tensor, Type type) {
   if (tensor.getType() == type)
     return tensor;
   return tensor::CastOp::create(builder, loc, type, tensor);
@@ -293,154 +287,6 @@ static LogicalResult lowerChooseParameters(ChooseParametersOp op,
                 return scalar::createParameters(inner, op, elements[0],
                                                 elements[1]);
               }));
-  return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Pack and unpack
-//===----------------------------------------------------------------------===//
-
-/// The reassociation between a vector and a tensor of `rank`.
-static SmallVector<ReassociationIndices> getOneGroup(int64_t rank) {
-  if (rank == 0)
-    return {};
-  return {llvm::to_vector<2>(llvm::seq(rank))};
-}
-
-static Value flatten(OpBuilder &builder, Location loc, Value tensor) {
-  RankedTensorType type = getType(tensor);
-  if (type.getRank() == 1)
-    return tensor;
-  if (type.getRank() == 0)
-    return tensor::ExpandShapeOp::create(builder, loc, type.clone({1}), tensor,
-                                         getOneGroup(0));
-  return tensor::CollapseShapeOp::create(builder, loc, tensor,
-                                         getOneGroup(type.getRank()));
-}
-
-static Value unflatten(OpBuilder &builder, Location loc, Value vector,
-                       RankedTensorType type, ArrayRef<OpFoldResult> sizes) {
-  int64_t count =
-      type.hasStaticShape() ? type.getNumElements() : ShapedType::kDynamic;
-  vector = castTo(builder, loc, vector, type.clone({count}));
-  if (type.getRank() == 1)
-    return vector;
-  if (type.getRank() == 0)
-    return tensor::CollapseShapeOp::create(builder, loc, vector,
-                                           getOneGroup(0));
-  return tensor::ExpandShapeOp::create(builder, loc, type, vector,
-                                       getOneGroup(type.getRank()), sizes);
-}
-
-/// Checks that `bytes` is the number of bytes that `count` elements take.
-static void assertByteCount(OpBuilder &builder, Operation *op,
-                            OpFoldResult bytes, OpFoldResult count,
-                            int64_t perByte) {
-  if (getConstantIntValue(bytes) && getConstantIntValue(count))
-    return;
-  Location loc = op->getLoc();
-  Value expected = createCeilDiv(
-      builder, loc, getValueOrCreateConstantIndexOp(builder, loc, count),
-      perByte);
-  Value holds = arith::CmpIOp::create(
-      builder, loc, arith::CmpIPredicate::eq,
-      getValueOrCreateConstantIndexOp(builder, loc, bytes), expected);
-  createAssert(builder, op, holds,
-               "expected a byte for every " + Twine(perByte) + " elements",
-               "byte-count");
-}
-
-static Value bitcastTo(OpBuilder &builder, Location loc, Value value,
-                       Type type) {
-  return builder.createOrFold<arith::BitcastOp>(loc, type, value);
-}
-
-static LogicalResult lowerPack(PackOp op, PatternRewriter &rewriter) {
-  Location loc = op.getLoc();
-  unsigned width = op.getInput().getType().getElementTypeBitWidth();
-  int64_t perByte = 8 / width;
-  Value elements = flatten(rewriter, loc, op.getInput());
-  Value count = createSize(rewriter, loc, {"input", elements, 0});
-  if (op.getType().hasStaticShape())
-    assertByteCount(rewriter, op,
-                    rewriter.getIndexAttr(op.getType().getDimSize(0)), count,
-                    perByte);
-
-  Value byteCount = createCeilDiv(rewriter, loc, count, perByte);
-  Value slots = rewriter.createOrFold<arith::MulIOp>(
-      loc, byteCount, arith::ConstantIndexOp::create(rewriter, loc, perByte));
-  Value spare = rewriter.createOrFold<arith::SubIOp>(loc, slots, count);
-  elements = padEnd(rewriter, loc, elements, 0, getAsOpFoldResult(spare));
-
-  AffineExpr byte = rewriter.getAffineDimExpr(0);
-  SmallVector<Access> inputs;
-  for (int64_t slot : llvm::seq(perByte))
-    inputs.push_back({elements, AffineMap::get(1, 0, byte * perByte + slot)});
-  Type i8 = rewriter.getI8Type();
-  Access output = {tensor::EmptyOp::create(rewriter, loc,
-                                           {getAsOpFoldResult(byteCount)}, i8),
-                   AffineMap::get(1, 0, byte)};
-  auto body = [&](OpBuilder &inner,
-                  ValueRange fields) -> SmallVector<Value, 2> {
-    Value result;
-    for (auto [slot, field] : llvm::enumerate(fields.drop_back())) {
-      Value bits = arith::ExtUIOp::create(
-          inner, loc, i8,
-          bitcastTo(inner, loc, field, inner.getIntegerType(width)));
-      if (slot > 0) {
-        Value shift =
-            arith::ConstantIntOp::create(inner, loc, i8, slot * width);
-        bits = arith::ShLIOp::create(inner, loc, bits, shift);
-        bits = arith::OrIOp::create(inner, loc, result, bits);
-      }
-      result = bits;
-    }
-    return {result};
-  };
-  Value bytes = createGeneric(rewriter, loc, inputs, output, body)[0];
-  rewriter.replaceOp(op, castTo(rewriter, loc, bytes, op.getType()));
-  return success();
-}
-
-static LogicalResult lowerUnpack(UnpackOp op, PatternRewriter &rewriter) {
-  Location loc = op.getLoc();
-  RankedTensorType type = op.getType();
-  unsigned width = type.getElementTypeBitWidth();
-  int64_t perByte = 8 / width;
-  SmallVector<OpFoldResult> sizes =
-      getMixedValues(type.getShape(), op.getSizes(), rewriter);
-  OpFoldResult count = rewriter.getIndexAttr(1);
-  if (type.hasStaticShape())
-    count = rewriter.getIndexAttr(type.getNumElements());
-  else
-    count = arith::createProduct(
-        rewriter, loc, getValueOrCreateConstantIndexOp(rewriter, loc, sizes));
-  OpFoldResult byteCount =
-      tensor::getMixedSize(rewriter, loc, op.getInput(), 0);
-  assertByteCount(rewriter, op, byteCount, count, perByte);
-
-  Access output = {
-      tensor::EmptyOp::create(rewriter, loc,
-                              {byteCount, rewriter.getIndexAttr(perByte)},
-                              type.getElementType()),
-      rewriter.getMultiDimIdentityMap(2)};
-  auto body = [&](OpBuilder &inner, ValueRange bytes) -> SmallVector<Value, 2> {
-    Type i8 = inner.getI8Type();
-    Value slot = arith::IndexCastOp::create(
-        inner, loc, i8, linalg::IndexOp::create(inner, loc, 1));
-    Value shift = arith::MulIOp::create(
-        inner, loc, slot, arith::ConstantIntOp::create(inner, loc, i8, width));
-    Value field = arith::TruncIOp::create(
-        inner, loc, inner.getIntegerType(width),
-        arith::ShRUIOp::create(inner, loc, bytes[0], shift));
-    return {bitcastTo(inner, loc, field, type.getElementType())};
-  };
-  Value elements = createGeneric(
-      rewriter, loc, Access{op.getInput(), output.map.dropResult(1)}, output,
-      body)[0];
-  elements =
-      takeFront(rewriter, loc, flatten(rewriter, loc, elements), 0, count);
-  rewriter.replaceOp(op, unflatten(rewriter, loc, elements, type, sizes));
   return success();
 }
 
