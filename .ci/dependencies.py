@@ -16,6 +16,7 @@ MAY_USE = {
     "Transforms": ["Dialect/QDQ"],
     "Conversion/QDQToLinalg": ["Dialect/QDQ"],
     "Conversion/QuantToQDQ": ["Dialect/QDQ"],
+    "Plugin": ["Conversion/QDQToLinalg", "Conversion/QuantToQDQ", "Transforms"],
     "Codegen": ["Dialect/Plan"],
     "Conversion/LinalgToGPU": ["Codegen"],
     "Target": ["Support", "mlir", "lld"],

@@ -2,3 +2,4 @@
 add_subdirectory(Dialect/QDQ)
 add_subdirectory(Conversion/QDQToLinalg)
 add_subdirectory(Transforms)
+add_subdirectory(Conversion/QuantToQDQ)

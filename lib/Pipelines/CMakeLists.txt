@@ -11,6 +11,7 @@ qdq_add_library(Pipelines MLIR
   QDQ::Dialect
   QDQ::Import
   QDQ::QDQToLinalg
+  QDQ::QuantToQDQ
   QDQ::Runtime
   QDQ::Transforms
   )

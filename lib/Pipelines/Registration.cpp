@@ -7,7 +7,9 @@
 #include "QDQ/Pipelines/Registration.h"
 
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
+#include "QDQ/Conversion/QuantToQDQ/QuantToQDQ.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Dialect/QDQ/Specialize.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/IR/DialectRegistry.h"
@@ -23,6 +25,8 @@ void qdq::registerDialects(mlir::DialectRegistry &registry) {
 }
 
 void qdq::registerPasses() {
+  registerQDQDialectPasses();
   registerQDQToLinalgPasses();
+  registerQuantToQDQPasses();
   registerTransforms();
 }

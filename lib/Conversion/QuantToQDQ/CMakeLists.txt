@@ -1,0 +1,7 @@
+qdq_add_library(QuantToQDQ MLIR
+  QDQToQuant.cpp
+  QuantToQDQ.cpp
+
+  LINK
+  QDQ::Dialect
+  )
