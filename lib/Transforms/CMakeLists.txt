@@ -3,6 +3,7 @@ qdq_add_library(Transforms MLIR
   FuseContractions.cpp
   FuseElementwise.cpp
   Grid.cpp
+  GridGather.cpp
   GridMoves.cpp
   Movement.cpp
   Normalize.cpp

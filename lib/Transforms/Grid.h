@@ -138,6 +138,8 @@ private:
 
   llvm::Error refine(unsigned dim, int64_t block);
   void shareSingleBlocks();
+  llvm::Error resample(unsigned dim, mlir::AffineMap index, int64_t size);
+  void transpose(llvm::ArrayRef<unsigned> targets);
   llvm::Error merge(unsigned dim);
   llvm::Error split(unsigned dim, int64_t outer, int64_t inner);
   llvm::Error slice(unsigned dim, mlir::OpFoldResult offset,

@@ -6,8 +6,8 @@
 
 #include "Transforms/Grid.h"
 
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/IRMapping.h"
 
 #include <numeric>
 
@@ -106,16 +106,41 @@ void Grid::shareSingleBlocks() {
   }
 }
 
+/// Gives `dim` the `size` indices that `index`, a function of one loop, picks.
+llvm::Error Grid::resample(unsigned dim, AffineMap index, int64_t size) {
+  if (ShapedType::isDynamic(size))
+    return makeUnknownSizeError(dim);
+  then([=, position = getPosition(dim),
+        block = blocks[dim]](LocBuilder &builder, Value tensor) {
+    return reindex(builder, tensor, position, size, [&](Value loop) {
+      return affine::expandAffineExpr(
+          builder, builder.getLoc(), index.getResult(0).floorDiv(block),
+          SmallVector<Value>(index.getNumDims(), loop), {});
+    });
+  });
+  repeats |= std::exchange(blocks[dim], 1) != 1;
+  shape[dim] = size;
+  return llvm::Error::success();
+}
+
 llvm::Error Grid::remap(AffineMap from, AffineMap to,
                         ArrayRef<int64_t> newShape) {
   SmallVector<int64_t> newBlocks(newShape.size(), kShared);
   SmallVector<unsigned> targets;
   for (unsigned dim : getVaryingDims()) {
-    std::optional<unsigned> target = to.getResultPosition(from.getResult(dim));
+    AffineMap index = from.getSubMap(dim);
+    llvm::SmallBitVector loops = ~getUnusedDimsBitVector(index);
+    std::optional<unsigned> target;
+    if (loops.count() == 1)
+      target = to.getResultPosition(
+          getAffineDimExpr(loops.find_first(), to.getContext()));
     if (!target || newBlocks[*target] != kShared)
       return makeError("the parameters vary along dimension {0}, which has no "
                        "counterpart on the other side",
                        dim);
+    if (!isa<AffineDimExpr>(index.getResult(0)))
+      if (llvm::Error error = resample(dim, index, newShape[*target]))
+        return error;
     newBlocks[*target] = blocks[dim];
     targets.push_back(*target);
   }
@@ -125,9 +150,14 @@ llvm::Error Grid::remap(AffineMap from, AffineMap to,
     sizes[target] = shape[dim];
   shape = std::move(sizes);
   blocks = std::move(newBlocks);
-  if (llvm::is_sorted(targets))
-    return llvm::Error::success();
+  if (!llvm::is_sorted(targets))
+    transpose(targets);
+  shareSingleBlocks();
+  return llvm::Error::success();
+}
 
+/// Sorts the parameters' dimensions, which now belong to the data's `targets`.
+void Grid::transpose(ArrayRef<unsigned> targets) {
   auto order = llvm::map_to_vector(
       targets, [&](unsigned target) { return getPosition(target); });
   then([=](LocBuilder &builder, Value tensor) {
@@ -143,7 +173,6 @@ llvm::Error Grid::remap(AffineMap from, AffineMap to,
                                 getElementTypeOrSelf(tensor)),
         [](ValueRange element) { return element[0]; });
   });
-  return llvm::Error::success();
 }
 
 //===----------------------------------------------------------------------===//
@@ -431,105 +460,4 @@ llvm::Expected<Grid> Grid::concat(MutableArrayRef<Grid> pieces, unsigned dim,
   };
   result.shareSingleBlocks();
   return result;
-}
-
-//===----------------------------------------------------------------------===//
-// Gathers
-//===----------------------------------------------------------------------===//
-
-/// Marks the loops of `op` on which `value`, in its body, depends.
-static void markLoops(linalg::GenericOp op, Value value,
-                      llvm::SmallBitVector &loops) {
-  SetVector<Value> sources;
-  sources.insert(value);
-  for (unsigned i = 0; i < sources.size(); ++i) {
-    Value source = sources[i];
-    if (source.getParentBlock() != op.getBody())
-      continue;
-    if (OpOperand *input = getInputOf(op, source))
-      loops |= ~getUnusedDimsBitVector(op.getMatchingIndexingMap(input));
-    else if (auto index = source.getDefiningOp<linalg::IndexOp>())
-      loops.set(index.getDim());
-    else
-      sources.insert_range(source.getDefiningOp()->getOperands());
-  }
-}
-
-/// Computes `value`, of the body of `op`, again where its loops have the values
-/// `loops`. Only the loops on which it depends need one.
-static Value recompute(LocBuilder &builder, linalg::GenericOp op, Value value,
-                       ArrayRef<Value> loops, IRMapping &done) {
-  if (value.getParentBlock() != op.getBody() || done.contains(value))
-    return done.lookupOrDefault(value);
-  if (auto index = value.getDefiningOp<linalg::IndexOp>()) {
-    done.map(value, loops[index.getDim()]);
-  } else if (OpOperand *input = getInputOf(op, value)) {
-    SmallVector<Value> indices;
-    for (AffineExpr index : op.getMatchingIndexingMap(input).getResults()) {
-      auto loop = dyn_cast<AffineDimExpr>(index);
-      indices.push_back(loop ? loops[loop.getPosition()]
-                             : createIndex(builder, 0));
-    }
-    done.map(value, tensor::ExtractOp::create(builder, input->get(), indices));
-  } else {
-    for (Value operand : value.getDefiningOp()->getOperands())
-      recompute(builder, op, operand, loops, done);
-    builder.clone(*value.getDefiningOp(), done);
-  }
-  return done.lookup(value);
-}
-
-llvm::Error Grid::gather(linalg::GenericOp op, tensor::ExtractOp extract) {
-  ArrayRef<int64_t> newShape = getShape(op.getResult(0));
-  SmallVector<unsigned> varying = getVaryingDims();
-  SmallVector<llvm::SmallBitVector> dependencies(
-      varying.size(), llvm::SmallBitVector(newShape.size()));
-  for (auto [dim, loops] : llvm::zip_equal(varying, dependencies))
-    markLoops(op, extract.getIndices()[dim], loops);
-
-  // The result's parameters vary with every loop that selects one. Blocks
-  // survive along a dimension that a loop of its own reads in order.
-  SmallVector<int64_t> newBlocks(newShape.size(), kShared), divisors;
-  for (auto [dim, loops] : llvm::zip_equal(varying, dependencies)) {
-    auto loop = extract.getIndices()[dim].getDefiningOp<linalg::IndexOp>();
-    bool keepsBlocks =
-        loop && ShapedType::isStatic(newShape[loop.getDim()]) &&
-        llvm::count_if(dependencies, [&](const llvm::SmallBitVector &other) {
-          return other[loop.getDim()];
-        }) == 1;
-    for (unsigned target : loops.set_bits())
-      newBlocks[target] = keepsBlocks ? blocks[dim] : 1;
-    divisors.push_back(keepsBlocks ? 1 : blocks[dim]);
-    repeats |= divisors.back() > 1;
-  }
-  shape.assign(newShape);
-  blocks = newBlocks;
-  if (varying.empty())
-    return llvm::Error::success();
-
-  then([=, targets = getVaryingDims()](LocBuilder &builder,
-                                       Value tensor) mutable {
-    SmallVector<OpFoldResult> sizes;
-    for (unsigned target : targets)
-      sizes.push_back(newBlocks[target] > 1
-                          ? builder.getIndexAttr(llvm::divideCeil(
-                                newShape[target], newBlocks[target]))
-                          : tensor::getMixedSize(builder, builder.getLoc(),
-                                                 op.getOutputs()[0], target));
-    Value empty =
-        tensor::EmptyOp::create(builder, sizes, getElementTypeOrSelf(tensor));
-    return createFromIndices(builder, empty, [&](SmallVector<Value> indices) {
-      SmallVector<Value> loops(newShape.size()), sources;
-      for (auto [target, index] : llvm::zip_equal(targets, indices))
-        loops[target] = index;
-      IRMapping done;
-      for (auto [dim, divisor] : llvm::zip_equal(varying, divisors))
-        sources.push_back(builder.createOrFold<arith::DivUIOp>(
-            recompute(builder, op, extract.getIndices()[dim], loops, done),
-            createIndex(builder, divisor)));
-      return tensor::ExtractOp::create(builder, tensor, sources);
-    });
-  });
-  shareSingleBlocks();
-  return llvm::Error::success();
 }

@@ -110,7 +110,8 @@ static llvm::Expected<Code> findCommonCode(const Grid &grid, double value) {
   if (scales && scales->hasZero)
     return makeError("a scale is zero");
   if (value != 0 && !std::isinf(value))
-    return makeError("{0:g} has a different code in each channel", value);
+    return makeError("{0} has a different code in each channel",
+                     formatNumber(value));
   return findCode(grid, value,
                   value < 0 ? Movement::Role::Floor : Movement::Role::Ceiling);
 }

@@ -41,7 +41,7 @@ llvm::Expected<Code> qdq::findCode(const Grid &grid, double value, Role role) {
   if (isa<FloatType>(grid.storageType)) {
     if (value == 0 && hasOneZeroPoint && zeroPoints->min == 0)
       return Code(0);
-    return makeError("{0:g} is not known to have a code", value);
+    return makeError("{0} is not known to have a code", formatNumber(value));
   }
   if (value == 0)
     return hasOneZeroPoint ? Code(zeroPoints->min) : Code();
@@ -70,7 +70,7 @@ llvm::Expected<Code> qdq::findCode(const Grid &grid, double value, Role role) {
         (role == Role::Ceiling && isEnd && value > real))
       return Code(code);
   }
-  return makeError("no code stands for {0:g}", value);
+  return makeError("no code stands for {0}", formatNumber(value));
 }
 
 /// Puts each element's own zero point into the padding that `pad` adds.

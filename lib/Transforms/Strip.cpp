@@ -215,8 +215,8 @@ static void warnIfRangeExceedsHalf(DequantizeOp op) {
   InFlightDiagnostic warning = emitWarning(op.getLoc(), "the stripped pair");
   if (SmallVector<StringRef> names = getNodeNames(op.getLoc()); !names.empty())
     warning << " at '" << names.front() << "'";
-  warning << llvm::formatv(" has values up to {0:g}, and f16 ends at {1:g}",
-                           greatest, limit);
+  warning << " has values up to " << formatNumber(greatest)
+          << ", and f16 ends at " << formatNumber(limit);
 }
 
 namespace {

@@ -15,6 +15,8 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -36,6 +38,10 @@ qdq::applyPatterns(Operation *root,
   if (failed(applyPatternsGreedily(root, std::move(patterns), config)))
     return emitError(root->getLoc(), "the rewrites did not converge");
   return success();
+}
+
+std::string qdq::formatNumber(double value) {
+  return llvm::to_string(llvm::format("%g", value));
 }
 
 std::string qdq::getTypeName(Type type, Signedness signedness) {

@@ -39,6 +39,9 @@ inline llvm::ArrayRef<int64_t> getShape(mlir::Value tensor) {
   return mlir::cast<mlir::RankedTensorType>(tensor.getType()).getShape();
 }
 
+/// As in `0.3` or `1e+20`.
+std::string formatNumber(double value);
+
 /// As in `u8` or `f16`.
 std::string getTypeName(mlir::Type type,
                         Signedness signedness = Signedness::Signed);
