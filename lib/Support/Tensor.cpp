@@ -40,7 +40,7 @@ Error TensorSpec::verify() const {
     bits = SaturatingMultiply<uint64_t>(bits, std::max<int64_t>(size, 1));
   }
   if (bits / 8 > kMaxTensorBytes)
-    return makeError("expected a tensor of at most {0} GiB, but {1} is larger",
+    return makeError("expected at most {0} GiB, but a tensor of {1} is too large",
                      kMaxTensorBytes >> 30, str());
   return Error::success();
 }
