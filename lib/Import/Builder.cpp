@@ -76,6 +76,8 @@ bool Builder::expectValid(ElementType type, ArrayRef<int64_t> shape) {
 static TypedAttr getNumberAttr(MLIRContext *context, ElementType type,
                                double number) {
   Type scalar = getScalarType(context, type);
+  if (type == ElementType::Bool)
+    number = number > 0;
   APInt bits(scalar.getIntOrFloatBitWidth(), encodeElement(type, number),
              /*isSigned=*/false, /*implicitTrunc=*/true);
   if (isFloat(type))

@@ -122,7 +122,11 @@ Term convert(Term x, ElementType target, bool saturate) {
     return convert(map(x, decodeExponent), target, saturate);
   if (isNarrowFloat(x.getType()))
     return convert(byOne.dequantize(x), target, saturate);
-  return byOne.quantize(x.to(ElementType::F32), target, saturate);
+  x = x.to(ElementType::F32);
+  // fp4 has no NaN, and here ONNX's tests take it to -0 instead of to 6.
+  if (target == ElementType::F4E2M1FN)
+    x = map(x, [](Term e) { return select(e <= kInfinity, e, -0.0); });
+  return byOne.quantize(x, target, saturate);
 }
 
 } // namespace qdq::importer

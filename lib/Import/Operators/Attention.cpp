@@ -145,18 +145,20 @@ static bool expectHeads(Node &node, Term query, Term key, Term value) {
       formatList(value.getShape()));
 }
 
-/// The scaled and capped scores, with grouped heads and at least 32 bits.
+/// The scaled scores, with grouped heads and at least 32 bits.
 static Term getScores(Node &node, Term query, Term key) {
-  double scale = node.getFloat("scale", 0), cap = node.getFloat("softcap", 0);
-  if (scale == 0)
-    scale = 1 / std::sqrt(query.getDim(3));
+  double scale = node.getFloat("scale", 0);
   Term grouped = groupHeads(query, key.getDim(1));
-  Term scores = contract(getMatmulNest(grouped, groupHeads(key, key.getDim(1)),
-                                       /*transposeA=*/false,
-                                       /*transposeB=*/true));
-  return map(scores, [&](Term score) {
-    return cap > 0 ? tanh(score * (scale / cap)) * cap : score * scale;
-  });
+  return contract(getMatmulNest(grouped, groupHeads(key, key.getDim(1)),
+                                /*transposeA=*/false, /*transposeB=*/true)) *
+         (scale == 0 ? 1 / std::sqrt(query.getDim(3)) : scale);
+}
+
+static Term applySoftcap(Node &node, Term scores) {
+  double cap = node.getFloat("softcap", 0);
+  if (cap <= 0)
+    return scores;
+  return map(scores, [&](Term score) { return tanh(score / cap) * cap; });
 }
 
 /// Gives no weight to the keys that are not visible. `isVisible` takes the
@@ -182,9 +184,8 @@ static Term weighValues(Term weights, Term value) {
 static Term applyMask(Term scores, Term mask) {
   Shape shape(scores.getShape());
   bool isBoolean = mask.getType() == ElementType::Bool;
-  if (mask.getDim(-1) != 1)
-    mask = pad(mask, 0, scores.getDim(4) - mask.getDim(-1),
-               mask.literal(-kInfinity));
+  mask = pad(mask, 0, scores.getDim(4) - mask.getDim(-1),
+             mask.literal(-kInfinity));
   Term masked = map(scores, groupHeads(mask, scores.getDim(1)),
                     [&](Term score, Term entry) {
                       return isBoolean ? select(entry, score, -kInfinity)
@@ -198,16 +199,18 @@ static Term applyMask(Term scores, Term mask) {
 static Outputs importAttention(Node &node) {
   Term query = node[0], key = node[1], value = node[2];
   Term mask = node[3], lengths = node[6];
-  bool isFlat = query.getRank() == 3, isCausal = node.getFlag("is_causal");
+  bool isFlat = query.getRank() == 3;
   int64_t stage = node.getInt("qk_matmul_output_mode", 0);
   node.ignore({"q_num_heads", "kv_num_heads", "softmax_precision"});
-  bool isCapped = node.getFloat("softcap", 0) > 0;
-  // Releases of ONNX disagree on what these mean.
-  node.expect(!(isCapped && (mask || isCausal || lengths || node.hasOutput(3))),
-              "softcap with a mask or a score output is not supported");
-  node.expect(!(isCausal && lengths),
-              "is_causal with nonpad_kv_seqlen is not supported");
-  if (!node.expect(query.getRank() <= 4 && key.getRank() == query.getRank() &&
+  int64_t behind = node.getInt("left_window_size", -1);
+  int64_t ahead = node.getInt("right_window_size", -1);
+  if (node.getFlag("is_causal"))
+    ahead = 0;
+  if (!node.expect(
+          0 <= stage && stage <= 3,
+          "expected qk_matmul_output_mode to be from 0 to 3, but got {0}",
+          stage) ||
+      !node.expect(query.getRank() <= 4 && key.getRank() == query.getRank() &&
                        value.getRank() == query.getRank(),
                    "expected Q, K and V to all have rank 3 or all rank 4"))
     return {};
@@ -224,15 +227,24 @@ static Outputs importAttention(Node &node) {
   if (!expectHeads(node, query, key, value))
     return {};
 
-  Term scores = getScores(node, query, key);
-  Term masked = mask ? applyMask(scores, mask) : scores;
-  if (isCausal)
-    masked =
-        hideKeys(masked, {}, [&](Terms e) { return e[1] <= e[0] + numPast; });
-  if (lengths)
-    masked = hideKeys(masked, lengths, [](Terms e) { return e[1] < e[2]; });
-  Term weights = softmax(masked, 4), y = weighValues(weights, value);
-  Term exposed = stage == 0 ? scores : stage == 3 ? weights : masked;
+  Term scores = getScores(node, query, key),
+       capped = applySoftcap(node, scores);
+  Term masked = mask ? applyMask(capped, mask) : capped;
+  if (lengths || behind >= 0 || ahead >= 0)
+    masked = hideKeys(masked, lengths ? Terms(lengths) : Terms(), [&](Terms e) {
+      // The queries come after the past, or end where the valid keys do.
+      Term distance =
+          (lengths ? e[0] + e[2] - query.getDim(2) : e[0] + numPast) - e[1];
+      Term isNear = (distance <= (behind < 0 ? kInfinity : behind)) &
+                    (-distance <= (ahead < 0 ? kInfinity : ahead));
+      return lengths ? isNear & (e[1] < e[2]) : isNear;
+    });
+  Term weights = softmax(masked, 4);
+  // A query that can see no key gives zeros.
+  if (mask || lengths || behind >= 0)
+    weights = select(reduceAxes(masked, 4, kMaximum) == -kInfinity, 0, weights);
+  Term y = weighValues(weights, value);
+  Term exposed = std::array{scores, capped, masked, weights}[stage];
   return {isFlat ? mergeHeads(y) : y, key, value,
           ungroupHeads(exposed).to(query.getType())};
 }
@@ -314,7 +326,7 @@ static Outputs importGroupQueryAttention(Node &node) {
   key = appendToCache(node[3], key, numPast, capacity);
   value = appendToCache(node[4], value, numPast, capacity);
 
-  Term scores = getScores(node, query, key);
+  Term scores = applySoftcap(node, getScores(node, query, key));
   if (node[10])
     scores = applyMask(scores, node[10]);
   scores = hideKeys(scores, {numPast, lengths}, [&](Terms e) {
@@ -333,7 +345,7 @@ ArrayRef<Operator> getAttentionOperators() {
   static constexpr Operator operators[] = {
       {"Attention",
        "float[3+] float[3+] float[3+] ordered[1+]? float[4]? float[4]? int[1]?",
-       importAttention, "no softcap together with a mask"},
+       importAttention},
       {"RotaryEmbedding", "float[3+] float[2+] float[2+] int?",
        [](Node &node) {
          return embedPositions(node, node[3], node[1], node[2]);
