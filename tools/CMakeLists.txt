@@ -1,3 +1,4 @@
 add_subdirectory(Common)
 add_subdirectory(qdq-opt)
 add_subdirectory(qdq-run)
+add_subdirectory(qdq-translate)
