@@ -13,5 +13,6 @@ add_dependencies(check-qdq
   QDQPlugin
   qdq-opt
   qdq-run
+  qdq-translate
   qdq-unittests
   )
