@@ -1,0 +1,6 @@
+qdq_tablegen(Plan.td PlanDialect.h.inc -gen-dialect-decls)
+qdq_tablegen(Plan.td PlanDialect.cpp.inc -gen-dialect-defs)
+qdq_tablegen(Plan.td PlanAttributes.h.inc -gen-attrdef-decls)
+qdq_tablegen(Plan.td PlanAttributes.cpp.inc -gen-attrdef-defs)
+qdq_tablegen(Plan.td PlanOps.h.inc -gen-op-decls)
+qdq_tablegen(Plan.td PlanOps.cpp.inc -gen-op-defs)

@@ -1,0 +1,38 @@
+//===- Plan.h - Kernels, buffers and launches -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_DIALECT_PLAN_PLAN_H
+#define QDQ_DIALECT_PLAN_PLAN_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "QDQ/Dialect/Plan/PlanDialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "QDQ/Dialect/Plan/PlanAttributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "QDQ/Dialect/Plan/PlanOps.h.inc"
+
+namespace qdq::plan {
+
+/// The bits that an element of `type`, a scalar or a tensor, takes in memory.
+int64_t getStorageBits(mlir::Type type);
+
+/// The bytes that a scalar or a tensor of static shape takes in memory.
+int64_t getStorageBytes(mlir::Type type);
+
+} // namespace qdq::plan
+
+#endif // QDQ_DIALECT_PLAN_PLAN_H

@@ -1,0 +1,215 @@
+//===- Plan.td - Kernels, buffers and launches ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_DIALECT_PLAN_PLAN_TD
+#define QDQ_DIALECT_PLAN_PLAN_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/FunctionInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Plan_Dialect : Dialect {
+  let name = "plan";
+  let cppNamespace = "::qdq::plan";
+  let summary = "Kernels, the buffers between them, and their launches";
+  let description = [{
+    A plan is a function whose tensors are all in memory, row-major, with 4-
+    and 2-bit elements packed. Its ops run in the order in which they stand.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Schedules
+//===----------------------------------------------------------------------===//
+
+class Plan_Schedule<string name, string keyword> : AttrDef<Plan_Dialect, name> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Plan_PointwiseAttr : Plan_Schedule<"Pointwise", "pointwise"> {
+  let summary = "Each thread computes `width` consecutive results";
+  let description = [{
+    Reductions, such as a pooling window, become a loop inside the thread.
+    A workgroup has `threads` threads.
+  }];
+  let parameters = (ins "int64_t":$width, "int64_t":$threads);
+}
+
+def Plan_RowsAttr : Plan_Schedule<"Rows", "rows"> {
+  let summary = "`threads` threads reduce a row together, then write it";
+  let description = [{
+    A thread takes up to `width` consecutive elements at a time, and a workgroup
+    takes `rows` rows.
+  }];
+  let parameters = (ins "int64_t":$width, "int64_t":$threads, "int64_t":$rows);
+}
+
+def Plan_TiledAttr : Plan_Schedule<"Tiled", "tiled"> {
+  let summary = "A workgroup computes one tile of a matmul on the matrix unit";
+  let description = [{
+    `tile` is the [M, N, K] that a workgroup covers in one trip of its main
+    loop, and `waves` is how many waves share each of the three. A lane reads
+    `depth` consecutive elements of K at a time.
+
+    An operand that several waves need goes through LDS; the others go straight
+    to registers. The skinny schedule, for few rows, is the case in which the
+    waves share only K.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$tile,
+                        ArrayRefParameter<"int64_t">:$waves, "int64_t":$depth);
+  let assemblyFormat = [{
+    `<` `tile` `=` `[` $tile `]` `,` `waves` `=` `[` $waves `]` `,`
+    `depth` `=` $depth `>`
+  }];
+}
+
+def Plan_AnySchedule
+    : AnyAttrOf<[Plan_PointwiseAttr, Plan_RowsAttr, Plan_TiledAttr]>;
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+class Plan_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Plan_Dialect, mnemonic, traits>;
+
+def Plan_KernelOp : Plan_Op<"kernel", [
+    FunctionOpInterface, IsolatedFromAbove]> {
+  let summary = "Tensor ops that run as one launch";
+  let description = [{
+    Only the arguments and the one result are in memory. A back end chooses the
+    `schedule` unless it is given.
+
+    Example:
+
+        plan.kernel @pointwise_0(%x: tensor<64xf32>) -> tensor<64xi8>
+            attributes {schedule = #plan.pointwise<width = 4, threads = 64>} {
+          ...
+          plan.return %q : tensor<64xi8>
+        }
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name,
+                       TypeAttrOf<FunctionType>:$function_type,
+                       OptionalAttr<Plan_AnySchedule>:$schedule,
+                       OptionalAttr<DictArrayAttr>:$arg_attrs,
+                       OptionalAttr<DictArrayAttr>:$res_attrs);
+  let regions = (region SizedRegion<1>:$region);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "::llvm::StringRef":$name,
+                                 "::mlir::FunctionType":$type)>];
+  let extraClassDeclaration = [{
+    ::mlir::Region *getCallableRegion() { return &getRegion(); }
+    ::llvm::ArrayRef<::mlir::Type> getArgumentTypes() {
+      return getFunctionType().getInputs();
+    }
+    ::llvm::ArrayRef<::mlir::Type> getResultTypes() {
+      return getFunctionType().getResults();
+    }
+    /// The value that the kernel writes.
+    ::mlir::Value getRoot();
+  }];
+  let hasCustomAssemblyFormat = 1;
+  let hasRegionVerifier = 1;
+}
+
+def Plan_ReturnOp : Plan_Op<"return", [
+    Pure, Terminator, ReturnLike, HasParent<"KernelOp">]> {
+  let summary = "Gives a kernel's result";
+  let arguments = (ins AnyStaticShapeTensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+class Plan_CallOp<string mnemonic, list<Trait> traits = []>
+    : Plan_Op<mnemonic, traits # [
+        Pure, AllTypesMatch<["destination", "result"]>,
+        DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let results = (outs AnyStaticShapeTensor:$result);
+}
+
+def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
+  let summary = "Runs a `plan.kernel`";
+  let description = [{
+    The result is written to `destination`, which is a `tensor.empty` until
+    memory is planned. The location names the nodes that the kernel computes.
+
+    Example:
+
+        %q = plan.dispatch @pointwise_0(%x) into %buffer
+            : (tensor<64xf32>) -> tensor<64xi8>
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel,
+                       AnyStaticShapeTensor:$destination,
+                       Variadic<AnyStaticShapeTensor>:$inputs);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` `into` $destination attr-dict
+    `:` ` ` `(` type($inputs) `)` `->` type($result)
+  }];
+}
+
+def Plan_LaunchOp : Plan_CallOp<"launch"> {
+  let summary = "Runs a GPU kernel on a grid of workgroups";
+  let description = [{
+    `container` is a `gpu.module` or a `gpu.binary`. Its function `kernel` takes
+    a pointer to each input and then one to `destination`. `multiply_adds` is
+    the matrix unit's work without padding, for profiles to compare against.
+
+    Example:
+
+        %q = plan.launch @kernels "pointwise_0" grid 1 block 64 (%x) into %buffer
+            : (tensor<64xf32>) -> tensor<64xi8>
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$container, StrAttr:$kernel,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$grid,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$block,
+                       AnyStaticShapeTensor:$destination,
+                       Variadic<AnyStaticShapeTensor>:$inputs,
+                       DefaultValuedAttr<I64Attr, "0">:$multiply_adds);
+  let assemblyFormat = [{
+    $container $kernel `grid` $grid `block` $block ` ` `(` $inputs `)`
+    `into` $destination attr-dict `:` ` ` `(` type($inputs) `)` `->` type($result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Buffers
+//===----------------------------------------------------------------------===//
+
+def Plan_WeightOp : Plan_Op<"weight", [
+    Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "Holds a tensor that is computed at compile time";
+  let description = [{
+    `value` depends on constants alone. It is evaluated when the bundle is
+    written, so no transposed or packed copy of a weight is ever held in the IR.
+    A `packed` weight is already in the order in which its kernel reads it.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$value, UnitAttr:$packed);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat =
+      "(`packed` $packed^)? $value attr-dict `:` type($result)";
+}
+
+def Plan_ScratchOp : Plan_Op<"scratch", [Pure]> {
+  let summary = "Names the bytes from `offset` on in the scratch arena";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$offset);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "`at` $offset attr-dict `:` type($result)";
+}
+
+def Plan_OutputOp : Plan_Op<"output", [Pure]> {
+  let summary = "Names the caller's buffer for the function's result `index`";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$index);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$index attr-dict `:` type($result)";
+}
+
+#endif // QDQ_DIALECT_PLAN_PLAN_TD

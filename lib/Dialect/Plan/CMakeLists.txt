@@ -1,0 +1,1 @@
+qdq_add_library(PlanDialect MLIR Plan.cpp)

@@ -1,0 +1,152 @@
+//===- Plan.cpp - Kernels, buffers and launches ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/FunctionImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace qdq::plan;
+
+#include "QDQ/Dialect/Plan/PlanDialect.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "QDQ/Dialect/Plan/PlanAttributes.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "QDQ/Dialect/Plan/PlanOps.cpp.inc"
+
+void PlanDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "QDQ/Dialect/Plan/PlanAttributes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "QDQ/Dialect/Plan/PlanOps.cpp.inc"
+      >();
+}
+
+int64_t qdq::plan::getStorageBits(Type type) {
+  type = getElementTypeOrSelf(type);
+  if (type.isIndex())
+    return 64;
+  return type.isInteger(1) ? 8 : type.getIntOrFloatBitWidth();
+}
+
+int64_t qdq::plan::getStorageBytes(Type type) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  int64_t elements = shaped ? shaped.getNumElements() : 1;
+  return llvm::divideCeilSigned(elements * getStorageBits(type), 8);
+}
+
+//===----------------------------------------------------------------------===//
+// Schedules
+//===----------------------------------------------------------------------===//
+
+using EmitError = function_ref<InFlightDiagnostic()>;
+
+static LogicalResult verifyPowerOfTwo(EmitError emitError, StringRef name,
+                                      int64_t value, int64_t limit) {
+  if (value > 0 && value <= limit && llvm::isPowerOf2_64(value))
+    return success();
+  return emitError() << "expected " << name << " to be a power of two up to "
+                     << limit << ", but got " << value;
+}
+
+LogicalResult PointwiseAttr::verify(EmitError emitError, int64_t width,
+                                    int64_t threads) {
+  if (failed(verifyPowerOfTwo(emitError, "width", width, 64)))
+    return failure();
+  return verifyPowerOfTwo(emitError, "threads", threads, 1024);
+}
+
+LogicalResult RowsAttr::verify(EmitError emitError, int64_t width,
+                               int64_t threads, int64_t rows) {
+  if (failed(verifyPowerOfTwo(emitError, "width", width, 64)) ||
+      failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)))
+    return failure();
+  return verifyPowerOfTwo(emitError, "rows", rows, 1024 / threads);
+}
+
+LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
+                                ArrayRef<int64_t> waves, int64_t depth) {
+  if (tile.size() != 3 || waves.size() != 3)
+    return emitError() << "expected 3 tile sizes and 3 wave counts, but got "
+                       << tile.size() << " and " << waves.size();
+  for (auto [size, count] : llvm::zip_equal(tile, waves)) {
+    if (failed(verifyPowerOfTwo(emitError, "a wave count", count, 16)))
+      return failure();
+    if (size <= 0 || size > 4096 || size % count != 0)
+      return emitError() << "expected a tile size up to 4096 that " << count
+                         << " waves can share, but got " << size;
+  }
+  return verifyPowerOfTwo(emitError, "depth", depth, 64);
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+void KernelOp::build(OpBuilder &builder, OperationState &state, StringRef name,
+                     FunctionType type) {
+  buildWithEntryBlock(builder, state, name, type, /*attrs=*/{},
+                      type.getInputs());
+}
+
+ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &result) {
+  auto buildType = [](Builder &builder, ArrayRef<Type> inputs,
+                      ArrayRef<Type> results,
+                      function_interface_impl::VariadicFlag, std::string &) {
+    return builder.getFunctionType(inputs, results);
+  };
+  return function_interface_impl::parseFunctionOp(
+      parser, result, /*allowVariadic=*/false,
+      getFunctionTypeAttrName(result.name), buildType,
+      getArgAttrsAttrName(result.name), getResAttrsAttrName(result.name));
+}
+
+void KernelOp::print(OpAsmPrinter &printer) {
+  function_interface_impl::printFunctionOp(
+      printer, *this, /*isVariadic=*/false, getFunctionTypeAttrName(),
+      getArgAttrsAttrName(), getResAttrsAttrName());
+}
+
+Value KernelOp::getRoot() {
+  return cast<ReturnOp>(getRegion().front().getTerminator()).getValue();
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  if (!isa<ReturnOp>(getRegion().front().getTerminator()))
+    return emitOpError("expected the body to end in plan.return");
+  if (TypeRange(getResultTypes()) != TypeRange(getRoot().getType()))
+    return emitOpError("expected the one result type ")
+           << getRoot().getType() << ", but got " << getResultTypes();
+  return success();
+}
+
+LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel =
+      symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
+  if (!kernel)
+    return emitOpError("expected ") << getKernelAttr() << " to be a kernel";
+  auto type =
+      FunctionType::get(getContext(), getInputs().getTypes(), getType());
+  if (type != kernel.getFunctionType())
+    return emitOpError("expected the kernel's type ")
+           << kernel.getFunctionType() << ", but got " << type;
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (!symbols.lookupNearestSymbolFrom(*this, getContainerAttr()))
+    return emitOpError("expected ") << getContainerAttr() << " to be defined";
+  return success();
+}
