@@ -1,0 +1,58 @@
+//===- Passes.td - From linalg to a plan of kernels -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CODEGEN_PASSES_TD
+#define QDQ_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
+  let summary = "Brings matmuls and convolutions to one form";
+  let description = [{
+    Requires the normal form with static shapes. Rewrites each contraction, but
+    for dot products and depthwise convolutions, to
+    `out[batch, m, n] += lhs[batch, m, k] * rhs[batch, n, k]` between views,
+    with any weights on the right. A convolution's `lhs` is im2col, which is
+    never stored. Sums narrower than 32 bits are widened.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def HoistWeightsPass : Pass<"plan-hoist-weights", "::mlir::func::FuncOp"> {
+  let summary = "Marks the constants to compute at compile time";
+  let description = [{
+    Wraps in `plan.weight` the last value of each constant subgraph that is no
+    larger than its sources. Transposes, sums and products of scales are thus
+    computed once, while broadcasts and the dequantization of weights are left
+    to the kernels.
+  }];
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
+def GroupKernelsPass : Pass<"plan-group-kernels", "::mlir::ModuleOp"> {
+  let summary = "Outlines each function's ops into kernels";
+  let description = [{
+    Requires hoisted weights. Leaves only weights and `plan.dispatch` ops in each
+    function. An op is inlined into its consumers when recomputing it costs less
+    than storing it, widest elements first, so kernels end at quantized tensors.
+    Each stored tensor gets the innermost dimension along which it is read.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
+def PlanMemoryPass : Pass<"plan-memory", "::mlir::func::FuncOp"> {
+  let summary = "Gives each dispatch an output or a range of the scratch arena";
+  let description = [{
+    A range is reused once the last kernel that reads it has finished.
+  }];
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
+#endif // QDQ_CODEGEN_PASSES_TD

@@ -1,0 +1,18 @@
+qdq_add_library(Codegen MLIR
+  Evaluator.cpp
+  FormMatmuls.cpp
+  Group.cpp
+  GroupKernels.cpp
+  Index.cpp
+  Indexing.cpp
+  KernelBuilder.cpp
+  Layout.cpp
+  Matmul.cpp
+  Partition.cpp
+  PlanMemory.cpp
+  TensorBuilder.cpp
+  Weights.cpp
+
+  LINK
+  QDQ::PlanDialect
+  )

@@ -1,0 +1,186 @@
+//===- GroupKernels.cpp - Outlines a function's ops into kernels ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/Group.h"
+#include "Codegen/Matmul.h"
+#include "Codegen/Partition.h"
+#include "QDQ/Codegen/Passes.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_GROUPKERNELSPASS
+#include "QDQ/Codegen/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+
+/// Each result needs a kernel of its own to fill the caller's buffer.
+static void separateResults(Block &body) {
+  TensorBuilder builder(body.getTerminator());
+  DenseSet<Value> seen;
+  for (OpOperand &operand : body.getTerminator()->getOpOperands()) {
+    Value result = operand.get();
+    ArrayRef<int64_t> shape = getShape(result);
+    if (getNumElements(result) == 0)
+      operand.set(tensor::EmptyOp::create(builder, shape,
+                                          getElementTypeOrSelf(result)));
+    else if (!seen.insert(result).second || isa<BlockArgument>(result) ||
+             result.getDefiningOp<plan::WeightOp>() ||
+             result.getDefiningOp<tensor::EmptyOp>() ||
+             result.getDefiningOp<arith::ConstantOp>() ||
+             (isScheduledMatmul(result.getDefiningOp()) && !result.hasOneUse()))
+      operand.set(builder.copy(
+          result, builder.getMultiDimIdentityMap(shape.size()), shape));
+  }
+}
+
+/// Nests concatenations, since one kernel takes only so many arguments.
+static void limitConcatInputs(Block &body) {
+  constexpr size_t kMaxInputs = 16;
+  for (auto concat : body.getOps<tensor::ConcatOp>()) {
+    TensorBuilder builder(concat);
+    while (concat.getInputs().size() > kMaxInputs) {
+      SmallVector<Value> parts;
+      for (ValueRange rest = concat.getInputs(); !rest.empty();) {
+        ValueRange inputs = rest.take_front(kMaxInputs);
+        parts.push_back(
+            tensor::ConcatOp::create(builder, concat.getDim(), inputs));
+        rest = rest.drop_front(inputs.size());
+      }
+      concat.getInputsMutable().assign(parts);
+    }
+  }
+}
+
+namespace {
+/// The ops that a root's kernel inlines, in order, and what they read.
+struct Slice {
+  Slice(Value root, const Partition &partition);
+
+  /// Says what bounds the kernel, to name it by.
+  StringRef getKind() const;
+
+  SmallVector<Operation *> ops;
+  SetVector<Value> inputs;
+};
+
+struct GroupKernelsPass : qdq::impl::GroupKernelsPassBase<GroupKernelsPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+Slice::Slice(Value root, const Partition &partition) {
+  SetVector<Operation *, SmallVector<Operation *>> found;
+  found.insert(root.getDefiningOp());
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (Value source : getSources(found[next])) {
+      if (getNumElements(source) == 0)
+        continue;
+      if (partition.isInMemory(source))
+        inputs.insert(source);
+      else
+        found.insert(source.getDefiningOp());
+    }
+  }
+  ops = found.takeVector();
+}
+
+StringRef Slice::getKind() const {
+  if (llvm::any_of(ops, isScheduledMatmul))
+    return "matmul";
+  return llvm::any_of(ops, isReduction) ? "reduction" : "pointwise";
+}
+
+/// Clones `op`, with a placeholder for each operand of which it reads nothing.
+static void cloneInto(OpBuilder &builder, Operation *op, IRMapping &mapping) {
+  IRMapping local = mapping;
+  op->walk([&](Operation *user) {
+    for (Value operand : user->getOperands())
+      if (operand.getParentBlock() == op->getBlock() &&
+          !local.contains(operand))
+        local.map(operand, isa<ShapedType>(operand.getType())
+                               ? Value(tensor::EmptyOp::create(
+                                     builder, op->getLoc(), operand.getType(),
+                                     ValueRange()))
+                               : arith::ConstantOp::create(
+                                     builder, op->getLoc(),
+                                     builder.getZeroAttr(operand.getType())));
+  });
+  Operation *clone = builder.clone(*op, local);
+  for (auto [from, to] : llvm::zip_equal(op->getResults(), clone->getResults()))
+    if (!mapping.contains(from))
+      mapping.map(from, to);
+}
+
+static void eraseDeadOps(Block &body) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
+  Block &body = function.front();
+  separateResults(body);
+  limitConcatInputs(body);
+  Partition partition = partitionIntoKernels(body);
+  chooseLayouts(body, partition);
+
+  SmallVector<Value> roots = partition.getSortedRoots(body);
+  SmallVector<Slice> slices;
+  for (Value root : roots)
+    llvm::sort(slices.emplace_back(root, partition).ops,
+               std::mem_fn(&Operation::isBeforeInBlock));
+
+  OpBuilder builder(function);
+  IRMapping dispatched;
+  for (auto [number, root, slice] : llvm::enumerate(roots, slices)) {
+    SmallVector<Location> nodes;
+    for (Operation *op : slice.ops)
+      if (!isa<arith::ConstantOp, tensor::EmptyOp>(op))
+        nodes.push_back(op->getLoc());
+    Location loc = builder.getFusedLoc(nodes);
+
+    builder.setInsertionPoint(function);
+    ValueRange inputs = slice.inputs.getArrayRef();
+    auto kernel = plan::KernelOp::create(
+        builder, loc, (slice.getKind() + "_" + Twine(number)).str(),
+        builder.getFunctionType(inputs.getTypes(), root.getType()));
+    symbols.insert(kernel);
+    builder.setInsertionPointToStart(&kernel.front());
+    IRMapping mapping;
+    mapping.map(inputs, kernel.getArguments());
+    for (Operation *op : slice.ops)
+      cloneInto(builder, op, mapping);
+    plan::ReturnOp::create(builder, loc, mapping.lookup(root));
+
+    builder.setInsertionPoint(body.getTerminator());
+    Value destination =
+        tensor::EmptyOp::create(builder, loc, root.getType(), ValueRange());
+    auto operands = llvm::map_to_vector(
+        inputs, [&](Value input) { return dispatched.lookupOrDefault(input); });
+    dispatched.map(root,
+                   plan::DispatchOp::create(builder, loc, kernel.getName(),
+                                            destination, operands));
+  }
+
+  for (OpOperand &result : body.getTerminator()->getOpOperands())
+    result.set(dispatched.lookupOrDefault(result.get()));
+  eraseDeadOps(body);
+}
+
+void GroupKernelsPass::runOnOperation() {
+  SymbolTable symbols(getOperation());
+  for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+    if (failed(verifyIsPlannable(function)))
+      return signalPassFailure();
+    groupKernels(function, symbols);
+  }
+}

@@ -1,0 +1,57 @@
+//===- Matmul.h - The one form in which schedules see contractions --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CODEGEN_MATMUL_H
+#define QDQ_CODEGEN_MATMUL_H
+
+#include "Codegen/TensorBuilder.h"
+
+namespace qdq {
+
+/// The attribute by which a matmul asks for a `plan.tiled` schedule.
+constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
+
+struct MatmulOperand {
+  mlir::Value value;
+  bool isUnsigned = false;
+
+  mlir::Type getElementType() const;
+};
+
+/// A generic that computes `out += extend(lhs) * extend(rhs)`, with any maps.
+struct Contraction {
+  static std::optional<Contraction> match(mlir::Operation *op);
+
+  mlir::Value getResult() const { return op->getResult(0); }
+  mlir::Type getAccumulatorType() const;
+
+  mlir::linalg::GenericOp op;
+  MatmulOperand lhs, rhs;
+};
+
+/// A contraction that computes, from zero,
+///
+///   out[batch, m, n] += lhs[batch, m, k] * rhs[batch, n, k]
+struct Matmul : Contraction {
+  static std::optional<Matmul> match(mlir::Operation *op);
+  static Matmul create(TensorBuilder &builder, MatmulOperand lhs,
+                       MatmulOperand rhs, mlir::Type accumulatorType);
+
+  int64_t batch, m, n, k;
+};
+
+/// Whether `tensor` is a constant or a fill of zeros.
+bool isAllZeros(mlir::Value tensor);
+
+/// Whether `op` is a matmul that a back end has claimed for its matrix unit.
+/// The others run as plain reductions.
+inline bool isScheduledMatmul(mlir::Operation *op) {
+  return op && op->hasAttr(kScheduleAttrName);
+}
+
+} // namespace qdq
+
+#endif // QDQ_CODEGEN_MATMUL_H

@@ -1,0 +1,83 @@
+//===- PlanMemory.cpp - Gives each kernel's result a place ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Codegen/Passes.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <map>
+
+namespace qdq {
+#define GEN_PASS_DEF_PLANMEMORYPASS
+#include "QDQ/Codegen/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+
+/// What `hipMalloc` guarantees, and more than any access needs.
+constexpr int64_t kAlignment = 256;
+
+namespace {
+/// Hands out the lowest range of bytes that is free.
+class Arena {
+public:
+  int64_t allocate(int64_t size) {
+    int64_t offset = 0;
+    for (auto [begin, end] : taken) {
+      if (offset + size <= begin)
+        break;
+      offset = llvm::alignTo(end, kAlignment);
+    }
+    taken[offset] = offset + size;
+    return offset;
+  }
+  void release(int64_t offset) { taken.erase(offset); }
+
+private:
+  std::map<int64_t, int64_t> taken;
+};
+
+struct PlanMemoryPass : qdq::impl::PlanMemoryPassBase<PlanMemoryPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+void PlanMemoryPass::runOnOperation() {
+  Block &body = getOperation().front();
+  DenseMap<Value, Operation *> lastReaders;
+  for (Operation &op : body)
+    for (Value operand : op.getOperands())
+      lastReaders[operand] = &op;
+  DenseMap<Value, int64_t> resultNumbers;
+  for (OpOperand &result : body.getTerminator()->getOpOperands())
+    resultNumbers[result.get()] = result.getOperandNumber();
+
+  Arena arena;
+  DenseMap<Value, int64_t> offsets;
+  for (auto dispatch : body.getOps<plan::DispatchOp>()) {
+    ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
+    Type type = dispatch.getType();
+    Value place;
+    if (resultNumbers.contains(dispatch)) {
+      place = plan::OutputOp::create(builder, type, resultNumbers[dispatch]);
+    } else {
+      offsets[dispatch] = arena.allocate(plan::getStorageBytes(type));
+      place = plan::ScratchOp::create(builder, type, offsets[dispatch]);
+    }
+    Operation *placeholder = dispatch.getDestination().getDefiningOp();
+    dispatch.getDestinationMutable().set(place);
+    if (placeholder && isOpTriviallyDead(placeholder))
+      placeholder->erase();
+
+    // Only now, since a kernel may read an input after it has begun to write.
+    for (Value input : dispatch.getInputs())
+      if (lastReaders[input] == dispatch && offsets.contains(input))
+        arena.release(offsets[input]);
+  }
+}

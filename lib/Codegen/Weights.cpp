@@ -1,0 +1,118 @@
+//===- Weights.cpp - Which constants are worth storing --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/Weights.h"
+
+#include "Codegen/Indexing.h"
+#include "QDQ/Codegen/Passes.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_HOISTWEIGHTSPASS
+#include "QDQ/Codegen/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+
+bool ConstantSizes::isCompact(Value value) {
+  std::optional<Size> size = lookUp(value);
+  return size && size->isCompact;
+}
+
+std::optional<ConstantSizes::Size> ConstantSizes::lookUp(Value value) {
+  // A graph may be too deep for recursion.
+  SmallVector<Value> stack = {value};
+  while (!stack.empty()) {
+    Value top = stack.back();
+    size_t depth = stack.size();
+    if (!sizes.contains(top) && top.getDefiningOp())
+      llvm::copy_if(getSources(top.getDefiningOp()), std::back_inserter(stack),
+                    [&](Value source) { return !sizes.contains(source); });
+    if (stack.size() > depth)
+      continue;
+    if (!sizes.contains(top)) {
+      std::optional<Size> size = measure(top);
+      sizes[top] = size;
+    }
+    stack.pop_back();
+  }
+  return sizes[value];
+}
+
+std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
+  Operation *op = value.getDefiningOp();
+  // What follows a weight belongs to the kernels.
+  if (!op || isa<plan::WeightOp>(op))
+    return std::nullopt;
+
+  int64_t sourceBytes = 0;
+  bool sourcesAreCompact = true;
+  for (Value source : getSources(op)) {
+    std::optional<Size> size = sizes.lookup(source);
+    if (!size)
+      return std::nullopt;
+    sourceBytes += size->bytes;
+    sourcesAreCompact &= size->isCompact || size->bytes == 0;
+  }
+
+  int64_t bytes = plan::getStorageBytes(value.getType());
+  if (!isa<ShapedType>(value.getType()) || bytes == 0)
+    return Size{std::min(bytes, sourceBytes), false};
+  bool isCompact = bytes <= sourceBytes || isReduction(op);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    isCompact = !isa<SplatElementsAttr>(constant.getValue());
+  // These grow a little, and spare the kernel a test for every element.
+  if (isa<tensor::PadOp, tensor::ConcatOp>(op))
+    isCompact |=
+        sourcesAreCompact && (sourceBytes > 0 || isa<tensor::ConcatOp>(op));
+  return Size{isCompact ? bytes : sourceBytes, isCompact};
+}
+
+namespace {
+struct HoistWeightsPass : qdq::impl::HoistWeightsPassBase<HoistWeightsPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+void HoistWeightsPass::runOnOperation() {
+  func::FuncOp function = getOperation();
+  if (failed(verifyIsPlannable(function)))
+    return signalPassFailure();
+
+  // Walk back from the results, through whatever kernels will compute.
+  Block &body = function.front();
+  ConstantSizes constants;
+  DenseMap<Value, Value> weights;
+  DenseSet<Operation *> computed = {body.getTerminator()};
+  SmallVector<std::pair<Operation *, Value>> uses;
+  for (Operation &op : llvm::reverse(body)) {
+    if (!computed.contains(&op) || isa<plan::WeightOp>(op))
+      continue;
+    for (Value source : getSources(&op)) {
+      if (constants.isCompact(source))
+        uses.emplace_back(&op, source);
+      else if (source.getDefiningOp())
+        computed.insert(source.getDefiningOp());
+    }
+  }
+
+  OpBuilder builder(&getContext());
+  for (auto [user, source] : uses) {
+    Value &weight = weights[source];
+    if (!weight) {
+      builder.setInsertionPointAfterValue(source);
+      weight = plan::WeightOp::create(builder, source.getLoc(), source);
+    }
+    user->walk([&, source = source](Operation *op) {
+      op->replaceUsesOfWith(source, weight);
+    });
+  }
+}
