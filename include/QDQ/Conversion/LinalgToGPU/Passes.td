@@ -1,0 +1,58 @@
+//===- Passes.td - Kernels for AMD GPUs -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOGPU_PASSES_TD
+#define QDQ_CONVERSION_LINALGTOGPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class ChipPass<string name, string anchor> : Pass<name, anchor> {
+  let options = [
+    Option<"chip", "chip", "std::string", /*default=*/"",
+           "The chip or target id to compile for, such as gfx942">];
+}
+
+def PrepareGPUMatmulsPass
+    : ChipPass<"plan-prepare-gpu-matmuls", "::mlir::func::FuncOp"> {
+  let summary = "Fits each matmul to the chip's matrix unit";
+  let description = [{
+    Requires `--plan-form-matmuls`. Converts the operands, exactly, to a type
+    that the matrix unit takes: it widens what the chip lacks, splits 16-bit
+    integers into bytes, and rebiases unsigned ones where the unit is signed.
+    It then picks a `plan.tiled` schedule by a cost model, unless the matmul has
+    a `plan.schedule` attribute, and lays the weights out in fragment order.
+
+    A matmul that the unit cannot compute is left as a plain reduction.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
+def SelectGPUSchedulesPass
+    : ChipPass<"plan-select-gpu-schedules", "::mlir::ModuleOp"> {
+  let summary = "Gives a schedule to each kernel that has none";
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
+def ConvertLinalgToGPUPass
+    : ChipPass<"convert-linalg-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Emits each kernel as its schedule says";
+  let description = [{
+    Replaces the `plan.kernel` ops by the functions of one `gpu.module`, and
+    each `plan.dispatch` by a `plan.launch`. A kernel without a schedule gets the
+    one that `--plan-select-gpu-schedules` would give it.
+  }];
+  let dependentDialects = ["::mlir::amdgpu::AMDGPUDialect",
+                           "::mlir::arith::ArithDialect",
+                           "::mlir::gpu::GPUDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::ROCDL::ROCDLDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+#endif // QDQ_CONVERSION_LINALGTOGPU_PASSES_TD

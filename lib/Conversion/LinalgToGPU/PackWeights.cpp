@@ -1,0 +1,70 @@
+//===- PackWeights.cpp - Stores weights in the order lanes read them ------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/PackWeights.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace qdq;
+
+static Value pack(TensorBuilder &builder, Value weights, const Tiling &tiling) {
+  const MatrixUnit &unit = tiling.getUnit();
+  ArrayRef<int64_t> shape = getShape(weights);
+  int64_t runColumns = tiling.getFragmentsPerRun() * kFragmentSize;
+  int64_t runs = llvm::divideCeilSigned(shape[1], runColumns);
+  int64_t steps = llvm::divideCeilSigned(shape[2], tiling.getStepDepth());
+  SmallVector<int64_t> padded = {shape[0], runs * runColumns,
+                                 steps * tiling.getStepDepth()};
+  // Whoever quantizes below a byte does so for the size.
+  int64_t bits = plan::getStorageBits(weights.getType());
+  if (bits < 8 && llvm::product_of(padded) > getNumElements(weights) * 9 / 8)
+    return weights;
+
+  // Two nibbles 16 bits apart become an f16 pair under one mask, so they should
+  // be neighbours along K.
+  bool pairsNibbles =
+      bits == 4 && tiling.instruction->operandType == ElementType::F16;
+  int64_t pairs = pairsNibbles ? 4 : 1, halves = pairsNibbles ? 2 : 1;
+
+  enum {
+    Batch,
+    Run,
+    Group,
+    Fragment,
+    Register,
+    Step,
+    KGroup,
+    Word,
+    Pair,
+    Half
+  };
+  SmallVector<SmallVector<int64_t>> digits = {
+      {shape[0]},
+      {runs, unit.getResultGroups(), tiling.getFragmentsPerRun(),
+       unit.getResultsPerLane()},
+      {steps, unit.operandGroups, tiling.depth / pairs / halves, pairs,
+       halves}};
+  SmallVector<int64_t> order = {Batch, Run,      Step, Fragment, KGroup,
+                                Group, Register, Word, Half,     Pair};
+  if (unit.interleavesRows)
+    std::swap(*llvm::find(order, Group), *llvm::find(order, Register));
+
+  Value stored = builder.transpose(
+      builder.expand(builder.resize(weights, padded), digits), order);
+  stored = plan::WeightOp::create(builder, stored, /*packed=*/true);
+  Value restored = builder.collapse(
+      builder.transpose(stored, invertPermutationVector(order)), {1, 4, 5});
+  return builder.resize(restored, shape);
+}
+
+Value qdq::packWeights(TensorBuilder &builder, Value rhs, const Tiling &tiling,
+                       ConstantSizes &constants) {
+  auto isCompact = [&](Value value) { return constants.isCompact(value); };
+  return builder.sinkElementwise(rhs, isCompact, [&](Value source) {
+    return isCompact(source) ? pack(builder, source, tiling) : source;
+  });
+}

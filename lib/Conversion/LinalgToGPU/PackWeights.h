@@ -1,0 +1,23 @@
+//===- PackWeights.h - Stores weights in the order lanes read them --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
+#define QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
+
+#include "Codegen/Weights.h"
+#include "Conversion/LinalgToGPU/Tiling.h"
+
+namespace qdq {
+
+/// Gives a tensor equal to the constant operand `rhs`, in which the weights are
+/// a view of a copy in fragment order: a wave's lanes then read one contiguous
+/// run. Weights that are dequantized stay quantized in that copy.
+mlir::Value packWeights(TensorBuilder &builder, mlir::Value rhs,
+                        const Tiling &tiling, ConstantSizes &constants);
+
+} // namespace qdq
+
+#endif // QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H

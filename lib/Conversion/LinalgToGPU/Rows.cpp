@@ -1,0 +1,251 @@
+//===- Rows.cpp - Threads that reduce a row together ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Schedules.h"
+
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace qdq;
+using linalg::GenericOp;
+
+/// Up to this many elements of a row stay in a thread's registers, so that
+/// softmax and the norms read their input once.
+constexpr int64_t kMaxUnrolledElements = 32;
+
+/// The extents of the root's dimensions that choose a row, or of the others,
+/// with 1 in the remaining places.
+static SmallVector<int64_t> getPartialShape(const Group &group, bool ofRows) {
+  SmallVector<int64_t> shape(getShape(group.getRoot()));
+  for (auto [dim, size] : llvm::enumerate(shape))
+    if (group.getRowDims()[dim] != ofRows)
+      size = 1;
+  return shape;
+}
+
+plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
+  if (group.getRowReductions().empty())
+    return {};
+  int64_t rows = llvm::product_of(getPartialShape(group, /*ofRows=*/true));
+  int64_t length = getNumElements(group.getRoot()) / rows;
+  int64_t narrowest = kVectorBits;
+  bool isContiguous = false;
+  for (const Access *reduction : group.getRowReductions()) {
+    ReducedLoops loops(reduction->value.getDefiningOp<GenericOp>());
+    length = std::max(length, loops.getTripCount());
+    const Atom *innermost =
+        getVariable(group.getReducedIndices(*reduction).back());
+    for (const Access &leaf : group.getLeaves()) {
+      if (!innermost || leaf.isBroadcast() ||
+          linearize(leaf.at, getShape(leaf.value)).getStep(innermost) != 1)
+        continue;
+      isContiguous = true;
+      narrowest =
+          std::min(narrowest, plan::getStorageBits(leaf.value.getType()));
+    }
+  }
+
+  // A thread for each result wins on short rows, and on rows that lie across
+  // memory if there are enough of them.
+  constexpr int64_t kShortRow = 32, kLongRow = 256;
+  int64_t threadsToFill = chip.computeUnits * kDefaultThreads;
+  if (!group.needsRows() &&
+      (length < kShortRow ||
+       (!isContiguous && (length < kLongRow || rows >= threadsToFill / 16))))
+    return {};
+
+  int64_t width =
+      getDividingWidth(length, std::min<int64_t>(kVectorBits / narrowest, 16));
+  int64_t vectors = llvm::divideCeilSigned(length, width);
+  // Threads beyond a wave cost a barrier, so they must be needed.
+  int64_t threads =
+      std::min<int64_t>(llvm::PowerOf2Ceil(vectors), chip.getWaveSize());
+  while (threads < 1024 && 2 * threads <= vectors &&
+         (length > threads * kMaxUnrolledElements ||
+          (rows < chip.computeUnits && threads < kDefaultThreads)))
+    threads *= 2;
+
+  int64_t rowsPerWorkgroup = std::max<int64_t>(kDefaultThreads / threads, 1);
+  while (rowsPerWorkgroup * threads > chip.getWaveSize() &&
+         rowsPerWorkgroup > 1 && rows < rowsPerWorkgroup * chip.computeUnits)
+    rowsPerWorkgroup /= 2;
+  return plan::RowsAttr::get(group.getRoot().getContext(), width, threads,
+                             rowsPerWorkgroup);
+}
+
+namespace {
+class RowsEmitter {
+public:
+  RowsEmitter(plan::RowsAttr schedule, GPUBuilder &builder)
+      : schedule(schedule), builder(builder), group(builder.getGroup()) {}
+  void emit();
+
+private:
+  using Visitor = function_ref<SmallVector<Value>(
+      const Index &position, Value isInRow, ValueRange carried)>;
+  SmallVector<Value> forEachVector(int64_t length, int64_t width,
+                                   ValueRange initial, Visitor visit);
+  int64_t getWidthFor(ArrayRef<int64_t> shape) const;
+  Value reduce(OpResult result, ArrayRef<Index> at);
+  Value reduceAcrossThreads(Operation *combiner, Value value);
+  Value exchange(Value value, int64_t distance);
+
+  plan::RowsAttr schedule;
+  GPUBuilder &builder;
+  const Group &group;
+  GPUBuilder::Thread thread;
+};
+} // namespace
+
+int64_t RowsEmitter::getWidthFor(ArrayRef<int64_t> shape) const {
+  int64_t width = 1;
+  for (int64_t size : shape)
+    if (size > 1)
+      width = getDividingWidth(size, schedule.getWidth());
+  return width;
+}
+
+/// Visits this thread's share of a row.
+SmallVector<Value> RowsEmitter::forEachVector(int64_t length, int64_t width,
+                                              ValueRange initial,
+                                              Visitor visit) {
+  int64_t threads = schedule.getThreads();
+  int64_t trips = llvm::divideCeilSigned(length / width, threads);
+  auto body = [&](const Index &trip, ValueRange carried) {
+    Index vector = trip * threads + thread.id % threads;
+    Index position = builder.clamp(vector, length / width) * width +
+                     builder.getSpace().getLane(width);
+    return visit(position, *builder.isWithin(vector, length / width), carried);
+  };
+  if (trips * width <= kMaxUnrolledElements)
+    return KernelBuilder::emitUnrolled(trips, initial, body);
+  return builder.emitLoop(trips, initial, body);
+}
+
+/// The `value` of a lane in the other half of this lane's run of
+/// `2 * distance`, each half of which agrees on it.
+Value RowsEmitter::exchange(Value value, int64_t distance) {
+  constexpr int64_t kDPPRow = 16;
+  Type type = value.getType();
+  if (distance >= kDPPRow || !(type.isF32() || type.isInteger(32)))
+    return gpu::ShuffleOp::create(builder, value, distance,
+                                  builder.getChip().getWaveSize(),
+                                  gpu::ShuffleMode::XOR)
+        .getShuffleResult();
+
+  using amdgpu::DPPPerm;
+  DPPPerm kind = distance == 8 ? DPPPerm::row_mirror : DPPPerm::row_half_mirror;
+  Attribute lanes = builder.getUnitAttr();
+  if (auto bit = int32_t(distance); bit < 4) {
+    kind = DPPPerm::quad_perm;
+    lanes = builder.getI32ArrayAttr({bit, 1 ^ bit, 2 ^ bit, 3 ^ bit});
+  }
+  return amdgpu::DPPOp::create(builder, type, value, value, kind, lanes,
+                               /*row_mask=*/0xf, /*bank_mask=*/0xf,
+                               /*bound_ctrl=*/true);
+}
+
+/// Gives every thread of the row the same total.
+Value RowsEmitter::reduceAcrossThreads(Operation *combiner, Value value) {
+  int64_t threads = schedule.getThreads();
+  int64_t waveSize = builder.getChip().getWaveSize();
+  for (int64_t distance = 1; distance < std::min(threads, waveSize);
+       distance *= 2)
+    value = builder.apply(combiner, {value, exchange(value, distance)});
+  if (threads <= waveSize)
+    return value;
+
+  int64_t waves = threads / waveSize;
+  Type type = value.getType();
+  Value totals = builder.allocateLDS(schedule.getRows() * waves *
+                                     plan::getStorageBytes(type));
+  builder.emitIf(*builder.isWithin(thread.lane, 1),
+                 [&] { builder.store(totals, value, thread.wave); });
+  builder.synchronize();
+  Index first = thread.wave / waves * waves;
+  value = builder.load(totals, type, first);
+  for (int64_t wave : llvm::seq<int64_t>(1, waves))
+    value = builder.apply(combiner,
+                          {value, builder.load(totals, type, first + wave)});
+  return value;
+}
+
+Value RowsEmitter::reduce(OpResult result, ArrayRef<Index> at) {
+  auto op = cast<GenericOp>(result.getOwner());
+  Operation *combiner = getCombiner(op);
+  ReducedLoops loops(op);
+  int64_t width = getWidthFor(loops.extents);
+  Value neutral =
+      arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner));
+
+  Value total =
+      forEachVector(
+          loops.getTripCount(), width, builder.splat(neutral, width),
+          [&](const Index &position, Value isInRow, ValueRange carried) {
+            Value summand = builder.getEvaluator().evaluateSummand(
+                combiner, getLoopIndices(result, at,
+                                         delinearize(position, loops.extents)));
+            return SmallVector<Value>{builder.apply(
+                combiner,
+                {carried.front(), builder.select(isInRow, summand, neutral)})};
+          })
+          .front();
+  for (width /= 2; width >= 1; width /= 2) {
+    Value low = builder.slice(total, 0, width);
+    total = builder.apply(combiner, {low, builder.slice(total, width, width)});
+  }
+  total = reduceAcrossThreads(combiner, total);
+  Value init = builder.getEvaluator().evaluate(op.getDpsInits().front(), at);
+  return builder.apply(combiner, {init, total});
+}
+
+void RowsEmitter::emit() {
+  SmallVector<int64_t> rowShape = getPartialShape(group, /*ofRows=*/true);
+  SmallVector<int64_t> columnShape = getPartialShape(group, /*ofRows=*/false);
+  int64_t rows = llvm::product_of(rowShape);
+  thread = builder.launch(llvm::divideCeilSigned(rows, schedule.getRows()),
+                          schedule.getRows() * schedule.getThreads());
+
+  // Threads past the last row repeat it, since all must reach the barriers.
+  Index row =
+      thread.workgroup * schedule.getRows() + thread.id / schedule.getThreads();
+  Indices rowIndices = delinearize(builder.clamp(row, rows), rowShape);
+  for (const Access *reduction : group.getRowReductions()) {
+    Indices at = reduction->at;
+    for (auto [variable, index] :
+         llvm::zip_equal(group.getRootIndices(), rowIndices))
+      for (Index &own : at)
+        own = own.substitute(getVariable(variable), index);
+    builder.getEvaluator().bindElement(
+        reduction->value, reduce(cast<OpResult>(reduction->value), at));
+  }
+
+  builder.emitIf(*builder.isWithin(row, rows), [&] {
+    forEachVector(
+        llvm::product_of(columnShape), getWidthFor(columnShape), {},
+        [&](const Index &position, Value isInRow, ValueRange) {
+          Indices at = delinearize(position, columnShape);
+          for (auto [index, rowIndex] : llvm::zip_equal(at, rowIndices))
+            index = index + rowIndex;
+          builder.emitIf(isInRow, [&] {
+            builder.storeResult(builder.evaluateRoot(at),
+                                linearize(at, getShape(group.getRoot())));
+          });
+          return SmallVector<Value>();
+        });
+  });
+}
+
+LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
+                              GPUBuilder &builder) {
+  if (builder.getGroup().getRowReductions().empty())
+    return kernel.emitOpError("expected a reduction for the threads of a row "
+                              "to share");
+  RowsEmitter(schedule, builder).emit();
+  return success();
+}
