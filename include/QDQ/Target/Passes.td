@@ -1,0 +1,38 @@
+//===- Passes.td - From GPU kernels to a code object ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TARGET_PASSES_TD
+#define QDQ_TARGET_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ExpandGPUMathPass : Pass<"qdq-expand-gpu-math", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Spells out the math that would need ROCm's device libraries";
+  let description = [{
+    Leaves only operations that LLVM compiles to instructions. `exp`, `log` and
+    `sqrt` stay; the other functions become polynomials or identities, computed
+    in f32. A transcendental function of f64 is an error.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def SerializeHsacoPass : Pass<"qdq-serialize-hsaco", "::mlir::ModuleOp"> {
+  let summary = "Compiles and links each gpu.module to an hsaco";
+  let description = [{
+    Requires modules in the LLVM and ROCDL dialects. Replaces each by a
+    `gpu.binary` that holds a version 5 code object with no undefined symbol.
+    LLVM and lld run in this process, so ROCm need not be installed.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", /*default=*/"",
+           "The chip or target id to compile for, such as gfx942">];
+  let dependentDialects = ["::mlir::ROCDL::ROCDLDialect"];
+}
+
+#endif // QDQ_TARGET_PASSES_TD

@@ -1,0 +1,19 @@
+find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
+
+qdq_add_library(Target MLIR
+  CompileObject.cpp
+  ExpandMath.cpp
+  LinkHsaco.cpp
+  SerializeHsaco.cpp
+
+  LINK
+  QDQ::Support
+  lldCommon
+  lldELF
+  )
+
+# LinkHsaco.cpp keeps lld from calling llvm::cl::ResetAllOptionOccurrences.
+set(reset_flags _ZN4llvm2cl25ResetAllOptionOccurrencesEv)
+set_source_files_properties(LinkHsaco.cpp PROPERTIES
+  COMPILE_DEFINITIONS QDQ_RESET_FLAGS_SYMBOL="${reset_flags}")
+target_link_options(QDQTarget INTERFACE LINKER:--wrap=${reset_flags})
