@@ -1,5 +1,9 @@
 # Folders with TableGen sources.
+add_subdirectory(Dialect/Plan)
 add_subdirectory(Dialect/QDQ)
 add_subdirectory(Conversion/QDQToLinalg)
 add_subdirectory(Transforms)
 add_subdirectory(Conversion/QuantToQDQ)
+add_subdirectory(Codegen)
+add_subdirectory(Conversion/LinalgToGPU)
+add_subdirectory(Target)

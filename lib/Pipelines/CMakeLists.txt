@@ -1,5 +1,7 @@
 qdq_add_library(Pipelines MLIR
+  Compile.cpp
   EntryFunction.cpp
+  GPUPipeline.cpp
   ModelFile.cpp
   Reference/Lower.cpp
   Reference/Run.cpp
@@ -10,8 +12,10 @@ qdq_add_library(Pipelines MLIR
   LINK
   QDQ::Dialect
   QDQ::Import
+  QDQ::LinalgToGPU
   QDQ::QDQToLinalg
   QDQ::QuantToQDQ
   QDQ::Runtime
+  QDQ::Target
   QDQ::Transforms
   )

@@ -6,10 +6,15 @@
 
 #include "QDQ/Pipelines/Registration.h"
 
+#include "QDQ/Codegen/Passes.h"
+#include "QDQ/Conversion/LinalgToGPU/Passes.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Conversion/QuantToQDQ/QuantToQDQ.h"
+#include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
 #include "QDQ/Dialect/QDQ/Specialize.h"
+#include "QDQ/Pipelines/Compile.h"
+#include "QDQ/Target/Passes.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/IR/DialectRegistry.h"
@@ -18,7 +23,7 @@
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 
 void qdq::registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<QDQDialect>();
+  registry.insert<QDQDialect, plan::PlanDialect>();
   mlir::registerAllDialects(registry);
   mlir::registerAllExtensions(registry);
   mlir::registerAllToLLVMIRTranslations(registry);
@@ -29,4 +34,8 @@ void qdq::registerPasses() {
   registerQDQToLinalgPasses();
   registerQuantToQDQPasses();
   registerTransforms();
+  registerCodegenPasses();
+  registerLinalgToGPUPasses();
+  registerTargetPasses();
+  registerGPUPipelines();
 }

@@ -59,7 +59,10 @@ ReferenceOptions Device::getReferenceOptions() {
 FailureOr<std::unique_ptr<LoadedModel>> Device::load(ModuleOp module) {
   if (kind == DeviceKind::Reference)
     return loadReference(module, getReferenceOptions());
-  return fail("this build has no GPU back end");
+  FailureOr<Bundle> bundle = compile(module, compileOptions);
+  if (failed(bundle))
+    return failure();
+  return load(std::move(*bundle));
 }
 
 FailureOr<std::unique_ptr<LoadedModel>> Device::load(Bundle bundle) {

@@ -8,7 +8,7 @@
 #define QDQ_TOOLS_QDQRUN_DEVICE_H
 
 #include "QDQ/Emulator/Emulator.h"
-
+#include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/Reference.h"
 #include "QDQ/Runtime/Hip.h"
 #include "Tool.h"
@@ -35,9 +35,7 @@ public:
   /// Prints what the models that were loaded with `profiles` set have run.
   void printProfile(llvm::raw_ostream &os, bool asJSON) const;
 
-  struct {
-    std::string target;
-  } compileOptions;
+  CompileOptions compileOptions;
   emulator::Options emulatorOptions;
   bool profiles = false;
 

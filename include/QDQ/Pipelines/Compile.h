@@ -1,0 +1,43 @@
+//===- Compile.h - From a module to a bundle in one call ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_PIPELINES_COMPILE_H
+#define QDQ_PIPELINES_COMPILE_H
+
+#include "QDQ/Runtime/Bundle.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir {
+class OpPassManager;
+} // namespace mlir
+
+namespace qdq {
+
+/// From qdq and linalg ops to a plan whose `plan.kernel` ops hold linalg ops,
+/// with their schedules. Nothing is optimized: see `buildOptimizePipeline`.
+void buildGPUPlanPipeline(mlir::OpPassManager &passes, llvm::StringRef target);
+
+/// From that plan to one that launches the kernels of a `gpu.binary`.
+void buildGPUKernelPipeline(mlir::OpPassManager &passes,
+                            llvm::StringRef target);
+
+/// Registers `--qdq-to-plan`, `--plan-to-hsaco` and `--qdq-to-hsaco`.
+void registerGPUPipelines();
+
+struct CompileOptions {
+  /// A chip or a target id, such as `gfx942` or `gfx942:sramecc+:xnack-`.
+  std::string target;
+};
+
+/// Optimizes and compiles the entry function of `module`, which must have
+/// static shapes. `module` is left as it is. Errors are emitted as diagnostics.
+mlir::FailureOr<Bundle> compile(mlir::ModuleOp module,
+                                const CompileOptions &options);
+
+} // namespace qdq
+
+#endif // QDQ_PIPELINES_COMPILE_H

@@ -1,0 +1,83 @@
+//===- GPUPipeline.cpp - The passes from a graph to an hsaco --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Codegen/Passes.h"
+#include "QDQ/Conversion/LinalgToGPU/Passes.h"
+#include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
+#include "QDQ/Pipelines/Compile.h"
+#include "QDQ/Target/Passes.h"
+#include "QDQ/Transforms/Passes.h"
+
+#include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target) {
+  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  passes.addPass(createSymbolDCEPass());
+  OpPassManager &graph = passes.nest<func::FuncOp>();
+  graph.addPass(createNormalizePass());
+  // The matrix unit may take fp8 as it is, so its conversions are expanded
+  // last.
+  graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
+  graph.addPass(createCSEPass());
+  graph.addPass(createFormMatmulsPass());
+  graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
+  graph.addPass(createHoistWeightsPass());
+  passes.addPass(createGroupKernelsPass());
+  passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
+  passes.addPass(createSelectGPUSchedulesPass({target.str()}));
+}
+
+void qdq::buildGPUKernelPipeline(OpPassManager &passes, StringRef target) {
+  passes.addPass(createConvertLinalgToGPUPass({target.str()}));
+  OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createExpandNarrowFloatsPass());
+  kernels.addPass(createExpandGPUMathPass());
+  kernels.addPass(createSCFToControlFlowPass());
+  ConvertGpuOpsToROCDLOpsOptions options;
+  options.chipset = target.split(':').first;
+  options.useBarePtrCallConv = true;
+  kernels.addPass(createConvertGpuOpsToROCDLOps(options));
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+  passes.addPass(createSerializeHsacoPass({target.str()}));
+}
+
+namespace {
+struct ChipOptions : PassPipelineOptions<ChipOptions> {
+  Option<std::string> chip{
+      *this, "chip",
+      llvm::cl::desc("The chip or target id to compile for, such as gfx942")};
+};
+} // namespace
+
+void qdq::registerGPUPipelines() {
+  PassPipelineRegistration<ChipOptions>(
+      "qdq-to-plan", "Groups a graph, as it stands, into scheduled GPU kernels",
+      [](OpPassManager &passes, const ChipOptions &options) {
+        buildGPUPlanPipeline(passes, options.chip);
+      });
+  PassPipelineRegistration<ChipOptions>(
+      "plan-to-hsaco", "Compiles a plan's kernels to a gpu.binary",
+      [](OpPassManager &passes, const ChipOptions &options) {
+        buildGPUKernelPipeline(passes, options.chip);
+      });
+  PassPipelineRegistration<ChipOptions>(
+      "qdq-to-hsaco", "Runs --qdq-optimize, --qdq-to-plan and --plan-to-hsaco",
+      [](OpPassManager &passes, const ChipOptions &options) {
+        buildOptimizePipeline(passes);
+        buildGPUPlanPipeline(passes, options.chip);
+        buildGPUKernelPipeline(passes, options.chip);
+      });
+}
