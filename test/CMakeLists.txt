@@ -16,3 +16,5 @@ add_dependencies(check-qdq
   qdq-translate
   qdq-unittests
   )
+
+add_subdirectory(Runtime)

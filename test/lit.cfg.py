@@ -22,3 +22,32 @@ config.substitutions.append(
 config.substitutions.append(
     ("%plugin", os.path.join(config.qdq_binary_dir, "lib", "libQDQPlugin.so"))
 )
+config.substitutions.append(("%source", config.qdq_source_dir))
+config.substitutions.append(("%build", config.qdq_binary_dir))
+config.substitutions.append(
+    ("%run_page", f"{sys.executable} {config.test_source_root}/docs/Inputs/run_page.py")
+)
+config.substitutions.append(("%stand_in_hip", f"{config.test_exec_root}/Runtime/stand-in-"))
+
+# Execution tests name their device as %gpu, and `--param device=hip` moves them to a real one.
+# Otherwise any real GPU is hidden, so that `--device=auto` means the same on every machine.
+if lit_config.params.get("device") == "hip":
+    config.substitutions.append(("%gpu", "--device=hip"))
+    for name in "HIP_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION", "ROCM_PATH":
+        if name in os.environ:
+            config.environment[name] = os.environ[name]
+else:
+    config.substitutions.append(("%gpu", "--device=emulator --target=gfx942"))
+    config.environment["HIP_VISIBLE_DEVICES"] = "-1"
+
+for folder in (
+    os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "include"),
+    os.path.join(config.qdq_binary_dir, "hip-headers/usr/include"),
+):
+    if os.path.exists(os.path.join(folder, "hip/hip_runtime_api.h")):
+        config.available_features.add("hip-headers")
+        config.substitutions.append(("%hip_headers", folder))
+        break
+
+# LLVM's libraries are not built with ASan, so its containers must not poison memory.
+config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"
