@@ -4,6 +4,7 @@ project(QDQ VERSION 0.1.0 LANGUAGES C CXX
 
 option(QDQ_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(QDQ_WERROR "Treat compiler warnings as errors" OFF)
+option(QDQ_SANITIZE "Build with ASan, UBSan and libFuzzer's coverage" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,6 +17,16 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/mlir)
 
+# Debian keeps libMLIR off the default library path.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(QDQ_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link
+    -fno-sanitize=vptr -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(GNUInstallDirs)
 include(cmake/QDQLibraries.cmake)
 
 add_subdirectory(include/QDQ)
@@ -23,6 +34,9 @@ add_subdirectory(lib)
 add_subdirectory(tools)
 
 if(QDQ_BUILD_TESTS)
+  add_subdirectory(fuzzers)
   add_subdirectory(unittests)
   add_subdirectory(test)
 endif()
+
+include(cmake/QDQInstall.cmake)

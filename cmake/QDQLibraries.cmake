@@ -9,6 +9,7 @@ function(_qdq_configure_target target)
     ${LLVM_INCLUDE_DIRS})
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${PROJECT_SOURCE_DIR}/lib)
   # Contraction into fused multiply-adds would change emulated and folded bits.
   target_compile_options(${target} PRIVATE
@@ -29,18 +30,23 @@ function(_qdq_use_mlir target)
   target_link_libraries(${target} PUBLIC MLIR)
 endfunction()
 
-# qdq_add_library(<name> <source>... [MLIR] [HOT] [LINK <library>...])
+# qdq_add_library(<name> <source>... [MLIR] [HOT] [INTERNAL] [LINK <library>...])
 #
 # Declares QDQ<name>, also known as QDQ::<name>. MLIR links MLIR and uses the
 # precompiled header. HOT optimizes the library in every build type, for code
-# whose speed the tests depend on.
+# whose speed the tests depend on. An INTERNAL library is not installed.
 function(qdq_add_library name)
-  cmake_parse_arguments(arg "MLIR;HOT" "" "LINK" ${ARGN})
+  cmake_parse_arguments(arg "MLIR;HOT;INTERNAL" "" "LINK" ${ARGN})
   set(target QDQ${name})
   add_library(${target} STATIC ${arg_UNPARSED_ARGUMENTS})
   add_library(QDQ::${name} ALIAS ${target})
   _qdq_configure_target(${target})
+  target_compile_features(${target} PUBLIC cxx_std_17)
   target_link_libraries(${target} PUBLIC ${arg_LINK} LLVM)
+  if(NOT arg_INTERNAL)
+    set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS ${target} EXPORT QDQTargets)
+  endif()
   if(arg_MLIR)
     _qdq_use_mlir(${target})
   endif()
