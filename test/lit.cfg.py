@@ -29,15 +29,22 @@ config.substitutions.append(
 )
 config.substitutions.append(("%stand_in_hip", f"{config.test_exec_root}/Runtime/stand-in-"))
 
-# Execution tests name their device as %gpu, and `--param device=hip` moves them to a real one.
-# Otherwise any real GPU is hidden, so that `--device=auto` means the same on every machine.
+# Execution tests name their device with %gpu or %gpu(CHIP), which are qdq-run's flags, or loop
+# over %chips. `--param device=hip` moves them all to a real GPU. Otherwise any real GPU is hidden,
+# so that `--device=auto` means the same on every machine.
 if lit_config.params.get("device") == "hip":
-    config.substitutions.append(("%gpu", "--device=hip"))
+    config.substitutions.append((r"%gpu(\(\w+\))?", "--device=hip"))
+    config.substitutions.append(("%chips", "hip"))
     for name in "HIP_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION", "ROCM_PATH":
         if name in os.environ:
             config.environment[name] = os.environ[name]
 else:
+    chips = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
+    for chip in chips:
+        config.substitutions.append((rf"%gpu\({chip}\)", f"--device=emulator --target={chip}"))
     config.substitutions.append(("%gpu", "--device=emulator --target=gfx942"))
+    config.substitutions.append(("%chips", " ".join(chips)))
+    config.available_features.add("emulator")
     config.environment["HIP_VISIBLE_DEVICES"] = "-1"
 
 for folder in (
