@@ -11,6 +11,7 @@ add_custom_target(check-qdq
   USES_TERMINAL)
 add_dependencies(check-qdq
   QDQPlugin
+  qdq-compile
   qdq-opt
   qdq-run
   qdq-translate

@@ -1,10 +1,6 @@
 add_subdirectory(Common)
-add_subdirectory(qdq-opt)
-add_subdirectory(qdq-run)
-add_subdirectory(qdq-translate)
 
 foreach(tool qdq-compile qdq-opt qdq-run qdq-translate)
-  if(TARGET ${tool})
-    install(TARGETS ${tool})
-  endif()
+  add_subdirectory(${tool})
+  install(TARGETS ${tool})
 endforeach()

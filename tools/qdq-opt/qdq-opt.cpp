@@ -5,12 +5,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Pipelines/Registration.h"
+#include "QDQ/Support/Version.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/CommandLine.h"
 
 int main(int argc, char **argv) {
+  llvm::cl::SetVersionPrinter(qdq::printVersion);
   mlir::registerAllPasses();
   qdq::registerPasses();
   mlir::DialectRegistry registry;

@@ -1,0 +1,1 @@
+qdq_add_executable(qdq-compile MLIR qdq-compile.cpp LINK QDQ::ToolSupport)

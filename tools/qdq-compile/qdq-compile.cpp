@@ -1,0 +1,115 @@
+//===- qdq-compile.cpp - Compiles a model to a bundle ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Pipelines/Compile.h"
+#include "QDQ/Pipelines/ModelFile.h"
+#include "QDQ/Support/Chip.h"
+#include "Tool.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <csignal>
+
+using namespace mlir;
+using namespace qdq;
+using namespace qdq::tool;
+namespace cl = llvm::cl;
+
+static constexpr StringLiteral kOverview =
+    R"(Compiles a model (.onnx, .mlir or MLIR bytecode) to a bundle: a
+folder of kernels, weights and a launch plan, which qdq-run runs.
+
+  qdq-compile model.onnx --target=gfx942 --dim=batch=8 -o bundle
+)";
+
+namespace {
+struct Flags {
+  cl::cat category{getCategory()};
+  cl::opt<std::string> model{cl::Positional, cl::desc("MODEL"), category};
+  cl::opt<std::string> target{
+      "target", cl::value_desc("CHIP"), category,
+      cl::desc("A chip such as gfx942, or a target id such as gfx942:xnack-")};
+  cl::opt<std::string> output{
+      "o", cl::value_desc("BUNDLE"), category,
+      cl::desc("The folder to create, or the bundle to replace")};
+  cl::opt<bool> listTargets{"list-targets", category,
+                            cl::desc("List the targets, and compile nothing")};
+  ShapeFlags shapes;
+};
+} // namespace
+
+static SmallVector<StringRef> getTargetNames() {
+  return llvm::map_to_vector(
+      getChips(), [](const Chip &chip) -> StringRef { return chip.name; });
+}
+
+static FailureOr<Bundle> compileModel(const Flags &flags) {
+  ImportOptions shapes;
+  if (failed(report(lookUpChip(flags.target).takeError())) ||
+      failed(report(flags.shapes.addTo(shapes))))
+    return failure();
+
+  std::unique_ptr<MLIRContext> context = createContext();
+  FailureOr<ModelFile> file = ModelFile::open(flags.model, *context);
+  if (failed(file))
+    return failure();
+  FailureOr<OwningOpRef<ModuleOp>> module = std::move(*file).load(shapes);
+  if (failed(module))
+    return failure();
+
+  CompileOptions options;
+  options.target = flags.target;
+  return compile(**module, options);
+}
+
+/// Holds interrupts back until the end, so that they leave no partial folder.
+/// The context's threads, which would take them instead, must be gone.
+static llvm::Error writeUninterrupted(const Bundle &bundle, StringRef folder) {
+  sigset_t interrupts, previous;
+  sigemptyset(&interrupts);
+  for (int signal : {SIGHUP, SIGINT, SIGTERM})
+    sigaddset(&interrupts, signal);
+  sigprocmask(SIG_BLOCK, &interrupts, &previous);
+  llvm::scope_exit restore(
+      [&] { sigprocmask(SIG_SETMASK, &previous, nullptr); });
+  return bundle.write(folder);
+}
+
+static void printSummary(const Bundle &bundle, StringRef folder) {
+  size_t launches = bundle.launches.size();
+  llvm::outs() << llvm::formatv(
+      "{0}: {1} {2} for {3}; {4:N} bytes of code, {5:N} of weights, {6:N} of "
+      "scratch\n",
+      folder, launches, launches == 1 ? "launch" : "launches", bundle.target,
+      bundle.code.size(), bundle.weights.size(), bundle.getScratchSize());
+}
+
+static LogicalResult run(const Flags &flags) {
+  if (flags.listTargets) {
+    llvm::outs() << llvm::join(getTargetNames(), "\n") << '\n';
+    return success();
+  }
+  if (flags.model.empty())
+    return fail("expected a model; see --help");
+  if (flags.target.empty())
+    return fail("expected --target, with one of " +
+                llvm::join(getTargetNames(), ", "));
+  if (flags.output.empty() || flags.output == "-")
+    return fail("expected -o, with the folder to write the bundle to");
+
+  FailureOr<Bundle> bundle = compileModel(flags);
+  if (failed(bundle) ||
+      failed(report(writeUninterrupted(*bundle, flags.output))))
+    return failure();
+  printSummary(*bundle, flags.output);
+  return success();
+}
+
+int main(int argc, char **argv) {
+  Flags flags;
+  return runTool(argc, argv, kOverview, [&] { return run(flags); });
+}
