@@ -2,7 +2,9 @@ find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 
 qdq_add_library(Target MLIR
   CompileObject.cpp
+  EmitObject.cpp
   ExpandMath.cpp
+  Link.cpp
   LinkHsaco.cpp
   SerializeHsaco.cpp
 
@@ -12,8 +14,8 @@ qdq_add_library(Target MLIR
   lldELF
   )
 
-# LinkHsaco.cpp keeps lld from calling llvm::cl::ResetAllOptionOccurrences.
+# Link.cpp keeps lld from calling llvm::cl::ResetAllOptionOccurrences.
 set(reset_flags _ZN4llvm2cl25ResetAllOptionOccurrencesEv)
-set_source_files_properties(LinkHsaco.cpp PROPERTIES
+set_source_files_properties(Link.cpp PROPERTIES
   COMPILE_DEFINITIONS QDQ_RESET_FLAGS_SYMBOL="${reset_flags}")
 target_link_options(QDQTarget INTERFACE LINKER:--wrap=${reset_flags})

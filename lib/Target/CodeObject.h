@@ -7,14 +7,7 @@
 #ifndef QDQ_TARGET_CODEOBJECT_H
 #define QDQ_TARGET_CODEOBJECT_H
 
-#include "llvm/ADT/ArrayRef.h"
-#include "llvm/Support/Error.h"
-
-#include <string>
-
-namespace llvm {
-class Module;
-} // namespace llvm
+#include "Target/Toolchain.h"
 
 namespace qdq {
 

@@ -5,15 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Support/Chip.h"
-#include "QDQ/Support/Error.h"
 #include "Target/CodeObject.h"
 
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -47,52 +42,9 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
                                 Reloc::PIC_));
 }
 
-static void optimize(Module &module, TargetMachine &machine) {
-  LoopAnalysisManager loops;
-  FunctionAnalysisManager functions;
-  CGSCCAnalysisManager callGraphs;
-  ModuleAnalysisManager modules;
-  PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(callGraphs);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, callGraphs, modules);
-
-  ModulePassManager passes;
-  cantFail(builder.parsePassPipeline(passes, kPasses));
-  passes.run(module, modules);
-}
-
 Expected<std::string> qdq::compileToObject(Module &module, StringRef targetId) {
-  std::unique_ptr<TargetMachine> machine = createMachine(targetId);
-  module.setTargetTriple(machine->getTargetTriple());
-  module.setDataLayout(machine->createDataLayout());
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
                        kCodeObjectVersion);
 
-  // By default an error would end the process.
-  std::string errors;
-  module.getContext().setDiagnosticHandlerCallBack(
-      [](const DiagnosticInfo *diagnostic, void *errors) {
-        raw_string_ostream os(*static_cast<std::string *>(errors));
-        DiagnosticPrinterRawOStream printer(os);
-        if (diagnostic->getSeverity() == DS_Error)
-          diagnostic->print(printer);
-      },
-      &errors);
-  optimize(module, *machine);
-
-  SmallString<0> object;
-  {
-    raw_svector_ostream os(object);
-    legacy::PassManager passes;
-    machine->addPassesToEmitFile(passes, os, nullptr,
-                                 CodeGenFileType::ObjectFile);
-    passes.run(module);
-  }
-  module.getContext().setDiagnosticHandlerCallBack(nullptr);
-  if (!errors.empty())
-    return makeError("{0}", errors);
-  return std::string(object);
+  return emitObject(module, *createMachine(targetId), kPasses);
 }

@@ -4,22 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Support/Error.h"
 #include "Target/CodeObject.h"
 
-#include "lld/Common/Driver.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/EndianStream.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Parallel.h"
-#include "llvm/Support/SaveAndRestore.h"
-
-#include <mutex>
-
-LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
 using namespace qdq;
@@ -76,64 +65,7 @@ static void mergeMetadata(MutableArrayRef<std::string> objects) {
   getNoteSection(first).sh_size = first.size() - begin;
 }
 
-// lld begins by resetting every llvm::cl flag of the process that hosts it. The
-// build routes that call through here, with the linker's --wrap.
-static thread_local bool isLinking = false;
-void resetFlags() asm("__real_" QDQ_RESET_FLAGS_SYMBOL);
-void resetFlagsUnlessLinking() asm("__wrap_" QDQ_RESET_FLAGS_SYMBOL);
-void resetFlagsUnlessLinking() {
-  if (!isLinking)
-    resetFlags();
-}
-
-static Error runLinker(ArrayRef<std::string> arguments) {
-  // lld keeps its state in globals.
-  static std::mutex mutex;
-  static bool canRun = true;
-  std::lock_guard<std::mutex> lock(mutex);
-  if (!canRun)
-    return makeError("lld cannot run again after an earlier failure");
-
-  std::string messages;
-  raw_string_ostream os(messages);
-  SmallVector<const char *> argv;
-  for (const std::string &argument : arguments)
-    argv.push_back(argument.c_str());
-  SaveAndRestore keepsFlags(isLinking, true);
-  SaveAndRestore keepsThreadCount(parallel::strategy);
-  lld::Result result =
-      lld::lldMain(argv, os, os, {{lld::Gnu, &lld::elf::link}});
-  canRun = result.canRunAgain;
-  if (result.retCode != 0)
-    return makeError("{0}", StringRef(messages).trim());
-  return Error::success();
-}
-
 Expected<std::string> qdq::linkHsaco(MutableArrayRef<std::string> objects) {
   mergeMetadata(objects);
-
-  SmallString<128> folder;
-  if (std::error_code error = sys::fs::createUniqueDirectory("qdq", folder))
-    return makeError("cannot create a temporary folder: {0}", error.message());
-  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
-
-  std::string output = (folder + "/kernels.hsaco").str();
-  SmallVector<std::string> arguments = {
-      "ld.lld", "-shared", "--threads=1", "--no-undefined", "-o", output};
-  for (auto [number, object] : enumerate(objects)) {
-    arguments.push_back((folder + "/" + Twine(number) + ".o").str());
-    if (Error error = writeToOutput(arguments.back(),
-                                    [&, &object = object](raw_ostream &os) {
-                                      os << object;
-                                      return Error::success();
-                                    }))
-      return error;
-  }
-  if (Error error = runLinker(arguments))
-    return error;
-
-  ErrorOr<std::unique_ptr<MemoryBuffer>> hsaco = MemoryBuffer::getFile(output);
-  if (!hsaco)
-    return createFileError(output, hsaco.getError());
-  return (*hsaco)->getBuffer().str();
+  return linkSharedObject(objects, "--no-undefined");
 }

@@ -1,0 +1,33 @@
+//===- Toolchain.h - LLVM's back end and lld, for any target --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TARGET_TOOLCHAIN_H
+#define QDQ_TARGET_TOOLCHAIN_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace llvm {
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace qdq {
+
+/// Runs the passes of `pipeline` on `module`, and gives its relocatable object.
+llvm::Expected<std::string> emitObject(llvm::Module &module,
+                                       llvm::TargetMachine &machine,
+                                       llvm::StringRef pipeline);
+
+/// Links ELF objects, with one more `flag` for lld.
+llvm::Expected<std::string>
+linkSharedObject(llvm::ArrayRef<std::string> objects, llvm::StringRef flag);
+
+} // namespace qdq
+
+#endif // QDQ_TARGET_TOOLCHAIN_H
