@@ -5,9 +5,11 @@ qdq_add_library(Codegen MLIR
   GroupKernels.cpp
   Index.cpp
   Indexing.cpp
+  Kernel.cpp
   KernelBuilder.cpp
   Layout.cpp
   Matmul.cpp
+  MatmulLegalizer.cpp
   Partition.cpp
   PlanMemory.cpp
   TensorBuilder.cpp

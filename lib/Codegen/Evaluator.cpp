@@ -52,6 +52,20 @@ Value Evaluator::evaluatePadded(Value tensor, ArrayRef<Index> at,
   return builder.select(*isInside, evaluate(tensor, at), padding);
 }
 
+Value Evaluator::evaluateRun(Value tensor, const Index &first, int64_t width) {
+  auto evaluateAt = [&](const Index &position) {
+    return evaluate(tensor, delinearize(position, getShape(tensor)));
+  };
+  if (first.getMax() + width <= getNumElements(tensor))
+    return evaluateAt(first + builder.getSpace().getLane(width));
+
+  Value zero = builder.getZero(getElementTypeOrSelf(tensor));
+  return builder.concat(llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
+    return builder.select(*builder.isWithin(first + i, getNumElements(tensor)),
+                          evaluateAt(first + i), zero);
+  }));
+}
+
 Value Evaluator::evaluateSummand(Operation *combiner, ArrayRef<Index> loops) {
   Frame frame{combiner->getParentOfType<GenericOp>(), Indices(loops)};
   bool accumulatorIsFirst =

@@ -40,6 +40,11 @@ public:
   mlir::Value evaluatePadded(mlir::Value tensor, llvm::ArrayRef<Index> at,
                              mlir::Value padding);
 
+  /// The `width` elements from the row-major position `first` on, with zeros
+  /// past the last one.
+  mlir::Value evaluateRun(mlir::Value tensor, const Index &first,
+                          int64_t width);
+
   /// What the iteration `loops` of a reduction passes to its `combiner`.
   mlir::Value evaluateSummand(mlir::Operation *combiner,
                               llvm::ArrayRef<Index> loops);

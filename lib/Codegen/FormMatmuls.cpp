@@ -117,8 +117,10 @@ static void formMatmul(Contraction contraction, bool swapsOperands) {
     accumulatorType = isa<FloatType>(resultType) ? Type(builder.getF32Type())
                                                  : builder.getI32Type();
   Matmul matmul = Matmul::create(builder, lhs, rhs, accumulatorType);
-  if (Attribute schedule = contraction.op->getAttr(kScheduleAttrName))
-    matmul.op->setAttr(kScheduleAttrName, schedule);
+  for (NamedAttribute attribute : contraction.op->getDiscardableAttrs())
+    if (attribute.getName() !=
+        linalg::LinalgDialect::kMemoizedIndexingMapsAttrName)
+      matmul.op->setDiscardableAttr(attribute.getName(), attribute.getValue());
 
   Value result =
       builder.expand(matmul.getResult(),

@@ -84,6 +84,14 @@ Group::Group(IndexSpace &space, Value root,
   }
 }
 
+Indices Group::locate(const Access &access, ArrayRef<Index> at) const {
+  Indices located = access.at;
+  for (auto [variable, index] : llvm::zip_equal(getRootIndices(), at))
+    for (Index &own : located)
+      own = own.substitute(getVariable(variable), index);
+  return located;
+}
+
 /// Whether each iteration reads its own element of an operand, and all are
 /// read.
 static bool readsInPlace(GenericOp op, OpOperand &operand) {
@@ -255,6 +263,14 @@ void Group::findMatmul() {
 //===----------------------------------------------------------------------===//
 // Rows
 //===----------------------------------------------------------------------===//
+
+SmallVector<int64_t> Group::getPartialShape(bool ofRows) const {
+  SmallVector<int64_t> shape(getShape(getRoot()));
+  for (auto [dim, size] : llvm::enumerate(shape))
+    if (rowDims[dim] != ofRows)
+      size = 1;
+  return shape;
+}
 
 void Group::findRows() {
   ArrayRef<Index> rootIndices = getRootIndices();

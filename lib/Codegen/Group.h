@@ -56,6 +56,9 @@ public:
         accesses, [](const Access &access) { return access.isLeaf; });
   }
 
+  /// Where `access` lies when the root's element is the one `at`.
+  Indices locate(const Access &access, llvm::ArrayRef<Index> at) const;
+
   /// The access to the result of the group's scheduled matmul, if it has one.
   const Access *getMatmul() const { return matmul; }
   /// Whether each element of that matmul leads to its own element of the root.
@@ -70,6 +73,14 @@ public:
   }
   /// The root's dimensions that choose a row.
   const llvm::SmallBitVector &getRowDims() const { return rowDims; }
+  /// The root's shape with 1 for the dimensions within a row, or for the
+  /// others.
+  llvm::SmallVector<int64_t> getRowShape() const {
+    return getPartialShape(true);
+  }
+  llvm::SmallVector<int64_t> getColumnShape() const {
+    return getPartialShape(false);
+  }
   /// Whether some reduction is used many times, as in softmax, so that only a
   /// schedule by rows avoids recomputing it.
   bool needsRows() const { return sharesReductions; }
@@ -87,6 +98,7 @@ private:
   void visitGeneric(const Access &access);
   void findMatmul();
   void findRows();
+  llvm::SmallVector<int64_t> getPartialShape(bool ofRows) const;
 
   IndexSpace &space;
   llvm::function_ref<bool(mlir::Value)> isInMemory;

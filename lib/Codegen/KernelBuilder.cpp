@@ -318,6 +318,14 @@ Value KernelBuilder::apply(Operation *op, ArrayRef<Value> operands) {
   return bitcast(OpBuilder::create(state)->getResult(0), elementType);
 }
 
+Value KernelBuilder::reduceLanes(Operation *combiner, Value vector) {
+  for (int64_t width = getWidth(vector) / 2; width >= 1; width /= 2) {
+    Value low = slice(vector, 0, width);
+    vector = apply(combiner, {low, slice(vector, width, width)});
+  }
+  return vector;
+}
+
 //===----------------------------------------------------------------------===//
 // Memory
 //===----------------------------------------------------------------------===//

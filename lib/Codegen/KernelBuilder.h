@@ -83,6 +83,8 @@ public:
   mlir::Value select(mlir::Value condition, mlir::Value lhs, mlir::Value rhs);
   /// Applies a scalar op of `arith` or `math` to scalars or vectors.
   mlir::Value apply(mlir::Operation *op, llvm::ArrayRef<mlir::Value> operands);
+  /// Combines a vector's elements into one, by halves.
+  mlir::Value reduceLanes(mlir::Operation *combiner, mlir::Value vector);
 
   //===--------------------------------------------------------------------===//
   // Memory

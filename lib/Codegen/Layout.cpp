@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/Group.h"
+#include "Codegen/Matmul.h"
 #include "Codegen/Partition.h"
 #include "Codegen/TensorBuilder.h"
 #include "QDQ/Dialect/Plan/Plan.h"
@@ -75,8 +76,13 @@ void LayoutChooser::serveMatmulOperands(const Group &group) {
   if (!matmul || group.getReducedIndices(*matmul).empty())
     return;
   Index k = group.getReducedIndices(*matmul).front();
+  // A CPU's vectors lie along N, so it rearranges the right operand anyway.
+  bool servesRhs =
+      !matmul->value.getDefiningOp()->hasAttrOfType<plan::BlockedAttr>(
+          kScheduleAttrName);
   for (const Access &leaf : group.getLeaves())
-    if (leaf.part != Access::Part::Result)
+    if (leaf.part == Access::Part::MatmulLhs ||
+        (leaf.part == Access::Part::MatmulRhs && servesRhs))
       choose(leaf.value, findWalkedDim(leaf.at, k));
 }
 

@@ -11,7 +11,7 @@
 
 namespace qdq {
 
-/// The attribute by which a matmul asks for a `plan.tiled` schedule.
+/// The attribute by which a matmul asks for a schedule.
 constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
 
 struct MatmulOperand {
@@ -19,6 +19,7 @@ struct MatmulOperand {
   bool isUnsigned = false;
 
   mlir::Type getElementType() const;
+  unsigned getBits() const { return getElementType().getIntOrFloatBitWidth(); }
 };
 
 /// A generic that computes `out += extend(lhs) * extend(rhs)`, with any maps.

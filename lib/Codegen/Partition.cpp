@@ -138,7 +138,8 @@ Partitioner::Partitioner(Block &body) {
       if (getNumElements(result) == 0 || isa<plan::WeightOp>(op) ||
           !readers.contains(result))
         continue;
-      bool isPinned = results.contains(result) || depth > kMaxFreeDepth;
+      bool isPinned = results.contains(result) || depth > kMaxFreeDepth ||
+                      op.hasAttr(kStoredAttrName);
       if (!isa<ShapedType>(result.getType()) || (isFree && !isPinned)) {
         freeDepths[result] = depth;
         continue;

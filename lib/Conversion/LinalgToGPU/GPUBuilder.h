@@ -8,8 +8,7 @@
 #define QDQ_CONVERSION_LINALGTOGPU_GPUBUILDER_H
 
 #include "Codegen/Evaluator.h"
-#include "Codegen/Group.h"
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "Codegen/Kernel.h"
 #include "QDQ/Support/Chip.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -21,16 +20,6 @@ constexpr int64_t kVectorBits = 128;
 
 /// Emits an error at `op` unless `targetId` names a chip.
 const Chip *lookUpChip(mlir::Operation *op, llvm::StringRef targetId);
-
-/// The largest power of two, up to `limit`, that divides `size`.
-inline int64_t getDividingWidth(int64_t size, int64_t limit) {
-  return std::min(size & -size, limit);
-}
-
-/// Follows the ops of a kernel from its root to its arguments.
-inline Group analyzeKernel(IndexSpace &space, plan::KernelOp kernel) {
-  return Group(space, kernel.getRoot(), llvm::IsaPred<mlir::BlockArgument>);
-}
 
 /// Builds the `gpu.func` for one `plan.kernel`.
 class GPUBuilder : public KernelBuilder {

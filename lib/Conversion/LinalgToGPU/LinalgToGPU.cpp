@@ -25,22 +25,6 @@ namespace qdq {
 using namespace mlir;
 using namespace qdq;
 
-static LogicalResult verifyIsEmittable(plan::KernelOp kernel) {
-  for (auto constant : kernel.getOps<arith::ConstantOp>())
-    if (isa<ShapedType>(constant.getType()) &&
-        !isa<SplatElementsAttr>(constant.getValue()))
-      return constant.emitOpError("expected a splat in a kernel; other "
-                                  "constants must be hoisted as weights");
-  if (getNumElements(kernel.getRoot()) == 0 ||
-      !isa_and_present<linalg::LinalgDialect, tensor::TensorDialect>(
-          kernel.getRoot().getDefiningOp()
-              ? kernel.getRoot().getDefiningOp()->getDialect()
-              : nullptr) ||
-      kernel.getRoot().getDefiningOp<tensor::EmptyOp>())
-    return kernel.emitOpError("expected to compute at least one element");
-  return verifyIsPlannable(kernel);
-}
-
 static Attribute getSchedule(plan::KernelOp kernel, const Group &group,
                              const Chip &chip) {
   if (Attribute given = kernel.getScheduleAttr())
@@ -69,14 +53,6 @@ static OwningOpRef<gpu::GPUFuncOp> emitFunction(plan::KernelOp kernel,
             return kernel.emitOpError("expected a schedule, but got ") << other;
           });
   return succeeded(emitted) ? builder.takeFunction() : nullptr;
-}
-
-static int64_t countUsefulMultiplyAdds(plan::KernelOp kernel) {
-  for (Operation &op : kernel.front())
-    if (std::optional<Matmul> matmul = Matmul::match(&op);
-        matmul && isScheduledMatmul(&op))
-      return matmul->batch * matmul->m * matmul->n * matmul->k;
-  return 0;
 }
 
 namespace {

@@ -12,11 +12,6 @@
 using namespace mlir;
 using namespace qdq;
 
-/// The fewest elements that fill whole bytes.
-static int64_t getElementsPerByte(Value tensor) {
-  return std::max<int64_t>(8 / plan::getStorageBits(tensor.getType()), 1);
-}
-
 plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip) {
   Value root = group.getRoot();
   int64_t elements = getNumElements(root);
@@ -65,23 +60,6 @@ plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip) {
   return plan::PointwiseAttr::get(root.getContext(), width, threads);
 }
 
-/// The `width` results from `first` on, with zeros past the last one.
-static Value evaluateRun(GPUBuilder &builder, const Index &first,
-                         int64_t width) {
-  Value root = builder.getGroup().getRoot();
-  auto evaluate = [&](const Index &position) {
-    return builder.evaluateRoot(delinearize(position, getShape(root)));
-  };
-  if (first.getMax() + width <= getNumElements(root))
-    return evaluate(first + builder.getSpace().getLane(width));
-
-  Value zero = builder.getZero(getElementTypeOrSelf(root));
-  return builder.concat(llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
-    return builder.select(*builder.isWithin(first + i, getNumElements(root)),
-                          evaluate(first + i), zero);
-  }));
-}
-
 LogicalResult qdq::emitKernel(plan::KernelOp kernel,
                               plan::PointwiseAttr schedule,
                               GPUBuilder &builder) {
@@ -110,8 +88,9 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel,
       if (!number.isBelow(count))
         number = builder.addVariable(builder.materialize(number), count);
       Index first = number * width + begin;
-      builder.storeResult(evaluateRun(builder, first, width),
-                          first + builder.getSpace().getLane(width));
+      builder.storeResult(
+          builder.getEvaluator().evaluateRun(root, first, width),
+          first + builder.getSpace().getLane(width));
     });
   };
   emitPart(0, vectors, 0, width);

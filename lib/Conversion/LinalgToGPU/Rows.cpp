@@ -18,20 +18,10 @@ using linalg::GenericOp;
 /// softmax and the norms read their input once.
 constexpr int64_t kMaxUnrolledElements = 32;
 
-/// The extents of the root's dimensions that choose a row, or of the others,
-/// with 1 in the remaining places.
-static SmallVector<int64_t> getPartialShape(const Group &group, bool ofRows) {
-  SmallVector<int64_t> shape(getShape(group.getRoot()));
-  for (auto [dim, size] : llvm::enumerate(shape))
-    if (group.getRowDims()[dim] != ofRows)
-      size = 1;
-  return shape;
-}
-
 plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
   if (group.getRowReductions().empty())
     return {};
-  int64_t rows = llvm::product_of(getPartialShape(group, /*ofRows=*/true));
+  int64_t rows = llvm::product_of(group.getRowShape());
   int64_t length = getNumElements(group.getRoot()) / rows;
   int64_t narrowest = kVectorBits;
   bool isContiguous = false;
@@ -195,18 +185,14 @@ Value RowsEmitter::reduce(OpResult result, ArrayRef<Index> at) {
                 {carried.front(), builder.select(isInRow, summand, neutral)})};
           })
           .front();
-  for (width /= 2; width >= 1; width /= 2) {
-    Value low = builder.slice(total, 0, width);
-    total = builder.apply(combiner, {low, builder.slice(total, width, width)});
-  }
-  total = reduceAcrossThreads(combiner, total);
+  total = reduceAcrossThreads(combiner, builder.reduceLanes(combiner, total));
   Value init = builder.getEvaluator().evaluate(op.getDpsInits().front(), at);
   return builder.apply(combiner, {init, total});
 }
 
 void RowsEmitter::emit() {
-  SmallVector<int64_t> rowShape = getPartialShape(group, /*ofRows=*/true);
-  SmallVector<int64_t> columnShape = getPartialShape(group, /*ofRows=*/false);
+  SmallVector<int64_t> rowShape = group.getRowShape();
+  SmallVector<int64_t> columnShape = group.getColumnShape();
   int64_t rows = llvm::product_of(rowShape);
   thread = builder.launch(llvm::divideCeilSigned(rows, schedule.getRows()),
                           schedule.getRows() * schedule.getThreads());
@@ -216,11 +202,7 @@ void RowsEmitter::emit() {
       thread.workgroup * schedule.getRows() + thread.id / schedule.getThreads();
   Indices rowIndices = delinearize(builder.clamp(row, rows), rowShape);
   for (const Access *reduction : group.getRowReductions()) {
-    Indices at = reduction->at;
-    for (auto [variable, index] :
-         llvm::zip_equal(group.getRootIndices(), rowIndices))
-      for (Index &own : at)
-        own = own.substitute(getVariable(variable), index);
+    Indices at = group.locate(*reduction, rowIndices);
     builder.getEvaluator().bindElement(
         reduction->value, reduce(cast<OpResult>(reduction->value), at));
   }

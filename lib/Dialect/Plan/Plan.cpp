@@ -91,6 +91,23 @@ LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
   return verifyPowerOfTwo(emitError, "depth", depth, 64);
 }
 
+LogicalResult VectorizedAttr::verify(EmitError emitError, int64_t width) {
+  return verifyPowerOfTwo(emitError, "width", width, 64);
+}
+
+LogicalResult BlockedAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
+                                  int64_t rows, int64_t depth) {
+  if (tile.size() != 2)
+    return emitError() << "expected 2 tile sizes, but got " << tile.size();
+  if (tile[0] < 1 || tile[0] > 32 || tile[1] < 1 || tile[1] > 256)
+    return emitError() << "expected a tile of up to 32 by 256, but got "
+                       << tile[0] << " by " << tile[1];
+  if (rows < tile[0] || depth < 1)
+    return emitError() << "expected at least a tile of rows and a positive "
+                       << "depth, but got " << rows << " and " << depth;
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//

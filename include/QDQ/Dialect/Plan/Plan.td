@@ -73,8 +73,32 @@ def Plan_TiledAttr : Plan_Schedule<"Tiled", "tiled"> {
   }];
 }
 
+def Plan_VectorizedAttr : Plan_Schedule<"Vectorized", "vectorized"> {
+  let summary = "A CPU core computes up to `width` elements at a time";
+  let description = [{
+    The vectors lie along the reduced rows, if the kernel has such, and otherwise
+    along the dimension that is contiguous in memory.
+  }];
+  let parameters = (ins "int64_t":$width);
+}
+
+def Plan_BlockedAttr : Plan_Schedule<"Blocked", "blocked"> {
+  let summary = "A CPU core computes a matmul one register tile at a time";
+  let description = [{
+    `tile` is the [M, N] of the sums that stay in registers. A work item is
+    `rows` rows by one tile's columns, and takes `depth` elements of K at a time
+    through all its tiles, so that they find the right operand in cache.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$tile, "int64_t":$rows,
+                        "int64_t":$depth);
+  let assemblyFormat = [{
+    `<` `tile` `=` `[` $tile `]` `,` `rows` `=` $rows `,` `depth` `=` $depth `>`
+  }];
+}
+
 def Plan_AnySchedule
-    : AnyAttrOf<[Plan_PointwiseAttr, Plan_RowsAttr, Plan_TiledAttr]>;
+    : AnyAttrOf<[Plan_PointwiseAttr, Plan_RowsAttr, Plan_TiledAttr,
+                 Plan_VectorizedAttr, Plan_BlockedAttr]>;
 
 //===----------------------------------------------------------------------===//
 // Kernels
@@ -157,11 +181,14 @@ def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
 }
 
 def Plan_LaunchOp : Plan_CallOp<"launch"> {
-  let summary = "Runs a GPU kernel on a grid of workgroups";
+  let summary = "Runs a compiled kernel on a grid of workgroups";
   let description = [{
     `container` is a `gpu.module` or a `gpu.binary`. Its function `kernel` takes
     a pointer to each input and then one to `destination`. `multiply_adds` is
     the matrix unit's work without padding, for profiles to compare against.
+
+    On a CPU, `container` is a module or a global that holds a shared library,
+    `grid` counts work items, and each thread needs `workspace` bytes of its own.
 
     Example:
 
@@ -173,7 +200,8 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
                        ConfinedAttr<I64Attr, [IntPositive]>:$block,
                        AnyStaticShapeTensor:$destination,
                        Variadic<AnyStaticShapeTensor>:$inputs,
-                       DefaultValuedAttr<I64Attr, "0">:$multiply_adds);
+                       DefaultValuedAttr<I64Attr, "0">:$multiply_adds,
+                       DefaultValuedAttr<I64Attr, "0">:$workspace);
   let assemblyFormat = [{
     $container $kernel `grid` $grid `block` $block ` ` `(` $inputs `)`
     `into` $destination attr-dict `:` ` ` `(` type($inputs) `)` `->` type($result)
