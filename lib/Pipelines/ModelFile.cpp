@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/ModelFile.h"
 
+#include "QDQ/Dialect/QDQ/Specialize.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Support/Error.h"
@@ -177,5 +178,7 @@ ModelFile::load(const ImportOptions &options) && {
             report(*context,
                    findShape(input, options).moveInto(shapes.emplace_back()))))
       return failure();
+  if (failed(specializeShapes(*getEntryFunction(*module), shapes)))
+    return failure();
   return std::move(module);
 }
