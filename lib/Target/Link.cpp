@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Support/Error.h"
+#include "QDQ/Support/Files.h"
 #include "Target/Toolchain.h"
 
 #include "lld/Common/Driver.h"
@@ -66,11 +67,11 @@ Expected<std::string> qdq::linkSharedObject(ArrayRef<std::string> objects,
                                         flag.str(), "-o",      output};
   for (auto [number, object] : enumerate(objects)) {
     arguments.push_back((folder + "/" + Twine(number) + ".o").str());
-    if (Error error = writeToOutput(arguments.back(),
-                                    [&, &object = object](raw_ostream &os) {
-                                      os << object;
-                                      return Error::success();
-                                    }))
+    if (Error error =
+            writeFile(arguments.back(), [&, &object = object](raw_ostream &os) {
+              os << object;
+              return Error::success();
+            }))
       return error;
   }
   if (Error error = runLinker(arguments))
