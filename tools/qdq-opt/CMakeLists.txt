@@ -1,1 +1,1 @@
-qdq_add_executable(qdq-opt MLIR qdq-opt.cpp LINK QDQ::Pipelines)
+qdq_add_executable(qdq-opt MLIR qdq-opt.cpp LINK QDQ::ToolSupport)

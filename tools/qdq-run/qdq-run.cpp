@@ -176,6 +176,9 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return failure();
   if (flags.device == DeviceKind::Reference)
     return fail("the reference runs a model, and a bundle holds only kernels");
+  if (!shapes.dimensions.empty() || !shapes.inputShapes.empty())
+    return fail("a bundle's shapes are fixed; give --dim and --shape to "
+                "qdq-compile");
   if (verifies() && flags.verifyAgainst.empty())
     return fail("a bundle holds no graph to verify with; name its model with "
                 "--verify-against=MODEL");
