@@ -6,6 +6,7 @@ qdq_add_library(Target MLIR
   ExpandMath.cpp
   Link.cpp
   LinkHsaco.cpp
+  MathFormulas.cpp
   SerializeHsaco.cpp
 
   LINK

@@ -13,12 +13,13 @@ def ExpandGPUMathPass : Pass<"qdq-expand-gpu-math", "::mlir::gpu::GPUModuleOp"> 
   let summary = "Spells out the math that would need ROCm's device libraries";
   let description = [{
     Leaves only operations that LLVM compiles to instructions. `exp`, `log` and
-    `sqrt` stay; the other functions become polynomials or identities, computed
-    in f32. A transcendental function of f64 is an error.
+    `sqrt` stay; the other functions, and all those of f64, become polynomials
+    or identities. `erfc` and `cbrt` of f64 are errors.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect",
                            "::mlir::vector::VectorDialect"];
 }
 
