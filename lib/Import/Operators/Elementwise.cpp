@@ -70,6 +70,19 @@ static Outputs importMod(Node &node) {
   });
 }
 
+/// An integer power, by squaring. From the 64th on, only those of 0, 1 and -1
+/// fit any type, and they depend on the exponent's parity alone.
+static Term raise(Term base, Term exponent) {
+  Term bits = absolute(exponent.to(ElementType::I64));
+  bits = select((bits >> 6) == 0, bits, (bits & 1) | 62);
+  Term power = base.literal(1), factor = base;
+  for (int bit = 0; bit < 6; ++bit) {
+    power = select((bits & (1 << bit)) != 0, power * factor, power);
+    factor = factor * factor;
+  }
+  return select((exponent < 0) & (absolute(base) != 1), 0, power);
+}
+
 static Outputs importPow(Node &node) {
   Term base = node[0], exponent = node[1];
   // Norms and GELU spell their squares and cubes so.
@@ -81,12 +94,18 @@ static Outputs importPow(Node &node) {
   if (known && known->getDouble(0) == 3)
     return activate(node, [](Term x) { return x * x * x; });
 
+  if (!base.isFloat() && !exponent.isFloat())
+    return map(base, exponent, raise);
+
   ElementType real = base.isFloat() ? base.getWideType() : ElementType::F64;
   return map(base, exponent, [&](Term x, Term y) {
     Term wide = x.to(real), power = pow(wide, y.to(real));
     // A whole power that comes out just short must not be rounded down.
-    if (!x.isFloat())
-      power = power * (1 + 0x1p-50);
+    if (!x.isFloat()) {
+      Term whole = apply<math::RoundEvenOp>(power);
+      Term isWhole = absolute(power - whole) <= absolute(whole) * 0x1p-44;
+      power = select(isWhole, whole, power);
+    }
     return power.to(x.getType());
   });
 }
