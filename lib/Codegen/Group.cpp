@@ -95,8 +95,7 @@ Indices Group::locate(const Access &access, ArrayRef<Index> at) const {
 /// Whether each iteration reads its own element of an operand, and all are
 /// read.
 static bool readsInPlace(GenericOp op, OpOperand &operand) {
-  return op.getMatchingIndexingMap(&operand).isProjectedPermutation(
-             /*allowZeroInResults=*/true) &&
+  return selectsLoops(op.getMatchingIndexingMap(&operand)) &&
          getNumElements(operand.get()) == getNumElements(op.getResult(0));
 }
 
@@ -219,9 +218,8 @@ static Indices mapForward(OpResult user, Value source, ArrayRef<Index> at) {
       llvm::find_if(op->getOpOperands(), [&](OpOperand &operand) {
         return operand.get() == source && readsInPlace(op, operand);
       });
-  AffineMap toLoops = inverseAndBroadcastProjectedPermutation(
-      op.getMatchingIndexingMap(operand));
-  return applyMap(op.getIndexingMapMatchingResult(user), applyMap(toLoops, at));
+  return applyMap(op.getIndexingMapMatchingResult(user),
+                  invertMap(op.getMatchingIndexingMap(operand), at));
 }
 
 Indices Group::mapMatmulToRoot(ArrayRef<Index> at) const {

@@ -65,7 +65,7 @@ static LogicalResult verifyGeneric(GenericOp op) {
   llvm::SmallBitVector reduced;
   for (OpResult result : op->getResults()) {
     AffineMap map = op.getIndexingMapMatchingResult(result);
-    if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+    if (!selectsLoops(map))
       return op.emitOpError("expected a result map that permutes loops, but "
                             "got ")
              << AffineMapAttr::get(map);
@@ -232,10 +232,22 @@ static Index applyExpr(AffineExpr expr, ArrayRef<Index> loops) {
   }
 }
 
+bool qdq::selectsLoops(AffineMap map) {
+  return map.dropZeroResults().isProjectedPermutation();
+}
+
 Indices qdq::applyMap(AffineMap map, ArrayRef<Index> loops) {
   return llvm::map_to_vector<4>(map.getResults(), [&](AffineExpr expr) {
     return applyExpr(expr, loops);
   });
+}
+
+Indices qdq::invertMap(AffineMap map, ArrayRef<Index> at) {
+  Indices loops(map.getNumDims());
+  for (auto [expr, index] : llvm::zip_equal(map.getResults(), at))
+    if (auto dim = dyn_cast<AffineDimExpr>(expr))
+      loops[dim.getPosition()] = index;
+  return loops;
 }
 
 ReducedLoops::ReducedLoops(GenericOp op) {
@@ -260,11 +272,7 @@ bool qdq::isReduction(Operation *op) {
 Indices qdq::getLoopIndices(OpResult result, ArrayRef<Index> at,
                             ArrayRef<Index> reduced) {
   auto op = cast<GenericOp>(result.getOwner());
-  AffineMap map = op.getIndexingMapMatchingResult(result);
-  Indices loops(map.getNumDims());
-  for (auto [expr, index] : llvm::zip_equal(map.getResults(), at))
-    if (auto dim = dyn_cast<AffineDimExpr>(expr))
-      loops[dim.getPosition()] = index;
+  Indices loops = invertMap(op.getIndexingMapMatchingResult(result), at);
   if (!reduced.empty())
     for (auto [dim, index] : llvm::zip_equal(ReducedLoops(op).dims, reduced))
       loops[dim] = index;

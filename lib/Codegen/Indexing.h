@@ -39,7 +39,12 @@ bool isView(mlir::Operation *op);
 /// Padding lies out of bounds.
 Indices getSourceIndices(mlir::Operation *view, llvm::ArrayRef<Index> at);
 
+/// Whether each result of `map` is 0 or a loop that no other result is.
+bool selectsLoops(mlir::AffineMap map);
+
 Indices applyMap(mlir::AffineMap map, llvm::ArrayRef<Index> loops);
+/// Undoes a map that `selectsLoops`. The loops that it omits are 0.
+Indices invertMap(mlir::AffineMap map, llvm::ArrayRef<Index> at);
 
 /// The loops of `op` that its results do not depend on, and their extents.
 /// Those that run once are left out.
