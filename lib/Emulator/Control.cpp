@@ -172,6 +172,8 @@ static bool isHint(Statement &statement) {
                                              "s_nop",
                                              "s_prefetch_data",
                                              "s_prefetch_inst",
+                                             "s_prefetch_inst_pc_rel",
+                                             "s_buffer_prefetch_data",
                                              "s_setprio",
                                              "s_set_inst_prefetch_distance",
                                              "s_sleep",

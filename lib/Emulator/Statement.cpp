@@ -106,6 +106,8 @@ static std::optional<Operand> parseOperand(StringRef text) {
   operand.negate =
       unwrap(text, "neg(", ")") || (!isNumber && text.consume_front("-"));
   operand.absolute = unwrap(text, "|", "|");
+  // Marks a literal that could have been an inline constant.
+  unwrap(text, "lit(", ")");
 
   if (text == "off" || text == "null")
     return operand;
