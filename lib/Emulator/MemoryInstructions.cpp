@@ -127,8 +127,11 @@ static void transpose(Access &access, unsigned width) {
   }
 }
 
-/// Tells the wave's counters about this instruction.
+/// Tells the profiler and the wave's counters about this instruction.
 bool MemoryInstruction::count(Wave &wave, const Spaces &spaces) const {
+  if (wave.profiler && spaces.scratch && kind == InstructionClass::Global)
+    wave.profiler->countAsScratch();
+
   Encoding encoding = addressing.encoding;
   bool isLDS = encoding == Encoding::LDS ||
                (spaces.lds != 0 && (spaces.global | spaces.scratch) == 0);

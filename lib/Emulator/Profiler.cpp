@@ -108,6 +108,7 @@ void Profiler::merge(const Profiler &other) {
     mine.traffic.cacheLines += theirs.traffic.cacheLines;
     mine.touched |= theirs.touched;
   }
+  numIndirectScratch += other.numIndirectScratch;
   ldsCycles += other.ldsCycles;
   ldsConflictCycles += other.ldsConflictCycles;
 }
@@ -118,7 +119,7 @@ static InstructionCounts countSlots(ArrayRef<const Instruction *> slots,
   for (auto [instruction, count] : zip_equal(slots, executions)) {
     if (count == 0)
       continue;
-    counts.byClass[static_cast<unsigned>(instruction->kind)] += count;
+    counts[instruction->kind] += count;
     counts.multiplyAdds += count * instruction->multiplyAdds;
   }
   return counts;
@@ -225,6 +226,11 @@ KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads,
   }
   profile.instructions = countSlots(slots, sum.executions);
   profile.mainLoop = findMainLoop(slots, sum.executions, profile.instructions);
+
+  uint64_t moved = std::min(scale(sum.numIndirectScratch),
+                            profile.instructions[InstructionClass::Global]);
+  profile.instructions[InstructionClass::Global] -= moved;
+  profile.instructions[InstructionClass::Scratch] += moved;
 
   for (const auto &[region, usage] : sum.usages) {
     bool isExact = numEmulated == profile.workgroups && !usage.touched.empty();

@@ -22,6 +22,8 @@ public:
   explicit Profiler(const LaunchState &launch);
 
   void countInstruction(uint64_t slot) { ++executions[slot]; }
+  /// Corrects the class of a flat or buffer instruction that went to scratch.
+  void countAsScratch() { ++numIndirectScratch; }
   /// The accesses must have succeeded.
   void countGlobal(const Access &access, bool isStore);
   void countScalarLoad(uint64_t address, unsigned size);
@@ -46,6 +48,7 @@ private:
   /// For each slot of the program.
   std::vector<uint64_t> executions;
   std::map<const Region *, Usage> usages;
+  uint64_t numIndirectScratch = 0;
   uint64_t ldsCycles = 0;
   uint64_t ldsConflictCycles = 0;
 };

@@ -43,6 +43,9 @@ struct InstructionCounts {
   uint64_t operator[](InstructionClass kind) const {
     return byClass[static_cast<unsigned>(kind)];
   }
+  uint64_t &operator[](InstructionClass kind) {
+    return byClass[static_cast<unsigned>(kind)];
+  }
   uint64_t getTotal() const;
 };
 
