@@ -94,7 +94,8 @@ struct Flags {
                             "As JSON, alone on standard output"))};
   cl::opt<uint64_t> profileSample{
       "profile-sample", cl::value_desc("N"), category,
-      cl::desc("Emulate only N workgroups of each launch, giving no outputs")};
+      cl::desc(
+          "Emulate only N workgroups of each launch, and scale the counts")};
   cl::opt<bool> benchmark{
       "benchmark", cl::desc("Warm up, repeat, and print the median time"),
       category};
@@ -151,10 +152,12 @@ LogicalResult Runner::openDevice(StringRef target) {
   if (device.profiles && kind == DeviceKind::Reference)
     return fail("the reference has no kernels to profile; name a chip, as in "
                 "--target=gfx942");
-  if (flags.profileSample && (kind != DeviceKind::Emulator || verifies() ||
-                              !flags.outputFolder.empty()))
-    return fail("--profile-sample needs the emulator, and leaves no outputs to "
-                "write or verify");
+  if (flags.profileSample && (kind != DeviceKind::Emulator || verifies()))
+    return fail("--profile-sample needs the emulator, and leaves no whole "
+                "outputs to verify");
+  if (flags.profileSample && !flags.outputFolder.empty())
+    llvm::errs() << "warning: with --profile-sample, the outputs hold only "
+                    "what the sampled workgroups wrote\n";
   return success();
 }
 
@@ -302,7 +305,7 @@ LogicalResult Runner::run() {
 
   FailureOr<std::vector<Tensor>> outputs = report((*model)->run(inputs));
   if (failed(outputs) ||
-      (!flags.profileSample &&
+      ((!flags.profileSample || !flags.outputFolder.empty()) &&
        failed(emitOutputs((*model)->getOutputs(), *outputs))))
     return failure();
   if (device.profiles) {

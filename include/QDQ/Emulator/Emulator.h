@@ -30,7 +30,7 @@ struct Options {
   /// A wave that executes more instructions than this has run away.
   uint64_t instructionLimit = 100'000'000;
   /// If not zero, runs only this many workgroups of each launch, spread over
-  /// its grid. That is for counting: the results are incomplete.
+  /// its grid. That is for counting: what the others would write stays zero.
   uint64_t sampledWorkgroups = 0;
   /// Called as a launch starts and as its workgroups finish.
   std::function<void(const Progress &)> onProgress;
