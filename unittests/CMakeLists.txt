@@ -15,3 +15,5 @@ endfunction()
 
 add_subdirectory(Runtime)
 add_subdirectory(Dialect/QDQ)
+add_subdirectory(Pipelines)
+add_subdirectory(Codegen)

@@ -44,6 +44,13 @@ Value TensorBuilder::zeros(Shape shape, Type elementType) {
 }
 
 Value TensorBuilder::copy(Value source, AffineMap map, Shape shape) {
+  // linalg wants a dimension that a loop indexes by itself to be no longer.
+  SmallVector<int64_t> used(getShape(source));
+  for (auto [expr, size] : llvm::zip_equal(map.getResults(), used))
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      size = shape[loop.getPosition()];
+  source = resize(source, used);
+
   Value init =
       tensor::EmptyOp::create(*this, shape, getElementTypeOrSelf(source));
   return generic(source, init, {map, getMultiDimIdentityMap(shape.size())},

@@ -1,0 +1,1 @@
+qdq_add_unittest(Codegen MLIR IndexTest.cpp LINK QDQ::Codegen)

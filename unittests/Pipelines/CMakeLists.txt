@@ -1,0 +1,7 @@
+qdq_add_unittest(Contraction MLIR
+  ContractionTest.cpp
+
+  LINK
+  QDQ::Emulator
+  QDQ::Pipelines
+  )
