@@ -14,7 +14,9 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Support/Signals.h"
 
+#include <csignal>
 #include <mutex>
 
 LLD_HAS_DRIVER(elf)
@@ -32,6 +34,12 @@ void resetFlagsUnlessLinking() {
     resetFlags();
 }
 
+static auto getTerminationHandler() {
+  struct sigaction action;
+  sigaction(SIGTERM, nullptr, &action);
+  return action.sa_handler;
+}
+
 static Error runLinker(ArrayRef<std::string> arguments) {
   // lld keeps its state in globals.
   static std::mutex mutex;
@@ -47,6 +55,11 @@ static Error runLinker(ArrayRef<std::string> arguments) {
     argv.push_back(argument.c_str());
   SaveAndRestore keepsFlags(isLinking, true);
   SaveAndRestore keepsThreadCount(parallel::strategy);
+  // lld's temporary file installs LLVM's signal handlers, if the host has not.
+  scope_exit keepsHandlers([before = getTerminationHandler()] {
+    if (getTerminationHandler() != before)
+      sys::unregisterHandlers();
+  });
   lld::Result result =
       lld::lldMain(argv, os, os, {{lld::Gnu, &lld::elf::link}});
   canRun = result.canRunAgain;

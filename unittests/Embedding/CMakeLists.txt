@@ -1,0 +1,1 @@
+qdq_add_unittest(Embedding MLIR HostProcessTest.cpp LINK QDQ::Pipelines)
