@@ -2,9 +2,17 @@ cmake_minimum_required(VERSION 3.25)
 project(QDQ VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "An MLIR dialect and compiler for quantized neural networks")
 
-option(QDQ_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(QDQ_DIALECT_ONLY
+  "Build only the dialect, its rewrites and the plugin: no protobuf, no lld" OFF)
+cmake_dependent_option(QDQ_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
+  "NOT QDQ_DIALECT_ONLY" OFF)
 option(QDQ_WERROR "Treat compiler warnings as errors" OFF)
 option(QDQ_SANITIZE "Build with ASan, UBSan and libFuzzer's coverage" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+endif()
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -31,7 +39,10 @@ include(cmake/QDQLibraries.cmake)
 
 add_subdirectory(include/QDQ)
 add_subdirectory(lib)
-add_subdirectory(tools)
+
+if(NOT QDQ_DIALECT_ONLY)
+  add_subdirectory(tools)
+endif()
 
 if(QDQ_BUILD_TESTS)
   add_subdirectory(fuzzers)

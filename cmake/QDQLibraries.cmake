@@ -4,9 +4,9 @@
 add_custom_target(qdq-headers)
 
 function(_qdq_configure_target target)
+  # An installed target gets LLVM's headers from QDQConfig.cmake instead.
   target_include_directories(${target} SYSTEM PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
-    ${LLVM_INCLUDE_DIRS})
+    "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include;${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS}>")
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
@@ -46,6 +46,7 @@ function(qdq_add_library name)
   if(NOT arg_INTERNAL)
     set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
     install(TARGETS ${target} EXPORT QDQTargets)
+    set_property(GLOBAL APPEND PROPERTY QDQ_INSTALLED_LIBRARIES ${name})
   endif()
   if(arg_MLIR)
     _qdq_use_mlir(${target})

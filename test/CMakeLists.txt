@@ -10,6 +10,7 @@ add_custom_target(check-qdq
   COMMENT "Running QDQ's tests"
   USES_TERMINAL)
 add_dependencies(check-qdq
+  QDQC
   QDQPlugin
   qdq-compile
   qdq-opt

@@ -27,6 +27,7 @@ config.substitutions.append(("%build", config.qdq_binary_dir))
 config.substitutions.append(
     ("%run_page", f"{sys.executable} {config.test_source_root}/docs/Inputs/run_page.py")
 )
+config.environment["QDQ_BUILD"] = config.qdq_binary_dir
 config.substitutions.append(("%stand_in_hip", f"{config.test_exec_root}/Runtime/stand-in-"))
 
 # Execution tests name their device with %gpu or %gpu(CHIP), which are qdq-run's flags, or loop
@@ -56,5 +57,7 @@ for folder in (
         config.substitutions.append(("%hip_headers", folder))
         break
 
+if config.qdq_sanitize:
+    config.available_features.add("sanitize")
 # LLVM's libraries are not built with ASan, so its containers must not poison memory.
 config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"

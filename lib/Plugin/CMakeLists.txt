@@ -10,3 +10,4 @@ target_link_libraries(QDQPlugin PRIVATE
   QDQ::QuantToQDQ
   QDQ::Transforms
   )
+install(TARGETS QDQPlugin LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

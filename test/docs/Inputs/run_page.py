@@ -5,9 +5,11 @@ Usage: run_page.py PAGE FOLDER
 In a `console` block, a line that starts with `$ ` is a command, and the lines up
 to the next are its whole output, where `...` stands for any text. A command must
 fail if and only if its output shows an error. A block after `<!-- file: NAME -->`
-is saved as NAME. Everything runs in FOLDER, which has a copy of `examples`.
+is saved as NAME. Everything runs in FOLDER, which stands for the project's root:
+it has a copy of `examples`, and a link to the build. `python3` is this Python.
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -20,6 +22,8 @@ COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
 page, folder = map(Path, sys.argv[1:])
 shutil.rmtree(folder, ignore_errors=True)
 shutil.copytree(Path(__file__).parents[3] / "examples", folder / "examples")
+(folder / "build").symlink_to(os.environ["QDQ_BUILD"])
+PRELUDE = f'python3() {{ "{sys.executable}" "$@"; }}; '
 
 count = 0
 for name, language, text in BLOCK.findall(page.read_text()):
@@ -29,7 +33,7 @@ for name, language, text in BLOCK.findall(page.read_text()):
     for command, expected in COMMAND.findall(text) if language == "console" else []:
         count += 1
         result = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command],
+            ["bash", "-o", "pipefail", "-c", PRELUDE + command],
             cwd=folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
