@@ -40,8 +40,9 @@ Error TensorSpec::verify() const {
     bits = SaturatingMultiply<uint64_t>(bits, std::max<int64_t>(size, 1));
   }
   if (bits / 8 > kMaxTensorBytes)
-    return makeError("expected at most {0} GiB, but a tensor of {1} is too large",
-                     kMaxTensorBytes >> 30, str());
+    return makeError(
+        "expected at most {0} GiB, but a tensor of {1} is too large",
+        kMaxTensorBytes >> 30, str());
   return Error::success();
 }
 
@@ -75,28 +76,52 @@ Tensor Tensor::fromDoubles(TensorSpec spec, ArrayRef<double> values) {
   return tensor;
 }
 
+// Every narrow weight passes through these two, which a constant width lets the
+// compiler vectorize.
+template <unsigned Width, unsigned PerByte = 8 / Width>
+static void packBytes(ArrayRef<uint8_t> elements, uint8_t *__restrict bytes) {
+  auto packByte = [&](size_t byte, unsigned count) {
+    for (unsigned slot = 0; slot < count; ++slot)
+      bytes[byte] |= (elements.data()[byte * PerByte + slot] % (1U << Width))
+                     << slot * Width;
+  };
+  size_t whole = elements.size() / PerByte;
+  for (size_t byte = 0; byte < whole; ++byte)
+    packByte(byte, PerByte);
+  packByte(whole, elements.size() % PerByte);
+}
+
+template <unsigned Width, unsigned PerByte = 8 / Width>
+static std::vector<uint8_t> unpackBytes(ArrayRef<uint8_t> bytes, size_t count) {
+  std::vector<uint8_t> elements(bytes.size() * PerByte);
+  uint8_t *next = elements.data();
+  for (uint8_t byte : bytes)
+    for (unsigned slot = 0; slot < PerByte; ++slot)
+      *next++ = (byte >> slot * Width) % (1U << Width);
+  elements.resize(count);
+  return elements;
+}
+
 Tensor Tensor::pack(TensorSpec spec, ArrayRef<uint8_t> unpacked) {
   if (!isPacked(spec.elementType) && spec.elementType != ElementType::Bool)
     return Tensor(std::move(spec), unpacked.vec());
   Tensor tensor(std::move(spec));
   assert(int64_t(unpacked.size()) == tensor.getNumElements() && "wrong count");
-  unsigned width = getBitWidth(tensor.getElementType());
-  auto mask = maskTrailingOnes<uint8_t>(width == 8 ? 1 : width);
-  uint8_t *bytes = tensor.bytes.data();
-  for (size_t index = 0, bit = 0; index < unpacked.size(); bit += width)
-    bytes[bit / 8] |= (unpacked[index++] & mask) << bit % 8;
+  if (tensor.getElementType() == ElementType::Bool)
+    packBytes<1, 1>(unpacked, tensor.bytes.data());
+  else if (getBitWidth(tensor.getElementType()) == 2)
+    packBytes<2>(unpacked, tensor.bytes.data());
+  else
+    packBytes<4>(unpacked, tensor.bytes.data());
   return tensor;
 }
 
 std::vector<uint8_t> Tensor::unpack() const {
   if (!isPacked(spec.elementType))
     return bytes;
-  unsigned width = getBitWidth(spec.elementType);
-  auto mask = maskTrailingOnes<uint8_t>(width);
-  std::vector<uint8_t> unpacked(getNumElements());
-  for (size_t index = 0, bit = 0; index < unpacked.size(); bit += width)
-    unpacked[index++] = (bytes[bit / 8] >> bit % 8) & mask;
-  return unpacked;
+  return getBitWidth(spec.elementType) == 2
+             ? unpackBytes<2>(bytes, getNumElements())
+             : unpackBytes<4>(bytes, getNumElements());
 }
 
 uint64_t Tensor::getBits(int64_t index) const {
