@@ -20,6 +20,7 @@
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -288,7 +289,31 @@ static void sinkRowLoop(linalg::GenericOp op) {
   (void)linalg::interchangeGenericOp(rewriter, op, order);
 }
 
+/// Upstream has no loops for these ops, only for what they decompose into.
+static void decomposeAggregate(Operation *op) {
+  IRRewriter rewriter(op);
+  if (auto pack = dyn_cast<linalg::PackOp>(op))
+    (void)linalg::lowerPack(rewriter, pack);
+  else if (auto unpack = dyn_cast<linalg::UnPackOp>(op))
+    (void)linalg::lowerUnPack(rewriter, unpack);
+  else if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
+    if (auto results = softmax.decomposeOperation(rewriter); succeeded(results))
+      rewriter.replaceOp(op, *results);
+}
+
+/// Bufferization drops the contents of an init that the body does not read,
+/// even if the loops write only a part of it, such as its diagonal.
+static void copyPartlyWrittenInits(linalg::GenericOp op) {
+  OpBuilder builder(op);
+  for (OpOperand &init : op.getDpsInitsMutable())
+    if (auto type = dyn_cast<RankedTensorType>(init.get().getType());
+        type && !op.getMatchingIndexingMap(&init).isProjectedPermutation())
+      init.set(bufferization::AllocTensorOp::create(builder, op.getLoc(), type,
+                                                    ValueRange(), init.get()));
+}
+
 static LogicalResult bufferize(ModuleOp module) {
+  module.walk(copyPartlyWrittenInits);
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.functionBoundaryTypeConversion =
@@ -340,8 +365,10 @@ static LogicalResult lowerBuffersToLLVM(ModuleOp module) {
 LogicalResult qdq::reference::lowerToLLVM(Program &program) {
   ModuleOp module = *program.functions;
   module.getContext()
-      ->loadDialect<cf::ControlFlowDialect, linalg::LinalgDialect,
-                    scf::SCFDialect, tensor::TensorDialect>();
+      ->loadDialect<bufferization::BufferizationDialect, cf::ControlFlowDialect,
+                    linalg::LinalgDialect, scf::SCFDialect,
+                    tensor::TensorDialect>();
+  module.walk(decomposeAggregate);
   PassManager passes(module.getContext());
   passes.addPass(createConvertElementwiseToLinalgPass());
   passes.addPass(createLinalgGeneralizeNamedOpsPass());
