@@ -7,6 +7,9 @@
 #include "QDQ/Support/Chip.h"
 #include "Target/CodeObject.h"
 
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -42,9 +45,33 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
                                 Reloc::PIC_));
 }
 
+/// LLVM 22 selects `half(a * b)` as a v_fma_mix that adds +0, which turns a
+/// product of -0 into +0. Adding -0 takes the same instruction, and is exact.
+static void keepNegativeZeros(Module &module) {
+  SetVector<Value *> narrowed;
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      if (isa<FPTruncInst>(instruction) &&
+          instruction.getType()->getScalarType()->isHalfTy())
+        narrowed.insert(instruction.getOperand(0));
+
+  for (size_t next = 0; next < narrowed.size(); ++next) {
+    auto *source = dyn_cast<Instruction>(narrowed[next]);
+    if (!source)
+      continue;
+    if (isa<ExtractElementInst, InsertElementInst, ShuffleVectorInst>(source))
+      narrowed.insert_range(source->operand_values());
+    if (source->getOpcode() == Instruction::FMul)
+      source->replaceAllUsesWith(IRBuilder<>(source).CreateFMA(
+          source->getOperand(0), source->getOperand(1),
+          ConstantFP::getNegativeZero(source->getType())));
+  }
+}
+
 Expected<std::string> qdq::compileToObject(Module &module, StringRef targetId) {
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
                        kCodeObjectVersion);
 
-  return emitObject(module, *createMachine(targetId), kPasses);
+  return emitObject(module, *createMachine(targetId), kPasses,
+                    keepNegativeZeros);
 }

@@ -36,7 +36,8 @@ static void optimize(Module &module, TargetMachine &machine,
 }
 
 Expected<std::string> qdq::emitObject(Module &module, TargetMachine &machine,
-                                      StringRef pipeline) {
+                                      StringRef pipeline,
+                                      function_ref<void(Module &)> finish) {
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
 
@@ -51,6 +52,8 @@ Expected<std::string> qdq::emitObject(Module &module, TargetMachine &machine,
       },
       &errors);
   optimize(module, machine, pipeline);
+  if (finish)
+    finish(module);
 
   SmallString<0> object;
   {

@@ -20,9 +20,11 @@ class TargetMachine;
 namespace qdq {
 
 /// Runs the passes of `pipeline` on `module`, and gives its relocatable object.
-llvm::Expected<std::string> emitObject(llvm::Module &module,
-                                       llvm::TargetMachine &machine,
-                                       llvm::StringRef pipeline);
+/// `finish` sees the module last, just before instructions are selected.
+llvm::Expected<std::string>
+emitObject(llvm::Module &module, llvm::TargetMachine &machine,
+           llvm::StringRef pipeline,
+           llvm::function_ref<void(llvm::Module &)> finish = nullptr);
 
 /// Links ELF objects, with one more `flag` for lld.
 llvm::Expected<std::string>
