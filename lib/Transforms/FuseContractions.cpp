@@ -347,23 +347,34 @@ struct ReduceCodes final : OpRewritePattern<linalg::GenericOp> {
 };
 } // namespace
 
-/// Whether `operand` is a collapse of an accumulator's epilogue, which its
-/// owner continues.
+/// Whether `operand` is a reshape of an accumulator's epilogue, which its owner
+/// continues.
+template <typename Reshape>
 static bool interruptsEpilogue(OpOperand *operand) {
-  auto collapse = operand->get().getDefiningOp<tensor::CollapseShapeOp>();
+  auto reshape = operand->get().getDefiningOp<Reshape>();
   linalg::GenericOp user = matchElementwise(operand->getOwner());
-  if (!collapse || !collapse->hasOneUse() || !user ||
+  if (!reshape || !reshape->hasOneUse() || !user ||
       !user.getMatchingIndexingMap(operand).isIdentity())
     return false;
-  return followsAccumulator(collapse.getSrc());
+  // Mending one reshape would make the other, for ever: in a pair that is about
+  // to fold, and where two epilogues meet.
+  if (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+          reshape.getSrc().getDefiningOp()) ||
+      (isa<tensor::ExpandShapeOp>(*reshape) &&
+       llvm::count_if(user.getInputs(), followsAccumulator) > 1))
+    return false;
+  return followsAccumulator(reshape.getSrc());
 }
 
 void qdq::populateFuseContractionsPatterns(RewritePatternSet &patterns) {
   patterns.add<ReduceCodes>(patterns.getContext());
-  // A grouped convolution merges its groups before the bias. Doing that last
-  // leaves the epilogue in one piece.
-  linalg::populateFoldReshapeOpsByExpansionPatterns(patterns,
-                                                    interruptsEpilogue);
+  // A grouped convolution merges its groups before the bias, and a mean gets
+  // its dimensions back before the division. Reshaping last leaves the epilogue
+  // in one piece.
+  linalg::populateFoldReshapeOpsByExpansionPatterns(
+      patterns, interruptsEpilogue<tensor::CollapseShapeOp>);
+  linalg::populateFoldReshapeOpsByCollapsingPatterns(
+      patterns, interruptsEpilogue<tensor::ExpandShapeOp>);
   tensor::populateFoldTensorEmptyPatterns(patterns);
 }
 

@@ -546,3 +546,48 @@ func.func @collapse_after_a_float_contraction(
   %result = math.absf %collapsed : tensor<4xf32>
   return %result : tensor<4xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @epilogue_continues_before_an_expansion(
+// CHECK:         arith.addi
+// CHECK:         math.absf
+// CHECK:         tensor.expand_shape
+func.func @epilogue_continues_before_an_expansion(%q: tensor<2x6xi8>)
+    -> tensor<2x1xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x6xi8>, tensor<f32>) -> tensor<2x6xf32>
+  %init = arith.constant dense<0.0> : tensor<2xf32>
+  %sums = linalg.reduce { arith.addf } ins(%real : tensor<2x6xf32>)
+      outs(%init : tensor<2xf32>) dimensions = [1]
+  %expanded = tensor.expand_shape %sums [[0, 1]] output_shape [2, 1]
+      : tensor<2xf32> into tensor<2x1xf32>
+  %result = math.absf %expanded : tensor<2x1xf32>
+  return %result : tensor<2x1xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @expansion_where_two_epilogues_meet(
+// CHECK:         tensor.expand_shape
+// CHECK:         arith.subf
+// CHECK-NOT:     tensor.expand_shape
+func.func @expansion_where_two_epilogues_meet(
+    %q: tensor<4x6xi8>, %q2: tensor<2x2x6xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<4x6xi8>, tensor<f32>) -> tensor<4x6xf32>
+  %real2 = qdq.dequantize signed %q2 scale %s
+      : (tensor<2x2x6xi8>, tensor<f32>) -> tensor<2x2x6xf32>
+  %init = arith.constant dense<0.0> : tensor<4xf32>
+  %init2 = arith.constant dense<0.0> : tensor<2x2xf32>
+  %sums = linalg.reduce { arith.addf } ins(%real : tensor<4x6xf32>)
+      outs(%init : tensor<4xf32>) dimensions = [1]
+  %sums2 = linalg.reduce { arith.addf } ins(%real2 : tensor<2x2x6xf32>)
+      outs(%init2 : tensor<2x2xf32>) dimensions = [2]
+  %expanded = tensor.expand_shape %sums [[0, 1]] output_shape [2, 2]
+      : tensor<4xf32> into tensor<2x2xf32>
+  %result = arith.subf %expanded, %sums2 : tensor<2x2xf32>
+  return %result : tensor<2x2xf32>
+}

@@ -1,6 +1,7 @@
 """Runs the models in a file of ONNX's text syntax, which blank lines separate.
 
     cases.py translate FILE [FLAG...]   prints each model's IR or error
+    cases.py optimize FILE              prints each model's IR after --qdq-optimize
     cases.py compare FILE [FLAG...]     compares qdq-run with ONNX Runtime
 
 A model with no header has opset 21. Inputs get seeded random values.
@@ -79,6 +80,10 @@ def main(action: str, file: str, *flags: str) -> None:
             onnx.save(model, path)
             if action == "compare":
                 compare(model, path.parent, list(flags))
+            elif action == "optimize":
+                module = path.with_suffix(".mlir")
+                subprocess.run(["qdq-translate", path, "-o", module], check=True)
+                assert run(model.graph.name, "qdq-opt", "--qdq-optimize", module)
             else:
                 run(model.graph.name, "qdq-translate", "--import-onnx", path, *flags)
 
