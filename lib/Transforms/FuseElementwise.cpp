@@ -74,7 +74,7 @@ Group::Group(QuantizeOp root) : root(root) {
       if (producer && map.isIdentity() &&
           (isa<FloatType>(type) || type.isInteger(1)) &&
           producer.getBody()->getOps<tensor::ExtractOp>().empty() &&
-          tensor.hasNUses(++uses[tensor]) && !isConstant(tensor))
+          tensor.hasNUses(++uses[tensor]) && !isShallowConstant(tensor))
         members.insert(producer);
     }
   }
@@ -97,7 +97,7 @@ llvm::Error Group::checkClosed() const {
   for (auto [tensor, map] : leaves) {
     if (!isa<RankedTensorType>(tensor.getType()))
       return makeError("an operand is not a tensor");
-    if (isConstant(tensor))
+    if (isShallowConstant(tensor))
       continue;
     Type type = getElementTypeOrSelf(tensor);
     if (getInlinable(tensor) || isAccumulator(tensor) ||

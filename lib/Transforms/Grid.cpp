@@ -94,7 +94,7 @@ std::optional<Extremes> Grid::getExtremes(Part part) const {
       include(0);
       continue;
     }
-    std::optional<Tensor> tensor = readConstant(value, signedness);
+    std::optional<Tensor> tensor = tryEvaluateConstant(value, signedness);
     if (!tensor || tensor->getNumElements() == 0)
       return std::nullopt;
     for (int64_t index : llvm::seq(tensor->getNumElements()))

@@ -11,7 +11,6 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Numerics.h"
 #include "QDQ/Dialect/QDQ/Scalars.h"
-#include "QDQ/Transforms/Explain.h"
 
 #include "mlir/IR/Remarks.h"
 
@@ -37,8 +36,8 @@ static bool areSameScale(Value lhs, Value rhs) {
     return areEqual(lhs, rhs);
   if (getCastSource(lhs) == rhs || getCastSource(rhs) == lhs)
     return true;
-  std::optional<Tensor> left = readConstant(lhs, Signedness::Signed);
-  std::optional<Tensor> right = readConstant(rhs, Signedness::Signed);
+  std::optional<Tensor> left = tryEvaluateConstant(lhs);
+  std::optional<Tensor> right = tryEvaluateConstant(rhs);
   if (!left || !right || left->getShape() != right->getShape())
     return false;
   auto roundsTo = [](const Tensor &from, const Tensor &to) {
@@ -213,8 +212,8 @@ static void warnIfRangeExceedsHalf(DequantizeOp op) {
   if (greatest <= limit)
     return;
   InFlightDiagnostic warning = emitWarning(op.getLoc(), "the stripped pair");
-  if (SmallVector<StringRef> names = getNodeNames(op.getLoc()); !names.empty())
-    warning << " at '" << names.front() << "'";
+  if (auto node = op.getLoc()->findInstanceOf<NameLoc>())
+    warning << " at '" << node.getName().getValue() << "'";
   warning << " has values up to " << formatNumber(greatest)
           << ", and f16 ends at " << formatNumber(limit);
 }

@@ -14,7 +14,6 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/ScopedPrinter.h"
 
@@ -54,34 +53,13 @@ std::string qdq::getTypeName(Type type, Signedness signedness) {
 // Constants
 //===----------------------------------------------------------------------===//
 
-bool qdq::isConstant(Value value) {
-  // Without a limit, asking about each scale that is chosen at run time would
-  // walk all the way back to the function's arguments.
-  SetVector<Value> sources;
-  sources.insert(value);
-  for (unsigned i = 0; i < sources.size(); ++i) {
-    Operation *op = sources[i].getDefiningOp();
-    if (!op || i == kSearchLimit)
-      return false;
-    sources.insert_range(op->getOperands());
-    getUsedValuesDefinedAbove(op->getRegions(), sources);
-  }
-  return isConstantExpression(value);
-}
-
-std::optional<Tensor> qdq::readConstant(Value value, Signedness signedness) {
-  if (!isConstant(value))
-    return std::nullopt;
-  return tryEvaluateConstant(value, signedness);
-}
-
 Value qdq::foldIfSmallConstant(LocBuilder &builder, Value value) {
   constexpr int64_t maxElements = 1 << 16;
   auto type = cast<RankedTensorType>(value.getType());
   if (matchPattern(value, m_Constant()) || !type.hasStaticShape() ||
       type.getNumElements() > maxElements)
     return value;
-  std::optional<Tensor> tensor = readConstant(value, Signedness::Signed);
+  std::optional<Tensor> tensor = tryEvaluateConstant(value);
   return tensor ? createConstant(builder, builder.getLoc(), *tensor) : value;
 }
 

@@ -7,9 +7,8 @@
 #ifndef QDQ_TRANSFORMS_UTILS_H
 #define QDQ_TRANSFORMS_UTILS_H
 
-#include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Support/Error.h"
-#include "QDQ/Support/Tensor.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/PatternMatch.h"
@@ -49,11 +48,6 @@ std::string getTypeName(mlir::Type type,
 //===----------------------------------------------------------------------===//
 // Constants
 //===----------------------------------------------------------------------===//
-
-/// Whether `value` is a constant expression of at most `kSearchLimit` ops.
-bool isConstant(mlir::Value value);
-
-std::optional<Tensor> readConstant(mlir::Value value, Signedness signedness);
 
 /// Replaces a small constant expression by its value, which canonicalizations
 /// and readers of the IR can then see. Returns any other value as it is.

@@ -1,0 +1,9 @@
+qdq_add_unittest(Transforms MLIR
+  PropertyTest.cpp
+  RandomGraph.cpp
+
+  LINK
+  QDQ::Pipelines
+  )
+target_compile_definitions(TransformsTests PRIVATE
+  QDQ_LIT_CASES="${PROJECT_SOURCE_DIR}/test/Transforms")
