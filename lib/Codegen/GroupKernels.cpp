@@ -12,6 +12,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace qdq {
@@ -120,6 +121,15 @@ static void cloneInto(OpBuilder &builder, Operation *op, IRMapping &mapping) {
       mapping.map(from, to);
 }
 
+/// Tells each node of the model which kernel it is in.
+static void remarkOnNodes(plan::KernelOp kernel) {
+  Location loc = kernel.getLoc();
+  auto fused = dyn_cast<FusedLoc>(loc);
+  for (Location node : fused ? fused.getLocations() : ArrayRef(loc))
+    remark::analysis(node, remark::RemarkOpts::name("node").category("qdq"))
+        << remark::metric("Kernel", kernel.getName());
+}
+
 static void eraseDeadOps(Block &body) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
     if (isOpTriviallyDead(&op))
@@ -154,6 +164,7 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
         builder, loc, (slice.getKind() + "_" + Twine(number)).str(),
         builder.getFunctionType(inputs.getTypes(), root.getType()));
     symbols.insert(kernel);
+    remarkOnNodes(kernel);
     builder.setInsertionPointToStart(&kernel.front());
     IRMapping mapping;
     mapping.map(inputs, kernel.getArguments());

@@ -194,14 +194,17 @@ Value TensorBuilder::sinkElementwise(Value value,
       input = cloneView(view, input);
     inputs.push_back(sinkElementwise(input, isSource, finish));
   }
-  return map(inputs, getElementTypeOrSelf(value), [&](ValueRange elements) {
-    IRMapping mapping;
-    mapping.map(op.getRegionInputArgs(), elements);
-    for (Operation &scalar : op.getBody()->without_terminator())
-      clone(scalar, mapping);
-    return mapping.lookupOrDefault(
-        op.getBody()->getTerminator()->getOperand(0));
-  });
+  Value result =
+      map(inputs, getElementTypeOrSelf(value), [&](ValueRange elements) {
+        IRMapping mapping;
+        mapping.map(op.getRegionInputArgs(), elements);
+        for (Operation &scalar : op.getBody()->without_terminator())
+          clone(scalar, mapping);
+        return mapping.lookupOrDefault(
+            op.getBody()->getTerminator()->getOperand(0));
+      });
+  result.getDefiningOp()->setLoc(op.getLoc());
+  return result;
 }
 
 Value TensorBuilder::convertScalar(Value value, Type type, bool isUnsigned) {

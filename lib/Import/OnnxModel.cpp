@@ -170,6 +170,12 @@ Expected<OnnxModel> OnnxModel::open(StringRef path) {
 
 ArrayRef<OnnxInput> OnnxModel::getInputs() const { return file->inputs; }
 
+std::vector<OnnxNode> OnnxModel::getNodes() const {
+  std::vector<OnnxNode> nodes;
+  importer::listNodes(file->proto.graph(), nodes);
+  return nodes;
+}
+
 //===----------------------------------------------------------------------===//
 // Input shapes
 //===----------------------------------------------------------------------===//

@@ -36,6 +36,14 @@ static std::string getNodeName(const NodeProto &node) {
                                                               : node.name());
 }
 
+void listNodes(const GraphProto &graph, std::vector<OnnxNode> &nodes) {
+  for (const NodeProto &node : graph.node()) {
+    nodes.push_back({getNodeName(node), toText(getOperatorName(node))});
+    for (const onnx::AttributeProto &attribute : node.attribute())
+      listNodes(attribute.g(), nodes);
+  }
+}
+
 Error checkOperators(const GraphProto &graph, const onnx::ModelProto &model) {
   std::map<std::string, SmallVector<const NodeProto *>> unsupported;
   for (const NodeProto &node : graph.node())

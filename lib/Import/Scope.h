@@ -58,6 +58,9 @@ private:
   llvm::StringMap<const onnx::TensorProto *> initializers;
 };
 
+/// Appends the nodes of `graph` and of the graphs within it.
+void listNodes(const onnx::GraphProto &graph, std::vector<OnnxNode> &nodes);
+
 /// Refuses a graph with operators that are not in the table, listing them all.
 llvm::Error checkOperators(const onnx::GraphProto &graph,
                            const onnx::ModelProto &model);

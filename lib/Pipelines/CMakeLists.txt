@@ -7,6 +7,7 @@ qdq_add_library(Pipelines MLIR
   Reference/Run.cpp
   Reference/Split.cpp
   Registration.cpp
+  Report.cpp
   Verify.cpp
 
   LINK

@@ -9,6 +9,7 @@
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Pipelines/Report.h"
 #include "QDQ/Support/Chip.h"
 #include "QDQ/Transforms/Passes.h"
 
@@ -78,6 +79,18 @@ static LogicalResult exportPlan(func::FuncOp function, Bundle &bundle) {
   return writeWeights(weights, weightsEnd, bundle);
 }
 
+static LogicalResult optimize(ModuleOp module, Report *report) {
+  if (report)
+    report->recordSource(module);
+  PassManager passes(module.getContext());
+  buildOptimizePipeline(passes);
+  if (failed(passes.run(module)))
+    return failure();
+  if (report)
+    report->recordRewrites(module);
+  return success();
+}
+
 FailureOr<Bundle> qdq::compile(ModuleOp original,
                                const CompileOptions &options) {
   if (llvm::Error error = lookUpChip(options.target).takeError())
@@ -88,15 +101,16 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (failed(function))
     return failure();
   FailureOr<Signature> signature = getSignature(*function);
-  if (failed(signature))
+  if (failed(signature) || failed(optimize(*module, options.report)))
     return failure();
 
   PassManager passes(module->getContext());
-  buildOptimizePipeline(passes);
   buildGPUPlanPipeline(passes, options.target);
   buildGPUKernelPipeline(passes, options.target);
   if (failed(passes.run(*module)))
     return failure();
+  if (options.report)
+    options.report->recordKernels(*module);
 
   Bundle bundle;
   bundle.target = options.target;

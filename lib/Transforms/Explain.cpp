@@ -22,23 +22,31 @@ namespace qdq {
 using namespace mlir;
 using namespace qdq;
 
-SmallVector<StringRef> qdq::getNodeNames(Location location) {
-  llvm::SmallSetVector<StringRef, 4> names;
+SmallVector<Location> qdq::getNodes(Location location) {
+  llvm::SmallSetVector<Location, 4> nodes;
   location->walk([&](Location part) {
-    auto named = dyn_cast<NameLoc>(part);
-    if (named)
-      names.insert(named.getName());
-    return named ? WalkResult::skip() : WalkResult::advance();
+    if (!isa<NameLoc, FileLineColLoc>(part))
+      return WalkResult::advance();
+    nodes.insert(part);
+    return WalkResult::skip();
   });
-  return llvm::to_vector(names);
+  return llvm::to_vector(nodes);
+}
+
+void qdq::forEachComputation(Operation *root,
+                             function_ref<void(Operation *)> visit) {
+  root->walk([&](Operation *op) {
+    if (op->getNumResults() > 0 && isa<TensorType>(op->getResultTypes()[0]) &&
+        !isa<arith::ConstantOp, tensor::EmptyOp>(op))
+      visit(op);
+  });
 }
 
 /// The node that `op` comes from, or else the op's own name.
 static std::string describe(Operation *op) {
-  SmallVector<StringRef> names = getNodeNames(op->getLoc());
-  if (names.empty())
-    return llvm::formatv("a {0}", op->getName());
-  return llvm::formatv("'{0}'", names.front());
+  if (auto node = op->getLoc()->findInstanceOf<NameLoc>())
+    return llvm::formatv("'{0}'", node.getName().getValue());
+  return llvm::formatv("a {0}", op->getName());
 }
 
 //===----------------------------------------------------------------------===//
@@ -60,14 +68,17 @@ static std::string describeFactor(Value tensor) {
       describeElements(source.getInput(), source.getSignedness()));
 }
 
-/// `op`, if it is a float contraction.
+/// `op`, if it is a float contraction. A norm's sum of squares is not one.
 static std::optional<Reduction> matchContraction(Operation *op) {
   std::optional<Reduction> reduction = matchReduction(op);
-  return reduction && getFactors(*reduction).size() == 2 ? reduction
+  if (!reduction)
+    return std::nullopt;
+  SmallVector<OpOperand *, 2> factors = getFactors(*reduction);
+  return factors.size() == 2 && factors[0] != factors[1] ? reduction
                                                          : std::nullopt;
 }
 
-std::string qdq::describePrecision(Operation *op) {
+static std::string describePrecision(Operation *op) {
   Value result = op->getResult(0);
   if (auto contract = dyn_cast<ContractOp>(op))
     return llvm::formatv(
@@ -100,6 +111,30 @@ std::string qdq::describePrecision(Operation *op) {
   if (stored.isInteger() && !stored.isInteger(1))
     return llvm::formatv("{0}-bit integers", stored.getIntOrFloatBitWidth());
   return getTypeName(stored);
+}
+
+llvm::MapVector<Location, std::string> qdq::describeNodes(Operation *root) {
+  // Of a node's ops, the one that does the most work speaks for it, and among
+  // equals the last.
+  auto weigh = [](Operation *op) {
+    if (isa<ContractOp>(op) || matchContraction(op))
+      return 3;
+    if (matchReduction(op))
+      return 2;
+    return Movement::match(op) || isa<linalg::FillOp>(op) ? 0 : 1;
+  };
+  llvm::MapVector<Location, std::string> precisions;
+  DenseMap<Location, int> weights;
+  forEachComputation(root, [&](Operation *op) {
+    int weight = weigh(op);
+    for (Location node : getNodes(op->getLoc())) {
+      if (weight < weights[node])
+        continue;
+      weights[node] = weight;
+      precisions[node] = describePrecision(op);
+    }
+  });
+  return precisions;
 }
 
 //===----------------------------------------------------------------------===//
@@ -156,8 +191,14 @@ static std::string explainDequantize(DequantizeOp op) {
   // The order of uses is an accident of the rewrites.
   auto reasons = llvm::map_to_vector(users, explainUse);
   llvm::sort(reasons);
-  reasons.erase(llvm::unique(reasons), reasons.end());
-  return llvm::join(reasons, "; ");
+  // A reason that the next one repeats, perhaps with more detail, adds nothing.
+  SmallVector<StringRef> distinct;
+  for (StringRef reason : reasons) {
+    if (!distinct.empty() && reason.starts_with(distinct.back()))
+      distinct.pop_back();
+    distinct.push_back(reason);
+  }
+  return llvm::join(distinct, "; ");
 }
 
 std::vector<Explanation> qdq::explain(Operation *root) {
@@ -220,6 +261,9 @@ struct ExplainPass final : qdq::impl::ExplainPassBase<ExplainPass> {
         remark::missed(item.location, options)
             << precision << remark::reason("{0}", item.reason);
     }
+    for (const auto &[node, precision] : describeNodes(getOperation()))
+      remark::analysis(node, remark::RemarkOpts::name("node").category("qdq"))
+          << remark::metric("Precision", precision);
   }
 };
 } // namespace

@@ -1,2 +1,2 @@
-qdq_add_library(ToolSupport MLIR INTERNAL Tool.cpp LINK QDQ::Pipelines)
+qdq_add_library(ToolSupport MLIR INTERNAL RewriteFlags.cpp Tool.cpp LINK QDQ::Pipelines)
 target_include_directories(QDQToolSupport PUBLIC .)

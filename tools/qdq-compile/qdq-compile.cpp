@@ -7,7 +7,7 @@
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/ModelFile.h"
 #include "QDQ/Support/Chip.h"
-#include "Tool.h"
+#include "RewriteFlags.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -39,6 +39,7 @@ struct Flags {
   cl::opt<bool> listTargets{"list-targets", category,
                             cl::desc("List the targets, and compile nothing")};
   ShapeFlags shapes;
+  RewriteFlags rewrites;
 };
 } // namespace
 
@@ -47,7 +48,7 @@ static SmallVector<StringRef> getTargetNames() {
       getChips(), [](const Chip &chip) -> StringRef { return chip.name; });
 }
 
-static FailureOr<Bundle> compileModel(const Flags &flags) {
+static FailureOr<Bundle> compileModel(const Flags &flags, Report &account) {
   ImportOptions shapes;
   if (failed(report(lookUpChip(flags.target).takeError())) ||
       failed(report(flags.shapes.addTo(shapes))))
@@ -57,12 +58,14 @@ static FailureOr<Bundle> compileModel(const Flags &flags) {
   FailureOr<ModelFile> file = ModelFile::open(flags.model, *context);
   if (failed(file))
     return failure();
+  account = Report(file->getNodes());
   FailureOr<OwningOpRef<ModuleOp>> module = std::move(*file).load(shapes);
-  if (failed(module))
+  if (failed(module) || failed(flags.rewrites.apply(**module, account)))
     return failure();
 
   CompileOptions options;
   options.target = flags.target;
+  options.report = flags.rewrites.reports() ? &account : nullptr;
   return compile(**module, options);
 }
 
@@ -101,11 +104,14 @@ static LogicalResult run(const Flags &flags) {
   if (flags.output.empty() || flags.output == "-")
     return fail("expected -o, with the folder to write the bundle to");
 
-  FailureOr<Bundle> bundle = compileModel(flags);
+  Report account;
+  FailureOr<Bundle> bundle = compileModel(flags, account);
   if (failed(bundle) ||
       failed(report(writeUninterrupted(*bundle, flags.output))))
     return failure();
-  printSummary(*bundle, flags.output);
+  flags.rewrites.print(account);
+  if (flags.rewrites.format != RewriteFlags::Format::JSON)
+    printSummary(*bundle, flags.output);
   return success();
 }
 

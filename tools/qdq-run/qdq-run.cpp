@@ -9,9 +9,11 @@
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Runtime/Npy.h"
 #include "QDQ/Support/Files.h"
+#include "RewriteFlags.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -65,6 +67,7 @@ struct Flags {
   cl::opt<uint64_t> seed{"seed", cl::value_desc("N"),
                          cl::desc("The seed of random inputs"), category};
   ShapeFlags shapes;
+  RewriteFlags rewrites;
 
   cl::opt<std::string> outputFolder{
       "output-dir", cl::value_desc("DIR"), category,
@@ -124,7 +127,9 @@ private:
   /// Where text for people goes.
   raw_ostream &getStream() const {
     ProgressLine::erase();
-    return flags.profile == ProfileFormat::JSON ? llvm::errs() : llvm::outs();
+    bool printsJSON = flags.profile == ProfileFormat::JSON ||
+                      flags.rewrites.format == RewriteFlags::Format::JSON;
+    return printsJSON ? llvm::errs() : llvm::outs();
   }
 
   const Flags &flags;
@@ -152,6 +157,14 @@ LogicalResult Runner::openDevice(StringRef target) {
   if (device.profiles && kind == DeviceKind::Reference)
     return fail("the reference has no kernels to profile; name a chip, as in "
                 "--target=gfx942");
+  if (flags.rewrites.reports() && kind == DeviceKind::Reference)
+    return fail("the reference rewrites nothing and has no kernels to report "
+                "on; name a chip, as in --target=gfx942");
+  if (flags.rewrites.reports() && device.profiles &&
+      (flags.profile == ProfileFormat::JSON ||
+       flags.rewrites.format == RewriteFlags::Format::JSON))
+    return fail("JSON stands alone on standard output; ask for --report and "
+                "--profile in separate runs");
   if (flags.profileSample && (kind != DeviceKind::Emulator || verifies()))
     return fail("--profile-sample needs the emulator, and leaves no whole "
                 "outputs to verify");
@@ -182,6 +195,9 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
   if (!shapes.dimensions.empty() || !shapes.inputShapes.empty())
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");
+  if (flags.rewrites.reports() || flags.rewrites.strips())
+    return fail("a bundle is already compiled; give --report and --qdq-strip "
+                "to qdq-compile, or run the model");
   if (verifies() && flags.verifyAgainst.empty())
     return fail("a bundle holds no graph to verify with; name its model with "
                 "--verify-against=MODEL");
@@ -208,11 +224,18 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
   FailureOr<ModelFile> file = ModelFile::open(flags.model, *context);
   if (failed(file) || failed(readInputs(file->getInputs())))
     return failure();
+  Report account(file->getNodes());
   FailureOr<OwningOpRef<ModuleOp>> loaded = loadForInputs(std::move(*file));
-  if (failed(loaded))
+  if (failed(loaded) || failed(flags.rewrites.apply(**loaded, account)))
     return failure();
   module = std::move(*loaded);
-  return device.load(*module);
+
+  llvm::SaveAndRestore reporting(device.compileOptions.report,
+                                 flags.rewrites.reports() ? &account : nullptr);
+  FailureOr<std::unique_ptr<LoadedModel>> model = device.load(*module);
+  if (succeeded(model))
+    flags.rewrites.print(account);
+  return model;
 }
 
 LogicalResult Runner::emitOutputs(ArrayRef<Port> ports,

@@ -36,6 +36,12 @@ struct OnnxInput {
   std::optional<std::vector<OnnxDimension>> shape;
 };
 
+/// A node of the graph. The ops that it becomes have `name` as their location.
+struct OnnxNode {
+  std::string name;
+  std::string operatorName;
+};
+
 /// What the caller knows about the inputs. It must fix all of their shapes.
 struct ImportOptions {
   /// The sizes of symbolic dimensions.
@@ -65,6 +71,9 @@ public:
 
   /// The inputs, in the order of the imported function's arguments.
   llvm::ArrayRef<OnnxInput> getInputs() const;
+
+  /// The nodes in the file's order, each followed by those of its branches.
+  std::vector<OnnxNode> getNodes() const;
 
   /// Builds a verified module with one function on static shapes, and loads the
   /// dialects that it needs. The module shares the weights, and may outlive

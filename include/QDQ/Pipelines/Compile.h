@@ -17,6 +17,8 @@ class OpPassManager;
 
 namespace qdq {
 
+class Report;
+
 /// From qdq and linalg ops to a plan whose `plan.kernel` ops hold linalg ops,
 /// with their schedules. Nothing is optimized: see `buildOptimizePipeline`.
 void buildGPUPlanPipeline(mlir::OpPassManager &passes, llvm::StringRef target);
@@ -31,6 +33,8 @@ void registerGPUPipelines();
 struct CompileOptions {
   /// A chip or a target id, such as `gfx942` or `gfx942:sramecc+:xnack-`.
   std::string target;
+  /// If given, it records what becomes of each node.
+  Report *report = nullptr;
 };
 
 /// Optimizes and compiles the entry function of `module`, which must have

@@ -30,6 +30,11 @@ public:
 
   llvm::ArrayRef<DeclaredInput> getInputs() const { return inputs; }
 
+  /// None for MLIR, whose ops stand for themselves.
+  std::vector<OnnxNode> getNodes() const {
+    return onnx ? onnx->getNodes() : std::vector<OnnxNode>();
+  }
+
   /// The verified module, on the static shapes that `options` give.
   mlir::FailureOr<mlir::OwningOpRef<mlir::ModuleOp>>
   load(const ImportOptions &options = {}) &&;

@@ -8,6 +8,7 @@
 #define QDQ_TRANSFORMS_EXPLAIN_H
 
 #include "mlir/IR/Operation.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <string>
 #include <vector>
@@ -38,11 +39,18 @@ llvm::StringRef getName(Explanation::Kind kind);
 /// Explains each contraction, quantize and dequantize in `root`, in order.
 std::vector<Explanation> explain(mlir::Operation *root);
 
-/// The types that `op` computes in, as in `f32` or `u8 x i8 -> i32`.
-std::string describePrecision(mlir::Operation *op);
+/// The nodes of the model that `location` covers, in order. A node is a name,
+/// or for an op that has none, a place in a file.
+llvm::SmallVector<mlir::Location> getNodes(mlir::Location location);
 
-/// The names of the model's nodes that `location` covers, in order.
-llvm::SmallVector<llvm::StringRef> getNodeNames(mlir::Location location);
+/// Visits the ops in `root` that compute a tensor, in order.
+void forEachComputation(mlir::Operation *root,
+                        llvm::function_ref<void(mlir::Operation *)> visit);
+
+/// The types that each node computes in, as in `f32` or `u8 x i8 -> i32`. A
+/// node with nothing left to compute has no entry.
+llvm::MapVector<mlir::Location, std::string>
+describeNodes(mlir::Operation *root);
 
 } // namespace qdq
 

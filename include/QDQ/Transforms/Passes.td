@@ -103,8 +103,9 @@ def ExplainPass : Pass<"qdq-explain"> {
   let summary = "Says what is computed on codes, and why the rest is not";
   let description = [{
     Changes nothing. Emits a remark in the category `qdq` for each contraction,
-    and for each quantize and dequantize that is left. `--remarks-filter=qdq`
-    shows them.
+    for each quantize and dequantize that is left, and for each node's
+    precision. `--remarks-filter=qdq` shows them all, and
+    `--remarks-filter-missed=qdq` only what stays in float.
   }];
 }
 

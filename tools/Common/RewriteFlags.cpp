@@ -1,0 +1,43 @@
+//===- RewriteFlags.cpp - --qdq-strip and --report ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "RewriteFlags.h"
+
+#include "QDQ/Transforms/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+using namespace qdq;
+using namespace qdq::tool;
+
+LogicalResult RewriteFlags::apply(ModuleOp module, Report &report) const {
+  if (!strips())
+    return success();
+  if (reports())
+    report.recordSource(module);
+  std::string options = strip;
+  if (!options.empty() && !StringRef(options).contains('='))
+    options.insert(0, "types=");
+  std::unique_ptr<Pass> pass = createStripPass();
+  if (failed(pass->initializeOptions(options, [&](const Twine &) {
+        return fail("expected --qdq-strip to have storage types, or the "
+                    "options types=LIST and clamp=BOOL, but got '" +
+                    strip + "'");
+      })))
+    return failure();
+  PassManager passes(module.getContext());
+  passes.addPass(std::move(pass));
+  return passes.run(module);
+}
+
+void RewriteFlags::print(const Report &report) const {
+  ProgressLine::erase();
+  if (format == Format::Table)
+    report.printTable(llvm::outs());
+  else if (format == Format::JSON)
+    report.printJSON(llvm::outs());
+}

@@ -1,0 +1,47 @@
+//===- RewriteFlags.h - --qdq-strip and --report --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TOOLS_COMMON_REWRITEFLAGS_H
+#define QDQ_TOOLS_COMMON_REWRITEFLAGS_H
+
+#include "QDQ/Pipelines/Report.h"
+#include "Tool.h"
+
+namespace qdq::tool {
+
+/// The flags that ask for lossy rewrites, and for an account of all rewrites.
+struct RewriteFlags {
+  enum class Format { Off, Table, JSON };
+
+  llvm::cl::opt<std::string> strip{
+      "qdq-strip", llvm::cl::ValueOptional, llvm::cl::value_desc("OPTIONS"),
+      llvm::cl::desc(
+          "Remove quantize-dequantize pairs from activations (lossy). Takes\n"
+          "storage types, as in --qdq-strip=16 or --qdq-strip=u8,i8, or the\n"
+          "pass's options, as in --qdq-strip='types=16 clamp=false'"),
+      llvm::cl::cat(getCategory())};
+  llvm::cl::opt<Format> format{
+      "report", llvm::cl::ValueOptional,
+      llvm::cl::desc("Each node's kernel and precision, and why QDQ is left"),
+      llvm::cl::values(clEnumValN(Format::Table, "", "As a table"),
+                       clEnumValN(Format::Table, "table", "As a table"),
+                       clEnumValN(Format::JSON, "json",
+                                  "As JSON, alone on standard output")),
+      llvm::cl::cat(getCategory())};
+
+  bool strips() const { return strip.getNumOccurrences() > 0; }
+  bool reports() const { return format != Format::Off; }
+
+  /// Strips `module` if that was asked for, once `report` has seen it whole.
+  mlir::LogicalResult apply(mlir::ModuleOp module, Report &report) const;
+
+  /// Prints `report`, if that was asked for.
+  void print(const Report &report) const;
+};
+
+} // namespace qdq::tool
+
+#endif // QDQ_TOOLS_COMMON_REWRITEFLAGS_H
