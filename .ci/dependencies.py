@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that each library includes only what its layer may use."""
+"""Checks that each library keeps to its layer, and leaves the process to its host."""
 
 import re
 import sys
@@ -38,6 +38,11 @@ PRIVATE = {"google", "lld", "onnx"}
 EXTERNAL = {"llvm", "mlir", *PRIVATE}
 # The emulator checks the compiler, so it must not share its facts about chips.
 FORBIDDEN = {("Emulator", "Support/Chip.h")}
+# Printing, exiting and flags are for the tools.
+HOST_ONLY = re.compile(
+    r"\b(?:(?:outs|errs|dbgs)\(\)|std::c(?:out|err)\b|cl::(?:opt|list)<"
+    r"|(?:f?printf|_?[eE]xit|abort|report_fatal_error|reportFatal\w+)\()"
+)
 
 
 def find_library(path: str) -> str | None:
@@ -56,15 +61,37 @@ def check(file: Path, library: str | None) -> list[str]:
     if library is None:
         return [f"{place}: error: its library is not in {Path(__file__).name}"]
     errors = []
-    for header in re.findall(r'^\s*#?include ["<](?:QDQ/)?(.+)[">]', file.read_text(), re.M):
+    text = re.sub(r"//.*", "", file.read_text())
+    for use in HOST_ONLY.findall(text):
+        errors.append(f"{place}: error: a library may not use {use}")
+    for header in re.findall(r'^\s*#?include ["<](?:QDQ/)?(.+)[">]', text, re.M):
         used = find_library(header)
         if (used and used not in find_allowed(library)) or (library, header) in FORBIDDEN:
             errors.append(f"{place}: error: {library} may not include {header}")
     return errors
 
 
+def check_links() -> list[str]:
+    lists = {
+        library: path.read_text()
+        for library in MAY_USE
+        if (path := ROOT / "lib" / library / "CMakeLists.txt").exists()
+    }
+    owners = {
+        target: library
+        for library, text in lists.items()
+        for target in re.findall(r"qdq_add_library\((\w+)", text)
+    }
+    return [
+        f"lib/{library}/CMakeLists.txt: error: {library} may not link {target}"
+        for library, text in lists.items()
+        for target in re.findall(r"\bQDQ(?:::)?(\w+)", text)
+        if owners.get(target, library) not in find_allowed(library)
+    ]
+
+
 def main() -> int:
-    errors = [
+    errors = check_links() + [
         error
         for tree in (ROOT / "lib", ROOT / "include/QDQ")
         for file in sorted(tree.rglob("*"))
