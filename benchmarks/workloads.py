@@ -295,6 +295,17 @@ class Conversion(Workload):
     def storage(self) -> Any:
         return np.int8 if self.bits == 8 else ml_dtypes.int4
 
+    @property
+    def parameter_shape(self) -> tuple[int, ...]:
+        blocks = self.rows, self.columns // self.block
+        each = {"tensor": (), "axis0": (self.rows,), "axis1": (self.columns,), "blocked": blocks}
+        return each[self.granularity]
+
+    @property
+    def size(self) -> int:
+        """The bytes of the input, the output, the scales and the zero points."""
+        return (self.rows * self.columns + math.prod(self.parameter_shape)) * (32 + self.bits) // 8
+
     def broadcast(self, parameter: Array) -> Array:
         parameter = parameter.astype(np.float32)
         if self.granularity == "blocked":
@@ -303,9 +314,7 @@ class Conversion(Workload):
 
     def make_tensors(self) -> Tensors:
         rng, shape = np.random.default_rng(0), (self.rows, self.columns)
-        blocks = self.rows, self.columns // self.block
-        each = {"tensor": (), "axis0": shape[:1], "axis1": shape[1:], "blocked": blocks}
-        scale = rng.uniform(0.01, 0.03, each[self.granularity]).astype(np.float32)
+        scale = rng.uniform(0.01, 0.03, self.parameter_shape).astype(np.float32)
         zero = rng.choice([-3, -1, 1, 2], scale.shape).astype(self.storage)
         if self.direction == "dequantize":
             x = rng.integers(-self.limit, self.limit, shape, np.int8).astype(self.storage)

@@ -1,0 +1,165 @@
+"""Compiles a workload with Triton, once for each of several tiles."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import triton
+from bundles import Case, Failure, Plan, get_wave_size
+from peers import triton_kernels
+from peers.layouts import prepare_int8_layer
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+from workloads import Array, Conv, Conversion, Gemm, Int4Matmul, Tensors, Workload, pack_nibbles
+
+# Rows, columns, depth and waves.
+INT8_TILES = [(256, 256, 128, 8), (256, 128, 128, 8), (256, 64, 128, 4), (128, 128, 128, 4)]
+INT8_TILES += [(128, 128, 64, 4), (128, 64, 64, 4), (64, 64, 64, 1), (32, 32, 128, 1)]
+# Rows, columns and waves.
+INT4_TILES = [(256, 128, 4), (128, 128, 4), (64, 64, 2)]
+# Without a matrix instruction, Triton unrolls every multiply-add of a tile.
+VECTOR_UNIT_TILES = [(128, 64, 8), (64, 64, 4)]
+SKINNY_TILES = [(16, 256, 4), (16, 64, 1), (16, 16, 1)]
+DEPTHWISE_TILES = [(64, 64, 4), (64, 32, 1), (16, 32, 1)]
+CONVERSION_TILES = [(1, 4096, 4), (16, 1024, 4), (16, 256, 1)]
+# Columns, depth and waves.
+MATVEC_TILES = [(8, 2048, 1), (32, 1024, 4)]
+
+
+@dataclass
+class Candidate:
+    kernel: Any
+    # The arguments between the input and the output, and those after them.
+    weights: list[Array]
+    scalars: list[int]
+    constants: dict[str, Any]
+    extent: tuple[int, int]
+    tile: dict[str, int]
+    waves: int
+
+    def describe(self) -> str:
+        sizes = "x".join(map(str, self.tile.values()))
+        return f"{self.kernel.__name__} {sizes}, {self.waves} waves"
+
+
+def list_int8_layer(workload: Gemm | Conv, tensors: Tensors) -> Iterator[Candidate]:
+    w, *vectors = prepare_int8_layer(workload, tensors)
+    n = len(w)
+    m = workload.m if isinstance(workload, Gemm) else workload.output_size**2
+    constants = {"Y_ZERO": float(tensors["y_zero"])}
+    if isinstance(workload, Gemm) or workload.window == workload.stride == 1:
+        kernel, run = triton_kernels.gemm, w.shape[-1]
+        constants |= {"M": m, "K": run, "N": n}
+    else:
+        constants |= {"SIZE": workload.size, "C": workload.channels, "WINDOW": workload.window}
+        constants |= {"STRIDE": workload.stride, "X_ZERO": int(tensors["x_zero"])}
+        if workload.is_depthwise:
+            weights = [w.reshape(n, -1).T, *vectors]
+            for rows, columns, waves in DEPTHWISE_TILES:
+                tile = {"BM": rows, "BN": columns}
+                yield Candidate(
+                    triton_kernels.depthwise, weights, [], constants, (m, n), tile, waves
+                )
+            return
+        w = w.reshape(n, workload.window, -1)
+        w = np.pad(w, [(0, 0), (0, 0), (0, -w.shape[-1] % 32)])
+        kernel, run = triton_kernels.conv, w.shape[-1]
+        constants |= {"N": n, "RUN": run}
+    for rows, columns, depth, waves in INT8_TILES:
+        if n % columns == 0 and rows < 2 * m:
+            tile = {"BM": rows, "BN": columns, "BK": min(depth, run & -run)}
+            yield Candidate(kernel, [w, *vectors], [], constants, (m, n), tile, waves)
+
+
+def list_int4_matmul(workload: Int4Matmul, tensors: Tensors, chip: str) -> Iterator[Candidate]:
+    nibbles, zeros = workload.unpack(tensors["w"]), workload.unpack(tensors["zero"])
+
+    def interleave(distance: int) -> Array:
+        parts = nibbles.reshape(-1, 4, distance).astype(np.uint16)
+        words: Array = parts[:, 0] | parts[:, 1] << 4 | parts[:, 2] << 8 | parts[:, 3] << 12
+        return words.view(np.int16)
+
+    constants, extent = {"K": workload.k, "BLOCK": workload.block}, (workload.m, workload.n)
+    weights = [interleave(32), tensors["scale"].T, pack_nibbles(zeros.T)]
+    tiles = (
+        VECTOR_UNIT_TILES if workload.real == "f32" and get_wave_size(chip) == 32 else INT4_TILES
+    )
+    for rows, columns, waves in SKINNY_TILES if workload.m <= 16 else tiles:
+        kernel, tile = triton_kernels.int4_matmul, {"BM": rows, "BN": columns}
+        shape = constants | {"M": workload.m}
+        yield Candidate(kernel, weights, [workload.n], shape, extent, tile, waves)
+    if workload.m == 1:
+        weights = [interleave(8), tensors["scale"], tensors["zero"]]
+        for columns, depth, waves in MATVEC_TILES:
+            kernel, tile = triton_kernels.int4_matvec, {"BN": columns, "BK": depth}
+            yield Candidate(kernel, weights, [workload.n], constants, extent, tile, waves)
+
+
+def list_conversion(workload: Conversion, tensors: Tensors) -> Iterator[Candidate]:
+    zeros = tensors["zero"].astype(np.int8).ravel()
+    if workload.bits == 4:
+        zeros = pack_nibbles(np.pad(zeros, (0, len(zeros) % 2))).view(np.int8)
+    constants = {"COLUMNS": workload.columns, "BITS": workload.bits, "BLOCK": workload.block}
+    named = constants | {"GRANULARITY": workload.granularity}
+    weights, extent = [tensors["scale"], zeros], (workload.rows, workload.columns)
+    for rows, columns, waves in CONVERSION_TILES:
+        tile = {"BM": rows, "BN": columns}
+        yield Candidate(triton_kernels.convert, weights, [], named, extent, tile, waves)
+
+
+def build(candidate: Candidate, case: Case, chip: str, folder: Path) -> None:
+    plan = Plan(chip, case)
+    (x,), (y,) = plan.ports.values()
+    names = {"i4": "i8", "f16": "fp16", "f32": "fp32"}
+    elements = [
+        x["type"],
+        *(f"{w.dtype.kind}{8 * w.itemsize}" for w in candidate.weights),
+        y["type"],
+    ]
+    types = [f"*{names.get(name, name)}" for name in elements] + ["i32"] * len(candidate.scalars)
+    signature = dict.fromkeys(candidate.kernel.arg_names, "constexpr")
+    signature.update(zip(candidate.kernel.arg_names, types))
+    # What Triton's launcher would find: aligned arguments, and tensors under 2 GiB.
+    hints = {
+        (index,): [["tt.divisibility", 16]] + [["tt.pointer_range", 32]] * name.startswith("*")
+        for index, name in enumerate(types)
+    }
+    lanes = get_wave_size(chip)
+    try:
+        kernel = triton.compile(
+            ASTSource(candidate.kernel, signature, candidate.constants | candidate.tile, hints),
+            target=GPUTarget("hip", chip, lanes),
+            options={"num_warps": candidate.waves, "enable_fp_fusion": True},
+        )
+    except (triton.TritonError, RuntimeError) as error:
+        raise Failure(str(error).strip().splitlines()[-1]) from error
+
+    sizes = candidate.tile.get("BM", 1), candidate.tile["BN"]
+    plan.add_launch(
+        kernel.name,
+        [-(-whole // size) for whole, size in zip(candidate.extent, sizes)],
+        [candidate.waves * lanes],
+        *plan.inputs,
+        *map(plan.add_weights, candidate.weights),
+        *plan.outputs,
+        *({"type": "i32", "value": value} for value in candidate.scalars),
+        # Triton appends two pointers to scratch space, which these kernels do not use.
+        *[{"type": "u64", "value": 0}] * 2,
+        lds=kernel.metadata.shared,
+    )
+    plan.write(folder, kernel.asm["hsaco"])
+
+
+def list_builders(workload: Workload, case: Case, chip: str) -> dict[str, Callable[[Path], None]]:
+    tensors = workload.make_tensors()
+    if isinstance(workload, Gemm | Conv):
+        candidates = list_int8_layer(workload, tensors)
+    elif isinstance(workload, Int4Matmul):
+        candidates = list_int4_matmul(workload, tensors, chip)
+    else:
+        assert isinstance(workload, Conversion)
+        candidates = list_conversion(workload, tensors)
+    return {each.describe(): partial(build, each, case, chip) for each in candidates}
