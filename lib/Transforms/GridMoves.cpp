@@ -371,7 +371,8 @@ llvm::Error Grid::narrow(unsigned dim, int64_t offset, int64_t size) {
 }
 
 llvm::Error Grid::pad(tensor::PadOp op) {
-  for (unsigned dim : op.getPaddedDims().set_bits()) {
+  llvm::SmallBitVector padded = op.getPaddedDims();
+  for (unsigned dim : padded.set_bits()) {
     int64_t size = op.getResultType().getDimSize(dim);
     if (blocks[dim] == kShared) {
       shape[dim] = size;

@@ -81,7 +81,8 @@ static llvm::Error moveGridBack(Grid &grid, const Movement &movement,
     return grid.reshape(shape, movement.getGroups());
   case Kind::Pad: {
     auto pad = cast<tensor::PadOp>(movement.op);
-    for (unsigned dim : pad.getPaddedDims().set_bits())
+    llvm::SmallBitVector padded = pad.getPaddedDims();
+    for (unsigned dim : padded.set_bits())
       if (llvm::Error error =
               grid.narrow(dim, pad.getStaticLow()[dim], shape[dim]))
         return error;

@@ -88,7 +88,8 @@ static Value fillWithZeroPoints(LocBuilder &builder, tensor::PadOp pad,
         SmallVector<Value> indices = createLoopIndices(builder, sizes.size());
         Value code = element[0];
         Value filler = grid.createLookup(builder, zeroPoint, indices);
-        for (unsigned dim : pad.getPaddedDims().set_bits()) {
+        llvm::SmallBitVector padded = pad.getPaddedDims();
+        for (unsigned dim : padded.set_bits()) {
           // An index before the source wraps around to a large one.
           Value index = arith::SubIOp::create(
               builder, indices[dim], asValue(pad.getMixedLowPad()[dim]));
@@ -153,7 +154,8 @@ static llvm::Error checkWindows(const Movement &extremum, tensor::PadOp pad) {
     return llvm::Error::success();
 
   AffineMap map = extremum.getSourceMap();
-  for (unsigned dim : pad.getPaddedDims().set_bits()) {
+  llvm::SmallBitVector padded = pad.getPaddedDims();
+  for (unsigned dim : padded.set_bits()) {
     // Find the loop that moves along `dim` within a window, and along no other.
     AffineMap index = map.getSubMap(dim), others = map.dropResult(dim);
     auto window = llvm::filter_to_vector(
