@@ -156,6 +156,7 @@ void FormMatmulsPass::runOnOperation() {
     worklist.emplace_back(*contraction,
                           constants.isConstant(contraction->lhs.value));
   }
-  for (auto [contraction, swapsOperands] : worklist)
+  // Consumers go first, since each holds the results of its producers.
+  for (auto [contraction, swapsOperands] : llvm::reverse(worklist))
     formMatmul(contraction, swapsOperands);
 }
