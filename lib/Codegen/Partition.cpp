@@ -25,6 +25,8 @@ constexpr double kOpsPerLaunch = 1 << 17;
 constexpr double kOpsPerCostlyOp = 8;
 /// Bounds the evaluator's recursion through ops that are otherwise free.
 constexpr unsigned kMaxFreeDepth = 48;
+/// More kernels than this are never worth recomputing for, nor analyzing.
+constexpr size_t kMaxConsumers = 8;
 
 bool Partition::isInMemory(Value value) const {
   return roots.contains(value) || isa<BlockArgument>(value) ||
@@ -158,20 +160,22 @@ void Partitioner::enqueue(Value value) {
     queue.emplace(-plan::getStorageBits(value.getType()), positions[value]);
 }
 
-/// The roots whose kernels read `value`.
+/// The roots whose kernels read `value`, or some that are too many.
 SetVector<Value> Partitioner::findConsumers(Value value) {
   SetVector<Value> consumers, inlined;
   inlined.insert(value);
-  for (size_t next = 0; next < inlined.size(); ++next)
-    for (Operation *reader : readers.lookup(inlined[next]))
+  for (size_t next = 0; next < inlined.size(); ++next) {
+    for (Operation *reader : readers[inlined[next]]) {
       for (Value result : reader->getResults())
         (partition.roots.contains(result) ? consumers : inlined).insert(result);
+      if (consumers.size() > kMaxConsumers)
+        return consumers;
+    }
+  }
   return consumers;
 }
 
 void Partitioner::tryToInline(Value value) {
-  // More kernels than this are never worth recomputing for, nor analyzing.
-  constexpr size_t kMaxConsumers = 8;
   SetVector<Value> consumers = findConsumers(value);
   if (consumers.size() > kMaxConsumers)
     return;
