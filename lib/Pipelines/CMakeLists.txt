@@ -8,6 +8,7 @@ qdq_add_library(Pipelines MLIR
   Reference/Split.cpp
   Registration.cpp
   Report.cpp
+  Slabs.cpp
   Verify.cpp
 
   LINK

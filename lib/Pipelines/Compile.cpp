@@ -6,8 +6,8 @@
 
 #include "QDQ/Pipelines/Compile.h"
 
+#include "Pipelines/Slabs.h"
 #include "QDQ/Dialect/Plan/Plan.h"
-#include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Support/Chip.h"
@@ -24,12 +24,10 @@ using namespace qdq;
 static LogicalResult writeWeights(ArrayRef<std::pair<Value, Buffer>> weights,
                                   uint64_t size, Bundle &bundle) {
   std::vector<uint8_t> bytes(size);
-  for (auto [value, buffer] : weights) {
-    FailureOr<Tensor> tensor = evaluateConstant(value);
-    if (failed(tensor))
+  for (auto [value, buffer] : weights)
+    if (failed(evaluateInSlabs(
+            value, MutableArrayRef(bytes).slice(buffer.offset, buffer.size))))
       return failure();
-    llvm::copy(tensor->getBytes(), bytes.data() + buffer.offset);
-  }
   bundle.weights = std::move(bytes);
   return success();
 }

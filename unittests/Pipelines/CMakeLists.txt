@@ -5,3 +5,5 @@ qdq_add_unittest(Contraction MLIR
   QDQ::Emulator
   QDQ::Pipelines
   )
+
+qdq_add_unittest(Slabs MLIR SlabsTest.cpp LINK QDQ::Pipelines)
