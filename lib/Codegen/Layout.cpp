@@ -49,9 +49,10 @@ public:
   void run();
 
 private:
-  /// The first choice for a tensor stands.
+  /// The first choice for a tensor stands. Under a pad, a loop may walk a
+  /// dimension of length 1, which is no choice.
   void choose(Value tensor, Dim dim) {
-    if (dim)
+    if (dim && getShape(tensor)[*dim] > 1)
       innermost.insert({tensor, *dim});
   }
   Dim getInnermost(Value tensor) const {
