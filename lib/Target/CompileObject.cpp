@@ -9,7 +9,9 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -68,10 +70,38 @@ static void keepNegativeZeros(Module &module) {
   }
 }
 
+static bool isWMMA(const Value *value) {
+  const auto *call = dyn_cast<IntrinsicInst>(value);
+  return call &&
+         call->getCalledFunction()->getName().starts_with("llvm.amdgcn.wmma");
+}
+
+/// LLVM 22 forgets that a WMMA is convergent once it is selected, and sinks it
+/// into the branch of a guarded store, where the inactive lanes have no
+/// operands. An empty statement that reads the last result holds it in place.
+static void pinMatrixResults(Module &module) {
+  for (Function &function : module) {
+    for (Instruction &product : instructions(function)) {
+      if (!isWMMA(&product) || any_of(product.users(), [](const User *user) {
+            return isWMMA(user) || isa<PHINode>(user);
+          }))
+        continue;
+      IRBuilder<> builder(product.getNextNode());
+      auto *type = FunctionType::get(builder.getVoidTy(), product.getType(),
+                                     /*isVarArg=*/false);
+      builder.CreateCall(InlineAsm::get(type, "", "v", /*hasSideEffects=*/true),
+                         &product);
+    }
+  }
+}
+
 Expected<std::string> qdq::compileToObject(Module &module, StringRef targetId) {
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
                        kCodeObjectVersion);
 
   return emitObject(module, *createMachine(targetId), kPasses,
-                    keepNegativeZeros);
+                    [](Module &optimized) {
+                      keepNegativeZeros(optimized);
+                      pinMatrixResults(optimized);
+                    });
 }

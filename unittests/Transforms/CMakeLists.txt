@@ -3,6 +3,7 @@ qdq_add_unittest(Transforms MLIR
   RandomGraph.cpp
 
   LINK
+  QDQ::Emulator
   QDQ::Pipelines
   )
 target_compile_definitions(TransformsTests PRIVATE

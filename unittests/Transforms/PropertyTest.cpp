@@ -9,11 +9,14 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Specialize.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
+#include "QDQ/Emulator/Emulator.h"
+#include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Reference.h"
 #include "QDQ/Pipelines/Registration.h"
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Runtime/Inputs.h"
+#include "QDQ/Support/Chip.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/IR/Verifier.h"
@@ -245,6 +248,23 @@ TEST_F(Rewrites, OptimizedGraphsRunOnTheReference) {
     specialize(*module, graph.inputs);
     FailureOr<Tensors> outputs = runOnReference(*module, graph.inputs);
     ASSERT_TRUE(succeeded(outputs));
+    if (auto bounds = findBounds(seed))
+      expectBetween(*outputs, *bounds);
+  });
+}
+
+TEST_F(Rewrites, OptimizedGraphsRunOnTheEmulator) {
+  forEachGraph(25, [&](const RandomGraph &graph, uint64_t seed) {
+    OwningOpRef<ModuleOp> module = (*graph.module).clone();
+    specialize(*module, graph.inputs);
+    CompileOptions options;
+    options.target = getChips()[seed % getChips().size()].name;
+    SCOPED_TRACE(options.target);
+    FailureOr<Bundle> bundle = compile(*module, options);
+    ASSERT_TRUE(succeeded(bundle));
+    llvm::Expected<Tensors> outputs =
+        cantFail(emulator::load(std::move(*bundle)))->run(graph.inputs);
+    ASSERT_TRUE(bool(outputs)) << toString(outputs.takeError());
     if (auto bounds = findBounds(seed))
       expectBetween(*outputs, *bounds);
   });
