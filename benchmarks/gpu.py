@@ -10,6 +10,7 @@ Needs: pip install -r benchmarks/requirements.txt
 
 import argparse
 import importlib.metadata
+import itertools
 import json
 import re
 import shutil
@@ -100,19 +101,21 @@ class Benchmark:
 
     def count(self, compiler: str, job: Job, bundle: Path) -> Json:
         num_launches = len(json.loads((bundle / "plan.json").read_text())["launches"])
-        sample = self.choose_sample(compiler, job, num_launches)
+        wrapping = bundle / "wrapping.json"
+        notes = json.loads(wrapping.read_text()) if wrapping.exists() else {}
+        needs_host = notes.get("needs_host", False)
+        sample = 4 * SAMPLE if needs_host else self.choose_sample(compiler, job, num_launches)
         launches, outputs = emulate(self.runner, bundle, job.case, sample)
         share = min(each["emulated_workgroups"] / each["workgroups"] for each in launches)
-        is_checked = share == 1 or num_launches == 1
+        is_checked = (share == 1 or num_launches == 1) and not needs_host
         if is_checked and job.workload:
             (expected,) = job.case.load("output")
             check_elements(outputs[0], expected, job.workload.get_tolerance(expected), share)
         elif is_checked:
             tolerance = float(job.case.model.with_name("tolerance.txt").read_text())
             check_norms(outputs, job.case.load("output"), tolerance)
-        if (bundle / "counted.json").exists():
-            counted = json.loads((bundle / "counted.json").read_text())
-            launches = [each for each, is_counted in zip(launches, counted) if is_counted]
+        if notes:
+            launches = list(itertools.compress(launches, notes["is_counted"]))
         return {"launches": launches, "is_checked": is_checked}
 
     def measure(self, compiler: str, job: Job, chip: str) -> None:
@@ -194,22 +197,6 @@ class Benchmark:
             print(f"{job.name} {chip}: {record}", flush=True)
         return True
 
-    def time_on_gpu(self, jobs: list[Job]) -> bool:
-        """Times QDQ, and the peers' bundles that `count` left for the same chip."""
-        for job in jobs:
-            flags = ["--device=hip", "--benchmark", "--print-limit=0", *job.case.get_input_flags()]
-            printed = {"qdq": run(self.runner, job.case.model, *flags).stdout}
-            chip = re.findall(r"device: .*\b(gfx\w+)", printed["qdq"])[0]
-            for peer in PACKAGES:
-                if self.results.get_best(job.name, chip, peer):
-                    bundle = self.results.locate(job.name, chip, peer)
-                    printed[peer] = run(self.runner, bundle, *flags).stdout
-            times = [
-                f"{name} {text.rpartition('median: ')[2].strip()}" for name, text in printed.items()
-            ]
-            print(f"{job.name} {chip}: {', '.join(times)}", flush=True)
-        return True
-
 
 def list_jobs(options: argparse.Namespace) -> list[Job]:
     jobs = []
@@ -231,9 +218,8 @@ def main() -> int:
     add("names", nargs="*", help="beginnings of names, such as gemm or 'int4_f16*_1x'")
     add(
         "--step",
-        choices=("all", "count", "spills", "compile-time", "report", "gpu"),
-        help="`count` if there are names, else `all`: count, spills, compile-time and report. "
-        "`gpu` times the kernels on an AMD GPU",
+        choices=("all", "count", "spills", "compile-time", "report"),
+        help="`count` if there are names, else `all`: count, spills, compile-time and report",
     )
     add("--chip", action="append", choices=CHIPS, help="default: gfx942 and gfx1100")
     add("--compiler", action="append", choices=COMPILERS, help="measure only this one")
@@ -253,13 +239,12 @@ def main() -> int:
         "count": benchmark.count_kernels,
         "spills": benchmark.find_spills,
         "compile-time": lambda jobs: benchmark.time_compilers([j for j in jobs if not j.workload]),
-        "gpu": benchmark.time_on_gpu,
     }
     try:
         if options.step != "report":
             if not (jobs := list_jobs(options)):
                 raise Failure("no workload or model has such a name")
-            for step in list(steps)[:3] if options.step == "all" else [options.step]:
+            for step in steps if options.step == "all" else [options.step]:
                 passed &= steps[step](jobs)
         if options.step in ("all", "report"):
             gpu_report.write(benchmark.results, options.page)

@@ -19,11 +19,15 @@ class Translator:
     """Follows the program in the order of its text, which has no loop around a launch.
 
     `is_counted` says of each launch whether it is a dispatch that every run repeats.
+    `needs_host` says that the host reads values back and passes them on. A plan passes zeros
+    instead, so it can be counted but not checked.
     """
 
     def __init__(self, plan: Plan, blocks: dict[str, list[int]], constants: list[bytes]) -> None:
         self.plan, self.blocks, self.constants = plan, blocks, constants
+        self.symbols = {re.sub(r"\W", "_", name): name for name in blocks}
         self.is_counted: list[bool] = []
+        self.needs_host = False
         self.globals: dict[str, Any] = {}
         self.values: dict[str, Any] = {}
 
@@ -47,6 +51,8 @@ class Translator:
 
     def get_numbers(self, name: str, line: str) -> list[int]:
         names = re.findall(r"%[^\s,]+", "".join(re.findall(rf" {name}\(\[?(.*?)[]):]", line)))
+        if name == "constants" and self.needs_host:
+            return [self.values.get(each, 0) for each in names]
         if not all(each in self.values for each in names):
             raise Failure(f"the benchmark cannot wrap a launch with computed {name}")
         return [self.values[each] for each in names]
@@ -83,12 +89,14 @@ class Translator:
         elif found := re.search(r"= util.global.load (?:immutable )?(@\S+) : !hal.buffer$", line):
             values[name] = self.globals[found[1]]
         elif found := re.search(r'= hal.executable.lookup.function.*::@"?([^")]+)', line):
-            values[name] = re.sub(r"[^\w$]", "_", found[1])
+            values[name] = self.symbols[re.sub(r"\W", "_", found[1])]
         elif re.match(r"hal.(command_buffer|device.queue).(fill|copy)", line):
             self.add_transfer(line)
         elif line.startswith("hal.command_buffer.dispatch<"):
             self.add_dispatch(line)
-        elif re.search(r"hal.(buffer.(load|store)|\S+\.(update|dispatch))", line):
+        elif "= hal.buffer.load<" in line:
+            self.needs_host = True
+        elif re.search(r"hal.(buffer.store|\S+\.(update|dispatch))", line):
             raise Failure(f"the benchmark cannot wrap `{line[:60]}`")
 
     def add_constant(self, size: int) -> Json:

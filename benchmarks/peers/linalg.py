@@ -1,6 +1,6 @@
 """The workloads in linalg, as IREE matches them best.
 
-IREE's ONNX importer would leave per-channel layers in float, and the zero points unfolded.
+This spares IREE from finding the integer contraction in a QDQ graph.
 """
 
 from collections.abc import Sequence
@@ -95,13 +95,14 @@ def saturate(bits: int) -> str:
 
 def convolve(f: Function, conv: Conv, x: Value, w: Array, zero: int) -> Value:
     if conv.padding:
-        sides = f"[0, {conv.padding}, {conv.padding}, 0]"
+        # IREE fails on padding that no window reaches.
+        size = (conv.output_size - 1) * conv.stride + conv.window
+        low, high = (f"[0, {n}, {n}, 0]" for n in (conv.padding, size - conv.size - conv.padding))
         body = f"""^bb0(%n: index, %h: index, %w: index, %c: index):
             %zero = arith.constant {zero} : i8
             tensor.yield %zero : i8"""
-        shape = 1, *[conv.size + 2 * conv.padding] * 2, conv.channels
-        pad = f"tensor.pad {x.name} low{sides} high{sides} {{ {body} }} : {x.type} to @"
-        x = f.emit(shape, "i8", pad)
+        pad = f"tensor.pad {x.name} low{low} high{high} {{ {body} }} : {x.type} to @"
+        x = f.emit((1, size, size, conv.channels), "i8", pad)
     op = "depthwise_conv_2d_nhwc_hwc" if conv.is_depthwise else "conv_2d_nhwc_fhwc"
     weights = f.add_argument(w[..., 0].transpose(1, 2, 0) if conv.is_depthwise else w)
     sums = f.fill((1, conv.output_size, conv.output_size, conv.filters), "i32")
@@ -162,8 +163,10 @@ def write_conversion(f: Function, workload: Conversion, tensors: Tensors) -> Val
     loops, along = "mn", {"tensor": "", "axis0": "m", "axis1": "n"}.get(workload.granularity)
     if along is None:
         x, loops, along = x.reshape(workload.rows, -1, workload.block), "mgk", "mg"
-    operands = [f.add_argument(array) for array in (x, tensors["scale"], tensors["zero"])]
-    body = f"%zero = arith.sitofp %c : {storage} to f32"
+    # IREE takes no tensor of half a byte.
+    zero = tensors["zero"] if along else tensors["zero"].astype(np.int8)
+    operands = [f.add_argument(array) for array in (x, tensors["scale"], zero)]
+    body = f"%zero = arith.sitofp %c : {operands[2].element} to f32"
     if workload.direction == "quantize":
         body += f"""
             %quotient = arith.divf %a, %b : f32

@@ -100,7 +100,7 @@ def link_transfers(chip: str, work: Path) -> bytes:
 def wrap(
     source: Path, weights: list[bytes], case: Case, chip: str, setting: str, folder: Path
 ) -> None:
-    """Beside the bundle, counted.json says which launches count."""
+    """Beside the bundle, wrapping.json has what the translator found."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         dumps = [f"--iree-hal-dump-executable-{x}-to={work}" for x in ("binaries", "intermediates")]
@@ -119,7 +119,8 @@ def wrap(
         translator.translate(program, [*plan.inputs, *map(plan.add_weights, weights)])
         transfers = any(launch["kernel"] not in blocks for launch in plan.launches)
         plan.write(folder, link_transfers(chip, work) if transfers else code.read_bytes())
-        (folder / "counted.json").write_text(json.dumps(translator.is_counted))
+        notes = {"is_counted": translator.is_counted, "needs_host": translator.needs_host}
+        (folder / "wrapping.json").write_text(json.dumps(notes))
 
 
 def list_builders(workload: Workload, case: Case, chip: str) -> dict[str, Callable[[Path], None]]:
