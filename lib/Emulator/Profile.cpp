@@ -95,6 +95,7 @@ static TableRow getEfficiencyRow(const KernelProfile &profile) {
           std::to_string(profile.vectorRegisters),
           std::to_string(profile.scalarRegisters),
           std::to_string(profile.spilledRegisters),
+          std::to_string(profile.scratchBytes),
           formatv("{0}/{1}", profile.occupancy, profile.maxOccupancy),
           formatv("{0}/{1}", profile.workgroups, profile.computeUnits),
           profile.bound.str()};
@@ -104,9 +105,10 @@ void printProfileTable(ArrayRef<KernelProfile> profiles, raw_ostream &os) {
   std::vector<TableRow> instructions = {{"kernel", "instructions"}};
   instructions[0].insert(instructions[0].end(), std::begin(kClassNames),
                          std::end(kClassNames));
-  std::vector<TableRow> efficiency = {
-      {"kernel", "useful", "bytes", "/minimum", "lds_cycles", "conflicts",
-       "vgprs", "sgprs", "spills", "occupancy", "groups/CUs", "bound"}};
+  std::vector<TableRow> efficiency = {{"kernel", "useful", "bytes", "/minimum",
+                                       "lds_cycles", "conflicts", "vgprs",
+                                       "sgprs", "spills", "scratch",
+                                       "occupancy", "groups/CUs", "bound"}};
   InstructionCounts total;
   bool isSampled = false;
   for (const KernelProfile &profile : profiles) {
