@@ -1,0 +1,36 @@
+# RUN: rm -rf %t
+# RUN: %python -B %source/benchmarks/gpu.py gemm_i8_128 --compiler=qdq --chip=gfx942 \
+# RUN:   --bin=%build/bin --work=%t | FileCheck %s
+# RUN: cp %source/docs/Performance.md %t
+# RUN: %python -B %source/benchmarks/gpu.py --step=report --work=%t --page=%t/Performance.md
+# RUN: FileCheck %s --check-prefix=PAGE < %t/Performance.md
+# RUN: env PYTHONPATH=%source/benchmarks %python -B %s
+"""Runs the GPU benchmark without its peers, and gives its checks wrong results."""
+
+# CHECK:      gemm_i8_128x384x1536 gfx942
+# CHECK-NEXT: qdq others {{.*}} default{{$}}
+
+# PAGE: | `gemm_i8_512x1024x1024` | - | - | - |
+# PAGE: | `gemm_i8_128x384x1536` | {{[0-9.]+k}} | - | - |
+
+import numpy as np
+from bundles import Failure, check_elements
+
+EXPECTED = np.arange(1, 101, dtype=np.float32)
+
+
+def is_accepted(actual, share):
+    try:
+        check_elements(actual, EXPECTED, 1, share)
+    except Failure:
+        return False
+    return True
+
+
+sample = np.where(EXPECTED <= 50, EXPECTED, 0)
+assert is_accepted(EXPECTED + 1, share=1)
+assert is_accepted(sample, share=0.5)
+assert not is_accepted(sample, share=1)
+assert not is_accepted(np.where(sample == 7, 9, sample), share=0.5)
+assert not is_accepted(np.where(sample == 7, np.nan, sample), share=0.5)
+assert not is_accepted(np.where(sample <= 5, sample, 0), share=0.5)
