@@ -98,7 +98,7 @@ Value Slicer::slice(Value tensor, Slab slab) {
   if (slab.size == 0)
     return tensor::EmptyOp::create(builder, tensor.getLoc(),
                                    slab.getTypeIn(tensor), ValueRange());
-  if (++numOps > kMaxOps)
+  if (++numOps > kMaxOps || !tensor.getDefiningOp())
     return {};
   return TypeSwitch<Operation *, Value>(tensor.getDefiningOp())
       .Case<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp>(

@@ -230,6 +230,18 @@ TEST_F(Interpreter, RefusesWhatCapturesAnArgument) {
   EXPECT_FALSE(isConstantExpression(getResult()));
 }
 
+TEST_F(Interpreter, NeedsNoOperandThatTheBodyIgnores) {
+  EXPECT_EQ(evaluate(R"(
+    %unknown = tensor.splat %argument : tensor<2xf32>
+    %result = linalg.map ins(%unknown : tensor<2xf32>)
+        outs(%unknown : tensor<2xf32>) (%in: f32, %out: f32) {
+      %three = arith.constant 3.0 : f32
+      linalg.yield %three : f32
+    })",
+                     "tensor<2xf32>"),
+            "2xf32 = [3, 3]");
+}
+
 TEST_F(Interpreter, VisitsADeepSharedGraphOnce) {
   Value value = arith::ConstantIntOp::create(builder, loc, 1, 64);
   for (int depth = 0; depth < 20000; ++depth)

@@ -246,6 +246,13 @@ static bool isView(linalg::LinalgOp op, OpOperand &init, Value yielded) {
          op.getMatchingIndexingMap(&init).isPermutation();
 }
 
+/// Whether the results depend on no more of `operand` than its shape.
+static bool isIgnored(linalg::LinalgOp op, OpOperand &operand) {
+  return !op.payloadUsesValueFromOperand(&operand) &&
+         (op.isDpsInput(&operand) ||
+          op.getMatchingIndexingMap(&operand).isPermutation());
+}
+
 Error Evaluator::visit(linalg::LinalgOp op) {
   LoopNest nest(op.getStaticLoopRanges(), values);
   ValueRange yielded = op.getBlock()->getTerminator()->getOperands();
@@ -263,12 +270,11 @@ Error Evaluator::visit(linalg::LinalgOp op) {
 
   for (OpOperand &operand : op->getOpOperands()) {
     AffineMap map = op.getMatchingIndexingMap(&operand);
-    Array array = get(operand.get());
+    Array array = isIgnored(op, operand) ? createSplat(0, operand.get())
+                                         : get(operand.get());
     bool isInit = op.isDpsInit(&operand);
     if (isInit) {
-      bool isOverwritten =
-          map.isPermutation() && !op.payloadUsesValueFromOperand(&operand);
-      array = isOverwritten ? allocate(operand.get()) : array.clone();
+      array = isIgnored(op, operand) ? allocate(operand.get()) : array.clone();
       values[op.getTiedOpResult(&operand)] = array;
     }
     Expected<Array> view = getView(array, map, nest.getLoops());
@@ -440,7 +446,11 @@ bool interpreter::canEvaluate(Operation *op) {
 }
 
 SmallVector<Value> interpreter::getDependencies(Operation *op) {
-  SetVector<Value> dependencies(op->operand_begin(), op->operand_end());
+  SetVector<Value> dependencies;
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  for (OpOperand &operand : op->getOpOperands())
+    if (!linalgOp || !isIgnored(linalgOp, operand))
+      dependencies.insert(operand.get());
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     dependencies.insert(pad.getConstantPaddingValue());
   else
