@@ -25,6 +25,17 @@ static Outputs importMatMul(Node &node) {
   return multiply(node[0], node[1], contract).to(node[0].getType());
 }
 
+static Outputs importFusedMatMul(Node &node) {
+  node.expect(!node.getFlag("transBatchA") && !node.getFlag("transBatchB"),
+              "transBatchA and transBatchB are not supported");
+  auto orient = [&](Term x, StringRef flag) {
+    int64_t rank = x.getRank();
+    return node.getFlag(flag) && rank > 1 ? moveAxis(x, rank - 1, rank - 2) : x;
+  };
+  Term a = orient(node[0], "transA"), b = orient(node[1], "transB");
+  return (multiply(a, b, contract) * node.getFloat("alpha", 1)).to(a.getType());
+}
+
 static Outputs importMatMulInteger(Node &node) {
   expectZeroPointType(node[2], node[0].getType());
   expectZeroPointType(node[3], node[1].getType());
@@ -151,6 +162,7 @@ ArrayRef<Operator> getContractionOperators() {
       {"MatMul", "number[1+] number[1+]", importMatMul},
       {"MatMulInteger", "byte[1+] byte[1+] byte? byte?", importMatMulInteger},
       {"Gemm", "number[1+] number[2] number?", importGemm},
+      {"com.microsoft.FusedMatMul", "float[1+] float[1+]", importFusedMatMul},
       {"Einsum", "number*", importEinsum},
   };
   return operators;

@@ -6,6 +6,7 @@
 
 #include "Import/Formulas.h"
 #include "Import/OperatorTable.h"
+#include "Import/Quantizers.h"
 
 namespace qdq::importer {
 
@@ -105,6 +106,50 @@ static Outputs normalizeSum(Node &node, Term beta, Term bias, bool centers) {
   Outputs outputs = normalizeLayer(node, total, node[2], beta, centers, 1e-12f);
   outputs.push_back(total);
   return outputs;
+}
+
+/// BERT's embeddings of words, positions and segments, summed and normalized.
+/// `decode` gives the floats of a part of one of the inputs 2 to 6.
+static Outputs embed(Node &node, Term positions,
+                     llvm::function_ref<Term(size_t, Term)> decode) {
+  Builder &builder = node.builder;
+  Term words = node[0], segments = node[1], mask = node[7];
+  if (!node.expect(bool(segments) == bool(node[4]),
+                   "expected segment ids and their embedding together"))
+    return {};
+  if (!positions)
+    positions = builder.generate({{words.getDim(1)}},
+                                 [&](Terms) { return builder.index(0); });
+  auto lookUp = [&](size_t table, Term ids) {
+    node.expectIndicesWithin(ids, node[table].getDim(0));
+    return decode(table, gather(node[table], 0, ids));
+  };
+  Term total = lookUp(2, words);
+  total = total + lookUp(3, positions);
+  if (segments)
+    total = total + lookUp(4, segments);
+  Term gamma = decode(5, node[5]), beta = decode(6, node[6]);
+  Term y =
+      normalizeLayer(node, total, gamma, beta, /*centers=*/true, 1e-12f)[0];
+
+  node.ignore({"mask_index_type"});
+  Term lengths =
+      mask ? reshape(sum((mask == 1).to(ElementType::I32), 1), mask.getDim(0))
+           : builder.splat(ElementType::I32, words.getDim(0), 0);
+  return {y, lengths, total};
+}
+
+static Outputs importEmbedLayerNormalization(Node &node) {
+  return embed(node, node[8], [](size_t, Term floats) { return floats; });
+}
+
+static Outputs importQEmbedLayerNormalization(Node &node) {
+  if (!node.expect(!node[4] || node[10], "expected a scale for the segments"))
+    return {};
+  return embed(node, Term(), [&](size_t index, Term codes) {
+    return Quantizer::perTensor(node[index + 6], node[index + 11])
+        .dequantize(codes);
+  });
 }
 
 /// The input at `index`, which has an element for each channel of the first.
@@ -216,6 +261,14 @@ ArrayRef<Operator> getNormalizationOperators() {
       {"MeanVarianceNormalization", "float", importMeanVarianceNormalization},
       {"LpNormalization", "float[1+]", importLpNormalization},
       {"LRN", "float[2+]", importLRN},
+      {"com.microsoft.EmbedLayerNormalization",
+       "int[2] int[2]? float[2] float[2] float[2]? float[1] float[1] int[2]? "
+       "int[2]?",
+       importEmbedLayerNormalization},
+      {"com.microsoft.QEmbedLayerNormalization",
+       "int[2] int[2]? byte[2] byte[2] byte[2]? byte[1] byte[1] int[2]? float "
+       "float float? float float byte byte byte? byte byte",
+       importQEmbedLayerNormalization},
       {"com.microsoft.SkipLayerNormalization",
        "float[1+] float float float? float?",
        [](Node &node) {

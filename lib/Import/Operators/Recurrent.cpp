@@ -7,6 +7,7 @@
 #include "Import/Formulas.h"
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
+#include "Import/Quantizers.h"
 
 namespace qdq::importer {
 namespace {
@@ -19,6 +20,12 @@ struct Cell {
 
   /// This direction's part of an input, or zeros in `shape` if it is absent.
   Term get(size_t index, ArrayRef<int64_t> shape, int64_t axis = 0) const;
+
+  /// Only DynamicQuantizeLSTM has integer weights.
+  bool isQuantized() const { return !node[1].isFloat(); }
+  /// This direction's part of input 1 or 2, with a row for each of `size` sums.
+  Term getWeights(size_t index, int64_t size, int64_t depth) const;
+  Term project(Term x, Term weights, Term bias) const;
 
   Term getGate(Term gates, int64_t gate, int64_t axis = -1) const {
     return sliceAxis(gates, axis < 0 ? gates.getRank() - 1 : axis, gate * width,
@@ -46,18 +53,36 @@ Term Cell::get(size_t index, ArrayRef<int64_t> shape, int64_t axis) const {
   return own;
 }
 
+Term Cell::getWeights(size_t index, int64_t size, int64_t depth) const {
+  if (!isQuantized())
+    return get(index, {size, depth});
+  Term codes = get(index, {depth, size});
+  Shape shape(node[6 + 2 * index].getShape().drop_front());
+  Term scale = get(6 + 2 * index, shape), zeroPoint = get(7 + 2 * index, shape);
+  return transpose(Quantizer::along(codes, 1, scale, zeroPoint, "a weight")
+                       .dequantize(codes),
+                   {1, 0});
+}
+
+Term Cell::project(Term x, Term weights, Term bias) const {
+  if (isQuantized()) {
+    Quantizer chosen = chooseQuantizer(x);
+    x = chosen.dequantize(chosen.quantize(x, ElementType::U8));
+  }
+  return multiplyByTransposed(x, weights) + bias;
+}
+
 /// Runs one direction over `x`, of [time, batch, feature]. Gives the hidden
 /// states at all times, then each last state, all with an axis for direction.
 static Outputs runDirection(Cell cell, const Layer &layer, Term x,
                             bool isBackward, bool isBatchFirst) {
   int64_t numSteps = x.getDim(0), batch = x.getDim(1);
   int64_t size = layer.numGates * cell.width;
-  Term weights = cell.get(1, {size, x.getDim(2)});
-  Term recurrence = cell.get(2, {size, cell.width});
+  Term weights = cell.getWeights(1, size, x.getDim(2));
+  Term recurrence = cell.getWeights(2, size, cell.width);
   Term biases = cell.get(3, 2 * size), lengths = cell.node[4];
   Term recurrentBias = sliceAxis(biases, 0, size, size);
-  Term projected = multiplyByTransposed(x, weights);
-  projected = projected + sliceAxis(biases, 0, 0, size);
+  Term projected = cell.project(x, weights, sliceAxis(biases, 0, 0, size));
   SmallVector<Term> states, history(numSteps);
   for (int64_t i : llvm::seq(layer.numStates))
     states.push_back(cell.get(5 + i, {batch, cell.width}, isBatchFirst));
@@ -88,7 +113,8 @@ static Outputs importLayer(Node &node, const Layer &layer) {
   bool isBatchFirst = node.getFlag("layout");
   StringRef direction =
       node.getChoice("direction", {"forward", "reverse", "bidirectional"});
-  int64_t width = node.getSize("hidden_size", node[2].getDim(2));
+  int64_t width =
+      node.getSize("hidden_size", node[2].getDim(node[1].isFloat() ? 2 : 1));
   for (auto [i, name] : llvm::enumerate(node.getStrings("activations")))
     node.expect(name.equals_insensitive(
                     layer.activations[i % layer.activations.size()]),
@@ -113,13 +139,10 @@ static Outputs importLayer(Node &node, const Layer &layer) {
   return outputs;
 }
 
-static Term project(Term hidden, Term weights, Term bias) {
-  return multiplyByTransposed(hidden, weights) + bias;
-}
-
 static Outputs importRNN(Node &node) {
   auto step = [](const Cell &cell, Terms states, Term weights, Term bias) {
-    return Outputs(tanh(cell.fromInput + project(states[0], weights, bias)));
+    return Outputs(
+        tanh(cell.fromInput + cell.project(states[0], weights, bias)));
   };
   return importLayer(node, {1, 1, {"Tanh"}, step});
 }
@@ -127,12 +150,12 @@ static Outputs importRNN(Node &node) {
 static Outputs importGRU(Node &node) {
   bool resetsLast = node.getFlag("linear_before_reset");
   auto step = [&](const Cell &cell, Terms states, Term weights, Term bias) {
-    Term hidden = states[0], fromHidden = project(hidden, weights, bias);
+    Term hidden = states[0], fromHidden = cell.project(hidden, weights, bias);
     Term gates = sigmoid(cell.fromInput + fromHidden);
     Term update = cell.getGate(gates, 0), reset = cell.getGate(gates, 1);
-    Term recalled = resetsLast
-                        ? reset * cell.getGate(fromHidden, 2)
-                        : project(reset * hidden, cell.getGate(weights, 2, 0),
+    Term recalled =
+        resetsLast ? reset * cell.getGate(fromHidden, 2)
+                   : cell.project(reset * hidden, cell.getGate(weights, 2, 0),
                                   cell.getGate(bias, 2));
     Term candidate = tanh(cell.getGate(cell.fromInput, 2) + recalled);
     return Outputs(mapWide({update, candidate, hidden}, [](Terms e) {
@@ -145,7 +168,7 @@ static Outputs importGRU(Node &node) {
 static Outputs importLSTM(Node &node) {
   node.expect(!node.getFlag("input_forget"), "input_forget is not supported");
   auto step = [&](const Cell &cell, Terms states, Term weights, Term bias) {
-    Term gates = cell.fromInput + project(states[0], weights, bias);
+    Term gates = cell.fromInput + cell.project(states[0], weights, bias);
     auto open = [&](int64_t index, Term memory) {
       Term gate = cell.getGate(gates, index);
       if (node[7])
@@ -172,6 +195,10 @@ ArrayRef<Operator> getRecurrentOperators() {
       {"LSTM",
        "float[3] float[3] float[3] float[2]? int[1]? float[3]? float[3]? "
        "float[2]?",
+       importLSTM, note},
+      {"com.microsoft.DynamicQuantizeLSTM",
+       "float[3] byte[3] byte[3] float[2]? int[1]? float[3]? float[3]? "
+       "float[2]? float[1+] byte[1+] float[1+] byte[1+]",
        importLSTM, note},
   };
   return operators;

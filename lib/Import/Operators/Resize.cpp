@@ -13,6 +13,8 @@
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 namespace qdq::importer {
 namespace {
 /// One axis to resize.
@@ -240,10 +242,75 @@ static Outputs importUpsample(Node &node) {
   return importResize(node);
 }
 
+/// Where a grid's coordinate, which spans -1 to 1, lies on an axis of `size`.
+static Term placeOnAxis(Term coordinate, int64_t size, StringRef padding,
+                        bool alignsCorners) {
+  double low = alignsCorners ? 0 : -0.5, span = size - alignsCorners;
+  Term distance = (coordinate + 1) * (span / 2);
+  if (padding == "reflection" && span > 0)
+    distance = span - absolute(absolute(distance) % (2 * span) - span);
+  // The bounds also keep the conversion to an index defined, and drop a NaN.
+  double margin = padding == "zeros" ? 2 : 0;
+  Term position = distance + low;
+  return select(position > -margin, minimum(position, size - 1 + margin),
+                -margin);
+}
+
+static Outputs importGridSample(Node &node) {
+  Term x = node[0], grid = node[1];
+  Builder &builder = node.builder;
+  int64_t rank = x.getRank(), numAxes = rank - 2;
+  bool isNearest =
+      node.getChoice("mode", {"linear", "bilinear", "nearest"}) == "nearest";
+  StringRef padding =
+      node.getChoice("padding_mode", {"zeros", "border", "reflection"});
+  bool alignsCorners = node.getFlag("align_corners");
+  if (!node.expect(numAxes <= 3 && grid.getRank() == rank &&
+                       grid.getDim(0) == x.getDim(0) &&
+                       grid.getDim(-1) == numAxes,
+                   "a grid of shape {0} does not fit an input of shape {1}",
+                   formatList(grid.getShape()), formatList(x.getShape())))
+    return {};
+
+  Nest nest{Shape(grid.getShape().drop_back())};
+  nest.bounds.insert(nest.bounds.begin() + 1, x.getDim(1));
+  Indices point = builder.loops(rank);
+  point.erase(point.begin() + 1);
+  // The grid names the last axis first.
+  for (int64_t i : llvm::reverse(llvm::seq(numAxes)))
+    nest.inputs.push_back(
+        {reshapeAxes(sliceAxis(grid, rank - 1, i, 1), rank - 1, 1, {}), point});
+
+  return builder.generate(nest, [&](Terms coordinates) {
+    Term total = x.literal(0).widen();
+    for (int64_t corner : llvm::seq(isNearest ? 1 : 1 << numAxes)) {
+      SmallVector<Term> at = builder.indices(2);
+      Term weight = total.literal(1);
+      Term isInside = builder.scalar(ElementType::Bool, 1);
+      for (auto [i, coordinate] : llvm::enumerate(coordinates)) {
+        int64_t size = x.getDim(2 + i);
+        Term position = placeOnAxis(coordinate.to(total.getType()), size,
+                                    padding, alignsCorners);
+        Term whole = isNearest ? apply<mlir::math::RoundEvenOp>(position)
+                               : apply<mlir::math::FloorOp>(position) +
+                                     ((corner >> i) & 1);
+        if (!isNearest)
+          weight = weight * (1 - absolute(position - whole));
+        Term index = whole.to(ElementType::I64);
+        at.push_back(clamp(index, 0, size - 1));
+        isInside = isInside & (at.back() == index);
+      }
+      total = total + select(isInside, weight * extract(x, at).widen(), 0);
+    }
+    return total.to(x.getType());
+  });
+}
+
 ArrayRef<Operator> getResizeOperators() {
   static constexpr Operator operators[] = {
       {"Resize", "ordered float? float? int?", importResize},
       {"Upsample", "ordered float?", importUpsample},
+      {"GridSample", "float[3+] float[3+]", importGridSample, "not cubic"},
   };
   return operators;
 }

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Import/Formulas.h"
+#include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 #include "Import/Quantizers.h"
 
@@ -372,6 +373,52 @@ static Outputs importGlobalMaxPool(Node &node) {
   return reduceAxes(node[0], getSpatialAxes(node[0]), kMaximum);
 }
 
+/// A strided convolution with the windowed basis of the Fourier transform.
+static Outputs importSTFT(Node &node) {
+  Builder &builder = node.builder;
+  Term signal = node[0], window = node[2];
+  double step = node.getConstantScalar(1, "frame_step");
+  double stated = node.getConstantScalar(
+      3, "frame_length", window ? window.getDim(0) : signal.getDim(1));
+  int64_t numParts = signal.getDim(2);
+  if (!node.expect(
+          1 <= std::min(step, stated) && stated <= signal.getDim(1) &&
+              std::max(step, stated) <= kMaxStatedSize,
+          "cannot cut frames of {0:F0}, {1:F0} apart, from {2} samples", stated,
+          step, signal.getDim(1)) ||
+      !node.expect(numParts == 1 || numParts == 2,
+                   "expected a real or a complex signal"))
+    return {};
+  int64_t length = stated, stride = step;
+  if (window && !builder.expectShape(window, length, "the window"))
+    return {};
+  int64_t numBins = node.getFlag("onesided", true) ? length / 2 + 1 : length;
+
+  // The roots of unity, as matrices that multiply a complex number.
+  SmallVector<double> entries;
+  for (int64_t i : llvm::seq(length)) {
+    double angle = 2 * llvm::numbers::pi * double(i) / double(length);
+    entries.append(
+        {std::cos(angle), std::sin(angle), -std::sin(angle), std::cos(angle)});
+  }
+  Term roots = builder.constant(
+      Tensor::fromDoubles({signal.getWideType(), {length, 2, 2}}, entries));
+  Term basis = builder.generate({{numBins, 2, length, numParts}}, [&](Terms) {
+    SmallVector<Term> at = builder.indices(4);
+    return extract(roots, {at[0] * at[2] % length, at[1], at[3]});
+  });
+  if (window)
+    basis = basis * alignWith(window.widen(), 2, 4);
+
+  Indices loops = builder.loops(6);
+  Access frames{signal.widen(),
+                {loops[0], loops[1] * stride + loops[4], loops[5]}};
+  Shape bounds = {signal.getDim(0), (signal.getDim(1) - length) / stride + 1};
+  llvm::append_range(bounds, basis.getShape());
+  return contract({bounds, {frames, {basis, builder.loops(4, 2)}}, {4, 5}})
+      .to(signal.getType());
+}
+
 ArrayRef<Operator> getWindowOperators() {
   static constexpr Operator operators[] = {
       {"Conv", "float[3+] float[3+] float[1]?", importConv},
@@ -383,6 +430,8 @@ ArrayRef<Operator> getWindowOperators() {
       {"GlobalAveragePool", "float[2+]", importGlobalAveragePool},
       {"GlobalMaxPool", "float[2+]", importGlobalMaxPool},
       {"GlobalLpPool", "float[2+]", importGlobalLpPool},
+      {"STFT", "float[3] int float[1]? int?", importSTFT,
+       "takes time quadratic in the frame's length"},
   };
   return operators;
 }
