@@ -14,3 +14,7 @@ endfunction()
 
 qdq_add_fuzzer(bundle BundleFuzzer.cpp LINK QDQ::Runtime)
 qdq_add_fuzzer(npy NpyFuzzer.cpp LINK QDQ::Runtime)
+
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+qdq_add_fuzzer(onnx OnnxFuzzer.cpp MLIR LINK QDQ::Import onnx_proto)

@@ -15,7 +15,10 @@ add_custom_target(check-qdq
 add_dependencies(check-qdq
   QDQC
   QDQPlugin
+  qdq-bundle-fuzzer
   qdq-compile
+  qdq-npy-fuzzer
+  qdq-onnx-fuzzer
   qdq-opt
   qdq-run
   qdq-translate

@@ -3,6 +3,7 @@
     cases.py translate FILE [FLAG...]   prints each model's IR or error
     cases.py optimize FILE              prints each model's IR after --qdq-optimize
     cases.py compare FILE [FLAG...]     compares qdq-run with ONNX Runtime
+    cases.py save FOLDER FILE...        writes each model as an .onnx file
 
 A model with no header has opset 21. Inputs get seeded random values.
 """
@@ -73,7 +74,15 @@ def compare(model: onnx.ModelProto, folder: Path, flags: list[str]) -> None:
         np.testing.assert_allclose(got, want, rtol=limit, atol=limit, err_msg=where)
 
 
+def save(folder: str, *files: str) -> None:
+    for file in files:
+        for index, model in enumerate(read_models(file)):
+            onnx.save(model, Path(folder) / f"{Path(file).stem}-{index}.onnx")
+
+
 def main(action: str, file: str, *flags: str) -> None:
+    if action == "save":
+        return save(file, *flags)
     for model in read_models(file):
         with tempfile.TemporaryDirectory() as name:
             path = Path(name) / "model.onnx"
