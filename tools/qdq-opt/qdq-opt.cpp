@@ -5,14 +5,20 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Pipelines/Registration.h"
+#include "QDQ/Support/Error.h"
+#include "QDQ/Support/Files.h"
 #include "QDQ/Support/Version.h"
 #include "Tool.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 using qdq::tool::fail;
@@ -41,6 +47,37 @@ static LogicalResult checkPaths(StringRef input, StringRef output) {
   return success();
 }
 
+/// Reads text as the other tools do: with a byte-order mark, and not so deeply
+/// nested that the parser would overflow its stack.
+static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readInput(StringRef path) {
+  auto file = path == "-" ? errorOrToExpected(llvm::MemoryBuffer::getSTDIN())
+                          : qdq::readFile(path);
+  if (!file || isBytecode(**file))
+    return file;
+  llvm::Expected<std::string> text = qdq::decodeText((*file)->getBuffer());
+  if (llvm::Error error = text ? qdq::checkNesting(*text) : text.takeError())
+    return qdq::addContext(path, std::move(error));
+  return llvm::MemoryBuffer::getMemBufferCopy(*text,
+                                              (*file)->getBufferIdentifier());
+}
+
+static LogicalResult run(StringRef input, StringRef output,
+                         DialectRegistry &registry,
+                         const MlirOptMainConfig &config) {
+  auto buffer = qdq::tool::report(readInput(input));
+  if (failed(buffer))
+    return failure();
+  std::string message;
+  std::unique_ptr<llvm::ToolOutputFile> file = openOutputFile(output, &message);
+  if (!file)
+    return fail(message);
+  if (failed(MlirOptMain(file->os(), std::move(*buffer), registry, config)))
+    return failure();
+  file->keep();
+  return success();
+}
+
 int main(int argc, char **argv) {
   registerAllPasses();
   qdq::registerPasses();
@@ -52,5 +89,9 @@ int main(int argc, char **argv) {
       registerAndParseCLIOptions(argc, argv, kOverview, registry);
   if (failed(checkPaths(input, output)))
     return EXIT_FAILURE;
-  return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  auto config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  llvm::InitLLVM initialization(argc, argv);
+  return asMainReturnCode(run(input, output, registry, config));
 }
