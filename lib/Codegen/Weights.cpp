@@ -47,6 +47,18 @@ std::optional<ConstantSizes::Size> ConstantSizes::lookUp(Value value) {
   return sizes[value];
 }
 
+/// Whether computing `value` would take the compiler far more memory or time
+/// than the data that it comes from can explain.
+static bool isOutsized(Value value, int64_t sourceBytes) {
+  constexpr double kFreeElements = 1 << 26, kFreeSteps = 1 << 30;
+  constexpr double kPerSourceByte = 64;
+  double explained = kPerSourceByte * double(sourceBytes);
+  auto elements = double(getNumElements(value)), steps = elements;
+  if (auto generic = value.getDefiningOp<linalg::GenericOp>())
+    steps *= double(ReducedLoops(generic).getTripCount());
+  return elements > kFreeElements + explained || steps > kFreeSteps + explained;
+}
+
 std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
   Operation *op = value.getDefiningOp();
   // What follows a weight belongs to the kernels.
@@ -73,6 +85,9 @@ std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
   if (isa<tensor::PadOp, tensor::ConcatOp>(op))
     isCompact |=
         sourcesAreCompact && (sourceBytes > 0 || isa<tensor::ConcatOp>(op));
+  if (!(isCompact && isa<arith::ConstantOp>(op)) && !isa<tensor::EmptyOp>(op) &&
+      isOutsized(value, sourceBytes))
+    return std::nullopt;
   return Size{isCompact ? bytes : sourceBytes, isCompact};
 }
 
