@@ -260,7 +260,7 @@ def prepare(model: Model, folder: Path) -> None:
 
 
 def measure_error(command: list[str], data: Path) -> float:
-    """The greatest relative L2 error among the outputs."""
+    """The greatest relative L2 error among the outputs; infinite if the command fails."""
     count = len(list(data.glob("input_*.pb")))
     inputs = [f"--input={data}/input_{index}.pb" for index in range(count)]
     with tempfile.TemporaryDirectory() as results:
@@ -279,6 +279,19 @@ def measure_error(command: list[str], data: Path) -> float:
                 np.linalg.norm(got - want) / np.linalg.norm(want) if same_shape else np.inf
             )
     return float(np.max(errors))
+
+
+def judge(command: list[str], data: Path, tolerance: float) -> tuple[bool, str]:
+    error = measure_error(command, data)
+    summary = f"error {error:.2g}, limit {tolerance:g}"
+    if error <= tolerance or not np.isfinite(error):
+        return error <= tolerance, summary
+    # One code that rounds the other way can move a later dynamic zero point, and with it every
+    # value. That is no fault if the reference matches, and each layer matches the reference.
+    reference = measure_error([command[0], "--device=reference"], data)
+    verified = np.isfinite(measure_error([*command, "--verify"], data))
+    summary += f"; on the reference {reference:.2g}; --verify {'passes' if verified else 'fails'}"
+    return reference <= tolerance and verified, summary
 
 
 def main() -> int:
@@ -302,10 +315,9 @@ def main() -> int:
         if not folder.exists():
             prepare(model, folder)
         for data in [] if args.prepare_only else sorted(folder.glob("test_data_set_*")):
-            error = measure_error(shlex.split(args.run), data)
-            verdict = "ok" if error <= model.tolerance else "FAILED"
-            print(f"{name}/{data.name}: error {error:.2g}, limit {model.tolerance:g}: {verdict}")
-            passed &= verdict == "ok"
+            ok, summary = judge(shlex.split(args.run), data, model.tolerance)
+            print(f"{name}/{data.name}: {summary}: {'ok' if ok else 'FAILED'}")
+            passed &= ok
     return 0 if passed else 1
 
 
