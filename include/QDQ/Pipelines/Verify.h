@@ -59,7 +59,7 @@ using DeviceRunner =
 /// network's outputs may drift with nothing wrong. If they are out of
 /// tolerance, the device runs again, returning every layer, and each layer is
 /// judged alone: the reference computes it from the device's previous layers.
-/// docs/Tools.md gives the tolerances. Errors are reported as diagnostics.
+/// docs/Verifying.md gives the tolerances. Errors are reported as diagnostics.
 mlir::FailureOr<Verification> verifyOutputs(mlir::ModuleOp module,
                                             llvm::ArrayRef<Tensor> inputs,
                                             llvm::ArrayRef<Tensor> outputs,
