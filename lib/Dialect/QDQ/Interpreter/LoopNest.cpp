@@ -124,7 +124,7 @@ static Register compare(Program &program, Operation *op,
   uint64_t satisfied = 0;
   StringRef name = "order.float";
   if (auto floats = dyn_cast<arith::CmpFOp>(op)) {
-    for (auto [order, lhs] : llvm::enumerate(ArrayRef<float>{0, 1, 2, NAN}))
+    for (auto [order, lhs] : llvm::enumerate(std::array{0.F, 1.F, 2.F, NAN}))
       satisfied |= arith::applyCmpPredicate(floats.getPredicate(), APFloat(lhs),
                                             APFloat(1.0F))
                    << order;
