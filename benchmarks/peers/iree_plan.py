@@ -25,7 +25,6 @@ class Translator:
 
     def __init__(self, plan: Plan, blocks: dict[str, list[int]], constants: list[bytes]) -> None:
         self.plan, self.blocks, self.constants = plan, blocks, constants
-        self.symbols = {re.sub(r"\W", "_", name): name for name in blocks}
         self.is_counted: list[bool] = []
         self.needs_host = False
         self.globals: dict[str, Any] = {}
@@ -89,7 +88,7 @@ class Translator:
         elif found := re.search(r"= util.global.load (?:immutable )?(@\S+) : !hal.buffer$", line):
             values[name] = self.globals[found[1]]
         elif found := re.search(r'= hal.executable.lookup.function.*::@"?([^")]+)', line):
-            values[name] = self.symbols[re.sub(r"\W", "_", found[1])]
+            values[name] = found[1]
         elif re.match(r"hal.(command_buffer|device.queue).(fill|copy)", line):
             self.add_transfer(line)
         elif line.startswith("hal.command_buffer.dispatch<"):

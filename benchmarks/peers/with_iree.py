@@ -62,6 +62,8 @@ def make_static(case: Case, output: Path) -> None:
     if all(each.version < 17 for each in model.opset_import if not each.domain):
         model = onnx.version_converter.convert_version(model, 17)
     graph = model.graph
+    # The name ends up in symbols, which must assemble.
+    graph.name = "main"
     values = trace(model, {port.name: x for port, x in zip(graph.input, case.load("input"))})
 
     known = {"", *(tensor.name for tensor in graph.initializer)}

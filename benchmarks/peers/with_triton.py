@@ -18,8 +18,12 @@ from workloads import Array, Conv, Conversion, Gemm, Int4Matmul, Tensors, Worklo
 # Rows, columns, depth and waves.
 INT8_TILES = [(256, 256, 128, 8), (256, 128, 128, 8), (256, 64, 128, 4), (128, 128, 128, 4)]
 INT8_TILES += [(128, 128, 64, 4), (128, 64, 64, 4), (64, 64, 64, 1), (32, 32, 128, 1)]
+# With half the registers, RDNA spills at the larger tiles above.
+RDNA_INT8_TILES = [(256, 128, 64, 8), (128, 128, 128, 4), (128, 128, 64, 4), (128, 64, 64, 4)]
+RDNA_INT8_TILES += [(64, 64, 64, 2), (32, 32, 64, 1)]
 # Rows, columns and waves.
 INT4_TILES = [(256, 128, 4), (128, 128, 4), (64, 64, 2)]
+RDNA_INT4_TILES = [(256, 128, 8), (128, 128, 4), (64, 64, 2)]
 # Without a matrix instruction, Triton unrolls every multiply-add of a tile.
 VECTOR_UNIT_TILES = [(128, 64, 8), (64, 64, 4)]
 SKINNY_TILES = [(16, 256, 4), (16, 64, 1), (16, 16, 1)]
@@ -45,7 +49,7 @@ class Candidate:
         return f"{self.kernel.__name__} {sizes}, {self.waves} waves"
 
 
-def list_int8_layer(workload: Gemm | Conv, tensors: Tensors) -> Iterator[Candidate]:
+def list_int8_layer(workload: Gemm | Conv, tensors: Tensors, is_rdna: bool) -> Iterator[Candidate]:
     w, *vectors = prepare_int8_layer(workload, tensors)
     n = len(w)
     m = workload.m if isinstance(workload, Gemm) else workload.output_size**2
@@ -68,13 +72,13 @@ def list_int8_layer(workload: Gemm | Conv, tensors: Tensors) -> Iterator[Candida
         w = np.pad(w, [(0, 0), (0, 0), (0, -w.shape[-1] % 32)])
         kernel, run = triton_kernels.conv, w.shape[-1]
         constants |= {"N": n, "RUN": run}
-    for rows, columns, depth, waves in INT8_TILES:
+    for rows, columns, depth, waves in RDNA_INT8_TILES if is_rdna else INT8_TILES:
         if n % columns == 0 and rows < 2 * m:
             tile = {"BM": rows, "BN": columns, "BK": min(depth, run & -run)}
             yield Candidate(kernel, [w, *vectors], [], constants, (m, n), tile, waves)
 
 
-def list_int4_matmul(workload: Int4Matmul, tensors: Tensors, chip: str) -> Iterator[Candidate]:
+def list_int4_matmul(workload: Int4Matmul, tensors: Tensors, is_rdna: bool) -> Iterator[Candidate]:
     nibbles, zeros = workload.unpack(tensors["w"]), workload.unpack(tensors["zero"])
 
     def interleave(distance: int) -> Array:
@@ -84,9 +88,9 @@ def list_int4_matmul(workload: Int4Matmul, tensors: Tensors, chip: str) -> Itera
 
     constants, extent = {"K": workload.k, "BLOCK": workload.block}, (workload.m, workload.n)
     weights = [interleave(32), tensors["scale"].T, pack_nibbles(zeros.T)]
-    tiles = (
-        VECTOR_UNIT_TILES if workload.real == "f32" and get_wave_size(chip) == 32 else INT4_TILES
-    )
+    tiles = INT4_TILES
+    if is_rdna:
+        tiles = RDNA_INT4_TILES if workload.real == "f16" else VECTOR_UNIT_TILES
     for rows, columns, waves in SKINNY_TILES if workload.m <= 16 else tiles:
         kernel, tile = triton_kernels.int4_matmul, {"BM": rows, "BN": columns}
         shape = constants | {"M": workload.m}
@@ -154,11 +158,11 @@ def build(candidate: Candidate, case: Case, chip: str, folder: Path) -> None:
 
 
 def list_builders(workload: Workload, case: Case, chip: str) -> dict[str, Callable[[Path], None]]:
-    tensors = workload.make_tensors()
+    tensors, is_rdna = workload.make_tensors(), get_wave_size(chip) == 32
     if isinstance(workload, Gemm | Conv):
-        candidates = list_int8_layer(workload, tensors)
+        candidates = list_int8_layer(workload, tensors, is_rdna)
     elif isinstance(workload, Int4Matmul):
-        candidates = list_int4_matmul(workload, tensors, chip)
+        candidates = list_int4_matmul(workload, tensors, is_rdna)
     else:
         assert isinstance(workload, Conversion)
         candidates = list_conversion(workload, tensors)
