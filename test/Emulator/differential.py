@@ -85,9 +85,11 @@ def main() -> int:
             for failure in check_batch(chip, level, kernels, data, results, seen[chip]):
                 print(f"{chip} {level}: {failure}", flush=True)
                 failures += 1
-    for chip, mnemonics in seen.items():
-        print(f"{chip}: {options.kernels} kernels ran {len(mnemonics)} mnemonics")
-    print(f"{len(set().union(*seen.values()))} mnemonics in all, {failures} failures")
+        done = first + len(kernels) - options.first
+        if done % 100 == 0 or done == options.kernels:
+            counts = [f"{len(mnemonics)} on {chip}" for chip, mnemonics in seen.items()]
+            counts.append(f"{len(set().union(*seen.values()))} in all")
+            print(f"{done} kernels, {failures} failures; mnemonics:", ", ".join(counts), flush=True)
     return int(failures != 0)
 
 
