@@ -83,28 +83,6 @@ static bool isUsableScale(double scale) {
   return std::isfinite(scale) && scale != 0;
 }
 
-Sign qdq::getScaleSign(Value scale) {
-  std::optional<std::vector<double>> scales = getConstantValues(scale);
-  if (!scales || !llvm::all_of(*scales, isUsableScale))
-    return Sign::Unknown;
-  size_t positive = llvm::count_if(*scales, [](double s) { return s > 0; });
-  if (positive == scales->size())
-    return Sign::Positive;
-  return positive == 0 ? Sign::Negative : Sign::Unknown;
-}
-
-Interval qdq::getOffsetRange(Type storageType, Signedness signedness,
-                             Value zeroPoint) {
-  Interval codes = getCodeRange(storageType, signedness);
-  if (!zeroPoint)
-    return codes;
-  Interval zeroPoints = codes;
-  if (auto values = getConstantValues(zeroPoint, signedness);
-      values && !values->empty())
-    zeroPoints = {*llvm::min_element(*values), *llvm::max_element(*values)};
-  return {codes.low - zeroPoints.high, codes.high - zeroPoints.low};
-}
-
 namespace {
 /// One scale and its zero point.
 struct Grid {

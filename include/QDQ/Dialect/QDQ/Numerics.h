@@ -45,16 +45,6 @@ bool areEqual(mlir::Value lhs, mlir::Value rhs);
 /// absent zero point equals a constant zero.
 bool areEqual(const Parameters &lhs, const Parameters &rhs);
 
-enum class Sign { Positive, Negative, Unknown };
-
-/// The sign of a constant scale whose elements are finite, not zero, and agree.
-Sign getScaleSign(mlir::Value scale);
-
-/// Bounds `code - zeroPoint` for all codes. The zero point may be null, or
-/// known only at run time.
-Interval getOffsetRange(mlir::Type storageType, Signedness signedness,
-                        mlir::Value zeroPoint);
-
 /// For each element of constant parameters, the real values that the extreme
 /// codes stand for, before they are rounded to the real type.
 std::optional<std::vector<Interval>> getRealRanges(QuantizationOpInterface op);
