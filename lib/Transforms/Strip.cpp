@@ -211,11 +211,8 @@ static void warnIfRangeExceedsHalf(DequantizeOp op) {
   double limit = APFloat::getLargest(APFloat::IEEEhalf()).convertToDouble();
   if (greatest <= limit)
     return;
-  InFlightDiagnostic warning = emitWarning(op.getLoc(), "the stripped pair");
-  if (auto node = op.getLoc()->findInstanceOf<NameLoc>())
-    warning << " at '" << node.getName().getValue() << "'";
-  warning << " has values up to " << formatNumber(greatest)
-          << ", and f16 ends at " << formatNumber(limit);
+  emitWarning(op.getLoc(), "the stripped pair has values up to ")
+      << formatNumber(greatest) << ", and f16 ends at " << formatNumber(limit);
 }
 
 namespace {
