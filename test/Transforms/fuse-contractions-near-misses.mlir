@@ -382,3 +382,36 @@ func.func @mean_of_a_norm(%q: tensor<2x6xi8>) -> tensor<2x6xf32> {
   %result = arith.subf %real, %copies : tensor<2x6xf32>
   return %result : tensor<2x6xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @blocks_of_an_unknown_size_across_the_sum(
+// CHECK-NOT:     arith.addi
+func.func @blocks_of_an_unknown_size_across_the_sum(
+    %q: tensor<?x1xi8>, %s: tensor<?x1xf32>, %init: tensor<?xf32>) -> tensor<?xf32> {
+  // expected-remark @below {{the size of dimension 0, which is not known}}
+  %real = qdq.dequantize signed %q scale %s axis 0 block_size 4
+      : (tensor<?x1xi8>, tensor<?x1xf32>) -> tensor<?x1xf32>
+  %sums = linalg.reduce { arith.addf } ins(%real : tensor<?x1xf32>)
+      outs(%init : tensor<?xf32>) dimensions = [1]
+  return %sums : tensor<?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @term_that_is_not_an_element(
+// CHECK-NOT:     arith.addi
+func.func @term_that_is_not_an_element(%q: tensor<4xi8>, %s: tensor<f32>)
+    -> tensor<f32> {
+  %zero = arith.constant dense<0.0> : tensor<f32>
+  // expected-remark @below {{computes in float}}
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<4xi8>, tensor<f32>) -> tensor<4xf32>
+  %norm = linalg.reduce ins(%real : tensor<4xf32>) outs(%zero : tensor<f32>)
+      dimensions = [0] (%x: f32, %sum: f32) {
+    %magnitude = math.absf %x : f32
+    %next = arith.addf %sum, %magnitude : f32
+    linalg.yield %next : f32
+  }
+  return %norm : tensor<f32>
+}

@@ -335,3 +335,41 @@ func.func @slice(%x: tensor<8xf32>) -> tensor<2xi8> {
       : (tensor<2xf32>, tensor<f32>) -> tensor<2xi8>
   return %codes : tensor<2xi8>
 }
+
+// -----
+
+// CHECK-LABEL: func @pad_along_an_axis_of_unknown_size(
+// CHECK:         tensor.pad
+// CHECK:         qdq.quantize
+func.func @pad_along_an_axis_of_unknown_size(
+    %x: tensor<?xf32>, %s: tensor<?xf32>) -> tensor<?xi8> {
+  %zero = arith.constant 0.0 : f32
+  %padded = tensor.pad %x low[1] high[1] {
+  ^bb0(%i: index):
+    tensor.yield %zero : f32
+  } : tensor<?xf32> to tensor<?xf32>
+  // expected-remark @below {{the size of dimension 0, which is not known}}
+  %q = qdq.quantize signed %padded scale %s axis 0
+      : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xi8>
+  return %q : tensor<?xi8>
+}
+
+// -----
+
+// CHECK-LABEL: func @maximum_from_a_zero_with_a_code_for_each_channel(
+// CHECK:         arith.maximumf
+// CHECK:         qdq.quantize
+func.func @maximum_from_a_zero_with_a_code_for_each_channel(
+    %codes: tensor<2x4xi8>, %t: tensor<4xf32>) -> tensor<2xi8> {
+  %s = arith.constant dense<[0.5, 0.25]> : tensor<2xf32>
+  %z = arith.constant dense<[1, 2]> : tensor<2xi8>
+  %zeros = arith.constant dense<0.0> : tensor<2xf32>
+  %real = qdq.dequantize signed %codes scale %t axis 1
+      : (tensor<2x4xi8>, tensor<4xf32>) -> tensor<2x4xf32>
+  %maxima = linalg.reduce { arith.maximumf } ins(%real : tensor<2x4xf32>)
+      outs(%zeros : tensor<2xf32>) dimensions = [1]
+  // expected-remark @below {{zero has a different code in each channel}}
+  %q = qdq.quantize signed %maxima scale %s zero_point %z axis 0
+      : (tensor<2xf32>, tensor<2xf32>, tensor<2xi8>) -> tensor<2xi8>
+  return %q : tensor<2xi8>
+}

@@ -382,3 +382,85 @@ func.func @size_comes_from_the_argument(%q: tensor<?x2xi8>) -> tensor<?x3xf32> {
       -> tensor<?x3xf32>
   return %init : tensor<?x3xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @insert_slice_of_nothing(
+// CHECK-SAME:    %[[X:[^:]+]]: tensor<4xf32>
+// CHECK-NEXT:    return %[[X]]
+func.func @insert_slice_of_nothing(%x: tensor<4xf32>, %none: tensor<0xf32>)
+    -> tensor<4xf32> {
+  %y = tensor.insert_slice %none into %x[1] [0] [1] : tensor<0xf32> into tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @shape_from_elements_stays(
+// CHECK:         tensor.from_elements
+func.func @shape_from_elements_stays(%x: tensor<?xf32>, %rows: index)
+    -> tensor<?x?xf32> {
+  %shape = tensor.from_elements %rows, %rows : tensor<2xindex>
+  %y = tensor.reshape %x(%shape) : (tensor<?xf32>, tensor<2xindex>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @softmax_of_buffers_stays(
+// CHECK:         linalg.softmax
+func.func @softmax_of_buffers_stays(%x: memref<?xf32>, %y: memref<?xf32>) {
+  linalg.softmax dimension(0) ins(%x : memref<?xf32>) outs(%y : memref<?xf32>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @f16_sum_accumulates_in_f32(
+// CHECK:         arith.addf %{{.+}} : f32
+// CHECK:         arith.truncf
+func.func @f16_sum_accumulates_in_f32(%x: tensor<4xf16>) -> tensor<f16> {
+  %zero = arith.constant dense<0.0> : tensor<f16>
+  %sum = linalg.reduce { arith.addf } ins(%x : tensor<4xf16>) outs(%zero : tensor<f16>)
+      dimensions = [0]
+  return %sum : tensor<f16>
+}
+
+// -----
+
+// CHECK-LABEL: func @zero_point_that_is_given_at_run_time(
+// CHECK-NOT:     qdq.contract
+func.func @zero_point_that_is_given_at_run_time(
+    %a: tensor<2x3xi8>, %b: tensor<3x2xi8>, %given: tensor<i8>) -> tensor<2x2xi32> {
+  %code = tensor.extract %given[] : tensor<i8>
+  %z = arith.extsi %code : i8 to i32
+  %zeros = arith.constant dense<0> : tensor<2x2xi32>
+  %y = linalg.quantized_matmul ins(%a, %b, %z, %z : tensor<2x3xi8>, tensor<3x2xi8>, i32, i32)
+      outs(%zeros : tensor<2x2xi32>) -> tensor<2x2xi32>
+  return %y : tensor<2x2xi32>
+}
+
+// -----
+
+// CHECK-LABEL: func @zero_point_of_operands_that_are_no_codes(
+// CHECK-NOT:     qdq.contract
+func.func @zero_point_of_operands_that_are_no_codes(
+    %a: tensor<2x3xi32>, %b: tensor<3x2xi32>) -> tensor<2x2xi64> {
+  %z = arith.constant 3 : i32
+  %zeros = arith.constant dense<0> : tensor<2x2xi64>
+  %y = linalg.quantized_matmul ins(%a, %b, %z, %z : tensor<2x3xi32>, tensor<3x2xi32>, i32, i32)
+      outs(%zeros : tensor<2x2xi64>) -> tensor<2x2xi64>
+  return %y : tensor<2x2xi64>
+}
+
+// -----
+
+// CHECK-LABEL: func @integer_matmul_with_no_zero_point_stays(
+// CHECK-NOT:     qdq.contract
+func.func @integer_matmul_with_no_zero_point_stays(
+    %a: tensor<2x3xi8>, %b: tensor<3x2xi8>) -> tensor<2x2xi32> {
+  %zeros = arith.constant dense<0> : tensor<2x2xi32>
+  %y = linalg.matmul ins(%a, %b : tensor<2x3xi8>, tensor<3x2xi8>)
+      outs(%zeros : tensor<2x2xi32>) -> tensor<2x2xi32>
+  return %y : tensor<2x2xi32>
+}

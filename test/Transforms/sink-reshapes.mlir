@@ -330,3 +330,81 @@ func.func @pair_that_meets_vanishes(%q: tensor<2x3xi8>) -> tensor<3x2xi8> {
       : (tensor<3x2xf32>, tensor<3xf32>) -> tensor<3x2xi8>
   return %codes : tensor<3x2xi8>
 }
+
+// -----
+
+// CHECK-LABEL: func @reversal_of_an_unknown_size(
+// CHECK:         qdq.dequantize
+// CHECK:         linalg.generic
+func.func @reversal_of_an_unknown_size(
+    %q: tensor<?xi8>, %s: tensor<?xf32>, %out: tensor<?xf32>) -> tensor<?xf32> {
+  // expected-remark @below {{the size of dimension 0, which is not known}}
+  %real = qdq.dequantize signed %q scale %s axis 0
+      : (tensor<?xi8>, tensor<?xf32>) -> tensor<?xf32>
+  %reversed = linalg.generic {
+      indexing_maps = [affine_map<(i) -> (3 - i)>, affine_map<(i) -> (i)>],
+      iterator_types = ["parallel"]}
+      ins(%real : tensor<?xf32>) outs(%out : tensor<?xf32>) {
+  ^bb0(%x: f32, %unused: f32):
+    linalg.yield %x : f32
+  } -> tensor<?xf32>
+  return %reversed : tensor<?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @splitting_the_axis_into_two_unknown_sizes(
+// CHECK:         qdq.dequantize
+// CHECK:         tensor.expand_shape
+func.func @splitting_the_axis_into_two_unknown_sizes(
+    %q: tensor<?xi8>, %s: tensor<?xf32>, %rows: index, %columns: index)
+    -> tensor<?x?xf32> {
+  // expected-remark @below {{the size of dimension 0, which is not known}}
+  %real = qdq.dequantize signed %q scale %s axis 0
+      : (tensor<?xi8>, tensor<?xf32>) -> tensor<?xf32>
+  %split = tensor.expand_shape %real [[0, 1]] output_shape [%rows, %columns]
+      : tensor<?xf32> into tensor<?x?xf32>
+  return %split : tensor<?x?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @splitting_cuts_blocks_of_an_unknown_size(
+// CHECK:         qdq.dequantize
+// CHECK:         tensor.expand_shape
+func.func @splitting_cuts_blocks_of_an_unknown_size(
+    %q: tensor<?xi8>, %s: tensor<?xf32>, %rows: index) -> tensor<?x6xf32> {
+  // expected-remark @below {{the size of dimension 0, which is not known}}
+  %real = qdq.dequantize signed %q scale %s axis 0 block_size 4
+      : (tensor<?xi8>, tensor<?xf32>) -> tensor<?xf32>
+  %split = tensor.expand_shape %real [[0, 1]] output_shape [%rows, 6]
+      : tensor<?xf32> into tensor<?x6xf32>
+  return %split : tensor<?x6xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @flattening_cuts_blocks_of_an_unknown_size(
+// CHECK:         qdq.dequantize
+// CHECK:         tensor.collapse_shape
+func.func @flattening_cuts_blocks_of_an_unknown_size(
+    %q: tensor<2x?xi8>, %s: tensor<2x?xf32>) -> tensor<?xf32> {
+  // expected-remark @below {{the size of dimension 1, which is not known}}
+  %real = qdq.dequantize signed %q scale %s axis 1 block_size 4
+      : (tensor<2x?xi8>, tensor<2x?xf32>) -> tensor<2x?xf32>
+  %flat = tensor.collapse_shape %real [[0, 1]] : tensor<2x?xf32> into tensor<?xf32>
+  return %flat : tensor<?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @dropping_a_unit_dimension_keeps_the_axis(
+// CHECK:         %[[FLAT:.+]] = tensor.collapse_shape
+// CHECK:         qdq.dequantize signed %[[FLAT]] scale %{{.+}} axis 0 :
+func.func @dropping_a_unit_dimension_keeps_the_axis(
+    %q: tensor<1x3xi8>, %s: tensor<3xf32>) -> tensor<3xf32> {
+  %real = qdq.dequantize signed %q scale %s axis 1
+      : (tensor<1x3xi8>, tensor<3xf32>) -> tensor<1x3xf32>
+  %flat = tensor.collapse_shape %real [[0, 1]] : tensor<1x3xf32> into tensor<3xf32>
+  return %flat : tensor<3xf32>
+}

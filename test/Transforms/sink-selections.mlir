@@ -528,3 +528,21 @@ func.func @gather_fills_with_varying_zero_points(
   } -> tensor<8x2xf32>
   return %gathered : tensor<8x2xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @concat_cuts_blocks_of_an_unknown_size(
+// CHECK-COUNT-2: qdq.dequantize
+// CHECK:         tensor.concat
+func.func @concat_cuts_blocks_of_an_unknown_size(
+    %q: tensor<?xi8>, %s: tensor<?xf32>, %t: tensor<?xf32>) -> tensor<?xf32> {
+  // expected-remark @below {{the size of dimension 0, which is not known}}
+  %first = qdq.dequantize signed %q scale %s axis 0 block_size 4
+      : (tensor<?xi8>, tensor<?xf32>) -> tensor<?xf32>
+  // expected-remark @below {{the size of dimension 0, which is not known}}
+  %second = qdq.dequantize signed %q scale %t axis 0 block_size 4
+      : (tensor<?xi8>, tensor<?xf32>) -> tensor<?xf32>
+  %joined = tensor.concat dim(0) %first, %second
+      : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  return %joined : tensor<?xf32>
+}

@@ -327,3 +327,57 @@ func.func @range_beyond_f16(%x: tensor<6xf32>) -> tensor<6xf32> {
       : (tensor<6xi16>, tensor<f32>) -> tensor<6xf32>
   return %real : tensor<6xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @scale_that_is_cast_at_run_time(
+// CHECK-NOT:     qdq.
+func.func @scale_that_is_cast_at_run_time(%x: tensor<4xf32>, %half: tensor<f16>)
+    -> tensor<4xf16> {
+  %s = arith.extf %half : tensor<f16> to tensor<f32>
+  %q = qdq.quantize signed %x scale %s : (tensor<4xf32>, tensor<f32>) -> tensor<4xi8>
+  %y = qdq.dequantize signed %q scale %half
+      : (tensor<4xi8>, tensor<f16>) -> tensor<4xf16>
+  return %y : tensor<4xf16>
+}
+
+// -----
+
+// CHECK-LABEL: func @unrelated_scales_of_two_types(
+// CHECK:         qdq.dequantize
+func.func @unrelated_scales_of_two_types(
+    %x: tensor<4xf32>, %s: tensor<f32>, %half: tensor<f16>) -> tensor<4xf16> {
+  %q = qdq.quantize signed %x scale %s : (tensor<4xf32>, tensor<f32>) -> tensor<4xi8>
+  // expected-remark @below {{the quantize has other parameters}}
+  %y = qdq.dequantize signed %q scale %half
+      : (tensor<4xi8>, tensor<f16>) -> tensor<4xf16>
+  return %y : tensor<4xf16>
+}
+
+// -----
+
+// CHECK-LABEL: func @codes_pooled_under_a_scale_of_unknown_sign(
+// CHECK:         qdq.dequantize
+func.func @codes_pooled_under_a_scale_of_unknown_sign(
+    %x: tensor<4xf32>, %s: tensor<f32>) -> tensor<f32> {
+  %lowest = arith.constant dense<-128> : tensor<i8>
+  %q = qdq.quantize signed %x scale %s : (tensor<4xf32>, tensor<f32>) -> tensor<4xi8>
+  %greatest = linalg.reduce { arith.maxsi } ins(%q : tensor<4xi8>)
+      outs(%lowest : tensor<i8>) dimensions = [0]
+  // expected-remark @below {{the scale's sign is not known}}
+  %y = qdq.dequantize signed %greatest scale %s : (tensor<i8>, tensor<f32>) -> tensor<f32>
+  return %y : tensor<f32>
+}
+
+// -----
+
+// CHECK-LABEL: func @codes_joined_with_an_input(
+// CHECK:         qdq.dequantize
+func.func @codes_joined_with_an_input(
+    %x: tensor<4xf32>, %given: tensor<2xi8>, %s: tensor<f32>) -> tensor<6xf32> {
+  %q = qdq.quantize signed %x scale %s : (tensor<4xf32>, tensor<f32>) -> tensor<4xi8>
+  %joined = tensor.concat dim(0) %q, %given : (tensor<4xi8>, tensor<2xi8>) -> tensor<6xi8>
+  // expected-remark @below {{the codes do not come from a quantize}}
+  %y = qdq.dequantize signed %joined scale %s : (tensor<6xi8>, tensor<f32>) -> tensor<6xf32>
+  return %y : tensor<6xf32>
+}

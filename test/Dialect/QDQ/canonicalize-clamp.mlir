@@ -370,3 +370,24 @@ func.func @keeps_transposing_relu(%x: tensor<2x2xf32>) -> tensor<2x2xi8> {
       : (tensor<2x2xf32>, tensor<f32>) -> tensor<2x2xi8>
   return %q : tensor<2x2xi8>
 }
+
+// CHECK-LABEL: func @select_with_the_limit_on_the_left(
+// CHECK-NOT:     arith.select
+func.func @select_with_the_limit_on_the_left(%x: tensor<4xf32>) -> tensor<4xi8> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %zero = arith.constant dense<0.0> : tensor<4xf32>
+  %isNegative = arith.cmpf ogt, %zero, %x : tensor<4xf32>
+  %relu = arith.select %isNegative, %zero, %x : tensor<4xi1>, tensor<4xf32>
+  %q = qdq.quantize unsigned %relu scale %s : (tensor<4xf32>, tensor<f32>) -> tensor<4xi8>
+  return %q : tensor<4xi8>
+}
+
+// CHECK-LABEL: func @select_by_a_mask(
+// CHECK:         arith.select
+func.func @select_by_a_mask(%x: tensor<4xf32>, %mask: tensor<4xi1>) -> tensor<4xi8> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %zero = arith.constant dense<0.0> : tensor<4xf32>
+  %masked = arith.select %mask, %zero, %x : tensor<4xi1>, tensor<4xf32>
+  %q = qdq.quantize unsigned %masked scale %s : (tensor<4xf32>, tensor<f32>) -> tensor<4xi8>
+  return %q : tensor<4xi8>
+}

@@ -253,3 +253,24 @@ func.func @collapses_repeated_pair(%x: tensor<4xf32>) -> tensor<4xf32> {
   %3 = qdq.dequantize signed %2 scale %s : (tensor<4xf8E5M2>, tensor<f32>) -> tensor<4xf32>
   return %3 : tensor<4xf32>
 }
+
+// Each of these scales would pass, but 65 of them are too many to try.
+
+// CHECK-LABEL: func @too_many_scales_to_try(
+// CHECK:         qdq.quantize
+func.func @too_many_scales_to_try(%q: tensor<65xi16>) -> tensor<65xi16> {
+  %empty = tensor.empty() : tensor<65xf32>
+  %s = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+      outs(%empty : tensor<65xf32>) {
+  ^bb0(%unused: f32):
+    %least = arith.constant 4096 : i32
+    %index = linalg.index 0 : index
+    %step = arith.index_cast %index : index to i32
+    %bits = arith.addi %least, %step : i32
+    %subnormal = arith.bitcast %bits : i32 to f32
+    linalg.yield %subnormal : f32
+  } -> tensor<65xf32>
+  %x = qdq.dequantize signed %q scale %s axis 0 : (tensor<65xi16>, tensor<65xf32>) -> tensor<65xf32>
+  %y = qdq.quantize signed %x scale %s axis 0 : (tensor<65xf32>, tensor<65xf32>) -> tensor<65xi16>
+  return %y : tensor<65xi16>
+}
