@@ -108,12 +108,25 @@ void HoistWeightsPass::runOnOperation() {
   DenseMap<Value, Value> weights;
   DenseSet<Operation *> computed = {body.getTerminator()};
   SmallVector<std::pair<Operation *, Value>> uses;
-  for (Operation &op : llvm::reverse(body)) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
     if (!computed.contains(&op) || isa<plan::WeightOp>(op))
       continue;
+    // What is left of a constant may also lead to a weight, which must not come
+    // to depend on another. The kernels get a copy.
+    auto isForKernels = [&](OpOperand &use) {
+      return computed.contains(body.findAncestorOpInBlock(*use.getOwner()));
+    };
+    Operation *user = &op;
+    if (!llvm::all_of(op.getUses(), isForKernels) &&
+        constants.isConstant(op.getResult(0)) && !getSources(&op).empty()) {
+      user = OpBuilder(op.getNextNode()).clone(op);
+      op.replaceUsesWithIf(user->getResults(), isForKernels);
+      computed.erase(&op);
+      computed.insert(user);
+    }
     for (Value source : getSources(&op)) {
       if (constants.isCompact(source))
-        uses.emplace_back(&op, source);
+        uses.emplace_back(user, source);
       else if (source.getDefiningOp())
         computed.insert(source.getDefiningOp());
     }
