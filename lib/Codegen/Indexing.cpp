@@ -203,6 +203,26 @@ Indices qdq::getSourceIndices(Operation *view, ArrayRef<Index> at) {
   return source;
 }
 
+Origin qdq::findOrigin(Value tensor, ArrayRef<Index> at,
+                       function_ref<bool(Value)> isSource) {
+  Origin origin{tensor, Indices(at)};
+  while (!isSource || !isSource(origin.tensor)) {
+    Operation *op = origin.tensor.getDefiningOp();
+    auto generic = dyn_cast_if_present<GenericOp>(op);
+    bool isUnary = generic && generic.getNumDpsInputs() == 1 &&
+                   generic.getNumResults() == 1 && !isReduction(op) &&
+                   !generic.hasIndexSemantics() &&
+                   !generic.isInitTensor(generic.getDpsInitOperand(0)) &&
+                   isa<ShapedType>(op->getOperand(0).getType()) &&
+                   generic.getOps<tensor::ExtractOp>().empty();
+    if (!isUnary && (!isView(op) || isa<tensor::PadOp>(op)))
+      break;
+    origin = {op->getOperand(0), getSourceIndices(op, origin.at),
+              origin.isComputed || !isView(op)};
+  }
+  return origin;
+}
+
 //===----------------------------------------------------------------------===//
 // Generics
 //===----------------------------------------------------------------------===//
@@ -338,4 +358,21 @@ Operation *qdq::getCombiner(GenericOp op) {
              combiner)
              ? combiner
              : nullptr;
+}
+
+double qdq::getOpsPerElement(Operation *op) {
+  // What a division or a transcendental function costs.
+  constexpr double kOpsPerCostlyOp = 8;
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic)
+    return 0;
+  double ops = 0;
+  for (Operation &scalar : generic.getBody()->without_terminator()) {
+    bool isCostly =
+        isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp>(scalar) ||
+        (isa<math::MathDialect>(scalar.getDialect()) &&
+         !isa<math::RoundEvenOp, math::AbsFOp>(scalar));
+    ops += isCostly ? kOpsPerCostlyOp : 1;
+  }
+  return ops * double(ReducedLoops(generic).getTripCount());
 }

@@ -42,6 +42,21 @@ Indices getSourceIndices(mlir::Operation *view, llvm::ArrayRef<Index> at);
 /// Whether each result of `map` is 0 or a loop that no other result is.
 bool selectsLoops(mlir::AffineMap map);
 
+/// An element of a tensor, from which another one is computed.
+struct Origin {
+  mlir::Value tensor;
+  Indices at;
+  /// Whether an elementwise op lies between them, rather than views alone.
+  bool isComputed = false;
+
+  Index getPosition() const { return linearize(at, getShape(tensor)); }
+};
+
+/// Follows the element `at` back through views and elementwise ops of one
+/// operand. It stops at a pad, and at a value for which `isSource` holds.
+Origin findOrigin(mlir::Value tensor, llvm::ArrayRef<Index> at,
+                  llvm::function_ref<bool(mlir::Value)> isSource = {});
+
 Indices applyMap(mlir::AffineMap map, llvm::ArrayRef<Index> loops);
 /// Undoes a map that `selectsLoops`. The loops that it omits are 0.
 Indices invertMap(mlir::AffineMap map, llvm::ArrayRef<Index> at);
@@ -72,6 +87,9 @@ std::optional<Index> getSymbolicValue(mlir::Value value,
 /// The op by which a reduction adds to its one accumulator, if the order of the
 /// additions is free.
 mlir::Operation *getCombiner(mlir::linalg::GenericOp op);
+
+/// The simple operations that one element of the result of `op` costs.
+double getOpsPerElement(mlir::Operation *op);
 
 } // namespace qdq
 

@@ -6,8 +6,6 @@
 
 #include "Codegen/Kernel.h"
 
-#include "Codegen/Matmul.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -27,6 +25,17 @@ LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
       kernel.getRoot().getDefiningOp<tensor::EmptyOp>())
     return kernel.emitOpError("expected to compute at least one element");
   return verifyIsPlannable(kernel);
+}
+
+FailureOr<Matmul> qdq::getFusedMatmul(plan::KernelOp kernel,
+                                      const Group &group) {
+  std::optional<Matmul> matmul;
+  if (group.getMatmul() && group.hasFusibleMatmul())
+    matmul = Matmul::match(group.getMatmul()->value.getDefiningOp());
+  if (!matmul)
+    return kernel.emitOpError("expected one matmul with a '")
+           << kScheduleAttrName << "', followed only by elementwise ops";
+  return *matmul;
 }
 
 int64_t qdq::countUsefulMultiplyAdds(plan::KernelOp kernel) {

@@ -8,12 +8,18 @@
 #define QDQ_CODEGEN_KERNEL_H
 
 #include "Codegen/Group.h"
+#include "Codegen/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
 namespace qdq {
 
 /// Emits an error unless the evaluator can compute `kernel`.
 mlir::LogicalResult verifyIsEmittable(plan::KernelOp kernel);
+
+/// Emits an error unless `group`, which is the kernel's, is a scheduled matmul
+/// and its epilogue.
+mlir::FailureOr<Matmul> getFusedMatmul(plan::KernelOp kernel,
+                                       const Group &group);
 
 /// The work of the kernel's scheduled matmul, without padding.
 int64_t countUsefulMultiplyAdds(plan::KernelOp kernel);

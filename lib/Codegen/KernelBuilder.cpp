@@ -19,8 +19,6 @@ using namespace mlir;
 using namespace qdq;
 
 constexpr int64_t kWordBits = 32;
-/// The widest access of one instruction.
-constexpr int64_t kMaxAlignment = 16;
 
 int64_t qdq::getWidth(Value value) {
   auto type = dyn_cast<VectorType>(value.getType());
@@ -337,9 +335,10 @@ static Type getStoredType(Type type) {
   return type;
 }
 
-static llvm::Align getAlignment(const Index &address, int64_t size) {
+llvm::Align KernelBuilder::getAlignment(const Index &address,
+                                        int64_t size) const {
   return llvm::Align(
-      std::gcd(address.getDivisor(), std::min(size, kMaxAlignment)));
+      std::gcd(address.getDivisor(), std::min(size, getMaxAlignment())));
 }
 
 /// How far each lane of `position` lies from the first, if that is constant.

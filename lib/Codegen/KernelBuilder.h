@@ -106,11 +106,15 @@ protected:
                                 int64_t size);
   virtual void storeBytes(mlir::Value buffer, const Index &address,
                           mlir::Value bytes);
+  /// The most that a buffer's start is known to be a multiple of.
+  virtual int64_t getMaxAlignment() const { return 16; }
+  /// Computes `address` as an `index`.
+  mlir::Value materializeAddress(const Index &address);
 
 private:
   mlir::Value getConstant(int64_t value);
   mlir::Value materialize(const Atom *atom);
-  mlir::Value materializeAddress(const Index &address);
+  llvm::Align getAlignment(const Index &address, int64_t size) const;
   mlir::Value loadRun(mlir::Value buffer, mlir::Type elementType,
                       const Index &position, int64_t count);
   /// Narrow vectors as i32, which LLVM then leaves packed in registers.

@@ -10,8 +10,6 @@
 #include "Codegen/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 #include <set>
 
 using namespace mlir;
@@ -21,8 +19,6 @@ using namespace qdq;
 constexpr double kOpsPerByte = 8;
 /// The recomputation, over a whole tensor, that saving a launch is worth.
 constexpr double kOpsPerLaunch = 1 << 17;
-/// What a division or a transcendental function costs.
-constexpr double kOpsPerCostlyOp = 8;
 /// Bounds the evaluator's recursion through ops that are otherwise free.
 constexpr unsigned kMaxFreeDepth = 48;
 /// More kernels than this are never worth recomputing for, nor analyzing.
@@ -40,21 +36,6 @@ SmallVector<Value> Partition::getSortedRoots(Block &body) const {
       if (roots.contains(result))
         sorted.push_back(result);
   return sorted;
-}
-
-static double getOpsPerElement(Operation *op) {
-  auto generic = dyn_cast<linalg::GenericOp>(op);
-  if (!generic)
-    return 0;
-  double ops = 0;
-  for (Operation &scalar : generic.getBody()->without_terminator()) {
-    bool isCostly =
-        isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp>(scalar) ||
-        (isa<math::MathDialect>(scalar.getDialect()) &&
-         !isa<math::RoundEvenOp, math::AbsFOp>(scalar));
-    ops += isCostly ? kOpsPerCostlyOp : 1;
-  }
-  return ops * double(ReducedLoops(generic).getTripCount());
 }
 
 static double getElementBytes(Value value) {

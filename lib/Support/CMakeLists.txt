@@ -1,5 +1,6 @@
 qdq_add_library(Support HOT
   Chip.cpp
+  Cpu.cpp
   ElementType.cpp
   Files.cpp
   Tensor.cpp

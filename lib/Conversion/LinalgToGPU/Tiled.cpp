@@ -307,13 +307,9 @@ void TiledEmitter::emit() {
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
                               GPUBuilder &builder) {
-  const Group &group = builder.getGroup();
-  std::optional<Matmul> matmul;
-  if (group.getMatmul() && group.hasFusibleMatmul())
-    matmul = Matmul::match(group.getMatmul()->value.getDefiningOp());
-  if (!matmul)
-    return kernel.emitOpError("expected one matmul with a '")
-           << kScheduleAttrName << "', followed only by elementwise ops";
+  FailureOr<Matmul> matmul = getFusedMatmul(kernel, builder.getGroup());
+  if (failed(matmul))
+    return failure();
   FailureOr<Tiling> tiling =
       Tiling::get(kernel, schedule, builder.getChip(), *matmul);
   if (failed(tiling))

@@ -1,0 +1,1 @@
+qdq_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name=LinalgToCPU)

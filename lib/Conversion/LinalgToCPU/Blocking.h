@@ -1,0 +1,78 @@
+//===- Blocking.h - How a matmul is cut up for registers and caches -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOCPU_BLOCKING_H
+#define QDQ_CONVERSION_LINALGTOCPU_BLOCKING_H
+
+#include "Codegen/Matmul.h"
+#include "Conversion/LinalgToCPU/CPUBuilder.h"
+
+namespace qdq {
+
+/// Marks the generic that computes `(code - zeroPoint) * scale` from unsigned
+/// codes, with parameters that are the same for this many steps of K.
+constexpr llvm::StringLiteral kBlockSizeAttrName = "plan.block_size";
+/// Lets a matmul of such weights quantize its left operand to int8.
+constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
+
+/// The operands of a generic that has a `plan.block_size`.
+struct ScaledWeights {
+  static std::optional<ScaledWeights> match(mlir::Value rhs);
+
+  int64_t getBits() const { return plan::getStorageBits(codes.getType()); }
+  int64_t getCodesPerWord() const { return 32 / getBits(); }
+
+  mlir::Value codes, zeroPoints, scales;
+  int64_t blockSize;
+};
+
+/// What a `plan.blocked` schedule means for a matmul on a CPU.
+struct Blocking {
+  /// How the sums of a tile are computed.
+  enum class Method {
+    /// From the operands' elements as they are.
+    Dense,
+    /// The same, once a panel of scaled weights is dequantized into the cache.
+    Dequantized,
+    /// From codes that are unpacked in registers, with each scale applied to a
+    /// block's sum. For so few rows that no weight is needed twice.
+    Skinny,
+    /// Likewise, in integers, for any number of rows.
+    Int8
+  };
+
+  /// Emits an error at `op` unless `schedule` fits `matmul` and `cpu`.
+  static mlir::FailureOr<Blocking>
+  get(mlir::Operation *op, plan::BlockedAttr schedule, const Cpu &cpu,
+      const Matmul &matmul, const std::optional<ScaledWeights> &weights);
+  /// The blocking that the cost model expects to be fastest.
+  static Blocking select(const Cpu &cpu, const Matmul &matmul,
+                         const std::optional<ScaledWeights> &weights);
+
+  plan::BlockedAttr getAttr(mlir::MLIRContext *context) const {
+    return plan::BlockedAttr::get(context, {tileRows, getColumns()}, rows,
+                                  depth);
+  }
+
+  int64_t getColumns() const { return vectors * lanes; }
+  /// The tiles of a work item.
+  int64_t getTiles() const { return llvm::divideCeilSigned(rows, tileRows); }
+
+  Method method;
+  /// A tile is `tileRows` by `vectors` registers of `lanes` sums.
+  int64_t tileRows, vectors, lanes;
+  int64_t rows, depth;
+};
+
+/// The consecutive elements of K that an instruction takes from each operand:
+/// a word's worth.
+inline int64_t getGroupSize(const Matmul &matmul) {
+  return 32 / matmul.lhs.getBits();
+}
+
+} // namespace qdq
+
+#endif // QDQ_CONVERSION_LINALGTOCPU_BLOCKING_H

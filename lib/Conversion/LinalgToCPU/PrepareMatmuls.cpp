@@ -1,0 +1,152 @@
+//===- PrepareMatmuls.cpp - Fits matmuls to a CPU's vectors ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/MatmulLegalizer.h"
+#include "Codegen/Partition.h"
+#include "Conversion/LinalgToCPU/PackWeights.h"
+#include "QDQ/Conversion/LinalgToCPU/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_PREPARECPUMATMULSPASS
+#include "QDQ/Conversion/LinalgToCPU/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+
+namespace {
+class CPUMatmulPreparer final : public MatmulLegalizer {
+public:
+  CPUMatmulPreparer(const Matmul &matmul, const Cpu &cpu, bool int8Activations,
+                    ConstantSizes &constants)
+      : MatmulLegalizer(matmul, constants), cpu(cpu),
+        int8Activations(int8Activations) {}
+
+private:
+  Value multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) override;
+  Value multiplySmallIntegers(MatmulOperand lhs, MatmulOperand rhs) override;
+  Value multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) override;
+  bool mayQuantizeLhs(const ScaledWeights &weights) const;
+
+  const Cpu &cpu;
+  bool int8Activations;
+};
+
+struct PrepareCPUMatmulsPass
+    : qdq::impl::PrepareCPUMatmulsPassBase<PrepareCPUMatmulsPass> {
+  using Base::Base;
+  void runOnOperation() override;
+};
+} // namespace
+
+/// Has the left operand's source stored where the kernel could not read it in
+/// place: if a window slides over its padding, or if it is an input that does
+/// not lie along K. One copy costs less than staging each element of each
+/// window.
+static void storeSource(const Matmul &matmul) {
+  IndexSpace space;
+  Value lhs = matmul.lhs.value, reader;
+  Indices at = space.addVariables(getShape(lhs));
+  Value last = lhs;
+  Origin origin = findOrigin(lhs, at, [&](Value value) {
+    reader = std::exchange(last, value);
+    return false;
+  });
+  bool isPadded = origin.tensor.getDefiningOp<tensor::PadOp>() &&
+                  getNumElements(lhs) > getNumElements(origin.tensor);
+  bool isAcross = isa<BlockArgument>(origin.tensor) &&
+                  getGroupSize(matmul) > 1 && matmul.k > 1 &&
+                  origin.getPosition().getStep(getVariable(at[2])) > 1;
+  if (origin.tensor == lhs || (!isPadded && !isAcross))
+    return;
+
+  TensorBuilder builder(reader.getDefiningOp());
+  ArrayRef<int64_t> shape = getShape(origin.tensor);
+  Value stored = builder.copy(
+      origin.tensor, builder.getMultiDimIdentityMap(shape.size()), shape);
+  stored.getDefiningOp()->setAttr(kStoredAttrName, builder.getUnitAttr());
+  reader.getDefiningOp()->setOperand(0, stored);
+}
+
+bool CPUMatmulPreparer::mayQuantizeLhs(const ScaledWeights &weights) const {
+  // ONNX Runtime's number for "may compute in int8".
+  constexpr int64_t kInt8Level = 4;
+  auto level = original.op->getAttrOfType<IntegerAttr>("qdq.accuracy_level");
+  bool isFaster = cpu.dot == Cpu::Dot::Bytes ||
+                  (cpu.dot == Cpu::Dot::Words && weights.getBits() < 8);
+  return isFaster &&
+         (int8Activations || (level && level.getInt() == kInt8Level));
+}
+
+Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
+  bool isFloat = isa<FloatType>(lhs.getElementType());
+  Matmul matmul = Matmul::create(builder, lhs, rhs,
+                                 isFloat ? Type(builder.getF32Type())
+                                         : builder.getI32Type());
+  storeSource(matmul);
+
+  TensorBuilder before(matmul.op);
+  bool isConstant = constants.isConstant(rhs.value);
+  std::optional<ScaledWeights> weights;
+  if (isConstant && isFloat)
+    weights = splitScaledWeights(before, rhs.value, constants);
+  if (weights && mayQuantizeLhs(*weights))
+    matmul.op->setAttr(kQuantizesLhsAttrName, builder.getUnitAttr());
+
+  auto wanted =
+      original.op->getAttrOfType<plan::BlockedAttr>(kScheduleAttrName);
+  FailureOr<Blocking> blocking =
+      wanted ? Blocking::get(original.op, wanted, cpu, matmul, weights)
+             : Blocking::select(cpu, matmul, weights);
+  if (failed(blocking)) {
+    hasFailed = true;
+    return matmul.getResult();
+  }
+
+  matmul.op->setAttr(kScheduleAttrName,
+                     blocking->getAttr(builder.getContext()));
+  if (weights)
+    matmul.op->setOperand(
+        1, packWeights(before, *weights, blocking->getColumns()));
+  else if (isConstant)
+    matmul.op->setOperand(1,
+                          packWeights(before, rhs.value, blocking->getColumns(),
+                                      getGroupSize(matmul), constants));
+  return matmul.getResult();
+}
+
+Value CPUMatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
+  for (MatmulOperand *operand : {&lhs, &rhs})
+    operand->value = builder.convert(operand->value, builder.getF32Type());
+  return multiplyOnUnit(lhs, rhs);
+}
+
+Value CPUMatmulPreparer::multiplySmallIntegers(MatmulOperand lhs,
+                                               MatmulOperand rhs) {
+  bool takesBytes = cpu.dot == Cpu::Dot::Bytes;
+  Type type = takesBytes ? builder.getI8Type() : builder.getI16Type();
+  for (MatmulOperand *operand : {&lhs, &rhs})
+    *operand = {builder.convert(operand->value, type, operand->isUnsigned),
+                takesBytes && operand->isUnsigned};
+  // Either operand can be the unsigned one. Shifting the left one is corrected
+  // by sums of the right one, which are constant for weights.
+  return takesBytes ? multiplyAs(lhs, rhs, !rhs.isUnsigned, rhs.isUnsigned)
+                    : multiplyOnUnit(lhs, rhs);
+}
+
+void PrepareCPUMatmulsPass::runOnOperation() {
+  const Cpu *cpu = lookUpCpu(getOperation(), target);
+  if (!cpu || failed(verifyIsPlannable(getOperation())))
+    return signalPassFailure();
+  auto prepare = [&](const Matmul &matmul, ConstantSizes &constants) {
+    return CPUMatmulPreparer(matmul, *cpu, int8Activations, constants)
+        .run(cpu->name);
+  };
+  if (failed(replaceMatmuls(getOperation(), prepare)))
+    signalPassFailure();
+}
