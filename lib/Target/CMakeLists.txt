@@ -3,10 +3,12 @@ find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 qdq_add_library(Target MLIR
   CompileObject.cpp
   EmitObject.cpp
+  ExpandHostOps.cpp
   ExpandMath.cpp
   Link.cpp
   LinkHsaco.cpp
   MathFormulas.cpp
+  SerializeHost.cpp
   SerializeHsaco.cpp
 
   LINK

@@ -1,4 +1,4 @@
-//===- Passes.h - From GPU kernels to a code object -----------------------===//
+//===- Passes.h - From kernels to machine code ----------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -8,6 +8,10 @@
 #define QDQ_TARGET_PASSES_H
 
 #include "mlir/Pass/Pass.h"
+
+namespace mlir::func {
+class FuncOp;
+} // namespace mlir::func
 
 namespace mlir::gpu {
 class GPUModuleOp;

@@ -1,4 +1,4 @@
-//===- Passes.td - From GPU kernels to a code object ----------------------===//
+//===- Passes.td - From kernels to machine code ---------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -34,6 +34,35 @@ def SerializeHsacoPass : Pass<"qdq-serialize-hsaco", "::mlir::ModuleOp"> {
     Option<"chip", "chip", "std::string", /*default=*/"",
            "The chip or target id to compile for, such as gfx942">];
   let dependentDialects = ["::mlir::ROCDL::ROCDLDialect"];
+}
+
+class HostPass<string name, string anchor> : Pass<name, anchor> {
+  let options = [
+    Option<"target", "target", "std::string", /*default=*/"\"cpu\"",
+           "The instruction set to compile for, such as cpu:avx2">];
+}
+
+def ExpandHostOpsPass : HostPass<"qdq-expand-host-ops", "::mlir::func::FuncOp"> {
+  let summary = "Spells out what LLVM would compute one lane at a time";
+  let description = [{
+    Packs and unpacks vectors of 4- and 2-bit integers with shifts, computes f16
+    and bf16 in f32, and turns transcendental functions into polynomials.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def SerializeHostPass : HostPass<"qdq-serialize-host", "::mlir::ModuleOp"> {
+  let summary = "Compiles and links each nested module to a shared library";
+  let description = [{
+    Requires modules in the LLVM dialect, whose functions take their buffers, a
+    workspace and a range of work items. Replaces each by a global that holds the
+    library, in which every function takes its buffers as one array.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
 
 #endif // QDQ_TARGET_PASSES_TD
