@@ -25,10 +25,12 @@ typedef struct QDQError QDQError;
 typedef struct QDQModel QDQModel;
 
 typedef enum QDQDevice {
-  /// The AMD GPU if there is one, and otherwise the emulator.
+  /// The CPU for a bundle that was built for it; else the AMD GPU if there is
+  /// one; else the emulator.
   QDQDeviceAuto,
   QDQDeviceHip,
   QDQDeviceEmulator,
+  QDQDeviceCpu,
 } QDQDevice;
 
 /// Later releases only add to the end.
@@ -91,6 +93,10 @@ void qdqErrorDestroy(QDQError *error);
 
 /// Loads the bundle in `folder` onto a device. On failure, `*model` is null.
 QDQError *qdqModelLoad(const char *folder, QDQDevice device, QDQModel **model);
+/// The same, with the number of threads that the CPU or the emulator runs on.
+/// Zero, which `qdqModelLoad` uses, means one for each core.
+QDQError *qdqModelLoadWithThreads(const char *folder, QDQDevice device,
+                                  unsigned threads, QDQModel **model);
 /// Accepts null.
 void qdqModelDestroy(QDQModel *model);
 
@@ -103,7 +109,9 @@ size_t qdqModelGetNumOutputs(const QDQModel *model);
 const QDQTensorInfo *qdqModelGetInput(const QDQModel *model, size_t index);
 const QDQTensorInfo *qdqModelGetOutput(const QDQModel *model, size_t index);
 
-/// Runs the model to its end. On failure, no output has been written to.
+/// Runs the model to its end. On failure, no output has been written to. An
+/// output may overlap nothing else: the CPU computes in the memory that it is
+/// given, without allocating.
 QDQError *qdqModelRun(QDQModel *model, const QDQInput *inputs, size_t numInputs,
                       const QDQOutput *outputs, size_t numOutputs);
 

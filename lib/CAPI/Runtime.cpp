@@ -7,7 +7,9 @@
 #include "QDQ-c/Runtime.h"
 
 #include "QDQ/Emulator/Emulator.h"
+#include "QDQ/Runtime/Cpu.h"
 #include "QDQ/Runtime/Hip.h"
+#include "QDQ/Support/Cpu.h"
 #include "QDQ/Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -28,6 +30,9 @@ struct QDQModel {
   QDQDevice device = QDQDeviceEmulator;
   std::unique_ptr<LoadedModel> loaded;
   std::vector<QDQTensorInfo> inputs, outputs;
+  /// Kept here so that a run allocates nothing.
+  std::vector<const void *> inputData;
+  std::vector<void *> outputData;
 };
 
 /// No exception may cross into C, and a large tensor can raise one.
@@ -55,7 +60,16 @@ static std::vector<QDQTensorInfo> describe(ArrayRef<Port> ports) {
   return infos;
 }
 
-static Error load(Bundle bundle, QDQDevice device, QDQModel &model) {
+static Error load(Bundle bundle, QDQDevice device, unsigned threads,
+                  QDQModel &model) {
+  bool isForCpu = isCpuTarget(bundle.target);
+  if (device == QDQDeviceCpu || (device == QDQDeviceAuto && isForCpu)) {
+    model.device = QDQDeviceCpu;
+    return loadOnCpu(bundle, {threads}).moveInto(model.loaded);
+  }
+  if (isForCpu)
+    return makeError("the bundle was built for {0}, not for a GPU",
+                     bundle.target);
   if (device != QDQDeviceEmulator) {
     Expected<HipDevice> gpu = HipDevice::open();
     if (gpu) {
@@ -66,10 +80,18 @@ static Error load(Bundle bundle, QDQDevice device, QDQModel &model) {
       return gpu.takeError();
     consumeError(gpu.takeError());
   }
-  return emulator::load(std::move(bundle)).moveInto(model.loaded);
+  emulator::Options options;
+  options.threads = threads;
+  return emulator::load(std::move(bundle), std::move(options))
+      .moveInto(model.loaded);
 }
 
 QDQError *qdqModelLoad(const char *folder, QDQDevice device, QDQModel **model) {
+  return qdqModelLoadWithThreads(folder, device, /*threads=*/0, model);
+}
+
+QDQError *qdqModelLoadWithThreads(const char *folder, QDQDevice device,
+                                  unsigned threads, QDQModel **model) {
   return guard([&]() -> Error {
     if (model)
       *model = nullptr;
@@ -79,10 +101,12 @@ QDQError *qdqModelLoad(const char *folder, QDQDevice device, QDQModel **model) {
     if (!bundle)
       return bundle.takeError();
     auto result = std::make_unique<QDQModel>();
-    if (Error error = load(std::move(*bundle), device, *result))
+    if (Error error = load(std::move(*bundle), device, threads, *result))
       return error;
     result->inputs = describe(result->loaded->getInputs());
     result->outputs = describe(result->loaded->getOutputs());
+    result->inputData.resize(result->inputs.size());
+    result->outputData.resize(result->outputs.size());
     *model = result.release();
     return Error::success();
   });
@@ -136,17 +160,10 @@ QDQError *qdqModelRun(QDQModel *model, const QDQInput *inputs, size_t numInputs,
             checkMemory("output", loaded.getOutputs(), outputs, numOutputs))
       return error;
 
-    std::vector<Tensor> arguments;
-    for (auto [index, port] : enumerate(loaded.getInputs())) {
-      const auto *bytes = static_cast<const uint8_t *>(inputs[index].data);
-      arguments.emplace_back(
-          port.spec, std::vector(bytes, bytes + port.spec.getByteSize()));
-    }
-    Expected<std::vector<Tensor>> results = loaded.run(arguments);
-    if (!results)
-      return results.takeError();
-    for (auto [index, result] : enumerate(*results))
-      copy(result.getBytes(), static_cast<uint8_t *>(outputs[index].data));
-    return Error::success();
+    for (auto [index, data] : enumerate(model->inputData))
+      data = inputs[index].data;
+    for (auto [index, data] : enumerate(model->outputData))
+      data = outputs[index].data;
+    return loaded.runInPlace(model->inputData, model->outputData);
   });
 }

@@ -6,6 +6,7 @@
 
 #include "QDQ/Runtime/Bundle.h"
 
+#include "QDQ/Support/Cpu.h"
 #include "QDQ/Support/Error.h"
 #include "QDQ/Support/Files.h"
 #include "Runtime/PlanJson.h"
@@ -24,8 +25,13 @@ using namespace llvm;
 namespace fs = llvm::sys::fs;
 
 static constexpr StringLiteral kPlanFile = "plan.json";
-static constexpr StringLiteral kCodeFile = "kernels.hsaco";
+static constexpr StringLiteral kHsacoFile = "kernels.hsaco";
+static constexpr StringLiteral kLibraryFile = "kernels.so";
 static constexpr StringLiteral kWeightsFile = "weights.bin";
+
+static StringLiteral getCodeFile(const Bundle &bundle) {
+  return isCpuTarget(bundle.target) ? kLibraryFile : kHsacoFile;
+}
 
 static std::string joinPath(StringRef folder, StringRef file) {
   SmallString<128> path(folder);
@@ -55,8 +61,8 @@ Expected<Bundle> Bundle::read(StringRef folder) {
   if (!bundle)
     return addContext(planPath, bundle.takeError());
 
-  if (Error error =
-          readBlob(joinPath(folder, kCodeFile), sizes.code, bundle->code))
+  if (Error error = readBlob(joinPath(folder, getCodeFile(*bundle)), sizes.code,
+                             bundle->code))
     return error;
   // Kernels that are wrapped by hand often have no weights.
   std::string weightsPath = joinPath(folder, kWeightsFile);
@@ -66,6 +72,10 @@ Expected<Bundle> Bundle::read(StringRef folder) {
 
   if (Error error = bundle->verify())
     return addContext(planPath, std::move(error));
+  if (isCpuTarget(bundle->target) && sizes.checksum != getChecksum(*bundle))
+    return makeError("'{0}' is damaged: its kernels and their plan do not "
+                     "match the checksum",
+                     folder);
   return bundle;
 }
 
@@ -75,7 +85,8 @@ static Error checkReplaceable(StringRef folder) {
   for (fs::directory_iterator entry(folder, code), end; !code && entry != end;
        entry.increment(code)) {
     StringRef name = sys::path::filename(entry->path());
-    if (!is_contained({kPlanFile, kCodeFile, kWeightsFile}, name))
+    if (!is_contained({kPlanFile, kHsacoFile, kLibraryFile, kWeightsFile},
+                      name))
       return makeError("the folder holds '{0}', which is no part of a bundle "
                        "and would be lost",
                        name);
@@ -84,7 +95,7 @@ static Error checkReplaceable(StringRef folder) {
 }
 
 static Error writeFiles(const Bundle &bundle, StringRef folder) {
-  for (auto [name, blob] : {std::pair(kCodeFile, &bundle.code),
+  for (auto [name, blob] : {std::pair(getCodeFile(bundle), &bundle.code),
                             std::pair(kWeightsFile, &bundle.weights)}) {
     auto writeBlob = [bytes = blob->getBytes()](raw_ostream &os) {
       os << toStringRef(bytes);

@@ -29,6 +29,22 @@ Expected<std::vector<Tensor>> LoadedModel::run(ArrayRef<Tensor> arguments) {
   return execute(arguments);
 }
 
+Error LoadedModel::runInPlace(ArrayRef<const void *> arguments,
+                              ArrayRef<void *> results) {
+  std::vector<Tensor> tensors;
+  for (auto [port, argument] : zip_equal(inputs, arguments)) {
+    const auto *bytes = static_cast<const uint8_t *>(argument);
+    tensors.emplace_back(port.spec,
+                         std::vector(bytes, bytes + port.spec.getByteSize()));
+  }
+  Expected<std::vector<Tensor>> computed = execute(tensors);
+  if (!computed)
+    return computed.takeError();
+  for (auto [tensor, result] : zip_equal(*computed, results))
+    copy(tensor.getBytes(), static_cast<uint8_t *>(result));
+  return Error::success();
+}
+
 Expected<double> LoadedModel::timeRun(ArrayRef<Tensor> arguments) {
   Clock::time_point start = Clock::now();
   if (Error error = execute(arguments).takeError())

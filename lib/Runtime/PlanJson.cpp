@@ -6,11 +6,14 @@
 
 #include "Runtime/PlanJson.h"
 
+#include "QDQ/Support/Cpu.h"
 #include "QDQ/Support/Error.h"
 #include "QDQ/Support/Files.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/xxhash.h"
 
 #include <cmath>
 
@@ -197,9 +200,12 @@ Expected<Bundle> qdq::parsePlan(StringRef text, FileSizes &sizes) {
   json::Path::Root root("plan");
   json::ObjectMapper mapper(*plan, root);
   if (hasOnlyKeys(*plan, root,
-                  {"format_version", "target", "code_size", "weights_size",
-                   "inputs", "outputs", "buffers", "launches"}) &&
+                  {"format_version", "target", "cpu_features", "checksum",
+                   "code_size", "weights_size", "inputs", "outputs", "buffers",
+                   "launches"}) &&
       mapper.map("target", bundle.target) &&
+      mapper.mapOptional("cpu_features", bundle.cpuFeatures) &&
+      mapper.mapOptional("checksum", sizes.checksum) &&
       mapper.map("code_size", sizes.code) &&
       mapper.map("weights_size", sizes.weights) &&
       mapper.map("inputs", bundle.inputs) &&
@@ -275,17 +281,34 @@ static void printList(json::OStream &json, StringRef key,
   });
 }
 
+static void printLists(json::OStream &json, const Bundle &bundle) {
+  printList(json, "inputs", bundle.inputs);
+  printList(json, "outputs", bundle.outputs);
+  printList(json, "buffers", bundle.buffers);
+  printList(json, "launches", bundle.launches);
+}
+
+std::string qdq::getChecksum(const Bundle &bundle) {
+  std::string text;
+  raw_string_ostream os(text);
+  json::OStream json(os);
+  json.object([&] { printLists(json, bundle); });
+  return utohexstr(xxh3_64bits(text) ^ xxh3_64bits(bundle.code.getBytes()),
+                   /*LowerCase=*/true);
+}
+
 void qdq::printPlan(const Bundle &bundle, raw_ostream &os) {
   json::OStream json(os, /*IndentSize=*/2);
   json.object([&] {
     json.attribute("format_version", Bundle::kFormatVersion);
     json.attribute("target", toUtf8(bundle.target));
+    if (isCpuTarget(bundle.target)) {
+      json.attribute("cpu_features", json::Array(bundle.cpuFeatures));
+      json.attribute("checksum", getChecksum(bundle));
+    }
     json.attribute("code_size", bundle.code.size());
     json.attribute("weights_size", bundle.weights.size());
-    printList(json, "inputs", bundle.inputs);
-    printList(json, "outputs", bundle.outputs);
-    printList(json, "buffers", bundle.buffers);
-    printList(json, "launches", bundle.launches);
+    printLists(json, bundle);
   });
   os << '\n';
 }

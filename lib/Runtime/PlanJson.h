@@ -16,7 +16,12 @@ namespace qdq {
 struct FileSizes {
   std::optional<uint64_t> code;
   std::optional<uint64_t> weights;
+  std::string checksum;
 };
+
+/// A hash of the code and of how it is launched. Nothing checks the accesses of
+/// a CPU's kernels, so a damaged copy must not get as far as running.
+std::string getChecksum(const Bundle &bundle);
 
 /// Reads everything but `code` and `weights`. The result is not yet verified.
 llvm::Expected<Bundle> parsePlan(llvm::StringRef text, FileSizes &sizes);

@@ -75,11 +75,12 @@ using Argument = std::variant<BufferArgument, ScalarArgument>;
 struct Launch {
   /// The kernel's symbol, without `.kd`.
   std::string kernel;
-  /// Workgroups along x, y and z.
+  /// Workgroups along x, y and z. On a CPU, x counts work items.
   std::array<uint32_t, 3> grid = {1, 1, 1};
   /// Threads of a workgroup along x, y and z.
   std::array<uint32_t, 3> block = {1, 1, 1};
-  /// Dynamic LDS, on top of what the kernel's descriptor asks for.
+  /// Dynamic LDS, on top of what the kernel's descriptor asks for. On a CPU,
+  /// the workspace of each thread.
   uint32_t ldsBytes = 0;
   std::vector<Argument> arguments;
   /// The multiply-adds that the problem needs, before padding to whole tiles,
@@ -98,13 +99,15 @@ struct Bundle {
   /// The format that `write` produces, and the newest that `read` accepts.
   static constexpr unsigned kFormatVersion = 1;
 
-  /// A target id such as `gfx942` or `gfx942:sramecc+:xnack-`.
+  /// A target id such as `gfx942`, `gfx942:sramecc+:xnack-` or `cpu:avx2`.
   std::string target;
+  /// The architecture and the features that a CPU needs to run the kernels.
+  std::vector<std::string> cpuFeatures;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Buffer> buffers;
   std::vector<Launch> launches;
-  /// The hsaco.
+  /// The hsaco, or a CPU's shared library.
   Blob code;
   Blob weights;
 

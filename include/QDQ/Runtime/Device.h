@@ -11,8 +11,8 @@
 
 namespace qdq {
 
-/// A model loaded onto a device: a GPU, the emulator or the reference. It may
-/// run many times, but on one thread at a time.
+/// A model loaded onto a device: a GPU, the CPU, the emulator or the reference.
+/// It may run many times, but on one thread at a time.
 class LoadedModel {
 public:
   virtual ~LoadedModel();
@@ -22,6 +22,12 @@ public:
 
   /// Computes the outputs from one tensor for each input.
   llvm::Expected<std::vector<Tensor>> run(llvm::ArrayRef<Tensor> arguments);
+
+  /// Like `run`, on the caller's memory: a pointer to the bytes of each input
+  /// and each output. An output may overlap nothing else. On the CPU, this
+  /// neither allocates nor copies.
+  virtual llvm::Error runInPlace(llvm::ArrayRef<const void *> arguments,
+                                 llvm::ArrayRef<void *> results);
 
   /// Warms up, runs repeatedly for about a second, and returns the median time
   /// of a run in milliseconds.
