@@ -1,6 +1,7 @@
 """Wraps other compilers' kernels in bundles, and runs any bundle on the emulator."""
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -28,6 +29,16 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
         cause = errors[0].partition("error: ")[2] or errors[0] if errors else result.stderr
         raise Failure(cause.strip()[:300] or f"{command[0]} ended with status {result.returncode}")
     return result
+
+
+def fill_page(page: Path, tables: dict[str, str]) -> None:
+    """Puts each table between `<!-- NAME -->` and `<!-- end -->`."""
+    text = page.read_text()
+    for name, table in tables.items():
+        if not (found := re.search(f"<!-- {name} -->\n(.*?)<!-- end -->", text, re.S)):
+            raise Failure(f"{page} has no place for the table {name}")
+        text = f"{text[: found.start(1)]}{table}\n{text[found.end(1) :]}"
+    page.write_text(text)
 
 
 def find_llvm_tool(name: str) -> str:

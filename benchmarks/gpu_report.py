@@ -1,12 +1,11 @@
 """Prints what benchmarks/gpu.py has measured, and writes the manual's tables and chart."""
 
 import math
-import re
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from bundles import Failure, get_wave_size
+from bundles import fill_page, get_wave_size
 from gpu_results import CHIPS, COMPILERS, MAIN_CHIPS, Results, Run
 from workloads import WORKLOADS, Conversion, Gemm, Int4Matmul, Workload
 
@@ -242,10 +241,5 @@ def write(results: Results, page: Path | None) -> None:
     if not page:
         print("\n\n".join(tables.values()))
         return
-    text = page.read_text()
-    for name, table in tables.items():
-        if not (found := re.search(f"<!-- {name} -->\n(.*?)<!-- end -->", text, re.S)):
-            raise Failure(f"{page} has no place for the table {name}")
-        text = f"{text[: found.start(1)]}{table}\n{text[found.end(1) :]}"
-    page.write_text(text)
+    fill_page(page, tables)
     page.with_name(CHART).write_text(draw_chart(results))
