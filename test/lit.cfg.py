@@ -1,5 +1,6 @@
 # ruff: noqa: F821 (lit provides `config`)
 import os
+import platform
 import sys
 
 import lit.formats
@@ -47,6 +48,14 @@ else:
     config.substitutions.append(("%chips", " ".join(chips)))
     config.available_features.add("emulator")
     config.environment["HIP_VISIBLE_DEVICES"] = "-1"
+
+# `%if avx2 %{ ... %}` runs a line where the host has that instruction set.
+if os.path.exists("/proc/cpuinfo"):
+    with open("/proc/cpuinfo") as cpuinfo:
+        host_flags = set(cpuinfo.read().replace("_", "").split())
+    config.available_features |= host_flags & {"avx2", "avxvnni", "avx512vnni"}
+if platform.machine() == "x86_64":
+    config.available_features.add("x86-64")
 
 for folder in (
     os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "include"),

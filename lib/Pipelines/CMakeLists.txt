@@ -1,8 +1,10 @@
 qdq_add_library(Pipelines MLIR
   Compile.cpp
+  CPUPipeline.cpp
   EntryFunction.cpp
   GPUPipeline.cpp
   ModelFile.cpp
+  PlanPipeline.cpp
   Reference/Lower.cpp
   Reference/Run.cpp
   Reference/Split.cpp
@@ -14,6 +16,7 @@ qdq_add_library(Pipelines MLIR
   LINK
   QDQ::Dialect
   QDQ::Import
+  QDQ::LinalgToCPU
   QDQ::LinalgToGPU
   QDQ::QDQToLinalg
   QDQ::QuantToQDQ

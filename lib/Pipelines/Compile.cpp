@@ -11,9 +11,11 @@
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Support/Chip.h"
+#include "QDQ/Support/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -69,6 +71,7 @@ static LogicalResult exportPlan(func::FuncOp function, Bundle &bundle) {
     launch.kernel = op.getKernel();
     launch.grid[0] = op.getGrid();
     launch.block[0] = op.getBlock();
+    launch.ldsBytes = op.getWorkspace();
     launch.usefulMultiplyAdds = op.getMultiplyAdds();
     for (Value operand : op.getInputs())
       launch.arguments.push_back(getArgument(operand));
@@ -89,9 +92,22 @@ static LogicalResult optimize(ModuleOp module, Report *report) {
   return success();
 }
 
+llvm::Error qdq::verifyTarget(StringRef target) {
+  return isCpuTarget(target) ? lookUpCpu(target).takeError()
+                             : lookUpChip(target).takeError();
+}
+
+/// The bytes that the kernel pipeline left in `module`.
+static StringRef getCode(ModuleOp module) {
+  for (auto binary : module.getOps<gpu::BinaryOp>())
+    return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
+  return cast<StringAttr>(
+      (*module.getOps<LLVM::GlobalOp>().begin()).getValueAttr());
+}
+
 FailureOr<Bundle> qdq::compile(ModuleOp original,
                                const CompileOptions &options) {
-  if (llvm::Error error = lookUpChip(options.target).takeError())
+  if (llvm::Error error = verifyTarget(options.target))
     return emitError(UnknownLoc::get(original.getContext()),
                      toString(std::move(error)));
   OwningOpRef<ModuleOp> module = original.clone();
@@ -103,20 +119,27 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
     return failure();
 
   PassManager passes(module->getContext());
-  buildGPUPlanPipeline(passes, options.target);
-  buildGPUKernelPipeline(passes, options.target);
+  Bundle bundle;
+  if (isCpuTarget(options.target)) {
+    const Cpu &cpu = cantFail(lookUpCpu(options.target));
+    bundle.target = cpu.name;
+    bundle.cpuFeatures = cpu.getRequirements();
+    buildCPUPlanPipeline(passes, cpu.name, options.int8Activations);
+    buildCPUKernelPipeline(passes, cpu.name);
+  } else {
+    bundle.target = options.target;
+    buildGPUPlanPipeline(passes, options.target);
+    buildGPUKernelPipeline(passes, options.target);
+  }
   if (failed(passes.run(*module)))
     return failure();
   if (options.report)
     options.report->recordKernels(*module);
 
-  Bundle bundle;
-  bundle.target = options.target;
   bundle.inputs = signature->inputs;
   bundle.outputs = signature->outputs;
-  gpu::BinaryOp binary = *module->getOps<gpu::BinaryOp>().begin();
-  StringRef hsaco = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
-  bundle.code = std::vector<uint8_t>(hsaco.begin(), hsaco.end());
+  StringRef code = getCode(*module);
+  bundle.code = std::vector<uint8_t>(code.begin(), code.end());
   if (failed(exportPlan(*function, bundle)))
     return failure();
   return bundle;

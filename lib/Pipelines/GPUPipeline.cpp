@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Pipelines/PlanPipeline.h"
 #include "QDQ/Codegen/Passes.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
@@ -14,7 +15,6 @@
 #include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -23,19 +23,10 @@
 using namespace mlir;
 
 void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target) {
-  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-  passes.addPass(createSymbolDCEPass());
-  OpPassManager &graph = passes.nest<func::FuncOp>();
-  graph.addPass(createNormalizePass());
-  // The matrix unit may take fp8 as it is, so its conversions are expanded
-  // last.
-  graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
-  graph.addPass(createCSEPass());
-  graph.addPass(createFormMatmulsPass());
-  graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
-  graph.addPass(createHoistWeightsPass());
-  passes.addPass(createGroupKernelsPass());
-  passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
+  buildPlanPipeline(passes, [&](OpPassManager &graph) {
+    graph.addPass(createFormMatmulsPass());
+    graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
+  });
   passes.addPass(createSelectGPUSchedulesPass({target.str()}));
 }
 

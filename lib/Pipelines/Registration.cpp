@@ -7,6 +7,7 @@
 #include "QDQ/Pipelines/Registration.h"
 
 #include "QDQ/Codegen/Passes.h"
+#include "QDQ/Conversion/LinalgToCPU/Passes.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Conversion/QuantToQDQ/QuantToQDQ.h"
@@ -35,7 +36,9 @@ void qdq::registerPasses() {
   registerQuantToQDQPasses();
   registerTransforms();
   registerCodegenPasses();
+  registerLinalgToCPUPasses();
   registerLinalgToGPUPasses();
   registerTargetPasses();
+  registerCPUPipelines();
   registerGPUPipelines();
 }

@@ -5,6 +5,8 @@ for bit, and those of our reference device, which converts floats with APFloat.
 """
 
 # RUN: %python %s %t --device=reference
+# RUN: %python %s %t --device=cpu
+# RUN: %python %s %t --target=cpu:portable
 # RUN: %python %s %t %gpu(gfx90a)
 # RUN: %python %s %t %gpu(gfx942)
 # RUN: %python %s %t %gpu(gfx950)

@@ -1,4 +1,5 @@
 # RUN: rm -rf %t && mkdir %t && cd %t && %python %s %gpu
+# RUN: cd %t && %python %s --device=cpu
 """Each elementary function against numpy, in units in the last place."""
 
 import math

@@ -1,4 +1,5 @@
 # RUN: %python %s %t 0 24 %gpu
+# RUN: %python %s %t 24 48 --device=cpu
 """Random graphs against ONNX's own evaluator: FOLDER FIRST_SEED END_SEED FLAG...
 
 Every value is a small multiple of a power of two, so the results are exact in any order. The

@@ -23,6 +23,11 @@ struct RewriteFlags {
           "storage types, as in --qdq-strip=16 or --qdq-strip=u8,i8, or the\n"
           "pass's options, as in --qdq-strip='types=16 clamp=false'"),
       llvm::cl::cat(getCategory())};
+  llvm::cl::opt<bool> int8Activations{
+      "int8-activations",
+      llvm::cl::desc("On the CPU, quantize the activations of matmuls with\n"
+                     "quantized weights, as accuracy_level 4 does (lossy)"),
+      llvm::cl::cat(getCategory())};
   llvm::cl::opt<Format> format{
       "report", llvm::cl::ValueOptional,
       llvm::cl::desc("Each node's kernel and precision, and why QDQ is left"),

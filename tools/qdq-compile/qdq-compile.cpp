@@ -7,6 +7,7 @@
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/ModelFile.h"
 #include "QDQ/Support/Chip.h"
+#include "QDQ/Support/Cpu.h"
 #include "RewriteFlags.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -32,7 +33,8 @@ struct Flags {
   cl::opt<std::string> model{cl::Positional, cl::desc("MODEL"), category};
   cl::opt<std::string> target{
       "target", cl::value_desc("CHIP"), category,
-      cl::desc("A chip such as gfx942, or a target id such as gfx942:xnack-")};
+      cl::desc(
+          "A chip such as gfx942, a target id such as gfx942:xnack-, or cpu")};
   cl::opt<std::string> output{
       "o", cl::value_desc("BUNDLE"), category,
       cl::desc("The folder to create, or the bundle to replace")};
@@ -44,13 +46,18 @@ struct Flags {
 } // namespace
 
 static SmallVector<StringRef> getTargetNames() {
-  return llvm::map_to_vector(
-      getChips(), [](const Chip &chip) -> StringRef { return chip.name; });
+  SmallVector<StringRef> names;
+  for (const Chip &chip : getChips())
+    names.push_back(chip.name);
+  names.push_back("cpu");
+  for (const Cpu &cpu : getCpus())
+    names.push_back(cpu.name);
+  return names;
 }
 
 static FailureOr<Bundle> compileModel(const Flags &flags, Report &account) {
   ImportOptions shapes;
-  if (failed(report(lookUpChip(flags.target).takeError())) ||
+  if (failed(report(verifyTarget(flags.target))) ||
       failed(report(flags.shapes.addTo(shapes))))
     return failure();
 
@@ -65,6 +72,7 @@ static FailureOr<Bundle> compileModel(const Flags &flags, Report &account) {
 
   CompileOptions options;
   options.target = flags.target;
+  options.int8Activations = flags.rewrites.int8Activations;
   options.report = flags.rewrites.reports() ? &account : nullptr;
   return compile(**module, options);
 }

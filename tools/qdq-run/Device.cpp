@@ -6,7 +6,9 @@
 
 #include "Device.h"
 
-#include "QDQ/Support/Chip.h"
+#include "QDQ/Runtime/Cpu.h"
+#include "QDQ/Support/Cpu.h"
+#include "QDQ/Support/Error.h"
 
 #include "llvm/Support/JSON.h"
 
@@ -16,21 +18,30 @@ using namespace qdq::tool;
 
 LogicalResult Device::open(DeviceKind requested) {
   std::string &target = compileOptions.target;
-  if (requested == DeviceKind::Cpu || target == "cpu")
-    return fail("there is no CPU back end yet; --device=reference runs a model "
-                "on the host, without optimizing it");
-  if (!target.empty() && failed(report(lookUpChip(target).takeError())))
+  if (!target.empty() && failed(report(verifyTarget(target))))
     return failure();
 
-  kind = requested;
+  kind = requested == DeviceKind::Auto && isCpuTarget(target) ? DeviceKind::Cpu
+                                                              : requested;
+  if (kind != DeviceKind::Reference && !target.empty() &&
+      (kind == DeviceKind::Cpu) != isCpuTarget(target))
+    return fail(target + (isCpuTarget(target)
+                              ? " needs --device=cpu"
+                              : " is a GPU, and cannot run on --device=cpu"));
   if (kind == DeviceKind::Auto || kind == DeviceKind::Hip) {
     llvm::Error error = HipDevice::open().moveInto(gpu);
     if (error && kind == DeviceKind::Hip)
       return report(std::move(error));
     llvm::consumeError(std::move(error));
     kind = gpu              ? DeviceKind::Hip
-           : target.empty() ? DeviceKind::Reference
+           : target.empty() ? DeviceKind::Cpu
                             : DeviceKind::Emulator;
+  }
+  if (kind == DeviceKind::Cpu) {
+    const Cpu &cpu = cantFail(lookUpCpu(target.empty() ? "cpu" : target));
+    target = cpu.name;
+    return report(addContext("cannot run kernels for " + target,
+                             checkHost(cpu.getRequirements())));
   }
   if (gpu && target.empty())
     target = gpu->getChip();
@@ -44,6 +55,9 @@ std::string Device::describe() const {
     return ("hip (" + gpu->getName() + ", " + gpu->getTarget() + ")").str();
   if (kind == DeviceKind::Emulator)
     return "emulator (" + compileOptions.target + ")";
+  if (kind == DeviceKind::Cpu)
+    return "cpu (" + StringRef(compileOptions.target).split(':').second.str() +
+           ")";
   return "reference";
 }
 
@@ -66,14 +80,15 @@ FailureOr<std::unique_ptr<LoadedModel>> Device::load(ModuleOp module) {
 }
 
 FailureOr<std::unique_ptr<LoadedModel>> Device::load(Bundle bundle) {
-  if (gpu) {
-    HipOptions options;
-    if (profiles)
-      options.onProfile = [this](StringRef kernel, double milliseconds) {
-        times.emplace_back(kernel, milliseconds);
-      };
-    return report(gpu->load(bundle, std::move(options)));
-  }
+  std::function<void(StringRef, double)> onProfile;
+  if (profiles)
+    onProfile = [this](StringRef kernel, double milliseconds) {
+      times.emplace_back(kernel, milliseconds);
+    };
+  if (gpu)
+    return report(gpu->load(bundle, {onProfile}));
+  if (kind == DeviceKind::Cpu)
+    return report(loadOnCpu(bundle, {emulatorOptions.threads, onProfile}));
 
   emulator::Options options = emulatorOptions;
   options.onProgress = [this](const emulator::Progress &state) {
@@ -90,7 +105,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Device::load(Bundle bundle) {
 }
 
 void Device::printProfile(raw_ostream &os, bool asJSON) const {
-  if (!gpu)
+  if (kind == DeviceKind::Emulator)
     return asJSON ? emulator::printProfileJSON(counts, os)
                   : emulator::printProfileTable(counts, os);
 

@@ -8,6 +8,7 @@
 #include "InputFlags.h"
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Runtime/Npy.h"
+#include "QDQ/Support/Cpu.h"
 #include "QDQ/Support/Files.h"
 #include "RewriteFlags.h"
 
@@ -40,19 +41,20 @@ struct Flags {
       cl::values(
           clEnumValN(DeviceKind::Auto, "auto",
                      "The GPU; else the emulator if a chip is named; else the "
-                     "reference (default)"),
+                     "CPU (default)"),
           clEnumValN(DeviceKind::Hip, "hip", "An AMD GPU"),
           clEnumValN(DeviceKind::Emulator, "emulator",
                      "The GPU's machine code, emulated and checked"),
-          clEnumValN(DeviceKind::Cpu, "cpu", "Not available yet"),
+          clEnumValN(DeviceKind::Cpu, "cpu", "This machine's CPU"),
           clEnumValN(DeviceKind::Reference, "reference",
                      "The graph as written, on the host"))};
-  cl::opt<std::string> target{"target", cl::value_desc("CHIP"),
-                              cl::desc("The chip to compile for: gfx942, ..."),
-                              category};
+  cl::opt<std::string> target{
+      "target", cl::value_desc("CHIP"),
+      cl::desc("What to compile for: gfx942, cpu, cpu:avx2, ..."), category};
   cl::opt<unsigned> threads{
       "threads", cl::value_desc("N"),
-      cl::desc("The emulator's threads (default: one for each core)"),
+      cl::desc(
+          "Threads of the CPU or the emulator (default: one for each core)"),
       category};
 
   cl::opt<uint64_t> instructionLimit{
@@ -90,7 +92,7 @@ struct Flags {
       cl::desc("Verify with this model on the reference, as a bundle needs")};
   cl::opt<ProfileFormat> profile{
       "profile", cl::ValueOptional, category,
-      cl::desc("For each kernel: counts on the emulator, time on a GPU"),
+      cl::desc("For each kernel: counts on the emulator, time elsewhere"),
       cl::values(clEnumValN(ProfileFormat::Table, "", "As a table"),
                  clEnumValN(ProfileFormat::Table, "table", "As a table"),
                  clEnumValN(ProfileFormat::JSON, "json",
@@ -143,6 +145,7 @@ private:
 
 LogicalResult Runner::openDevice(StringRef target) {
   device.compileOptions.target = target;
+  device.compileOptions.int8Activations = flags.rewrites.int8Activations;
   device.emulatorOptions.threads = flags.threads;
   device.emulatorOptions.instructionLimit = flags.instructionLimit;
   device.emulatorOptions.sampledWorkgroups = flags.profileSample;
@@ -195,14 +198,20 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
   if (!shapes.dimensions.empty() || !shapes.inputShapes.empty())
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");
-  if (flags.rewrites.reports() || flags.rewrites.strips())
-    return fail("a bundle is already compiled; give --report and --qdq-strip "
-                "to qdq-compile, or run the model");
+  if (flags.rewrites.reports() || flags.rewrites.strips() ||
+      flags.rewrites.int8Activations)
+    return fail("a bundle is already compiled; give --report, --qdq-strip and "
+                "--int8-activations to qdq-compile, or run the model");
   if (verifies() && flags.verifyAgainst.empty())
     return fail("a bundle holds no graph to verify with; name its model with "
                 "--verify-against=MODEL");
-  if (!flags.target.empty() && StringRef(flags.target).split(':').first !=
-                                   StringRef(bundle->target).split(':').first)
+  auto getChip = [](StringRef target) {
+    return isCpuTarget(target) ? target : target.split(':').first;
+  };
+  bool suits = flags.target == "cpu"
+                   ? isCpuTarget(bundle->target)
+                   : getChip(flags.target) == getChip(bundle->target);
+  if (!flags.target.empty() && !suits)
     return fail("the bundle was built for " + bundle->target + ", not " +
                 flags.target);
 

@@ -30,11 +30,29 @@ void buildGPUKernelPipeline(mlir::OpPassManager &passes,
 /// Registers `--qdq-to-plan`, `--plan-to-hsaco` and `--qdq-to-hsaco`.
 void registerGPUPipelines();
 
+/// The same two steps for `cpu` or an instruction set such as `cpu:avx2`. The
+/// kernels end up in a global that holds a shared library.
+void buildCPUPlanPipeline(mlir::OpPassManager &passes, llvm::StringRef target,
+                          bool int8Activations = false);
+void buildCPUKernelPipeline(mlir::OpPassManager &passes,
+                            llvm::StringRef target);
+
+/// Registers `--qdq-to-cpu-plan`, `--plan-to-host` and `--qdq-to-host`.
+void registerCPUPipelines();
+
+/// Explains what is wrong, unless `compile` accepts `target`.
+llvm::Error verifyTarget(llvm::StringRef target);
+
 struct CompileOptions {
-  /// A chip or a target id, such as `gfx942` or `gfx942:sramecc+:xnack-`.
+  /// A chip or a target id, such as `gfx942` or `gfx942:sramecc+:xnack-`;
+  /// `cpu`, for the best instruction set of this host; or one such as
+  /// `cpu:avx2`.
   std::string target;
   /// If given, it records what becomes of each node.
   Report *report = nullptr;
+  /// On a CPU, quantizes to int8 the activations of matmuls that have quantized
+  /// weights, as an `accuracy_level` of 4 does. This is lossy.
+  bool int8Activations = false;
 };
 
 /// Optimizes and compiles the entry function of `module`, which must have

@@ -1,0 +1,33 @@
+//===- PlanPipeline.cpp - The passes that both back ends run --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pipelines/PlanPipeline.h"
+
+#include "QDQ/Codegen/Passes.h"
+#include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
+#include "QDQ/Transforms/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+void qdq::buildPlanPipeline(
+    OpPassManager &passes, function_ref<void(OpPassManager &)> prepareMatmuls) {
+  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  passes.addPass(createSymbolDCEPass());
+  OpPassManager &graph = passes.nest<func::FuncOp>();
+  graph.addPass(createNormalizePass());
+  // The matrix unit may take fp8 as it is, so its conversions are expanded
+  // last.
+  graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
+  graph.addPass(createCSEPass());
+  prepareMatmuls(graph);
+  graph.addPass(createHoistWeightsPass());
+  passes.addPass(createGroupKernelsPass());
+  passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
+}

@@ -1,0 +1,167 @@
+"""Runs each kind of CPU kernel on one instruction set, with sizes that fit no tile or vector.
+
+Integer results must be exact, and no result may depend on the number of threads.
+"""
+
+# RUN: %python %s %t cpu:portable
+# RUN: %if avx2 %{ %python %s %t cpu:avx2 %}
+# RUN: %if avxvnni %{ %python %s %t cpu:avxvnni %}
+# RUN: %if avx512vnni %{ %python %s %t cpu:avx512vnni %}
+
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+rng = np.random.default_rng(0)
+graph = helper.make_graph([], "kernels", [], [])
+inputs, cases = [], []
+OPSETS = {"": 21, "com.microsoft": 1}
+
+
+class Input:
+    def __init__(self, array):
+        self.array = array
+
+
+def describe(name, array):
+    element = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return helper.make_tensor_value_info(name, element, array.shape)
+
+
+def check(op, *operands, expected=None, tolerance=0, **attributes):
+    """Adds a node. An operand is a constant, unless it is an Input."""
+    output = f"{op}_{len(cases)}"
+    feed = {}
+    for index, operand in enumerate(operands):
+        name = f"{output}.{index}"
+        feed[name] = operand.array if isinstance(operand, Input) else operand
+        if isinstance(operand, Input):
+            graph.input.append(describe(name, operand.array))
+            inputs.append(numpy_helper.from_array(operand.array, name))
+        else:
+            graph.initializer.append(numpy_helper.from_array(operand, name))
+    node = helper.make_node(op, feed, [output], output, **attributes)
+    if expected is None:
+        expected = ReferenceEvaluator(node, opsets=OPSETS).run(None, feed)[0]
+    graph.node.append(node)
+    graph.output.append(describe(output, expected))
+    cases.append((output, expected, tolerance))
+
+
+def codes(dtype, *shape):
+    limits = ml_dtypes.iinfo(dtype)
+    return rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
+
+
+def extremes(dtype, *shape):
+    """Pairs of these products are beyond a 16-bit sum."""
+    limits = np.iinfo(dtype)
+    return rng.choice([limits.min, limits.max], shape).astype(dtype)
+
+
+def reals(*shape):
+    return rng.standard_normal(shape, np.float32)
+
+
+def multiply_codes(a, b, wrap=lambda b: b):
+    check("MatMulInteger", Input(a), wrap(b), expected=a.astype(np.int32) @ b.astype(np.int32))
+
+
+for left, right in itertools.product((np.uint8, np.int8), repeat=2):
+    multiply_codes(extremes(left, 13, 67), extremes(right, 67, 83))
+multiply_codes(codes(np.uint8, 211, 64), codes(np.int8, 64, 130))
+multiply_codes(codes(np.uint8, 1, 5), codes(np.int8, 5, 1))
+multiply_codes(codes(np.uint8, 3, 19, 37), codes(np.int8, 3, 37, 21), Input)
+
+# Deep enough for several blocks along K.
+check("MatMul", Input(reals(15, 12288)), reals(12288, 65), tolerance=1e-5)
+check("Gemm", Input(reals(23, 35)), Input(reals(71, 35)), transB=1, tolerance=1e-5)
+check("Gemm", Input(reals(35, 23)), Input(reals(35, 19)), transA=1, tolerance=1e-5)
+
+for channels, group, window in (3, 1, 5), (8, 1, 3), (12, 2, 1), (19, 19, 3):
+    x, w = (
+        codes(np.uint8, 2, channels, 9, 11),
+        codes(np.int8, 38, channels // group, window, window),
+    )
+    geometry = {"pads": [window // 2] * 4, "strides": [1, 2], "group": group}
+    check("ConvInteger", Input(x), w, np.array(131, np.uint8), **geometry)
+
+
+def pack(values, bits):
+    """Rows are padded to whole bytes."""
+    count = 8 // bits
+    values = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % count)])
+    fields = values.reshape(*values.shape[:-1], -1, count) << np.arange(0, 8, bits)
+    return fields.sum(-1).astype(np.uint8)
+
+
+def multiply_by_blocks(rows, bits, size, has_zero_points, level):
+    columns, blocks = 53, 3
+    w = rng.integers(0, 1 << bits, (columns, blocks, size))
+    zero_points = rng.integers(0, 1 << bits, (columns, blocks))
+    scales = reals(columns, blocks)
+    real = (w - (zero_points[..., None] if has_zero_points else 1 << bits - 1)) * scales[..., None]
+    # Whole numbers that reach 127 in every block lose nothing on the int8 grid.
+    x = rng.integers(-127, 128, (rows, blocks * size)).astype(np.float32)
+    x[:, ::16] = 127
+    x = x * rng.uniform(0.5, 2, (rows, 1)).astype(np.float32) if level else reals(*x.shape)
+    check(
+        "MatMulNBits",
+        *[Input(x), pack(w, bits), scales, pack(zero_points, bits)][: 3 + has_zero_points],
+        expected=(x @ real.reshape(columns, -1).T).astype(np.float32),
+        tolerance=1e-5,
+        domain="com.microsoft",
+        **{"K": blocks * size, "N": columns, "bits": bits, "block_size": size},
+        accuracy_level=level,
+    )
+
+
+for level in 0, 4:
+    multiply_by_blocks(1, 4, 32, False, level)
+    multiply_by_blocks(2, 2, 16, True, level)
+    multiply_by_blocks(29, 4, 256, True, level)
+    multiply_by_blocks(11, 8, 16, False, level)
+
+for dtype, shape in (np.int8, (37, 150)), (ml_dtypes.int4, (6, 96)), (ml_dtypes.uint4, (3, 35)):
+    scales = rng.uniform(0.01, 0.3, (shape[0], -(-shape[1] // 32))).astype(np.float32)
+    parameters = scales, codes(dtype, *scales.shape)
+    check("QuantizeLinear", Input(reals(*shape)), *parameters, axis=1, block_size=32)
+    check("DequantizeLinear", Input(codes(dtype, *shape)), *parameters, axis=1, block_size=32)
+
+check("Softmax", Input(reals(70, 203)), tolerance=1e-6)
+check("Softmax", Input(reals(2, 5, 77)), axis=1, tolerance=1e-6)
+check("LayerNormalization", Input(reals(9, 1001)), reals(1001), reals(1001), tolerance=1e-5)
+check("ReduceMax", Input(codes(np.int8, 5, 3, 99)), np.array([0, 2]))
+check("Transpose", Input(codes(np.int16, 2, 37, 45)), perm=[0, 2, 1])
+check("Pad", Input(reals(3, 100)), np.array([1, 3, 0, 2]))
+check("Concat", Input(reals(4, 33)), Input(reals(4, 70)), axis=1)
+
+folder, target = Path(sys.argv[1]), sys.argv[2]
+folder.mkdir(parents=True, exist_ok=True)
+opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+onnx.save(helper.make_model(graph, opset_imports=opsets), folder / "model.onnx")
+for tensor in inputs:
+    onnx.save_tensor(tensor, folder / f"{tensor.name}.pb")
+quietly = {"check": True, "cwd": folder, "stdout": subprocess.DEVNULL}
+subprocess.run(["qdq-compile", "model.onnx", f"--target={target}", "-o", "bundle"], **quietly)
+for threads in 1, 3:
+    flags = [f"--input={tensor.name}.pb" for tensor in inputs] + [f"--threads={threads}"]
+    flags += [f"--output-dir={threads}", "--output-format=pb"]
+    subprocess.run(["qdq-run", "bundle", *flags], **quietly)
+
+faults = []
+for index, (name, expected, tolerance) in enumerate(cases):
+    alone, shared = (onnx.load_tensor(folder / f"{n}/output_{index}.pb") for n in (1, 3))
+    error = np.abs(numpy_helper.to_array(alone).astype(float) - expected.astype(float)).max()
+    if not error <= tolerance * np.abs(expected.astype(float)).max():
+        faults.append(f"{name} is off by {error}")
+    if alone != shared:
+        faults.append(f"{name} depends on the threads")
+sys.exit("\n".join(faults) or 0)
