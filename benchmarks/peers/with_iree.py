@@ -90,8 +90,9 @@ def import_model(model: Path, output: Path) -> None:
 def link_transfers(chip: str, work: Path) -> bytes:
     """A bundle has one code object, so IREE's own assembly is linked again with our transfers."""
     (assembly,) = work.glob("*.rocmasm")
-    # IREE's LLVM spells the target in a newer way.
-    text = re.sub(r"(?m)^\s*(\.amdgcn_target|amdhsa\.target:) .*$", "", assembly.read_text())
+    # IREE's LLVM spells the target and a prefetch hint in newer ways.
+    newer = r"(?m)^\s*(\.amdgcn_target|amdhsa\.target:|\.amdhsa_inst_pref_size) .*$"
+    text = re.sub(newer, "", assembly.read_text())
     (work / "kernels.s").write_text(text)
     clang = [find_llvm_tool("clang"), "--target=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib"]
     sources = Path(__file__).with_name("transfers.c"), work / "kernels.s"
