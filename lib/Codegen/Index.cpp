@@ -6,6 +6,7 @@
 
 #include "Codegen/Index.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -18,6 +19,29 @@ using namespace qdq;
 static bool isDivision(const Atom *atom) {
   return atom->kind == Atom::Kind::Quotient ||
          atom->kind == Atom::Kind::Remainder;
+}
+
+using Replacements = SmallDenseMap<const Atom *, Index, 4>;
+
+/// Puts what `replace` gives for an atom in its place, and looks into the
+/// divisions for which it gives nothing. A chain of reshapes uses each dividend
+/// twice, so without `done` its cost would be exponential.
+static Index
+replaceAtoms(const Index &index,
+             function_ref<std::optional<Index>(const Atom *)> replace,
+             Replacements &done) {
+  Index sum = index.getOffset();
+  for (auto [atom, coefficient] : index.getTerms()) {
+    std::optional<Index> value = replace(atom);
+    if (!value && !done.contains(atom)) {
+      Index dividend = replaceAtoms(atom->dividend, replace, done);
+      done[atom] = atom->kind == Atom::Kind::Quotient
+                       ? dividend / atom->divisor
+                       : dividend % atom->divisor;
+    }
+    sum = sum + (value ? *value : done[atom]) * coefficient;
+  }
+  return sum;
 }
 
 //===----------------------------------------------------------------------===//
@@ -53,18 +77,14 @@ const Atom *Index::getLane() const {
 }
 
 void Index::forEachVariable(function_ref<void(const Atom *)> visit) const {
-  for (const Term &term : terms) {
-    if (isDivision(term.atom))
-      term.atom->dividend.forEachVariable(visit);
-    else
-      visit(term.atom);
-  }
+  for (const Term &term : terms)
+    for_each(term.atom->variables, visit);
 }
 
 bool Index::dependsOn(const Atom *variable) const {
-  bool found = false;
-  forEachVariable([&](const Atom *atom) { found |= atom == variable; });
-  return found;
+  return any_of(terms, [&](const Term &term) {
+    return is_contained(term.atom->variables, variable);
+  });
 }
 
 const Atom *Index::getSoleAtom() const {
@@ -106,22 +126,19 @@ void Index::print(raw_ostream &os) const {
     os << plus << offset;
 }
 
-/// The value of `index` when `one` is 1 and every other variable is 0.
-static int64_t valueAt(const Index &index, const Atom *one) {
-  int64_t sum = index.getOffset();
-  for (auto [atom, coefficient] : index.getTerms()) {
-    int64_t value = atom == one;
-    if (atom->kind == Atom::Kind::Quotient)
-      value = valueAt(atom->dividend, one) / atom->divisor;
-    else if (atom->kind == Atom::Kind::Remainder)
-      value = valueAt(atom->dividend, one) % atom->divisor;
-    sum += coefficient * value;
-  }
-  return sum;
-}
-
 int64_t Index::getStep(const Atom *variable) const {
-  return valueAt(*this, variable) - valueAt(*this, nullptr);
+  if (!dependsOn(variable))
+    return 0;
+  auto valueAt = [&](int64_t value) {
+    auto replace = [&](const Atom *atom) -> std::optional<Index> {
+      if (isDivision(atom))
+        return std::nullopt;
+      return atom == variable ? value : 0;
+    };
+    Replacements done;
+    return replaceAtoms(*this, replace, done).getOffset();
+  };
+  return valueAt(1) - valueAt(0);
 }
 
 //===----------------------------------------------------------------------===//
@@ -137,17 +154,15 @@ Index Index::filter(function_ref<bool(const Term &)> keep) const {
 Index Index::substitute(const Atom *variable, const Index &replacement) const {
   if (!dependsOn(variable))
     return *this;
-  Index sum = offset;
-  for (auto [atom, coefficient] : terms) {
-    Index value = atom == variable ? replacement : Index(atom);
-    if (isDivision(atom) && atom->dividend.dependsOn(variable)) {
-      Index dividend = atom->dividend.substitute(variable, replacement);
-      value = atom->kind == Atom::Kind::Quotient ? dividend / atom->divisor
-                                                 : dividend % atom->divisor;
-    }
-    sum = sum + value * coefficient;
-  }
-  return sum;
+  auto replace = [&](const Atom *atom) -> std::optional<Index> {
+    if (atom == variable)
+      return replacement;
+    if (is_contained(atom->variables, variable))
+      return std::nullopt;
+    return Index(atom);
+  };
+  Replacements done;
+  return replaceAtoms(*this, replace, done);
 }
 
 Index Index::addTerms(const Index &other) const {
@@ -330,6 +345,8 @@ Atom &IndexSpace::addAtom(Atom::Kind kind, int64_t extent) {
   atom.kind = kind;
   atom.extent = extent;
   atom.space = this;
+  if (!isDivision(&atom))
+    atom.variables = {&atom};
   atom.order = {atoms.size(), atoms.size()};
   return atom;
 }
@@ -370,6 +387,10 @@ Index IndexSpace::getDivision(Atom::Kind kind, const Index &dividend,
     atom.dividend = dividend;
     atom.divisor = divisor;
     atom.lane = dividend.getLane();
+    dividend.forEachVariable([&](const Atom *variable) {
+      if (!is_contained(atom.variables, variable))
+        atom.variables.push_back(variable);
+    });
     atom.isUniform = all_of(dividend.getTerms(), [](const Index::Term &term) {
       return term.atom->isUniform;
     });

@@ -115,6 +115,8 @@ struct Atom {
 
   IndexSpace *space = nullptr;
   const Atom *lane = nullptr;
+  /// The variables in it, each once. A variable has itself.
+  llvm::SmallVector<const Atom *, 2> variables;
   /// The number of the newest variable in it, then its own.
   std::pair<unsigned, unsigned> order;
 };

@@ -30,6 +30,18 @@ TEST(IndexTest, AlignedLanesShareAQuotient) {
   EXPECT_NE((position / 12).getLane(), nullptr);
 }
 
+TEST(IndexTest, FollowsALongChainOfTransposesAndReshapes) {
+  IndexSpace space;
+  Index start = space.addVariable(60), position = start;
+  int64_t fromOne = 1;
+  for (int step = 0; step < 100; ++step) {
+    position = position % 6 * 10 + position / 6;
+    fromOne = fromOne % 6 * 10 + fromOne / 6;
+  }
+  EXPECT_EQ(position.substitute(getVariable(start), 1), Index(fromOne));
+  EXPECT_EQ(position.getStep(getVariable(start)), fromOne);
+}
+
 TEST(IndexTest, KnowsItsRange) {
   IndexSpace space;
   Index index = space.addVariable(10) * 4 - space.addVariable(3) * 2 + 6;
