@@ -184,6 +184,11 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
 
   for (OpOperand &result : body.getTerminator()->getOpOperands())
     result.set(dispatched.lookupOrDefault(result.get()));
+  // An op that a kernel has copied may also be part of another weight.
+  for (auto weight : body.getOps<plan::WeightOp>())
+    weight.getResult().replaceUsesWithIf(weight.getValue(), [](OpOperand &use) {
+      return !isa<plan::DispatchOp>(use.getOwner());
+    });
   eraseDeadOps(body);
 }
 
