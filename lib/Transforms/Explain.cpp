@@ -184,12 +184,19 @@ static std::string explainUse(Operation *user) {
   return statement;
 }
 
-static std::string explainDequantize(DequantizeOp op) {
+/// `known` spares a concat of many tensors from being checked once for each.
+static std::string
+explainDequantize(DequantizeOp op, DenseMap<Operation *, std::string> &known) {
   llvm::SmallSetVector<Operation *, 4> users(op->user_begin(), op->user_end());
   if (users.empty())
     return "nothing uses it";
   // The order of uses is an accident of the rewrites.
-  auto reasons = llvm::map_to_vector(users, explainUse);
+  auto reasons = llvm::map_to_vector(users, [&](Operation *user) {
+    auto [entry, isNew] = known.try_emplace(user);
+    if (isNew)
+      entry->second = explainUse(user);
+    return entry->second;
+  });
   llvm::sort(reasons);
   // A reason that the next one repeats, perhaps with more detail, adds nothing.
   SmallVector<StringRef> distinct;
@@ -204,6 +211,7 @@ static std::string explainDequantize(DequantizeOp op) {
 std::vector<Explanation> qdq::explain(Operation *root) {
   using Kind = Explanation::Kind;
   std::vector<Explanation> explanations;
+  DenseMap<Operation *, std::string> useReasons;
   ConstantExpressions constants;
   root->walk([&](Operation *op) {
     auto add = [&](Kind kind, std::string reason) {
@@ -225,7 +233,7 @@ std::vector<Explanation> qdq::explain(Operation *root) {
       add(Kind::Dequantize,
           (constants.contains(dequantize) ? "the weights stay quantized, and "
                                           : "") +
-              explainDequantize(dequantize));
+              explainDequantize(dequantize, useReasons));
     }
   });
   return explanations;
