@@ -2,7 +2,9 @@
 
 import json
 import re
+import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -24,9 +26,11 @@ class Failure(Exception):
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode < 0:
+        raise Failure(f"{Path(command[0]).name} crashes: {signal.strsignal(-result.returncode)}")
     if result.returncode != 0:
         errors = [line for line in result.stderr.splitlines() if "error" in line.lower()]
-        cause = errors[0].partition("error: ")[2] or errors[0] if errors else result.stderr
+        cause = re.sub(r"^.*?[Ee]rror: ", "", errors[0]) if errors else result.stderr
         raise Failure(cause.strip()[:300] or f"{command[0]} ended with status {result.returncode}")
     return result
 

@@ -208,7 +208,7 @@ def draw_chart(results: Results) -> str:
 
     add_text(left, 18, "QDQ over the better of Triton and IREE; left of 1 is less work", "start")
     for index, (chip, colour) in enumerate(colours.items()):
-        add_text(left - 70 + 60 * index, 18, f"&#9679; {chip}", "end", colour)
+        add_text(left - 90 + 70 * index, 18, f"&#9679; {chip}", "end", colour)
     for row, name in enumerate(BY_NAME):
         add_text(left - 10, top + step * row + 10, name, "end")
     for panel, (metric, title) in enumerate(METRICS.items()):
@@ -241,5 +241,6 @@ def write(results: Results, page: Path | None) -> None:
     if not page:
         print("\n\n".join(tables.values()))
         return
+    tables["gpu-chart"] = f"![QDQ's counts over the better peer's, for each workload]({CHART})"
     fill_page(page, tables)
     page.with_name(CHART).write_text(draw_chart(results))

@@ -84,7 +84,9 @@ def make_static(case: Case, output: Path) -> None:
 
 
 def import_model(model: Path, output: Path) -> None:
-    run(sys.executable, "-m", "iree.compiler.tools.import_onnx", model, "-o", output)
+    # The flag skips ONNX's checker, which refuses ONNX Runtime's operators.
+    importer = [sys.executable, "-m", "iree.compiler.tools.import_onnx", "--large-model"]
+    run(*importer, model, "-o", output)
 
 
 def link_transfers(chip: str, work: Path) -> bytes:
