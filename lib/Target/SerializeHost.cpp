@@ -14,6 +14,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -83,6 +84,32 @@ static void addEntryPoint(llvm::Function &kernel) {
   builder.CreateRetVoid();
 }
 
+/// LLVM carries a short vector of bf16 across a branch as f32, and narrows it
+/// again by a call that few C libraries have. Every real rounding has been
+/// expanded by now, so dropping the low bits is exact.
+static void defineBF16Truncation(llvm::Module &module) {
+  auto isBF16 = [](const llvm::Instruction &instruction) {
+    return instruction.getType()->getScalarType()->isBFloatTy();
+  };
+  if (llvm::none_of(module, [&](const llvm::Function &function) {
+        return llvm::any_of(llvm::instructions(function), isBF16);
+      }))
+    return;
+  llvm::IRBuilder<> builder(module.getContext());
+  llvm::Function *function = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getBFloatTy(), builder.getFloatTy(),
+                              /*isVarArg=*/false),
+      llvm::GlobalValue::WeakODRLinkage, "__truncsfbf2", module);
+  function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  builder.SetInsertPoint(
+      llvm::BasicBlock::Create(module.getContext(), "", function));
+  llvm::Value *bits =
+      builder.CreateBitCast(function->getArg(0), builder.getInt32Ty());
+  llvm::Value *high =
+      builder.CreateTrunc(builder.CreateLShr(bits, 16), builder.getInt16Ty());
+  builder.CreateRet(builder.CreateBitCast(high, builder.getBFloatTy()));
+}
+
 /// A module for each kernel, so that they can compile in parallel.
 static SmallVector<OwningOpRef<ModuleOp>> splitIntoUnits(ModuleOp module) {
   SmallVector<Operation *> declarations, kernels;
@@ -118,8 +145,8 @@ static FailureOr<std::string> serialize(ModuleOp module, const Cpu &cpu) {
         *translated, std::mem_fn(&llvm::Function::isDeclaration));
     if (kernel != translated->end())
       addEntryPoint(*kernel);
-    llvm::Expected<std::string> object =
-        emitObject(*translated, *createMachine(cpu), kPasses);
+    llvm::Expected<std::string> object = emitObject(
+        *translated, *createMachine(cpu), kPasses, defineBF16Truncation);
     if (!object)
       return emitError(module.getLoc(), toString(object.takeError()));
     objects[i] = std::move(*object);
