@@ -15,8 +15,10 @@
 #include "QDQ/Pipelines/Reference.h"
 #include "QDQ/Pipelines/Registration.h"
 #include "QDQ/Pipelines/Verify.h"
+#include "QDQ/Runtime/Cpu.h"
 #include "QDQ/Runtime/Inputs.h"
 #include "QDQ/Support/Chip.h"
+#include "QDQ/Support/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/IR/Verifier.h"
@@ -63,6 +65,9 @@ protected:
 
   /// The results of both variants, unless they are not real numbers.
   std::optional<std::pair<Tensors, Tensors>> findBounds(uint64_t seed);
+
+  /// Compiles `graph` for a chip or a CPU, and runs it there.
+  void checkCompiled(const RandomGraph &graph, uint64_t seed, StringRef target);
 
   MLIRContext context;
 };
@@ -253,20 +258,33 @@ TEST_F(Rewrites, OptimizedGraphsRunOnTheReference) {
   });
 }
 
+void Rewrites::checkCompiled(const RandomGraph &graph, uint64_t seed,
+                             StringRef target) {
+  SCOPED_TRACE(target.str());
+  OwningOpRef<ModuleOp> module = (*graph.module).clone();
+  specialize(*module, graph.inputs);
+  FailureOr<Bundle> bundle = compile(*module, {target.str()});
+  ASSERT_TRUE(succeeded(bundle));
+  std::unique_ptr<LoadedModel> model = cantFail(
+      isCpuTarget(target) ? loadOnCpu(*bundle) : emulator::load(*bundle));
+  llvm::Expected<Tensors> outputs = model->run(graph.inputs);
+  ASSERT_TRUE(bool(outputs)) << toString(outputs.takeError());
+  if (auto bounds = findBounds(seed))
+    expectBetween(*outputs, *bounds);
+}
+
 TEST_F(Rewrites, OptimizedGraphsRunOnTheEmulator) {
   forEachGraph(25, [&](const RandomGraph &graph, uint64_t seed) {
-    OwningOpRef<ModuleOp> module = (*graph.module).clone();
-    specialize(*module, graph.inputs);
-    CompileOptions options;
-    options.target = getChips()[seed % getChips().size()].name;
-    SCOPED_TRACE(options.target);
-    FailureOr<Bundle> bundle = compile(*module, options);
-    ASSERT_TRUE(succeeded(bundle));
-    llvm::Expected<Tensors> outputs =
-        cantFail(emulator::load(std::move(*bundle)))->run(graph.inputs);
-    ASSERT_TRUE(bool(outputs)) << toString(outputs.takeError());
-    if (auto bounds = findBounds(seed))
-      expectBetween(*outputs, *bounds);
+    checkCompiled(graph, seed, getChips()[seed % getChips().size()].name);
+  });
+}
+
+TEST_F(Rewrites, OptimizedGraphsRunOnTheCpu) {
+  auto cpus = llvm::filter_to_vector(getCpus(), [](const Cpu &cpu) {
+    return !llvm::errorToBool(checkHost(cpu.getRequirements()));
+  });
+  forEachGraph(25, [&](const RandomGraph &graph, uint64_t seed) {
+    checkCompiled(graph, seed, cpus[seed % cpus.size()].name);
   });
 }
 
