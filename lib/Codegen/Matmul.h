@@ -13,6 +13,8 @@ namespace qdq {
 
 /// The attribute by which a matmul asks for a schedule.
 constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
+/// Lets a float matmul of quantized weights quantize its left operand to int8.
+constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
 
 struct MatmulOperand {
   mlir::Value value;

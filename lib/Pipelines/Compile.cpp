@@ -118,20 +118,24 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (failed(signature) || failed(optimize(*module, options.report)))
     return failure();
 
-  PassManager passes(module->getContext());
+  PassManager planning(module->getContext()), emission(module->getContext());
   Bundle bundle;
   if (isCpuTarget(options.target)) {
     const Cpu &cpu = cantFail(lookUpCpu(options.target));
     bundle.target = cpu.name;
     bundle.cpuFeatures = cpu.getRequirements();
-    buildCPUPlanPipeline(passes, cpu.name, options.int8Activations);
-    buildCPUKernelPipeline(passes, cpu.name);
+    buildCPUPlanPipeline(planning, cpu.name, options.int8Activations);
+    buildCPUKernelPipeline(emission, cpu.name);
   } else {
     bundle.target = options.target;
-    buildGPUPlanPipeline(passes, options.target);
-    buildGPUKernelPipeline(passes, options.target);
+    buildGPUPlanPipeline(planning, options.target);
+    buildGPUKernelPipeline(emission, options.target);
   }
-  if (failed(passes.run(*module)))
+  if (failed(planning.run(*module)))
+    return failure();
+  if (options.report)
+    options.report->recordPlan(*module);
+  if (failed(emission.run(*module)))
     return failure();
   if (options.report)
     options.report->recordKernels(*module);

@@ -6,11 +6,13 @@
 
 #include "QDQ/Pipelines/Report.h"
 
+#include "Codegen/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -73,6 +75,26 @@ void Report::recordRewrites(ModuleOp module) {
         {item.kind,
          llvm::map_to_vector<1>(qdq::getNodes(item.location), getNodeName),
          std::move(item.precision), std::move(item.reason)});
+}
+
+/// A back end may take the one lossy step that a model or a user allows.
+void Report::recordPlan(ModuleOp module) {
+  constexpr StringLiteral kLossy = ", in int8";
+  llvm::StringSet<> lossy;
+  module.walk([&](Operation *op) {
+    if (op->hasAttr(kQuantizesLhsAttrName))
+      for (Node *node : findNodes(op->getLoc()))
+        if (lossy.insert(node->name).second)
+          node->precision += kLossy;
+  });
+  for (Finding &finding : findings) {
+    if (finding.kind != Kind::FloatContraction || finding.nodes.empty() ||
+        !lossy.contains(finding.nodes.front()))
+      continue;
+    finding.precision += kLossy;
+    finding.reason = "its kernel quantizes the activations, as accuracy_level "
+                     "or --int8-activations allows";
+  }
 }
 
 void Report::recordKernels(ModuleOp module) {

@@ -39,9 +39,10 @@ public:
   /// Without `nodes`, each location in the module counts as one.
   explicit Report(llvm::ArrayRef<OnnxNode> nodes = {});
 
-  /// The module as it was given, once it is optimized, and once it is a plan.
+  /// The module as it was given, optimized, planned, and at last compiled.
   void recordSource(mlir::ModuleOp module);
   void recordRewrites(mlir::ModuleOp module);
+  void recordPlan(mlir::ModuleOp module);
   void recordKernels(mlir::ModuleOp module);
 
   llvm::ArrayRef<Node> getNodes() const { return nodes; }

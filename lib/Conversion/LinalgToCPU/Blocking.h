@@ -15,8 +15,6 @@ namespace qdq {
 /// Marks the generic that computes `(code - zeroPoint) * scale` from unsigned
 /// codes, with parameters that are the same for this many steps of K.
 constexpr llvm::StringLiteral kBlockSizeAttrName = "plan.block_size";
-/// Lets a matmul of such weights quantize its left operand to int8.
-constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
 
 /// The operands of a generic that has a `plan.block_size`.
 struct ScaledWeights {
