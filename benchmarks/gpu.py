@@ -235,7 +235,7 @@ def main() -> int:
     options.step = options.step or ("count" if options.names else "all")
 
     benchmark, passed = Benchmark(options), True
-    steps = {
+    steps: dict[str, Callable[[list[Job]], bool]] = {
         "count": benchmark.count_kernels,
         "spills": benchmark.find_spills,
         "compile-time": lambda jobs: benchmark.time_compilers([j for j in jobs if not j.workload]),

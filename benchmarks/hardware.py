@@ -19,7 +19,7 @@ def measure(runner: Path, workload: Workload) -> float:
     with tempfile.TemporaryDirectory() as root:
         folder = workload.write(Path(root))
         done = subprocess.run(
-            [runner, folder / "model.onnx", "--device=hip", f"--input={folder}/input_0.pb"]
+            [str(runner), f"{folder}/model.onnx", "--device=hip", f"--input={folder}/input_0.pb"]
             + [f"--output-dir={root}", "--output-format=pb", "--benchmark"],
             capture_output=True,
             text=True,

@@ -137,7 +137,7 @@ def make_image(seed: int) -> Feed:
     return {"image": (image / image.std()).astype(np.float32)}
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self) -> None:
         self.images = map(make_image, range(1, 9))
 
@@ -278,7 +278,7 @@ def measure_error(command: list[str], data: Path) -> float:
             errors.append(
                 np.linalg.norm(got - want) / np.linalg.norm(want) if same_shape else np.inf
             )
-    return float(np.max(errors))
+    return float(np.max(np.asarray(errors)))
 
 
 def judge(command: list[str], data: Path, tolerance: float) -> tuple[bool, str]:

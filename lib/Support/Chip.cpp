@@ -34,10 +34,14 @@ constexpr MatrixInstruction kCDNA3Instructions[] = {
     {Type::F16, 16, 16}, {Type::BF16, 16, 16},       {Type::F32, 4, 32},
 };
 constexpr MatrixInstruction kCDNA4Instructions[] = {
-    {Type::I8, 64, 16},          {Type::F8E4M3FN, 32, 16},
-    {Type::F8E5M2, 32, 16},      {Type::F16, 32, 16},
-    {Type::BF16, 32, 16},        {Type::F32, 4, 32},
-    {Type::F4E2M1FN, 128, 16, 32}, {Type::F8E4M3FN, 128, 32, 32},
+    {Type::I8, 64, 16},
+    {Type::F8E4M3FN, 32, 16},
+    {Type::F8E5M2, 32, 16},
+    {Type::F16, 32, 16},
+    {Type::BF16, 32, 16},
+    {Type::F32, 4, 32},
+    {Type::F4E2M1FN, 128, 16, 32},
+    {Type::F8E4M3FN, 128, 32, 32},
     {Type::F8E5M2, 128, 32, 32},
 };
 constexpr MatrixInstruction kRDNA3Instructions[] = {
@@ -83,12 +87,11 @@ Expected<const Chip &> qdq::lookUpChip(StringRef targetId) {
   const Chip *chip =
       find_if(kChips, [&](const Chip &chip) { return chip.name == name; });
   if (chip == std::end(kChips))
-    return makeError("unknown chip '{0}'; expected one of {1}", name,
-                     join(map_range(kChips,
-                                    [](const Chip &chip) -> StringRef {
-                                      return chip.name;
-                                    }),
-                          ", "));
+    return makeError(
+        "unknown chip '{0}'; expected one of {1}", name,
+        join(map_range(kChips,
+                       [](const Chip &chip) -> StringRef { return chip.name; }),
+             ", "));
 
   SmallVector<StringRef> seen;
   for (StringRef setting : getSettings(targetId)) {

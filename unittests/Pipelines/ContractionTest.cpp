@@ -123,12 +123,12 @@ std::string Problem::getSource() const {
   TensorSpec padded = input.getSpec();
   padded.shape[3] = h.getPadded();
   padded.shape[4] = w.getPadded();
-  std::string image = llvm::formatv(
-      "(n, g, c, y * {0} + ky * {1}, x * {2} + kx * {3})", h.stride, h.dilation,
-      w.stride, w.dilation);
-  std::string padding = llvm::formatv(
-      "low[0, 0, 0, {0}, {1}] high[0, 0, 0, {2}, {3}]", h.before, w.before,
-      h.after, w.after);
+  std::string image =
+      llvm::formatv("(n, g, c, y * {0} + ky * {1}, x * {2} + kx * {3})",
+                    h.stride, h.dilation, w.stride, w.dilation);
+  std::string padding =
+      llvm::formatv("low[0, 0, 0, {0}, {1}] high[0, 0, 0, {2}, {3}]", h.before,
+                    w.before, h.after, w.after);
   constexpr const char *kSource = R"(
     func.func @main({0}) -> {1} {{
       {2}
@@ -217,8 +217,12 @@ TEST_P(ContractionTest, Matmuls) {
 
 TEST_P(ContractionTest, Convolutions) {
   auto chooseWindow = [&] {
-    Window window{1, choose({1, 2, 3, 3, 5}), choose({1, 1, 2, 3}),
-                  choose({1, 1, 2}), choose({0, 1, 2}), choose({0, 1, 2})};
+    Window window{1,
+                  choose({1, 2, 3, 3, 5}),
+                  choose({1, 1, 2, 3}),
+                  choose({1, 1, 2}),
+                  choose({0, 1, 2}),
+                  choose({0, 1, 2})};
     window.size = (window.kernel - 1) * window.dilation + choose({1, 4, 7, 12});
     return window;
   };
