@@ -42,6 +42,16 @@ static double getElementBytes(Value value) {
   return double(plan::getStorageBits(value.getType())) / 8;
 }
 
+/// The arithmetic and the reads of a kernel, in ops.
+static double getCost(const Group &group) {
+  double cost = 0;
+  for (const Access &access : group.getAccesses())
+    cost += access.getCount() *
+            (access.isLeaf ? kOpsPerByte * getElementBytes(access.value)
+                           : getOpsPerElement(access.value.getDefiningOp()));
+  return cost;
+}
+
 /// How many times a kernel makes an access. Each tile of a matmul reads its
 /// operands anew, and in whole fragments of 16 rows.
 static double getRepeatedCount(const Group &group, const Access &access) {
@@ -162,13 +172,6 @@ void Partitioner::tryToInline(Value value) {
     return;
 
   IndexSpace space;
-  Group own = analyze(space, value);
-  double cost = 0;
-  for (const Access &access : own.getAccesses())
-    cost += access.getCount() *
-            (access.isLeaf ? kOpsPerByte * getElementBytes(access.value)
-                           : getOpsPerElement(access.value.getDefiningOp()));
-
   partition.roots.erase(value);
   auto elements = double(getNumElements(value));
   double uses = 0;
@@ -186,7 +189,8 @@ void Partitioner::tryToInline(Value value) {
   });
 
   double saved = kOpsPerByte * getElementBytes(value) * elements * (1 + uses);
-  if (!isFusible || (uses - 1) * cost > saved + kOpsPerLaunch) {
+  if (!isFusible || (uses > 1 && (uses - 1) * getCost(analyze(space, value)) >
+                                     saved + kOpsPerLaunch)) {
     partition.roots.insert(value);
     return;
   }
