@@ -12,6 +12,9 @@ qdq_add_library(Codegen MLIR
   MatmulLegalizer.cpp
   Partition.cpp
   PlanMemory.cpp
+  ShareKernels.cpp
+  ShortenQuantize.cpp
+  SplitReductions.cpp
   TensorBuilder.cpp
   Weights.cpp
 

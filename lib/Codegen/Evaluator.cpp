@@ -15,9 +15,6 @@ using namespace mlir;
 using namespace qdq;
 using linalg::GenericOp;
 
-/// Enough for a 3x3 or a 4x4 window.
-constexpr int64_t kMaxUnrolledIterations = 16;
-
 static int64_t getLaneCount(ArrayRef<Index> at) {
   const Atom *lane = getLane(at);
   return lane ? lane->extent : 1;
@@ -78,9 +75,11 @@ Value Evaluator::compute(Value tensor, ArrayRef<Index> at) {
   if (getNumElements(tensor) == 0)
     return builder.getZero(elementType);
 
-  if (Value buffer = buffers.lookup(tensor)) {
+  if (auto bound = buffers.find(tensor); bound != buffers.end()) {
+    const Memory &memory = bound->second;
     if (Value loaded =
-            builder.load(buffer, elementType, linearize(at, getShape(tensor))))
+            builder.load(memory.buffer, elementType,
+                         memory.locate(linearize(at, getShape(tensor)))))
       return loaded;
     return computeInHalves(
         at, [&](ArrayRef<Index> half) { return evaluate(tensor, half); });

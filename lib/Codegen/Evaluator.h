@@ -23,9 +23,28 @@ class Evaluator {
 public:
   explicit Evaluator(KernelBuilder &builder) : builder(builder) {}
 
-  /// Says that `tensor` is in `buffer`.
+  /// A reduction of up to this many elements, such as a 3x3 or a 4x4 window,
+  /// needs no loop.
+  static constexpr int64_t kMaxUnrolledIterations = 16;
+
+  struct Memory {
+    Index locate(const Index &position) const {
+      return layout ? layout(position) : position;
+    }
+
+    mlir::Value buffer;
+    /// Takes a row-major position to one in `buffer`, if they differ.
+    std::function<Index(const Index &)> layout;
+  };
+
+  /// Says that `tensor` is in `buffer` from now on.
   void bindBuffer(mlir::Value tensor, mlir::Value buffer) {
-    buffers[tensor] = buffer;
+    bindBuffer(tensor, Memory{buffer});
+  }
+  void bindBuffer(mlir::Value tensor, Memory memory) {
+    buffers[tensor] = std::move(memory);
+    elements.erase(tensor);
+    memo.erase(tensor);
   }
 
   /// Makes `tensor` evaluate to `element` whatever the indices. This is how a
@@ -67,7 +86,7 @@ private:
   mlir::Value evaluateScalar(mlir::Value value, Frame &frame);
 
   KernelBuilder &builder;
-  llvm::DenseMap<mlir::Value, mlir::Value> buffers;
+  llvm::DenseMap<mlir::Value, Memory> buffers;
   llvm::DenseMap<mlir::Value, mlir::Value> elements;
   llvm::DenseMap<mlir::Value, std::map<Indices, mlir::Value>> memo;
 };

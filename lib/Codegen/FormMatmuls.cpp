@@ -6,6 +6,7 @@
 
 #include "Codegen/Indexing.h"
 #include "Codegen/Matmul.h"
+#include "Codegen/Partition.h"
 #include "Codegen/Weights.h"
 #include "QDQ/Codegen/Passes.h"
 
@@ -37,10 +38,12 @@ struct LoopRoles {
   /// The reduced loops: those of a sliding window, then the others. With
   /// channels last, that makes K contiguous for as long as it can be.
   Dims k;
-  bool reducesOnlyWindows;
+  /// How many of `k` are a window's.
+  size_t windows;
 };
 
 struct FormMatmulsPass : qdq::impl::FormMatmulsPassBase<FormMatmulsPass> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
@@ -66,7 +69,7 @@ LoopRoles::LoopRoles(Contraction contraction, AffineMap lhsMap,
         getAffineDimExpr(dim, lhsMap.getContext()));
   };
   llvm::copy_if(reduced, std::back_inserter(k), isWindow);
-  reducesOnlyWindows = k.size() == reduced.size();
+  windows = k.size();
   llvm::copy_if(reduced, std::back_inserter(k), std::not_fn(isWindow));
 }
 
@@ -80,10 +83,61 @@ static AffineMap keepLoops(AffineMap map, ArrayRef<unsigned> dims) {
   return map.replaceDimsAndSymbols(loops, {}, dims.size(), 0);
 }
 
+/// Whether `operand` is a view of an argument that does not hold the elements
+/// along `loop` next to each other. Any other tensor can be laid out to suit.
+static bool isStrided(Value operand, AffineMap map, ArrayRef<int64_t> ranges,
+                      unsigned loop) {
+  IndexSpace space;
+  Indices loops = space.addVariables(ranges);
+  auto [source, at] = skipViews(operand, applyMap(map, loops));
+  return isa<BlockArgument>(source) &&
+         linearize(at, getShape(source)).getStep(getVariable(loops[loop])) != 1;
+}
+
+/// Lengthens the innermost loops of a convolution's K, whose weights are then
+/// padded with zeros, until one access covers them. Says whether the input
+/// needs a copy for that.
+static bool alignWindow(Contraction contraction, AffineMap map,
+                        LoopRoles &roles, int64_t accessBits) {
+  int64_t perAccess = accessBits / contraction.lhs.getBits();
+  if (roles.windows == 0 || roles.k.size() > roles.windows + 1 || perAccess < 2)
+    return false;
+
+  int64_t channels = 1;
+  if (roles.k.size() > roles.windows) {
+    int64_t &range = roles.ranges[roles.k.back()];
+    if (range % (perAccess / 2) == 0)
+      return isStrided(contraction.lhs.value, map, roles.ranges,
+                       roles.k.back());
+    channels = range = int64_t(llvm::alignTo(
+        range, std::min<int64_t>(llvm::PowerOf2Ceil(range), perAccess)));
+  }
+  // The added taps read real data, and an infinity times zero is not zero.
+  if (channels < perAccess && contraction.lhs.getElementType().isInteger()) {
+    int64_t &taps = roles.ranges[roles.k[roles.windows - 1]];
+    taps =
+        int64_t(llvm::alignTo(taps, std::min<int64_t>(llvm::PowerOf2Ceil(taps),
+                                                      perAccess / channels)));
+  }
+  return true;
+}
+
+/// Appends zeros to `operand` until `map` stays inside it.
+static Value padToFit(TensorBuilder &builder, Value operand, AffineMap map,
+                      ArrayRef<int64_t> ranges) {
+  IndexSpace space;
+  SmallVector<int64_t> shape(getShape(operand));
+  for (auto [size, index] :
+       llvm::zip_equal(shape, applyMap(map, space.addVariables(ranges))))
+    size = std::max(size, index.getMax() + 1);
+  return builder.resize(operand, shape);
+}
+
 /// contraction(x, w) -> unfold(matmul(fold(x), fold(w))) + init
 ///
 /// Folding a convolution's input gives im2col, as a view that is never stored.
-static void formMatmul(Contraction contraction, bool swapsOperands) {
+static void formMatmul(Contraction contraction, bool swapsOperands,
+                       int64_t accessBits) {
   SmallVector<AffineMap> maps = contraction.op.getIndexingMapsArray();
   if (swapsOperands) {
     std::swap(contraction.lhs, contraction.rhs);
@@ -91,12 +145,21 @@ static void formMatmul(Contraction contraction, bool swapsOperands) {
   }
   LoopRoles roles(contraction, maps[0], maps[1]);
   // Dot products and depthwise convolutions would fill one column of a tile.
-  bool isDepthwise = !roles.batch.empty() && roles.reducesOnlyWindows;
+  bool isDepthwise = !roles.batch.empty() && roles.windows == roles.k.size();
   if (llvm::is_contained(roles.ranges, 0) ||
       (roles.n.empty() && (roles.m.empty() || isDepthwise)))
     return;
 
   TensorBuilder builder(contraction.op);
+  if (alignWindow(contraction, maps[0], roles, accessBits)) {
+    Value &input = contraction.lhs.value, &weights = contraction.rhs.value;
+    weights = padToFit(builder, weights, maps[1], roles.ranges);
+    input = padToFit(builder, input, maps[0], roles.ranges);
+    input = builder.copy(input,
+                         builder.getMultiDimIdentityMap(getShape(input).size()),
+                         getShape(input));
+    input.getDefiningOp()->setAttr(kStoredAttrName, builder.getUnitAttr());
+  }
   auto fold = [&](MatmulOperand operand, AffineMap map, const Dims &rows) {
     Dims dims = llvm::to_vector(
         llvm::concat<const unsigned>(roles.batch, rows, roles.k));
@@ -158,5 +221,5 @@ void FormMatmulsPass::runOnOperation() {
   }
   // Consumers go first, since each holds the results of its producers.
   for (auto [contraction, swapsOperands] : llvm::reverse(worklist))
-    formMatmul(contraction, swapsOperands);
+    formMatmul(contraction, swapsOperands, accessBits);
 }

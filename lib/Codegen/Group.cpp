@@ -130,8 +130,11 @@ void Group::visit(Access access) {
         Index &position = at[concat.getDim()];
         for (Value input : concat.getInputs()) {
           int64_t size = getShape(input)[concat.getDim()];
+          Indices own = at;
+          if (size == 1)
+            own[concat.getDim()] = 0;
           if (position.getMin() < size && position.getMax() >= 0)
-            read(input, at);
+            read(input, own);
           position = position - size;
         }
       })
@@ -180,8 +183,9 @@ void Group::visitGeneric(const Access &access) {
   };
   for (OpOperand &operand : op->getOpOperands()) {
     if (isScheduledMatmul(op))
-      inner.part = operand.getOperandNumber() == 0 ? Access::Part::MatmulLhs
-                                                   : Access::Part::MatmulRhs;
+      inner.part = operand.getOperandNumber() % 2 == 0
+                       ? Access::Part::MatmulLhs
+                       : Access::Part::MatmulRhs;
     if (op.payloadUsesValueFromOperand(&operand))
       read(operand.get(), applyMap(op.getMatchingIndexingMap(&operand), loops),
            readsInPlace(op, operand));
@@ -248,7 +252,7 @@ void Group::findMatmul() {
       matmul = matmul ? matmul : &access;
       continue;
     }
-    hasReduction |= isReduction(op);
+    hasReduction |= isReduction(op) && !isUniformReduction(access);
     // A load behind a branch cannot be issued a tile ahead.
     fusible &=
         access.part == Access::Part::Result || !isa<tensor::ConcatOp>(op);
@@ -270,13 +274,36 @@ SmallVector<int64_t> Group::getPartialShape(bool ofRows) const {
   return shape;
 }
 
+bool Group::isUniformReduction(const Access &access) const {
+  auto op = access.value.getDefiningOp<GenericOp>();
+  auto readsMemory = [&](Value input) {
+    while (input.getDefiningOp() && !isInMemory(input) &&
+           isView(input.getDefiningOp()))
+      input = input.getDefiningOp()->getOperand(0);
+    return isInMemory(input);
+  };
+  int64_t length = ReducedLoops(op).getTripCount();
+  return getNumElements(access.value) == 1 && getNumElements(getRoot()) > 1 &&
+         length > 0 && length <= kMaxUniformLength && getCombiner(op) &&
+         getElementTypeOrSelf(access.value).isIntOrFloat() &&
+         plan::getStorageBits(access.value.getType()) >= 8 &&
+         llvm::all_of(op.getDpsInputs(), readsMemory) &&
+         op.getDpsInits()[0].getDefiningOp() &&
+         isa<arith::ConstantOp, linalg::FillOp>(
+             op.getDpsInits()[0].getDefiningOp());
+}
+
 void Group::findRows() {
   ArrayRef<Index> rootIndices = getRootIndices();
   SmallVector<const Access *> reductions;
   for (const Access &access : accesses) {
     Operation *op = access.value.getDefiningOp();
-    if (!access.isLeaf && isReduction(op) && !isScheduledMatmul(op))
+    if (access.isLeaf || !isReduction(op) || isScheduledMatmul(op))
+      continue;
+    if (!isUniformReduction(access))
       reductions.push_back(&access);
+    else if (&access == byValue[access.value].front())
+      uniformReductions.push_back(&access);
   }
 
   // The dimensions that a reduction's result depends on, if only those.

@@ -13,6 +13,9 @@
 
 namespace qdq {
 
+/// The longest reduction that every wave or thread may repeat for itself.
+constexpr int64_t kMaxUniformLength = 256;
+
 /// One place at which a kernel needs an element of a tensor.
 struct Access {
   /// Which part of a kernel makes an access.
@@ -66,6 +69,12 @@ public:
   /// Where the matmul's element `at` ends up in the root.
   Indices mapMatmulToRoot(llvm::ArrayRef<Index> at) const;
 
+  /// The short reductions of memory whose one result the whole kernel uses. A
+  /// schedule computes them before anything else.
+  llvm::ArrayRef<const Access *> getUniformReductions() const {
+    return uniformReductions;
+  }
+
   /// The reductions that the threads of a row can compute together, each
   /// after those that it needs. With none, the group has no rows.
   llvm::ArrayRef<const Access *> getRowReductions() const {
@@ -96,6 +105,7 @@ public:
 private:
   void visit(Access access);
   void visitGeneric(const Access &access);
+  bool isUniformReduction(const Access &access) const;
   void findMatmul();
   void findRows();
   llvm::SmallVector<int64_t> getPartialShape(bool ofRows) const;
@@ -108,7 +118,7 @@ private:
 
   const Access *matmul = nullptr;
   bool matmulIsFusible = true;
-  llvm::SmallVector<const Access *> rowReductions;
+  llvm::SmallVector<const Access *> uniformReductions, rowReductions;
   llvm::SmallBitVector rowDims;
   bool sharesReductions = false;
   bool fusible = true;

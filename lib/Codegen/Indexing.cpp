@@ -223,6 +223,14 @@ Origin qdq::findOrigin(Value tensor, ArrayRef<Index> at,
   return origin;
 }
 
+std::pair<Value, Indices> qdq::skipViews(Value value, Indices at) {
+  while (isView(value.getDefiningOp())) {
+    at = getSourceIndices(value.getDefiningOp(), at);
+    value = value.getDefiningOp()->getOperand(0);
+  }
+  return {value, at};
+}
+
 //===----------------------------------------------------------------------===//
 // Generics
 //===----------------------------------------------------------------------===//
@@ -343,13 +351,15 @@ std::optional<Index> qdq::getSymbolicValue(Value value, ArrayRef<Index> loops) {
 }
 
 Operation *qdq::getCombiner(GenericOp op) {
-  if (op.getNumResults() != 1)
-    return nullptr;
-  BlockArgument accumulator = op.getRegionOutputArgs().front();
-  if (!accumulator.hasOneUse())
-    return nullptr;
-  Operation *combiner = *accumulator.user_begin();
-  if (combiner != op.getBody()->getTerminator()->getOperand(0).getDefiningOp())
+  return op.getNumResults() == 1 ? getCombiner(op, 0) : nullptr;
+}
+
+Operation *qdq::getCombiner(GenericOp op, unsigned result) {
+  BlockArgument accumulator = op.getRegionOutputArgs()[result];
+  Value yielded = op.getBody()->getTerminator()->getOperand(result);
+  Operation *combiner = yielded.getDefiningOp();
+  if (!accumulator.hasOneUse() || !yielded.hasOneUse() ||
+      combiner != *accumulator.user_begin())
     return nullptr;
   return isa<arith::AddFOp, arith::AddIOp, arith::MulFOp, arith::MulIOp,
              arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,

@@ -39,6 +39,9 @@ bool isView(mlir::Operation *op);
 /// Padding lies out of bounds.
 Indices getSourceIndices(mlir::Operation *view, llvm::ArrayRef<Index> at);
 
+/// The first tensor under `value` that is no view, and where `at` lies in it.
+std::pair<mlir::Value, Indices> skipViews(mlir::Value value, Indices at);
+
 /// Whether each result of `map` is 0 or a loop that no other result is.
 bool selectsLoops(mlir::AffineMap map);
 
@@ -87,6 +90,8 @@ std::optional<Index> getSymbolicValue(mlir::Value value,
 /// The op by which a reduction adds to its one accumulator, if the order of the
 /// additions is free.
 mlir::Operation *getCombiner(mlir::linalg::GenericOp op);
+/// The same for one of several accumulators, if no other depends on it.
+mlir::Operation *getCombiner(mlir::linalg::GenericOp op, unsigned result);
 
 /// The simple operations that one element of the result of `op` costs.
 double getOpsPerElement(mlir::Operation *op);

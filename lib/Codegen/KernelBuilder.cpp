@@ -313,7 +313,12 @@ Value KernelBuilder::apply(Operation *op, ArrayRef<Value> operands) {
   state.addTypes(isBitwise ? state.operands.front().getType()
                            : getVectorType(elementType, width));
   state.propertiesAttr = op->getPropertiesAsAttribute();
-  return bitcast(OpBuilder::create(state)->getResult(0), elementType);
+  Operation *applied = OpBuilder::create(state);
+  SmallVector<Value, 1> folded;
+  if (failed(tryFold(applied, folded)) || folded.empty())
+    return bitcast(applied->getResult(0), elementType);
+  applied->erase();
+  return bitcast(folded.front(), elementType);
 }
 
 Value KernelBuilder::reduceLanes(Operation *combiner, Value vector) {
@@ -419,11 +424,11 @@ Value KernelBuilder::load(Value buffer, Type elementType,
     return loadRun(buffer, elementType, position, 1);
   if (!lane) {
     Value byte = loadRun(buffer, getI8Type(), position / perByte, 1);
-    Value shift = createOrFold<arith::TruncIOp>(
-        getI8Type(), materialize(position % perByte * bits));
-    Value code =
-        arith::TruncIOp::create(*this, getIntegerType(bits),
-                                arith::ShRUIOp::create(*this, byte, shift));
+    Value shift = materialize(position % perByte * bits);
+    Value code = arith::TruncIOp::create(
+        *this, getIntegerType(bits),
+        arith::ShRUIOp::create(
+            *this, arith::ExtUIOp::create(*this, indexType, byte), shift));
     return createOrFold<arith::BitcastOp>(elementType, code);
   }
 

@@ -96,7 +96,7 @@ Dim LayoutChooser::findNaturalDim(IndexSpace &space, const Group &group) {
 
   const Access *largest = nullptr;
   for (const Access &leaf : group.getLeaves())
-    if (!leaf.value.getDefiningOp<plan::WeightOp>() &&
+    if (!leaf.value.getDefiningOp<plan::WeightOp>() && !leaf.isBroadcast() &&
         (!largest ||
          getNumElements(leaf.value) > getNumElements(largest->value)))
       largest = &leaf;

@@ -31,13 +31,16 @@ bool qdq::isAllZeros(Value tensor) {
          matchPattern(tensor, m_AnyZeroFloat());
 }
 
-static SmallVector<AffineMap> getMatmulMaps(MLIRContext *context) {
+static SmallVector<AffineMap> getMatmulMaps(MLIRContext *context,
+                                            bool isScaled) {
   AffineExpr batch, m, n, k;
   bindDims(context, batch, m, n, k);
-  return AffineMap::inferFromExprList(
-      ArrayRef<ArrayRef<AffineExpr>>{
-          {batch, m, k}, {batch, n, k}, {batch, m, n}},
-      context);
+  AffineMap lhs = AffineMap::get(4, 0, {batch, m, k}, context);
+  AffineMap rhs = AffineMap::get(4, 0, {batch, n, k}, context);
+  AffineMap out = AffineMap::get(4, 0, {batch, m, n}, context);
+  if (isScaled)
+    return {lhs, rhs, lhs, rhs, out};
+  return {lhs, rhs, out};
 }
 
 std::optional<Contraction> Contraction::match(Operation *op) {
@@ -73,10 +76,36 @@ std::optional<Contraction> Contraction::match(Operation *op) {
   return Contraction{generic, operands[0], operands[1]};
 }
 
+bool qdq::isScaledCode(Value value, Value code, Value scale) {
+  return matchPattern(
+      value, m_Op<arith::MulFOp>(m_Op<arith::ExtFOp>(matchers::m_Val(code)),
+                                 m_Op<arith::ExtFOp>(matchers::m_Val(scale))));
+}
+
+static std::optional<Contraction> matchScaled(Operation *op) {
+  auto generic = dyn_cast_if_present<GenericOp>(op);
+  if (!generic || generic.getNumDpsInputs() != 4 ||
+      !isa_and_present<arith::AddFOp>(getCombiner(generic)))
+    return std::nullopt;
+  auto product =
+      getCombiner(generic)->getOperand(1).getDefiningOp<arith::MulFOp>();
+  ValueRange elements = generic.getRegionInputArgs(),
+             inputs = op->getOperands();
+  if (!product || !isScaledCode(product.getLhs(), elements[0], elements[2]) ||
+      !isScaledCode(product.getRhs(), elements[1], elements[3]))
+    return std::nullopt;
+  return Contraction{
+      generic, {inputs[0], false, inputs[2]}, {inputs[1], false, inputs[3]}};
+}
+
 std::optional<Matmul> Matmul::match(Operation *op) {
   std::optional<Contraction> contraction = Contraction::match(op);
-  if (!contraction || !isAllZeros(op->getOperand(2)) ||
-      contraction->op.getIndexingMapsArray() != getMatmulMaps(op->getContext()))
+  // Only a back end knows that the scales come in blocks.
+  if (!contraction && isScheduledMatmul(op))
+    contraction = matchScaled(op);
+  if (!contraction || !isAllZeros(op->getOperands().back()) ||
+      contraction->op.getIndexingMapsArray() !=
+          getMatmulMaps(op->getContext(), contraction->lhs.scales != nullptr))
     return std::nullopt;
   ArrayRef<int64_t> shape = getShape(op->getResult(0));
   return Matmul{*contraction, shape[0], shape[1], shape[2],
@@ -88,16 +117,33 @@ Matmul Matmul::create(TensorBuilder &builder, MatmulOperand lhs,
   ArrayRef<int64_t> shape = getShape(lhs.value);
   Value init = builder.zeros({shape[0], shape[1], getShape(rhs.value)[1]},
                              accumulatorType);
-  return *match(builder.generic(
-      {lhs.value, rhs.value}, init, getMatmulMaps(builder.getContext()),
-      [&](ValueRange elements) {
-        Value a =
-            builder.convertScalar(elements[0], accumulatorType, lhs.isUnsigned);
-        Value b =
-            builder.convertScalar(elements[1], accumulatorType, rhs.isUnsigned);
-        Value product = isa<FloatType>(accumulatorType)
-                            ? Value(arith::MulFOp::create(builder, a, b))
-                            : arith::MulIOp::create(builder, a, b);
-        return builder.addScalars(elements[2], product);
-      }));
+  SmallVector<Value> inputs = {lhs.value, rhs.value};
+  if (lhs.scales)
+    inputs.append({lhs.scales, rhs.scales});
+
+  auto body = [&](ValueRange elements) -> Value {
+    auto getFactor = [&](unsigned number,
+                         const MatmulOperand &operand) -> Value {
+      Value code = builder.convertScalar(elements[number], accumulatorType,
+                                         operand.isUnsigned);
+      if (!operand.scales)
+        return code;
+      return arith::MulFOp::create(
+          builder, code,
+          builder.convertScalar(elements[number + 2], accumulatorType));
+    };
+    Value a = getFactor(0, lhs), b = getFactor(1, rhs);
+    if (!isa<FloatType>(accumulatorType))
+      return builder.addScalars(elements.back(),
+                                arith::MulIOp::create(builder, a, b));
+    // A matrix unit does not round the product either.
+    auto flags = arith::FastMathFlags::contract;
+    return arith::AddFOp::create(builder, elements.back(),
+                                 arith::MulFOp::create(builder, a, b, flags),
+                                 flags);
+  };
+  GenericOp op = builder.generic(
+      inputs, init, getMatmulMaps(builder.getContext(), lhs.scales != nullptr),
+      body);
+  return {{op, lhs, rhs}, shape[0], shape[1], getShape(rhs.value)[1], shape[2]};
 }

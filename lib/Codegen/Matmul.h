@@ -19,6 +19,8 @@ constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
 struct MatmulOperand {
   mlir::Value value;
   bool isUnsigned = false;
+  /// In a block-scaled matmul, the factor of each element of `value`.
+  mlir::Value scales;
 
   mlir::Type getElementType() const;
   unsigned getBits() const { return getElementType().getIntOrFloatBitWidth(); }
@@ -38,6 +40,8 @@ struct Contraction {
 /// A contraction that computes, from zero,
 ///
 ///   out[batch, m, n] += lhs[batch, m, k] * rhs[batch, n, k]
+///
+/// If it is block-scaled, its third and fourth inputs are the operands' scales.
 struct Matmul : Contraction {
   static std::optional<Matmul> match(mlir::Operation *op);
   static Matmul create(TensorBuilder &builder, MatmulOperand lhs,
@@ -45,6 +49,9 @@ struct Matmul : Contraction {
 
   int64_t batch, m, n, k;
 };
+
+/// Whether `value` is `extend(code) * extend(scale)`.
+bool isScaledCode(mlir::Value value, mlir::Value code, mlir::Value scale);
 
 /// Whether `tensor` is a constant or a fill of zeros.
 bool isAllZeros(mlir::Value tensor);

@@ -131,10 +131,13 @@ Value TensorBuilder::cloneView(Operation *view, Value source) {
   Shape shape = getShape(view->getResult(0));
   if (auto op = dyn_cast<linalg::GenericOp>(view)) {
     SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-    return copy(
-        source,
-        maps[0].compose(inverseAndBroadcastProjectedPermutation(maps[1])),
-        shape);
+    Value copied =
+        copy(source,
+             maps[0].compose(inverseAndBroadcastProjectedPermutation(maps[1])),
+             shape);
+    copied.getDefiningOp()->setDiscardableAttrs(
+        op->getDiscardableAttrDictionary());
+    return copied;
   }
   Operation *cloned = clone(*view);
   cloned->setOperand(0, source);

@@ -23,10 +23,13 @@
 using namespace mlir;
 
 void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target) {
-  buildPlanPipeline(passes, [&](OpPassManager &graph) {
-    graph.addPass(createFormMatmulsPass());
-    graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
-  });
+  buildPlanPipeline(
+      passes,
+      [&](OpPassManager &graph) {
+        graph.addPass(createFormMatmulsPass({/*accessBits=*/128}));
+        graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
+      },
+      createChainGPUKernelsPass({target.str()}));
   passes.addPass(createSelectGPUSchedulesPass({target.str()}));
 }
 
@@ -34,7 +37,9 @@ void qdq::buildGPUKernelPipeline(OpPassManager &passes, StringRef target) {
   passes.addPass(createConvertLinalgToGPUPass({target.str()}));
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(createCSEPass());
+  kernels.addPass(createShortenQuantizePass());
   kernels.addPass(createExpandNarrowFloatsPass());
+  kernels.addPass(createLowerPackedIntegersPass());
   kernels.addPass(createExpandGPUMathPass());
   kernels.addPass(createSCFToControlFlowPass());
   ConvertGpuOpsToROCDLOpsOptions options;

@@ -16,8 +16,9 @@
 
 using namespace mlir;
 
-void qdq::buildPlanPipeline(
-    OpPassManager &passes, function_ref<void(OpPassManager &)> prepareMatmuls) {
+void qdq::buildPlanPipeline(OpPassManager &passes,
+                            function_ref<void(OpPassManager &)> prepareMatmuls,
+                            std::unique_ptr<Pass> mergeKernels) {
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
   OpPassManager &graph = passes.nest<func::FuncOp>();
@@ -27,7 +28,11 @@ void qdq::buildPlanPipeline(
   graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
   graph.addPass(createCSEPass());
   prepareMatmuls(graph);
+  graph.addPass(createSplitReductionsPass());
   graph.addPass(createHoistWeightsPass());
   passes.addPass(createGroupKernelsPass());
+  if (mergeKernels)
+    passes.addPass(std::move(mergeKernels));
+  passes.addPass(createShareKernelsPass());
   passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
 }

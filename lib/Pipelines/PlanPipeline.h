@@ -7,19 +7,17 @@
 #ifndef QDQ_PIPELINES_PLANPIPELINE_H
 #define QDQ_PIPELINES_PLANPIPELINE_H
 
-#include "llvm/ADT/STLFunctionalExtras.h"
-
-namespace mlir {
-class OpPassManager;
-} // namespace mlir
+#include "mlir/Pass/PassManager.h"
 
 namespace qdq {
 
 /// From qdq and linalg ops to a plan of kernels. `prepareMatmuls` adds the
 /// passes that form a function's matmuls and fit them to a target.
+/// `mergeKernels`, if any, sees the kernels before identical ones are shared.
 void buildPlanPipeline(
     mlir::OpPassManager &passes,
-    llvm::function_ref<void(mlir::OpPassManager &)> prepareMatmuls);
+    llvm::function_ref<void(mlir::OpPassManager &)> prepareMatmuls,
+    std::unique_ptr<mlir::Pass> mergeKernels = nullptr);
 
 } // namespace qdq
 

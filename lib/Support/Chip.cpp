@@ -22,6 +22,8 @@ using Type = ElementType;
 constexpr MatrixUnit kCDNA = {MatrixUnit::Kind::MFMA, 64, 4, false, false};
 constexpr MatrixUnit kRDNA3 = {MatrixUnit::Kind::WMMA, 32, 1, true, true};
 constexpr MatrixUnit kRDNA4 = {MatrixUnit::Kind::WMMA, 32, 2, false, true};
+constexpr MatrixUnit kWave32FMA = {MatrixUnit::Kind::FMA, 32, 1, false, false};
+constexpr MatrixInstruction kF32ByFMA = {Type::F32, 1, 8, 0, &kWave32FMA};
 
 constexpr MatrixInstruction kCDNA2Instructions[] = {
     {Type::I8, 16, 32},
@@ -45,29 +47,32 @@ constexpr MatrixInstruction kCDNA4Instructions[] = {
     {Type::F8E5M2, 128, 32, 32},
 };
 constexpr MatrixInstruction kRDNA3Instructions[] = {
-    {Type::I4, 16, 16},
-    {Type::I8, 16, 32},
-    {Type::F16, 16, 32},
-    {Type::BF16, 16, 32},
+    {Type::I4, 16, 16},   {Type::I8, 16, 32}, {Type::F16, 16, 32},
+    {Type::BF16, 16, 32}, kF32ByFMA,
 };
 constexpr MatrixInstruction kRDNA4Instructions[] = {
-    {Type::I4, 32, 8},     {Type::I8, 16, 8},   {Type::F8E4M3FN, 16, 8},
-    {Type::F8E5M2, 16, 8}, {Type::F16, 16, 16}, {Type::BF16, 16, 16},
+    {Type::I4, 32, 8},
+    {Type::I8, 16, 8},
+    {Type::F8E4M3FN, 16, 8},
+    {Type::F8E5M2, 16, 8},
+    {Type::F16, 16, 16},
+    {Type::BF16, 16, 16},
+    kF32ByFMA,
 };
 
 // clang-format off
 constexpr Chip kChips[] = {
-  //                                         CUs SIMDs  registers     LDS  banks
-  {"gfx90a",  kCDNA,  kCDNA2Instructions,    110,    4,  512, 512,  65536,   128, true},
-  {"gfx942",  kCDNA,  kCDNA3Instructions,    304,    4,  512, 512,  65536,   128, true},
-  {"gfx950",  kCDNA,  kCDNA4Instructions,    256,    4,  512, 512, 163840,   256, true},
-  {"gfx1100", kRDNA3, kRDNA3Instructions,     96,    2, 1536, 256,  65536,   128, false},
-  {"gfx1101", kRDNA3, kRDNA3Instructions,     60,    2, 1536, 256,  65536,   128, false},
-  {"gfx1102", kRDNA3, kRDNA3Instructions,     32,    2, 1024, 256,  65536,   128, false},
-  {"gfx1150", kRDNA3, kRDNA3Instructions,     16,    2, 1024, 256,  65536,   128, false},
-  {"gfx1151", kRDNA3, kRDNA3Instructions,     40,    2, 1536, 256,  65536,   128, false},
-  {"gfx1200", kRDNA4, kRDNA4Instructions,     32,    2, 1536, 256,  65536,   128, false},
-  {"gfx1201", kRDNA4, kRDNA4Instructions,     64,    2, 1536, 256,  65536,   128, false},
+  //                                         CUs dies SIMDs  registers     LDS  banks
+  {"gfx90a",  kCDNA,  kCDNA2Instructions,    110,   1,    4,  512, 512,  65536,   128, true},
+  {"gfx942",  kCDNA,  kCDNA3Instructions,    304,   8,    4,  512, 512,  65536,   128, true},
+  {"gfx950",  kCDNA,  kCDNA4Instructions,    256,   8,    4,  512, 512, 163840,   256, true},
+  {"gfx1100", kRDNA3, kRDNA3Instructions,     96,   1,    2, 1536, 256,  65536,   128, false},
+  {"gfx1101", kRDNA3, kRDNA3Instructions,     60,   1,    2, 1536, 256,  65536,   128, false},
+  {"gfx1102", kRDNA3, kRDNA3Instructions,     32,   1,    2, 1024, 256,  65536,   128, false},
+  {"gfx1150", kRDNA3, kRDNA3Instructions,     16,   1,    2, 1024, 256,  65536,   128, false},
+  {"gfx1151", kRDNA3, kRDNA3Instructions,     40,   1,    2, 1536, 256,  65536,   128, false},
+  {"gfx1200", kRDNA4, kRDNA4Instructions,     32,   1,    2, 1536, 256,  65536,   128, false},
+  {"gfx1201", kRDNA4, kRDNA4Instructions,     64,   1,    2, 1536, 256,  65536,   128, false},
 };
 // clang-format on
 } // namespace

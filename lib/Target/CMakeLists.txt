@@ -9,6 +9,7 @@ qdq_add_library(Target MLIR
   LinkHsaco.cpp
   MathFormulas.cpp
   SerializeHost.cpp
+  PackedIntegers.cpp
   SerializeHsaco.cpp
 
   LINK

@@ -12,7 +12,9 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/IntrinsicsAMDGPU.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -95,6 +97,24 @@ static void pinMatrixResults(Module &module) {
   }
 }
 
+/// Instruction selection sees one block at a time. It folds a constant into a
+/// buffer access, and so frees a register, only if the sum is in that block.
+static void sinkConstantOffsets(Module &module) {
+  using namespace PatternMatch;
+  for (Function &function : module) {
+    for (Instruction &access : instructions(function)) {
+      if (!match(&access, m_Intrinsic<Intrinsic::amdgcn_raw_ptr_buffer_load>()))
+        continue;
+      Use &offset = access.getOperandUse(1);
+      auto *sum = dyn_cast<Instruction>(offset.get());
+      if (!sum || sum->getParent() == access.getParent() ||
+          !match(sum, m_AddLike(m_Value(), m_ConstantInt())))
+        continue;
+      offset = IRBuilder<>(&access).Insert(sum->clone());
+    }
+  }
+}
+
 Expected<std::string> qdq::compileToObject(Module &module, StringRef targetId) {
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
                        kCodeObjectVersion);
@@ -103,5 +123,6 @@ Expected<std::string> qdq::compileToObject(Module &module, StringRef targetId) {
                     [](Module &optimized) {
                       keepNegativeZeros(optimized);
                       pinMatrixResults(optimized);
+                      sinkConstantOffsets(optimized);
                     });
 }

@@ -18,6 +18,23 @@ def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
     with any weights on the right. A convolution's `lhs` is im2col, which is
     never stored. Sums narrower than 32 bits are widened.
   }];
+  let options = [
+    Option<"accessBits", "access-bits", "int64_t", /*default=*/"0",
+           "Store a padded copy of a convolution's input where that alone "
+           "lets K be read this many bits at a time">];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def SplitReductionsPass
+    : Pass<"plan-split-reductions", "::mlir::func::FuncOp"> {
+  let summary = "Computes long reductions with few results in two steps";
+  let description = [{
+    One kernel writes partial results, and the consumers combine them. A
+    reduction with independent accumulators, such as the range of dynamic
+    quantization, becomes one reduction for each, whose partial results share a
+    tensor and a pass over the input.
+  }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::tensor::TensorDialect"];
 }
@@ -47,12 +64,29 @@ def GroupKernelsPass : Pass<"plan-group-kernels", "::mlir::ModuleOp"> {
                            "::qdq::plan::PlanDialect"];
 }
 
+def ShareKernelsPass : Pass<"plan-share-kernels", "::mlir::ModuleOp"> {
+  let summary = "Dispatches identical kernels by one name, to compile them once";
+}
+
 def PlanMemoryPass : Pass<"plan-memory", "::mlir::func::FuncOp"> {
   let summary = "Gives each dispatch an output or a range of the scratch arena";
   let description = [{
     A range is reused once the last kernel that reads it has finished.
   }];
   let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
+def ShortenQuantizePass : Pass<"plan-shorten-quantize"> {
+  let summary = "Quantizes to the same codes in about half the instructions";
+  let description = [{
+    Works on the scalars and vectors of emitted kernels, after CSE. Adding
+    1.5 * 2^23 replaces rounding and conversion. A multiplication by the
+    reciprocal and two fused multiply-adds give the correctly rounded quotient,
+    where the scale is a constant or divides at least four elements.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::vector::VectorDialect"];
 }
 
 #endif // QDQ_CODEGEN_PASSES_TD

@@ -19,6 +19,8 @@ namespace qdq {
 /// The rows and columns of the tile that a matrix instruction computes.
 constexpr int64_t kFragmentSize = 16;
 
+struct MatrixUnit;
+
 /// Accumulates a 16x16xdepth product into i32 or f32.
 struct MatrixInstruction {
   ElementType operandType;
@@ -27,6 +29,8 @@ struct MatrixInstruction {
   int64_t cycles;
   /// If not zero, each run of this many elements has its own e8m0 scale.
   int64_t scaleBlock = 0;
+  /// If not null, what computes it in place of the chip's matrix unit.
+  const MatrixUnit *substitute = nullptr;
 };
 
 /// How a family's matrix instructions spread their operands over a wave.
@@ -34,7 +38,8 @@ struct MatrixInstruction {
 /// A lane holds elements of row `lane % 16` of each operand, and of column
 /// `lane % 16` of the result. The lanes that agree in `lane / 16` form a group.
 struct MatrixUnit {
-  enum class Kind { MFMA, WMMA };
+  /// FMA is the vector unit, standing in for a format that the chip lacks.
+  enum class Kind { MFMA, WMMA, FMA };
 
   Kind kind;
   int64_t waveSize;
@@ -58,6 +63,8 @@ struct Chip {
   llvm::ArrayRef<MatrixInstruction> instructions;
   /// Of the largest product with this chip.
   int64_t computeUnits;
+  /// The parts with an L2 cache each, to which workgroups go in turn.
+  int64_t dies;
   int64_t simdsPerComputeUnit;
   /// The vector registers that a lane's waves share on one SIMD.
   int64_t registersPerSimd;

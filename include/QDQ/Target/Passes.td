@@ -23,6 +23,20 @@ def ExpandGPUMathPass : Pass<"qdq-expand-gpu-math", "::mlir::gpu::GPUModuleOp"> 
                            "::mlir::vector::VectorDialect"];
 }
 
+def LowerPackedIntegersPass
+    : Pass<"qdq-lower-packed-integers", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Widens and narrows vectors of small integers a word at a time";
+  let description = [{
+    LLVM would take a vector of 4- or 2-bit integers apart through the stack.
+    Here a mask and an OR put codes into the mantissas of f16 or f32 elements,
+    and one subtraction removes both that offset and the zero point. Byte
+    permutations pack the results of quantization. Every bit is kept.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
 def SerializeHsacoPass : Pass<"qdq-serialize-hsaco", "::mlir::ModuleOp"> {
   let summary = "Compiles and links each gpu.module to an hsaco";
   let description = [{

@@ -1,4 +1,8 @@
 qdq_add_library(LinalgToGPU MLIR
+  Chain.cpp
+  Chained.cpp
+  ChainKernels.cpp
+  Fragments.cpp
   GPUBuilder.cpp
   LinalgToGPU.cpp
   PackWeights.cpp
@@ -7,6 +11,7 @@ qdq_add_library(LinalgToGPU MLIR
   PrepareMatmuls.cpp
   Rows.cpp
   SelectTiling.cpp
+  Source.cpp
   Tiled.cpp
   Tiling.cpp
 

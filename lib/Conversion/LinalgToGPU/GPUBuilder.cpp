@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToGPU/GPUBuilder.h"
 
+#include "Conversion/LinalgToGPU/Chain.h"
+
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
@@ -42,12 +44,14 @@ static IntegerType chooseIndexType(plan::KernelOp kernel) {
 GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip)
     : KernelBuilder(UnknownLoc::get(kernel.getContext()),
                     chooseIndexType(kernel)),
-      chip(chip), group(analyzeKernel(getSpace(), kernel)), evaluator(*this) {
+      chip(chip), evaluator(*this) {
+  group.emplace(analyzeStage(getSpace(), kernel.getRoot()));
+  auto global = getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Global);
   SmallVector<Type> buffers;
   for (Type type : llvm::concat<const Type>(kernel.getArgumentTypes(),
                                             kernel.getResultTypes()))
-    buffers.push_back(
-        MemRefType::get({plan::getStorageBytes(type)}, getI8Type()));
+    buffers.push_back(MemRefType::get({plan::getStorageBytes(type)},
+                                      getI8Type(), AffineMap(), global));
   function = gpu::GPUFuncOp::create(*this, kernel.getLoc(), kernel.getName(),
                                     getFunctionType(buffers, {}));
   function.get()->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
@@ -63,10 +67,15 @@ GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip)
   for (unsigned number : llvm::seq(function->getNumArguments()))
     function->setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(),
                          getUnitAttr());
-  result = function->getArgument(kernel.getNumArguments());
+  destination.buffer = result = function->getArgument(kernel.getNumArguments());
 
   setInsertionPointToStart(&function->front());
   setInsertionPoint(gpu::ReturnOp::create(*this));
+}
+
+void GPUBuilder::beginStage(Value root, const Evaluator::Memory &memory) {
+  group.emplace(analyzeStage(getSpace(), root));
+  destination = memory.buffer ? memory : Evaluator::Memory{result};
 }
 
 GPUBuilder::Thread GPUBuilder::launch(int64_t workgroups, int64_t threads) {
@@ -109,7 +118,8 @@ void GPUBuilder::synchronize() {
 }
 
 static bool isGlobal(Value buffer) {
-  return !cast<MemRefType>(buffer.getType()).getMemorySpace();
+  return !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
+      cast<MemRefType>(buffer.getType()));
 }
 
 /// A buffer instruction adds a vector register, a scalar register and a
@@ -144,14 +154,21 @@ Value GPUBuilder::loadBytes(Value buffer, const Index &address, int64_t size) {
                               /*boundsCheck=*/true, /*indexOffset=*/nullptr,
                               offsets->perWave)
                         : KernelBuilder::loadBytes(buffer, address, size);
-  if (size == 1)
-    return bytes;
-  // What a loop carries over from a load is the cast that follows it. LLVM
-  // would give each byte of a carried vector a register of its own.
-  auto words = VectorType::get({std::max<int64_t>(size / 4, 1)},
-                               size < 4 ? getI16Type() : getI32Type());
+  // What a loop carries over from a load is the casts that follow it, and they
+  // must end in whole words. LLVM would unpack anything narrower as soon as it
+  // is loaded, and so wait for it.
+  auto castTo = [&](Type element) -> Value {
+    int64_t width = 8 * size / element.getIntOrFloatBitWidth();
+    return vector::BitCastOp::create(*this, VectorType::get({width}, element),
+                                     bytes);
+  };
+  if (size >= 4)
+    return vector::BitCastOp::create(*this, type, castTo(getI32Type()));
+  Value narrow = castTo(getIntegerType(8 * size));
+  Value word =
+      arith::ExtUIOp::create(*this, VectorType::get({1}, getI32Type()), narrow);
   return vector::BitCastOp::create(
-      *this, type, vector::BitCastOp::create(*this, words, bytes));
+      *this, type, arith::TruncIOp::create(*this, narrow.getType(), word));
 }
 
 void GPUBuilder::storeBytes(Value buffer, const Index &address, Value bytes) {

@@ -30,7 +30,7 @@ public:
   mlir::gpu::GPUFuncOp takeFunction() { return function.release(); }
 
   const Chip &getChip() const { return chip; }
-  const Group &getGroup() const { return group; }
+  const Group &getGroup() const { return *group; }
   Evaluator &getEvaluator() { return evaluator; }
 
   struct Thread {
@@ -45,12 +45,15 @@ public:
 
   /// Emits the elements `at` of the kernel's result.
   mlir::Value evaluateRoot(llvm::ArrayRef<Index> at) {
-    return evaluator.evaluate(group.getRoot(), at);
+    return evaluator.evaluate(group->getRoot(), at);
   }
   /// Writes at a row-major position of the kernel's result.
   void storeResult(mlir::Value value, const Index &position) {
-    store(result, value, position);
+    store(destination.buffer, value, destination.locate(position));
   }
+  /// Makes a stage of a chain the group and the result. With no `memory`, it is
+  /// the last.
+  void beginStage(mlir::Value root, const Evaluator::Memory &memory);
 
   mlir::Value allocateLDS(int64_t bytes);
   /// Waits until the workgroup's threads see each other's writes to LDS.
@@ -71,9 +74,10 @@ private:
 
   const Chip &chip;
   mlir::OwningOpRef<mlir::gpu::GPUFuncOp> function;
-  Group group;
+  std::optional<Group> group;
   Evaluator evaluator;
   mlir::Value result;
+  Evaluator::Memory destination;
 };
 
 } // namespace qdq

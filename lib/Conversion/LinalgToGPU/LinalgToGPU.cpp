@@ -45,10 +45,10 @@ static OwningOpRef<gpu::GPUFuncOp> emitFunction(plan::KernelOp kernel,
   LogicalResult emitted =
       TypeSwitch<Attribute, LogicalResult>(
           getSchedule(kernel, builder.getGroup(), chip))
-          .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr>(
-              [&](auto schedule) {
-                return emitKernel(kernel, schedule, builder);
-              })
+          .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr,
+                plan::ChainedAttr>([&](auto schedule) {
+            return emitKernel(kernel, schedule, builder);
+          })
           .Default([&](Attribute other) {
             return kernel.emitOpError("expected a schedule, but got ") << other;
           });

@@ -14,7 +14,7 @@ using namespace qdq;
 static Value pack(TensorBuilder &builder, Value weights, const Tiling &tiling) {
   const MatrixUnit &unit = tiling.getUnit();
   ArrayRef<int64_t> shape = getShape(weights);
-  int64_t runColumns = tiling.getFragmentsPerRun() * kFragmentSize;
+  int64_t runColumns = tiling.getFragmentsPerRun(Tiling::N) * kFragmentSize;
   int64_t runs = llvm::divideCeilSigned(shape[1], runColumns);
   int64_t steps = llvm::divideCeilSigned(shape[2], tiling.getStepDepth());
   SmallVector<int64_t> padded = {shape[0], runs * runColumns,
@@ -24,11 +24,12 @@ static Value pack(TensorBuilder &builder, Value weights, const Tiling &tiling) {
   if (bits < 8 && llvm::product_of(padded) > getNumElements(weights) * 9 / 8)
     return weights;
 
-  // Two nibbles 16 bits apart become an f16 pair under one mask, so they should
-  // be neighbours along K.
-  bool pairsNibbles =
-      bits == 4 && tiling.instruction->operandType == ElementType::F16;
-  int64_t pairs = pairsNibbles ? 4 : 1, halves = pairsNibbles ? 2 : 1;
+  // One mask picks a code out of each operand-sized part of a word, so those
+  // codes should be neighbours along K.
+  int64_t parts = 32 / tiling.getOperandBits();
+  int64_t masks = tiling.getOperandBits() / bits;
+  if (bits >= 8 || tiling.depth < parts * masks)
+    parts = masks = 1;
 
   enum {
     Batch,
@@ -39,17 +40,16 @@ static Value pack(TensorBuilder &builder, Value weights, const Tiling &tiling) {
     Step,
     KGroup,
     Word,
-    Pair,
-    Half
+    Mask,
+    Part
   };
   SmallVector<SmallVector<int64_t>> digits = {
       {shape[0]},
-      {runs, unit.getResultGroups(), tiling.getFragmentsPerRun(),
+      {runs, unit.getResultGroups(), tiling.getFragmentsPerRun(Tiling::N),
        unit.getResultsPerLane()},
-      {steps, unit.operandGroups, tiling.depth / pairs / halves, pairs,
-       halves}};
+      {steps, unit.operandGroups, tiling.depth / masks / parts, masks, parts}};
   SmallVector<int64_t> order = {Batch, Run,      Step, Fragment, KGroup,
-                                Group, Register, Word, Half,     Pair};
+                                Group, Register, Word, Part,     Mask};
   if (unit.interleavesRows)
     std::swap(*llvm::find(order, Group), *llvm::find(order, Register));
 

@@ -8,8 +8,10 @@
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
@@ -21,7 +23,8 @@ void qdq::markPrefetch(ImplicitLocOpBuilder &builder) {
 
 static bool isGlobalLoad(Operation *op) {
   if (auto load = dyn_cast<vector::LoadOp>(op))
-    return !load.getMemRefType().getMemorySpace();
+    return !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
+        load.getMemRefType());
   return isa<amdgpu::RawBufferLoadOp>(op);
 }
 
@@ -66,8 +69,10 @@ Stages::Stages(scf::ForOp loop) : body(loop.getBody()) {
     if (isa<amdgpu::SchedBarrierOp>(op)) {
       issuedAt[&op] = std::exchange(pending, {});
     } else if (operandsAreKnown && isGlobalLoad(&op)) {
-      bool isCast = op.hasOneUse() && isa<vector::BitCastOp>(*op.user_begin());
-      moveAhead(isCast ? *op.user_begin() : &op);
+      Operation *words = &op;
+      while (!getElementTypeOrSelf(words->getResult(0)).isInteger(32))
+        words = *words->user_begin();
+      moveAhead(words);
     } else if (operandsAreKnown && op.getNumRegions() == 0 && isPure(&op)) {
       knownAhead.insert(&op);
     } else if (auto select = dyn_cast<arith::SelectOp>(op);

@@ -32,6 +32,10 @@ private:
   Value multiplySmallIntegers(MatmulOperand lhs, MatmulOperand rhs) override;
   Value multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) override;
 
+  Value multiplyInParts(const Matmul &matmul, int64_t parts);
+  Value schedule(Matmul matmul);
+  std::optional<MatmulOperand> matchMicroscaled(Value operand);
+
   const Chip &chip;
 };
 
@@ -46,6 +50,46 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Type type = isa<FloatType>(lhs.getElementType()) ? Type(builder.getF32Type())
                                                    : builder.getI32Type();
   Matmul matmul = Matmul::create(builder, lhs, rhs, type);
+  int64_t parts =
+      isScheduledMatmul(original.op) ? 1 : Tiling::selectSplit(chip, matmul);
+  if (parts == 1)
+    return schedule(matmul);
+  Value sum = multiplyInParts(matmul, parts);
+  matmul.op.erase();
+  return sum;
+}
+
+/// A second kernel adds the parts up in a fixed order, so that the result is
+/// the same on every run.
+Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
+  auto split = [&](MatmulOperand operand) {
+    for (Value *value : {&operand.value, &operand.scales}) {
+      if (!*value)
+        continue;
+      ArrayRef<int64_t> shape = getShape(*value);
+      *value = builder.expand(
+          *value, {{shape[0]}, {shape[1]}, {parts, matmul.k / parts}});
+      *value =
+          builder.collapse(builder.transpose(*value, {0, 2, 1, 3}), {2, 1, 1});
+    }
+    return operand;
+  };
+  Type type = matmul.getAccumulatorType();
+  MatmulOperand lhs = split(matmul.lhs);
+  Value partials = builder.expand(
+      schedule(Matmul::create(builder, lhs, split(matmul.rhs), type)),
+      {{matmul.batch, parts}, {matmul.m}, {matmul.n}});
+  return builder
+      .generic(partials, builder.zeros(getShape(matmul.getResult()), type),
+               {builder.getProjection(4, {0, 3, 1, 2}),
+                builder.getProjection(4, {0, 1, 2})},
+               [&](ValueRange elements) {
+                 return builder.addScalars(elements[1], elements[0]);
+               })
+      .getResult(0);
+}
+
+Value MatmulPreparer::schedule(Matmul matmul) {
   auto wanted = original.op->getAttrOfType<plan::TiledAttr>(kScheduleAttrName);
   FailureOr<Tiling> tiling =
       wanted ? Tiling::get(original.op, wanted, chip, matmul)
@@ -56,15 +100,64 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   }
 
   matmul.op->setAttr(kScheduleAttrName, tiling->getAttr(builder.getContext()));
-  if (constants.isConstant(rhs.value)) {
+  if (constants.isConstant(matmul.rhs.value)) {
     TensorBuilder before(matmul.op);
-    matmul.op->setOperand(1,
-                          packWeights(before, rhs.value, *tiling, constants));
+    matmul.op->setOperand(
+        1, packWeights(before, matmul.rhs.value, *tiling, constants));
   }
   return matmul.getResult();
 }
 
+/// Takes apart an operand that is dequantized from fp8 or fp4 by a power of
+/// two.
+std::optional<MatmulOperand> MatmulPreparer::matchMicroscaled(Value operand) {
+  auto isDequantized = [](Value value) {
+    auto op = value.getDefiningOp<linalg::GenericOp>();
+    if (!op || op.getNumDpsInputs() != 2 || op.getNumResults() != 1)
+      return false;
+    ValueRange elements = op.getRegionInputArgs();
+    return isScaledCode(op.getBody()->getTerminator()->getOperand(0),
+                        elements[0], elements[1]) &&
+           plan::getStorageBits(elements[0].getType()) <= 8 &&
+           isa<Float8E8M0FNUType>(elements[1].getType());
+  };
+  if (!isDequantized(skipViews(operand, Indices(3)).first))
+    return std::nullopt;
+  Value sunk = builder.sinkElementwise(
+      operand,
+      [](Value value) { return plan::getStorageBits(value.getType()) <= 8; },
+      llvm::identity());
+  if (!isDequantized(sunk))
+    return std::nullopt;
+  Operation *op = sunk.getDefiningOp();
+  return MatmulOperand{op->getOperand(0), /*isUnsigned=*/false,
+                       op->getOperand(1)};
+}
+
+/// Whether each run of `block` elements along K has one scale.
+static bool hasBlocks(const MatmulOperand &operand, int64_t block) {
+  IndexSpace space;
+  ArrayRef<int64_t> shape = getShape(operand.scales);
+  Indices at = space.addVariables({shape[0], shape[1], shape[2] / block});
+  at[2] = at[2] * block + space.getLane(block);
+  return shape[2] % block == 0 &&
+         !getLane(skipViews(operand.scales, at).second);
+}
+
 Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
+  std::optional<MatmulOperand> left = matchMicroscaled(lhs.value);
+  if (auto right = left ? matchMicroscaled(rhs.value) : std::nullopt) {
+    const MatrixInstruction *scaled =
+        findInstruction(chip, left->getElementType(), /*isScaled=*/true);
+    if (scaled && left->getElementType() == right->getElementType() &&
+        hasBlocks(*left, scaled->scaleBlock) &&
+        hasBlocks(*right, scaled->scaleBlock))
+      return multiplyOnUnit(*left, *right);
+    // bf16 has the range of f32 and more digits than any code.
+    lhs.value = builder.convert(lhs.value, builder.getBF16Type());
+    rhs.value = builder.convert(rhs.value, builder.getBF16Type());
+  }
+
   auto holds = [](Type wide, const MatmulOperand &operand) {
     auto type = cast<FloatType>(operand.getElementType());
     return type == wide ||
@@ -77,10 +170,15 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
   // The last case above reaches into f16's subnormals, but stays exact.
   for (Type type : {lhs.getElementType(), Type(builder.getF16Type()),
                     Type(builder.getBF16Type()), Type(builder.getF32Type())}) {
-    if (!findInstruction(chip, type) || !holds(type, lhs) || !holds(type, rhs))
+    const MatrixInstruction *instruction = findInstruction(chip, type);
+    if (!instruction || !holds(type, lhs) || !holds(type, rhs))
       continue;
-    MatmulOperand left = {builder.convert(lhs.value, type)};
-    return multiplyOnUnit(left, {builder.convert(rhs.value, type)});
+    // The vector unit would pay in full for the rows that pad a fragment.
+    if (instruction->substitute && !isScheduledMatmul(original.op) &&
+        std::min(original.m, original.n) < kFragmentSize / 2)
+      return {};
+    lhs.value = builder.convert(lhs.value, type);
+    return multiplyOnUnit(lhs, {builder.convert(rhs.value, type)});
   }
   return {};
 }

@@ -18,6 +18,21 @@ using linalg::GenericOp;
 /// softmax and the norms read their input once.
 constexpr int64_t kMaxUnrolledElements = 32;
 
+/// How many consecutive rows read one vector, as the rows of a matrix do.
+static int64_t findSharedRows(const Group &group) {
+  constexpr int64_t kMaxRepeats = 4;
+  int last = group.getRowDims().find_last();
+  if (group.getRowReductions().size() > 1 || group.needsRows() || last < 0)
+    return 1;
+  const Atom *row = getVariable(group.getRootIndices()[last]);
+  bool isShared = llvm::any_of(group.getLeaves(), [&](const Access &leaf) {
+    SmallVector<const Atom *> variables = leaf.getVariables();
+    return leaf.isInReduction && !variables.empty() &&
+           !llvm::is_contained(variables, row);
+  });
+  return isShared ? getDividingWidth(row->extent, kMaxRepeats) : 1;
+}
+
 plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
   if (group.getRowReductions().empty())
     return {};
@@ -50,7 +65,7 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
     return {};
 
   int64_t width =
-      getDividingWidth(length, std::min<int64_t>(kVectorBits / narrowest, 16));
+      getDividingWidth(length, std::min<int64_t>(kVectorBits / narrowest, 32));
   int64_t vectors = llvm::divideCeilSigned(length, width);
   // Threads beyond a wave cost a barrier, so they must be needed.
   int64_t threads =
@@ -60,20 +75,30 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
           (rows < chip.computeUnits && threads < kDefaultThreads)))
     threads *= 2;
 
+  int64_t repeats = findSharedRows(group);
+  while (repeats > 1 && rows / repeats * threads < threadsToFill)
+    repeats /= 2;
+  rows /= repeats;
+
   int64_t rowsPerWorkgroup = std::max<int64_t>(kDefaultThreads / threads, 1);
   while (rowsPerWorkgroup * threads > chip.getWaveSize() &&
          rowsPerWorkgroup > 1 && rows < rowsPerWorkgroup * chip.computeUnits)
     rowsPerWorkgroup /= 2;
   return plan::RowsAttr::get(group.getRoot().getContext(), width, threads,
-                             rowsPerWorkgroup);
+                             rowsPerWorkgroup, repeats);
 }
 
 namespace {
 class RowsEmitter {
 public:
-  RowsEmitter(plan::RowsAttr schedule, GPUBuilder &builder)
-      : schedule(schedule), builder(builder), group(builder.getGroup()) {}
-  void emit();
+  RowsEmitter(plan::RowsAttr schedule, GPUBuilder &builder,
+              const GPUBuilder::Thread &thread)
+      : schedule(schedule), builder(builder), group(builder.getGroup()),
+        thread(thread) {}
+
+  /// Gives the element of `result` at each of `places`.
+  SmallVector<Value> reduce(OpResult result, ArrayRef<Indices> places);
+  void write(ArrayRef<Index> rowIndices);
 
 private:
   using Visitor = function_ref<SmallVector<Value>(
@@ -81,14 +106,14 @@ private:
   SmallVector<Value> forEachVector(int64_t length, int64_t width,
                                    ValueRange initial, Visitor visit);
   int64_t getWidthFor(ArrayRef<int64_t> shape) const;
-  Value reduce(OpResult result, ArrayRef<Index> at);
+  Value accumulate(Operation *combiner, Value total, Value summand);
   Value reduceAcrossThreads(Operation *combiner, Value value);
   Value exchange(Value value, int64_t distance);
 
   plan::RowsAttr schedule;
   GPUBuilder &builder;
   const Group &group;
-  GPUBuilder::Thread thread;
+  const GPUBuilder::Thread &thread;
 };
 } // namespace
 
@@ -165,69 +190,137 @@ Value RowsEmitter::reduceAcrossThreads(Operation *combiner, Value value) {
   return value;
 }
 
-Value RowsEmitter::reduce(OpResult result, ArrayRef<Index> at) {
-  auto op = cast<GenericOp>(result.getOwner());
-  Operation *combiner = getCombiner(op);
-  ReducedLoops loops(op);
-  int64_t width = getWidthFor(loops.extents);
-  Value neutral =
-      arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner));
-
-  Value total =
-      forEachVector(
-          loops.getTripCount(), width, builder.splat(neutral, width),
-          [&](const Index &position, Value isInRow, ValueRange carried) {
-            Value summand = builder.getEvaluator().evaluateSummand(
-                combiner, getLoopIndices(result, at,
-                                         delinearize(position, loops.extents)));
-            return SmallVector<Value>{builder.apply(
-                combiner,
-                {carried.front(), builder.select(isInRow, summand, neutral)})};
-          })
-          .front();
-  total = reduceAcrossThreads(combiner, builder.reduceLanes(combiner, total));
-  Value init = builder.getEvaluator().evaluate(op.getDpsInits().front(), at);
-  return builder.apply(combiner, {init, total});
+/// Adds a vector to a `total` that may be narrower.
+Value RowsEmitter::accumulate(Operation *combiner, Value total, Value summand) {
+  int64_t width = getWidth(total);
+  for (int64_t offset = 0; offset < getWidth(summand); offset += width)
+    total =
+        builder.apply(combiner, {total, builder.slice(summand, offset, width)});
+  return total;
 }
 
-void RowsEmitter::emit() {
-  SmallVector<int64_t> rowShape = group.getRowShape();
-  SmallVector<int64_t> columnShape = group.getColumnShape();
-  int64_t rows = llvm::product_of(rowShape);
-  thread = builder.launch(llvm::divideCeilSigned(rows, schedule.getRows()),
-                          schedule.getRows() * schedule.getThreads());
+SmallVector<Value> RowsEmitter::reduce(OpResult result,
+                                       ArrayRef<Indices> places) {
+  auto op = cast<GenericOp>(result.getOwner());
+  Operation *combiner = getCombiner(op);
+  Evaluator &evaluator = builder.getEvaluator();
+  ReducedLoops loops(op);
+  int64_t width = getWidthFor(loops.extents);
+  // Packed instructions take two words at most.
+  int64_t totalWidth =
+      std::min(width, 64 / plan::getStorageBits(result.getType()));
+  Value neutral = builder.splat(
+      arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner)),
+      totalWidth);
 
-  // Threads past the last row repeat it, since all must reach the barriers.
-  Index row =
-      thread.workgroup * schedule.getRows() + thread.id / schedule.getThreads();
-  Indices rowIndices = delinearize(builder.clamp(row, rows), rowShape);
-  for (const Access *reduction : group.getRowReductions()) {
-    Indices at = group.locate(*reduction, rowIndices);
-    builder.getEvaluator().bindElement(
-        reduction->value, reduce(cast<OpResult>(reduction->value), at));
+  SmallVector<Value> totals = forEachVector(
+      loops.getTripCount(), width, SmallVector<Value>(places.size(), neutral),
+      [&](const Index &position, Value isInRow, ValueRange carried) {
+        SmallVector<Value> next;
+        for (auto [at, total] : llvm::zip_equal(places, carried)) {
+          Value summand = evaluator.evaluateSummand(
+              combiner,
+              getLoopIndices(result, at, delinearize(position, loops.extents)));
+          next.push_back(builder.select(
+              isInRow,
+              accumulate(combiner, total, builder.splat(summand, width)),
+              total));
+        }
+        return next;
+      });
+  for (auto [at, total] : llvm::zip_equal(places, totals)) {
+    total = reduceAcrossThreads(combiner, builder.reduceLanes(combiner, total));
+    total = builder.apply(
+        combiner, {evaluator.evaluate(op.getDpsInits().front(), at), total});
   }
+  return totals;
+}
 
-  builder.emitIf(*builder.isWithin(row, rows), [&] {
-    forEachVector(
-        llvm::product_of(columnShape), getWidthFor(columnShape), {},
-        [&](const Index &position, Value isInRow, ValueRange) {
-          Indices at = delinearize(position, columnShape);
-          for (auto [index, rowIndex] : llvm::zip_equal(at, rowIndices))
-            index = index + rowIndex;
-          builder.emitIf(isInRow, [&] {
-            builder.storeResult(builder.evaluateRoot(at),
-                                linearize(at, getShape(group.getRoot())));
-          });
-          return SmallVector<Value>();
-        });
+void RowsEmitter::write(ArrayRef<Index> rowIndices) {
+  SmallVector<int64_t> columnShape = group.getColumnShape();
+  forEachVector(llvm::product_of(columnShape), getWidthFor(columnShape), {},
+                [&](const Index &position, Value isInRow, ValueRange) {
+                  Indices at = delinearize(position, columnShape);
+                  for (auto [index, rowIndex] : llvm::zip_equal(at, rowIndices))
+                    index = index + rowIndex;
+                  builder.emitIf(isInRow, [&] {
+                    builder.storeResult(
+                        builder.evaluateRoot(at),
+                        linearize(at, getShape(group.getRoot())));
+                  });
+                  return SmallVector<Value>();
+                });
+}
+
+void qdq::emitUniformReductions(GPUBuilder &builder,
+                                const GPUBuilder::Thread &thread) {
+  for (const Access *reduction : builder.getGroup().getUniformReductions()) {
+    int64_t length = ReducedLoops(reduction->value.getDefiningOp<GenericOp>())
+                         .getTripCount();
+    int64_t threads =
+        std::min<int64_t>(llvm::PowerOf2Ceil(length), thread.lane.getMax() + 1);
+    auto schedule =
+        plan::RowsAttr::get(builder.getContext(), /*width=*/1, threads,
+                            /*rows=*/1, /*repeats=*/1);
+    builder.getEvaluator().bindElement(
+        reduction->value, RowsEmitter(schedule, builder, thread)
+                              .reduce(cast<OpResult>(reduction->value),
+                                      Indices(reduction->at.size()))
+                              .front());
+  }
+}
+
+void qdq::emitRow(GPUBuilder &builder, plan::RowsAttr schedule,
+                  const GPUBuilder::Thread &thread, const Index &row,
+                  Value isOwn) {
+  const Group &group = builder.getGroup();
+  RowsEmitter emitter(schedule, builder, thread);
+  auto rows =
+      llvm::map_to_vector<1>(llvm::seq(schedule.getRepeats()), [&](int64_t i) {
+        return delinearize(row * schedule.getRepeats() + i,
+                           group.getRowShape());
+      });
+
+  Value last;
+  SmallVector<Value> totals;
+  for (const Access *reduction : group.getRowReductions()) {
+    last = reduction->value;
+    totals =
+        emitter.reduce(cast<OpResult>(last),
+                       llvm::map_to_vector<1>(rows, [&](const Indices &at) {
+                         return group.locate(*reduction, at);
+                       }));
+    builder.getEvaluator().bindElement(last, totals.front());
+  }
+  builder.emitIf(isOwn, [&] {
+    for (auto [at, total] : llvm::zip_equal(rows, totals)) {
+      builder.getEvaluator().bindElement(last, total);
+      emitter.write(at);
+    }
   });
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
                               GPUBuilder &builder) {
-  if (builder.getGroup().getRowReductions().empty())
+  const Group &group = builder.getGroup();
+  if (group.getRowReductions().empty())
     return kernel.emitOpError("expected a reduction for the threads of a row "
                               "to share");
-  RowsEmitter(schedule, builder).emit();
+  int64_t rows = llvm::product_of(group.getRowShape());
+  if (schedule.getRepeats() > 1 && (group.getRowReductions().size() > 1 ||
+                                    rows % schedule.getRepeats() != 0))
+    return kernel.emitOpError("expected one reduction, and rows that ")
+           << schedule.getRepeats() << " repeats divide";
+
+  rows /= schedule.getRepeats();
+  GPUBuilder::Thread thread =
+      builder.launch(llvm::divideCeilSigned(rows, schedule.getRows()),
+                     schedule.getRows() * schedule.getThreads());
+  emitUniformReductions(builder, thread);
+  // Threads past the last row repeat it, since all must reach the barriers.
+  Index row =
+      thread.workgroup * schedule.getRows() + thread.id / schedule.getThreads();
+  Value isOwn = *builder.isWithin(row, rows);
+  emitRow(builder, schedule, thread, builder.clamp(row, rows), isOwn);
   return success();
 }

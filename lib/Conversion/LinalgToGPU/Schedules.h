@@ -7,7 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_H
 #define QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_H
 
-#include "Conversion/LinalgToGPU/GPUBuilder.h"
+#include "Conversion/LinalgToGPU/Tiling.h"
 
 namespace qdq {
 
@@ -26,6 +26,21 @@ mlir::LogicalResult emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
                                GPUBuilder &builder);
 mlir::LogicalResult emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
                                GPUBuilder &builder);
+mlir::LogicalResult emitKernel(plan::KernelOp kernel,
+                               plan::ChainedAttr schedule, GPUBuilder &builder);
+
+// The parts that a chain puts together. Each works on the builder's group.
+
+/// Has each wave compute the group's uniform reductions.
+void emitUniformReductions(GPUBuilder &builder,
+                           const GPUBuilder::Thread &thread);
+/// Reduces the rows from `row * repeats` on, and writes them if `isOwn`.
+void emitRow(GPUBuilder &builder, plan::RowsAttr schedule,
+             const GPUBuilder::Thread &thread, const Index &row,
+             mlir::Value isOwn);
+
+void emitTile(GPUBuilder &builder, const Matmul &matmul, const Tiling &tiling,
+              const TilePosition &position);
 
 } // namespace qdq
 

@@ -4,9 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Source.h"
 #include "Conversion/LinalgToGPU/Tiling.h"
-
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -18,46 +17,51 @@ constexpr double kLanesPerCycle = 16;
 /// Bytes that one compute unit gets from L2, and from LDS, in a cycle.
 constexpr double kGlobalBytesPerCycle = 32;
 constexpr double kLDSBytesPerCycle = 128;
+/// Its share of what memory moves in a cycle.
+constexpr double kMemoryBytesPerCycle = 8;
 /// The least that a trip of the main loop takes, waiting for its loads.
 constexpr double kLoadLatency = 400;
 /// Instructions to finish one result.
-constexpr double kEpilogueOps = 12;
+constexpr double kEpilogueOps = 8;
+/// Instructions to start a wave and to end it.
+constexpr double kFixedOps = 70;
+/// What one more launch adds.
+constexpr double kLaunchCycles = 3000;
+/// A workgroup is worth starting for this long a use of one matrix unit.
+constexpr int64_t kMinCyclesPerWorkgroup = 2048;
 /// The part of the smaller costs that fails to hide behind the largest.
 constexpr double kImperfectOverlap = 0.4;
+/// The cycles that any instruction counts for, on whichever SIMD it runs.
+constexpr double kWorkWeight = 6;
 
 static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeilSigned(lhs, rhs);
 }
 
 namespace {
-/// What it takes to turn memory into an operand.
-struct Source {
-  explicit Source(Value operand);
-
-  /// Of an element in memory.
-  int64_t bits;
-  /// Instructions for each element.
-  double opsPerElement = 0;
-  /// Whether each access needs bounds tests and an address of its own.
-  bool isPadded = false;
-};
-
 class CostModel {
 public:
   CostModel(const Chip &chip, const Matmul &matmul)
       : chip(chip), matmul(matmul),
         sources{Source(matmul.lhs.value), Source(matmul.rhs.value)} {}
 
-  int64_t getNarrowestSource() const {
-    return std::min(sources[0].bits, sources[1].bits);
-  }
   int64_t getWorkgroups(int64_t tileM, int64_t tileN) const {
     return matmul.batch * ceilDiv(matmul.m, tileM) * ceilDiv(matmul.n, tileN);
   }
-  /// Gives infinity if the tiling does not fit the chip.
-  double getCost(const Tiling &tiling) const;
+  /// Tries each depth of a tiling that is otherwise complete.
+  void consider(Tiling tiling, int64_t ldsBytes);
+
+  /// Tries every tiling with at least `minWorkgroups`.
+  void search(int64_t minWorkgroups);
+
+  std::optional<Tiling> best;
+  double bestCost = INFINITY;
 
 private:
+  /// Gives infinity if the tiling does not fit the chip.
+  double getCost(const Tiling &tiling) const;
+  /// The accesses by which a lane loads `elements` of an operand.
+  double getAccesses(const Tiling &tiling, Axis axis, int64_t elements) const;
   /// The elements of an operand that one lane loads in a trip.
   static int64_t getLoadedElements(const Tiling &tiling, Axis axis);
   int64_t getRegisters(const Tiling &tiling) const;
@@ -68,27 +72,6 @@ private:
 };
 } // namespace
 
-Source::Source(Value operand) : bits(plan::getStorageBits(operand.getType())) {
-  // A kernel inlines views, and the ops that widen what is in memory.
-  while (Operation *op = operand.getDefiningOp()) {
-    if (isView(op)) {
-      isPadded |= isa<tensor::PadOp>(op);
-      operand = op->getOperand(0);
-      continue;
-    }
-    auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (!generic || generic.getNumDpsInputs() == 0 || isReduction(op))
-      return;
-    operand = op->getOperand(0);
-    int64_t narrower = plan::getStorageBits(operand.getType());
-    if (narrower >= bits ||
-        getNumElements(operand) != getNumElements(op->getResult(0)))
-      return;
-    bits = narrower;
-    opsPerElement += 3;
-  }
-}
-
 int64_t CostModel::getLoadedElements(const Tiling &tiling, Axis axis) {
   if (!tiling.isStaged(axis))
     return tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
@@ -97,21 +80,39 @@ int64_t CostModel::getLoadedElements(const Tiling &tiling, Axis axis) {
                              perAccess * tiling.getThreads());
 }
 
+double CostModel::getAccesses(const Tiling &tiling, Axis axis,
+                              int64_t elements) const {
+  const Source &source = sources[axis];
+  int64_t width =
+      tiling.isStaged(axis) && source.crossWidth > 1
+          ? std::min<int64_t>(source.crossWidth, 4)
+          : std::min({source.width, tiling.depth, kVectorBits / source.bits});
+  return double(elements) / double(width);
+}
+
 /// The vector registers of a lane, other than its accumulators.
 int64_t CostModel::getRegisters(const Tiling &tiling) const {
-  constexpr int64_t kAddressRegisters = 24, kLhsFragmentsInFlight = 4;
-  int64_t fragment = tiling.depth * tiling.getOperandBits() / 32;
+  constexpr int64_t kAddressRegisters = 32, kLhsFragmentsInFlight = 4;
+  int64_t slice = tiling.getSliceDepth() * tiling.getOperandBits() / 32;
+  int64_t rhs = tiling.getFragments(Axis::N);
+  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+    rhs *= tiling.getUnit().getResultsPerLane();
   int64_t registers =
-      kAddressRegisters + fragment * (tiling.getFragments(Axis::N) +
-                                      std::min(tiling.getFragments(Axis::M),
-                                               kLhsFragmentsInFlight));
+      kAddressRegisters + slice * (rhs + std::min(tiling.getFragments(Axis::M),
+                                                  kLhsFragmentsInFlight));
   for (Axis axis : {Axis::M, Axis::N}) {
     const Source &source = sources[axis];
     int64_t elements = getLoadedElements(tiling, axis);
-    int64_t accesses = ceilDiv(elements * tiling.getOperandBits(), kVectorBits);
-    registers += elements * source.bits / 32;
-    if (source.isPadded || source.opsPerElement > 0)
-      registers += 3 * accesses;
+    auto accesses = int64_t(getAccesses(tiling, axis, elements));
+    int64_t loaded = std::max(elements * source.bits / 32, accesses);
+    registers += loaded + (source.isPadded ? 3 : 1) * accesses;
+    if (tiling.isStaged(axis))
+      continue;
+    // A lone step holds this trip's operand while the next one's arrives.
+    if (source.opsPerElement > 0)
+      registers += elements / tiling.getSteps() * tiling.getOperandBits() / 32;
+    else if (tiling.getSteps() == 1)
+      registers += loaded;
   }
   return registers;
 }
@@ -124,37 +125,49 @@ double CostModel::getCost(const Tiling &tiling) const {
       tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N);
   int64_t results = fragments * tiling.getUnit().getResultsPerLane();
   int64_t others = getRegisters(tiling);
-  int64_t lds = tiling.getLDSBytes(trips);
   int64_t resident = chip.registersPerSimd / (results + others) /
                      ceilDiv(waves, chip.simdsPerComputeUnit);
   if (resident == 0 || results + others > chip.registersPerWave ||
-      std::max(results, others) > kArchitecturalRegisters ||
-      lds > chip.ldsBytes)
+      std::max(results, others) >= kArchitecturalRegisters)
     return INFINITY;
-  resident = std::min(resident, chip.ldsBytes / std::max<int64_t>(lds, 1));
+  resident =
+      std::min(resident,
+               chip.ldsBytes / std::max<int64_t>(tiling.getLDSBytes(trips), 1));
 
   // One wave, in one trip.
   double matrixCycles = double(fragments * tiling.getSteps() * tiling.depth *
                                tiling.instruction->cycles) /
                         double(tiling.getInstructionDepth());
-  double ops = 8, globalBytes = 0, ldsBytes = 0;
+  double ops = 10, globalBytes = 0, ldsBytes = 0;
   for (Axis axis : {Axis::M, Axis::N}) {
     const Source &source = sources[axis];
-    auto elements = double(getLoadedElements(tiling, axis));
-    double accesses = elements * double(source.bits) / kVectorBits;
-    ops +=
-        accesses * (source.isPadded ? 12 : 2) + elements * source.opsPerElement;
+    int64_t elements = getLoadedElements(tiling, axis);
+    double accesses = getAccesses(tiling, axis, elements);
+    // What is widened has a scale and a zero point to fetch as well.
+    ops += accesses * (source.isPadded || source.opsPerElement > 0 ? 12 : 2) +
+           double(elements) * source.opsPerElement;
     int64_t rows =
         std::min(tiling.tile[axis], axis == Axis::M ? matmul.m : matmul.n);
     globalBytes += double(rows * tiling.tile[Axis::K] * source.bits) / 8;
     if (!tiling.isStaged(axis))
       continue;
-    double ldsAccesses = (elements + double(tiling.getFragments(axis) *
-                                            tiling.getSteps() * tiling.depth)) *
-                         double(tiling.getOperandBits()) / kVectorBits;
+    int64_t read = tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
+    if (tiling.getUnit().kind == MatrixUnit::Kind::FMA && axis == Axis::N)
+      read *= tiling.getUnit().getResultsPerLane();
+    double ldsAccesses =
+        double((elements + read) * tiling.getOperandBits()) / kVectorBits;
     ops += 1.5 * ldsAccesses;
     ldsBytes += ldsAccesses * double(tiling.getThreads()) * kVectorBits / 8;
   }
+
+  // One wave, from start to end. Each run of results loads its columns'
+  // parameters and tests its bounds.
+  double runs = double(results) / double(tiling.getRunLength(Axis::N));
+  ops = double(trips) * ops + kFixedOps +
+        (tiling.waves[Axis::K] > 1 ? 2 * double(results) : 0);
+  double epilogue = double(results) * kEpilogueOps + 4 * runs +
+                    6 * double(tiling.getFragments(Axis::N));
+  double meanOps = ops + epilogue / double(tiling.waves[Axis::K]);
 
   // The busiest compute unit.
   int64_t workgroups =
@@ -163,56 +176,135 @@ double CostModel::getCost(const Tiling &tiling) const {
   auto wavesPerSimd =
       double(ceilDiv(workgroups * waves, chip.simdsPerComputeUnit));
   double cyclesPerOp = double(chip.getWaveSize()) / kLanesPerCycle;
-  double fixedOps =
-      60 + double(results) * (kEpilogueOps / double(tiling.waves[Axis::K]) +
-                              (tiling.waves[Axis::K] > 1 ? 2 : 0));
   double costs[] = {
       wavesPerSimd * double(trips) * matrixCycles,
-      wavesPerSimd * (double(trips) * ops + fixedOps) * cyclesPerOp,
+      std::max(wavesPerSimd * meanOps, ops + epilogue) * cyclesPerOp,
       double(workgroups * trips) * globalBytes / kGlobalBytesPerCycle,
       double(workgroups * trips) * ldsBytes / kLDSBytesPerCycle,
       double(ceilDiv(workgroups, resident) * trips) * kLoadLatency};
-  return *llvm::max_element(costs) + kImperfectOverlap * llvm::sum_of(costs);
+  // Work on a SIMD that would otherwise idle still takes power.
+  double work = double(workgroups * waves) * meanOps;
+  return *llvm::max_element(costs) + kImperfectOverlap * llvm::sum_of(costs) +
+         kWorkWeight * work;
+}
+
+void CostModel::consider(Tiling tiling, int64_t ldsBytes) {
+  constexpr int64_t kMaxDepth = 32;
+  int64_t minDepth = tiling.getSliceDepth();
+  // A narrower source fills an access only at a greater depth.
+  int64_t fullDepth =
+      std::clamp(kVectorBits / std::min(sources[0].bits, sources[1].bits),
+                 minDepth, std::max(minDepth, kMaxDepth));
+  for (tiling.depth = fullDepth; tiling.depth >= minDepth; tiling.depth /= 2) {
+    for (int64_t steps : {1, 2, 4, 8}) {
+      tiling.tile[Axis::K] =
+          steps * tiling.waves[Axis::K] * tiling.getStepDepth();
+      if (tiling.getLDSBytes(ceilDiv(matmul.k, tiling.tile[Axis::K])) >
+          ldsBytes)
+        break;
+      double cost = getCost(tiling) * (tiling.depth < fullDepth ? 1.25 : 1);
+      if (cost < bestCost)
+        std::tie(best, bestCost) = std::pair(tiling, cost);
+      if (tiling.tile[Axis::K] >= matmul.k)
+        break;
+    }
+  }
+}
+
+/// The sizes of a tile that `waves` can share, without those that need as many
+/// tiles to cover `size` as a smaller one does.
+static SmallVector<int64_t> getTileSizes(int64_t size, int64_t waves) {
+  constexpr int64_t kMaxTile = 256;
+  SmallVector<int64_t> sizes;
+  int64_t unit = waves * kFragmentSize;
+  for (int64_t tile = unit; tile <= kMaxTile; tile += unit)
+    if (tile == unit || ceilDiv(size, tile) < ceilDiv(size, tile - unit))
+      sizes.push_back(tile);
+  return sizes;
+}
+
+void CostModel::search(int64_t minWorkgroups) {
+  constexpr int64_t kMaxWaves = 8;
+  Tiling tiling{&chip, findInstruction(chip, matmul)};
+  auto &[wavesM, wavesN, wavesK] = tiling.waves;
+  for (wavesM = 1; wavesM <= kMaxWaves; wavesM *= 2)
+    for (wavesN = 1; wavesM * wavesN <= kMaxWaves; wavesN *= 2)
+      for (int64_t tileM : getTileSizes(matmul.m, wavesM))
+        for (int64_t tileN : getTileSizes(matmul.n, wavesN)) {
+          if (getWorkgroups(tileM, tileN) < minWorkgroups)
+            break;
+          tiling.tile = {tileM, tileN, 0};
+          for (wavesK = 1; wavesM * wavesN * wavesK <= kMaxWaves; wavesK *= 2)
+            consider(tiling, chip.ldsBytes);
+        }
+}
+
+/// One for every compute unit, if there is the work for them.
+static int64_t getWantedWorkgroups(const Chip &chip, const Matmul &matmul) {
+  const MatrixInstruction *instruction = findInstruction(chip, matmul);
+  int64_t cycles = matmul.batch * ceilDiv(matmul.m, kFragmentSize) *
+                   ceilDiv(matmul.n, kFragmentSize) *
+                   ceilDiv(matmul.k, instruction->depth) * instruction->cycles;
+  return std::min(chip.computeUnits, cycles / kMinCyclesPerWorkgroup);
 }
 
 Tiling Tiling::select(const Chip &chip, const Matmul &matmul) {
-  constexpr int64_t kMaxTile = 256, kMaxWaves = 8, kMaxDepth = 32;
   CostModel model(chip, matmul);
-  Tiling tiling{&chip, findInstruction(chip, matmul)};
+  model.search(std::min(getWantedWorkgroups(chip, matmul),
+                        model.getWorkgroups(kFragmentSize, kFragmentSize)));
+  return *model.best;
+}
 
-  // Every compute unit gets a workgroup if tiles of a useful size allow it.
-  int64_t smallest = matmul.m <= kFragmentSize ? 16 : 32;
-  int64_t minWorkgroups =
-      std::min(chip.computeUnits, model.getWorkgroups(smallest, smallest));
+int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
+  // A part holds whole blocks of weights, and enough of them for a loop.
+  constexpr int64_t kPartUnit = 128, kMinPart = 256, kMaxParts = 64;
+  constexpr int64_t kLargeTile = 128;
+  if (getWantedWorkgroups(chip, matmul) < chip.computeUnits ||
+      CostModel(chip, matmul).getWorkgroups(kLargeTile, kLargeTile) >=
+          2 * chip.computeUnits)
+    return 1;
 
-  Tiling best = tiling;
+  int64_t best = 1;
   double bestCost = INFINITY;
-  auto tryDepths = [&] {
-    int64_t minDepth = std::max(tiling.getInstructionDepth(),
-                                kVectorBits / tiling.getOperandBits());
-    // A narrower source fills an access only at a greater depth.
-    int64_t fullDepth = std::clamp(kVectorBits / model.getNarrowestSource(),
-                                   minDepth, std::max(minDepth, kMaxDepth));
-    for (tiling.depth = fullDepth; tiling.depth >= minDepth;
-         tiling.depth /= 2) {
-      for (int64_t steps : {1, 2, 4, 8}) {
-        tiling.tile[K] = steps * tiling.waves[K] * tiling.getStepDepth();
-        double cost =
-            model.getCost(tiling) * (tiling.depth < fullDepth ? 1.25 : 1);
-        if (cost < bestCost)
-          std::tie(best, bestCost) = std::pair(tiling, cost);
-      }
-    }
-  };
-
-  auto &[tileM, tileN, tileK] = tiling.tile;
-  auto &[wavesM, wavesN, wavesK] = tiling.waves;
-  for (tileM = kFragmentSize; tileM <= kMaxTile; tileM *= 2)
-    for (tileN = kFragmentSize; tileN <= kMaxTile; tileN *= 2)
-      if (model.getWorkgroups(tileM, tileN) >= minWorkgroups)
-        for (wavesM = 1; wavesM * kFragmentSize <= tileM; wavesM *= 2)
-          for (wavesN = 1; wavesN * kFragmentSize <= tileN; wavesN *= 2)
-            for (wavesK = 1; wavesM * wavesN * wavesK <= kMaxWaves; wavesK *= 2)
-              tryDepths();
+  for (int64_t parts = 1; parts <= std::min(matmul.k / kMinPart, kMaxParts);
+       ++parts) {
+    if (parts > 1 && matmul.k % (parts * kPartUnit) != 0)
+      continue;
+    Matmul split = matmul;
+    split.batch *= parts;
+    split.k /= parts;
+    CostModel model(chip, split);
+    model.search(chip.computeUnits);
+    // The partial sums are written, and read again.
+    double bytes = 8 * double(split.batch * matmul.m * matmul.n);
+    if (parts > 1)
+      model.bestCost += kLaunchCycles + bytes / kMemoryBytesPerCycle /
+                                            double(chip.computeUnits);
+    if (model.bestCost < bestCost)
+      std::tie(best, bestCost) = std::pair(parts, model.bestCost);
+  }
   return best;
+}
+
+std::optional<Tiling> Tiling::selectInChain(const Chip &chip,
+                                            const Matmul &matmul, int64_t rows,
+                                            int64_t threads, int64_t ldsBytes) {
+  // One workgroup goes through all the tiles along N.
+  Chip one = chip;
+  one.computeUnits = 1;
+  Matmul strip = matmul;
+  std::tie(strip.batch, strip.m) = std::pair(1, std::min(rows, matmul.m));
+  CostModel model(one, strip);
+
+  Tiling tiling{&chip, findInstruction(chip, matmul)};
+  tiling.isChained = true;
+  int64_t waves = threads / chip.getWaveSize();
+  for (int64_t wavesN = 1; wavesN <= waves; wavesN *= 2) {
+    tiling.waves = {1, wavesN, waves / wavesN};
+    for (int64_t tileN : getTileSizes(matmul.n, wavesN)) {
+      tiling.tile = {rows, tileN, 0};
+      model.consider(tiling, ldsBytes);
+    }
+  }
+  return model.best;
 }

@@ -1,19 +1,33 @@
-//===- Tiled.cpp - A matmul on the matrix unit, with its epilogue ---------===//
+//===- Tiled.cpp - Emits matmuls for the matrix unit ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Fragments.h"
 #include "Conversion/LinalgToGPU/Prefetch.h"
 #include "Conversion/LinalgToGPU/Schedules.h"
-#include "Conversion/LinalgToGPU/Tiling.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace qdq;
 using Axis = Tiling::Axis;
+
+/// Whether the kernel's result is contiguous along M rather than N.
+static Axis findRunAxis(GPUBuilder &builder, const Tiling &tiling) {
+  const Group &group = builder.getGroup();
+  Indices at =
+      builder.getSpace().addVariables(getShape(group.getMatmul()->value));
+  Index position =
+      linearize(group.mapMatmulToRoot(at), getShape(group.getRoot()));
+  bool runsAlongM = !at[1].isConstant() && !at[2].isConstant() &&
+                    position.getStep(getVariable(at[1])) == 1;
+  return runsAlongM && tiling.getUnit().kind != MatrixUnit::Kind::FMA ? Axis::M
+                                                                      : Axis::N;
+}
 
 namespace {
 /// The main loop is, with two buffers in LDS and so one barrier:
@@ -23,195 +37,121 @@ namespace {
 ///   barrier
 ///   for each step: read fragments, multiply, and issue the next trip's loads
 ///                  of the fragments that bypass LDS
-class TiledEmitter {
+class TileEmitter {
 public:
-  TiledEmitter(const Matmul &matmul, const Tiling &tiling, GPUBuilder &builder)
-      : matmul(matmul), tiling(tiling), builder(builder),
-        trips(llvm::divideCeilSigned(matmul.k, tiling.tile[Axis::K])),
-        unitWidth(kVectorBits / tiling.getOperandBits()),
-        unitsPerRow(tiling.tile[Axis::K] / unitWidth) {}
+  TileEmitter(GPUBuilder &builder, const Matmul &matmul, const Tiling &tiling,
+              const TilePosition &position)
+      : builder(builder), matmul(matmul), tiling(tiling), position(position),
+        wave(delinearize(position.thread.wave, tiling.waves)),
+        runAxis(findRunAxis(builder, tiling)),
+        readers{{builder, matmul, tiling, position, Axis::M, runAxis},
+                {builder, matmul, tiling, position, Axis::N, runAxis}} {}
   void emit();
 
 private:
   /// One vector for each fragment of the wave, N-major within M.
   using Accumulators = SmallVector<Value>;
 
-  void locateTile();
-  Value evaluateOperand(Axis axis, const Index &row, const Index &k);
-  Index getLDSPosition(Axis axis, const Index &trip, const Index &row,
-                       const Index &unit);
-  void stage(Axis axis, const Index &trip);
-  Value readFragment(Axis axis, const Index &trip, int64_t step,
-                     int64_t fragment);
-  Value multiply(Value lhs, Value rhs, Value accumulator);
-  Accumulators emitTrip(const Index &trip, ValueRange accumulators);
+  Value multiply(Fragment lhs, Fragment rhs, Value accumulator);
+  Accumulators emitTrip(const Index &trip, ValueRange accumulators,
+                        bool prefetches);
   void sumAcrossWaves(Accumulators accumulators);
+  void finish(Value sums, const Index &m, const Index &n);
   void emitEpilogue(ArrayRef<Value> accumulators);
 
+  GPUBuilder &builder;
   const Matmul &matmul;
   const Tiling &tiling;
-  GPUBuilder &builder;
-  int64_t trips;
-  /// LDS is written and read in units of one access.
-  int64_t unitWidth, unitsPerRow;
-
-  GPUBuilder::Thread thread;
-  Index batch;
-  /// Along M and N, where the workgroup's tile starts.
-  Index origin[2];
+  const TilePosition &position;
   /// The wave's position along M, N and K.
   Indices wave;
-  Value lds[2];
+  /// The axis along which a lane's results are consecutive.
+  Axis runAxis;
+  FragmentReader readers[2];
 };
 } // namespace
 
-void TiledEmitter::locateTile() {
-  SmallVector<int64_t> tiles = {
-      matmul.batch, llvm::divideCeilSigned(matmul.m, tiling.tile[Axis::M]),
-      llvm::divideCeilSigned(matmul.n, tiling.tile[Axis::N])};
-  thread = builder.launch(llvm::product_of(tiles), tiling.getThreads());
-  Indices tile = delinearize(thread.workgroup, tiles);
-  batch = tile[0];
-  for (Axis axis : {Axis::M, Axis::N})
-    origin[axis] = tile[1 + axis] * tiling.tile[axis];
-  wave = delinearize(thread.wave, tiling.waves);
-}
-
-/// The operand along `axis`, at a `row` of the tile.
-Value TiledEmitter::evaluateOperand(Axis axis, const Index &row,
-                                    const Index &k) {
-  // Rows past the end repeat the last one, and their results are dropped.
-  Index own =
-      axis == Axis::M
-          ? builder.clamp(origin[axis] + row, matmul.m)
-          : builder.clamp(origin[axis] + tiling.getColumn(row), matmul.n);
-  Value operand = axis == Axis::M ? matmul.lhs.value : matmul.rhs.value;
-  Type type = matmul.lhs.getElementType();
-  Evaluator &evaluator = builder.getEvaluator();
-  // Past the end of K one zero is enough, unless the other could be infinite.
-  bool isAligned = matmul.k % k.getLane()->extent == 0;
-  Value value = axis == Axis::N && isa<IntegerType>(type) && isAligned
-                    ? evaluator.evaluate(operand, {batch, own, k})
-                    : evaluator.evaluatePadded(operand, {batch, own, k},
-                                               builder.getZero(type));
-  return builder.splat(value, k.getLane()->extent);
-}
-
-/// Rows are swizzled so that the lanes which access LDS in one cycle, whether
-/// along a row or down a fragment, hit different banks.
-Index TiledEmitter::getLDSPosition(Axis axis, const Index &trip,
-                                   const Index &row, const Index &unit) {
-  int64_t unitsPerLine = tiling.chip->ldsBankBytes * 8 / kVectorBits;
-  int64_t period = std::min(unitsPerRow, unitsPerLine);
-  Index phase = row / (unitsPerLine / period) % period;
-  Index swizzled = unit / period * period +
-                   builder.exclusiveOr(unit % period, phase, period);
-  return ((trip % 2 * tiling.tile[axis] + row) * unitsPerRow + swizzled) *
-             unitWidth +
-         builder.getSpace().getLane(unitWidth);
-}
-
-void TiledEmitter::stage(Axis axis, const Index &trip) {
-  int64_t groups = tiling.getUnit().operandGroups;
-  int64_t unitsPerLane = tiling.depth / unitWidth;
-  int64_t units = tiling.tile[axis] * unitsPerRow;
-  for (int64_t first = 0; first < units; first += tiling.getThreads()) {
-    Index number = thread.id + first;
-    Index row = number / unitsPerRow % tiling.tile[axis];
-    Index unit = number % unitsPerRow;
-    // In LDS, the units that the groups of lanes read together are neighbours.
-    Indices digits = delinearize(
-        unit, {unitsPerRow / groups / unitsPerLane, unitsPerLane, groups});
-    Index k = trip * tiling.tile[Axis::K] + digits[0] * tiling.getStepDepth() +
-              digits[2] * tiling.depth + digits[1] * unitWidth +
-              builder.getSpace().getLane(unitWidth);
-    Value value = evaluateOperand(axis, row, k);
-    Index position = getLDSPosition(axis, trip, row, unit);
-    builder.emitIf(*builder.isWithin(number, units),
-                   [&] { builder.store(lds[axis], value, position); });
-  }
-}
-
-Value TiledEmitter::readFragment(Axis axis, const Index &trip, int64_t step,
-                                 int64_t fragment) {
-  int64_t groups = tiling.getUnit().operandGroups;
-  Index group = thread.lane / kFragmentSize % groups;
-  Index row =
-      (wave[axis] * tiling.getFragments(axis) + fragment) * kFragmentSize +
-      thread.lane % kFragmentSize;
-  Index tileStep = wave[Axis::K] * tiling.getSteps() + step;
-  if (!tiling.isStaged(axis))
-    return evaluateOperand(axis, row,
-                           trip * tiling.tile[Axis::K] +
-                               (tileStep * groups + group) * tiling.depth +
-                               builder.getSpace().getLane(tiling.depth));
-
-  int64_t unitsPerLane = tiling.depth / unitWidth;
-  SmallVector<Value> units;
-  for (int64_t i : llvm::seq(unitsPerLane)) {
-    Index unit = (tileStep * unitsPerLane + i) * groups + group;
-    units.push_back(builder.load(lds[axis], matmul.lhs.getElementType(),
-                                 getLDSPosition(axis, trip, row, unit)));
-  }
-  return builder.concat(units);
-}
-
-Value TiledEmitter::multiply(Value lhs, Value rhs, Value accumulator) {
+Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
+  // A lane's results lie along the rows of the instruction's first operand.
+  auto [first, second] =
+      runAxis == Axis::N ? std::pair(rhs, lhs) : std::pair(lhs, rhs);
+  auto [firstIsUnsigned, secondIsUnsigned] =
+      runAxis == Axis::N
+          ? std::pair(matmul.rhs.isUnsigned, matmul.lhs.isUnsigned)
+          : std::pair(matmul.lhs.isUnsigned, matmul.rhs.isUnsigned);
   int64_t width = tiling.getInstructionDepth();
   auto depth = uint32_t(tiling.instruction->depth);
-  for (int64_t offset = 0; offset < tiling.depth; offset += width) {
-    Value first = builder.slice(rhs, offset, width);
-    Value second = builder.slice(lhs, offset, width);
-    if (tiling.getUnit().kind == MatrixUnit::Kind::MFMA)
+
+  for (int64_t offset = 0; offset < tiling.getSliceDepth(); offset += width) {
+    auto slices = llvm::map_to_vector(first.rows, [&](Value row) {
+      return builder.slice(row, offset, width);
+    });
+    Value a = builder.concat(slices);
+    Value b = builder.slice(second.rows.front(), offset, width);
+    if (first.scale)
+      accumulator = amdgpu::ScaledMFMAOp::create(
+          builder, kFragmentSize, kFragmentSize, depth, a, b, accumulator,
+          first.scale, second.scale, /*scalesIdxA=*/0, /*scalesIdxB=*/0);
+    else if (tiling.getUnit().kind == MatrixUnit::Kind::MFMA)
       accumulator =
           amdgpu::MFMAOp::create(builder, kFragmentSize, kFragmentSize, depth,
-                                 /*blocks=*/1, first, second, accumulator);
-    else
+                                 /*blocks=*/1, a, b, accumulator);
+    else if (tiling.getUnit().kind == MatrixUnit::Kind::WMMA)
       accumulator = amdgpu::WMMAOp::create(
-          builder, kFragmentSize, kFragmentSize, depth, first, second,
-          accumulator, /*subwordOffset=*/0, matmul.rhs.isUnsigned,
-          matmul.lhs.isUnsigned);
+          builder, kFragmentSize, kFragmentSize, depth, a, b, accumulator,
+          /*subwordOffset=*/0, firstIsUnsigned, secondIsUnsigned);
+    else
+      accumulator = math::FmaOp::create(
+          builder, a, builder.splat(b, getWidth(a)), accumulator);
   }
   return accumulator;
 }
 
-TiledEmitter::Accumulators TiledEmitter::emitTrip(const Index &trip,
-                                                  ValueRange carried) {
+TileEmitter::Accumulators
+TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
   auto prefetch = [&](bool isWanted) {
-    if (isWanted && trips > 1)
+    if (isWanted && prefetches)
       markPrefetch(builder);
   };
-  for (Axis axis : {Axis::M, Axis::N})
-    if (lds[axis])
-      stage(axis, trip);
-  prefetch(lds[Axis::M] || lds[Axis::N]);
-  if (lds[Axis::M] || lds[Axis::N])
+  bool hasStaged = tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N);
+  bool hasDirect = !tiling.isStaged(Axis::M) || !tiling.isStaged(Axis::N);
+  for (FragmentReader &reader : readers)
+    reader.stage(trip);
+  prefetch(hasStaged);
+  if (hasStaged)
     builder.synchronize();
 
   Accumulators accumulators = carried;
-  bool hasDirect = !lds[Axis::M] || !lds[Axis::N];
   for (int64_t step : llvm::seq(tiling.getSteps())) {
-    SmallVector<Value> fragments[2];
-    for (Axis axis : {Axis::N, Axis::M})
-      for (int64_t fragment : llvm::seq(tiling.getFragments(axis)))
-        fragments[axis].push_back(readFragment(axis, trip, step, fragment));
+    Index tileStep = wave[Axis::K] * tiling.getSteps() + step;
+    if ((trip * tiling.tile[Axis::K] + tileStep * tiling.getStepDepth())
+            .getMin() >= matmul.k)
+      break;
+    for (int64_t slice : llvm::seq(tiling.depth / tiling.getSliceDepth())) {
+      SmallVector<Fragment> fragments[2];
+      for (Axis axis : {Axis::N, Axis::M})
+        for (int64_t own : llvm::seq(tiling.getFragments(axis)))
+          fragments[axis].push_back(
+              readers[axis].read(trip, tileStep, slice,
+                                 wave[axis] * tiling.getFragments(axis) + own));
 
-    // A load that follows the step's arithmetic can reuse its registers, and
-    // overlaps the other steps. A lone step must load first.
-    prefetch(hasDirect && tiling.getSteps() == 1);
-    Value *accumulator = accumulators.begin();
-    for (Value lhs : fragments[Axis::M])
-      for (Value rhs : fragments[Axis::N]) {
-        *accumulator = multiply(lhs, rhs, *accumulator);
-        ++accumulator;
-      }
+      // A load that follows the step's arithmetic can reuse its registers, and
+      // overlaps the other steps. A lone step must load first.
+      prefetch(hasDirect && tiling.getSteps() == 1 && slice == 0);
+      Value *accumulator = accumulators.begin();
+      for (const Fragment &lhs : fragments[Axis::M])
+        for (const Fragment &rhs : fragments[Axis::N]) {
+          *accumulator = multiply(lhs, rhs, *accumulator);
+          ++accumulator;
+        }
+    }
     prefetch(hasDirect && tiling.getSteps() > 1);
   }
   return accumulators;
 }
 
 /// The first of the waves that share K adds the others' sums, in a fixed order.
-void TiledEmitter::sumAcrossWaves(Accumulators accumulators) {
+void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
   int64_t others = tiling.waves[Axis::K] - 1;
   int64_t width = tiling.getUnit().getResultsPerLane();
   Type type = matmul.getAccumulatorType();
@@ -219,7 +159,7 @@ void TiledEmitter::sumAcrossWaves(Accumulators accumulators) {
                                    tiling.tile[Axis::N] * 4);
   auto getPosition = [&](const Index &other, int64_t fragment) {
     return linearize({other, wave[Axis::M], wave[Axis::N], fragment,
-                      thread.lane, builder.getSpace().getLane(width)},
+                      position.thread.lane, builder.getSpace().getLane(width)},
                      {others, tiling.waves[Axis::M], tiling.waves[Axis::N],
                       int64_t(accumulators.size()), tiling.chip->getWaveSize(),
                       width});
@@ -243,66 +183,115 @@ void TiledEmitter::sumAcrossWaves(Accumulators accumulators) {
   });
 }
 
-void TiledEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
+/// Writes the results of the `sums` that start at [m, n].
+void TileEmitter::finish(Value sums, const Index &m, const Index &n) {
+  Indices first = {m, n};
+  int64_t sizes[] = {matmul.m, matmul.n};
+  if (m.getMin() >= matmul.m || n.getMin() >= matmul.n)
+    return;
+  Indices at = {position.batch};
+  for (Axis axis : {Axis::M, Axis::N}) {
+    int64_t width = axis == runAxis ? getWidth(sums) : 1;
+    at.push_back(builder.clamp(first[axis] / width, sizes[axis] / width) *
+                     width +
+                 builder.getSpace().getLane(width));
+  }
   const Group &group = builder.getGroup();
-  int64_t columns = tiling.getFragments(Axis::N);
-  int64_t perRun = tiling.getFragmentsPerRun();
-  int64_t width = getDividingWidth(matmul.n, tiling.getRunLength());
+  at = group.mapMatmulToRoot(at);
 
-  auto finish = [&](Value sums, const Index &m, const Index &n) {
-    if (m.getMin() >= matmul.m || n.getMin() >= matmul.n)
-      return;
-    Indices at = group.mapMatmulToRoot(
-        {batch, builder.clamp(m, matmul.m),
-         builder.clamp(n / width, matmul.n / width) * width +
-             builder.getSpace().getLane(width)});
-    // Computing outside the test lets all rows share the columns' parameters.
-    builder.getEvaluator().bindElement(matmul.getResult(), sums);
-    Value value = builder.evaluateRoot(at);
-    builder.emitIf(*builder.isWithin({m, n}, {matmul.m, matmul.n}), [&] {
-      builder.storeResult(value, linearize(at, getShape(group.getRoot())));
-    });
+  // Computing outside the test lets all rows share the columns' parameters.
+  builder.getEvaluator().bindElement(matmul.getResult(), sums);
+  Value value = builder.evaluateRoot(at);
+  builder.emitIf(*builder.isWithin({m, n, m - position.firstOwnRow},
+                                   {matmul.m, matmul.n, matmul.m}),
+                 [&] {
+                   builder.storeResult(
+                       value, linearize(at, getShape(group.getRoot())));
+                 });
+}
+
+void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
+  Axis otherAxis = runAxis == Axis::N ? Axis::M : Axis::N;
+  int64_t perRun = tiling.getFragmentsPerRun(runAxis);
+  int64_t runLength = tiling.getRunLength(runAxis);
+  // The rows of a chain start anywhere, so they go one by one.
+  int64_t width =
+      getDividingWidth(std::gcd(runAxis == Axis::N ? matmul.n : matmul.m,
+                                position.origin[runAxis].getDivisor()),
+                       runLength);
+  const Index &lane = position.thread.lane;
+
+  int64_t own[2];
+  Index at[2];
+  auto getFirstRow = [&](Axis axis) {
+    return (wave[axis] * tiling.getFragments(axis) + own[axis]) * kFragmentSize;
   };
+  for (int64_t run : llvm::seq(tiling.getFragments(runAxis) / perRun)) {
+    for (own[otherAxis] = 0; own[otherAxis] < tiling.getFragments(otherAxis);
+         ++own[otherAxis]) {
+      SmallVector<Value> pieces;
+      for (int64_t piece : llvm::seq(perRun)) {
+        own[runAxis] = run * perRun + piece;
+        pieces.push_back(
+            accumulators[own[Axis::M] * tiling.getFragments(Axis::N) +
+                         own[Axis::N]]);
+      }
+      Value sums = builder.concat(pieces);
 
-  for (int64_t first = 0; first < columns; first += perRun) {
-    Index n = origin[Axis::N] +
-              (wave[Axis::N] * columns + first) * kFragmentSize +
-              thread.lane / kFragmentSize * tiling.getRunLength();
-    for (int64_t row : llvm::seq(tiling.getFragments(Axis::M))) {
-      Index m =
-          origin[Axis::M] +
-          (wave[Axis::M] * tiling.getFragments(Axis::M) + row) * kFragmentSize +
-          thread.lane % kFragmentSize;
-      Value run =
-          builder.concat(accumulators.slice(row * columns + first, perRun));
-      for (int64_t offset = 0; offset < getWidth(run); offset += width)
-        finish(builder.slice(run, offset, width), m, n + offset);
+      own[runAxis] = run * perRun;
+      at[otherAxis] = readers[otherAxis].locate(getFirstRow(otherAxis) +
+                                                lane % kFragmentSize);
+      for (int64_t offset = 0; offset < runLength; offset += width) {
+        at[runAxis] = position.origin[runAxis] + getFirstRow(runAxis) +
+                      lane / kFragmentSize * runLength + offset;
+        finish(builder.slice(sums, offset, width), at[Axis::M], at[Axis::N]);
+      }
     }
   }
 }
 
-void TiledEmitter::emit() {
-  locateTile();
-  for (Axis axis : {Axis::M, Axis::N})
-    if (tiling.isStaged(axis))
-      lds[axis] = builder.allocateLDS(tiling.getTileBytes(axis) *
-                                      std::min<int64_t>(trips, 2));
-
-  Accumulators zeros(
+void TileEmitter::emit() {
+  Accumulators sums(
       tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N),
       builder.getZero(VectorType::get({tiling.getUnit().getResultsPerLane()},
                                       matmul.getAccumulatorType())));
-  Accumulators sums = builder.emitLoop(
-      trips, zeros, [&](const Index &trip, ValueRange accumulators) {
-        return emitTrip(trip, accumulators);
+
+  // A vector that overhangs K is read element by element, so the last trip
+  // then stands apart and spares the others.
+  int64_t trips = llvm::divideCeilSigned(matmul.k, tiling.tile[Axis::K]);
+  int64_t looped = matmul.k % tiling.depth == 0 ? trips : trips - 1;
+  sums =
+      builder.emitLoop(looped, sums, [&](const Index &trip, ValueRange sums) {
+        return emitTrip(trip, sums, /*prefetches=*/looped > 1);
       });
+  auto loop = sums.front().getDefiningOp<scf::ForOp>();
+  if (looped < trips)
+    sums = emitTrip(looped, sums, /*prefetches=*/false);
+
   if (tiling.waves[Axis::K] > 1)
     sumAcrossWaves(sums);
   else
     emitEpilogue(sums);
-
-  if (auto loop = sums.front().getDefiningOp<scf::ForOp>())
+  if (loop)
     applyPrefetch(loop);
+}
+
+void qdq::emitTile(GPUBuilder &builder, const Matmul &matmul,
+                   const Tiling &tiling, const TilePosition &position) {
+  TileEmitter(builder, matmul, tiling, position).emit();
+}
+
+/// Consecutive workgroups go to different dies, each with a cache of its own.
+/// Gives numbers that are consecutive within a die, so that the tiles there
+/// share their operands.
+static Index groupByDie(GPUBuilder &builder, const Index &workgroup,
+                        int64_t count) {
+  int64_t dies = builder.getChip().dies;
+  Index die = workgroup % dies;
+  Index number = die * (count / dies) + builder.clamp(die, count % dies + 1) +
+                 workgroup / dies;
+  return builder.addVariable(builder.materialize(number), count,
+                             /*isUniform=*/true);
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
@@ -310,10 +299,28 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
   FailureOr<Matmul> matmul = getFusedMatmul(kernel, builder.getGroup());
   if (failed(matmul))
     return failure();
-  FailureOr<Tiling> tiling =
-      Tiling::get(kernel, schedule, builder.getChip(), *matmul);
+  const Chip &chip = builder.getChip();
+  FailureOr<Tiling> tiling = Tiling::get(kernel, schedule, chip, *matmul);
   if (failed(tiling))
     return failure();
-  TiledEmitter(*matmul, *tiling, builder).emit();
+
+  SmallVector<int64_t> tiles = {
+      matmul->batch, llvm::divideCeilSigned(matmul->m, tiling->tile[Axis::M]),
+      llvm::divideCeilSigned(matmul->n, tiling->tile[Axis::N])};
+  int64_t count = llvm::product_of(tiles);
+  GPUBuilder::Thread thread = builder.launch(count, tiling->getThreads());
+  emitUniformReductions(builder, thread);
+
+  constexpr int64_t kMinDepthToGroup = 1024;
+  Index number = thread.workgroup;
+  if (chip.dies > 1 && tiles[1] > 1 && tiles[2] > 1 && count > chip.dies &&
+      matmul->k >= kMinDepthToGroup)
+    number = groupByDie(builder, number, count);
+  Indices tile = delinearize(number, tiles);
+  emitTile(
+      builder, *matmul, *tiling,
+      {thread,
+       tile[0],
+       {tile[1] * tiling->tile[Axis::M], tile[2] * tiling->tile[Axis::N]}});
   return success();
 }

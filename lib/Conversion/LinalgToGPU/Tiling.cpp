@@ -33,12 +33,14 @@ const MatrixInstruction *qdq::findInstruction(const Chip &chip,
       matmul.getAccumulatorType().getIntOrFloatBitWidth() != 32 ||
       (hasUnsigned && !chip.matrixUnit.takesUnsigned))
     return nullptr;
-  return findInstruction(chip, type);
+  return findInstruction(chip, type, matmul.lhs.scales != nullptr);
 }
 
 FailureOr<Tiling> Tiling::get(Operation *op, plan::TiledAttr schedule,
-                              const Chip &chip, const Matmul &matmul) {
+                              const Chip &chip, const Matmul &matmul,
+                              bool isChained) {
   Tiling tiling{&chip, findInstruction(chip, matmul)};
+  tiling.isChained = isChained;
   if (!tiling.instruction)
     return op->emitOpError("expected operands that the matrix unit of ")
            << chip.name << " takes, but got " << matmul.lhs.getElementType()
@@ -47,8 +49,7 @@ FailureOr<Tiling> Tiling::get(Operation *op, plan::TiledAttr schedule,
   llvm::copy(schedule.getWaves(), tiling.waves.begin());
   tiling.depth = schedule.getDepth();
 
-  int64_t minDepth = std::max(tiling.getInstructionDepth(),
-                              kVectorBits / tiling.getOperandBits());
+  int64_t minDepth = tiling.getSliceDepth();
   if (tiling.depth < minDepth)
     return op->emitOpError("expected a depth of at least ")
            << minDepth << ", but got " << tiling.depth;
@@ -84,21 +85,33 @@ int64_t Tiling::getLDSBytes(int64_t trips) const {
   return bytes;
 }
 
-int64_t Tiling::getFragmentsPerRun() const {
+int64_t Tiling::getFragmentsPerRun(Axis axis) const {
   // Sixteen results fill one access even when they are quantized to bytes.
   constexpr int64_t kMaxRunLength = kVectorBits / 8;
-  return getDividingWidth(getFragments(N),
+  return getDividingWidth(getFragments(axis),
                           kMaxRunLength / getUnit().getResultsPerLane());
 }
 
-Index Tiling::getColumn(const Index &row) const {
+Index Tiling::interleave(Axis axis, const Index &row) const {
   int64_t groups = getUnit().getResultGroups();
   int64_t registers = getUnit().getResultsPerLane();
   Index fragment = row / kFragmentSize, inner = row % kFragmentSize;
   bool interleaves = getUnit().interleavesRows;
   Index group = interleaves ? inner % groups : inner / registers;
   Index reg = interleaves ? inner / groups : inner % registers;
-  int64_t perRun = getFragmentsPerRun();
-  return (fragment / perRun * groups + group) * getRunLength() +
+  int64_t perRun = getFragmentsPerRun(axis);
+  return (fragment / perRun * groups + group) * getRunLength(axis) +
          fragment % perRun * registers + reg;
+}
+
+Index Tiling::deinterleave(Axis axis, const Index &row) const {
+  int64_t groups = getUnit().getResultGroups();
+  int64_t registers = getUnit().getResultsPerLane();
+  int64_t perRun = getFragmentsPerRun(axis);
+  Index run = row / getRunLength(axis), reg = row % registers;
+  Index group = run % groups;
+  Index fragment = run / groups * perRun + row / registers % perRun;
+  return fragment * kFragmentSize + (getUnit().interleavesRows
+                                         ? reg * groups + group
+                                         : group * registers + reg);
 }

@@ -19,25 +19,44 @@ const MatrixInstruction *findInstruction(const Chip &chip, mlir::Type type,
 const MatrixInstruction *findInstruction(const Chip &chip,
                                          const Matmul &matmul);
 
+/// Which tile of a matmul a thread works on.
+struct TilePosition {
+  GPUBuilder::Thread thread;
+  Index batch;
+  /// Along M and N.
+  Index origin[2];
+  /// Another workgroup writes the rows before this one.
+  Index firstOwnRow = 0;
+};
+
 /// What follows from a `plan.tiled` schedule on a chip.
-///
-/// The weights are the instruction's first operand, so that a lane's results
-/// lie along N, which is innermost in memory.
 struct Tiling {
   enum Axis { M, N, K };
 
   /// Emits an error at `op` unless `schedule` fits the chip and `matmul`.
   static mlir::FailureOr<Tiling> get(mlir::Operation *op,
                                      plan::TiledAttr schedule, const Chip &chip,
-                                     const Matmul &matmul);
+                                     const Matmul &matmul,
+                                     bool isChained = false);
   /// The tiling that the cost model expects to be fastest.
   static Tiling select(const Chip &chip, const Matmul &matmul);
+  /// The parts to cut K into, each a batch of its own, so that a matmul with
+  /// few results fills the chip with large tiles.
+  static int64_t selectSplit(const Chip &chip, const Matmul &matmul);
+  /// The same as `select` for a stage of a chain, if any fits the LDS that is
+  /// left.
+  static std::optional<Tiling> selectInChain(const Chip &chip,
+                                             const Matmul &matmul, int64_t rows,
+                                             int64_t threads, int64_t ldsBytes);
 
   plan::TiledAttr getAttr(mlir::MLIRContext *context) const {
     return plan::TiledAttr::get(context, tile, waves, depth);
   }
 
-  const MatrixUnit &getUnit() const { return chip->matrixUnit; }
+  const MatrixUnit &getUnit() const {
+    return instruction->substitute ? *instruction->substitute
+                                   : chip->matrixUnit;
+  }
   int64_t getOperandBits() const {
     return getBitWidth(instruction->operandType);
   }
@@ -57,28 +76,39 @@ struct Tiling {
   int64_t getInstructionDepth() const {
     return instruction->depth / getUnit().operandGroups;
   }
+  /// The least depth: enough for an instruction, and for a whole access.
+  int64_t getSliceDepth() const {
+    return std::max(getInstructionDepth(), kVectorBits / getOperandBits());
+  }
 
-  /// Whether the operand along M or N is shared by waves, and so goes to LDS.
-  bool isStaged(Axis axis) const { return waves[axis == M ? N : M] > 1; }
+  /// Whether the operand along M or N goes through LDS, as what is shared does.
+  bool isStaged(Axis axis) const {
+    if (getUnit().kind == MatrixUnit::Kind::FMA && axis == N)
+      return true;
+    return !isChained && waves[axis == M ? N : M] > 1;
+  }
   /// The bytes of one tile of that operand.
   int64_t getTileBytes(Axis axis) const {
     return tile[axis] * tile[K] * getOperandBits() / 8;
   }
   int64_t getLDSBytes(int64_t trips) const;
 
-  /// The fragments along N whose columns are interleaved, so that a lane ends
+  /// The fragments along M or N whose rows are interleaved, so that a lane ends
   /// up with one run of consecutive results from all of them.
-  int64_t getFragmentsPerRun() const;
-  int64_t getRunLength() const {
-    return getFragmentsPerRun() * getUnit().getResultsPerLane();
+  int64_t getFragmentsPerRun(Axis axis) const;
+  int64_t getRunLength(Axis axis) const {
+    return getFragmentsPerRun(axis) * getUnit().getResultsPerLane();
   }
-  /// The column, along N, that row `row % 16` of fragment `row / 16` holds.
-  Index getColumn(const Index &row) const;
+  /// The row of the operand that row `row % 16` of fragment `row / 16` holds.
+  Index interleave(Axis axis, const Index &row) const;
+  Index deinterleave(Axis axis, const Index &row) const;
 
   const Chip *chip;
   const MatrixInstruction *instruction;
   std::array<int64_t, 3> tile, waves;
   int64_t depth;
+  /// A chain's strips are short, and its large operand is in LDS already.
+  bool isChained = false;
 };
 
 } // namespace qdq

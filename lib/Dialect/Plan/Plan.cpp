@@ -62,15 +62,22 @@ static LogicalResult verifyPowerOfTwo(EmitError emitError, StringRef name,
 }
 
 LogicalResult PointwiseAttr::verify(EmitError emitError, int64_t width,
-                                    int64_t threads) {
+                                    int64_t threads, int64_t repeats,
+                                    int64_t stride) {
   if (failed(verifyPowerOfTwo(emitError, "width", width, 64)))
     return failure();
+  if (repeats < 1 || repeats > 1024)
+    return emitError() << "expected 1 to 1024 repeats, but got " << repeats;
+  if (stride < 0 || stride > INT32_MAX || stride % width != 0)
+    return emitError() << "expected a stride that is a multiple of the width "
+                       << width << ", but got " << stride;
   return verifyPowerOfTwo(emitError, "threads", threads, 1024);
 }
 
 LogicalResult RowsAttr::verify(EmitError emitError, int64_t width,
-                               int64_t threads, int64_t rows) {
+                               int64_t threads, int64_t rows, int64_t repeats) {
   if (failed(verifyPowerOfTwo(emitError, "width", width, 64)) ||
+      failed(verifyPowerOfTwo(emitError, "repeats", repeats, 16)) ||
       failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)))
     return failure();
   return verifyPowerOfTwo(emitError, "rows", rows, 1024 / threads);
@@ -89,6 +96,15 @@ LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
                          << " waves can share, but got " << size;
   }
   return verifyPowerOfTwo(emitError, "depth", depth, 64);
+}
+
+LogicalResult ChainedAttr::verify(EmitError emitError, int64_t rows,
+                                  int64_t threads) {
+  if (failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)))
+    return failure();
+  if (rows < 16)
+    return emitError() << "expected at least 16 rows, but got " << rows;
+  return verifyPowerOfTwo(emitError, "rows", rows, threads);
 }
 
 LogicalResult VectorizedAttr::verify(EmitError emitError, int64_t width) {

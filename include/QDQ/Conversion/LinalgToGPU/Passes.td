@@ -32,6 +32,18 @@ def PrepareGPUMatmulsPass
                            "::qdq::plan::PlanDialect"];
 }
 
+def ChainGPUKernelsPass
+    : ChipPass<"plan-chain-gpu-kernels", "::mlir::ModuleOp"> {
+  let summary = "Fuses attention's matmul, softmax and matmul into one kernel";
+  let description = [{
+    Merges the kernels from one matmul of activations to the next when each
+    needs only its own rows of the others' results, and a strip of 16 rows fits
+    LDS. Those results, marked `plan.stage`, never reach global memory. Masks,
+    quantization and the row sums for a zero point come along as they are.
+  }];
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
 def SelectGPUSchedulesPass
     : ChipPass<"plan-select-gpu-schedules", "::mlir::ModuleOp"> {
   let summary = "Gives a schedule to each kernel that has none";
@@ -50,6 +62,7 @@ def ConvertLinalgToGPUPass
                            "::mlir::arith::ArithDialect",
                            "::mlir::gpu::GPUDialect",
                            "::mlir::LLVM::LLVMDialect",
+                           "::mlir::math::MathDialect",
                            "::mlir::ROCDL::ROCDLDialect",
                            "::mlir::scf::SCFDialect",
                            "::mlir::vector::VectorDialect"];

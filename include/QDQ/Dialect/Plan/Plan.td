@@ -40,18 +40,23 @@ def Plan_PointwiseAttr : Plan_Schedule<"Pointwise", "pointwise"> {
   let summary = "Each thread computes `width` consecutive results";
   let description = [{
     Reductions, such as a pooling window, become a loop inside the thread.
-    A workgroup has `threads` threads.
+    A workgroup has `threads` threads. A thread may take `repeats` such vectors,
+    `stride` results apart, and then reads only once what they have in common.
   }];
-  let parameters = (ins "int64_t":$width, "int64_t":$threads);
+  let parameters = (ins "int64_t":$width, "int64_t":$threads,
+                        DefaultValuedParameter<"int64_t", "1">:$repeats,
+                        DefaultValuedParameter<"int64_t", "0">:$stride);
 }
 
 def Plan_RowsAttr : Plan_Schedule<"Rows", "rows"> {
   let summary = "`threads` threads reduce a row together, then write it";
   let description = [{
     A thread takes up to `width` consecutive elements at a time, and a workgroup
-    takes `rows` rows.
+    takes `rows` rows. With one reduction, a row's threads may take `repeats`
+    rows side by side, and then read only once what those have in common.
   }];
-  let parameters = (ins "int64_t":$width, "int64_t":$threads, "int64_t":$rows);
+  let parameters = (ins "int64_t":$width, "int64_t":$threads, "int64_t":$rows,
+                        DefaultValuedParameter<"int64_t", "1">:$repeats);
 }
 
 def Plan_TiledAttr : Plan_Schedule<"Tiled", "tiled"> {
@@ -71,6 +76,15 @@ def Plan_TiledAttr : Plan_Schedule<"Tiled", "tiled"> {
     `<` `tile` `=` `[` $tile `]` `,` `waves` `=` `[` $waves `]` `,`
     `depth` `=` $depth `>`
   }];
+}
+
+def Plan_ChainedAttr : Plan_Schedule<"Chained", "chained"> {
+  let summary = "A workgroup takes `rows` rows through several stages";
+  let description = [{
+    The results of the ops marked `plan.stage` are held in LDS. Each matmul has
+    a `plan.tiled` schedule of its own, with `threads` threads.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$threads);
 }
 
 def Plan_VectorizedAttr : Plan_Schedule<"Vectorized", "vectorized"> {
@@ -98,7 +112,7 @@ def Plan_BlockedAttr : Plan_Schedule<"Blocked", "blocked"> {
 
 def Plan_AnySchedule
     : AnyAttrOf<[Plan_PointwiseAttr, Plan_RowsAttr, Plan_TiledAttr,
-                 Plan_VectorizedAttr, Plan_BlockedAttr]>;
+                 Plan_ChainedAttr, Plan_VectorizedAttr, Plan_BlockedAttr]>;
 
 //===----------------------------------------------------------------------===//
 // Kernels
