@@ -335,6 +335,9 @@ class Kernel:
             choice = f"select {self.condition()}, ptr {pointers[0]}, ptr {pointers[1]}"
             base = self.emit(kind, choice).name
         slots = [self.offset(space, base, splat(Type("i32"), i), stride) for i in range(2)]
+        # LLVM widens an atomic to a word, all of which must have been written.
+        if stride == 1:
+            self.lines.append(f"store volatile i32 0, {slots[0]}, align 4")
         for slot in slots:
             self.lines.append(f"store {self.pick(kind)}, {slot}, align {min(stride, 16)}")
         if space == 3 and kind.count == 1 and not kind.is_float and self.rng.random() < 0.5:
