@@ -19,12 +19,13 @@ static std::string print(const Bundle &bundle) {
 
 /// A plan that verifies must be safe to use, and must survive being written.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  FileSizes sizes;
+  FileRecords files;
   std::optional<Bundle> bundle = expectedToOptional(
-      parsePlan({reinterpret_cast<const char *>(data), size}, sizes));
+      parsePlan({reinterpret_cast<const char *>(data), size}, files));
   if (!bundle)
     return 0;
-  bundle->weights = std::vector<uint8_t>(sizes.weights.value_or(0) % 65536);
+  bundle->weights =
+      std::vector<uint8_t>(files.weights.size.value_or(0) % 65536);
   if (errorToBool(bundle->verify()))
     return 0;
   for (const Launch &launch : bundle->launches)
@@ -33,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     });
 
   std::string text = print(*bundle);
-  Bundle reread = cantFail(parsePlan(text, sizes));
+  Bundle reread = cantFail(parsePlan(text, files));
   reread.weights = bundle->weights;
   if (print(reread) != text)
     report_fatal_error("a plan changed on its way through a file");

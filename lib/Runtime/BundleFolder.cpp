@@ -39,15 +39,18 @@ static std::string joinPath(StringRef folder, StringRef file) {
   return std::string(path);
 }
 
-static Error readBlob(const std::string &path, std::optional<uint64_t> size,
+static Error readBlob(const std::string &path, const FileRecord &record,
                       Blob &blob) {
   Expected<std::unique_ptr<MemoryBuffer>> buffer = readFile(path);
   if (!buffer)
     return buffer.takeError();
   blob = std::move(*buffer);
-  if (size && *size != blob.size())
+  if (record.size && *record.size != blob.size())
     return makeError("'{0}' is damaged: expected {1} bytes, but it has {2}",
-                     path, *size, blob.size());
+                     path, *record.size, blob.size());
+  if (record.hash && *record.hash != getHash(blob))
+    return makeError("'{0}' is damaged: it does not match the hash in {1}",
+                     path, kPlanFile);
   return Error::success();
 }
 
@@ -56,23 +59,23 @@ Expected<Bundle> Bundle::read(StringRef folder) {
   Expected<std::unique_ptr<MemoryBuffer>> plan = readFile(planPath);
   if (!plan)
     return addContext("'" + folder + "' is not a bundle", plan.takeError());
-  FileSizes sizes;
-  Expected<Bundle> bundle = parsePlan((*plan)->getBuffer(), sizes);
+  FileRecords files;
+  Expected<Bundle> bundle = parsePlan((*plan)->getBuffer(), files);
   if (!bundle)
     return addContext(planPath, bundle.takeError());
 
-  if (Error error = readBlob(joinPath(folder, getCodeFile(*bundle)), sizes.code,
+  if (Error error = readBlob(joinPath(folder, getCodeFile(*bundle)), files.code,
                              bundle->code))
     return error;
   // Kernels that are wrapped by hand often have no weights.
   std::string weightsPath = joinPath(folder, kWeightsFile);
-  if (sizes.weights.value_or(0) != 0 || fs::exists(weightsPath))
-    if (Error error = readBlob(weightsPath, sizes.weights, bundle->weights))
+  if (files.weights.size.value_or(0) != 0 || fs::exists(weightsPath))
+    if (Error error = readBlob(weightsPath, files.weights, bundle->weights))
       return error;
 
   if (Error error = bundle->verify())
     return addContext(planPath, std::move(error));
-  if (isCpuTarget(bundle->target) && sizes.checksum != getChecksum(*bundle))
+  if (isCpuTarget(bundle->target) && files.checksum != getChecksum(*bundle))
     return makeError("'{0}' is damaged: its kernels and their plan do not "
                      "match the checksum",
                      folder);

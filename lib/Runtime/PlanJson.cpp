@@ -184,7 +184,7 @@ static Error checkVersion(const json::Value &plan) {
   return Error::success();
 }
 
-Expected<Bundle> qdq::parsePlan(StringRef text, FileSizes &sizes) {
+Expected<Bundle> qdq::parsePlan(StringRef text, FileRecords &files) {
   Expected<std::string> decoded = decodeText(text);
   if (!decoded)
     return decoded.takeError();
@@ -201,13 +201,15 @@ Expected<Bundle> qdq::parsePlan(StringRef text, FileSizes &sizes) {
   json::ObjectMapper mapper(*plan, root);
   if (hasOnlyKeys(*plan, root,
                   {"format_version", "target", "cpu_features", "checksum",
-                   "code_size", "weights_size", "inputs", "outputs", "buffers",
-                   "launches"}) &&
+                   "code_size", "code_hash", "weights_size", "weights_hash",
+                   "inputs", "outputs", "buffers", "launches"}) &&
       mapper.map("target", bundle.target) &&
       mapper.mapOptional("cpu_features", bundle.cpuFeatures) &&
-      mapper.mapOptional("checksum", sizes.checksum) &&
-      mapper.map("code_size", sizes.code) &&
-      mapper.map("weights_size", sizes.weights) &&
+      mapper.mapOptional("checksum", files.checksum) &&
+      mapper.map("code_size", files.code.size) &&
+      mapper.map("code_hash", files.code.hash) &&
+      mapper.map("weights_size", files.weights.size) &&
+      mapper.map("weights_hash", files.weights.hash) &&
       mapper.map("inputs", bundle.inputs) &&
       mapper.map("outputs", bundle.outputs) &&
       mapper.map("buffers", bundle.buffers) &&
@@ -288,6 +290,11 @@ static void printLists(json::OStream &json, const Bundle &bundle) {
   printList(json, "launches", bundle.launches);
 }
 
+std::string qdq::getHash(const Blob &file) {
+  return utohexstr(xxh3_64bits(file.getBytes()), /*LowerCase=*/true,
+                   /*Width=*/16);
+}
+
 std::string qdq::getChecksum(const Bundle &bundle) {
   std::string text;
   raw_string_ostream os(text);
@@ -307,7 +314,9 @@ void qdq::printPlan(const Bundle &bundle, raw_ostream &os) {
       json.attribute("checksum", getChecksum(bundle));
     }
     json.attribute("code_size", bundle.code.size());
+    json.attribute("code_hash", getHash(bundle.code));
     json.attribute("weights_size", bundle.weights.size());
+    json.attribute("weights_hash", getHash(bundle.weights));
     printLists(json, bundle);
   });
   os << '\n';

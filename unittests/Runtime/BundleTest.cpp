@@ -137,6 +137,8 @@ TEST_F(BundleFolder, ReadsPlansSavedOnWindows) {
 }
 
 TEST_F(BundleFolder, NamesTheDamagedFile) {
+  put("weights.bin", "xyz");
+  EXPECT_TRUE(failsWith(read(), "weights.bin' is damaged: it does not match"));
   put("weights.bin", "xy");
   EXPECT_TRUE(failsWith(read(), "weights.bin' is damaged: expected 3 bytes"));
   ASSERT_FALSE(sys::fs::remove(folder + "/kernels.hsaco"));
