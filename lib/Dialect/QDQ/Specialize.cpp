@@ -54,7 +54,7 @@ static Type refine(Type type, ArrayRef<int64_t> shape) {
 /// are known, and removes those operands.
 static Shape absorb(ArrayRef<int64_t> list, MutableOperandRange operands) {
   Shape values(list);
-  auto next = operands.begin();
+  auto *next = operands.begin();
   for (int64_t &value : values) {
     if (ShapedType::isStatic(value))
       continue;
