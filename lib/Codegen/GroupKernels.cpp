@@ -64,12 +64,12 @@ static void limitConcatInputs(Block &body) {
 namespace {
 /// The ops that a root's kernel inlines, in order, and what they read.
 struct Slice {
-  Slice(Value root, const Partition &partition);
+  void add(Operation *op, const Partition &partition);
 
   /// Says what bounds the kernel, to name it by.
   StringRef getKind() const;
 
-  SmallVector<Operation *> ops;
+  SetVector<Operation *> ops;
   SetVector<Value> inputs;
 };
 
@@ -78,20 +78,18 @@ struct GroupKernelsPass : qdq::impl::GroupKernelsPassBase<GroupKernelsPass> {
 };
 } // namespace
 
-Slice::Slice(Value root, const Partition &partition) {
-  SetVector<Operation *, SmallVector<Operation *>> found;
-  found.insert(root.getDefiningOp());
-  for (size_t next = 0; next < found.size(); ++next) {
-    for (Value source : getSources(found[next])) {
-      if (getNumElements(source) == 0)
-        continue;
-      if (partition.isInMemory(source))
-        inputs.insert(source);
-      else
-        found.insert(source.getDefiningOp());
-    }
+/// The order follows from the operands alone, so that the same layer gives the
+/// same kernel wherever it stands.
+void Slice::add(Operation *op, const Partition &partition) {
+  for (Value source : getSources(op)) {
+    if (getNumElements(source) == 0)
+      continue;
+    if (partition.isInMemory(source))
+      inputs.insert(source);
+    else if (!ops.contains(source.getDefiningOp()))
+      add(source.getDefiningOp(), partition);
   }
-  ops = found.takeVector();
+  ops.insert(op);
 }
 
 StringRef Slice::getKind() const {
@@ -144,10 +142,9 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
   chooseLayouts(body, partition);
 
   SmallVector<Value> roots = partition.getSortedRoots(body);
-  SmallVector<Slice> slices;
+  std::vector<Slice> slices;
   for (Value root : roots)
-    llvm::sort(slices.emplace_back(root, partition).ops,
-               std::mem_fn(&Operation::isBeforeInBlock));
+    slices.emplace_back().add(root.getDefiningOp(), partition);
 
   OpBuilder builder(function);
   IRMapping dispatched;

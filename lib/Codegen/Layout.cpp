@@ -110,14 +110,22 @@ Dim LayoutChooser::findNaturalDim(IndexSpace &space, const Group &group) {
   return std::nullopt;
 }
 
-/// A weight is free to rearrange, so it follows the kernel's result.
+/// A weight is free to rearrange, so it follows the kernel's result, or else a
+/// reduction that is long enough for threads to share.
 void LayoutChooser::serveWeights(const Group &group) {
+  constexpr int64_t kLongReduction = 128;
   Dim dim = getInnermost(group.getRoot());
   if (!dim)
     return;
-  for (const Access &leaf : group.getLeaves())
-    if (leaf.value.getDefiningOp<plan::WeightOp>())
-      choose(leaf.value, findWalkedDim(leaf.at, group.getRootIndices()[*dim]));
+  for (const Access &leaf : group.getLeaves()) {
+    if (!leaf.value.getDefiningOp<plan::WeightOp>())
+      continue;
+    bool isLong = leaf.isInReduction && leaf.part == Access::Part::Result &&
+                  leaf.loops.back().getMax() >= kLongReduction - 1;
+    choose(leaf.value,
+           findWalkedDim(leaf.at, isLong ? leaf.loops.back()
+                                         : group.getRootIndices()[*dim]));
+  }
 }
 
 void LayoutChooser::transpose(Value tensor, unsigned dim) {

@@ -117,6 +117,13 @@ void GPUBuilder::synchronize() {
   amdgpu::LDSBarrierOp::create(*this);
 }
 
+void GPUBuilder::pin(Value value) {
+  LLVM::InlineAsmOp::create(*this, TypeRange(), value, "", "v",
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+                            /*operand_attrs=*/nullptr);
+}
+
 static bool isGlobal(Value buffer) {
   return !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
       cast<MemRefType>(buffer.getType()));

@@ -58,6 +58,8 @@ public:
   mlir::Value allocateLDS(int64_t bytes);
   /// Waits until the workgroup's threads see each other's writes to LDS.
   void synchronize();
+  /// Makes LLVM finish `value` before it starts any later access.
+  void pin(mlir::Value value);
 
 protected:
   mlir::Value loadBytes(mlir::Value buffer, const Index &address,

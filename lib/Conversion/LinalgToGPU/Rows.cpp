@@ -20,7 +20,7 @@ constexpr int64_t kMaxUnrolledElements = 32;
 
 /// How many consecutive rows read one vector, as the rows of a matrix do.
 static int64_t findSharedRows(const Group &group) {
-  constexpr int64_t kMaxRepeats = 4;
+  constexpr int64_t kMaxRepeats = 8;
   int last = group.getRowDims().find_last();
   if (group.getRowReductions().size() > 1 || group.needsRows() || last < 0)
     return 1;
@@ -76,7 +76,7 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
     threads *= 2;
 
   int64_t repeats = findSharedRows(group);
-  while (repeats > 1 && rows / repeats * threads < threadsToFill)
+  while (repeats > 1 && rows / repeats * threads < threadsToFill / 2)
     repeats /= 2;
   rows /= repeats;
 

@@ -29,10 +29,14 @@ constexpr double kFixedOps = 70;
 constexpr double kLaunchCycles = 3000;
 /// A workgroup is worth starting for this long a use of one matrix unit.
 constexpr int64_t kMinCyclesPerWorkgroup = 2048;
+/// With fewer results than 32x32, it reads too much for what it computes.
+constexpr int64_t kMinFragmentsPerWorkgroup = 4;
 /// The part of the smaller costs that fails to hide behind the largest.
 constexpr double kImperfectOverlap = 0.4;
 /// The cycles that any instruction counts for, on whichever SIMD it runs.
 constexpr double kWorkWeight = 6;
+/// And any byte that a workgroup reads, since all share the caches.
+constexpr double kTrafficWeight = 1.0 / 256;
 
 static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeilSigned(lhs, rhs);
@@ -118,7 +122,7 @@ int64_t CostModel::getRegisters(const Tiling &tiling) const {
 }
 
 double CostModel::getCost(const Tiling &tiling) const {
-  constexpr int64_t kArchitecturalRegisters = 256;
+  constexpr int64_t kArchitecturalRegisters = 256, kSpareRegisters = 24;
   int64_t trips = ceilDiv(matmul.k, tiling.tile[Axis::K]);
   int64_t waves = llvm::product_of(tiling.waves);
   int64_t fragments =
@@ -127,7 +131,8 @@ double CostModel::getCost(const Tiling &tiling) const {
   int64_t others = getRegisters(tiling);
   int64_t resident = chip.registersPerSimd / (results + others) /
                      ceilDiv(waves, chip.simdsPerComputeUnit);
-  if (resident == 0 || results + others > chip.registersPerWave ||
+  if (resident == 0 ||
+      results + others > chip.registersPerWave - kSpareRegisters ||
       std::max(results, others) >= kArchitecturalRegisters)
     return INFINITY;
   resident =
@@ -148,7 +153,7 @@ double CostModel::getCost(const Tiling &tiling) const {
            double(elements) * source.opsPerElement;
     int64_t rows =
         std::min(tiling.tile[axis], axis == Axis::M ? matmul.m : matmul.n);
-    globalBytes += double(rows * tiling.tile[Axis::K] * source.bits) / 8;
+    globalBytes += double(rows * matmul.k * source.bits) / 8 / double(trips);
     if (!tiling.isStaged(axis))
       continue;
     int64_t read = tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
@@ -182,10 +187,13 @@ double CostModel::getCost(const Tiling &tiling) const {
       double(workgroups * trips) * globalBytes / kGlobalBytesPerCycle,
       double(workgroups * trips) * ldsBytes / kLDSBytesPerCycle,
       double(ceilDiv(workgroups, resident) * trips) * kLoadLatency};
-  // Work on a SIMD that would otherwise idle still takes power.
-  double work = double(workgroups * waves) * meanOps;
+
+  // Work that the time hides still takes power, and room in the caches.
+  auto all = double(getWorkgroups(tiling.tile[Axis::M], tiling.tile[Axis::N]));
+  double work = all * double(waves) * meanOps / double(chip.computeUnits);
+  double traffic = all * double(trips) * globalBytes;
   return *llvm::max_element(costs) + kImperfectOverlap * llvm::sum_of(costs) +
-         kWorkWeight * work;
+         kWorkWeight * work + kTrafficWeight * traffic;
 }
 
 void CostModel::consider(Tiling tiling, int64_t ldsBytes) {
@@ -225,13 +233,22 @@ static SmallVector<int64_t> getTileSizes(int64_t size, int64_t waves) {
 
 void CostModel::search(int64_t minWorkgroups) {
   constexpr int64_t kMaxWaves = 8;
+  // The vector unit keeps up with the matrix unit only if a weight that it has
+  // widened serves many rows.
+  constexpr int64_t kRowsPerWidening = 128;
+  int64_t minRows =
+      std::min(kRowsPerWidening,
+               int64_t(llvm::bit_floor(uint64_t(ceilDiv(matmul.m, 2)))));
+  if (sources[Axis::N].opsPerElement == 0 ||
+      getWorkgroups(minRows, kFragmentSize) < minWorkgroups)
+    minRows = 0;
   Tiling tiling{&chip, findInstruction(chip, matmul)};
   auto &[wavesM, wavesN, wavesK] = tiling.waves;
   for (wavesM = 1; wavesM <= kMaxWaves; wavesM *= 2)
     for (wavesN = 1; wavesM * wavesN <= kMaxWaves; wavesN *= 2)
       for (int64_t tileM : getTileSizes(matmul.m, wavesM))
         for (int64_t tileN : getTileSizes(matmul.n, wavesN)) {
-          if (getWorkgroups(tileM, tileN) < minWorkgroups)
+          if (getWorkgroups(tileM, tileN) < minWorkgroups || tileM < minRows)
             break;
           tiling.tile = {tileM, tileN, 0};
           for (wavesK = 1; wavesM * wavesN * wavesK <= kMaxWaves; wavesK *= 2)
@@ -239,13 +256,19 @@ void CostModel::search(int64_t minWorkgroups) {
         }
 }
 
-/// One for every compute unit, if there is the work for them.
+/// One for every compute unit if each would be worth starting. Otherwise as
+/// many as have four times that work, since a small matmul gains little time
+/// from more.
 static int64_t getWantedWorkgroups(const Chip &chip, const Matmul &matmul) {
   const MatrixInstruction *instruction = findInstruction(chip, matmul);
-  int64_t cycles = matmul.batch * ceilDiv(matmul.m, kFragmentSize) *
-                   ceilDiv(matmul.n, kFragmentSize) *
-                   ceilDiv(matmul.k, instruction->depth) * instruction->cycles;
-  return std::min(chip.computeUnits, cycles / kMinCyclesPerWorkgroup);
+  int64_t rows = ceilDiv(matmul.m, kFragmentSize);
+  int64_t fragments = matmul.batch * rows * ceilDiv(matmul.n, kFragmentSize);
+  int64_t wanted = fragments * ceilDiv(matmul.k, instruction->depth) *
+                   instruction->cycles / kMinCyclesPerWorkgroup;
+  // A skinny matmul reads its weights once, however small its tiles are.
+  if (rows > 1)
+    wanted = std::min(wanted, fragments / kMinFragmentsPerWorkgroup);
+  return wanted >= chip.computeUnits ? chip.computeUnits : wanted / 4;
 }
 
 Tiling Tiling::select(const Chip &chip, const Matmul &matmul) {
@@ -258,10 +281,10 @@ Tiling Tiling::select(const Chip &chip, const Matmul &matmul) {
 int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
   // A part holds whole blocks of weights, and enough of them for a loop.
   constexpr int64_t kPartUnit = 128, kMinPart = 256, kMaxParts = 64;
-  constexpr int64_t kLargeTile = 128;
+  constexpr int64_t kLargeTile = 64;
   if (getWantedWorkgroups(chip, matmul) < chip.computeUnits ||
       CostModel(chip, matmul).getWorkgroups(kLargeTile, kLargeTile) >=
-          2 * chip.computeUnits)
+          chip.computeUnits)
     return 1;
 
   int64_t best = 1;
@@ -278,8 +301,9 @@ int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
     // The partial sums are written, and read again.
     double bytes = 8 * double(split.batch * matmul.m * matmul.n);
     if (parts > 1)
-      model.bestCost += kLaunchCycles + bytes / kMemoryBytesPerCycle /
-                                            double(chip.computeUnits);
+      model.bestCost += kLaunchCycles + bytes * (kTrafficWeight +
+                                                 1 / kMemoryBytesPerCycle /
+                                                     double(chip.computeUnits));
     if (model.bestCost < bestCost)
       std::tie(best, bestCost) = std::pair(parts, model.bestCost);
   }

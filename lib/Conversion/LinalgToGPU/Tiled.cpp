@@ -144,6 +144,10 @@ TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
           *accumulator = multiply(lhs, rhs, *accumulator);
           ++accumulator;
         }
+      // LLVM would read far ahead, and spill what it has read.
+      if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+        for (Value sum : accumulators)
+          builder.pin(sum);
     }
     prefetch(hasDirect && tiling.getSteps() > 1);
   }
