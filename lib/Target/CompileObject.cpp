@@ -40,13 +40,16 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
     LLVMInitializeAMDGPUAsmPrinter();
     LLVMInitializeAMDGPUAsmParser();
   });
+  // With gfx11's 16-bit registers, LLVM 22 drops or crashes on some copies of a
+  // uniform value into a high half.
+  std::string features = getTargetFeatures(targetId);
+  features += features.empty() ? "-real-true16" : ",-real-true16";
   Triple triple(kAMDGPUTriple);
   std::string unused;
   return std::unique_ptr<TargetMachine>(
       TargetRegistry::lookupTarget(triple, unused)
-          ->createTargetMachine(triple, targetId.split(':').first,
-                                getTargetFeatures(targetId), TargetOptions(),
-                                Reloc::PIC_));
+          ->createTargetMachine(triple, targetId.split(':').first, features,
+                                TargetOptions(), Reloc::PIC_));
 }
 
 /// LLVM 22 selects `half(a * b)` as a v_fma_mix that adds +0, which turns a

@@ -27,11 +27,13 @@
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/PrettyStackTrace.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/ScopedPrinter.h"
 
 #include "gtest/gtest.h"
 
+#include <cinttypes>
 #include <cmath>
 
 using namespace mlir;
@@ -81,7 +83,9 @@ void Rewrites::forEachGraph(uint64_t count, Check check) {
                               std::pair("QDQ_FIRST_SEED", &first)})
     if (auto text = llvm::sys::Process::GetEnv(name))
       ASSERT_TRUE(llvm::to_integer(*text, *number)) << *text;
+  llvm::EnablePrettyStackTrace();
   for (uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+    llvm::PrettyStackTraceFormat onCrash("seed %" PRIu64, seed);
     RandomGraph graph = makeRandomGraph(context, seed, Variant::Exact);
     ASSERT_TRUE(succeeded(verify(*graph.module))) << "seed " << seed;
     check(graph, seed);
@@ -277,6 +281,13 @@ TEST_F(Rewrites, OptimizedGraphsRunOnTheEmulator) {
   forEachGraph(25, [&](const RandomGraph &graph, uint64_t seed) {
     checkCompiled(graph, seed, getChips()[seed % getChips().size()].name);
   });
+}
+
+/// With 16-bit registers, this one crashes LLVM 22's lowering of copies.
+TEST_F(Rewrites, UniformHalvesCompileForRDNA3) {
+  constexpr uint64_t seed = 2216;
+  checkCompiled(makeRandomGraph(context, seed, Variant::Exact), seed,
+                "gfx1150");
 }
 
 TEST_F(Rewrites, OptimizedGraphsRunOnTheCpu) {
