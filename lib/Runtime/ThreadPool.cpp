@@ -8,7 +8,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <pthread.h>
 #include <system_error>
+#include <utility>
 
 using namespace qdq;
 using Clock = std::chrono::steady_clock;
@@ -36,6 +38,7 @@ static bool spin(Predicate isReady) {
 }
 
 ThreadPool::ThreadPool(unsigned threads) : shares(threads) {
+  sched_getaffinity(0, sizeof(cores), &cores);
   helpers.reserve(threads);
   for (unsigned thread = 1; thread < threads; ++thread) {
     try {
@@ -96,11 +99,25 @@ void ThreadPool::help(unsigned thread) {
     takeChunks(thread);
 }
 
+/// On a busy machine, Linux wakes a thread on its waker's core, and takes
+/// longer to move it than a model takes to run.
+void ThreadPool::keepHelpersOffThisCore() {
+  int core = sched_getcpu();
+  if (core == std::exchange(callerCore, core) || core < 0 ||
+      unsigned(CPU_COUNT(&cores)) < getNumThreads())
+    return;
+  cpu_set_t others = cores;
+  CPU_CLR(core, &others);
+  for (std::thread &helper : helpers)
+    pthread_setaffinity_np(helper.native_handle(), sizeof(others), &others);
+}
+
 void ThreadPool::run(int64_t items, Body body) {
   int threads = std::min<int64_t>(getNumThreads(), items);
   if (threads <= 1)
     return body(0, 0, items);
 
+  keepHelpersOffThisCore();
   int chunksPerShare = std::min(items / threads, kMaxChunksPerShare);
   loop = {body, items, chunksPerShare, chunksPerShare * threads};
   unfinishedChunks = loop.chunks;

@@ -12,6 +12,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <sched.h>
 #include <thread>
 #include <vector>
 
@@ -55,6 +56,7 @@ private:
   /// Gives false if the pool is stopping.
   bool waitForWork(unsigned thread);
   void takeChunks(unsigned thread);
+  void keepHelpersOffThisCore();
 
   Loop loop;
   alignas(kCacheLine) std::atomic<int> unfinishedChunks = 0;
@@ -64,6 +66,10 @@ private:
   std::mutex mutex;
   std::condition_variable wakeUp;
   std::vector<std::thread> helpers;
+  /// The cores that the pool was allowed, and the one that the caller was last
+  /// on.
+  cpu_set_t cores = {};
+  int callerCore = -1;
 };
 
 } // namespace qdq

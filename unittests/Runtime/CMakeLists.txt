@@ -1,6 +1,7 @@
 qdq_add_unittest(Runtime
   BundleTest.cpp
   TensorTest.cpp
+  ThreadPoolTest.cpp
 
   LINK
   QDQ::Runtime
