@@ -8,6 +8,7 @@
 // a second. A figure is the best of several trials, and 0 if the CPU lacks the
 // instruction.
 
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,23 @@ static double getSeconds(void) {
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+/// Uses the `number`th of the cores that this process may run on.
+static pthread_t startOnCore(int number, void *(*task)(void *), void *memory) {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof(cores), &cores);
+  number %= CPU_COUNT(&cores);
+  for (int core = 0; core < CPU_SETSIZE; ++core)
+    if (CPU_ISSET(core, &cores) && number-- != 0)
+      CPU_CLR(core, &cores);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setaffinity_np(&attributes, sizeof(cores), &cores);
+  pthread_t thread;
+  pthread_create(&thread, &attributes, task, memory);
+  pthread_attr_destroy(&attributes);
+  return thread;
+}
+
 static double measure(void *(*task)(void *), double work, int threads,
                       void **memory) {
   double best = 0;
@@ -76,7 +94,7 @@ static double measure(void *(*task)(void *), double work, int threads,
     void *isSupported = NULL;
     double start = getSeconds();
     for (int i = 0; i < threads; ++i)
-      pthread_create(&ids[i], NULL, task, memory[i]);
+      ids[i] = startOnCore(i, task, memory[i]);
     for (int i = 0; i < threads; ++i)
       pthread_join(ids[i], &isSupported);
     double rate = work * threads / (getSeconds() - start) * 1e-9;

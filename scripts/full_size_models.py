@@ -145,8 +145,11 @@ class Calibration(quantization.CalibrationDataReader):
         return next(self.images, None)
 
 
-def prepare_resnet(path: Path) -> list[Feed]:
-    quantization.quantize_static(build_resnet(), path, Calibration(), per_channel=True)
+def prepare_resnet(path: Path, activations: str) -> list[Feed]:
+    kind = quantization.QuantType[activations]
+    quantization.quantize_static(
+        build_resnet(), path, Calibration(), per_channel=True, activation_type=kind
+    )
     return [make_image(0)]
 
 
@@ -232,7 +235,9 @@ MODELS = {
     "minilm_int8": Model(lambda path: prepare_minilm(path, "quantized"), 0.05),
     "minilm_int4": Model(lambda path: prepare_minilm(path, "q4"), 1e-4),
     "minilm_int4_f16": Model(lambda path: prepare_minilm(path, "q4f16"), 0.01),
-    "resnet50_qdq": Model(prepare_resnet, 0.05),
+    "resnet50_qdq": Model(lambda path: prepare_resnet(path, "QInt8"), 0.05),
+    # The form that ONNX Runtime is fastest on, on x86.
+    "resnet50_qdq_u8": Model(lambda path: prepare_resnet(path, "QUInt8"), 0.05),
     "smollm2_int4": Model(prepare_decoder, 1e-4),
 }
 
