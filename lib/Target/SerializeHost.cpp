@@ -34,7 +34,7 @@ using namespace qdq;
 /// The emitters have already vectorized, tiled and unrolled.
 constexpr llvm::StringLiteral kPasses =
     "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(loop-rotate,licm),early-cse<memssa>,"
+    "reassociate,loop-mssa(loop-rotate,licm),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg)";
 
 static std::unique_ptr<llvm::TargetMachine> createMachine(const Cpu &cpu) {
@@ -47,6 +47,9 @@ static std::unique_ptr<llvm::TargetMachine> createMachine(const Cpu &cpu) {
   if (!cpu.features.empty())
     for (StringRef feature : llvm::split(cpu.features, ','))
       features.push_back(("+" + feature).str());
+  // By default, LLVM splits vpdpwssd in two to shorten its latency.
+  if (cpu.dot == Cpu::Dot::Bytes)
+    features.emplace_back("+fast-dpwssd");
   llvm::Triple triple(llvm::sys::getProcessTriple());
   std::string unused;
   return std::unique_ptr<llvm::TargetMachine>(
@@ -70,6 +73,9 @@ static void addEntryPoint(llvm::Function &kernel) {
       llvm::GlobalValue::ExternalLinkage, "", kernel.getParent());
   entry->takeName(&kernel);
   kernel.setName(entry->getName() + ".body");
+  // Otherwise a spilled vector may straddle two cache lines.
+  kernel.addFnAttr(llvm::Attribute::getWithStackAlignment(kernel.getContext(),
+                                                          llvm::Align(64)));
   kernel.setLinkage(llvm::GlobalValue::InternalLinkage);
 
   builder.SetInsertPoint(
