@@ -15,6 +15,7 @@ qdq_add_library(Codegen MLIR
   ShareKernels.cpp
   ShortenQuantize.cpp
   SplitReductions.cpp
+  Quantize.cpp
   TensorBuilder.cpp
   Weights.cpp
 

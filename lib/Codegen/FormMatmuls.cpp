@@ -106,7 +106,8 @@ static bool alignWindow(Contraction contraction, AffineMap map,
   int64_t channels = 1;
   if (roles.k.size() > roles.windows) {
     int64_t &range = roles.ranges[roles.k.back()];
-    if (range % (perAccess / 2) == 0)
+    // Two half accesses will do, if each is a whole word.
+    if (range % (accessBits > 32 ? perAccess / 2 : perAccess) == 0)
       return isStrided(contraction.lhs.value, map, roles.ranges,
                        roles.k.back());
     channels = range = int64_t(llvm::alignTo(

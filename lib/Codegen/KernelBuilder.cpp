@@ -25,7 +25,7 @@ int64_t qdq::getWidth(Value value) {
   return type ? type.getNumElements() : 1;
 }
 
-static Type getVectorType(Type elementType, int64_t width) {
+Type qdq::getVectorType(Type elementType, int64_t width) {
   return width == 1 ? elementType : VectorType::get({width}, elementType);
 }
 

@@ -16,6 +16,8 @@ namespace qdq {
 
 /// The elements of a vector; 1 for a scalar.
 int64_t getWidth(mlir::Value value);
+/// A vector of `width`, or the scalar for a width of 1.
+mlir::Type getVectorType(mlir::Type elementType, int64_t width);
 
 /// A builder for the body of one kernel, which it fills front to back.
 ///

@@ -4,13 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Codegen/Quantize.h"
 #include "QDQ/Codegen/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace qdq {
@@ -19,46 +19,12 @@ namespace qdq {
 } // namespace qdq
 
 using namespace mlir;
+using namespace qdq;
 
-/// The floats around this one are the integers, so adding it rounds half to
-/// even and leaves the result in the low bits.
-constexpr float kRounder = 0x1.8p23F;
-/// Bounds the codes and zero points of 16-bit storage.
-constexpr float kMaxCode = 0x1p16F;
 /// Preparing a divisor costs as much as this many divisions save.
 constexpr int64_t kMinDivisions = 4;
 
-static std::optional<float> getConstant(Value value) {
-  APFloat constant(0.0F);
-  if (!value || !matchPattern(value, m_ConstantFloat(&constant)))
-    return std::nullopt;
-  return constant.convertToFloat();
-}
-
-static Value skipBroadcast(Value value) {
-  auto broadcast = value.getDefiningOp<vector::BroadcastOp>();
-  return broadcast ? broadcast.getSource() : value;
-}
-
-static bool isCode(Value value) {
-  if (std::optional<float> constant = getConstant(value))
-    return std::abs(*constant) <= kMaxCode && std::rint(*constant) == *constant;
-  Operation *op = skipBroadcast(value).getDefiningOp();
-  return isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op) &&
-         getElementTypeOrSelf(op->getOperand(0)).getIntOrFloatBitWidth() <= 16;
-}
-
 namespace {
-/// trunci(fptosi(min(max(roundeven(real) + zeroPoint, low), high)))
-struct Quantize {
-  static std::optional<Quantize> match(arith::TruncIOp op);
-
-  Value real;
-  /// May be null.
-  Value zeroPoint;
-  float low, high;
-};
-
 /// x / scale = (x * power) / mantissa, where `power` is a power of two that
 /// keeps the steps of the division far from overflow and underflow.
 struct Divisor {
@@ -104,27 +70,6 @@ struct ShortenQuantizePass
 };
 } // namespace
 
-std::optional<Quantize> Quantize::match(arith::TruncIOp op) {
-  auto cast = op.getIn().getDefiningOp<arith::FPToSIOp>();
-  auto min = cast ? cast.getIn().getDefiningOp<arith::MinNumFOp>() : nullptr;
-  auto max = min ? min.getLhs().getDefiningOp<arith::MaxNumFOp>() : nullptr;
-  if (!max || !getElementTypeOrSelf(max.getType()).isF32() ||
-      getElementTypeOrSelf(op.getType()).getIntOrFloatBitWidth() > 16)
-    return std::nullopt;
-  std::optional<float> low = getConstant(max.getRhs());
-  std::optional<float> high = getConstant(min.getRhs());
-  if (!low || !high || !isCode(max.getRhs()) || !isCode(min.getRhs()))
-    return std::nullopt;
-
-  Value rounded = max.getLhs(), zeroPoint;
-  if (auto sum = rounded.getDefiningOp<arith::AddFOp>())
-    std::tie(rounded, zeroPoint) = std::pair(sum.getLhs(), sum.getRhs());
-  auto round = rounded.getDefiningOp<math::RoundEvenOp>();
-  if (!round || (zeroPoint && !isCode(zeroPoint)))
-    return std::nullopt;
-  return Quantize{round.getOperand(), zeroPoint, *low, *high};
-}
-
 /// The correctly rounded quotient, given the correctly rounded reciprocal and
 /// no overflow or underflow (Brisebarre, Muller and Raina, 2004).
 Value Shortener::divide(Value dividend, Value divisor, Value reciprocal) {
@@ -168,9 +113,9 @@ Divisor Shortener::prepare(Value scale) {
 Value Shortener::roundWithConstants(const Quantize &quantize) {
   auto division = quantize.real.getDefiningOp<arith::DivFOp>();
   std::optional<float> scale =
-      getConstant(division ? division.getRhs() : nullptr);
+      getFloatConstant(division ? division.getRhs() : nullptr);
   std::optional<float> zeroPoint =
-      quantize.zeroPoint ? getConstant(quantize.zeroPoint) : 0.0F;
+      quantize.zeroPoint ? getFloatConstant(quantize.zeroPoint) : 0.0F;
   if (!scale || !zeroPoint || !(*scale > 0x1p-60F && *scale < 0x1p60F))
     return {};
 

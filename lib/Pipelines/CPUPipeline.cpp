@@ -31,8 +31,7 @@ using namespace mlir;
 void qdq::buildCPUPlanPipeline(OpPassManager &passes, StringRef target,
                                bool int8Activations) {
   buildPlanPipeline(passes, [&](OpPassManager &graph) {
-    graph.addPass(createPadChannelsPass({target.str()}));
-    graph.addPass(createFormMatmulsPass());
+    graph.addPass(createFormMatmulsPass({/*accessBits=*/32}));
     graph.addPass(createPrepareCPUMatmulsPass({target.str(), int8Activations}));
   });
   passes.addPass(createSelectCPUSchedulesPass({target.str()}));
@@ -43,6 +42,8 @@ void qdq::buildCPUKernelPipeline(OpPassManager &passes, StringRef target) {
   OpPassManager &module = passes.nest<ModuleOp>();
   OpPassManager &kernels = module.nest<func::FuncOp>();
   kernels.addPass(createCSEPass());
+  kernels.addPass(createShortenCPUQuantizePass({target.str()}));
+  kernels.addPass(createPairProductsPass({target.str()}));
   kernels.addPass(createExpandNarrowFloatsPass());
   kernels.addPass(createExpandHostOpsPass({target.str()}));
   kernels.addPass(createSCFToControlFlowPass());

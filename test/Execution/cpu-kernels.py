@@ -94,6 +94,21 @@ for channels, group, window in (3, 1, 5), (8, 1, 3), (12, 2, 1), (19, 19, 3):
     check("ConvInteger", Input(x), w, np.array(131, np.uint8), **geometry)
 
 
+check(
+    "ConvInteger",
+    Input(codes(np.int8, 1, 80, 5, 7)),
+    codes(np.int8, 80, 1, 3, 3),
+    group=80,
+    pads=[1] * 4,
+)
+
+# Ties, both ends of the range and far beyond, in rows that take the widest vectors.
+steps = np.r_[np.arange(-300, 300, 0.5), 1e9, -1e9].astype(np.float32)
+for zero_point in np.uint8(3), np.uint8(128), np.int8(-7):
+    x = rng.permutation(steps) * np.float32(0.25)
+    check("QuantizeLinear", Input(x), np.array(0.25, np.float32), np.array(zero_point))
+
+
 def pack(values, bits):
     """Rows are padded to whole bytes."""
     count = 8 // bits
@@ -139,6 +154,8 @@ check("Softmax", Input(reals(70, 203)), tolerance=1e-6)
 check("Softmax", Input(reals(2, 5, 77)), axis=1, tolerance=1e-6)
 check("LayerNormalization", Input(reals(9, 1001)), reals(1001), reals(1001), tolerance=1e-5)
 check("ReduceMax", Input(codes(np.int8, 5, 3, 99)), np.array([0, 2]))
+check("ReduceMin", Input(reals(6, 45).astype(np.float16)), np.array([1]))
+check("ReduceMax", Input(-np.abs(reals(6, 150))), np.array([1]))
 check("Transpose", Input(codes(np.int16, 2, 37, 45)), perm=[0, 2, 1])
 check("Pad", Input(reals(3, 100)), np.array([1, 3, 0, 2]))
 check("Concat", Input(reals(4, 33)), Input(reals(4, 70)), axis=1)

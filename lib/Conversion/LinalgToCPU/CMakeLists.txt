@@ -2,15 +2,17 @@ qdq_add_library(LinalgToCPU MLIR
   Blocked.cpp
   Blocking.cpp
   CPUBuilder.cpp
+  Instructions.cpp
   LinalgToCPU.cpp
   LoopNest.cpp
   PackWeights.cpp
-  PadChannels.cpp
+  PairProducts.cpp
   Pointwise.cpp
   PrepareMatmuls.cpp
   Product.cpp
   Rows.cpp
   ScaledProduct.cpp
+  ShortenQuantize.cpp
 
   LINK
   QDQ::Codegen

@@ -70,12 +70,13 @@ Value CPUBuilder::allocate(int64_t bytes) {
                                 getArgument(Workspace), offset, ValueRange());
 }
 
-void CPUBuilder::prefetch(Value argument, const Index &address) {
-  constexpr uint32_t kIntoL2 = 2;
+void CPUBuilder::prefetch(Value argument, const Index &address,
+                          bool isNeededSoon) {
   memref::PrefetchOp::create(
       *this,
       function->getArgument(cast<BlockArgument>(argument).getArgNumber()),
-      materializeAddress(address), /*isWrite=*/false, kIntoL2,
+      materializeAddress(address), /*isWrite=*/false,
+      /*localityHint=*/isNeededSoon ? 3 : 2,
       /*isDataCache=*/true);
 }
 

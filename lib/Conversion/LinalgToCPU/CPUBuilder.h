@@ -59,8 +59,9 @@ public:
 
   /// A buffer that only the running thread uses.
   mlir::Value allocate(int64_t bytes);
-  /// Asks for the cache line at `address` in the kernel's `argument`.
-  void prefetch(mlir::Value argument, const Index &address);
+  /// Asks for the cache line at `address` in the kernel's `argument`: into the
+  /// L1 cache if it `isNeededSoon`, and otherwise into L2.
+  void prefetch(mlir::Value argument, const Index &address, bool isNeededSoon);
 
   //===--------------------------------------------------------------------===//
   // Loops

@@ -67,6 +67,7 @@ static LogicalResult emit(plan::KernelOp kernel, const Cpu &cpu,
     return failure();
   CPUBuilder builder(kernel, cpu);
   Attribute schedule = getSchedule(kernel, builder.getGroup(), cpu);
+  emitUniformReductions(builder);
   if (auto blocked = dyn_cast<plan::BlockedAttr>(schedule)) {
     if (failed(emitBlocked(kernel, blocked, builder)))
       return failure();

@@ -128,8 +128,15 @@ static bool canMerge(const Group &group, const Atom *outer, const Atom *inner) {
   };
   requireLinear(getPosition(group.getAccesses().front()));
   forEachBorder(group, requireLinear);
+  // The parameters of a few channels make the same vector at every step.
+  constexpr int64_t kFewChannels = 32;
+  bool repeatsInVector =
+      inner->extent <= kFewChannels && llvm::isPowerOf2_64(inner->extent);
   for (const Access &access : group.getAccesses()) {
     auto generic = access.value.getDefiningOp<linalg::GenericOp>();
+    if (access.isLeaf && repeatsInVector &&
+        !getPosition(access).dependsOn(outer))
+      continue;
     if (access.isLeaf)
       requireLinear(getPosition(access));
     else if (generic && generic.hasIndexSemantics())

@@ -56,6 +56,40 @@ static void emitTransposed(CPUBuilder &builder, LoopNest nest, size_t readLoop,
       });
 }
 
+/// Whether the weights of a window change along the last loop but not along the
+/// one around it, as in a depthwise convolution.
+static bool reusesWeights(const Group &group, const LoopNest &nest) {
+  const Atom *channel = getVariable(nest.getInnerVariable());
+  if (nest.size() < 3 || channel->extent != nest.getLength())
+    return false;
+  return llvm::any_of(group.getLeaves(), [&](const Access &leaf) {
+    Index position = getPosition(leaf);
+    return leaf.isInReduction && position.dependsOn(channel) &&
+           !position.dependsOn(getVariable(nest.getVariable(nest.size() - 2)));
+  });
+}
+
+/// Keeps memory busy with the tensors that no cache holds. By itself, a core
+/// looks ahead too little once each vector takes more than a few instructions.
+static void prefetchStreams(CPUBuilder &builder, ArrayRef<Index> first,
+                            const Atom *variable, int64_t width) {
+  constexpr int64_t kLargeBytes = 2 << 20, kHeadStart = 6 << 10;
+  for (const Access &leaf : builder.getGroup().getLeaves()) {
+    if (!leaf.isAligned ||
+        plan::getStorageBytes(leaf.value.getType()) < kLargeBytes ||
+        getPosition(leaf).getStep(variable) != 1)
+      continue;
+    int64_t bits = plan::getStorageBits(leaf.value.getType());
+    Index address = linearize(builder.getGroup().locate(leaf, first),
+                              getShape(leaf.value)) *
+                    bits / 8;
+    for (int64_t offset = 0; offset * 8 < width * bits;
+         offset += kCacheLineBytes)
+      builder.prefetch(leaf.value, address + kHeadStart + offset,
+                       /*isNeededSoon=*/true);
+  }
+}
+
 /// For packed results whose rows start within a byte.
 static void emitUnalignedRows(CPUBuilder &builder, int64_t width) {
   Value root = builder.getGroup().getRoot();
@@ -93,10 +127,27 @@ void qdq::emitPointwise(CPUBuilder &builder, int64_t maxWidth) {
   if (nest.getLength() % perByte != 0)
     return emitUnalignedRows(builder, nest.size() == 1 ? maxWidth : perByte);
 
-  nest.distribute(builder, maxWidth,
-                  [&](const Index &outer, const Index &start, int64_t width) {
-                    Indices at =
-                        nest.getIndices(outer, start + builder.getLane(width));
-                    builder.storeResult(builder.evaluateRoot(at), at);
-                  });
+  if (reusesWeights(group, nest)) {
+    LoopNest pixels = nest.extract(nest.size() - 2);
+    nest.distribute(
+        builder, maxWidth,
+        [&](const Index &outer, const Index &start, int64_t width) {
+          builder.forEach(pixels.getLength(), [&](const Index &pixel) {
+            Indices at =
+                join(nest.getIndices(outer, start + builder.getLane(width)),
+                     pixels.getIndices(0, pixel));
+            builder.storeResult(builder.evaluateRoot(at), at);
+          });
+        });
+    return;
+  }
+
+  nest.distribute(
+      builder, maxWidth,
+      [&](const Index &outer, const Index &start, int64_t width) {
+        prefetchStreams(builder, nest.getIndices(outer, start),
+                        getVariable(nest.getInnerVariable()), width);
+        Indices at = nest.getIndices(outer, start + builder.getLane(width));
+        builder.storeResult(builder.evaluateRoot(at), at);
+      });
 }

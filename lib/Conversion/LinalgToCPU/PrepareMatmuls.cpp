@@ -44,6 +44,29 @@ struct PrepareCPUMatmulsPass
 };
 } // namespace
 
+/// Makes `use` read a copy in memory.
+static void storeOperand(OpOperand &use) {
+  TensorBuilder builder(use.getOwner());
+  ArrayRef<int64_t> shape = getShape(use.get());
+  use.set(builder.copy(use.get(), builder.getMultiDimIdentityMap(shape.size()),
+                       shape));
+  use.get().getDefiningOp()->setAttr(kStoredAttrName, builder.getUnitAttr());
+}
+
+/// Spares a depthwise convolution a test of the borders at each tap.
+static void storePaddedOperands(const Contraction &contraction) {
+  linalg::GenericOp op = contraction.op;
+  int64_t reads = llvm::product_of(op.getStaticLoopRanges());
+  for (OpOperand *use : op.getDpsInputOperands()) {
+    while (isView(use->get().getDefiningOp()) &&
+           !use->get().getDefiningOp<tensor::PadOp>())
+      use = &use->get().getDefiningOp()->getOpOperand(0);
+    if (use->get().getDefiningOp<tensor::PadOp>() &&
+        reads >= 2 * getNumElements(use->get()))
+      storeOperand(*use);
+  }
+}
+
 /// Has the left operand's source stored where the kernel could not read it in
 /// place: if a window slides over its padding, or if it is an input that does
 /// not lie along K. One copy costs less than staging each element of each
@@ -55,22 +78,16 @@ static void storeSource(const Matmul &matmul) {
   Value last = lhs;
   Origin origin = findOrigin(lhs, at, [&](Value value) {
     reader = std::exchange(last, value);
-    return false;
+    return value.getDefiningOp() &&
+           value.getDefiningOp()->hasAttr(kStoredAttrName);
   });
   bool isPadded = origin.tensor.getDefiningOp<tensor::PadOp>() &&
                   getNumElements(lhs) > getNumElements(origin.tensor);
   bool isAcross = isa<BlockArgument>(origin.tensor) &&
                   getGroupSize(matmul) > 1 && matmul.k > 1 &&
                   origin.getPosition().getStep(getVariable(at[2])) > 1;
-  if (origin.tensor == lhs || (!isPadded && !isAcross))
-    return;
-
-  TensorBuilder builder(reader.getDefiningOp());
-  ArrayRef<int64_t> shape = getShape(origin.tensor);
-  Value stored = builder.copy(
-      origin.tensor, builder.getMultiDimIdentityMap(shape.size()), shape);
-  stored.getDefiningOp()->setAttr(kStoredAttrName, builder.getUnitAttr());
-  reader.getDefiningOp()->setOperand(0, stored);
+  if (origin.tensor != lhs && (isPadded || isAcross))
+    storeOperand(reader.getDefiningOp()->getOpOperand(0));
 }
 
 bool CPUMatmulPreparer::mayQuantizeLhs(const ScaledWeights &weights) const {
@@ -143,6 +160,11 @@ void PrepareCPUMatmulsPass::runOnOperation() {
   const Cpu *cpu = lookUpCpu(getOperation(), target);
   if (!cpu || failed(verifyIsPlannable(getOperation())))
     return signalPassFailure();
+  for (Operation &op : getOperation().getOps())
+    if (std::optional<Contraction> contraction = Contraction::match(&op);
+        contraction && !Matmul::match(&op))
+      storePaddedOperands(*contraction);
+
   auto prepare = [&](const Matmul &matmul, ConstantSizes &constants) {
     return CPUMatmulPreparer(matmul, *cpu, int8Activations, constants)
         .run(cpu->name);

@@ -6,11 +6,9 @@
 
 #include "Conversion/LinalgToCPU/Product.h"
 
+#include "Conversion/LinalgToCPU/Instructions.h"
 #include "Conversion/LinalgToCPU/LoopNest.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -244,61 +242,31 @@ void Product::prefetchNextBlock(const TilePlace &place, const Index &step,
   int64_t bits = plan::getStorageBits(block.tensor.getType());
   int64_t bytes = blocking.depth * blocking.getColumns() * bits / 8;
   // A lone tile streams through its weights, and needs only a head start.
-  constexpr int64_t kHeadStart = 4096;
-  Index next = block.getPosition() * bits / 8 +
-               (blocking.getTiles() == 1 ? kHeadStart : bytes);
-  if (blocking.getTiles() > 1)
-    next = next % plan::getStorageBytes(block.tensor.getType());
+  constexpr int64_t kHeadStart = 2048;
+  bool streams = blocking.getTiles() == 1;
+  Index next = block.getPosition() * bits / 8;
+  next = streams
+             ? next + kHeadStart
+             : (next + bytes) % plan::getStorageBytes(block.tensor.getType());
   int64_t share = divideCeilSigned(bytes, steps * blocking.getTiles());
   for (int64_t offset = 0; offset < share; offset += kCacheLineBytes)
     builder.prefetch(block.tensor,
-                     next + (place.tile * steps + step) * share + offset);
+                     next + (place.tile * steps + step) * share + offset,
+                     streams);
 }
 
 //===----------------------------------------------------------------------===//
 // Arithmetic
 //===----------------------------------------------------------------------===//
 
-Value Product::callIntrinsic(const Twine &name, Type type,
-                             ValueRange operands) {
-  return LLVM::CallIntrinsicOp::create(
-             builder, type, builder.getStringAttr("llvm.x86." + name), operands)
-      .getResult(0);
-}
-
-Value Product::multiplyAddBytes(Value unsignedBytes, Value signedBytes,
-                                Value sum) {
-  if (builder.getCpu().dot == Cpu::Dot::Bytes)
-    return callIntrinsic("avx512.vpdpbusd." + Twine(blocking.lanes * 32),
-                         sum.getType(), {sum, unsignedBytes, signedBytes});
-  auto words = VectorType::get({2 * blocking.lanes}, builder.getI16Type());
-  Value pairs =
-      callIntrinsic("avx2.pmadd.ub.sw", words, {unsignedBytes, signedBytes});
-  return multiplyAdd(
-      pairs, createScalarOrSplatConstant(builder, builder.getLoc(), words, 1),
-      sum);
-}
-
 Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
   if (getElementTypeOrSelf(lhs).isF32())
     return vector::FMAOp::create(builder, lhs, rhs, sum);
-  if (builder.getCpu().dot == Cpu::Dot::Bytes)
-    return matmul.lhs.isUnsigned ? multiplyAddBytes(lhs, rhs, sum)
-                                 : multiplyAddBytes(rhs, lhs, sum);
-  // The bytes were widened, since vpmaddubsw saturates at 255 * 127 * 2.
-  if (builder.getCpu().dot == Cpu::Dot::Words)
-    return arith::AddIOp::create(
-        builder, sum,
-        callIntrinsic("avx2.pmadd.wd", sum.getType(), {lhs, rhs}));
-
-  Type wide = cast<VectorType>(lhs.getType()).clone(builder.getI32Type());
-  lhs = arith::ExtSIOp::create(builder, wide, lhs);
-  rhs = arith::ExtSIOp::create(builder, wide, rhs);
-  auto pairs = vector::DeinterleaveOp::create(
-      builder, arith::MulIOp::create(builder, lhs, rhs));
-  return arith::AddIOp::create(
-      builder, sum,
-      arith::AddIOp::create(builder, pairs.getRes1(), pairs.getRes2()));
+  if (matmul.lhs.getBits() == 16)
+    return multiplyAddWords(builder, builder.getCpu(), lhs, rhs, sum);
+  if (!matmul.lhs.isUnsigned)
+    std::swap(lhs, rhs);
+  return multiplyAddBytes(builder, builder.getCpu(), lhs, rhs, sum);
 }
 
 Sums Product::accumulate(const TilePlace &place, Sums sums) {

@@ -59,11 +59,6 @@ protected:
                          int64_t steps);
 
   mlir::Value multiplyAdd(mlir::Value lhs, mlir::Value rhs, mlir::Value sum);
-  /// Without VNNI, this needs AVX2 and unsigned bytes below 128.
-  mlir::Value multiplyAddBytes(mlir::Value unsignedBytes,
-                               mlir::Value signedBytes, mlir::Value sum);
-  mlir::Value callIntrinsic(const llvm::Twine &name, mlir::Type type,
-                            mlir::ValueRange operands);
 
   const Matmul &matmul;
   const Blocking &blocking;

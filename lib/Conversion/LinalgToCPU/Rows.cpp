@@ -8,6 +8,8 @@
 #include "Conversion/LinalgToCPU/Schedules.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -37,6 +39,134 @@ bool qdq::prefersRows(const Group &group) {
 }
 
 namespace {
+/// Computes a reduction in whichever form combines fastest.
+///
+/// x86's float maximum ignores the sign of a zero and favours one operand's
+/// NaN, so IEEE's takes six instructions, each waiting for the last. Floats
+/// become integers of the same order instead, with NaN where it wins or loses.
+class Combiner {
+public:
+  Combiner(CPUBuilder &builder, Operation *op)
+      : builder(builder), op(op), type(op->getResult(0).getType()),
+        isMaximum(isa<arith::MaximumFOp, arith::MaxNumFOp>(op)),
+        hasKeys((type.isF32() || type.isFloat(16)) &&
+                (isMaximum || isa<arith::MinimumFOp, arith::MinNumFOp>(op))) {}
+
+  Value enter(Value value) const {
+    if (!hasKeys)
+      return value;
+    if (!type.isF32())
+      value = arith::ExtFOp::create(
+          builder, getVectorType(builder.getF32Type(), getWidth(value)), value);
+    Value isNaN =
+        arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, value, value);
+    Value key = flipNegatives(builder.bitcast(value, builder.getI32Type()));
+    bool isOnTop = isa<arith::MaximumFOp, arith::MinNumFOp>(op);
+    return builder.select(
+        isNaN, getConstant(key, isOnTop ? INT32_MAX : INT32_MIN), key);
+  }
+  Value combine(Value lhs, Value rhs) const {
+    if (!hasKeys)
+      return builder.apply(op, {lhs, rhs});
+    return isMaximum ? Value(arith::MaxSIOp::create(builder, lhs, rhs))
+                     : arith::MinSIOp::create(builder, lhs, rhs);
+  }
+  Value combineLanes(Value vector) const {
+    if (!hasKeys || getWidth(vector) == 1)
+      return builder.reduceLanes(op, vector);
+    return vector::ReductionOp::create(builder,
+                                       isMaximum ? vector::CombiningKind::MAXSI
+                                                 : vector::CombiningKind::MINSI,
+                                       vector);
+  }
+  Value leave(Value value) const {
+    if (!hasKeys)
+      return value;
+    value = builder.bitcast(flipNegatives(value), builder.getF32Type());
+    return type.isF32() ? value : arith::TruncFOp::create(builder, type, value);
+  }
+
+private:
+  Value getConstant(Value like, int64_t value) const {
+    return createScalarOrSplatConstant(builder, builder.getLoc(),
+                                       like.getType(), value);
+  }
+  Value flipNegatives(Value bits) const {
+    Value sign = arith::ShRSIOp::create(builder, bits, getConstant(bits, 31));
+    return arith::XOrIOp::create(
+        builder, bits,
+        arith::AndIOp::create(builder, sign, getConstant(bits, INT32_MAX)));
+  }
+
+  CPUBuilder &builder;
+  Operation *op;
+  Type type;
+  bool isMaximum, hasKeys;
+};
+} // namespace
+
+static int64_t getUnrolledVectors(const CPUBuilder &builder,
+                                  const LoopNest &nest, int64_t width) {
+  int64_t lanes = builder.getCpu().getLanes();
+  bool isReused =
+      builder.getGroup().needsRows() && nest.size() == 1 && width >= lanes;
+  return isReused ? kMaxUnrolledRegisters * lanes / width : 1;
+}
+
+/// The element `at` of a reduction, in vectors of up to `maxWidth`.
+static Value reduce(CPUBuilder &builder, const Access &reduction,
+                    ArrayRef<Index> at, int64_t maxWidth) {
+  auto result = cast<OpResult>(reduction.value);
+  auto op = cast<GenericOp>(result.getOwner());
+  Operation *sum = getCombiner(op);
+  Combiner combiner(builder, sum);
+  Value neutral = combiner.enter(
+      arith::ConstantOp::create(builder, *arith::getNeutralElement(sum)));
+  const Group &group = builder.getGroup();
+  LoopNest nest(group, group.getReducedIndices(reduction));
+  VectorCover cover(nest.getLength(),
+                    chooseWidth(group, nest.getInnerVariable(), maxWidth));
+
+  auto evaluate = [&](const Index &outer, const Index &start, int64_t width) {
+    Indices reduced = nest.getIndices(outer, start + builder.getLane(width));
+    Value summand = builder.getEvaluator().evaluateSummand(
+        sum, getLoopIndices(result, at, reduced));
+    return builder.splat(combiner.enter(summand), width);
+  };
+  auto reduceRun = [&](const Index &outer, ValueRange totals) {
+    auto addVector = [&](const Index &number, ValueRange total) {
+      return SmallVector<Value>{combiner.combine(
+          total[0], evaluate(outer, number * cover.width, cover.width))};
+    };
+    SmallVector<Value> next =
+        cover.count <= getUnrolledVectors(builder, nest, cover.width)
+            ? KernelBuilder::emitUnrolled(cover.count, totals[0], addVector)
+            : builder.emitLoop(cover.count, totals[0], addVector);
+    if (cover.tailWidth) {
+      Value isNew = arith::CmpIOp::create(
+          builder, arith::CmpIPredicate::uge,
+          builder.materialize(builder.getLane(cover.tailWidth) +
+                              cover.tailStart),
+          builder.splat(builder.materialize(cover.count * cover.width),
+                        cover.tailWidth));
+      Value tail = builder.select(
+          isNew, evaluate(outer, cover.tailStart, cover.tailWidth), neutral);
+      next.push_back(combiner.combine(totals[1], tail));
+    }
+    return next;
+  };
+
+  SmallVector<Value> totals = {builder.splat(neutral, cover.width)};
+  if (cover.tailWidth)
+    totals.push_back(builder.splat(neutral, cover.tailWidth));
+  Value total = combiner.enter(
+      builder.getEvaluator().evaluate(op.getDpsInits().front(), at));
+  for (Value part : builder.emitLoop(nest.getOuterCount(), totals, reduceRun))
+    total = combiner.combine(total, combiner.combineLanes(part));
+  return combiner.leave(total);
+}
+
+namespace {
 class RowsEmitter {
 public:
   RowsEmitter(CPUBuilder &builder, int64_t maxWidth)
@@ -54,8 +184,6 @@ private:
   int64_t getWidth(const LoopNest &nest) const {
     return chooseWidth(group, nest.getInnerVariable(), maxWidth);
   }
-  int64_t getUnrolledVectors(const LoopNest &nest) const;
-  Value reduce(const Access &reduction, ArrayRef<Index> at);
 
   CPUBuilder &builder;
   const Group &group;
@@ -72,62 +200,6 @@ Indices RowsEmitter::selectDims(bool ofRows) const {
   return variables;
 }
 
-int64_t RowsEmitter::getUnrolledVectors(const LoopNest &nest) const {
-  if (!group.needsRows() || nest.size() > 1 ||
-      getWidth(nest) < builder.getCpu().getLanes())
-    return 1;
-  return kMaxUnrolledRegisters * builder.getCpu().getLanes() / getWidth(nest);
-}
-
-Value RowsEmitter::reduce(const Access &reduction, ArrayRef<Index> at) {
-  auto result = cast<OpResult>(reduction.value);
-  auto op = cast<GenericOp>(result.getOwner());
-  Operation *combiner = getCombiner(op);
-  Value neutral =
-      arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner));
-  LoopNest nest(group, group.getReducedIndices(reduction));
-  VectorCover cover(nest.getLength(), getWidth(nest));
-
-  auto evaluate = [&](const Index &outer, const Index &start, int64_t width) {
-    Indices reduced = nest.getIndices(outer, start + builder.getLane(width));
-    return builder.splat(builder.getEvaluator().evaluateSummand(
-                             combiner, getLoopIndices(result, at, reduced)),
-                         width);
-  };
-  auto reduceRun = [&](const Index &outer, ValueRange totals) {
-    auto addVector = [&](const Index &number, ValueRange total) {
-      return SmallVector<Value>{builder.apply(
-          combiner,
-          {total[0], evaluate(outer, number * cover.width, cover.width)})};
-    };
-    SmallVector<Value> next =
-        cover.count <= getUnrolledVectors(nest)
-            ? KernelBuilder::emitUnrolled(cover.count, totals[0], addVector)
-            : builder.emitLoop(cover.count, totals[0], addVector);
-    if (cover.tailWidth) {
-      Value isNew = arith::CmpIOp::create(
-          builder, arith::CmpIPredicate::uge,
-          builder.materialize(builder.getLane(cover.tailWidth) +
-                              cover.tailStart),
-          builder.splat(builder.materialize(cover.count * cover.width),
-                        cover.tailWidth));
-      Value tail = builder.select(
-          isNew, evaluate(outer, cover.tailStart, cover.tailWidth), neutral);
-      next.push_back(builder.apply(combiner, {totals[1], tail}));
-    }
-    return next;
-  };
-
-  SmallVector<Value> totals = {builder.splat(neutral, cover.width)};
-  if (cover.tailWidth)
-    totals.push_back(builder.splat(neutral, cover.tailWidth));
-  Value total = builder.getEvaluator().evaluate(op.getDpsInits().front(), at);
-  for (Value part : builder.emitLoop(nest.getOuterCount(), totals, reduceRun))
-    total =
-        builder.apply(combiner, {total, builder.reduceLanes(combiner, part)});
-  return total;
-}
-
 void RowsEmitter::emitAlong() {
   int64_t length = rows.getLength();
   builder.emitParallelLoop(
@@ -137,7 +209,8 @@ void RowsEmitter::emitAlong() {
         for (const Access *reduction : group.getRowReductions())
           builder.getEvaluator().bindElement(
               reduction->value,
-              reduce(*reduction, group.locate(*reduction, row)));
+              reduce(builder, *reduction, group.locate(*reduction, row),
+                     maxWidth));
 
         builder.forEach(columns.getOuterCount(), [&](const Index &outer) {
           builder.forEachVector(
@@ -148,7 +221,7 @@ void RowsEmitter::emitAlong() {
                     columns.getIndices(outer, start + builder.getLane(width)));
                 builder.storeResult(builder.evaluateRoot(at), at);
               },
-              getUnrolledVectors(columns));
+              getUnrolledVectors(builder, columns, getWidth(columns)));
         });
       });
 }
@@ -185,4 +258,12 @@ void qdq::emitRows(CPUBuilder &builder, int64_t width) {
     emitter.emitAlong();
   else
     emitter.emitAcross();
+}
+
+void qdq::emitUniformReductions(CPUBuilder &builder) {
+  for (const Access *reduction : builder.getGroup().getUniformReductions())
+    builder.getEvaluator().bindElement(reduction->value,
+                                       reduce(builder, *reduction,
+                                              Indices(reduction->at.size()),
+                                              builder.getCpu().getLanes()));
 }

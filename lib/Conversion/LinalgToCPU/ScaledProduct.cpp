@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToCPU/Instructions.h"
 #include "Conversion/LinalgToCPU/Product.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -141,8 +142,8 @@ Value ScaledProduct::decode(Value word, int64_t position, Value zeroPoints) {
     auto table = llvm::map_to_vector(llvm::seq(kTableSize), [&](int64_t i) {
       return float(i & mask) - zeroPoint.value_or(0);
     });
-    value = callIntrinsic(
-        "avx512.permvar.sf.512", floats,
+    value = callX86(
+        builder, "avx512.permvar.sf.512", floats,
         {arith::ConstantOp::create(builder, builder.getF32VectorAttr(table)),
          code});
   } else {
@@ -304,7 +305,7 @@ Sums Int8Product::addWord(const TilePlace &place, const Index &k, Sums sums) {
                        ((place.tileRow + row) * matmul.k + k) / 4 + plane);
       lhs = builder.bitcast(builder.splat(lhs, blocking.lanes), i8);
       for (Value vector : rhs) {
-        *sum = multiplyAddBytes(vector, lhs, *sum);
+        *sum = multiplyAddBytes(builder, builder.getCpu(), vector, lhs, *sum);
         ++sum;
       }
     }
@@ -335,13 +336,14 @@ Sums Int8Product::accumulate(const TilePlace &place, Sums sums) {
               return addWord(place, first + word * perWord, carried);
             });
 
-        Vectors scales = read(weights.scales, place, first);
+        Vectors scales = read(weights.scales, place, first), zeroPoints;
+        if (!startsFromOffset())
+          zeroPoints = read(weights.zeroPoints, place, first);
         for (auto [number, sum] : llvm::enumerate(next)) {
           auto [row, vector] = std::div(int64_t(number), blocking.vectors);
           sum = arith::SIToFPOp::create(builder, floats, sum);
           if (!startsFromOffset())
-            sum = multiplyAdd(broadcast(lhsSums, f32, row),
-                              read(weights.zeroPoints, place, first)[vector],
+            sum = multiplyAdd(broadcast(lhsSums, f32, row), zeroPoints[vector],
                               sum);
           sum = multiplyAdd(
               sum,

@@ -14,6 +14,10 @@ namespace qdq {
 /// Computes each result by itself. A reduction becomes an inner loop.
 void emitPointwise(CPUBuilder &builder, int64_t width);
 
+/// Computes the reductions that all results share. It comes before any
+/// schedule.
+void emitUniformReductions(CPUBuilder &builder);
+
 /// Whether the group is better off reducing a row at a time.
 bool prefersRows(const Group &group);
 /// Computes each row's reductions once, and then its results.

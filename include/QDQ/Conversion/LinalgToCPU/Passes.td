@@ -16,17 +16,6 @@ class CPUPass<string name, string anchor, list<Option> more = []>
            "The instruction set to compile for, such as cpu:avx2">] # more;
 }
 
-def PadChannelsPass : CPUPass<"plan-pad-channels", "::mlir::func::FuncOp"> {
-  let summary = "Pads the channels of integer convolutions to whole words";
-  let description = [{
-    Runs before `--plan-form-matmuls`. An instruction multiplies 32 bits of
-    consecutive channels at a time, so both operands of a convolution over, say,
-    three channels get a fourth one of zeros.
-  }];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
-                           "::mlir::tensor::TensorDialect"];
-}
-
 def PrepareCPUMatmulsPass
     : CPUPass<"plan-prepare-cpu-matmuls", "::mlir::func::FuncOp", [
         Option<"int8Activations", "int8-activations", "bool",
@@ -72,6 +61,32 @@ def ConvertLinalgToCPUPass
                            "::mlir::math::MathDialect",
                            "::mlir::memref::MemRefDialect",
                            "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def ShortenCPUQuantizePass
+    : CPUPass<"plan-shorten-cpu-quantize", "::mlir::func::FuncOp"> {
+  let summary = "Rounds and saturates to the same codes in fewer instructions";
+  let description = [{
+    Works on the vectors of emitted kernels, after CSE. On x86, one conversion
+    rounds, and saturating packs clamp and narrow. Elsewhere, and for a
+    dequantize in the same kernel, adding 1.5 * 2^23 rounds. The division stays,
+    since it has a unit of its own.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def PairProductsPass : CPUPass<"plan-pair-products", "::mlir::func::FuncOp"> {
+  let summary = "Multiplies widened bytes with x86's 16-bit dot products";
+  let description = [{
+    Works on the vectors of emitted kernels, such as a depthwise convolution's.
+    With one operand's upper 16 bits cleared, `vpdpwssd` or `vpmaddwd` gives the
+    32-bit product for less than `vpmulld` costs.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::LLVM::LLVMDialect",
                            "::mlir::vector::VectorDialect"];
 }
 
