@@ -102,6 +102,7 @@ Field Field::getSource() const {
     return {};
   return TypeSwitch<Operation *, Field>(value.getDefiningOp())
       .Case([&](vector::BitCastOp op) { return Field{op.getSource(), offset}; })
+      .Case([&](arith::BitcastOp op) { return Field{op.getIn(), offset}; })
       .Case([&](vector::ShuffleOp op) {
         int64_t from = op.getMask()[lane], first = getLanes(op.getV1());
         return from < first ? Field{op.getV1(), from * bits + inner}

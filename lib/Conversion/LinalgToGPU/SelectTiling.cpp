@@ -110,6 +110,9 @@ int64_t CostModel::getRegisters(const Tiling &tiling) const {
     auto accesses = int64_t(getAccesses(tiling, axis, elements));
     int64_t loaded = std::max(elements * source.bits / 32, accesses);
     registers += loaded + (source.isPadded ? 3 : 1) * accesses;
+    // Scales and zero points, and their addresses.
+    if (source.opsPerElement > 0)
+      registers += accesses + 3 * accesses / tiling.getSteps();
     if (tiling.isStaged(axis))
       continue;
     // A lone step holds this trip's operand while the next one's arrives.
@@ -122,7 +125,9 @@ int64_t CostModel::getRegisters(const Tiling &tiling) const {
 }
 
 double CostModel::getCost(const Tiling &tiling) const {
-  constexpr int64_t kArchitecturalRegisters = 256, kSpareRegisters = 24;
+  constexpr int64_t kArchitecturalRegisters = 256;
+  // For what the estimate misses, since LLVM reads ahead where it can.
+  constexpr int64_t kSpareRegisters = 40;
   int64_t trips = ceilDiv(matmul.k, tiling.tile[Axis::K]);
   int64_t waves = llvm::product_of(tiling.waves);
   int64_t fragments =
@@ -133,7 +138,7 @@ double CostModel::getCost(const Tiling &tiling) const {
                      ceilDiv(waves, chip.simdsPerComputeUnit);
   if (resident == 0 ||
       results + others > chip.registersPerWave - kSpareRegisters ||
-      std::max(results, others) >= kArchitecturalRegisters)
+      results >= kArchitecturalRegisters || others > kArchitecturalRegisters - 2 * kSpareRegisters)
     return INFINITY;
   resident =
       std::min(resident,

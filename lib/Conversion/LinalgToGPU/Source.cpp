@@ -15,6 +15,8 @@ using namespace qdq;
 constexpr int64_t kMaxWidth = 32;
 /// A mask, a subtraction and a multiplication, each for two f16 at once.
 constexpr double kOpsToWiden = 1.75;
+/// fp8 and fp4 are decoded with integer arithmetic.
+constexpr double kOpsToDecode = 10;
 
 namespace {
 /// Follows a vector of an operand down to memory, through the views and the
@@ -84,6 +86,9 @@ Source::Source(Value operand) : width(kMaxWidth) {
   Path path(space, operand, /*dim=*/2, /*width=*/1);
   bits = plan::getStorageBits(path.tensor.getType());
   opsPerElement = kOpsToWiden * double(path.widenings);
+  if (path.widenings > 0 && bits <= 8 &&
+      isa<FloatType>(getElementTypeOrSelf(path.tensor)))
+    opsPerElement += kOpsToDecode;
   isPadded = path.isPadded;
 
   bool isResult = llvm::any_of(path.tensor.getUsers(), [](Operation *user) {

@@ -190,7 +190,7 @@ def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
                        Variadic<AnyStaticShapeTensor>:$inputs);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` `into` $destination attr-dict
-    `:` ` ` `(` type($inputs) `)` `->` type($result)
+    `:` functional-type($inputs, $result)
   }];
 }
 
@@ -218,7 +218,7 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
                        DefaultValuedAttr<I64Attr, "0">:$workspace);
   let assemblyFormat = [{
     $container $kernel `grid` $grid `block` $block ` ` `(` $inputs `)`
-    `into` $destination attr-dict `:` ` ` `(` type($inputs) `)` `->` type($result)
+    `into` $destination attr-dict `:` functional-type($inputs, $result)
   }];
 }
 

@@ -1,0 +1,31 @@
+// RUN: qdq-opt %s --linalg-generalize-named-ops --convert-qdq-to-linalg --plan-split-reductions \
+// RUN:   | FileCheck %s
+
+// CHECK-LABEL: func @long_sum(
+// CHECK:         ins({{.+}} : tensor<64x1024xi32>) outs({{.+}} : tensor<64xi32>)
+// CHECK:         %[[PARTIALS:.+]] = tensor.concat {{.+}} {plan.stored}
+// CHECK:         ins(%[[PARTIALS]] : tensor<64x1xi32>) outs(%arg1 : tensor<i32>)
+func.func @long_sum(%x: tensor<65536xi32>, %init: tensor<i32>) -> tensor<i32> {
+  %0 = linalg.reduce { arith.addi } ins(%x : tensor<65536xi32>) outs(%init : tensor<i32>)
+      dimensions = [0]
+  return %0 : tensor<i32>
+}
+
+// CHECK-LABEL: func @keeps_many_rows(
+// CHECK-NOT:     plan.stored
+func.func @keeps_many_rows(%x: tensor<64x65536xi32>, %init: tensor<64xi32>) -> tensor<64xi32> {
+  %0 = linalg.reduce { arith.addi } ins(%x : tensor<64x65536xi32>) outs(%init : tensor<64xi32>)
+      dimensions = [1]
+  return %0 : tensor<64xi32>
+}
+
+// CHECK-LABEL: func @range_shares_a_tensor(
+// CHECK:         tensor.concat {{.+}} -> tensor<4x2xf32>
+// CHECK:         arith.minnumf
+// CHECK:         linalg.generic
+// CHECK:         arith.maxnumf
+func.func @range_shares_a_tensor(%x: tensor<8x512xf32>) -> tensor<f32> {
+  %scale, %zero = qdq.choose_parameters unsigned %x
+      : (tensor<8x512xf32>) -> (tensor<f32>, tensor<i8>)
+  return %scale : tensor<f32>
+}

@@ -1,0 +1,52 @@
+// RUN: qdq-opt %s --split-input-file --qdq-to-plan=chip=gfx942 | FileCheck %s
+
+// CHECK:       plan.kernel @chain_2({{.+}} #plan.chained<rows = 16, threads = 256>
+// CHECK-COUNT-2: plan.stage
+// CHECK-LABEL: func @attention(
+// CHECK-NOT:     plan.scratch
+func.func @attention(%q: tensor<2x32x16xf32>, %k: tensor<2x16x64xf32>,
+    %v: tensor<2x64x16xf32>) -> tensor<2x32x16xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<2x32x64xf32>
+  %scores = linalg.batch_matmul ins(%q, %k : tensor<2x32x16xf32>, tensor<2x16x64xf32>)
+      outs(%zeros : tensor<2x32x64xf32>) -> tensor<2x32x64xf32>
+  %weights = linalg.softmax dimension(2) ins(%scores : tensor<2x32x64xf32>)
+      outs(%zeros : tensor<2x32x64xf32>) -> tensor<2x32x64xf32>
+  %init = arith.constant dense<0.0> : tensor<2x32x16xf32>
+  %0 = linalg.batch_matmul ins(%weights, %v : tensor<2x32x64xf32>, tensor<2x64x16xf32>)
+      outs(%init : tensor<2x32x16xf32>) -> tensor<2x32x16xf32>
+  return %0 : tensor<2x32x16xf32>
+}
+
+// -----
+
+// CHECK-NOT:   plan.stage
+// CHECK-LABEL: func @softmax_across_rows(
+func.func @softmax_across_rows(%q: tensor<2x32x16xf32>, %k: tensor<2x16x64xf32>,
+    %v: tensor<2x64x16xf32>) -> tensor<2x32x16xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<2x32x64xf32>
+  %scores = linalg.batch_matmul ins(%q, %k : tensor<2x32x16xf32>, tensor<2x16x64xf32>)
+      outs(%zeros : tensor<2x32x64xf32>) -> tensor<2x32x64xf32>
+  %weights = linalg.softmax dimension(1) ins(%scores : tensor<2x32x64xf32>)
+      outs(%zeros : tensor<2x32x64xf32>) -> tensor<2x32x64xf32>
+  %init = arith.constant dense<0.0> : tensor<2x32x16xf32>
+  %0 = linalg.batch_matmul ins(%weights, %v : tensor<2x32x64xf32>, tensor<2x64x16xf32>)
+      outs(%init : tensor<2x32x16xf32>) -> tensor<2x32x16xf32>
+  return %0 : tensor<2x32x16xf32>
+}
+
+// -----
+
+// CHECK-NOT:   plan.stage
+// CHECK-LABEL: func @rows_too_long_for_lds(
+func.func @rows_too_long_for_lds(%q: tensor<2x32x16xf32>, %k: tensor<2x16x4096xf32>,
+    %v: tensor<2x4096x16xf32>) -> tensor<2x32x16xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<2x32x4096xf32>
+  %scores = linalg.batch_matmul ins(%q, %k : tensor<2x32x16xf32>, tensor<2x16x4096xf32>)
+      outs(%zeros : tensor<2x32x4096xf32>) -> tensor<2x32x4096xf32>
+  %weights = linalg.softmax dimension(2) ins(%scores : tensor<2x32x4096xf32>)
+      outs(%zeros : tensor<2x32x4096xf32>) -> tensor<2x32x4096xf32>
+  %init = arith.constant dense<0.0> : tensor<2x32x16xf32>
+  %0 = linalg.batch_matmul ins(%weights, %v : tensor<2x32x4096xf32>, tensor<2x4096x16xf32>)
+      outs(%init : tensor<2x32x16xf32>) -> tensor<2x32x16xf32>
+  return %0 : tensor<2x32x16xf32>
+}

@@ -1,0 +1,72 @@
+"""Holds the emulator's counts of a few kernels for gfx942, so that they cannot slip back.
+
+Each limit is about a tenth above the count. Lower it when the count falls.
+"""
+
+# REQUIRES: emulator
+# RUN: %python %s %t
+
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+sys.path.append(str(Path(__file__).parent / "Inputs"))
+from gpu_graphs import Graph, codes, reals, scales
+
+COMPUTE_UNITS, LANES = 304, 64
+
+
+def count(graph, output):
+    return graph.run(output, "gfx942", "--profile-sample=2")
+
+
+def expect_at_most(what, value, limit):
+    print(f"{what}: {value:.3f}")
+    assert value <= limit, f"{what} is {value:.3f}, above {limit}"
+
+
+def others_in_loop(launch):
+    loop = launch["main_loop"]
+    return (loop["total"] - loop["matrix"]) / loop["matrix"]
+
+
+def bytes_over_minimum(launch):
+    traffic = launch["global"]
+    return (traffic["bytes_read"] + traffic["bytes_written"]) / traffic["minimum_bytes"]
+
+
+def int4_matmul(rows, depth, columns):
+    g = Graph("int4")
+    blocks = depth // 128, columns
+    w = codes(ml_dtypes.uint4, depth, columns), scales(np.float16, *blocks)
+    w = g("DequantizeLinear", *w, codes(ml_dtypes.uint4, *blocks), axis=0, block_size=128)
+    return count(g, g("MatMul", g.input(reals(np.float16, rows, depth)), w))
+
+
+g = Graph("gemm")
+x, w = g.input(codes(np.int8, 4096, 1024)), codes(np.int8, 1024, 4096)
+one, zero = np.float32(0.01), np.int8(3)
+w = w, scales(np.float32, 4096), np.zeros(4096, np.int8)
+[gemm] = count(g, g("QLinearMatMul", x, one, zero, *w, np.float32(0.3), zero))
+assert gemm["workgroups"] >= COMPUTE_UNITS
+expect_at_most("others for each MFMA in int8's loop", others_in_loop(gemm), 0.5)
+expect_at_most("int8's bank conflicts", gemm["lds_conflict_cycles"] / gemm["lds_cycles"], 0.01)
+
+decode = int4_matmul(1, 2048, 4096)
+vector = sum(launch["instructions"]["vector"] for launch in decode)
+expect_at_most("vector instructions for each int4 weight", vector * LANES / (2048 * 4096), 2.2)
+
+[prompt] = int4_matmul(512, 1024, 4096)
+assert prompt["workgroups"] >= COMPUTE_UNITS
+expect_at_most("others for each MFMA in int4's loop", others_in_loop(prompt), 1.8)
+
+for shape, attributes, limit in ((), {}, 6.8), ((2048,), {"axis": 1}, 8.5):
+    g = Graph("quantize")
+    x = g.input(reals(np.float32, 4096, 2048))
+    parameters = scales(np.float32, *shape), codes(np.int8, *shape)
+    [quantize] = count(g, g("QuantizeLinear", x, *parameters, **attributes))
+    each = quantize["instructions"]["total"] * LANES / (4096 * 2048)
+    expect_at_most("instructions to quantize an element", each, limit)
+    expect_at_most("its bytes over the minimum", bytes_over_minimum(quantize), 1.04)

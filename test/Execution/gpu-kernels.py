@@ -1,0 +1,130 @@
+"""Runs each kind of GPU kernel against the reference, and checks which instructions it took."""
+
+# RUN: %python %s %t %chips
+
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+sys.path.append(str(Path(__file__).parent / "Inputs"))
+from gpu_graphs import Graph, codes, reals, rng, scales
+
+FP4, E8M0 = ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu
+FP8, FP8_FNUZ = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e4m3fnuz
+
+
+def expect_kernels(launches, *kinds):
+    if launches is not None:
+        found = [launch["kernel"].rsplit("_", 1)[0] for launch in launches]
+        assert found == list(kinds), found
+
+
+def expect_product(launches, *fragments):
+    """Each matrix instruction has one of the fragments in its name."""
+    if launches is not None:
+        names = {name for launch in launches for name in launch["mnemonics"]}
+        products = {name for name in names if "mfma" in name or "wmma" in name}
+        assert products and all(any(part in name for part in fragments) for name in products), names
+
+
+def attention(chip):
+    # The second size fits no strip of rows and no vector.
+    for real, length, depth in (np.float16, 64, 32), (np.float32, 37, 24):
+        g = Graph("attention")
+        q, k, v = (g.input(reals(real, 3, length, depth)) for _ in range(3))
+        scores = g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))
+        scores = g("Add", g("Mul", scores, real(0.2)), g.input(reals(real, length)))
+        expect_kernels(g.run(g("MatMul", g("Softmax", scores), v), chip, "--verify"), "chain")
+
+
+def quantized_attention(chip):
+    g = Graph("quantized_attention")
+    q, k, v = (
+        g("DequantizeLinear", g.input(codes(np.int8, 2, *shape)), np.float32(0.01), np.int8(zero))
+        for shape, zero in (((48, 32), 0), ((32, 48), 0), ((48, 32), 3))
+    )
+    weights = g("Softmax", g.round_trip(g("MatMul", q, k), 0.1, np.int8(5)))
+    y = g("MatMul", g.round_trip(weights, 1 / 255, np.int8(-128)), v)
+    launches = g.run(g("QuantizeLinear", y, np.float32(0.01)), chip, "--verify")
+    # The sums of the values' columns, for the zero point, come first.
+    expect_kernels(launches, "reduction", "chain")
+    expect_product(launches, "i8", "iu8")
+
+
+def dynamic_quantization(chip):
+    g = Graph("dynamic")
+    x = g.input(reals(np.float32, 33, 256))
+    q, scale, zero = g("DynamicQuantizeLinear", x, results=3)
+    sums = g("Cast", g("MatMulInteger", q, codes(np.int8, 256, 80), zero), to=1)
+    launches = g.run(g("Mul", sums, scale), chip, "--verify")
+    assert launches is None or len(launches) <= 3
+
+
+def long_reductions(chip):
+    g = Graph("long")
+    x = g.input(codes(np.int32, 2, 3 << 14))
+    outputs = [g("ReduceSum", x, [1]), g("ReduceMax", x)]
+    expect_kernels(g.run(outputs, chip, "--verify=exact"), *["reduction"] * 4)
+
+
+def weights_in_blocks(chip):
+    for real, rows, storage in (
+        (np.float16, 1, ml_dtypes.uint4),
+        (np.float16, 70, ml_dtypes.int4),
+        (np.float32, 2, ml_dtypes.int4),
+        (np.float32, 19, ml_dtypes.uint2),
+    ):
+        g = Graph("blocks")
+        parameters = scales(real, 8, 96), codes(storage, 8, 96)
+        w = g("DequantizeLinear", codes(storage, 256, 96), *parameters, axis=0, block_size=32)
+        launches = g.run(g("MatMul", g.input(reals(real, rows, 256)), w), chip, "--verify")
+        assert launches is None or len(launches) == 1
+
+
+def transposed_operands(chip):
+    g = Graph("transposed")
+    a, b = g.input(codes(np.int8, 72, 132)), g.input(codes(np.uint8, 72, 136))
+    product = g("MatMulInteger", g("Transpose", a), b)
+    planar = g.input(codes(np.uint8, 1, 32, 12, 12))
+    convolved = g("ConvInteger", planar, codes(np.int8, 24, 32, 3, 3), pads=[1] * 4)
+    g.run([g("Transpose", product), convolved], chip, "--verify=exact")
+
+
+def narrow_formats(chip):
+    native = {"gfx942": FP8_FNUZ, "gfx950": FP8, "gfx1201": FP8}
+    for storage in FP8, FP8_FNUZ, ml_dtypes.int4:
+        g = Graph("narrow")
+        a, b = g.input(reals(storage, 20, 96)), reals(storage, 96, 40)
+        product = g("MatMul", *(g("DequantizeLinear", x, np.float32(0.5)) for x in (a, b)))
+        launches = g.run(product, chip, "--verify")
+        if storage is ml_dtypes.int4:
+            expect_product(launches, "iu4" if chip.startswith("gfx1") else "i8")
+        else:
+            expect_product(launches, "fp8" if native.get(chip) is storage else "f16")
+
+
+def block_scaled_formats(chip):
+    def powers(*shape):
+        return rng.integers(124, 131, shape, np.uint8).view(E8M0)
+
+    for storage in FP4, FP8:
+        g = Graph("scaled")
+        a = g.input(reals(storage, 40, 288)), g.input(powers(40, 9))
+        b = reals(storage, 288, 48), powers(9, 48)
+        a = g("DequantizeLinear", *a, axis=1, block_size=32, output_dtype=1)
+        b = g("DequantizeLinear", *b, axis=0, block_size=32, output_dtype=1)
+        launches = g.run(g("MatMul", a, b), chip, "--verify")
+        expect_product(launches, "mfma_scale" if chip == "gfx950" else "bf16")
+
+
+for chip in sys.argv[2:]:
+    attention(chip)
+    quantized_attention(chip)
+    dynamic_quantization(chip)
+    long_reductions(chip)
+    weights_in_blocks(chip)
+    transposed_operands(chip)
+    narrow_formats(chip)
+    block_scaled_formats(chip)
