@@ -151,7 +151,7 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
   for (auto [number, root, slice] : llvm::enumerate(roots, slices)) {
     SmallVector<Location> nodes;
     for (Operation *op : slice.ops)
-      if (!isa<arith::ConstantOp, tensor::EmptyOp>(op))
+      if (!isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp>(op))
         nodes.push_back(op->getLoc());
     Location loc = builder.getFusedLoc(nodes);
 

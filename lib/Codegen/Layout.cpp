@@ -144,6 +144,8 @@ void LayoutChooser::transpose(Value tensor, unsigned dim) {
     partition.roots.erase(tensor);
     partition.roots.insert(stored);
   }
+  // The readers' kernels do not compute the node that made the tensor.
+  builder.setLoc(builder.getUnknownLoc());
   Value restored = builder.transpose(stored, invertPermutationVector(order));
   for (OpOperand *use : uses)
     use->set(restored);

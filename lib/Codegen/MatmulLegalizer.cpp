@@ -52,6 +52,7 @@ Value MatmulLegalizer::flipSignBits(Value bytes) {
   TensorBuilder after(op);
   after.setInsertionPointAfter(op);
   Value flipped = flipAll(after, bytes);
+  after.setLoc(after.getUnknownLoc());
   Value restored = flipAll(after, flipped);
   restored.getDefiningOp()->setAttr(kUndoesFlip, after.getUnitAttr());
   for (OpOperand *use : uses)

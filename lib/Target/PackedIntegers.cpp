@@ -67,6 +67,7 @@ public:
   /// Each gives the value to replace `op` with, which is null to keep it.
   Value widen(Operation *op);
   Value narrow(arith::TruncIOp op);
+  Value gather(vector::FromElementsOp op);
 
 private:
   Value constant(uint32_t value) {
@@ -83,7 +84,8 @@ private:
   Value spread(Value word, int64_t offset, int64_t bits, Type type,
                bool isSigned);
   Value correct(Operation *conversion, Value value, TypedAttr correction);
-  Value gatherLowBytes(ArrayRef<Value> words);
+  Value gatherBytes(ArrayRef<Field> bytes);
+  Value join(ArrayRef<Value> words, Type elementType);
 
   gpu::GPUFuncOp function;
   DenseMap<int64_t, Value> registers;
@@ -309,8 +311,8 @@ Value WordBuilder::widen(Operation *op) {
   return rest->getResult(0);
 }
 
-/// The word of the low bytes of four words.
-Value WordBuilder::gatherLowBytes(ArrayRef<Value> words) {
+/// The word of four bytes, each of which lies in an `i32`.
+Value WordBuilder::gatherBytes(ArrayRef<Field> bytes) {
   // A selector numbers the bytes of `low` from 0, and those of `high` from 4.
   auto permute = [&](Value low, Value high, uint32_t selector) {
     return LLVM::CallIntrinsicOp::create(
@@ -318,8 +320,44 @@ Value WordBuilder::gatherLowBytes(ArrayRef<Value> words) {
                ValueRange{high, low, constant(selector)})
         .getResult(0);
   };
-  Value first = permute(words[0], words[1], 0x04000400);
-  return permute(first, permute(words[2], words[3], 0x04000400), 0x05040100);
+  // Taking the same halves for two neighbouring bytes lets a transpose share
+  // them.
+  auto pair = [&](Field low, Field high) {
+    uint32_t selector = low.offset / 16 * 2 | (high.offset / 16 * 2 + 4) << 8;
+    return permute(low.value, high.value, selector | (selector + 0x0101) << 16);
+  };
+  uint32_t selector = 0;
+  for (auto [i, byte] : llvm::enumerate(bytes))
+    selector |= (i / 2 * 4 + i % 2 + byte.offset / 8 % 2 * 2) << 8 * i;
+  Value first = pair(bytes[0], bytes[1]);
+  return permute(first, pair(bytes[2], bytes[3]), selector);
+}
+
+Value WordBuilder::join(ArrayRef<Value> words, Type elementType) {
+  auto type = VectorType::get({int64_t(words.size())}, words.front().getType());
+  return bitcast(vector::FromElementsOp::create(*this, type, words),
+                 elementType);
+}
+
+/// LLVM would first give each byte of a transpose a register of its own.
+Value WordBuilder::gather(vector::FromElementsOp op) {
+  auto isInWord = [](Value element) {
+    auto extract = element.getDefiningOp<vector::ExtractOp>();
+    return extract && getLanes(extract.getSource()) % 4 == 0;
+  };
+  if (!getElementTypeOrSelf(op).isInteger(8) || getLanes(op) % 4 != 0 ||
+      !llvm::all_of(op.getElements(), isInWord))
+    return {};
+  SmallVector<Field> bytes;
+  SmallVector<Value> words;
+  for (Value element : op.getElements()) {
+    Field field = Field{element}.getSource();
+    bytes.push_back({getWord(field.value, field.offset / kWordBits),
+                     field.offset % kWordBits});
+    if (bytes.size() == 4)
+      words.push_back(gatherBytes(std::exchange(bytes, {})));
+  }
+  return join(words, getI8Type());
 }
 
 Value WordBuilder::narrow(arith::TruncIOp op) {
@@ -336,22 +374,21 @@ Value WordBuilder::narrow(arith::TruncIOp op) {
     Value word = constant(0);
     for (int64_t part : llvm::seq(parts)) {
       auto lanes = llvm::map_to_vector(llvm::seq(gathered), [&](int64_t i) {
-        return createOrFold<vector::ExtractOp>(op.getIn(),
-                                               first + part + i * parts);
+        return Field{createOrFold<vector::ExtractOp>(op.getIn(),
+                                                     first + part + i * parts)};
       });
       uint32_t mask = (1 << bits) - 1;
-      Value codes = gathered == 1 ? apply<arith::AndIOp>(lanes.front(), mask)
-                                  : apply<arith::AndIOp>(gatherLowBytes(lanes),
-                                                         repeat(mask, 8));
+      Value codes =
+          gathered == 1
+              ? apply<arith::AndIOp>(lanes.front().value, mask)
+              : apply<arith::AndIOp>(gatherBytes(lanes), repeat(mask, 8));
       word = createOrFold<arith::OrIOp>(
           apply<arith::ShLIOp>(codes, part * bits), word);
     }
     words.push_back(
         createOrFold<arith::TruncIOp>(getIntegerType(perWord * bits), word));
   }
-  auto type = VectorType::get({int64_t(words.size())}, words.front().getType());
-  return bitcast(vector::FromElementsOp::create(*this, type, words),
-                 getIntegerType(bits));
+  return join(words, getIntegerType(bits));
 }
 
 void LowerPackedIntegersPass::runOnOperation() {
@@ -365,6 +402,8 @@ void LowerPackedIntegersPass::runOnOperation() {
       Value lowered;
       if (auto truncation = dyn_cast<arith::TruncIOp>(op))
         lowered = builder.narrow(truncation);
+      else if (auto elements = dyn_cast<vector::FromElementsOp>(op))
+        lowered = builder.gather(elements);
       else if (isa<arith::ExtSIOp, arith::ExtUIOp, arith::SIToFPOp,
                    arith::UIToFPOp>(op))
         lowered = builder.widen(op);

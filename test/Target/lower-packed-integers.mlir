@@ -31,6 +31,15 @@ gpu.module @kernels {
     gpu.return %0 : vector<8xf16>
   }
 
+  // CHECK-LABEL: func @gathers_a_column_of_bytes(
+  // CHECK-COUNT-3: llvm.amdgcn.perm
+  gpu.func @gathers_a_column_of_bytes(%a: vector<4xi8>, %b: vector<4xi8>) -> vector<4xi8> {
+    %0 = vector.extract %a[3] : i8 from vector<4xi8>
+    %1 = vector.extract %b[3] : i8 from vector<4xi8>
+    %2 = vector.from_elements %0, %1, %1, %0 : vector<4xi8>
+    gpu.return %2 : vector<4xi8>
+  }
+
   // CHECK-LABEL: func @packs_bytes(
   // CHECK-COUNT-3: llvm.amdgcn.perm
   // CHECK-NOT:     arith.trunci

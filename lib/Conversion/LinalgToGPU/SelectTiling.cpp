@@ -108,6 +108,10 @@ int64_t CostModel::getRegisters(const Tiling &tiling) const {
     const Source &source = sources[axis];
     int64_t elements = getLoadedElements(tiling, axis);
     auto accesses = int64_t(getAccesses(tiling, axis, elements));
+    // A transpose loads a whole access's depth at a time, whoever needs it.
+    if (tiling.isStaged(axis) && source.crossWidth > 1)
+      accesses = int64_t(
+          llvm::alignTo(accesses, kVectorBits / tiling.getOperandBits()));
     int64_t loaded = std::max(elements * source.bits / 32, accesses);
     registers += loaded + (source.isPadded ? 3 : 1) * accesses;
     // Scales and zero points, and their addresses.
@@ -138,7 +142,8 @@ double CostModel::getCost(const Tiling &tiling) const {
                      ceilDiv(waves, chip.simdsPerComputeUnit);
   if (resident == 0 ||
       results + others > chip.registersPerWave - kSpareRegisters ||
-      results >= kArchitecturalRegisters || others > kArchitecturalRegisters - 2 * kSpareRegisters)
+      results >= kArchitecturalRegisters ||
+      others > kArchitecturalRegisters - 2 * kSpareRegisters)
     return INFINITY;
   resident =
       std::min(resident,

@@ -6,7 +6,7 @@
 // PLAN:        #plan.pointwise<width = 8, threads = 64, repeats = 64, stride = 4096>
 // CHECK-LABEL: gpu.func @pointwise_0(
 // CHECK-SAME:    %[[SCALES:[a-z0-9]+]]: memref<16384xi8,
-// CHECK:         amdgpu.raw_buffer_load {{.+}} %[[SCALES]][
+// CHECK:         amdgpu.raw_buffer_load %[[SCALES]][
 // CHECK:         scf.for
 // CHECK-NOT:       %[[SCALES]][
 // CHECK:           amdgpu.raw_buffer_store {{.+}} : vector<16xi8>
