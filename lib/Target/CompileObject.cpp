@@ -25,10 +25,11 @@ using namespace llvm;
 using namespace qdq;
 
 /// The emitters have already vectorized, unrolled and pipelined, so most of -O2
-/// would only take time.
+/// would only take time. Loops are rotated first, while their headers are still
+/// short enough for it; one that exits at the top copies all that it carries.
 constexpr StringLiteral kPasses =
-    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(loop-rotate,licm),early-cse<memssa>,"
+    "function(loop(loop-rotate),early-cse,instcombine<no-verify-fixpoint>,"
+    "simplifycfg,loop-mssa(licm),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg),amdgpu-attributor";
 
 static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
