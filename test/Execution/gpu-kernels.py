@@ -30,10 +30,14 @@ def expect_product(launches, *fragments):
 
 
 def attention(chip):
-    # The second size fits no strip of rows and no vector.
-    for real, length, depth in (np.float16, 64, 32), (np.float32, 37, 24):
+    # The second size fits no strip and no vector, and the third leaves room for few rows.
+    for real, queries, length, depth in (
+        (np.float16, 64, 64, 32),
+        (np.float32, 37, 37, 24),
+        (np.float32, 22, 1024, 16),
+    ):
         g = Graph("attention")
-        q, k, v = (g.input(reals(real, 3, length, depth)) for _ in range(3))
+        q, k, v = (g.input(reals(real, 3, rows, depth)) for rows in (queries, length, length))
         scores = g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))
         scores = g("Add", g("Mul", scores, real(0.2)), g.input(reals(real, length)))
         expect_kernels(g.run(g("MatMul", g("Softmax", scores), v), chip, "--verify"), "chain")

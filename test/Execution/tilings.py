@@ -49,8 +49,12 @@ for chip in sys.argv[2:]:
     results = ", ".join(f"%product{case['i']}" for case in cases)
     body = "".join(MATMUL.format(**case) for case in cases)
     path = folder / f"{chip}.mlir"
-    path.write_text(f"func.func @main({arguments}) -> ({types}) {{{body}return {results} : {types}}}")
-    subprocess.run(["qdq-run", path, *get_flags(chip), "--verify=exact", "--print-limit=1"], check=True)
+    path.write_text(
+        f"func.func @main({arguments}) -> ({types}) {{{body}return {results} : {types}}}"
+    )
+    subprocess.run(
+        ["qdq-run", path, *get_flags(chip), "--verify=exact", "--print-limit=1"], check=True
+    )
 
     planned = ["qdq-opt", path, "--qdq-optimize", f"--qdq-to-plan=chip={chip}"]
     if chip != "hip":

@@ -164,15 +164,15 @@ void Chainer::tryToChain(DispatchOp first) {
   if (!chain)
     return;
 
-  // Taller strips read the other operands less often.
+  // Taller strips read the other operands less often. Those shorter than a
+  // fragment waste the matrix unit, which the softmax leaves time for.
+  constexpr int64_t kStripRows[] = {64, 32, 16, 8, 4};
   auto fits = [&](int64_t rows) {
-    bool fillsChip = rows <= chain->rows &&
-                     chain->batch * (chain->rows / rows) >= chip.computeUnits;
-    return (fillsChip || rows == kFragmentSize) &&
+    bool fillsChip = chain->batch * (chain->rows / rows) >= chip.computeUnits;
+    return (fillsChip || rows <= kFragmentSize) &&
            succeeded(schedule(*kernel, *chain, rows));
   };
-  if (!fits(4 * kFragmentSize) && !fits(2 * kFragmentSize) &&
-      !fits(kFragmentSize))
+  if (llvm::none_of(kStripRows, fits))
     return;
 
   DispatchOp last = stages.back();

@@ -70,7 +70,8 @@ LogicalResult ChainEmitter::emitMatmul(Value root) {
              {thread,
               batch,
               {firstRow, tile * width},
-              root == kernel.getRoot() ? firstOwnRow : 0});
+              root == kernel.getRoot() ? firstOwnRow : 0,
+              rows});
     // The next tile will use the same LDS.
     if (tiles > 1 && tiling->getLDSBytes(/*trips=*/1) > 0)
       builder.synchronize();

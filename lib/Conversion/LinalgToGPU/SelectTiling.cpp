@@ -336,7 +336,7 @@ std::optional<Tiling> Tiling::selectInChain(const Chip &chip,
   for (int64_t wavesN = 1; wavesN <= waves; wavesN *= 2) {
     tiling.waves = {1, wavesN, waves / wavesN};
     for (int64_t tileN : getTileSizes(matmul.n, wavesN)) {
-      tiling.tile = {rows, tileN, 0};
+      tiling.tile = {int64_t(llvm::alignTo(strip.m, kFragmentSize)), tileN, 0};
       model.consider(tiling, ldsBytes);
     }
   }

@@ -206,19 +206,20 @@ void TileEmitter::finish(Value sums, const Index &m, const Index &n) {
   // Computing outside the test lets all rows share the columns' parameters.
   builder.getEvaluator().bindElement(matmul.getResult(), sums);
   Value value = builder.evaluateRoot(at);
-  builder.emitIf(*builder.isWithin({m, n, m - position.firstOwnRow},
-                                   {matmul.m, matmul.n, matmul.m}),
-                 [&] {
-                   builder.storeResult(
-                       value, linearize(at, getShape(group.getRoot())));
-                 });
+  builder.emitIf(
+      *builder.isWithin(
+          {m, n, m - position.firstOwnRow, m - position.origin[Axis::M]},
+          {matmul.m, matmul.n, matmul.m, position.rows}),
+      [&] {
+        builder.storeResult(value, linearize(at, getShape(group.getRoot())));
+      });
 }
 
 void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
   Axis otherAxis = runAxis == Axis::N ? Axis::M : Axis::N;
   int64_t perRun = tiling.getFragmentsPerRun(runAxis);
   int64_t runLength = tiling.getRunLength(runAxis);
-  // The rows of a chain start anywhere, so they go one by one.
+  // A chain's last strip may start at any row.
   int64_t width =
       getDividingWidth(std::gcd(runAxis == Axis::N ? matmul.n : matmul.m,
                                 position.origin[runAxis].getDivisor()),

@@ -25,8 +25,10 @@ struct TilePosition {
   Index batch;
   /// Along M and N.
   Index origin[2];
-  /// Another workgroup writes the rows before this one.
+  /// In a chain, other workgroups write the rows before this one, and those
+  /// from `origin[M] + rows` on.
   Index firstOwnRow = 0;
+  int64_t rows = INT32_MAX;
 };
 
 /// What follows from a `plan.tiled` schedule on a chip.

@@ -102,8 +102,6 @@ LogicalResult ChainedAttr::verify(EmitError emitError, int64_t rows,
                                   int64_t threads) {
   if (failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)))
     return failure();
-  if (rows < 16)
-    return emitError() << "expected at least 16 rows, but got " << rows;
   return verifyPowerOfTwo(emitError, "rows", rows, threads);
 }
 

@@ -20,8 +20,8 @@ module attributes {plan.test = #plan.tiled<tile = [16, 16], waves = [1, 1, 1], d
 
 // -----
 
-// expected-error @+1 {{expected at least 16 rows, but got 8}}
-module attributes {plan.test = #plan.chained<rows = 8, threads = 256>} {}
+// expected-error @+1 {{expected rows to be a power of two up to 256, but got 24}}
+module attributes {plan.test = #plan.chained<rows = 24, threads = 256>} {}
 
 // -----
 

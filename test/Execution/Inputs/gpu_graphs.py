@@ -79,5 +79,7 @@ class Graph:
             return None
         launches = json.loads(result.stdout)["launches"]
         for launch in launches:
-            assert launch["scratch_bytes"] == launch["spilled_registers"] == 0, f"{path} spills on {chip}"
+            assert launch["scratch_bytes"] == launch["spilled_registers"] == 0, (
+                f"{path} spills on {chip}"
+            )
         return launches

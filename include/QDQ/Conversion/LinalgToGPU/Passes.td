@@ -37,7 +37,7 @@ def ChainGPUKernelsPass
   let summary = "Fuses attention's matmul, softmax and matmul into one kernel";
   let description = [{
     Merges the kernels from one matmul of activations to the next when each
-    needs only its own rows of the others' results, and a strip of 16 rows fits
+    needs only its own rows of the others' results, and a strip of 4 rows fits
     LDS. Those results, marked `plan.stage`, never reach global memory. Masks,
     quantization and the row sums for a zero point come along as they are.
   }];
