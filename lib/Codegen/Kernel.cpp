@@ -7,11 +7,14 @@
 #include "Codegen/Kernel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/Threading.h"
 
 using namespace mlir;
 using namespace qdq;
 
-LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
+/// Emits an error unless the evaluator can compute `kernel`.
+static LogicalResult verifyIsEmittable(plan::KernelOp kernel) {
   for (auto constant : kernel.getOps<arith::ConstantOp>())
     if (isa<ShapedType>(constant.getType()) &&
         !isa<SplatElementsAttr>(constant.getValue()))
@@ -38,10 +41,68 @@ FailureOr<Matmul> qdq::getFusedMatmul(plan::KernelOp kernel,
   return *matmul;
 }
 
-int64_t qdq::countUsefulMultiplyAdds(plan::KernelOp kernel) {
+Attribute qdq::getSchedule(plan::KernelOp kernel, const Group &group,
+                           ScheduleChooser choose) {
+  if (Attribute given = kernel.getScheduleAttr())
+    return given;
+  if (const Access *matmul = group.getMatmul())
+    return matmul->value.getDefiningOp()->getAttr(kScheduleAttrName);
+  return choose(group);
+}
+
+LogicalResult qdq::selectSchedules(ModuleOp module, ScheduleChooser choose) {
+  for (auto kernel : module.getOps<plan::KernelOp>()) {
+    if (failed(verifyIsEmittable(kernel)))
+      return failure();
+    IndexSpace space;
+    kernel.setScheduleAttr(
+        getSchedule(kernel, analyzeKernel(space, kernel), choose));
+  }
+  return success();
+}
+
+/// The work of the kernel's scheduled matmuls, without padding.
+static int64_t countUsefulMultiplyAdds(plan::KernelOp kernel) {
+  int64_t count = 0;
   for (Operation &op : kernel.front())
     if (std::optional<Matmul> matmul = Matmul::match(&op);
         matmul && isScheduledMatmul(&op))
-      return matmul->batch * matmul->m * matmul->n * matmul->k;
-  return 0;
+      count += matmul->batch * matmul->m * matmul->n * matmul->k;
+  return count;
+}
+
+LogicalResult qdq::replaceKernels(
+    ModuleOp module, Operation *container,
+    function_ref<FailureOr<EmittedKernel>(plan::KernelOp)> emit) {
+  StringAttr containerName =
+      SymbolTable(module).insert(container, module.begin());
+  auto kernels = llvm::to_vector(module.getOps<plan::KernelOp>());
+  std::vector<FailureOr<EmittedKernel>> emitted(kernels.size());
+  auto emitOne = [&](size_t i) -> LogicalResult {
+    if (succeeded(verifyIsEmittable(kernels[i])))
+      emitted[i] = emit(kernels[i]);
+    return emitted[i];
+  };
+  if (failed(failableParallelForEachN(module.getContext(), 0, kernels.size(),
+                                      emitOne)))
+    return failure();
+
+  llvm::StringMap<size_t> numbers;
+  for (auto [i, kernel] : llvm::enumerate(kernels)) {
+    numbers[kernel.getName()] = i;
+    container->getRegion(0).front().push_back(emitted[i]->function.release());
+  }
+  IRRewriter rewriter(module.getContext());
+  module.walk([&](plan::DispatchOp dispatch) {
+    size_t i = numbers[dispatch.getKernel()];
+    rewriter.setInsertionPoint(dispatch);
+    rewriter.replaceOpWithNewOp<plan::LaunchOp>(
+        dispatch, containerName.getValue(), dispatch.getKernel(),
+        emitted[i]->grid, emitted[i]->block, dispatch.getDestination(),
+        dispatch.getInputs(), countUsefulMultiplyAdds(kernels[i]),
+        emitted[i]->workspace);
+  });
+  for (plan::KernelOp kernel : kernels)
+    kernel.erase();
+  return success();
 }

@@ -11,18 +11,37 @@
 #include "Codegen/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
+#include "mlir/IR/BuiltinOps.h"
+
 namespace qdq {
 
-/// Emits an error unless the evaluator can compute `kernel`.
-mlir::LogicalResult verifyIsEmittable(plan::KernelOp kernel);
+/// Picks a schedule for a kernel that has no matmul.
+using ScheduleChooser = llvm::function_ref<mlir::Attribute(const Group &)>;
+
+/// The kernel's own schedule, else its matmul's, else the one chosen.
+mlir::Attribute getSchedule(plan::KernelOp kernel, const Group &group,
+                            ScheduleChooser choose);
+/// Writes that schedule on each kernel.
+mlir::LogicalResult selectSchedules(mlir::ModuleOp module,
+                                    ScheduleChooser choose);
+
+/// A back end's function for a kernel, and the sizes of its launch.
+struct EmittedKernel {
+  mlir::OwningOpRef<mlir::Operation *> function;
+  int64_t grid = 1, block = 1, workspace = 0;
+};
+
+/// Inserts the empty symbol table `container` into `module`, replaces the
+/// kernels by functions in it, and the dispatches by launches. `emit` runs on
+/// several threads.
+mlir::LogicalResult replaceKernels(
+    mlir::ModuleOp module, mlir::Operation *container,
+    llvm::function_ref<mlir::FailureOr<EmittedKernel>(plan::KernelOp)> emit);
 
 /// Emits an error unless `group`, which is the kernel's, is a scheduled matmul
 /// and its epilogue.
 mlir::FailureOr<Matmul> getFusedMatmul(plan::KernelOp kernel,
                                        const Group &group);
-
-/// The work of the kernel's scheduled matmul, without padding.
-int64_t countUsefulMultiplyAdds(plan::KernelOp kernel);
 
 /// The largest power of two, up to `limit`, that divides `size`.
 inline int64_t getDividingWidth(int64_t size, int64_t limit) {

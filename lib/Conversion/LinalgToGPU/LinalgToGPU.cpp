@@ -13,7 +13,6 @@
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Threading.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace qdq {
@@ -25,34 +24,34 @@ namespace qdq {
 using namespace mlir;
 using namespace qdq;
 
-static Attribute getSchedule(plan::KernelOp kernel, const Group &group,
-                             const Chip &chip) {
-  if (Attribute given = kernel.getScheduleAttr())
-    return given;
-  if (const Access *matmul = group.getMatmul())
-    return matmul->value.getDefiningOp()->getAttr(kScheduleAttrName);
+static Attribute chooseSchedule(const Group &group, const Chip &chip) {
   if (plan::RowsAttr rows = selectRows(group, chip))
     return rows;
   return selectPointwise(group, chip);
 }
 
-/// Gives null after an error.
-static OwningOpRef<gpu::GPUFuncOp> emitFunction(plan::KernelOp kernel,
-                                                const Chip &chip) {
-  if (failed(verifyIsEmittable(kernel)))
-    return {};
+static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Chip &chip) {
   GPUBuilder builder(kernel, chip);
+  Attribute schedule =
+      getSchedule(kernel, builder.getGroup(), [&](const Group &group) {
+        return chooseSchedule(group, chip);
+      });
   LogicalResult emitted =
-      TypeSwitch<Attribute, LogicalResult>(
-          getSchedule(kernel, builder.getGroup(), chip))
+      TypeSwitch<Attribute, LogicalResult>(schedule)
           .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr,
                 plan::ChainedAttr>([&](auto schedule) {
             return emitKernel(kernel, schedule, builder);
           })
           .Default([&](Attribute other) {
-            return kernel.emitOpError("expected a schedule, but got ") << other;
+            return kernel.emitOpError("expected a schedule for a GPU, but got ")
+                   << other;
           });
-  return succeeded(emitted) ? builder.takeFunction() : nullptr;
+  if (failed(emitted))
+    return failure();
+  gpu::GPUFuncOp function = builder.takeFunction();
+  return EmittedKernel{function.getOperation(),
+                       function.getKnownGridSize()->front(),
+                       function.getKnownBlockSize()->front()};
 }
 
 namespace {
@@ -71,15 +70,11 @@ struct ConvertLinalgToGPUPass
 
 void SelectGPUSchedulesPass::runOnOperation() {
   const Chip *target = lookUpChip(getOperation(), chip);
-  if (!target)
-    return signalPassFailure();
-  for (auto kernel : getOperation().getOps<plan::KernelOp>()) {
-    if (failed(verifyIsEmittable(kernel)))
-      return signalPassFailure();
-    IndexSpace space;
-    kernel.setScheduleAttr(
-        getSchedule(kernel, analyzeKernel(space, kernel), *target));
-  }
+  auto choose = [&](const Group &group) {
+    return chooseSchedule(group, *target);
+  };
+  if (!target || failed(selectSchedules(getOperation(), choose)))
+    signalPassFailure();
 }
 
 void ConvertLinalgToGPUPass::runOnOperation() {
@@ -88,37 +83,13 @@ void ConvertLinalgToGPUPass::runOnOperation() {
   if (!target)
     return signalPassFailure();
 
-  auto kernels = llvm::to_vector(module.getOps<plan::KernelOp>());
-  std::vector<OwningOpRef<gpu::GPUFuncOp>> functions(kernels.size());
-  if (failed(failableParallelForEachN(
-          &getContext(), 0, kernels.size(), [&](size_t i) {
-            functions[i] = emitFunction(kernels[i], *target);
-            return success(bool(functions[i]));
-          })))
-    return signalPassFailure();
-
-  IRRewriter rewriter(&getContext());
-  SymbolTable symbols(module);
-  auto container =
-      gpu::GPUModuleOp::create(rewriter, module.getLoc(), "kernels");
-  symbols.insert(container, module.begin());
+  OpBuilder builder(&getContext());
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
-                  rewriter.getUnitAttr());
-  for (OwningOpRef<gpu::GPUFuncOp> &function : functions)
-    container.push_back(function.release());
-
-  SymbolTable emitted(container);
-  module.walk([&](plan::DispatchOp dispatch) {
-    auto function = emitted.lookup<gpu::GPUFuncOp>(dispatch.getKernel());
-    rewriter.setInsertionPoint(dispatch);
-    rewriter.replaceOpWithNewOp<plan::LaunchOp>(
-        dispatch, container.getName(), function.getName(),
-        function.getKnownGridSize()->front(),
-        function.getKnownBlockSize()->front(), dispatch.getDestination(),
-        dispatch.getInputs(),
-        countUsefulMultiplyAdds(
-            symbols.lookup<plan::KernelOp>(dispatch.getKernel())));
-  });
-  for (plan::KernelOp kernel : kernels)
-    kernel.erase();
+                  builder.getUnitAttr());
+  auto container =
+      gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
+  if (failed(replaceKernels(module, container, [&](plan::KernelOp kernel) {
+        return emit(kernel, *target);
+      })))
+    signalPassFailure();
 }
