@@ -12,12 +12,13 @@ import argparse
 import importlib.metadata
 import itertools
 import json
+import os
 import re
 import shutil
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -62,6 +63,15 @@ def read_spills(notes: str) -> dict[str, dict[str, int]]:
     columns = [re.findall(rf"\.{key}: +(\d+)", notes) for key in keys]
     kernels = zip(re.findall(r"\.symbol: +(\S+)\.kd", notes), *columns, strict=True)
     return {name: dict(zip(keys, map(int, counts))) for name, *counts in kernels}
+
+
+@contextmanager
+def measure_time(record: Json, key: str) -> Iterator[None]:
+    """Records the seconds on the clock, and the processor seconds of child processes."""
+    start = os.times()
+    yield
+    _, _, user, system, wall = (after - before for before, after in zip(start, os.times()))
+    record[key] = {"wall": round(wall, 2), "cpu": round(user + system, 2)}
 
 
 class Benchmark:
@@ -181,16 +191,15 @@ class Benchmark:
                 model, source, output = (Path(folder, name) for name in ("m.onnx", "m.mlir", "m"))
                 with_iree.make_static(job.case, model)
                 flags = [f"--target={chip}", *get_dimension_flags(job.case)]
-                start = time.perf_counter()
-                run(self.options.bin / "qdq-compile", job.case.model, *flags, "-o", output)
-                middle = time.perf_counter()
-                record: Json = {"qdq": middle - start}
+                best = self.results.get_best(job.name, chip, "iree")
+                setting = best.setting if best else "O3"
+                record: Json = {}
+                with measure_time(record, "qdq"):
+                    run(self.options.bin / "qdq-compile", job.case.model, *flags, "-o", output)
                 try:
-                    with_iree.import_model(model, source)
-                    best = self.results.get_best(job.name, chip, "iree")
-                    setting = best.setting if best else "O3"
-                    with_iree.compile_source(source, chip, setting, output.with_suffix(".vmfb"))
-                    record["iree"] = time.perf_counter() - middle
+                    with measure_time(record, "iree"):
+                        with_iree.import_model(model, source)
+                        with_iree.compile_source(source, chip, setting, output.with_suffix(".vmfb"))
                 except Failure as failure:
                     record["error"] = str(failure)
             self.results.save(job.name, chip, "seconds", record)

@@ -176,13 +176,14 @@ def tabulate_kernels(results: Results, chip: str) -> str:
 def tabulate_models(results: Results) -> str:
     chip, both = MAIN_CHIPS[0], ["qdq", "iree"]
     names = sorted({name for each in both for name in results.list_names(each)} - set(BY_NAME))
-    columns = ("launches", "others", "bytes", "compile time")
+    columns = ("launches", "others", "bytes", "compile seconds (CPU)")
     rows = [[chip, *(f"{COMPILERS[each]} {what}" for what in columns for each in both)]]
     for name in names:
         launches = list_cells(results, name, chip, lambda run: str(len(run.launches)), both)
         seconds = results.load(name, chip, "seconds")
         missing = "fails" if "error" in seconds else "-"
-        times = [f"{seconds[each]:.1f} s" if each in seconds else missing for each in both]
+        form = "{wall:.1f} ({cpu:.1f})"
+        times = [form.format(**seconds[each]) if each in seconds else missing for each in both]
         rows.append([f"`{name}`", *launches, *list_counts(results, name, chip, both), *times])
     return format_table(rows) + list_failures(results, names, chip)
 
