@@ -13,6 +13,11 @@ from wrapping import CHIPS, Array, EmulatorError, Plan, compile_ir, pipe
 
 BATCH = 10
 LEVELS = ("-O2", "-O0", "-O3", "-O2", "-O1")
+# With 16-bit registers, LLVM 22's own code for these is wrong, so they are compiled without.
+MISCOMPILED_ON_GFX1100 = {
+    "kernel264": "a 64-bit bswap copies half of each word",
+    "kernel309": "a uniform load into the high half of a register is dropped",
+}
 
 
 def run_on_host(kernels: list[Kernel], data: Array) -> list[Array]:
@@ -51,7 +56,10 @@ def check_batch(
 ) -> list[str]:
     """Returns the failures, and adds the mnemonics that ran to `seen`."""
     source = GPU_PRELUDE + "".join(kernel.for_gpu() for kernel in kernels)
-    plan = Plan(chip, compile_ir(chip, source, level))
+    flags = [level]
+    if chip == "gfx1100" and any(kernel.name in MISCOMPILED_ON_GFX1100 for kernel in kernels):
+        flags.append("-mattr=-real-true16")
+    plan = Plan(chip, compile_ir(chip, source, *flags))
     pool = plan.add_input(data)
     for kernel, result in zip(kernels, results, strict=True):
         plan.add_launch(
