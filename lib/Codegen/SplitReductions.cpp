@@ -28,8 +28,10 @@ using linalg::GenericOp;
 constexpr int64_t kMinPartLength = 1024;
 /// Partial results are worth a launch when they are this many to a result.
 constexpr int64_t kMinParts = 32;
-/// About what fills a chip, and few enough for a consumer to finish.
-constexpr int64_t kMaxPartials = 128;
+/// Few enough for a consumer to finish by itself.
+constexpr int64_t kMaxParts = 128;
+/// Over all results, about what fills a chip.
+constexpr int64_t kMaxPartials = 1024;
 
 namespace {
 /// Rewrites a reduction whose accumulators are independent of each other.
@@ -42,6 +44,7 @@ private:
   /// Reduces the last dimension of `inputs` as `op` does for `result`.
   Value reduceRows(OpResult result, ValueRange inputs, Value init);
   Value finish(OpResult result, Value partials);
+  Value takeLast(Value rows, int64_t count);
 
   GenericOp op;
   TensorBuilder builder;
@@ -92,15 +95,31 @@ Value Splitter::finish(OpResult result, Value partials) {
       .getResult(0);
 }
 
+/// The last `count` elements of each row.
+Value Splitter::takeLast(Value rows, int64_t count) {
+  SmallVector<int64_t> shape(getShape(rows));
+  unsigned last = shape.size() - 1;
+  AffineExpr column = builder.getAffineDimExpr(last) + (shape[last] - count);
+  shape[last] = count;
+  AffineMap map = builder.getMultiDimIdentityMap(shape.size()).dropResult(last);
+  return builder.copy(rows, map.insertResult(column, last), shape);
+}
+
 void Splitter::run() {
   OpResult first = op->getOpResult(0);
   ReducedLoops reduced(op);
   int64_t length = reduced.getTripCount();
-  int64_t parts = std::clamp<int64_t>(
-      length / kMinPartLength, 1,
-      std::max<int64_t>(kMaxPartials / getNumElements(first), 1));
+  int64_t rows = getNumElements(first);
+  int64_t wanted = std::clamp<int64_t>(
+      std::min(length / kMinPartLength, kMaxPartials / rows), 1, kMaxParts);
+  int64_t parts = wanted;
   while (length % parts != 0)
     --parts;
+  // Without a good divisor, a short tail is reduced apart.
+  int64_t partLength = length / parts;
+  if (parts < wanted / 2 && wanted >= kMinParts)
+    std::tie(parts, partLength) = std::pair(wanted, length / wanted / 16 * 16);
+  int64_t tail = length - parts * partLength;
   // A kernel has one result, so several must share a tensor in any case.
   bool hasPartials =
       op.getNumResults() > 1 ? length > kMaxUniformLength : parts >= kMinParts;
@@ -123,16 +142,22 @@ void Splitter::run() {
   SmallVector<SmallVector<int64_t>> groups;
   for (int64_t size : shape)
     groups.push_back({size});
-  groups.push_back({parts, length / parts});
+  groups.push_back({parts, partLength});
 
-  SmallVector<Value> inputs;
+  SmallVector<Value> inputs, tails;
+  SmallVector<int64_t> head = shape;
+  head.push_back(parts * partLength);
   auto whole = llvm::to_vector(llvm::concat<int64_t>(shape, reduced.extents));
   for (OpOperand *input : op.getDpsInputOperands()) {
     AffineMap map = op.getMatchingIndexingMap(input).replaceDimsAndSymbols(
         loops, {}, whole.size(), 0);
-    Value rows =
+    Value flat =
         builder.collapse(builder.copy(input->get(), map, whole), counts);
-    inputs.push_back(hasPartials ? builder.expand(rows, groups) : rows);
+    inputs.push_back(hasPartials
+                         ? builder.expand(builder.resize(flat, head), groups)
+                         : flat);
+    if (tail > 0)
+      tails.push_back(takeLast(flat, tail));
   }
 
   SmallVector<Value> results;
@@ -155,8 +180,11 @@ void Splitter::run() {
   if (hasPartials) {
     auto partials = tensor::ConcatOp::create(builder, rank + 1, results);
     partials->setAttr(kStoredAttrName, builder.getUnitAttr());
-    for (auto [result, value] : llvm::zip_equal(op->getResults(), results))
+    for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
       value = finish(result, partials);
+      if (tail > 0)
+        value = reduceRows(result, tails, value);
+    }
   }
   op->replaceAllUsesWith(results);
   op.erase();

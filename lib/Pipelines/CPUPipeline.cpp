@@ -7,7 +7,6 @@
 #include "Pipelines/PlanPipeline.h"
 #include "QDQ/Codegen/Passes.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
-#include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Target/Passes.h"
 #include "QDQ/Transforms/Passes.h"
@@ -44,7 +43,7 @@ void qdq::buildCPUKernelPipeline(OpPassManager &passes, StringRef target) {
   kernels.addPass(createCSEPass());
   kernels.addPass(createShortenCPUQuantizePass({target.str()}));
   kernels.addPass(createPairProductsPass({target.str()}));
-  kernels.addPass(createExpandNarrowFloatsPass());
+  addNarrowFloatPasses(kernels);
   kernels.addPass(createExpandHostOpsPass({target.str()}));
   kernels.addPass(createSCFToControlFlowPass());
   kernels.addPass(createConvertVectorToLLVMPass());

@@ -7,7 +7,6 @@
 #include "Pipelines/PlanPipeline.h"
 #include "QDQ/Codegen/Passes.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
-#include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Target/Passes.h"
 #include "QDQ/Transforms/Passes.h"
@@ -38,7 +37,7 @@ void qdq::buildGPUKernelPipeline(OpPassManager &passes, StringRef target) {
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(createCSEPass());
   kernels.addPass(createShortenQuantizePass());
-  kernels.addPass(createExpandNarrowFloatsPass());
+  addNarrowFloatPasses(kernels);
   kernels.addPass(createLowerPackedIntegersPass());
   kernels.addPass(createExpandGPUMathPass());
   kernels.addPass(createSCFToControlFlowPass());

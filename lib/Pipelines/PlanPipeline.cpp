@@ -10,6 +10,7 @@
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Transforms/Passes.h"
 
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -35,4 +36,12 @@ void qdq::buildPlanPipeline(OpPassManager &passes,
     passes.addPass(std::move(mergeKernels));
   passes.addPass(createShareKernelsPass());
   passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
+}
+
+void qdq::addNarrowFloatPasses(OpPassManager &kernels) {
+  arith::ArithEmulateUnsupportedFloatsOptions options;
+  options.sourceTypeStrs = {"f4E2M1FN", "f8E4M3FN", "f8E4M3FNUZ", "f8E5M2",
+                            "f8E5M2FNUZ"};
+  kernels.addPass(arith::createArithEmulateUnsupportedFloats(options));
+  kernels.addPass(createExpandNarrowFloatsPass());
 }

@@ -19,6 +19,9 @@ void buildPlanPipeline(
     llvm::function_ref<void(mlir::OpPassManager &)> prepareMatmuls,
     std::unique_ptr<mlir::Pass> mergeKernels = nullptr);
 
+/// Spells out, in emitted kernels, all that is done to fp8 and fp4 values.
+void addNarrowFloatPasses(mlir::OpPassManager &kernels);
+
 } // namespace qdq
 
 #endif // QDQ_PIPELINES_PLANPIPELINE_H

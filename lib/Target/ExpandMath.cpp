@@ -69,7 +69,7 @@ void ExpandGPUMathPass::runOnOperation() {
            (getIntrinsic(op).empty() && !hasFit(op->getName().getStringRef()));
   });
   populateMathAlgebraicSimplificationPatterns(patterns);
-  math::populateExpansionPatterns(patterns, {"rsqrt", "fpowi"});
+  math::populateExpansionPatterns(patterns, {"clampf", "fpowi", "rsqrt"});
   populateMathF32ExpansionPatterns(patterns, hasFit);
   populateMathPolynomialApproximationPatterns(patterns, hasFit);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
@@ -80,7 +80,8 @@ void ExpandGPUMathPass::runOnOperation() {
   WalkResult result = getOperation().walk([&](Operation *op) -> WalkResult {
     rewriter.setInsertionPoint(op);
     if (!isa<math::MathDialect>(op->getDialect()) ||
-        !isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
+        (!isa<FloatType>(getElementTypeOrSelf(op->getResult(0))) &&
+         !isa<math::IPowIOp>(op)))
       return WalkResult::advance();
     StringRef intrinsic = getIntrinsic(op);
     if (intrinsic.empty())

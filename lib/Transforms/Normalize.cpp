@@ -32,7 +32,14 @@ struct Generalize final : OpInterfaceRewritePattern<linalg::LinalgOp> {
                                 PatternRewriter &rewriter) const override {
     if (isa<linalg::FillOp>(op) || !op.hasPureTensorSemantics())
       return rewriter.notifyMatchFailure(op, "a fill, or not on tensors");
-    return linalg::generalizeNamedOp(rewriter, op);
+    NamedAttrList kept(op->getDiscardableAttrDictionary());
+    kept.erase(linalg::LinalgDialect::kMemoizedIndexingMapsAttrName);
+    FailureOr<linalg::GenericOp> generic =
+        linalg::generalizeNamedOp(rewriter, op);
+    if (succeeded(generic))
+      rewriter.modifyOpInPlace(
+          *generic, [&] { (*generic)->setDiscardableAttrs(kept.getAttrs()); });
+    return generic;
   }
 };
 } // namespace

@@ -71,6 +71,18 @@ def long_reductions(chip):
     x = g.input(codes(np.int32, 2, 3 << 14))
     outputs = [g("ReduceSum", x, [1]), g("ReduceMax", x)]
     expect_kernels(g.run(outputs, chip, "--verify=exact"), *["reduction"] * 4)
+    # No number of parts divides a prime.
+    g = Graph("prime")
+    launches = g.run(g("ReduceSum", g.input(codes(np.int32, 65537))), chip, "--verify=exact")
+    assert launches is None or launches[0]["workgroups"] > 16
+
+
+def split_depth(chip):
+    g = Graph("split")
+    product = g("MatMulInteger", g.input(codes(np.uint8, 1, 32768)), codes(np.int8, 32768, 1280))
+    launches = g.run(product, chip, "--verify=exact")
+    expect_kernels(launches, "matmul", "reduction")
+    assert launches is None or launches[0]["workgroups"] >= launches[0]["compute_units"]
 
 
 def weights_in_blocks(chip):
@@ -132,3 +144,4 @@ for chip in sys.argv[2:]:
     transposed_operands(chip)
     narrow_formats(chip)
     block_scaled_formats(chip)
+split_depth(sys.argv[-1])

@@ -59,6 +59,7 @@ std::optional<Chain> Chain::analyze(plan::KernelOp kernel) {
     std::optional<Index> row = findOwnRow(group, chain);
     if (!row || plan::getStorageBits(root.getType()) < 8)
       return std::nullopt;
+    // The stage's own root is among these, so it must write in rows too.
     for (const Access &access : group.getAccesses()) {
       if (!access.value.getDefiningOp() ||
           !access.value.getDefiningOp()->hasAttr(kStageAttrName))

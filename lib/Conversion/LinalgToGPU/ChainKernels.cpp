@@ -147,7 +147,11 @@ void Chainer::tryToChain(DispatchOp first) {
   // Weights are packed for the tiles that they have, and few strips of rows
   // could not keep up with reading them.
   auto isFixed = [&](DispatchOp stage) {
-    return getKernel(stage).getScheduleAttr() ||
+    plan::KernelOp kernel = getKernel(stage);
+    return kernel.getScheduleAttr() ||
+           llvm::any_of(
+               kernel.front(),
+               [](Operation &op) { return op.hasAttr(kGivenAttrName); }) ||
            llvm::any_of(stage.getInputs(), [](Value input) {
              auto weight = input.getDefiningOp<plan::WeightOp>();
              return weight && weight.getPacked();
@@ -164,13 +168,25 @@ void Chainer::tryToChain(DispatchOp first) {
   if (!chain)
     return;
 
+  // Each strip reads all of both matmuls' right operands. With few strips that
+  // must take no longer than the launches which it saves.
+  constexpr int64_t kMaxLoneBytes = 512 << 10;
+  int64_t bytes = 0;
+  for (Operation &op : kernel->front())
+    if (isScheduledMatmul(&op))
+      bytes += plan::getStorageBytes(op.getOperand(1).getType()) / chain->batch;
+
   // Taller strips read the other operands less often. Those shorter than a
   // fragment waste the matrix unit, which the softmax leaves time for.
   constexpr int64_t kStripRows[] = {64, 32, 16, 8, 4};
   auto fits = [&](int64_t rows) {
-    bool fillsChip = chain->batch * (chain->rows / rows) >= chip.computeUnits;
-    return (fillsChip || rows <= kFragmentSize) &&
-           succeeded(schedule(*kernel, *chain, rows));
+    int64_t strips = chain->batch * llvm::divideCeilSigned(chain->rows, rows);
+    bool isParallel =
+        strips >= chip.computeUnits ||
+        (rows <= kFragmentSize &&
+         bytes * chip.computeUnits <=
+             kMaxLoneBytes * std::max(4 * strips, chip.computeUnits));
+    return isParallel && succeeded(schedule(*kernel, *chain, rows));
   };
   if (llvm::none_of(kStripRows, fits))
     return;

@@ -65,13 +65,15 @@ LogicalResult ChainEmitter::emitMatmul(Value root) {
 
   int64_t width = tiling->tile[Axis::N];
   int64_t tiles = llvm::divideCeilSigned(matmul->n, width);
+  bool isMainLoop = tiles > 1 && matmul->k <= tiling->tile[Axis::K];
   builder.emitLoop(tiles, {}, [&](const Index &tile, ValueRange) {
     emitTile(builder, *matmul, *tiling,
              {thread,
               batch,
               {firstRow, tile * width},
               root == kernel.getRoot() ? firstOwnRow : 0,
-              rows});
+              rows,
+              isMainLoop});
     // The next tile will use the same LDS.
     if (tiles > 1 && tiling->getLDSBytes(/*trips=*/1) > 0)
       builder.synchronize();

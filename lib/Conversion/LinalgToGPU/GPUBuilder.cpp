@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/GPUBuilder.h"
 
 #include "Conversion/LinalgToGPU/Chain.h"
+#include "Conversion/LinalgToGPU/Prefetch.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -124,9 +125,16 @@ void GPUBuilder::pin(Value value) {
                             /*operand_attrs=*/nullptr);
 }
 
-static bool isGlobal(Value buffer) {
-  return !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
-      cast<MemRefType>(buffer.getType()));
+void GPUBuilder::prefetch() {
+  markPrefetch(*this);
+  prefetchingLoops.insert(getInsertionBlock()->getParentOp());
+}
+
+gpu::GPUFuncOp GPUBuilder::takeFunction() {
+  // Only now, since this erases values that the evaluator remembers.
+  for (Operation *loop : prefetchingLoops)
+    applyPrefetch(cast<scf::ForOp>(loop));
+  return function.release();
 }
 
 /// A buffer instruction adds a vector register, a scalar register and a

@@ -21,13 +21,18 @@ constexpr int64_t kVectorBits = 128;
 /// Emits an error at `op` unless `targetId` names a chip.
 const Chip *lookUpChip(mlir::Operation *op, llvm::StringRef targetId);
 
+inline bool isGlobal(mlir::Value buffer) {
+  return !mlir::gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
+      llvm::cast<mlir::MemRefType>(buffer.getType()));
+}
+
 /// Builds the `gpu.func` for one `plan.kernel`.
 class GPUBuilder : public KernelBuilder {
 public:
   GPUBuilder(plan::KernelOp kernel, const Chip &chip);
 
   /// The function, which is in no module yet.
-  mlir::gpu::GPUFuncOp takeFunction() { return function.release(); }
+  mlir::gpu::GPUFuncOp takeFunction();
 
   const Chip &getChip() const { return chip; }
   const Group &getGroup() const { return *group; }
@@ -58,6 +63,9 @@ public:
   mlir::Value allocateLDS(int64_t bytes);
   /// Waits until the workgroup's threads see each other's writes to LDS.
   void synchronize();
+  /// Issues here, for the next trip of the enclosing loop, the global loads
+  /// that were emitted since the last such call.
+  void prefetch();
   /// Makes LLVM finish `value` before it starts any later access.
   void pin(mlir::Value value);
 
@@ -80,6 +88,7 @@ private:
   Evaluator evaluator;
   mlir::Value result;
   Evaluator::Memory destination;
+  llvm::SetVector<mlir::Operation *> prefetchingLoops;
 };
 
 } // namespace qdq

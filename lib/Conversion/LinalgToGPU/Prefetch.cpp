@@ -6,9 +6,10 @@
 
 #include "Conversion/LinalgToGPU/Prefetch.h"
 
+#include "Conversion/LinalgToGPU/GPUBuilder.h"
+
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -23,8 +24,7 @@ void qdq::markPrefetch(ImplicitLocOpBuilder &builder) {
 
 static bool isGlobalLoad(Operation *op) {
   if (auto load = dyn_cast<vector::LoadOp>(op))
-    return !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
-        load.getMemRefType());
+    return qdq::isGlobal(load.getBase());
   return isa<amdgpu::RawBufferLoadOp>(op);
 }
 
@@ -69,8 +69,10 @@ Stages::Stages(scf::ForOp loop) : body(loop.getBody()) {
     if (isa<amdgpu::SchedBarrierOp>(op)) {
       issuedAt[&op] = std::exchange(pending, {});
     } else if (operandsAreKnown && isGlobalLoad(&op)) {
+      // The casts that GPUBuilder puts after each load go with it.
       Operation *words = &op;
-      while (!getElementTypeOrSelf(words->getResult(0)).isInteger(32))
+      while (words->hasOneUse() &&
+             !getElementTypeOrSelf(words->getResult(0)).isInteger(32))
         words = *words->user_begin();
       moveAhead(words);
     } else if (operandsAreKnown && op.getNumRegions() == 0 && isPure(&op)) {

@@ -50,8 +50,12 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Type type = isa<FloatType>(lhs.getElementType()) ? Type(builder.getF32Type())
                                                    : builder.getI32Type();
   Matmul matmul = Matmul::create(builder, lhs, rhs, type);
-  int64_t parts =
-      isScheduledMatmul(original.op) ? 1 : Tiling::selectSplit(chip, matmul);
+  // Attention's second matmul stays whole, so that it can end a chain.
+  constexpr int64_t kMaxKeys = 4096;
+  bool staysWhole = isScheduledMatmul(original.op) ||
+                    (matmul.batch > 1 && matmul.k <= kMaxKeys &&
+                     !constants.isConstant(rhs.value));
+  int64_t parts = staysWhole ? 1 : Tiling::selectSplit(chip, matmul);
   if (parts == 1)
     return schedule(matmul);
   Value sum = multiplyInParts(matmul, parts);
@@ -91,6 +95,8 @@ Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
 
 Value MatmulPreparer::schedule(Matmul matmul) {
   auto wanted = original.op->getAttrOfType<plan::TiledAttr>(kScheduleAttrName);
+  if (wanted)
+    matmul.op->setAttr(kGivenAttrName, builder.getUnitAttr());
   FailureOr<Tiling> tiling =
       wanted ? Tiling::get(original.op, wanted, chip, matmul)
              : Tiling::select(chip, matmul);
@@ -202,7 +208,12 @@ void PrepareGPUMatmulsPass::runOnOperation() {
   if (!target || failed(verifyIsPlannable(getOperation())))
     return signalPassFailure();
 
-  auto prepare = [&](const Matmul &matmul, ConstantSizes &constants) {
+  auto prepare = [&](const Matmul &matmul,
+                     ConstantSizes &constants) -> FailureOr<Value> {
+    Attribute given = matmul.op->getAttr(kScheduleAttrName);
+    if (given && !isa<plan::TiledAttr>(given))
+      return matmul.op->emitOpError("expected a plan.tiled schedule, but got ")
+             << given;
     return MatmulPreparer(matmul, *target, constants).run(target->name);
   };
   if (failed(replaceMatmuls(getOperation(), prepare)))

@@ -267,16 +267,17 @@ void CostModel::search(int64_t minWorkgroups) {
 }
 
 /// One for every compute unit if each would be worth starting. Otherwise as
-/// many as have four times that work, since a small matmul gains little time
-/// from more.
+/// many as have four times that work, since a small matmul gains little from
+/// more.
 static int64_t getWantedWorkgroups(const Chip &chip, const Matmul &matmul) {
+  constexpr int64_t kSkinnyRows = 4, kAmpleWork = 8;
   const MatrixInstruction *instruction = findInstruction(chip, matmul);
   int64_t rows = ceilDiv(matmul.m, kFragmentSize);
   int64_t fragments = matmul.batch * rows * ceilDiv(matmul.n, kFragmentSize);
   int64_t wanted = fragments * ceilDiv(matmul.k, instruction->depth) *
                    instruction->cycles / kMinCyclesPerWorkgroup;
-  // A skinny matmul reads its weights once, however small its tiles are.
-  if (rows > 1)
+  // Few results are no obstacle where K is long enough to split.
+  if (rows > kSkinnyRows && wanted < kAmpleWork * chip.computeUnits)
     wanted = std::min(wanted, fragments / kMinFragmentsPerWorkgroup);
   return wanted >= chip.computeUnits ? chip.computeUnits : wanted / 4;
 }
@@ -285,7 +286,15 @@ Tiling Tiling::select(const Chip &chip, const Matmul &matmul) {
   CostModel model(chip, matmul);
   model.search(std::min(getWantedWorkgroups(chip, matmul),
                         model.getWorkgroups(kFragmentSize, kFragmentSize)));
-  return *model.best;
+  if (model.best)
+    return *model.best;
+
+  // Operands that are gathered element by element may exceed every estimate.
+  Tiling smallest{&chip, findInstruction(chip, matmul)};
+  smallest.waves = {1, 1, 1};
+  smallest.depth = smallest.getSliceDepth();
+  smallest.tile = {kFragmentSize, kFragmentSize, smallest.getStepDepth()};
+  return smallest;
 }
 
 int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {

@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/LinalgToGPU/Fragments.h"
-#include "Conversion/LinalgToGPU/Prefetch.h"
 #include "Conversion/LinalgToGPU/Schedules.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -111,7 +110,7 @@ TileEmitter::Accumulators
 TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
   auto prefetch = [&](bool isWanted) {
     if (isWanted && prefetches)
-      markPrefetch(builder);
+      builder.prefetch();
   };
   bool hasStaged = tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N);
   bool hasDirect = !tiling.isStaged(Axis::M) || !tiling.isStaged(Axis::N);
@@ -267,18 +266,16 @@ void TileEmitter::emit() {
   int64_t looped = matmul.k % tiling.depth == 0 ? trips : trips - 1;
   sums =
       builder.emitLoop(looped, sums, [&](const Index &trip, ValueRange sums) {
-        return emitTrip(trip, sums, /*prefetches=*/looped > 1);
+        return emitTrip(trip, sums,
+                        /*prefetches=*/looped > 1 || position.isInMainLoop);
       });
-  auto loop = sums.front().getDefiningOp<scf::ForOp>();
   if (looped < trips)
-    sums = emitTrip(looped, sums, /*prefetches=*/false);
+    sums = emitTrip(looped, sums, /*prefetches=*/position.isInMainLoop);
 
   if (tiling.waves[Axis::K] > 1)
     sumAcrossWaves(sums);
   else
     emitEpilogue(sums);
-  if (loop)
-    applyPrefetch(loop);
 }
 
 void qdq::emitTile(GPUBuilder &builder, const Matmul &matmul,

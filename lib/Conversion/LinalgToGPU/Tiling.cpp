@@ -68,6 +68,11 @@ FailureOr<Tiling> Tiling::get(Operation *op, plan::TiledAttr schedule,
   if (tiling.getThreads() > 1024)
     return op->emitOpError("expected at most 1024 threads, but got ")
            << tiling.getThreads();
+  int64_t sums =
+      tiling.tile[M] * tiling.tile[N] * tiling.waves[K] / tiling.getThreads();
+  if (sums > chip.registersPerWave)
+    return op->emitOpError("expected a tile whose sums fit a lane's ")
+           << chip.registersPerWave << " registers, but it has " << sums;
   int64_t lds =
       tiling.getLDSBytes(llvm::divideCeilSigned(matmul.k, tiling.tile[K]));
   if (lds > chip.ldsBytes)

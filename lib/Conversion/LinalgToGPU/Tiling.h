@@ -12,6 +12,9 @@
 
 namespace qdq {
 
+/// The attribute on a matmul whose schedule came from the user, and so stays.
+constexpr llvm::StringLiteral kGivenAttrName = "plan.given";
+
 /// The instruction that multiplies two operands of `type`, if the chip has one.
 const MatrixInstruction *findInstruction(const Chip &chip, mlir::Type type,
                                          bool isScaled = false);
@@ -29,6 +32,8 @@ struct TilePosition {
   /// from `origin[M] + rows` on.
   Index firstOwnRow = 0;
   int64_t rows = INT32_MAX;
+  /// Whether the loop around the tile is the one to prefetch in.
+  bool isInMainLoop = false;
 };
 
 /// What follows from a `plan.tiled` schedule on a chip.

@@ -48,18 +48,11 @@ func.func @softmax(%x: tensor<4096x256xf32>) -> tensor<4096x256xf32> {
 // CHECK:       plan.launch @kernels "matmul_0" grid 4 block 256 {{.+}} {multiply_adds = 2097152 : i64}
 func.func @matmul(%a: tensor<64x512xi8>, %b: tensor<64x512xi8>) -> tensor<64x64xi32> {
   %zeros = arith.constant dense<0> : tensor<64x64xi32>
-  %0 = linalg.generic {
+  %0 = linalg.matmul
       indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
-                       affine_map<(m, n, k) -> (m, n)>],
-      iterator_types = ["parallel", "parallel", "reduction"]}
-      ins(%a, %b : tensor<64x512xi8>, tensor<64x512xi8>) outs(%zeros : tensor<64x64xi32>)
-      attrs = {plan.schedule = #plan.tiled<tile = [32, 32, 128], waves = [2, 2, 1], depth = 16>} {
-  ^bb0(%x: i8, %y: i8, %sum: i32):
-    %1 = arith.extsi %x : i8 to i32
-    %2 = arith.extsi %y : i8 to i32
-    %3 = arith.muli %1, %2 : i32
-    %4 = arith.addi %sum, %3 : i32
-    linalg.yield %4 : i32
-  } -> tensor<64x64xi32>
+                       affine_map<(m, n, k) -> (m, n)>]
+      {plan.schedule = #plan.tiled<tile = [32, 32, 128], waves = [2, 2, 1], depth = 16>}
+      ins(%a, %b : tensor<64x512xi8>, tensor<64x512xi8>)
+      outs(%zeros : tensor<64x64xi32>) -> tensor<64x64xi32>
   return %0 : tensor<64x64xi32>
 }

@@ -167,9 +167,10 @@ def Plan_ReturnOp : Plan_Op<"return", [
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
+// Not pure: once memory is planned, destinations overlap and the order matters.
 class Plan_CallOp<string mnemonic, list<Trait> traits = []>
     : Plan_Op<mnemonic, traits # [
-        Pure, AllTypesMatch<["destination", "result"]>,
+        AllTypesMatch<["destination", "result"]>,
         DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let results = (outs AnyStaticShapeTensor:$result);
 }
