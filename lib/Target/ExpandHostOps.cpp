@@ -216,6 +216,28 @@ static LogicalResult expandErf(math::ErfOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// exp(x) -> x < -104 ? 0 : exp(x), without computing what is discarded
+///
+/// A product that underflows is slow, and a masked softmax is full of them.
+static void skipUnderflow(math::ExpOp op) {
+  if (getElementTypeOrSelf(op.getType()).isF64())
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto constant = [&](double value) {
+    return createScalarOrSplatConstant(
+        b, b.getLoc(), op.getType(),
+        b.getFloatAttr(getElementTypeOrSelf(op.getType()), value).getValue());
+  };
+  Value zero = constant(0);
+  Value vanishes = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT,
+                                         op.getOperand(), constant(-104));
+  Value power = math::ExpOp::create(
+      b, arith::SelectOp::create(b, vanishes, zero, op.getOperand()));
+  op.replaceAllUsesWith(
+      arith::SelectOp::create(b, vanishes, zero, power).getResult());
+  op.erase();
+}
+
 /// A true fused multiply-add would be a call where the CPU has none.
 static LogicalResult allowUnfused(math::FmaOp op, PatternRewriter &rewriter) {
   rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(),
@@ -255,6 +277,7 @@ void ExpandHostOpsPass::runOnOperation() {
     return signalPassFailure();
   }
 
+  getOperation().walk(skipUnderflow);
   RewritePatternSet patterns(&getContext());
   patterns.add<ComputeHalvesInF32>(&getContext());
   patterns.add(allowUnfused);
