@@ -150,6 +150,10 @@ for dtype, shape in (np.int8, (37, 150)), (ml_dtypes.int4, (6, 96)), (ml_dtypes.
     check("QuantizeLinear", Input(reals(*shape)), *parameters, axis=1, block_size=32)
     check("DequantizeLinear", Input(codes(dtype, *shape)), *parameters, axis=1, block_size=32)
 
+# Large enough to be prefetched, and for rows to share their parameters.
+x, scales = codes(np.int8, 1031, 2050), reals(2050)
+check("DequantizeLinear", Input(x), scales, expected=x * scales, axis=1)
+
 check("Softmax", Input(reals(70, 203)), tolerance=1e-6)
 check("Softmax", Input(reals(2, 5, 77)), axis=1, tolerance=1e-6)
 check("LayerNormalization", Input(reals(9, 1001)), reals(1001), reals(1001), tolerance=1e-5)

@@ -210,7 +210,8 @@ static SmallVector<int64_t> findCuts(const Group &group, const Atom *variable,
 
 void LoopNest::distribute(
     CPUBuilder &builder, int64_t maxWidth,
-    function_ref<void(const Index &, const Index &, int64_t)> body) const {
+    function_ref<void(const Index &, const Index &, int64_t)> body,
+    int64_t rows) const {
   const Group &group = builder.getGroup();
   double cycles = estimateCycles(group, builder.getCpu());
   SmallVector<int64_t> cuts =
@@ -222,15 +223,18 @@ void LoopNest::distribute(
 
   constexpr int64_t kEnoughRows = 32;
   if (getOuterCount() >= kEnoughRows || cuts.size() > 2) {
-    builder.emitParallelLoop(
-        getOuterCount(), cycles, [&](const Index &outer, Value) {
-          for (auto [begin, end] : llvm::zip(cuts, llvm::drop_begin(cuts)))
-            builder.forEachVector(
-                end - begin, maxWidth,
-                [&, begin = begin](const Index &start, int64_t width) {
-                  body(outer, start + begin, width);
-                });
-        });
+    // Rows that lie far apart each stay one long stream.
+    int64_t apart = llvm::divideCeilSigned(getOuterCount(), rows);
+    builder.emitParallelLoop(apart, cycles, [&](const Index &item, Value) {
+      for (auto [begin, end] : llvm::zip(cuts, llvm::drop_begin(cuts)))
+        builder.forEachVector(
+            end - begin, maxWidth,
+            [&, begin = begin](const Index &start, int64_t width) {
+              for (int64_t row : llvm::seq(rows))
+                body(item + std::min(row * apart, getOuterCount() - apart),
+                     start + begin, width);
+            });
+    });
     return;
   }
 

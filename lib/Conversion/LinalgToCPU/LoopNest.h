@@ -61,11 +61,14 @@ public:
   /// Makes `loop` the last one.
   void sink(size_t loop);
 
-  /// Emits the kernel's parallel loop, over vectors of up to `maxWidth`.
+  /// Emits the kernel's parallel loop, over vectors of up to `maxWidth`. If
+  /// there are many outer iterations, each vector is computed for `rows` of
+  /// them in turn.
   void distribute(CPUBuilder &builder, int64_t maxWidth,
                   llvm::function_ref<void(const Index &outer,
                                           const Index &start, int64_t width)>
-                      body) const;
+                      body,
+                  int64_t rows = 1) const;
 
 private:
   struct Loop {

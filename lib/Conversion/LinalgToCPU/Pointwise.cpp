@@ -69,6 +69,19 @@ static bool reusesWeights(const Group &group, const LoopNest &nest) {
   });
 }
 
+/// The rows to compute together, so that they share the work on parameters that
+/// change along a row. Only a large tensor repays the code.
+static int64_t countSharingRows(const Group &group, const LoopNest &nest) {
+  constexpr int64_t kRows = 4, kManyRows = 128, kManyElements = 1 << 20;
+  auto isShared = [&](const Access &leaf) {
+    return getNumElements(leaf.value) == nest.getLength() &&
+           getPosition(leaf).dependsOn(getVariable(nest.getInnerVariable()));
+  };
+  bool isLarge = nest.getOuterCount() >= kManyRows &&
+                 getNumElements(group.getRoot()) >= kManyElements;
+  return isLarge && llvm::any_of(group.getLeaves(), isShared) ? kRows : 1;
+}
+
 /// Keeps memory busy with the tensors that no cache holds. By itself, a core
 /// looks ahead too little once each vector takes more than a few instructions.
 static void prefetchStreams(CPUBuilder &builder, ArrayRef<Index> first,
@@ -142,12 +155,11 @@ void qdq::emitPointwise(CPUBuilder &builder, int64_t maxWidth) {
     return;
   }
 
-  nest.distribute(
-      builder, maxWidth,
-      [&](const Index &outer, const Index &start, int64_t width) {
-        prefetchStreams(builder, nest.getIndices(outer, start),
-                        getVariable(nest.getInnerVariable()), width);
-        Indices at = nest.getIndices(outer, start + builder.getLane(width));
-        builder.storeResult(builder.evaluateRoot(at), at);
-      });
+  auto emitVector = [&](const Index &outer, const Index &start, int64_t width) {
+    prefetchStreams(builder, nest.getIndices(outer, start),
+                    getVariable(nest.getInnerVariable()), width);
+    Indices at = nest.getIndices(outer, start + builder.getLane(width));
+    builder.storeResult(builder.evaluateRoot(at), at);
+  };
+  nest.distribute(builder, maxWidth, emitVector, countSharingRows(group, nest));
 }
