@@ -11,6 +11,7 @@ Needs: pip install -r scripts/requirements.txt
 import argparse
 import ctypes
 import json
+import os
 import statistics
 import sys
 import time
@@ -39,6 +40,10 @@ from workloads import (
 ROOT = Path(__file__).resolve().parents[1]
 # Activations on a grid of 255 steps are this far from the float product.
 INT8_ACTIVATION_ERROR = 0.02
+# After this many seconds, a slow workload stops at so few rounds.
+PATIENCE, MIN_ROUNDS = 1, 3
+# On a busy machine, threads that are not pinned may share a core for a whole burst.
+CORES = sorted(os.sched_getaffinity(0))
 
 Runner = Callable[[], object]
 
@@ -59,14 +64,10 @@ class Int8Activations(Int4Matmul):
 
 
 def list_workloads() -> Iterator[Workload]:
-    """In the types that suit x86: unsigned activations, and f32."""
+    """With the unsigned activations that suit x86, and each f32 matmul also in int8."""
     for workload in WORKLOADS:
-        if isinstance(workload, Int8Layer):
-            yield replace(workload, is_unsigned=True)
-        elif not isinstance(workload, Int4Matmul):
-            yield workload
-        elif workload.real == "f32":
-            yield workload
+        yield replace(workload, is_unsigned=True) if isinstance(workload, Int8Layer) else workload
+        if isinstance(workload, Int4Matmul) and workload.real == "f32":
             yield Int8Activations(**asdict(workload))
 
 
@@ -131,6 +132,10 @@ def load_peer(
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = threads, 3
+    if 1 < threads <= len(CORES):
+        # It counts cores from 1.
+        helpers = ";".join(str(core + 1) for core in CORES[1:threads])
+        options.add_session_config_entry("session.intra_op_thread_affinities", helpers)
     for key, value in config.items():
         options.add_session_config_entry(key, value)
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -167,11 +172,13 @@ def wait_until_idle() -> None:
 def time_burst(runner: Runner, seconds: float) -> float:
     """The median, in milliseconds. The first run only warms up, unless it takes all the time."""
     wait_until_idle()
+    os.sched_setaffinity(0, CORES[:1])
     times: list[float] = []
     while sum(times) < seconds or (len(times) < 3 and times[0] < 4 * seconds):
         start = time.perf_counter()
         runner()
         times.append(time.perf_counter() - start)
+    os.sched_setaffinity(0, CORES)
     return statistics.median(times[1:] or times) * 1e3
 
 
@@ -193,9 +200,12 @@ def measure(job: Job, bundle: Path, threads: int, args: argparse.Namespace) -> R
             # Where activations are quantized, a network's tolerance can be lost to drift alone.
             if index == 0 and job.workload:
                 raise
-            notes.add(f"{'ONNX Runtime' if index else 'QDQ'} gives {failure}")
+            notes.add(f"{'ONNX Runtime' if index else 'QDQ'} has {str(failure).partition(': ')[2]}")
 
-    rounds = [[time_burst(each, args.burst) for each in runners] for _ in range(args.rounds)]
+    rounds: list[list[float]] = []
+    deadline = time.monotonic() + PATIENCE
+    while len(rounds) < args.rounds and (len(rounds) < MIN_ROUNDS or time.monotonic() < deadline):
+        rounds.append([time_burst(each, args.burst) for each in runners])
     ours, *theirs = zip(*rounds)
     peer = min(theirs, key=statistics.median)
     ratios = [other / own for own, other in zip(ours, peer)]

@@ -72,28 +72,31 @@ def compare_with_limit(report: Report, result: Result) -> str:
     """The share of the limit that QDQ reaches, or its rate where that is bound by memory."""
     if result.kind == "conversion" or "_1x4096x" in result.name:
         return f"{result.bytes / result.qdq / 1e6:.0f} GB/s"
-    limit = report.limits[str(result.threads)]["f32" if "f32" in result.name else "int8"]
+    limit = report.limits[str(result.threads)]["f32" if "int4_f" in result.name else "int8"]
     return f"{2 * result.multiply_adds / result.qdq / 1e6 / limit:.0%}" if limit else ""
 
 
 def tabulate_times(report: Report, kinds: set[str]) -> str:
     is_kernel = not kinds & {"model", "network"}
     titles = ["QDQ, ms", "ORT, ms", "Speed-up"] + ["Rate"] * is_kernel
-    rows = []
+    rows, notes = [], {}
     for name, results in report.select(lambda each: each.kind in kinds).items():
-        rows.append([f"`{name}`" + " †" * any(each.note for each in results)])
+        rows.append([f"`{name}`"])
         for each in results:
+            if each.note:
+                notes[name] = f"- `{name}`: {each.note}."
             rows[-1] += [show(each.qdq), show(each.peer), f"**{each.speedup:.2f}**"]
             rows[-1] += [compare_with_limit(report, each)] if is_kernel else []
-    return tabulate(["Workload", *report.name_columns(*titles)], rows)
+    table = tabulate(["Workload", *report.name_columns(*titles)], rows)
+    return "\n".join([table, "", *notes.values()]).rstrip()
 
 
 GROUPS = {
     "int8 GEMM": "gemm_",
     "int8 convolution": "conv_|depthwise_",
-    "int4 weights, M = 1, in float": "int4_f32_b\\d+_1x",
+    "int4 weights, M = 1, in float": "int4_f.._b\\d+_1x",
     "int4 weights, M = 1, int8 activations": "int4_int8_b\\d+_1x",
-    "int4 weights, M = 16 and 512, in float": "int4_f32_b\\d+_\\d\\d+x",
+    "int4 weights, M = 16 and 512, in float": "int4_f.._b\\d+_\\d\\d+x",
     "int4 weights, M = 16 and 512, int8 activations": "int4_int8_b\\d+_\\d\\d+x",
     "Per-tensor quantize and dequantize, 8 bits": "(de)?quantize_i8_tensor",
     "Full-size models": "model",
