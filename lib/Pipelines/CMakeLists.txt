@@ -2,6 +2,7 @@ qdq_add_library(Pipelines MLIR
   Compile.cpp
   CPUPipeline.cpp
   EntryFunction.cpp
+  ExportPlan.cpp
   GPUPipeline.cpp
   ModelFile.cpp
   PlanPipeline.cpp

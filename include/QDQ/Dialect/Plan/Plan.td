@@ -22,6 +22,19 @@ def Plan_Dialect : Dialect {
   let description = [{
     A plan is a function whose tensors are all in memory, row-major, with 4-
     and 2-bit elements packed. Its ops run in the order in which they stand.
+
+    Before kernels are emitted, these attributes may stand on linalg and tensor
+    ops. The first three are for users too.
+
+    | Attribute | Says |
+    | --- | --- |
+    | `plan.schedule` | The schedule of a matmul |
+    | `plan.stored` | The result is written to memory, and not inlined |
+    | `plan.quantizes_lhs` | A float matmul on a CPU may quantize its activations |
+    | `plan.given` | The user gave the matmul's schedule, so no chain replaces it |
+    | `plan.stage` | The result is a stage of a chain, held in LDS |
+    | `plan.block_size` | For how many steps of K a weight's scale is the same |
+    | `plan.undoes_flip` | The op restores bytes that are stored with the sign bit flipped |
   }];
   let useDefaultAttributePrinterParser = 1;
 }

@@ -1,0 +1,70 @@
+//===- ExportPlan.cpp - Turns a plan into a bundle's launches -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pipelines/ExportPlan.h"
+
+#include "Pipelines/Slabs.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+using namespace mlir;
+using namespace qdq;
+
+/// Evaluates the weights one at a time, each into its place.
+static LogicalResult writeWeights(ArrayRef<std::pair<Value, Buffer>> weights,
+                                  uint64_t size, Bundle &bundle) {
+  std::vector<uint8_t> bytes(size);
+  for (auto [value, buffer] : weights)
+    if (failed(evaluateInSlabs(
+            value, MutableArrayRef(bytes).slice(buffer.offset, buffer.size))))
+      return failure();
+  bundle.weights = std::move(bytes);
+  return success();
+}
+
+LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
+  SmallVector<std::pair<Value, Buffer>> weights;
+  uint64_t weightsEnd = 0;
+  DenseMap<Value, unsigned> bufferNumbers;
+  auto getArgument = [&](Value value) -> Argument {
+    if (auto launch = value.getDefiningOp<plan::LaunchOp>())
+      value = launch.getDestination();
+    auto [entry, isNew] =
+        bufferNumbers.try_emplace(value, bundle.buffers.size());
+    if (!isNew)
+      return BufferArgument{entry->second};
+
+    Buffer &buffer = bundle.buffers.emplace_back();
+    buffer.size = plan::getStorageBytes(value.getType());
+    if (auto input = dyn_cast<BlockArgument>(value)) {
+      buffer.kind = Buffer::Kind::Input;
+      buffer.index = input.getArgNumber();
+    } else if (auto output = value.getDefiningOp<plan::OutputOp>()) {
+      buffer.kind = Buffer::Kind::Output;
+      buffer.index = output.getIndex();
+    } else if (auto weight = value.getDefiningOp<plan::WeightOp>()) {
+      buffer.kind = Buffer::Kind::Weight;
+      buffer.offset = llvm::alignTo(weightsEnd, kBufferAlignment);
+      weightsEnd = buffer.offset + buffer.size;
+      weights.emplace_back(weight.getValue(), buffer);
+    } else {
+      buffer.offset = value.getDefiningOp<plan::ScratchOp>().getOffset();
+    }
+    return BufferArgument{entry->second};
+  };
+
+  for (auto op : function.getOps<plan::LaunchOp>()) {
+    Launch &launch = bundle.launches.emplace_back();
+    launch.kernel = op.getKernel();
+    launch.grid[0] = op.getGrid();
+    launch.block[0] = op.getBlock();
+    launch.ldsBytes = op.getWorkspace();
+    launch.usefulMultiplyAdds = op.getMultiplyAdds();
+    for (Value operand : op.getInputs())
+      launch.arguments.push_back(getArgument(operand));
+    launch.arguments.push_back(getArgument(op.getDestination()));
+  }
+  return writeWeights(weights, weightsEnd, bundle);
+}
