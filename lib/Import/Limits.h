@@ -21,8 +21,11 @@ constexpr int kMaxNesting = 16;
 /// their products with a dimension from overflowing.
 constexpr int64_t kMaxStatedSize = 1 << 23;
 
-/// The steps that the import may take to compute one value or table.
+/// The steps that the import may take to compute one value.
 constexpr int64_t kMaxCompileTimeWork = 1 << 24;
+
+/// Of a resized axis: its new size times the width of the filter.
+constexpr int64_t kMaxFilterTaps = 1 << 22;
 
 /// Of a recurrent layer, which is unrolled.
 constexpr int64_t kMaxTimeSteps = 4096;

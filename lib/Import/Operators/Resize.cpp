@@ -125,7 +125,7 @@ Term Resampler::interpolate(Term x, const Stretch &stretch) const {
   double sharpness = antialiases ? std::min(stretch.scale, 1.0) : 1;
   double radius = std::ceil((mode == "cubic" ? 2 : 1) / sharpness);
   if (!builder.expect(2 * radius * std::max<int64_t>(stretch.to, 1) <=
-                          kMaxCompileTimeWork,
+                          kMaxFilterTaps,
                       "the filter is too wide"))
     return x;
   int64_t numTaps = 2 * radius;
