@@ -13,11 +13,9 @@ from wrapping import CHIPS, Array, EmulatorError, Plan, compile_ir, pipe
 
 BATCH = 10
 LEVELS = ("-O2", "-O0", "-O3", "-O2", "-O1")
-# With 16-bit registers, LLVM 22's own code for these is wrong, so they are compiled without.
-MISCOMPILED_ON_GFX1100 = {
-    "kernel264": "a 64-bit bswap copies half of each word",
-    "kernel309": "a uniform load into the high half of a register is dropped",
-}
+# With gfx11's 16-bit registers, LLVM 22 drops a uniform load into the high half of a register here.
+# At -O0, it also copies half of each word of any 64-bit bswap. Those are compiled without them.
+MISCOMPILED_ON_GFX1100 = {"kernel309"}
 
 
 def run_on_host(kernels: list[Kernel], data: Array) -> list[Array]:
@@ -57,7 +55,8 @@ def check_batch(
     """Returns the failures, and adds the mnemonics that ran to `seen`."""
     source = GPU_PRELUDE + "".join(kernel.for_gpu() for kernel in kernels)
     flags = [level]
-    if chip == "gfx1100" and any(kernel.name in MISCOMPILED_ON_GFX1100 for kernel in kernels):
+    names = {kernel.name for kernel in kernels}
+    if chip == "gfx1100" and (level == "-O0" or names & MISCOMPILED_ON_GFX1100):
         flags.append("-mattr=-real-true16")
     plan = Plan(chip, compile_ir(chip, source, *flags))
     pool = plan.add_input(data)

@@ -125,6 +125,9 @@ class Kernel:
 
     def binary(self, opcode: str, a: Value, b: Value | int) -> Value:
         b = splat(a.type, b) if isinstance(b, int) else b
+        # LLVM 22 may turn 0 - x into a negation, which makes -0 of 0.
+        if opcode == "fsub" and a == splat(a.type, 0):
+            a, b = b, a
         return self.emit(a.type.of("i1") if "cmp" in opcode else a.type, f"{opcode} {a}, {b.name}")
 
     def call(self, name: str, *arguments: Value, kind: Type | None = None) -> Value:
