@@ -13,9 +13,9 @@ from wrapping import CHIPS, Array, EmulatorError, Plan, compile_ir, pipe
 
 BATCH = 10
 LEVELS = ("-O2", "-O0", "-O3", "-O2", "-O1")
-# With gfx11's 16-bit registers, LLVM 22 drops a uniform load into the high half of a register here.
+# With gfx11's 16-bit registers, LLVM 22 drops a uniform 16-bit load from these kernels.
 # At -O0, it also copies half of each word of any 64-bit bswap. Those are compiled without them.
-MISCOMPILED_ON_GFX1100 = {"kernel309"}
+MISCOMPILED_ON_GFX1100 = {"kernel309", "kernel1231"}
 
 
 def run_on_host(kernels: list[Kernel], data: Array) -> list[Array]:
