@@ -119,6 +119,9 @@ int64_t CostModel::getRegisters(const Tiling &tiling) const {
       registers += accesses + 3 * accesses / tiling.getSteps();
     if (tiling.isStaged(axis))
       continue;
+    // The padding is chosen into other registers than those that were loaded.
+    if (source.isPadded)
+      registers += loaded;
     // A lone step holds this trip's operand while the next one's arrives.
     if (source.opsPerElement > 0)
       registers += elements / tiling.getSteps() * tiling.getOperandBits() / 32;

@@ -181,6 +181,9 @@ void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
                   ? Value(arith::AddFOp::create(builder, sum, part))
                   : arith::AddIOp::create(builder, sum, part);
       }
+      // LLVM would otherwise read all the parts first, and spill them.
+      if (fragment % 4 == 3)
+        builder.pin(sum);
     }
     emitEpilogue(accumulators);
   });
