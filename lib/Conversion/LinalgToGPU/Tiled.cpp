@@ -182,8 +182,7 @@ void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
                   : arith::AddIOp::create(builder, sum, part);
       }
       // LLVM would otherwise read all the parts first, and spill them.
-      if (fragment % 4 == 3)
-        builder.pin(sum);
+      builder.pin(sum);
     }
     emitEpilogue(accumulators);
   });
