@@ -292,11 +292,11 @@ def judge(command: list[str], data: Path, tolerance: float) -> tuple[bool, str]:
     if error <= tolerance or not np.isfinite(error):
         return error <= tolerance, summary
     # One code that rounds the other way can move a later dynamic zero point, and with it every
-    # value. That is no fault if the reference matches, and each layer matches the reference.
+    # value. These two checks tell such drift from a fault, but the limit stands either way.
     reference = measure_error([command[0], "--device=reference"], data)
     verified = np.isfinite(measure_error([*command, "--verify"], data))
     summary += f"; on the reference {reference:.2g}; --verify {'passes' if verified else 'fails'}"
-    return reference <= tolerance and verified, summary
+    return False, summary
 
 
 def main() -> int:
