@@ -15,7 +15,9 @@ BATCH = 10
 LEVELS = ("-O2", "-O0", "-O3", "-O2", "-O1")
 # With gfx11's 16-bit registers, LLVM 22 drops a uniform 16-bit load from these kernels.
 # At -O0, it also copies half of each word of any 64-bit bswap. Those are compiled without them.
-MISCOMPILED_ON_GFX1100 = {"kernel309", "kernel1231"}
+MISCOMPILED_ON_GFX1100 = {"kernel309", "kernel1231", "kernel1659"}
+# Above -O0, it adds a 64-bit product's high parts in the instruction whose carry saturates a sum.
+MISCOMPILED_WHEN_OPTIMIZED = {"kernel1970"}
 
 
 def run_on_host(kernels: list[Kernel], data: Array) -> list[Array]:
@@ -54,8 +56,10 @@ def check_batch(
 ) -> list[str]:
     """Returns the failures, and adds the mnemonics that ran to `seen`."""
     source = GPU_PRELUDE + "".join(kernel.for_gpu() for kernel in kernels)
-    flags = [level]
     names = {kernel.name for kernel in kernels}
+    if names & MISCOMPILED_WHEN_OPTIMIZED:
+        level = "-O0"
+    flags = [level]
     if chip == "gfx1100" and (level == "-O0" or names & MISCOMPILED_ON_GFX1100):
         flags.append("-mattr=-real-true16")
     plan = Plan(chip, compile_ir(chip, source, *flags))
