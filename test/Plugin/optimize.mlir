@@ -1,3 +1,6 @@
+// Stock mlir-opt has no sanitizer runtime for an instrumented plugin.
+// UNSUPPORTED: sanitize
+
 // RUN: mlir-opt %s --load-dialect-plugin=%plugin --pass-pipeline='builtin.module(qdq-optimize)' \
 // RUN:   | FileCheck %s
 // RUN: mlir-opt %s --load-dialect-plugin=%plugin --load-pass-plugin=%plugin \

@@ -10,4 +10,6 @@ foreach(rocm 5 6)
     OUTPUT_NAME amdhip64 SUFFIX .so.7
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stand-in-${rocm})
   add_dependencies(check-qdq ${target})
+  # Like HIP's, its functions name the structs that QDQ passes as bytes.
+  target_compile_options(${target} PRIVATE $<$<BOOL:${QDQ_SANITIZE}>:-fno-sanitize=function>)
 endforeach()
