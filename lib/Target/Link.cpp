@@ -60,6 +60,18 @@ static Error runLinker(ArrayRef<std::string> arguments) {
     if (getTerminationHandler() != before)
       sys::unregisterHandlers();
   });
+  // On a thread without a large signal stack, lld would leak one and leave it
+  // set.
+  constexpr size_t kSignalStackBytes = 1 << 18;
+  std::vector<char> signalStack(kSignalStackBytes);
+  stack_t lent = {}, hostStack = {};
+  lent.ss_sp = signalStack.data();
+  lent.ss_size = signalStack.size();
+  bool isLent = sigaltstack(&lent, &hostStack) == 0;
+  scope_exit takeBack([&] {
+    if (isLent)
+      sigaltstack(&hostStack, nullptr);
+  });
   lld::Result result =
       lld::lldMain(argv, os, os, {{lld::Gnu, &lld::elf::link}});
   canRun = result.canRunAgain;
