@@ -4,9 +4,7 @@ include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE
   FILES_MATCHING PATTERN *.h PATTERN *.td PATTERN *.h.inc
-  PATTERN CMakeFiles EXCLUDE
-  # QDQ's own libraries and tools share these, but they are no part of its API.
-  REGEX "/(Support/(Error|Files)|Runtime/Inputs)\\.h$" EXCLUDE)
+  PATTERN CMakeFiles EXCLUDE)
 
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/qdq)
 install(DIRECTORY docs examples DESTINATION ${doc_dir} PATTERN __pycache__ EXCLUDE)

@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuzzer.h"
-#include "QDQ/Runtime/Inputs.h"
 #include "QDQ/Runtime/Npy.h"
+#include "Runtime/Inputs.h"
 
 using namespace llvm;
 using namespace qdq;

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuzzer.h"
-#include "QDQ/Support/Files.h"
+#include "Support/Files.h"
 
 #include "llvm/ADT/ArrayRef.h"
 

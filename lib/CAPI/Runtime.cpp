@@ -10,7 +10,7 @@
 #include "QDQ/Runtime/Cpu.h"
 #include "QDQ/Runtime/Hip.h"
 #include "QDQ/Support/Cpu.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"
 

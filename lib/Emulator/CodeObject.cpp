@@ -8,7 +8,7 @@
 
 #include "Emulator/CodeObject.h"
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"

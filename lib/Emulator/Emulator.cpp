@@ -7,7 +7,7 @@
 #include "QDQ/Emulator/Emulator.h"
 
 #include "Emulator/Memory.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/ScopeExit.h"
 

@@ -6,7 +6,7 @@
 
 #include "Emulator/Profiler.h"
 #include "Emulator/Workgroup.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"

@@ -6,7 +6,7 @@
 
 #include "Emulator/Memory.h"
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -6,7 +6,7 @@
 
 #include "Emulator/Processor.h"
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"

@@ -7,7 +7,7 @@
 #include "Emulator/Program.h"
 
 #include "Emulator/Wave.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"

@@ -6,7 +6,7 @@
 
 #include "Emulator/Workgroup.h"
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 using namespace llvm;
 using namespace llvm::amdhsa;

@@ -8,7 +8,7 @@
 #define QDQ_LIB_IMPORT_BUILDER_H
 
 #include "Import/Term.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "mlir/IR/Builders.h"
 

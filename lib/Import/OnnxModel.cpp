@@ -7,7 +7,7 @@
 #include "Import/Limits.h"
 #include "Import/Scope.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
-#include "QDQ/Support/Files.h"
+#include "Support/Files.h"
 
 #include "google/protobuf/wire_format_lite.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

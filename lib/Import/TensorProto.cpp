@@ -7,7 +7,7 @@
 #include "Import/TensorProto.h"
 
 #include "QDQ/Import/Onnx.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"

@@ -9,8 +9,8 @@
 #include "QDQ/Dialect/QDQ/Specialize.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
-#include "QDQ/Support/Error.h"
-#include "QDQ/Support/Files.h"
+#include "Support/Error.h"
+#include "Support/Files.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"

@@ -6,7 +6,7 @@
 
 #include "QDQ/Runtime/Bundle.h"
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

@@ -7,9 +7,9 @@
 #include "QDQ/Runtime/Bundle.h"
 
 #include "QDQ/Support/Cpu.h"
-#include "QDQ/Support/Error.h"
-#include "QDQ/Support/Files.h"
 #include "Runtime/PlanJson.h"
+#include "Support/Error.h"
+#include "Support/Files.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"

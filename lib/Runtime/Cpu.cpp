@@ -7,8 +7,8 @@
 #include "QDQ/Runtime/Cpu.h"
 
 #include "QDQ/Support/Cpu.h"
-#include "QDQ/Support/Error.h"
 #include "Runtime/ThreadPool.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

@@ -6,8 +6,8 @@
 
 #include "QDQ/Runtime/Hip.h"
 
-#include "QDQ/Support/Error.h"
 #include "Runtime/HipLibrary.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

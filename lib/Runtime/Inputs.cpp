@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Runtime/Inputs.h"
+#include "Runtime/Inputs.h"
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -7,8 +7,8 @@
 #include "Runtime/PlanJson.h"
 
 #include "QDQ/Support/Cpu.h"
-#include "QDQ/Support/Error.h"
-#include "QDQ/Support/Files.h"
+#include "Support/Error.h"
+#include "Support/Files.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

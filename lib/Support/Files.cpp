@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Support/Files.h"
+#include "Support/Files.h"
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"

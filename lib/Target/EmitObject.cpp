@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 #include "Target/Toolchain.h"
 
 #include "llvm/IR/DiagnosticInfo.h"

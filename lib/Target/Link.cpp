@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Support/Error.h"
-#include "QDQ/Support/Files.h"
+#include "Support/Error.h"
+#include "Support/Files.h"
 #include "Target/Toolchain.h"
 
 #include "lld/Common/Driver.h"

@@ -8,7 +8,7 @@
 #define QDQ_TRANSFORMS_UTILS_H
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/PatternMatch.h"

@@ -8,8 +8,8 @@
 
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Registration.h"
-#include "QDQ/Support/Error.h"
 #include "QDQ/Support/Version.h"
+#include "Support/Error.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/Pass.h"

@@ -5,9 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Pipelines/Registration.h"
-#include "QDQ/Support/Error.h"
-#include "QDQ/Support/Files.h"
 #include "QDQ/Support/Version.h"
+#include "Support/Error.h"
+#include "Support/Files.h"
 #include "Tool.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"

@@ -8,7 +8,7 @@
 
 #include "QDQ/Runtime/Cpu.h"
 #include "QDQ/Support/Cpu.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "llvm/Support/JSON.h"
 

@@ -6,10 +6,10 @@
 
 #include "InputFlags.h"
 
-#include "QDQ/Runtime/Inputs.h"
 #include "QDQ/Runtime/Npy.h"
-#include "QDQ/Support/Error.h"
-#include "QDQ/Support/Files.h"
+#include "Runtime/Inputs.h"
+#include "Support/Error.h"
+#include "Support/Files.h"
 #include "Tool.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -9,8 +9,8 @@
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Runtime/Npy.h"
 #include "QDQ/Support/Cpu.h"
-#include "QDQ/Support/Files.h"
 #include "RewriteFlags.h"
+#include "Support/Files.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"

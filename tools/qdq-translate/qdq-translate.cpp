@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Import/Onnx.h"
-#include "QDQ/Support/Error.h"
-#include "QDQ/Support/Files.h"
+#include "Support/Error.h"
+#include "Support/Files.h"
 #include "Tool.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"

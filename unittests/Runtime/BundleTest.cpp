@@ -7,7 +7,7 @@
 #include "TestSupport.h"
 
 #include "QDQ/Runtime/Bundle.h"
-#include "QDQ/Support/Files.h"
+#include "Support/Files.h"
 
 #include "llvm/Support/FileSystem.h"
 

@@ -16,10 +16,10 @@
 #include "QDQ/Pipelines/Registration.h"
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Runtime/Cpu.h"
-#include "QDQ/Runtime/Inputs.h"
 #include "QDQ/Support/Chip.h"
 #include "QDQ/Support/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
+#include "Runtime/Inputs.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"

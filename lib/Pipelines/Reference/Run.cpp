@@ -11,7 +11,7 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"

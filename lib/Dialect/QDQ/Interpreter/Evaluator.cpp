@@ -10,7 +10,7 @@
 #include "Dialect/QDQ/SizeRules.h"
 #include "QDQ/Dialect/QDQ/Scalars.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -8,7 +8,7 @@
 
 #include "Dialect/QDQ/Interpreter/Program.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
-#include "QDQ/Support/Error.h"
+#include "Support/Error.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
