@@ -24,7 +24,9 @@ qdq_add_library(Emulator HOT
   VectorInstruction.cpp
   Wave.cpp
   Workgroup.cpp
-  LINK QDQRuntime
+
+  LINK
+  QDQ::Runtime
   )
 
 # Registers are read as integers and as floats, and no code looks at errno or at

@@ -6,6 +6,8 @@
 
 #include "QDQ/Emulator/Profile.h"
 
+#include "Support/Text.h"
+
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -132,10 +134,6 @@ void printProfileTable(ArrayRef<KernelProfile> profiles, raw_ostream &os) {
 // JSON
 //===----------------------------------------------------------------------===//
 
-static std::string toText(StringRef name) {
-  return json::isUTF8(name) ? name.str() : json::fixUTF8(name);
-}
-
 static void printCounts(const InstructionCounts &counts, json::OStream &json) {
   json.attribute("total", counts.getTotal());
   for (unsigned i = 0; i < kNumInstructionClasses; ++i)
@@ -151,7 +149,7 @@ static void printTraffic(const BufferTraffic &traffic, json::OStream &json) {
 }
 
 static void printLaunch(const KernelProfile &profile, json::OStream &json) {
-  json.attribute("kernel", toText(profile.kernel));
+  json.attribute("kernel", toUTF8(profile.kernel));
   json.attribute("workgroups", profile.workgroups);
   json.attribute("emulated_workgroups", profile.emulatedWorkgroups);
   json.attribute("waves_per_workgroup", profile.wavesPerWorkgroup);
@@ -167,7 +165,7 @@ static void printLaunch(const KernelProfile &profile, json::OStream &json) {
   json.attributeArray("buffers", [&] {
     for (const BufferTraffic &buffer : profile.buffers)
       json.object([&] {
-        json.attribute("name", toText(buffer.name));
+        json.attribute("name", toUTF8(buffer.name));
         printTraffic(buffer, json);
       });
   });

@@ -11,6 +11,7 @@
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "Support/Error.h"
 #include "Support/Files.h"
+#include "Support/Text.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
@@ -57,22 +58,14 @@ static bool isOnnx(StringRef path, StringRef contents) {
   return path.ends_with_insensitive(".onnx") || contents.starts_with("\x08");
 }
 
-static Expected<std::unique_ptr<MemoryBuffer>> readModel(StringRef path) {
-  if (path == "-")
-    return llvm::errorOrToExpected(MemoryBuffer::getSTDIN());
-  return readFile(path);
-}
-
 /// Text as MLIR's lexer needs it: UTF-8 that ends in a null.
 static Expected<std::unique_ptr<MemoryBuffer>>
 prepareText(const MemoryBuffer &buffer) {
-  Expected<std::string> text = decodeText(buffer.getBuffer());
+  Expected<std::string> text = decodeSource(buffer.getBuffer());
   if (!text)
     return text.takeError();
   if (StringRef(*text).contains('\0'))
     return makeError("expected an ONNX model, MLIR text or MLIR bytecode");
-  if (Error error = checkNesting(*text))
-    return error;
   return MemoryBuffer::getMemBufferCopy(*text, buffer.getBufferIdentifier());
 }
 
@@ -115,7 +108,7 @@ LogicalResult ModelFile::parse(std::unique_ptr<MemoryBuffer> buffer) {
 
 FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
   std::unique_ptr<MemoryBuffer> buffer;
-  if (failed(report(context, readModel(path).moveInto(buffer))))
+  if (failed(report(context, readFileOrStdin(path).moveInto(buffer))))
     return failure();
 
   ModelFile file(context);

@@ -10,6 +10,7 @@
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "Support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -29,8 +30,7 @@ constexpr int kJSONVersion = 1;
 
 static std::string getNodeName(Location node) {
   auto named = dyn_cast<NameLoc>(node);
-  std::string name = named ? named.getName().str() : describeLocation(node);
-  return llvm::json::isUTF8(name) ? name : llvm::json::fixUTF8(name);
+  return toUTF8(named ? named.getName().str() : describeLocation(node));
 }
 
 Report::Report(ArrayRef<OnnxNode> nodes) {

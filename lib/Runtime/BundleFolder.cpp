@@ -99,14 +99,10 @@ static Error checkReplaceable(StringRef folder) {
 
 static Error writeFiles(const Bundle &bundle, StringRef folder) {
   for (auto [name, blob] : {std::pair(getCodeFile(bundle), &bundle.code),
-                            std::pair(kWeightsFile, &bundle.weights)}) {
-    auto writeBlob = [bytes = blob->getBytes()](raw_ostream &os) {
-      os << toStringRef(bytes);
-      return Error::success();
-    };
-    if (Error error = writeFile(joinPath(folder, name), writeBlob))
+                            std::pair(kWeightsFile, &bundle.weights)})
+    if (Error error =
+            writeFile(joinPath(folder, name), toStringRef(blob->getBytes())))
       return error;
-  }
   // The plan goes last, so that an abandoned folder never passes for a bundle.
   return writeFile(joinPath(folder, kPlanFile), [&](raw_ostream &os) {
     printPlan(bundle, os);

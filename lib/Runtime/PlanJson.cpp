@@ -8,7 +8,7 @@
 
 #include "QDQ/Support/Cpu.h"
 #include "Support/Error.h"
-#include "Support/Files.h"
+#include "Support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -185,11 +185,9 @@ static Error checkVersion(const json::Value &plan) {
 }
 
 Expected<Bundle> qdq::parsePlan(StringRef text, FileRecords &files) {
-  Expected<std::string> decoded = decodeText(text);
+  Expected<std::string> decoded = decodeSource(text);
   if (!decoded)
     return decoded.takeError();
-  if (Error error = checkNesting(*decoded))
-    return error;
   Expected<json::Value> plan = json::parse(*decoded);
   if (!plan)
     return addContext("not valid JSON", plan.takeError());
@@ -222,12 +220,8 @@ Expected<Bundle> qdq::parsePlan(StringRef text, FileRecords &files) {
 // Writing
 //===----------------------------------------------------------------------===//
 
-static std::string toUtf8(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
-
 static void printMembers(json::OStream &json, const Port &port) {
-  json.attribute("name", toUtf8(port.name));
+  json.attribute("name", toUTF8(port.name));
   json.attribute("type", getName(port.spec.elementType));
   json.attribute("shape", json::Array(port.spec.shape));
 }
@@ -258,7 +252,7 @@ static void printMembers(json::OStream &json, const Argument &argument) {
 }
 
 static void printMembers(json::OStream &json, const Launch &launch) {
-  json.attribute("kernel", toUtf8(launch.kernel));
+  json.attribute("kernel", toUTF8(launch.kernel));
   json.attribute("grid", json::Array(launch.grid));
   json.attribute("block", json::Array(launch.block));
   json.attribute("lds_bytes", launch.ldsBytes);
@@ -308,7 +302,7 @@ void qdq::printPlan(const Bundle &bundle, raw_ostream &os) {
   json::OStream json(os, /*IndentSize=*/2);
   json.object([&] {
     json.attribute("format_version", Bundle::kFormatVersion);
-    json.attribute("target", toUtf8(bundle.target));
+    json.attribute("target", toUTF8(bundle.target));
     if (isCpuTarget(bundle.target)) {
       json.attribute("cpu_features", json::Array(bundle.cpuFeatures));
       json.attribute("checksum", getChecksum(bundle));

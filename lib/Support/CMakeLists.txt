@@ -4,6 +4,7 @@ qdq_add_library(Support HOT
   ElementType.cpp
   Files.cpp
   Tensor.cpp
+  Text.cpp
   Version.cpp
   )
 set_source_files_properties(Version.cpp PROPERTIES

@@ -8,7 +8,6 @@
 
 #include "Support/Error.h"
 
-#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/raw_ostream.h"
@@ -26,6 +25,11 @@ Expected<std::unique_ptr<MemoryBuffer>> qdq::readFile(const Twine &path) {
     return makeError("cannot read '{0}': {1}", path.str(),
                      buffer.getError().message());
   return std::move(*buffer);
+}
+
+Expected<std::unique_ptr<MemoryBuffer>> qdq::readFileOrStdin(StringRef path) {
+  return path == "-" ? errorOrToExpected(MemoryBuffer::getSTDIN())
+                     : readFile(path);
 }
 
 static Error writeAndRename(const Twine &path,
@@ -55,36 +59,9 @@ Error qdq::writeFile(const Twine &path,
                     writeAndRename(path, writeContents));
 }
 
-Expected<std::string> qdq::decodeText(StringRef text) {
-  ArrayRef<char> bytes(text.data(), text.size());
-  if (!hasUTF16ByteOrderMark(bytes)) {
-    text.consume_front("\xEF\xBB\xBF");
-    return text.str();
-  }
-  std::string converted;
-  if (bytes.size() % 2 != 0 || !convertUTF16ToUTF8String(bytes, converted))
-    return makeError("the text starts as UTF-16, but is not valid UTF-16");
-  return converted;
-}
-
-Error qdq::checkNesting(StringRef text) {
-  unsigned depth = 0;
-  for (size_t position = 0; position < text.size(); ++position) {
-    StringRef rest = text.drop_front(position);
-    if (rest.front() == '"') {
-      while (++position < text.size() && text[position] != '"')
-        position += text[position] == '\\';
-    } else if (rest.starts_with("//")) {
-      position += std::min(rest.find('\n'), rest.size());
-    } else if (rest.starts_with("->") || rest.starts_with("<=") ||
-               rest.starts_with(">=")) {
-      ++position;
-    } else if (StringRef(")]}>").contains(rest.front())) {
-      depth -= depth != 0;
-    } else if (StringRef("([{<").contains(rest.front()) &&
-               ++depth > kMaxNesting) {
-      return makeError("nested more than {0} levels deep", kMaxNesting);
-    }
-  }
-  return Error::success();
+Error qdq::writeFile(const Twine &path, StringRef contents) {
+  return writeFile(path, [&](raw_ostream &os) {
+    os << contents;
+    return Error::success();
+  });
 }

@@ -16,21 +16,15 @@ namespace qdq {
 /// Reads a file or a pipe; a large file is mapped. Errors name `path`.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readFile(const llvm::Twine &path);
+/// Takes `-` for standard input.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readFileOrStdin(llvm::StringRef path);
 
 /// Writes a file that appears whole or not at all. Errors name `path`.
 llvm::Error
 writeFile(const llvm::Twine &path,
           llvm::function_ref<llvm::Error(llvm::raw_ostream &)> writeContents);
-
-/// `text` as UTF-8 with no byte-order mark. Windows tools write marks, and
-/// PowerShell's redirection writes UTF-16.
-llvm::Expected<std::string> decodeText(llvm::StringRef text);
-
-constexpr unsigned kMaxNesting = 256;
-
-/// Refuses JSON or MLIR whose brackets nest deeper than `kMaxNesting`. The
-/// parsers of both recurse, and would overflow the stack.
-llvm::Error checkNesting(llvm::StringRef text);
+llvm::Error writeFile(const llvm::Twine &path, llvm::StringRef contents);
 
 } // namespace qdq
 

@@ -11,7 +11,6 @@
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/Signals.h"
@@ -92,18 +91,14 @@ Expected<std::string> qdq::linkSharedObject(ArrayRef<std::string> objects,
                                         flag.str(), "-o",      output};
   for (auto [number, object] : enumerate(objects)) {
     arguments.push_back((folder + "/" + Twine(number) + ".o").str());
-    if (Error error =
-            writeFile(arguments.back(), [&, &object = object](raw_ostream &os) {
-              os << object;
-              return Error::success();
-            }))
+    if (Error error = writeFile(arguments.back(), object))
       return error;
   }
   if (Error error = runLinker(arguments))
     return error;
 
-  ErrorOr<std::unique_ptr<MemoryBuffer>> linked = MemoryBuffer::getFile(output);
+  Expected<std::unique_ptr<MemoryBuffer>> linked = readFile(output);
   if (!linked)
-    return createFileError(output, linked.getError());
+    return linked.takeError();
   return (*linked)->getBuffer().str();
 }

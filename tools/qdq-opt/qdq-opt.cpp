@@ -8,6 +8,7 @@
 #include "QDQ/Support/Version.h"
 #include "Support/Error.h"
 #include "Support/Files.h"
+#include "Support/Text.h"
 #include "Tool.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -47,17 +48,14 @@ static LogicalResult checkPaths(StringRef input, StringRef output) {
   return success();
 }
 
-/// Reads text as the other tools do: with a byte-order mark, and not so deeply
-/// nested that the parser would overflow its stack.
 static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readInput(StringRef path) {
-  auto file = path == "-" ? errorOrToExpected(llvm::MemoryBuffer::getSTDIN())
-                          : qdq::readFile(path);
+  auto file = qdq::readFileOrStdin(path);
   if (!file || isBytecode(**file))
     return file;
-  llvm::Expected<std::string> text = qdq::decodeText((*file)->getBuffer());
-  if (llvm::Error error = text ? qdq::checkNesting(*text) : text.takeError())
-    return qdq::addContext(path, std::move(error));
+  llvm::Expected<std::string> text = qdq::decodeSource((*file)->getBuffer());
+  if (!text)
+    return qdq::addContext(path, text.takeError());
   return llvm::MemoryBuffer::getMemBufferCopy(*text,
                                               (*file)->getBufferIdentifier());
 }

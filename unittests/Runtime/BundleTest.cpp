@@ -71,10 +71,7 @@ protected:
     return cantFail(readFile(folder + "/" + name))->getBuffer().str();
   }
   void put(StringRef name, StringRef contents) {
-    cantFail(writeFile(folder + "/" + name, [&](raw_ostream &os) {
-      os << contents;
-      return Error::success();
-    }));
+    cantFail(writeFile(folder + "/" + name, contents));
   }
   Error read() { return Bundle::read(folder).takeError(); }
 
