@@ -32,31 +32,47 @@ Expected<std::unique_ptr<MemoryBuffer>> qdq::readFileOrStdin(StringRef path) {
                      : readFile(path);
 }
 
-static Error writeAndRename(const Twine &path,
-                            function_ref<Error(raw_ostream &)> writeContents) {
-  // Not a TempFile, which would take over the process's signal handlers.
-  int descriptor;
-  SmallString<128> partial;
-  if (std::error_code code = sys::fs::createUniqueFile(path + ".partial-%%%%%%",
-                                                       descriptor, partial))
-    return errorCodeToError(code);
-  FileRemover remover(partial);
+using Writer = function_ref<Error(raw_ostream &)>;
 
+static Error writeAndClose(int descriptor, Writer writeContents) {
   raw_fd_ostream os(descriptor, /*shouldClose=*/true);
   Error error = writeContents(os);
   os.close();
   error = joinErrors(std::move(error), errorCodeToError(os.error()));
   // A stream that is destroyed with its error set ends the process.
   os.clear_error();
-  if (error)
-    return error;
-  return errorCodeToError(sys::fs::rename(partial, path));
+  return error;
 }
 
-Error qdq::writeFile(const Twine &path,
-                     function_ref<Error(raw_ostream &)> writeContents) {
+static Error writeInPlace(const Twine &path, Writer writeContents) {
+  int descriptor;
+  if (std::error_code code = sys::fs::openFileForWrite(path, descriptor))
+    return errorCodeToError(code);
+  return writeAndClose(descriptor, writeContents);
+}
+
+static Error writeAndRename(const Twine &path, Writer writeContents) {
+  SmallString<128> linkedTo, partial;
+  std::string file =
+      sys::fs::real_path(path, linkedTo) ? path.str() : std::string(linkedTo);
+  // Not a TempFile, which would take over the process's signal handlers.
+  int descriptor;
+  if (std::error_code code = sys::fs::createUniqueFile(file + ".partial-%%%%%%",
+                                                       descriptor, partial))
+    return errorCodeToError(code);
+  FileRemover remover(partial);
+  if (Error error = writeAndClose(descriptor, writeContents))
+    return error;
+  return errorCodeToError(sys::fs::rename(partial, file));
+}
+
+Error qdq::writeFile(const Twine &path, Writer writeContents) {
+  // A rename would put a plain file in the place of a device or a pipe.
+  sys::fs::file_status status;
+  bool isSpecial = !sys::fs::status(path, status) && sys::fs::is_other(status);
   return addContext("cannot write '" + path + "'",
-                    writeAndRename(path, writeContents));
+                    isSpecial ? writeInPlace(path, writeContents)
+                              : writeAndRename(path, writeContents));
 }
 
 Error qdq::writeFile(const Twine &path, StringRef contents) {

@@ -20,7 +20,8 @@ readFile(const llvm::Twine &path);
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readFileOrStdin(llvm::StringRef path);
 
-/// Writes a file that appears whole or not at all. Errors name `path`.
+/// Writes a file that appears whole or not at all, or else to a device or a
+/// pipe. Errors name `path`.
 llvm::Error
 writeFile(const llvm::Twine &path,
           llvm::function_ref<llvm::Error(llvm::raw_ostream &)> writeContents);

@@ -67,7 +67,17 @@ static llvm::Error print(ModuleOp module, const Flags &flags, raw_ostream &os) {
   return llvm::Error::success();
 }
 
-static llvm::Error importModel(const Flags &flags, raw_ostream &os) {
+static llvm::Error translate(const Flags &flags) {
+  auto emit = [&](function_ref<llvm::Error(raw_ostream &)> write) {
+    return flags.output == "-" ? write(llvm::outs())
+                               : writeFile(flags.output, write);
+  };
+  if (flags.action == Action::ListOperators)
+    return emit([](raw_ostream &os) {
+      printSupportedOnnxOperators(os);
+      return llvm::Error::success();
+    });
+
   if (flags.model.empty())
     return makeError("expected a model; see --help");
   ImportOptions options;
@@ -80,18 +90,7 @@ static llvm::Error importModel(const Flags &flags, raw_ostream &os) {
   auto module = model->import(context, options);
   if (!module)
     return addContext(flags.model, module.takeError());
-  return print(**module, flags, os);
-}
-
-static llvm::Error translate(const Flags &flags) {
-  auto write = [&](raw_ostream &os) -> llvm::Error {
-    if (flags.action == Action::Import)
-      return importModel(flags, os);
-    printSupportedOnnxOperators(os);
-    return llvm::Error::success();
-  };
-  return flags.output == "-" ? write(llvm::outs())
-                             : writeFile(flags.output, write);
+  return emit([&](raw_ostream &os) { return print(**module, flags, os); });
 }
 
 int main(int argc, char **argv) {
