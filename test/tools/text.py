@@ -45,6 +45,20 @@ for encoding in "utf-8", "utf-8-sig", "utf-16":
     assert EXPECTED in run("qdq-run", "model.mlir", VALUES, *sys.argv[1:]), encoding
     assert EXPECTED in run("qdq-run", "束", VALUES, "--device=emulator"), encoding
 
+# No name can control the terminal, and JSON keeps it whole.
+CONTROLS, SPELLED = "\x1b[2J\r\x9b", r"\u001b[2J\u000d\u009b"
+graph.output[0].name = node.output[0] = node.name = CONTROLS
+onnx.save(model, "controls.onnx")
+command = ["qdq-run", "controls.onnx", VALUES, *sys.argv[1:]]
+printed = run(*command, "--report", "--verify")
+assert printed.count(SPELLED) == 3 and "\x1b" not in printed, printed
+assert json.loads(run(*command, "--report=json"))["nodes"][0]["name"] == CONTROLS
+node.input[0] = "absent"
+onnx.save(model, "controls.onnx")
+for refused in command, ["qdq-translate", "controls.onnx", f"--dim={ROWS}=1"]:
+    done = subprocess.run(refused, capture_output=True, text=True, check=False)
+    assert SPELLED in done.stderr and "\x1b" not in done.stderr, done
+
 Path("deep.mlir").write_text("module {" * 100_000)
 for tool in "qdq-opt", "qdq-run":
     done = subprocess.run([tool, "deep.mlir"], capture_output=True, text=True, check=False)

@@ -1,2 +1,9 @@
-qdq_add_library(ToolSupport MLIR INTERNAL RewriteFlags.cpp Tool.cpp LINK QDQ::Pipelines)
+qdq_add_library(ToolSupport MLIR INTERNAL
+  RewriteFlags.cpp
+  Terminal.cpp
+  Tool.cpp
+
+  LINK
+  QDQ::Pipelines
+  )
 target_include_directories(QDQToolSupport PUBLIC .)

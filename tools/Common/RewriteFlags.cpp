@@ -35,9 +35,8 @@ LogicalResult RewriteFlags::apply(ModuleOp module, Report &report) const {
 }
 
 void RewriteFlags::print(const Report &report) const {
-  ProgressLine::erase();
   if (format == Format::Table)
-    report.printTable(llvm::outs());
+    report.printTable(out());
   else if (format == Format::JSON)
-    report.printJSON(llvm::outs());
+    report.printJSON(out());
 }

@@ -6,24 +6,18 @@
 
 #include "Tool.h"
 
-#include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Registration.h"
 #include "QDQ/Support/Version.h"
 #include "Support/Error.h"
 
-#include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/Pass.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/Process.h"
-#include "llvm/Support/WithColor.h"
 
-#include <atomic>
 #include <csignal>
 
 using namespace mlir;
 using namespace qdq;
 using namespace qdq::tool;
-using llvm::WithColor;
 namespace cl = llvm::cl;
 
 cl::OptionCategory &tool::getCategory() {
@@ -56,31 +50,6 @@ int tool::runTool(int argc, char **argv, StringRef overview,
   return failed(result);
 }
 
-/// Keeps the two streams in order, and off the progress line.
-static void prepareToPrint() {
-  ProgressLine::erase();
-  llvm::outs().flush();
-}
-
-static void printDiagnostic(const Diagnostic &diagnostic) {
-  prepareToPrint();
-  Location loc = diagnostic.getLocation();
-  bool hasNodes = bool(loc->findInstanceOf<NameLoc>());
-  if (!hasNodes && loc->findInstanceOf<FileLineColLoc>())
-    llvm::errs() << describeLocation(loc) << ": ";
-
-  DiagnosticSeverity severity = diagnostic.getSeverity();
-  raw_ostream &os = severity == DiagnosticSeverity::Error ? WithColor::error()
-                    : severity == DiagnosticSeverity::Warning
-                        ? WithColor::warning()
-                        : WithColor::note();
-  if (hasNodes)
-    os << describeLocation(loc) << ": ";
-  os << diagnostic << '\n';
-  for (const Diagnostic &attached : diagnostic.getNotes())
-    printDiagnostic(attached);
-}
-
 std::unique_ptr<MLIRContext> tool::createContext() {
   DialectRegistry registry;
   registerDialects(registry);
@@ -98,21 +67,6 @@ std::unique_ptr<MLIRContext> tool::createContext() {
   return context;
 }
 
-LogicalResult tool::fail(const Twine &message) {
-  prepareToPrint();
-  WithColor::error() << message << '\n';
-  return failure();
-}
-
-LogicalResult tool::report(llvm::Error error) {
-  return error ? fail(toString(std::move(error))) : success();
-}
-
-void tool::note(const Twine &message) {
-  prepareToPrint();
-  WithColor::note() << message << '\n';
-}
-
 llvm::Error ShapeFlags::addTo(ImportOptions &options) const {
   for (StringRef assignment : dimensions)
     if (llvm::Error error = options.addDimension(assignment))
@@ -127,24 +81,4 @@ llvm::Error ShapeFlags::addTo(ImportOptions &options) const {
     options.inputShapes[name] = shape;
   }
   return llvm::Error::success();
-}
-
-/// There is one terminal, whichever line is using it.
-static std::atomic<bool> isProgressShown;
-static constexpr StringLiteral kEraseLine = "\r\x1B[K";
-
-void ProgressLine::show(const Twine &text) {
-  std::lock_guard lock(mutex);
-  if (Clock::now() < next || !llvm::errs().is_displayed())
-    return;
-  next = Clock::now() + std::chrono::milliseconds(100);
-  unsigned columns = llvm::sys::Process::StandardErrColumns();
-  llvm::errs() << kEraseLine
-               << text.str().substr(0, columns ? columns - 1 : 79);
-  isProgressShown = true;
-}
-
-void ProgressLine::erase() {
-  if (isProgressShown.exchange(false))
-    llvm::errs() << kEraseLine;
 }

@@ -92,7 +92,7 @@ static llvm::Error writeUninterrupted(const Bundle &bundle, StringRef folder) {
 
 static void printSummary(const Bundle &bundle, StringRef folder) {
   size_t launches = bundle.launches.size();
-  llvm::outs() << llvm::formatv(
+  out() << llvm::formatv(
       "{0}: {1} {2} for {3}; {4:N} bytes of code, {5:N} of weights, {6:N} of "
       "scratch\n",
       folder, launches, launches == 1 ? "launch" : "launches", bundle.target,
@@ -101,7 +101,7 @@ static void printSummary(const Bundle &bundle, StringRef folder) {
 
 static LogicalResult run(const Flags &flags) {
   if (flags.listTargets) {
-    llvm::outs() << llvm::join(getTargetNames(), "\n") << '\n';
+    out() << llvm::join(getTargetNames(), "\n") << '\n';
     return success();
   }
   if (flags.model.empty())

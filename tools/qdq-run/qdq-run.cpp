@@ -128,10 +128,9 @@ private:
   }
   /// Where text for people goes.
   raw_ostream &getStream() const {
-    ProgressLine::erase();
     bool printsJSON = flags.profile == ProfileFormat::JSON ||
                       flags.rewrites.format == RewriteFlags::Format::JSON;
-    return printsJSON ? llvm::errs() : llvm::outs();
+    return printsJSON ? err() : out();
   }
 
   const Flags &flags;
@@ -172,8 +171,8 @@ LogicalResult Runner::openDevice(StringRef target) {
     return fail("--profile-sample needs the emulator, and leaves no whole "
                 "outputs to verify");
   if (flags.profileSample && !flags.outputFolder.empty())
-    llvm::errs() << "warning: with --profile-sample, the outputs hold only "
-                    "what the sampled workgroups wrote\n";
+    warn("with --profile-sample, the outputs hold only what the sampled "
+         "workgroups wrote");
   return success();
 }
 
@@ -333,17 +332,15 @@ LogicalResult Runner::run() {
   if (failed(model))
     return failure();
   getStream() << "device: " << device.describe() << '\n';
-  getStream().flush();
+  llvm::outs().flush();
 
   FailureOr<std::vector<Tensor>> outputs = report((*model)->run(inputs));
   if (failed(outputs) ||
       ((!flags.profileSample || !flags.outputFolder.empty()) &&
        failed(emitOutputs((*model)->getOutputs(), *outputs))))
     return failure();
-  if (device.profiles) {
-    ProgressLine::erase();
-    device.printProfile(llvm::outs(), flags.profile == ProfileFormat::JSON);
-  }
+  if (device.profiles)
+    device.printProfile(out(), flags.profile == ProfileFormat::JSON);
   if (verifies() && failed(verify(*outputs)))
     return failure();
 
