@@ -4,14 +4,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_TRANSFORMS_CONDITIONS_H
-#define QDQ_TRANSFORMS_CONDITIONS_H
+#ifndef QDQ_LIB_TRANSFORMS_CONDITIONS_H
+#define QDQ_LIB_TRANSFORMS_CONDITIONS_H
 
 #include "Transforms/Utils.h"
 
 /// Each check is the one that its pattern makes, and fails with its reason, so
 /// an explanation cannot drift from the rewrite.
-namespace qdq {
+namespace qdq::transforms {
 
 /// The two inputs of a float contraction, or the one of a float sum; none for
 /// any other reduction.
@@ -26,6 +26,6 @@ llvm::Error checkSinking(mlir::Operation *op);
 /// Whether `op` can move above the data movement that gives its input.
 llvm::Error checkHoisting(QuantizeOp op);
 
-} // namespace qdq
+} // namespace qdq::transforms
 
-#endif // QDQ_TRANSFORMS_CONDITIONS_H
+#endif // QDQ_LIB_TRANSFORMS_CONDITIONS_H

@@ -21,6 +21,7 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 SmallVector<Location> qdq::getNodes(Location location) {
   llvm::SmallSetVector<Location, 4> nodes;

@@ -24,6 +24,7 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 using Part = Grid::Part;
 
@@ -31,7 +32,7 @@ using Part = Grid::Part;
 // Conditions
 //===----------------------------------------------------------------------===//
 
-SmallVector<OpOperand *, 2> qdq::getFactors(const Reduction &reduction) {
+SmallVector<OpOperand *, 2> transforms::getFactors(const Reduction &reduction) {
   if (!isa<arith::AddFOp>(reduction.combiner))
     return {};
   SmallVector<Value, 2> terms = {reduction.term};
@@ -194,7 +195,7 @@ static llvm::Expected<Fusion> planFusion(const Reduction &reduction) {
   return fusion;
 }
 
-llvm::Error qdq::checkFusion(const Reduction &reduction) {
+llvm::Error transforms::checkFusion(const Reduction &reduction) {
   return planFusion(reduction).takeError();
 }
 

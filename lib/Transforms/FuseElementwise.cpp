@@ -19,6 +19,7 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 /// The tensors that a quantize or an elementwise generic reads.
 static SmallVector<Access> getAccesses(Operation *op) {

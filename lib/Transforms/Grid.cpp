@@ -14,6 +14,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 Grid::Grid(QuantizationOpInterface op)
     : storageType(op.getStorageType()), realType(op.getRealType()),
@@ -224,7 +225,8 @@ Value Grid::createLookup(LocBuilder &builder, Value parameter,
   return builder.createOrFold<tensor::ExtractOp>(parameter, blockIndices);
 }
 
-Value qdq::createCode(LocBuilder &builder, const Grid &grid, double code) {
+Value transforms::createCode(LocBuilder &builder, const Grid &grid,
+                             double code) {
   Type type = grid.storageType;
   if (isa<FloatType>(type))
     return arith::ConstantOp::create(builder, builder.getFloatAttr(type, code));

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_TRANSFORMS_GRID_H
-#define QDQ_TRANSFORMS_GRID_H
+#ifndef QDQ_LIB_TRANSFORMS_GRID_H
+#define QDQ_LIB_TRANSFORMS_GRID_H
 
 #include "Transforms/Utils.h"
 
@@ -13,7 +13,7 @@
 
 #include <functional>
 
-namespace qdq {
+namespace qdq::transforms {
 
 /// The extremes of constant parameters.
 struct Extremes {
@@ -160,6 +160,6 @@ private:
 /// A scalar constant of the grid's storage type.
 mlir::Value createCode(LocBuilder &builder, const Grid &grid, double code);
 
-} // namespace qdq
+} // namespace qdq::transforms
 
-#endif // QDQ_TRANSFORMS_GRID_H
+#endif // QDQ_LIB_TRANSFORMS_GRID_H

@@ -11,6 +11,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 /// Marks the loops of `op` on which `value`, in its body, depends.
 static void markLoops(linalg::GenericOp op, Value value,

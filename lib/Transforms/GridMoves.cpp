@@ -13,6 +13,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 static llvm::Error makeUnknownSizeError(unsigned dim) {
   return makeError("the parameters would depend on the size of dimension {0}, "

@@ -11,6 +11,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 using Kind = Movement::Kind;
 using Role = Movement::Role;

@@ -4,14 +4,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_TRANSFORMS_MOVEMENT_H
-#define QDQ_TRANSFORMS_MOVEMENT_H
+#ifndef QDQ_LIB_TRANSFORMS_MOVEMENT_H
+#define QDQ_LIB_TRANSFORMS_MOVEMENT_H
 
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
-namespace qdq {
+namespace qdq::transforms {
 
 /// An op whose every result element is an element of a source or one of a few
 /// constants. It means the same on codes as on the real values they stand for.
@@ -79,6 +79,6 @@ struct Movement {
   std::optional<Signedness> comparesAs = {};
 };
 
-} // namespace qdq
+} // namespace qdq::transforms
 
-#endif // QDQ_TRANSFORMS_MOVEMENT_H
+#endif // QDQ_LIB_TRANSFORMS_MOVEMENT_H

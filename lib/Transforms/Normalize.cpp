@@ -22,6 +22,7 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 namespace {
 /// A named linalg op -> the generic that defines it

@@ -12,6 +12,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 using linalg::GenericOp;
 
@@ -276,7 +277,7 @@ static LogicalResult recognizeContract(GenericOp op,
   return success();
 }
 
-void qdq::populateNormalizeGenericPatterns(RewritePatternSet &patterns) {
+void transforms::populateNormalizeGenericPatterns(RewritePatternSet &patterns) {
   for (auto rewrite :
        {captureScalar, extractDividedInput, detachInit, recognizeFill,
         absorbBroadcast, separateInit, widenSum, recognizeContract})

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_TRANSFORMS_PASSDETAIL_H
-#define QDQ_TRANSFORMS_PASSDETAIL_H
+#ifndef QDQ_LIB_TRANSFORMS_PASSDETAIL_H
+#define QDQ_LIB_TRANSFORMS_PASSDETAIL_H
 
 #include "QDQ/Dialect/QDQ/QDQ.h"
 #include "QDQ/Transforms/Passes.h"
@@ -16,9 +16,9 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
-namespace qdq {
+namespace qdq::transforms {
 /// The part of the normal form that concerns the shape of a generic.
 void populateNormalizeGenericPatterns(mlir::RewritePatternSet &patterns);
-} // namespace qdq
+} // namespace qdq::transforms
 
-#endif // QDQ_TRANSFORMS_PASSDETAIL_H
+#endif // QDQ_LIB_TRANSFORMS_PASSDETAIL_H

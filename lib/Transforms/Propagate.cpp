@@ -17,6 +17,7 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 using Kind = Movement::Kind;
 
@@ -33,7 +34,7 @@ static llvm::Expected<QuantizedView> planSinking(Operation *op) {
   return view;
 }
 
-llvm::Error qdq::checkSinking(Operation *op) {
+llvm::Error transforms::checkSinking(Operation *op) {
   return planSinking(op).takeError();
 }
 
@@ -171,7 +172,7 @@ static llvm::Expected<Hoisting> planHoisting(QuantizeOp op) {
   return hoisting;
 }
 
-llvm::Error qdq::checkHoisting(QuantizeOp op) {
+llvm::Error transforms::checkHoisting(QuantizeOp op) {
   return planHoisting(op).takeError();
 }
 

@@ -14,6 +14,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 using Kind = Movement::Kind;
 using Role = Movement::Role;
@@ -32,7 +33,8 @@ static double dequantize(double offset, double scale, FloatType realType) {
   return real.convertToDouble();
 }
 
-llvm::Expected<Code> qdq::findCode(const Grid &grid, double value, Role role) {
+llvm::Expected<Code> transforms::findCode(const Grid &grid, double value,
+                                          Role role) {
   std::optional<Extremes> scales = grid.getExtremes(Grid::Part::Scale);
   std::optional<Extremes> zeroPoints = grid.getExtremes(Grid::Part::ZeroPoint);
   bool hasOneZeroPoint = zeroPoints && zeroPoints->min == zeroPoints->max;
@@ -101,9 +103,9 @@ static Value fillWithZeroPoints(LocBuilder &builder, tensor::PadOp pad,
       });
 }
 
-Value qdq::replayOnCodes(LocBuilder &builder, const Movement &movement,
-                         ArrayRef<Value> sources, ArrayRef<Code> codes,
-                         const Grid &grid, bool reversesOrder) {
+Value transforms::replayOnCodes(LocBuilder &builder, const Movement &movement,
+                                ArrayRef<Value> sources, ArrayRef<Code> codes,
+                                const Grid &grid, bool reversesOrder) {
   Movement::Translation translation{
       llvm::to_vector(sources), {}, grid.signedness, reversesOrder};
   for (Code code : codes)
@@ -122,7 +124,7 @@ Value qdq::replayOnCodes(LocBuilder &builder, const Movement &movement,
 // Reductions
 //===----------------------------------------------------------------------===//
 
-bool qdq::isPartOfNormalization(Operation *reduction, Value reduced) {
+bool transforms::isPartOfNormalization(Operation *reduction, Value reduced) {
   SetVector<Operation *> later;
   later.insert(reduction);
   for (unsigned i = 0; i < later.size() && i < kSearchLimit; ++i) {
@@ -183,7 +185,7 @@ static llvm::Error checkWindows(const Movement &extremum, tensor::PadOp pad) {
 // Views
 //===----------------------------------------------------------------------===//
 
-DequantizeOp qdq::findDequantize(Value value) {
+DequantizeOp transforms::findDequantize(Value value) {
   for (int step = 0; step < kSearchLimit && value; ++step) {
     if (auto op = value.getDefiningOp<DequantizeOp>())
       return op;

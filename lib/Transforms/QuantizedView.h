@@ -4,13 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_TRANSFORMS_QUANTIZEDVIEW_H
-#define QDQ_TRANSFORMS_QUANTIZEDVIEW_H
+#ifndef QDQ_LIB_TRANSFORMS_QUANTIZEDVIEW_H
+#define QDQ_LIB_TRANSFORMS_QUANTIZEDVIEW_H
 
 #include "Transforms/Grid.h"
 #include "Transforms/Movement.h"
 
-namespace qdq {
+namespace qdq::transforms {
 
 /// The codes that would dequantize to a float tensor. They exist if the tensor
 /// is a dequantize, or has only been moved since one. Finding a view creates no
@@ -54,6 +54,6 @@ mlir::Value replayOnCodes(LocBuilder &builder, const Movement &movement,
 /// float arithmetic on the same elements, so codes would gain it nothing.
 bool isPartOfNormalization(mlir::Operation *reduction, mlir::Value reduced);
 
-} // namespace qdq
+} // namespace qdq::transforms
 
-#endif // QDQ_TRANSFORMS_QUANTIZEDVIEW_H
+#endif // QDQ_LIB_TRANSFORMS_QUANTIZEDVIEW_H

@@ -23,6 +23,7 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
 //===----------------------------------------------------------------------===//
 // Finding pairs

@@ -19,16 +19,17 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::transforms;
 
-LogicalResult qdq::refuse(PatternRewriter &rewriter, Operation *op,
-                          llvm::Error reason) {
+LogicalResult transforms::refuse(PatternRewriter &rewriter, Operation *op,
+                                 llvm::Error reason) {
   return rewriter.notifyMatchFailure(op, llvm::toString(std::move(reason)));
 }
 
 LogicalResult
-qdq::applyPatterns(Operation *root,
-                   function_ref<void(RewritePatternSet &)> populate,
-                   Order order) {
+transforms::applyPatterns(Operation *root,
+                          function_ref<void(RewritePatternSet &)> populate,
+                          Order order) {
   RewritePatternSet patterns(root->getContext());
   populate(patterns);
   GreedyRewriteConfig config;
@@ -39,11 +40,11 @@ qdq::applyPatterns(Operation *root,
   return success();
 }
 
-std::string qdq::formatNumber(double value) {
+std::string transforms::formatNumber(double value) {
   return llvm::to_string(llvm::format("%g", value));
 }
 
-std::string qdq::getTypeName(Type type, Signedness signedness) {
+std::string transforms::getTypeName(Type type, Signedness signedness) {
   if (std::optional<ElementType> element = getElementType(type, signedness))
     return getName(*element).str();
   return llvm::formatv("{0}", type);
@@ -53,7 +54,7 @@ std::string qdq::getTypeName(Type type, Signedness signedness) {
 // Constants
 //===----------------------------------------------------------------------===//
 
-Value qdq::foldIfSmallConstant(LocBuilder &builder, Value value) {
+Value transforms::foldIfSmallConstant(LocBuilder &builder, Value value) {
   constexpr int64_t maxElements = 1 << 16;
   auto type = cast<RankedTensorType>(value.getType());
   if (matchPattern(value, m_Constant()) || !type.hasStaticShape() ||
@@ -63,22 +64,22 @@ Value qdq::foldIfSmallConstant(LocBuilder &builder, Value value) {
   return tensor ? createConstant(builder, builder.getLoc(), *tensor) : value;
 }
 
-Value qdq::createIndex(LocBuilder &builder, int64_t value) {
+Value transforms::createIndex(LocBuilder &builder, int64_t value) {
   return arith::ConstantIndexOp::create(builder, value);
 }
 
-Value qdq::createRank0(LocBuilder &builder, TypedAttr element) {
+Value transforms::createRank0(LocBuilder &builder, TypedAttr element) {
   auto type = RankedTensorType::get({}, element.getType());
   return arith::ConstantOp::create(builder,
                                    DenseElementsAttr::get(type, element));
 }
 
-Value qdq::extractScalar(LocBuilder &builder, Value tensor) {
+Value transforms::extractScalar(LocBuilder &builder, Value tensor) {
   return builder.createOrFold<tensor::ExtractOp>(
       foldIfSmallConstant(builder, tensor), ValueRange());
 }
 
-TypedAttr qdq::getSplatConstant(Value tensor) {
+TypedAttr transforms::getSplatConstant(Value tensor) {
   if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
     return getScalarConstant(fill.value());
   SplatElementsAttr splat;
@@ -87,7 +88,7 @@ TypedAttr qdq::getSplatConstant(Value tensor) {
   return {};
 }
 
-TypedAttr qdq::getScalarConstant(Value scalar) {
+TypedAttr transforms::getScalarConstant(Value scalar) {
   TypedAttr constant;
   if (matchPattern(scalar, m_Constant(&constant)))
     return constant;
@@ -101,25 +102,27 @@ TypedAttr qdq::getScalarConstant(Value scalar) {
 // Generics
 //===----------------------------------------------------------------------===//
 
-Value qdq::createEmptyLike(LocBuilder &builder, Value model, Type elementType) {
+Value transforms::createEmptyLike(LocBuilder &builder, Value model,
+                                  Type elementType) {
   return tensor::EmptyOp::create(
       builder, tensor::getMixedSizes(builder, builder.getLoc(), model),
       elementType);
 }
 
-Value qdq::createFilledLike(LocBuilder &builder, Value model, Value scalar) {
+Value transforms::createFilledLike(LocBuilder &builder, Value model,
+                                   Value scalar) {
   Value empty = createEmptyLike(builder, model, scalar.getType());
   return linalg::FillOp::create(builder, scalar, empty).getResult(0);
 }
 
-Access qdq::accessDirectly(Value tensor) {
+Access transforms::accessDirectly(Value tensor) {
   return {tensor, AffineMap::getMultiDimIdentityMap(getShape(tensor).size(),
                                                     tensor.getContext())};
 }
 
-Value qdq::createElementwise(LocBuilder &builder, ArrayRef<Access> inputs,
-                             Value empty,
-                             function_ref<Value(ValueRange)> body) {
+Value transforms::createElementwise(LocBuilder &builder,
+                                    ArrayRef<Access> inputs, Value empty,
+                                    function_ref<Value(ValueRange)> body) {
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
   for (const Access &input : inputs) {
@@ -137,14 +140,15 @@ Value qdq::createElementwise(LocBuilder &builder, ArrayRef<Access> inputs,
   return generic.getResult(0);
 }
 
-Value qdq::createFromIndices(LocBuilder &builder, Value empty,
-                             function_ref<Value(SmallVector<Value>)> body) {
+Value transforms::createFromIndices(
+    LocBuilder &builder, Value empty,
+    function_ref<Value(SmallVector<Value>)> body) {
   return createElementwise(builder, {}, empty, [&](ValueRange) {
     return body(createLoopIndices(builder, getShape(empty).size()));
   });
 }
 
-Value qdq::castFloats(LocBuilder &builder, Value tensor, Type type) {
+Value transforms::castFloats(LocBuilder &builder, Value tensor, Type type) {
   if (getElementTypeOrSelf(tensor) == type)
     return tensor;
   return createElementwise(builder, accessDirectly(tensor),
@@ -155,7 +159,7 @@ Value qdq::castFloats(LocBuilder &builder, Value tensor, Type type) {
                            });
 }
 
-Value qdq::getCastSource(Value value) {
+Value transforms::getCastSource(Value value) {
   linalg::GenericOp op = matchElementwise(value.getDefiningOp());
   Operation *cast = op ? getYielded(op).getDefiningOp() : nullptr;
   if (!isa_and_present<arith::ExtFOp, arith::TruncFOp>(cast) ||
@@ -168,18 +172,19 @@ Value qdq::getCastSource(Value value) {
   return input->get();
 }
 
-SmallVector<Value> qdq::createLoopIndices(LocBuilder &builder, unsigned count) {
+SmallVector<Value> transforms::createLoopIndices(LocBuilder &builder,
+                                                 unsigned count) {
   SmallVector<Value> indices;
   for (unsigned loop : llvm::seq(count))
     indices.push_back(linalg::IndexOp::create(builder, loop));
   return indices;
 }
 
-bool qdq::isBroadcast(AffineMap map) {
+bool transforms::isBroadcast(AffineMap map) {
   return getUnusedDimsBitVector(map).any();
 }
 
-bool qdq::hasWindowIndices(AffineMap map) {
+bool transforms::hasWindowIndices(AffineMap map) {
   bool isWindow = true;
   for (AffineExpr index : map.getResults()) {
     index.walk([&](AffineExpr part) {
@@ -194,13 +199,13 @@ bool qdq::hasWindowIndices(AffineMap map) {
   return isWindow;
 }
 
-Value qdq::getYielded(linalg::GenericOp op) {
+Value transforms::getYielded(linalg::GenericOp op) {
   if (!op || op->getNumResults() != 1 || !op.hasPureTensorSemantics())
     return {};
   return op.getBody()->getTerminator()->getOperand(0);
 }
 
-OpOperand *qdq::getInputOf(linalg::GenericOp op, Value scalar) {
+OpOperand *transforms::getInputOf(linalg::GenericOp op, Value scalar) {
   auto argument = dyn_cast<BlockArgument>(scalar);
   if (!argument || argument.getOwner() != op.getBody())
     return nullptr;
@@ -208,7 +213,7 @@ OpOperand *qdq::getInputOf(linalg::GenericOp op, Value scalar) {
   return op.isDpsInput(operand) ? operand : nullptr;
 }
 
-linalg::GenericOp qdq::matchElementwise(Operation *op) {
+linalg::GenericOp transforms::matchElementwise(Operation *op) {
   auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
   if (!getYielded(generic) || generic.getNumReductionLoops() != 0 ||
       !generic.getIndexingMapsArray().back().isIdentity() ||
@@ -228,7 +233,7 @@ bool Reduction::startsFromZero() const {
                      matchPattern(initial, m_Zero()));
 }
 
-std::optional<Reduction> qdq::matchReduction(Operation *op) {
+std::optional<Reduction> transforms::matchReduction(Operation *op) {
   auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
   Value yielded = getYielded(generic);
   if (!yielded || generic.getNumReductionLoops() == 0 ||
@@ -245,7 +250,7 @@ std::optional<Reduction> qdq::matchReduction(Operation *op) {
                    getSplatConstant(generic.getOutputs()[0])};
 }
 
-bool qdq::isAccumulator(Value value) {
+bool transforms::isAccumulator(Value value) {
   if (value.getDefiningOp<ContractOp>())
     return true;
   std::optional<Reduction> reduction = matchReduction(value.getDefiningOp());
@@ -256,7 +261,7 @@ bool qdq::isAccumulator(Value value) {
   return extension && extension.getIn().getType().getIntOrFloatBitWidth() <= 8;
 }
 
-bool qdq::followsAccumulator(Value value) {
+bool transforms::followsAccumulator(Value value) {
   SetVector<Value> sources;
   sources.insert(value);
   for (unsigned i = 0; i < sources.size() && i < kSearchLimit; ++i) {

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_TRANSFORMS_UTILS_H
-#define QDQ_TRANSFORMS_UTILS_H
+#ifndef QDQ_LIB_TRANSFORMS_UTILS_H
+#define QDQ_LIB_TRANSFORMS_UTILS_H
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "Support/Error.h"
@@ -13,7 +13,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/PatternMatch.h"
 
-namespace qdq {
+namespace qdq::transforms {
 
 using LocBuilder = mlir::ImplicitLocOpBuilder;
 
@@ -149,6 +149,6 @@ bool isAccumulator(mlir::Value value);
 /// elementwise ops, reshapes and pads.
 bool followsAccumulator(mlir::Value value);
 
-} // namespace qdq
+} // namespace qdq::transforms
 
-#endif // QDQ_TRANSFORMS_UTILS_H
+#endif // QDQ_LIB_TRANSFORMS_UTILS_H

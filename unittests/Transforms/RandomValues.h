@@ -24,6 +24,8 @@
 
 namespace qdq::testing {
 
+using namespace transforms;
+
 using Shape = llvm::SmallVector<int64_t>;
 
 /// A float tensor of a graph.

@@ -22,6 +22,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::lowering;
 
 /// Whether every result of `part` is a result of `whole`.
 static bool includesIndices(AffineMap whole, AffineMap part) {
@@ -236,7 +237,8 @@ Value ContractLowering::lower() {
   return correct(product, corrections);
 }
 
-LogicalResult qdq::lowerContract(ContractOp op, PatternRewriter &rewriter) {
+LogicalResult lowering::lowerContract(ContractOp op,
+                                      PatternRewriter &rewriter) {
   assertSizes(rewriter, op, getSizeRules(op));
   ContractLowering lowering(rewriter, op);
   lowering.assertWindows();

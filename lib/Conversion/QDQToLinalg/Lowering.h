@@ -11,7 +11,7 @@
 
 #include "mlir/IR/PatternMatch.h"
 
-namespace qdq {
+namespace qdq::lowering {
 
 /// A tensor and the map from the loops of a `linalg.generic` to its indices.
 struct Access {
@@ -71,6 +71,6 @@ llvm::LogicalResult lowerContract(ContractOp op,
 llvm::LogicalResult lowerPack(PackOp op, mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerUnpack(UnpackOp op, mlir::PatternRewriter &rewriter);
 
-} // namespace qdq
+} // namespace qdq::lowering
 
 #endif // QDQ_LIB_CONVERSION_QDQTOLINALG_LOWERING_H

@@ -12,6 +12,7 @@
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::lowering;
 
 /// The reassociation between a vector and a tensor of `rank`.
 static SmallVector<ReassociationIndices> getOneGroup(int64_t rank) {
@@ -65,7 +66,7 @@ static Value bitcastTo(OpBuilder &builder, Location loc, Value value,
   return builder.createOrFold<arith::BitcastOp>(loc, type, value);
 }
 
-LogicalResult qdq::lowerPack(PackOp op, PatternRewriter &rewriter) {
+LogicalResult lowering::lowerPack(PackOp op, PatternRewriter &rewriter) {
   Location loc = op.getLoc();
   unsigned width = op.getInput().getType().getElementTypeBitWidth();
   int64_t perByte = 8 / width;
@@ -173,7 +174,7 @@ static Value unpackDynamic(OpBuilder &builder, UnpackOp op, int64_t perByte,
   return createGeneric(builder, loc, {}, output, body)[0];
 }
 
-LogicalResult qdq::lowerUnpack(UnpackOp op, PatternRewriter &rewriter) {
+LogicalResult lowering::lowerUnpack(UnpackOp op, PatternRewriter &rewriter) {
   Location loc = op.getLoc();
   RankedTensorType type = op.getType();
   int64_t perByte = 8 / type.getElementTypeBitWidth();

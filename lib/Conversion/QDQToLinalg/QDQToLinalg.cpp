@@ -23,14 +23,16 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+using namespace qdq::lowering;
 
 //===----------------------------------------------------------------------===//
 // Building blocks
 //===----------------------------------------------------------------------===//
 
-ResultRange qdq::createGeneric(OpBuilder &builder, Location loc,
-                               ArrayRef<Access> inputs,
-                               ArrayRef<Access> outputs, BodyBuilder body) {
+ResultRange lowering::createGeneric(OpBuilder &builder, Location loc,
+                                    ArrayRef<Access> inputs,
+                                    ArrayRef<Access> outputs,
+                                    BodyBuilder body) {
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
   for (const Access &access : llvm::concat<const Access>(inputs, outputs)) {
@@ -60,22 +62,22 @@ static Value createZero(OpBuilder &builder, Location loc, Type type) {
   return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
 }
 
-Value qdq::createZeros(OpBuilder &builder, Location loc,
-                       ArrayRef<OpFoldResult> sizes, Type elementType) {
+Value lowering::createZeros(OpBuilder &builder, Location loc,
+                            ArrayRef<OpFoldResult> sizes, Type elementType) {
   Value zero = createZero(builder, loc, elementType);
   Value empty = tensor::EmptyOp::create(builder, loc, sizes, elementType);
   return linalg::FillOp::create(builder, loc, zero, empty).getResult(0);
 }
 
-Value qdq::createSize(OpBuilder &builder, Location loc,
-                      const Dimension &dimension) {
+Value lowering::createSize(OpBuilder &builder, Location loc,
+                           const Dimension &dimension) {
   return getValueOrCreateConstantIndexOp(
       builder, loc,
       tensor::getMixedSize(builder, loc, dimension.tensor, dimension.index));
 }
 
-void qdq::createAssert(OpBuilder &builder, Operation *op, Value condition,
-                       const Twine &expectation, StringRef label) {
+void lowering::createAssert(OpBuilder &builder, Operation *op, Value condition,
+                            const Twine &expectation, StringRef label) {
   std::string message;
   llvm::raw_string_ostream os(message);
   os << op->getLoc() << ": error: '" << op->getName() << "' op " << expectation
@@ -83,8 +85,8 @@ void qdq::createAssert(OpBuilder &builder, Operation *op, Value condition,
   cf::AssertOp::create(builder, op->getLoc(), condition, message);
 }
 
-Value qdq::createCeilDiv(OpBuilder &builder, Location loc, Value size,
-                         int64_t divisor) {
+Value lowering::createCeilDiv(OpBuilder &builder, Location loc, Value size,
+                              int64_t divisor) {
   if (divisor == 1)
     return size;
   // Unlike ceildivui, these lower with no expansion pass. Neither term reaches
@@ -95,8 +97,8 @@ Value qdq::createCeilDiv(OpBuilder &builder, Location loc, Value size,
       loc, padded, arith::ConstantIndexOp::create(builder, loc, divisor));
 }
 
-void qdq::assertSizes(OpBuilder &builder, Operation *op,
-                      ArrayRef<SizeRule> rules) {
+void lowering::assertSizes(OpBuilder &builder, Operation *op,
+                           ArrayRef<SizeRule> rules) {
   Location loc = op->getLoc();
   for (const SizeRule &rule : rules) {
     if (rule.isStatic())
@@ -119,8 +121,8 @@ static Access createOutput(OpBuilder &builder, Location loc, Value like,
           builder.getMultiDimIdentityMap(getType(like).getRank())};
 }
 
-Value qdq::padEnd(OpBuilder &builder, Location loc, Value tensor, int64_t axis,
-                  OpFoldResult count) {
+Value lowering::padEnd(OpBuilder &builder, Location loc, Value tensor,
+                       int64_t axis, OpFoldResult count) {
   if (isZeroInteger(count))
     return tensor;
   SmallVector<OpFoldResult> low(getType(tensor).getRank(),
@@ -132,8 +134,8 @@ Value qdq::padEnd(OpBuilder &builder, Location loc, Value tensor, int64_t axis,
       createZero(builder, loc, getType(tensor).getElementType()));
 }
 
-Value qdq::takeFront(OpBuilder &builder, Location loc, Value tensor,
-                     int64_t axis, OpFoldResult size) {
+Value lowering::takeFront(OpBuilder &builder, Location loc, Value tensor,
+                          int64_t axis, OpFoldResult size) {
   if (isConstantIntValue(size, getType(tensor).getDimSize(axis)))
     return tensor;
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(builder, loc, tensor);
@@ -148,7 +150,8 @@ Value qdq::takeFront(OpBuilder &builder, Location loc, Value tensor,
                                         ones);
 }
 
-Value qdq::castTo(OpBuilder &builder, Location loc, Value tensor, Type type) {
+Value lowering::castTo(OpBuilder &builder, Location loc, Value tensor,
+                       Type type) {
   if (tensor.getType() == type)
     return tensor;
   return tensor::CastOp::create(builder, loc, type, tensor);
