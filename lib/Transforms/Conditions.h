@@ -7,7 +7,9 @@
 #ifndef QDQ_LIB_TRANSFORMS_CONDITIONS_H
 #define QDQ_LIB_TRANSFORMS_CONDITIONS_H
 
-#include "Transforms/Utils.h"
+#include "Transforms/Matchers.h"
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
 
 /// Each check is the one that its pattern makes, and fails with its reason, so
 /// an explanation cannot drift from the rewrite.

@@ -9,6 +9,7 @@
 #include "Transforms/Conditions.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/QuantizedView.h"
+#include "Transforms/Wording.h"
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Codes.h"
 #include "Transforms/Conditions.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/QuantizedView.h"
@@ -330,10 +331,8 @@ struct ReduceCodes final : OpRewritePattern<linalg::GenericOp> {
       factors.push_back(buildFactor(builder, factor));
       locations.append(factor.view.locations);
     }
-    Value zeros = createFilledLike(
-        builder, reduction->getInit(),
-        arith::ConstantOp::create(
-            builder, builder.getZeroAttr(fusion->accumulatorType)));
+    Value zeros =
+        createZerosLike(builder, reduction->getInit(), fusion->accumulatorType);
     LocBuilder fused(builder.getFusedLoc(locations), builder);
     Value sums = factors.size() == 1
                      ? buildSum(fused, *reduction, factors[0], zeros)

@@ -4,9 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Support/Error.h"
+#include "Transforms/Builders.h"
+#include "Transforms/Matchers.h"
 #include "Transforms/PassDetail.h"
-#include "Transforms/Utils.h"
 
+#include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Scalars.h"
 
 #include "mlir/IR/IRMapping.h"

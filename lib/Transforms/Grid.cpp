@@ -95,11 +95,11 @@ std::optional<Extremes> Grid::getExtremes(Part part) const {
       include(0);
       continue;
     }
-    std::optional<Tensor> tensor = tryEvaluateConstant(value, signedness);
-    if (!tensor || tensor->getNumElements() == 0)
+    std::optional<std::vector<double>> values =
+        getConstantValues(value, signedness);
+    if (!values || values->empty())
       return std::nullopt;
-    for (int64_t index : llvm::seq(tensor->getNumElements()))
-      include(tensor->getDouble(index));
+    llvm::for_each(*values, include);
   }
   return extremes;
 }
@@ -223,14 +223,4 @@ Value Grid::createLookup(LocBuilder &builder, Value parameter,
     blockIndices.push_back(builder.createOrFold<arith::DivUIOp>(
         indices[dim], createIndex(builder, blocks[dim])));
   return builder.createOrFold<tensor::ExtractOp>(parameter, blockIndices);
-}
-
-Value transforms::createCode(LocBuilder &builder, const Grid &grid,
-                             double code) {
-  Type type = grid.storageType;
-  if (isa<FloatType>(type))
-    return arith::ConstantOp::create(builder, builder.getFloatAttr(type, code));
-  APInt bits(type.getIntOrFloatBitWidth(), int64_t(code),
-             grid.signedness == Signedness::Signed);
-  return arith::ConstantOp::create(builder, builder.getIntegerAttr(type, bits));
 }

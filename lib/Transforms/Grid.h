@@ -7,7 +7,11 @@
 #ifndef QDQ_LIB_TRANSFORMS_GRID_H
 #define QDQ_LIB_TRANSFORMS_GRID_H
 
-#include "Transforms/Utils.h"
+#include "Support/Error.h"
+#include "Transforms/Builders.h"
+#include "Transforms/Matchers.h"
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -156,9 +160,6 @@ private:
   /// The axis that `legalize` chose, if it chose blocks.
   std::optional<unsigned> blockAxis;
 };
-
-/// A scalar constant of the grid's storage type.
-mlir::Value createCode(LocBuilder &builder, const Grid &grid, double code);
 
 } // namespace qdq::transforms
 

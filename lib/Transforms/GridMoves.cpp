@@ -453,10 +453,8 @@ llvm::Expected<Grid> Grid::concat(MutableArrayRef<Grid> pieces, unsigned dim,
       return {};
     for (auto [value, piece] : llvm::zip_equal(values, pieces))
       if (!value)
-        value = createFilledLike(
-            builder, piece.build(builder, Part::Scale),
-            arith::ConstantOp::create(builder,
-                                      builder.getZeroAttr(piece.storageType)));
+        value = createZerosLike(builder, piece.build(builder, Part::Scale),
+                                piece.storageType);
     return tensor::ConcatOp::create(builder, pieces[0].getPosition(dim),
                                     values);
   };

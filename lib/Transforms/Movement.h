@@ -7,7 +7,10 @@
 #ifndef QDQ_LIB_TRANSFORMS_MOVEMENT_H
 #define QDQ_LIB_TRANSFORMS_MOVEMENT_H
 
-#include "Transforms/Utils.h"
+#include "Transforms/Builders.h"
+#include "Transforms/Matchers.h"
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Builders.h"
+#include "Transforms/Matchers.h"
 #include "Transforms/PassDetail.h"
-#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Builders.h"
+#include "Transforms/Matchers.h"
 #include "Transforms/PassDetail.h"
-#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/IR/IRMapping.h"
@@ -177,9 +178,7 @@ static LogicalResult widenSum(GenericOp op, PatternRewriter &rewriter) {
 
   LocBuilder builder(op.getLoc(), rewriter);
   Type f32 = builder.getF32Type();
-  Value zeros = createFilledLike(
-      builder, reduction->getInit(),
-      arith::ConstantOp::create(builder, builder.getZeroAttr(f32)));
+  Value zeros = createZerosLike(builder, reduction->getInit(), f32);
   auto buildBody = [&](OpBuilder &, Location, ValueRange elements) {
     IRMapping mapping;
     mapping.map(op.getRegionInputArgs(), elements.drop_back());

@@ -17,8 +17,23 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace qdq::transforms {
+
+/// Gives `reason` as the pattern's refusal.
+mlir::LogicalResult refuse(mlir::PatternRewriter &rewriter, mlir::Operation *op,
+                           llvm::Error reason);
+
+/// Which ops a pass tries first. Bottom-up sees the longest chains.
+enum class Order { BottomUp, TopDown };
+
+/// Applies the patterns that `populate` adds to everything inside `root`.
+mlir::LogicalResult
+applyPatterns(mlir::Operation *root,
+              llvm::function_ref<void(mlir::RewritePatternSet &)> populate,
+              Order order = Order::BottomUp);
+
 /// The part of the normal form that concerns the shape of a generic.
 void populateNormalizeGenericPatterns(mlir::RewritePatternSet &patterns);
+
 } // namespace qdq::transforms
 
 #endif // QDQ_LIB_TRANSFORMS_PASSDETAIL_H

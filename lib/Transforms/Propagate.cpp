@@ -4,9 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Codes.h"
 #include "Transforms/Conditions.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/QuantizedView.h"
+#include "Transforms/Wording.h"
 
 #include <cmath>
 

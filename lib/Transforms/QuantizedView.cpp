@@ -6,11 +6,9 @@
 
 #include "Transforms/QuantizedView.h"
 
-#include "QDQ/Dialect/QDQ/Numerics.h"
+#include "Transforms/Codes.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-
-#include <cmath>
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -18,172 +16,6 @@ using namespace qdq::transforms;
 
 using Kind = Movement::Kind;
 using Role = Movement::Role;
-
-//===----------------------------------------------------------------------===//
-// Constants
-//===----------------------------------------------------------------------===//
-
-/// What `qdq.dequantize` gives for a code that is `offset` above its zero
-/// point.
-static double dequantize(double offset, double scale, FloatType realType) {
-  APFloat real(static_cast<float>(offset) * static_cast<float>(scale));
-  bool losesInformation;
-  real.convert(realType.getFloatSemantics(), APFloat::rmNearestTiesToEven,
-               &losesInformation);
-  return real.convertToDouble();
-}
-
-llvm::Expected<Code> transforms::findCode(const Grid &grid, double value,
-                                          Role role) {
-  std::optional<Extremes> scales = grid.getExtremes(Grid::Part::Scale);
-  std::optional<Extremes> zeroPoints = grid.getExtremes(Grid::Part::ZeroPoint);
-  bool hasOneZeroPoint = zeroPoints && zeroPoints->min == zeroPoints->max;
-  if (scales && !scales->areFinite)
-    return makeError("a scale is not finite");
-  if (isa<FloatType>(grid.storageType)) {
-    if (value == 0 && hasOneZeroPoint && zeroPoints->min == 0)
-      return Code(0);
-    return makeError("{0} is not known to have a code", formatNumber(value));
-  }
-  if (value == 0)
-    return hasOneZeroPoint ? Code(zeroPoints->min) : Code();
-
-  auto [lowest, highest] = getCodeRange(grid.storageType, grid.signedness);
-  double reach = scales
-                     ? dequantize(highest - lowest,
-                                  scales->getGreatestMagnitude(), grid.realType)
-                     : INFINITY;
-  if ((role == Role::Floor && value <= -reach) ||
-      (role == Role::Ceiling && value >= reach)) {
-    llvm::Expected<int> sign = grid.getOrder();
-    if (!sign)
-      return sign.takeError();
-    return Code(value * *sign < 0 ? lowest : highest);
-  }
-
-  if (scales && scales->min == scales->max && hasOneZeroPoint) {
-    double code = std::clamp(std::round(value / scales->min) + zeroPoints->min,
-                             lowest, highest);
-    double real =
-        dequantize(code - zeroPoints->min, scales->min, grid.realType);
-    bool isEnd =
-        code == ((role == Role::Floor) == (scales->min > 0) ? lowest : highest);
-    if (real == value || (role == Role::Floor && isEnd && value < real) ||
-        (role == Role::Ceiling && isEnd && value > real))
-      return Code(code);
-  }
-  return makeError("no code stands for {0}", formatNumber(value));
-}
-
-/// Puts each element's own zero point into the padding that `pad` adds.
-static Value fillWithZeroPoints(LocBuilder &builder, tensor::PadOp pad,
-                                const Grid &grid) {
-  Value zeroPoint = grid.build(builder, Grid::Part::ZeroPoint);
-  auto sizes =
-      tensor::getMixedSizes(builder, builder.getLoc(), pad.getSource());
-  auto asValue = [&](OpFoldResult index) {
-    return getValueOrCreateConstantIndexOp(builder, builder.getLoc(), index);
-  };
-  Value empty = createEmptyLike(builder, pad, grid.storageType);
-  return createElementwise(
-      builder, accessDirectly(pad), empty, [&](ValueRange element) {
-        SmallVector<Value> indices = createLoopIndices(builder, sizes.size());
-        Value code = element[0];
-        Value filler = grid.createLookup(builder, zeroPoint, indices);
-        llvm::SmallBitVector padded = pad.getPaddedDims();
-        for (unsigned dim : padded.set_bits()) {
-          // An index before the source wraps around to a large one.
-          Value index = arith::SubIOp::create(
-              builder, indices[dim], asValue(pad.getMixedLowPad()[dim]));
-          Value isInside = arith::CmpIOp::create(
-              builder, arith::CmpIPredicate::ult, index, asValue(sizes[dim]));
-          code = arith::SelectOp::create(builder, isInside, code, filler);
-        }
-        return code;
-      });
-}
-
-Value transforms::replayOnCodes(LocBuilder &builder, const Movement &movement,
-                                ArrayRef<Value> sources, ArrayRef<Code> codes,
-                                const Grid &grid, bool reversesOrder) {
-  Movement::Translation translation{
-      llvm::to_vector(sources), {}, grid.signedness, reversesOrder};
-  for (Code code : codes)
-    translation.constants.push_back(
-        !code && grid.isPerTensor()
-            ? extractScalar(builder, grid.build(builder, Grid::Part::ZeroPoint))
-            : createCode(builder, grid, code.value_or(0)));
-  Value result = movement.replay(builder, translation);
-  if (movement.kind == Kind::Pad && !codes[0] && !grid.isPerTensor())
-    return fillWithZeroPoints(builder, result.getDefiningOp<tensor::PadOp>(),
-                              grid);
-  return result;
-}
-
-//===----------------------------------------------------------------------===//
-// Reductions
-//===----------------------------------------------------------------------===//
-
-bool transforms::isPartOfNormalization(Operation *reduction, Value reduced) {
-  SetVector<Operation *> later;
-  later.insert(reduction);
-  for (unsigned i = 0; i < later.size() && i < kSearchLimit; ++i) {
-    for (Operation *user : later[i]->getUsers()) {
-      if (later.size() >= kSearchLimit)
-        break;
-      if (!matchElementwise(user) &&
-          !isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user))
-        continue;
-      if (llvm::is_contained(user->getOperands(), reduced))
-        return true;
-      later.insert(user);
-    }
-  }
-  return false;
-}
-
-/// Fails unless every result of an extremum sees an element of the source, or
-/// of the source of `pad`, if that is what it reads. Otherwise its value is the
-/// constant, for which an extreme code is no substitute.
-static llvm::Error checkWindows(const Movement &extremum, tensor::PadOp pad) {
-  auto op = cast<linalg::GenericOp>(extremum.op);
-  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
-  SmallVector<unsigned> reduced;
-  op.getReductionDims(reduced);
-  if (llvm::any_of(reduced, [&](unsigned loop) { return sizes[loop] <= 0; }))
-    return makeError("it may reduce no elements");
-  if (!pad)
-    return llvm::Error::success();
-
-  AffineMap map = extremum.getSourceMap();
-  llvm::SmallBitVector padded = pad.getPaddedDims();
-  for (unsigned dim : padded.set_bits()) {
-    // Find the loop that moves along `dim` within a window, and along no other.
-    AffineMap index = map.getSubMap(dim), others = map.dropResult(dim);
-    auto window = llvm::filter_to_vector(
-        reduced, [&](unsigned loop) { return index.isFunctionOfDim(loop); });
-    if (window.size() == 1 && !others.isFunctionOfDim(window[0])) {
-      SmallVector<int64_t> point(sizes.size(), 0);
-      int64_t origin = index.compose(point)[0];
-      point[window[0]] = 1;
-      int64_t dilation = index.compose(point)[0] - origin;
-      int64_t reach = dilation * (sizes[window[0]] - 1);
-      auto isCrossed = [&](int64_t width) {
-        return ShapedType::isStatic(width) && width <= reach;
-      };
-      if (isCrossed(pad.getStaticLow()[dim]) &&
-          isCrossed(pad.getStaticHigh()[dim]) &&
-          pad.getSourceType().getDimSize(dim) >= dilation)
-        continue;
-    }
-    return makeError("a window may hold nothing but padding");
-  }
-  return llvm::Error::success();
-}
-
-//===----------------------------------------------------------------------===//
-// Views
-//===----------------------------------------------------------------------===//
 
 DequantizeOp transforms::findDequantize(Value value) {
   for (int step = 0; step < kSearchLimit && value; ++step) {
@@ -287,6 +119,45 @@ llvm::Expected<QuantizedView> ViewFinder::findReshape(const Movement &reshape) {
     view = cantFail(
         moveCodes(std::move(*view), *Movement::match(collapse), Role::Filler));
   return view;
+}
+
+/// Fails unless every result of an extremum sees an element of the source, or
+/// of the source of `pad`, if that is what it reads. Otherwise its value is the
+/// constant, for which an extreme code is no substitute.
+static llvm::Error checkWindows(const Movement &extremum, tensor::PadOp pad) {
+  auto op = cast<linalg::GenericOp>(extremum.op);
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  if (llvm::any_of(reduced, [&](unsigned loop) { return sizes[loop] <= 0; }))
+    return makeError("it may reduce no elements");
+  if (!pad)
+    return llvm::Error::success();
+
+  AffineMap map = extremum.getSourceMap();
+  llvm::SmallBitVector padded = pad.getPaddedDims();
+  for (unsigned dim : padded.set_bits()) {
+    // Find the loop that moves along `dim` within a window, and along no other.
+    AffineMap index = map.getSubMap(dim), others = map.dropResult(dim);
+    auto window = llvm::filter_to_vector(
+        reduced, [&](unsigned loop) { return index.isFunctionOfDim(loop); });
+    if (window.size() == 1 && !others.isFunctionOfDim(window[0])) {
+      SmallVector<int64_t> point(sizes.size(), 0);
+      int64_t origin = index.compose(point)[0];
+      point[window[0]] = 1;
+      int64_t dilation = index.compose(point)[0] - origin;
+      int64_t reach = dilation * (sizes[window[0]] - 1);
+      auto isCrossed = [&](int64_t width) {
+        return ShapedType::isStatic(width) && width <= reach;
+      };
+      if (isCrossed(pad.getStaticLow()[dim]) &&
+          isCrossed(pad.getStaticHigh()[dim]) &&
+          pad.getSourceType().getDimSize(dim) >= dilation)
+        continue;
+    }
+    return makeError("a window may hold nothing but padding");
+  }
+  return llvm::Error::success();
 }
 
 llvm::Expected<QuantizedView>

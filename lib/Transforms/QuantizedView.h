@@ -34,26 +34,6 @@ struct QuantizedView {
 /// gives it a view.
 DequantizeOp findDequantize(mlir::Value value);
 
-/// The code that stands for a constant of a movement; null for the zero point,
-/// when that is not the same constant everywhere.
-using Code = std::optional<int64_t>;
-
-/// The code on `grid` that stands for exactly `value`. A floor below the grid,
-/// or a ceiling above it, gets the extreme code, which has no effect either.
-llvm::Expected<Code> findCode(const Grid &grid, double value,
-                              Movement::Role role);
-
-/// Repeats `movement` on codes, whose result lies on `grid`.
-mlir::Value replayOnCodes(LocBuilder &builder, const Movement &movement,
-                          llvm::ArrayRef<mlir::Value> sources,
-                          llvm::ArrayRef<Code> codes, const Grid &grid,
-                          bool reversesOrder);
-
-/// Whether the result of a reduction is soon combined with the tensor that it
-/// reduced, as in a softmax or a norm. Such a reduction shares a kernel with
-/// float arithmetic on the same elements, so codes would gain it nothing.
-bool isPartOfNormalization(mlir::Operation *reduction, mlir::Value reduced);
-
 } // namespace qdq::transforms
 
 #endif // QDQ_LIB_TRANSFORMS_QUANTIZEDVIEW_H

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Grid.h"
-#include "Transforms/Movement.h"
+#include "Transforms/Codes.h"
 #include "Transforms/PassDetail.h"
+#include "Transforms/Wording.h"
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Numerics.h"

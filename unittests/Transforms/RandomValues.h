@@ -12,7 +12,8 @@
 #include "QDQ/Dialect/QDQ/Numerics.h"
 #include "QDQ/Dialect/QDQ/Scalars.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
-#include "Transforms/Utils.h"
+#include "Transforms/Builders.h"
+#include "Transforms/Matchers.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
