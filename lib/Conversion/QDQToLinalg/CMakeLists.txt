@@ -1,8 +1,10 @@
 qdq_add_library(QDQToLinalg MLIR
   Contract.cpp
   ExpandNarrowFloats.cpp
+  Lowering.cpp
   Pack.cpp
   QDQToLinalg.cpp
+  Quantize.cpp
 
   LINK
   QDQ::Dialect

@@ -240,8 +240,8 @@ Value ContractLowering::lower() {
 LogicalResult lowering::lowerContract(ContractOp op,
                                       PatternRewriter &rewriter) {
   assertSizes(rewriter, op, getSizeRules(op));
-  ContractLowering lowering(rewriter, op);
-  lowering.assertWindows();
-  rewriter.replaceOp(op, lowering.lower());
+  ContractLowering contract(rewriter, op);
+  contract.assertWindows();
+  rewriter.replaceOp(op, contract.lower());
   return success();
 }

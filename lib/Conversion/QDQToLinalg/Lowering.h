@@ -66,6 +66,10 @@ void createAssert(mlir::OpBuilder &builder, mlir::Operation *op,
                   mlir::Value condition, const llvm::Twine &expectation,
                   llvm::StringRef label);
 
+llvm::LogicalResult lowerQuantization(QuantizationOpInterface op,
+                                      mlir::PatternRewriter &rewriter);
+llvm::LogicalResult lowerChooseParameters(ChooseParametersOp op,
+                                          mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerContract(ContractOp op,
                                   mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerPack(PackOp op, mlir::PatternRewriter &rewriter);
