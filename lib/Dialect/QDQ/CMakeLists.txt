@@ -18,6 +18,7 @@ qdq_add_library(Dialect MLIR
   QDQDialect.cpp
   QDQOps.cpp
   Scalars.cpp
+  SizeRules.cpp
   Specialize.cpp
   Tensors.cpp
   Verifiers.cpp

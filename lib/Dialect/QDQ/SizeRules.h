@@ -53,6 +53,9 @@ llvm::SmallVector<Dimension> getLoopDimensions(ContractOp op);
 llvm::SmallVector<std::pair<Dimension, mlir::AffineExpr>>
 getWindows(ContractOp op);
 
+/// The bytes that a tensor of 4- or 2-bit elements packs into; may be dynamic.
+int64_t getPackedSize(mlir::ShapedType elements);
+
 } // namespace qdq
 
 #endif // QDQ_LIB_DIALECT_QDQ_SIZERULES_H

@@ -10,6 +10,7 @@
 
 #include "QDQ/Dialect/QDQ/Specialize.h"
 
+#include "Dialect/QDQ/SizeRules.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -151,9 +152,7 @@ static std::optional<Shape> inferShape(OpResult result) {
       .Case([](tensor::ConcatOp op) { return inferConcat(op); })
       .Case([](tensor::ReshapeOp op) { return inferReshape(op); })
       .Case([](PackOp op) {
-        RankedTensorType type = op.getInput().getType();
-        return Shape{llvm::divideCeilSigned(
-            type.getNumElements(), 8 / int(type.getElementTypeBitWidth()))};
+        return Shape{getPackedSize(op.getInput().getType())};
       })
       .Case([&](DestinationStyleOpInterface op) {
         return getShape(op.getTiedOpOperand(result)->get());

@@ -127,8 +127,7 @@ static LogicalResult verifyByteCount(Operation *op, ShapedType elements,
                                      ShapedType bytes) {
   if (!elements.hasStaticShape() || !bytes.hasStaticShape())
     return success();
-  int64_t expected = llvm::divideCeil(elements.getNumElements(),
-                                      8 / elements.getElementTypeBitWidth());
+  int64_t expected = getPackedSize(elements);
   if (bytes.getNumElements() != expected)
     return violate(op, "byte-count", "expected ", expected, " bytes for ",
                    elements, ", but got ", bytes.getNumElements());
