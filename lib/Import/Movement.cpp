@@ -6,6 +6,7 @@
 
 #include "Import/Movement.h"
 
+#include "Dialect/QDQ/Reshape.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -26,43 +27,6 @@ static RankedTensorType withShape(Term x, ArrayRef<int64_t> shape) {
 //===----------------------------------------------------------------------===//
 // Reshapes
 //===----------------------------------------------------------------------===//
-
-/// Collapses and then expands the smallest runs of axes that have equal
-/// products, so that the rewrites can follow an axis that is left alone.
-static Value regroup(Builder &builder, Value value, RankedTensorType target) {
-  ArrayRef<int64_t> from = cast<ShapedType>(value.getType()).getShape();
-  ArrayRef<int64_t> to = target.getShape();
-  SmallVector<ReassociationIndices> collapsed, expanded;
-  Shape products;
-  size_t i = 0, j = 0;
-  while (i < from.size() && j < to.size()) {
-    collapsed.push_back({int64_t(i)});
-    expanded.push_back({int64_t(j)});
-    int64_t left = from[i++], right = to[j++];
-    while (left != right) {
-      if (left < right) {
-        collapsed.back().push_back(i);
-        left *= from[i++];
-      } else {
-        expanded.back().push_back(j);
-        right *= to[j++];
-      }
-    }
-    products.push_back(left);
-  }
-  // Only unit axes are left.
-  if (!products.empty()) {
-    llvm::append_range(collapsed.back(), llvm::seq(i, from.size()));
-    llvm::append_range(expanded.back(), llvm::seq(j, to.size()));
-  }
-
-  if (products.size() < from.size())
-    value = tensor::CollapseShapeOp::create(builder, target.clone(products),
-                                            value, collapsed);
-  if (products.size() < to.size())
-    value = tensor::ExpandShapeOp::create(builder, target, value, expanded);
-  return value;
-}
 
 /// The constant that `value` is, with another shape; null if it is none.
 static TypedAttr reshapeConstant(Value value, RankedTensorType target) {
@@ -91,10 +55,10 @@ Term reshape(Term x, ArrayRef<int64_t> shape) {
   while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
       source.getDefiningOp()))
     source = source.getDefiningOp()->getOperand(0);
-  RankedTensorType target = withShape(x, shape);
-  if (TypedAttr constant = reshapeConstant(source, target))
+  if (TypedAttr constant = reshapeConstant(source, withShape(x, shape)))
     return {builder, arith::ConstantOp::create(builder, constant), x.getType()};
-  return {builder, regroup(builder, source, target), x.getType()};
+  return {builder, createReshape(builder, builder.getLoc(), source, shape),
+          x.getType()};
 }
 
 /// `shape`, with `count` sizes from `axis` on replaced by `sizes`.

@@ -6,6 +6,8 @@
 
 #include "Transforms/Grid.h"
 
+#include "Dialect/QDQ/Reshape.h"
+
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -278,35 +280,12 @@ llvm::Error Grid::reshape(ArrayRef<int64_t> newShape,
 }
 
 llvm::Error Grid::reshape(ArrayRef<int64_t> newShape) {
-  if (isPerTensor() || llvm::is_contained(shape, 0))
+  if (isPerTensor())
     return reshape(newShape, {});
-
-  // Only dimensions that the reshape mixes may be merged, or parameters would
-  // be repeated along the others for nothing. A group ends where both shapes
-  // have had the same number of elements.
-  SmallVector<ReassociationIndices> merged, expanded;
-  SmallVector<int64_t> common;
-  size_t from = 0, to = 0;
-  for (int64_t left = multiplySizes(shape); left > 1; left /= common.back()) {
-    merged.emplace_back();
-    expanded.emplace_back();
-    int64_t fromSize = 1, toSize = 1;
-    while (fromSize != toSize || fromSize == 1) {
-      if (fromSize <= toSize) {
-        merged.back().push_back(from);
-        fromSize *= shape[from++];
-      } else {
-        expanded.back().push_back(to);
-        toSize *= newShape[to++];
-      }
-    }
-    common.push_back(fromSize);
-  }
-  llvm::append_range(merged.back(), llvm::seq(from, shape.size()));
-  llvm::append_range(expanded.back(), llvm::seq(to, newShape.size()));
-  if (llvm::Error error = reshape(common, merged))
+  ReshapeSteps steps(shape, newShape);
+  if (llvm::Error error = reshape(steps.common, steps.collapsed))
     return error;
-  return reshape(newShape, expanded);
+  return reshape(newShape, steps.expanded);
 }
 
 //===----------------------------------------------------------------------===//

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/QDQ/Reshape.h"
 #include "Transforms/Builders.h"
 #include "Transforms/Matchers.h"
 #include "Transforms/PassDetail.h"
@@ -171,21 +172,8 @@ static LogicalResult splitReshape(tensor::ReshapeOp op,
   auto to = dyn_cast<RankedTensorType>(op.getType());
   if (!from || !to || !from.hasStaticShape() || !to.hasStaticShape())
     return rewriter.notifyMatchFailure(op, "a shape is not static");
-  LocBuilder builder(op.getLoc(), rewriter);
-  auto reshape = [&](Value value, RankedTensorType type) -> Value {
-    int64_t before = getShape(value).size(), after = type.getRank();
-    SmallVector<ReassociationIndices> groups;
-    if (before != 0 && after != 0)
-      groups.push_back(llvm::to_vector<2>(llvm::seq(std::max(before, after))));
-    if (before == after)
-      return value;
-    if (before > after)
-      return tensor::CollapseShapeOp::create(builder, type, value, groups);
-    return tensor::ExpandShapeOp::create(builder, type, value, groups);
-  };
   rewriter.replaceOp(
-      op, reshape(reshape(op.getSource(), from.clone({from.getNumElements()})),
-                  to));
+      op, createReshape(rewriter, op.getLoc(), op.getSource(), to.getShape()));
   return success();
 }
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/QDQToLinalg/Lowering.h"
+#include "Dialect/QDQ/Reshape.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -14,33 +15,14 @@ using namespace mlir;
 using namespace qdq;
 using namespace qdq::lowering;
 
-/// The reassociation between a vector and a tensor of `rank`.
-static SmallVector<ReassociationIndices> getOneGroup(int64_t rank) {
-  if (rank == 0)
-    return {};
-  return {llvm::to_vector<2>(llvm::seq(rank))};
-}
-
 static Value flatten(OpBuilder &builder, Location loc, Value tensor) {
   RankedTensorType type = getType(tensor);
+  if (type.getRank() == 0)
+    return createReshape(builder, loc, tensor, 1);
   if (type.getRank() == 1)
     return tensor;
-  if (type.getRank() == 0)
-    return tensor::ExpandShapeOp::create(builder, loc, type.clone({1}), tensor,
-                                         getOneGroup(0));
-  return tensor::CollapseShapeOp::create(builder, loc, tensor,
-                                         getOneGroup(type.getRank()));
-}
-
-static Value unflatten(OpBuilder &builder, Location loc, Value vector,
-                       RankedTensorType type) {
-  if (type.getRank() == 1)
-    return vector;
-  if (type.getRank() == 0)
-    return tensor::CollapseShapeOp::create(builder, loc, vector,
-                                           getOneGroup(0));
-  return tensor::ExpandShapeOp::create(builder, loc, type, vector,
-                                       getOneGroup(type.getRank()));
+  ReassociationIndices all = llvm::to_vector<2>(llvm::seq(type.getRank()));
+  return tensor::CollapseShapeOp::create(builder, loc, tensor, all);
 }
 
 /// Checks that `bytes` is the number of bytes that `count` elements take.
@@ -146,7 +128,7 @@ static Value unpackStatic(OpBuilder &builder, UnpackOp op, int64_t perByte) {
                              output, body)[0];
   Value elements = takeFront(builder, loc, flatten(builder, loc, rows), 0,
                              builder.getIndexAttr(count));
-  return unflatten(builder, loc, elements, op.getType());
+  return createReshape(builder, loc, elements, op.getType().getShape());
 }
 
 /// Looks each element's byte up, because upstream cannot lower the expansion of

@@ -17,6 +17,7 @@ qdq_add_library(Dialect MLIR
   Numerics.cpp
   QDQDialect.cpp
   QDQOps.cpp
+  Reshape.cpp
   Scalars.cpp
   SizeRules.cpp
   Specialize.cpp
