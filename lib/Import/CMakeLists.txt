@@ -5,6 +5,8 @@ qdq_add_library(Import MLIR
   Builder.cpp
   CompileTimeValues.cpp
   Formulas.cpp
+  Graph.cpp
+  InputShapes.cpp
   Movement.cpp
   Node.cpp
   OnnxModel.cpp

@@ -58,21 +58,6 @@ private:
   llvm::StringMap<const onnx::TensorProto *> initializers;
 };
 
-/// Appends the nodes of `graph` and of the graphs within it.
-void listNodes(const onnx::GraphProto &graph, std::vector<OnnxNode> &nodes);
-
-/// Refuses a graph with operators that are not in the table, listing them all.
-llvm::Error checkOperators(const onnx::GraphProto &graph,
-                           const onnx::ModelProto &model);
-
-/// ONNX's own domain has two spellings.
-inline bool isStandardDomain(StringRef domain) {
-  return domain.empty() || domain == "ai.onnx";
-}
-
-/// `name`, with any bytes that are not UTF-8 replaced.
-std::string toText(StringRef name);
-
 } // namespace importer
 } // namespace qdq
 
