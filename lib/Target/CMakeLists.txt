@@ -1,15 +1,15 @@
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 
 qdq_add_library(Target MLIR
-  CompileObject.cpp
+  CompileAMDGPU.cpp
   EmitObject.cpp
+  ExpandGPUMath.cpp
   ExpandHostOps.cpp
-  ExpandMath.cpp
   Link.cpp
   LinkHsaco.cpp
+  LowerPackedIntegers.cpp
   MathFormulas.cpp
   SerializeHost.cpp
-  PackedIntegers.cpp
   SerializeHsaco.cpp
 
   LINK

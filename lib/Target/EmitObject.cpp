@@ -52,8 +52,7 @@ Expected<std::string> qdq::emitObject(Module &module, TargetMachine &machine,
       },
       &errors);
   optimize(module, machine, pipeline);
-  if (finish)
-    finish(module);
+  finish(module);
 
   SmallString<0> object;
   {

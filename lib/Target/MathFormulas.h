@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_TARGET_MATHFORMULAS_H
-#define QDQ_LIB_TARGET_MATHFORMULAS_H
+#ifndef QDQ_TARGET_MATHFORMULAS_H
+#define QDQ_TARGET_MATHFORMULAS_H
 
 #include "mlir/IR/PatternMatch.h"
 
@@ -29,4 +29,4 @@ void populateMathFormulaPatterns(
 
 } // namespace qdq
 
-#endif // QDQ_LIB_TARGET_MATHFORMULAS_H
+#endif // QDQ_TARGET_MATHFORMULAS_H

@@ -24,7 +24,7 @@ namespace qdq {
 llvm::Expected<std::string>
 emitObject(llvm::Module &module, llvm::TargetMachine &machine,
            llvm::StringRef pipeline,
-           llvm::function_ref<void(llvm::Module &)> finish = nullptr);
+           llvm::function_ref<void(llvm::Module &)> finish);
 
 /// Links ELF objects, with one more `flag` for lld.
 llvm::Expected<std::string>

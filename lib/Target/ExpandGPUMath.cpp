@@ -1,4 +1,4 @@
-//===- ExpandMath.cpp - Math without device libraries ---------------------===//
+//===- ExpandGPUMath.cpp - Math without device libraries ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

@@ -1,4 +1,4 @@
-//===- PackedIntegers.cpp - Widens and narrows integers a word at a time --===//
+//===- LowerPackedIntegers.cpp - Converts integers a word at a time -------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

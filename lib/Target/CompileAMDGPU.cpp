@@ -1,4 +1,4 @@
-//===- CompileObject.cpp - An LLVM module to an AMDGPU object -------------===//
+//===- CompileAMDGPU.cpp - An LLVM module to an AMDGPU object -------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
