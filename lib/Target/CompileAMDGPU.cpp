@@ -76,6 +76,31 @@ static void keepNegativeZeros(Module &module) {
   }
 }
 
+static bool hasPositiveZero(const Constant *constant) {
+  auto *type = dyn_cast<FixedVectorType>(constant->getType());
+  if (!type)
+    return constant->isNullValue();
+  return any_of(seq(type->getNumElements()), [&](unsigned lane) {
+    return constant->getAggregateElement(lane)->isNullValue();
+  });
+}
+
+/// LLVM 22 folds `0 - x` into its user as a negation, which turns +0 into -0.
+/// A fence hides the constant from instruction selection.
+static void keepPositiveZeros(Module &module) {
+  for (Function &function : module) {
+    for (Instruction &difference : instructions(function)) {
+      if (difference.getOpcode() != Instruction::FSub)
+        continue;
+      auto *minuend = dyn_cast<Constant>(difference.getOperand(0));
+      if (minuend && hasPositiveZero(minuend))
+        difference.setOperand(
+            0, IRBuilder<>(&difference)
+                   .CreateArithmeticFence(minuend, minuend->getType()));
+    }
+  }
+}
+
 static bool isWMMA(const Value *value) {
   const auto *call = dyn_cast<IntrinsicInst>(value);
   return call &&
@@ -126,6 +151,7 @@ Expected<std::string> qdq::compileToObject(Module &module, StringRef targetId) {
   return emitObject(module, *createMachine(targetId), kPasses,
                     [](Module &optimized) {
                       keepNegativeZeros(optimized);
+                      keepPositiveZeros(optimized);
                       pinMatrixResults(optimized);
                       sinkConstantOffsets(optimized);
                     });
