@@ -5,6 +5,7 @@ qdq_add_library(Target MLIR
   EmitObject.cpp
   ExpandGPUMath.cpp
   ExpandHostOps.cpp
+  Expansions.cpp
   Link.cpp
   LinkHsaco.cpp
   LowerPackedIntegers.cpp

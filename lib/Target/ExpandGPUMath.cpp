@@ -5,10 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Target/Passes.h"
+#include "Target/Expansions.h"
 #include "Target/MathFormulas.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -59,8 +59,8 @@ struct ExpandGPUMathPass : qdq::impl::ExpandGPUMathPassBase<ExpandGPUMathPass> {
 void ExpandGPUMathPass::runOnOperation() {
   // Upstream's fits are accurate and short, but it has them only for f32.
   auto hasFit = [](StringRef name) {
-    return llvm::is_contained<StringRef>(
-        {"math.erf", "math.erfc", "math.tanh", "math.cbrt"}, name);
+    return llvm::is_contained<StringRef>({"math.erf", "math.erfc", "math.tanh"},
+                                         name);
   };
 
   RewritePatternSet patterns(&getContext());
@@ -68,11 +68,10 @@ void ExpandGPUMathPass::runOnOperation() {
     return getElementTypeOrSelf(op->getResult(0)).isF64() ||
            (getIntrinsic(op).empty() && !hasFit(op->getName().getStringRef()));
   });
-  populateMathAlgebraicSimplificationPatterns(patterns);
-  math::populateExpansionPatterns(patterns, {"clampf", "fpowi", "rsqrt"});
+  qdq::populateCompositeOpPatterns(patterns);
+  math::populateExpansionPatterns(patterns, {"rsqrt"});
   populateMathF32ExpansionPatterns(patterns, hasFit);
   populateMathPolynomialApproximationPatterns(patterns, hasFit);
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   (void)applyPatternsGreedily(getOperation(), std::move(patterns));
 
   // Upstream's conversion would turn even these into calls to ocml.
@@ -80,8 +79,7 @@ void ExpandGPUMathPass::runOnOperation() {
   WalkResult result = getOperation().walk([&](Operation *op) -> WalkResult {
     rewriter.setInsertionPoint(op);
     if (!isa<math::MathDialect>(op->getDialect()) ||
-        (!isa<FloatType>(getElementTypeOrSelf(op->getResult(0))) &&
-         !isa<math::IPowIOp>(op)))
+        !isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
       return WalkResult::advance();
     StringRef intrinsic = getIntrinsic(op);
     if (intrinsic.empty())

@@ -6,6 +6,7 @@
 
 #include "QDQ/Support/Cpu.h"
 #include "QDQ/Target/Passes.h"
+#include "Target/Expansions.h"
 #include "Target/MathFormulas.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -240,6 +241,8 @@ static void skipUnderflow(math::ExpOp op) {
 
 /// A true fused multiply-add would be a call where the CPU has none.
 static LogicalResult allowUnfused(math::FmaOp op, PatternRewriter &rewriter) {
+  if (isHalf(op.getType()))
+    return rewriter.notifyMatchFailure(op, "is not yet in f32");
   rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(),
                                                op.getC());
   return success();
@@ -283,12 +286,22 @@ void ExpandHostOpsPass::runOnOperation() {
   patterns.add(allowUnfused);
   if (cpu->dot == Cpu::Dot::Portable)
     patterns.add(roundByAdding);
-  populateMathAlgebraicSimplificationPatterns(patterns);
+  populateCompositeOpPatterns(patterns);
   patterns.add(expandErf);
+  populatePolynomialApproximateErfcPattern(patterns);
   populateMathFormulaPatterns(patterns, [](Operation *) { return true; });
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
   (void)applyPatternsGreedily(getOperation(), std::move(patterns));
+  getOperation().walk([&](Operation *op) {
+    if (isIntegerDivision(op))
+      avoidDivisionTraps(op);
+    if (isa<math::ErfcOp>(op)) {
+      emitError(getOperation().getLoc(), "'math.erfc' of ")
+          << getElementTypeOrSelf(op->getResult(0))
+          << " is not supported on a CPU";
+      signalPassFailure();
+    }
+  });
 
   RewritePatternSet packing(&getContext());
   packing.add(unpackOperand<arith::ExtSIOp, true>);

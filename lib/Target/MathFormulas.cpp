@@ -295,6 +295,13 @@ static Real expandPower(Real x, Real y) {
 }
 
 //===----------------------------------------------------------------------===//
+/// A step of Newton's method removes the error that the exponential magnifies.
+static Real expandCbrt(Real x) {
+  Real a = absolute(x), y = expandExp2(expandLog2(a) * (1.0 / 3));
+  Real refined = multiplyAdd(a / (y * y) - y, 1.0 / 3, y);
+  return withSignOf(x, select(refined > 0, refined, a));
+}
+
 // Hyperbolic functions
 //===----------------------------------------------------------------------===//
 
@@ -521,6 +528,7 @@ void qdq::populateMathFormulaPatterns(
       {"math.atan", expandAtan},
       {"math.atan2", nullptr, expandAtan2},
       {"math.atanh", expandAtanh},
+      {"math.cbrt", expandCbrt},
       {"math.cos", expandCos},
       {"math.cosh", expandCosh},
       {"math.erf", expandErf},

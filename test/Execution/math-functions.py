@@ -30,6 +30,7 @@ UNARY = {
     "acosh": np.arccosh,
     "atanh": np.arctanh,
     "erf": np.vectorize(math.erf),
+    "cbrt": np.cbrt,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
 }

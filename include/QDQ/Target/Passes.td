@@ -14,7 +14,7 @@ def ExpandGPUMathPass : Pass<"qdq-expand-gpu-math", "::mlir::gpu::GPUModuleOp"> 
   let description = [{
     Leaves only operations that LLVM compiles to instructions. `exp`, `log` and
     `sqrt` stay; the other functions, and all those of f64, become polynomials
-    or identities. `erfc` and `cbrt` of f64 are errors.
+    or identities. `erfc` of f64 is an error.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",
@@ -60,7 +60,8 @@ def ExpandHostOpsPass : HostPass<"qdq-expand-host-ops", "::mlir::func::FuncOp"> 
   let summary = "Spells out what LLVM would compute one lane at a time";
   let description = [{
     Packs and unpacks vectors of 4- and 2-bit integers with shifts, computes f16
-    and bf16 in f32, and turns transcendental functions into polynomials.
+    and bf16 in f32, and turns transcendental functions into polynomials. `erfc`
+    of f64 is an error. An integer division that would trap divides by 1.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",

@@ -7,6 +7,7 @@
 #include "Pipelines/Reference/Program.h"
 
 #include "QDQ/Dialect/QDQ/Tensors.h"
+#include "Target/Expansions.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -34,6 +35,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/Passes.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -55,36 +57,18 @@ static func::CallOp callHost(ImplicitLocOpBuilder &builder, StringRef name,
 // Run-time checks
 //===----------------------------------------------------------------------===//
 
-/// Both a zero divisor and an overflowing quotient would trap. The first is an
-/// error; the second wraps, as it does when dividing by 1 instead of -1.
-static void guardDivision(Operation *op, bool isSigned) {
+static void checkDivision(Operation *op) {
+  Value divisor = op->getOperand(1);
+  if (!divisor.getType().isIntOrIndex())
+    return;
   ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
-  Type type = divisor.getType();
-  if (!type.isIntOrIndex())
-    return;
-  unsigned width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
-  auto constant = [&](const APInt &value) -> Value {
-    return arith::ConstantOp::create(builder, IntegerAttr::get(type, value));
-  };
-  auto compare = [&](arith::CmpIPredicate predicate, Value lhs,
-                     const APInt &rhs) -> Value {
-    return arith::CmpIOp::create(builder, predicate, lhs, constant(rhs));
-  };
-
+  Value zero = arith::ConstantOp::create(
+      builder, builder.getZeroAttr(divisor.getType()));
   cf::AssertOp::create(
-      builder, compare(arith::CmpIPredicate::ne, divisor, APInt(width, 0)),
+      builder,
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, divisor, zero),
       "integer division by zero");
-  if (!isSigned)
-    return;
-  Value isLowest = compare(arith::CmpIPredicate::eq, dividend,
-                           APInt::getSignedMinValue(width));
-  Value isMinusOne =
-      compare(arith::CmpIPredicate::eq, divisor, APInt::getAllOnes(width));
-  Value overflows = arith::AndIOp::create(builder, isLowest, isMinusOne);
-  op->setOperand(1,
-                 arith::SelectOp::create(builder, overflows,
-                                         constant(APInt(width, 1)), divisor));
+  avoidDivisionTraps(op);
 }
 
 /// Whether the verifier could not see if `op` stays within its operands.
@@ -98,11 +82,8 @@ static bool hasRunTimeBounds(Operation *op) {
 /// Turns what would crash the process into a call of `kFailFunction`.
 static void insertChecks(Program &program) {
   program.functions->walk([](Operation *op) {
-    if (isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
-            arith::FloorDivSIOp>(op))
-      return guardDivision(op, /*isSigned=*/true);
-    if (isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
-      return guardDivision(op, /*isSigned=*/false);
+    if (isIntegerDivision(op))
+      return checkDivision(op);
     auto verifiable = dyn_cast<RuntimeVerifiableOpInterface>(op);
     if (!verifiable || !hasRunTimeBounds(op))
       return;
@@ -140,19 +121,24 @@ static bool isSoftFloat(Type type) {
 /// Takes a soft float to f32 by a table of all its codes, or bf16 by a shift.
 static Value decode(ImplicitLocOpBuilder &builder, Value value) {
   Type f32 = builder.getF32Type();
-  if (value.getType().isBF16())
-    return arith::ExtFOp::create(builder, f32, value);
-
   ElementType type = *getElementType(value.getType(), Signedness::Signed);
   unsigned width = getBitWidth(type);
+  Value code =
+      arith::BitcastOp::create(builder, builder.getIntegerType(width), value);
+  // Given an extension, LLVM would narrow its users back to bf16.
+  if (type == ElementType::BF16) {
+    Value word = arith::ExtUIOp::create(builder, builder.getI32Type(), code);
+    word = arith::ShLIOp::create(builder, word,
+                                 arith::ConstantIntOp::create(builder, 16, 32));
+    return arith::BitcastOp::create(builder, f32, word);
+  }
+
   SmallVector<float, 256> reals;
   for (uint64_t code = 0; code >> width == 0; ++code)
     reals.push_back(decodeElement(type, code));
   Value table = arith::ConstantOp::create(
       builder, DenseElementsAttr::get(RankedTensorType::get(reals.size(), f32),
                                       ArrayRef(reals)));
-  Value code =
-      arith::BitcastOp::create(builder, builder.getIntegerType(width), value);
   Value index =
       arith::IndexCastUIOp::create(builder, builder.getIndexType(), code);
   return tensor::ExtractOp::create(builder, table, index);
@@ -228,32 +214,6 @@ static LogicalResult emulateSoftFloats(Operation *op) {
 //===----------------------------------------------------------------------===//
 // Loops and the rest
 //===----------------------------------------------------------------------===//
-
-/// Upstream lowers neither math.isinf nor math.isnormal for a CPU.
-static void expandClassTest(Operation *op) {
-  if (!isa<math::IsInfOp, math::IsNormalOp>(op))
-    return;
-  auto type = dyn_cast<FloatType>(op->getOperand(0).getType());
-  if (!type)
-    return;
-  ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Value magnitude = math::AbsFOp::create(builder, op->getOperand(0));
-  auto compare = [&](arith::CmpFPredicate predicate, const APFloat &bound) {
-    return arith::CmpFOp::create(
-        builder, predicate, magnitude,
-        arith::ConstantFloatOp::create(builder, type, bound));
-  };
-  APFloat largest = APFloat::getLargest(type.getFloatSemantics());
-  APFloat smallest = APFloat::getSmallestNormalized(type.getFloatSemantics());
-  if (isa<math::IsInfOp>(op)) {
-    op->replaceAllUsesWith(compare(arith::CmpFPredicate::OGT, largest));
-  } else {
-    Value isFinite = compare(arith::CmpFPredicate::OLE, largest);
-    op->replaceAllUsesWith(arith::AndIOp::create(
-        builder, isFinite, compare(arith::CmpFPredicate::OGE, smallest)));
-  }
-  op->erase();
-}
 
 /// Calls libm for the functions that LLVM lacks or would only approximate.
 static LogicalResult lowerToLibm(ModuleOp module) {
@@ -376,7 +336,9 @@ LogicalResult qdq::reference::lowerToLLVM(Program &program) {
     return failure();
 
   module.walk(sinkRowLoop);
-  module.walk(expandClassTest);
+  RewritePatternSet classTests(module.getContext());
+  populateClassTestPatterns(classTests);
+  walkAndApplyPatterns(module, std::move(classTests));
   insertChecks(program);
   WalkResult emulated = module.walk(
       [](Operation *op) { return WalkResult(emulateSoftFloats(op)); });
