@@ -32,7 +32,7 @@ public:
                  Product &product, CPUBuilder &builder)
       : matmul(matmul), blocking(blocking), product(product), builder(builder),
         type(matmul.getAccumulatorType()),
-        depths(divideCeilSigned(matmul.k, blocking.depth)) {}
+        blocksAlongK(divideCeilSigned(matmul.k, blocking.depth)) {}
   void emit();
 
 private:
@@ -49,7 +49,7 @@ private:
   Product &product;
   CPUBuilder &builder;
   Type type;
-  int64_t depths;
+  int64_t blocksAlongK;
   /// Holds sums between the blocks along K, and for the epilogue, which can
   /// thus be a small loop with vectors of its own width.
   Value spilled;
@@ -68,7 +68,7 @@ void BlockedEmitter::forEachTile(TilePlace place,
 
 Index BlockedEmitter::locateSum(const TilePlace &place, const Index &row,
                                 const Index &column) const {
-  Index tile = depths > 1 ? place.tile : 0;
+  Index tile = blocksAlongK > 1 ? place.tile : 0;
   return (tile * blocking.tileRows + row) * blocking.getColumns() + column;
 }
 
@@ -139,21 +139,21 @@ void BlockedEmitter::emitEpilogue(const TilePlace &place) {
 }
 
 void BlockedEmitter::emitItem(TilePlace place) {
-  builder.forEach(depths, [&](const Index &depth) {
+  builder.forEach(blocksAlongK, [&](const Index &depth) {
     place.k = depth * blocking.depth;
     product.stageRhs(place);
     forEachTile(place, [&](const TilePlace &tile) {
       addBlock(tile, *builder.isWithin(depth, 1));
-      if (depths == 1)
+      if (blocksAlongK == 1)
         emitEpilogue(tile);
     });
   });
-  if (depths > 1)
+  if (blocksAlongK > 1)
     forEachTile(place, [&](const TilePlace &tile) { emitEpilogue(tile); });
 }
 
 void BlockedEmitter::emit() {
-  spilled = builder.allocate((depths > 1 ? blocking.getTiles() : 1) *
+  spilled = builder.allocate((blocksAlongK > 1 ? blocking.getTiles() : 1) *
                              blocking.tileRows * blocking.getColumns() * 4);
   SmallVector<int64_t> items = {
       matmul.batch, divideCeilSigned(matmul.m, blocking.rows),

@@ -113,7 +113,7 @@ double qdq::estimateCycles(const Group &group, const Cpu &cpu) {
   return ops / kOpsPerCycle / double(cpu.getLanes());
 }
 
-Indices qdq::join(Indices lhs, ArrayRef<Index> rhs) {
+Indices qdq::addIndices(Indices lhs, ArrayRef<Index> rhs) {
   for (auto [sum, index] : llvm::zip_equal(lhs, rhs))
     sum = sum + index;
   return lhs;
@@ -173,7 +173,7 @@ Indices LoopNest::getIndices(const Index &outer, const Index &inner) const {
       llvm::seq(size() - 1), [&](size_t loop) { return getExtent(loop); });
   Indices at = delinearize(inner, loops.back().shape);
   for (auto [loop, position] : llvm::zip(loops, delinearize(outer, extents)))
-    at = join(at, delinearize(position, loop.shape));
+    at = addIndices(at, delinearize(position, loop.shape));
   return at;
 }
 

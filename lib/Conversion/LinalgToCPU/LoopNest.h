@@ -82,8 +82,8 @@ private:
   llvm::SmallVector<Loop> loops;
 };
 
-/// Adds the indices of two nests over different variables.
-Indices join(Indices lhs, llvm::ArrayRef<Index> rhs);
+/// Joins the indices of two nests over different variables.
+Indices addIndices(Indices lhs, llvm::ArrayRef<Index> rhs);
 
 } // namespace qdq
 

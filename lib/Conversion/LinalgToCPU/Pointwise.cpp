@@ -40,8 +40,8 @@ static void emitTransposed(CPUBuilder &builder, LoopNest nest, size_t readLoop,
       builder, maxWidth,
       [&](const Index &outer, const Index &start, int64_t width) {
         auto locate = [&](const Index &row, const Index &column) {
-          return join(nest.getIndices(outer, start + column),
-                      written.getIndices(0, row));
+          return addIndices(nest.getIndices(outer, start + column),
+                            written.getIndices(0, row));
         };
         builder.transpose(
             written.getLength(), width,
@@ -146,9 +146,9 @@ void qdq::emitPointwise(CPUBuilder &builder, int64_t maxWidth) {
         builder, maxWidth,
         [&](const Index &outer, const Index &start, int64_t width) {
           builder.forEach(pixels.getLength(), [&](const Index &pixel) {
-            Indices at =
-                join(nest.getIndices(outer, start + builder.getLane(width)),
-                     pixels.getIndices(0, pixel));
+            Indices at = addIndices(
+                nest.getIndices(outer, start + builder.getLane(width)),
+                pixels.getIndices(0, pixel));
             builder.storeResult(builder.evaluateRoot(at), at);
           });
         });

@@ -31,10 +31,10 @@ Product::Product(const Matmul &matmul, const Blocking &blocking,
                  CPUBuilder &builder)
     : matmul(matmul), blocking(blocking), builder(builder),
       evaluator(builder.getEvaluator()),
-      stored{matmul.rhs.value, getGroupSize(matmul)},
+      storedRhs{matmul.rhs.value, getGroupSize(matmul)},
       group(getGroupSize(matmul)) {
   Group lhs = analyze(builder, matmul.lhs.value);
-  run = std::gcd(getRunLength(lhs, lhs.getRootIndices()[2]), matmul.k);
+  lhsRun = std::gcd(getRunLength(lhs, lhs.getRootIndices()[2]), matmul.k);
 }
 
 //===----------------------------------------------------------------------===//
@@ -54,29 +54,29 @@ void Product::stageLhs(const TilePlace &place) {
 
   // An odd number of cache lines spreads the rows over the cache's sets.
   int64_t bytes = matmul.lhs.getBits() / 8;
-  stride = (divideCeilSigned(matmul.k * bytes, kCacheLineBytes) | 1) *
-           kCacheLineBytes / bytes;
-  stagedLhs = builder.allocate(blocking.rows * stride * bytes);
+  stagedLhsStride = (divideCeilSigned(matmul.k * bytes, kCacheLineBytes) | 1) *
+                    kCacheLineBytes / bytes;
+  stagedLhs = builder.allocate(blocking.rows * stagedLhsStride * bytes);
   Group accesses = analyze(builder, lhs);
   int64_t maxWidth = chooseWidth(accesses, accesses.getRootIndices()[2],
                                  blocking.lanes * group);
-  if (run < matmul.k)
+  if (lhsRun < matmul.k)
     maxWidth = blocking.lanes * group;
 
   builder.forEach(blocking.rows, [&](const Index &row) {
     // With zeros past the end of K, the right operand may hold anything there.
     if (matmul.k % group != 0)
       builder.store(stagedLhs, builder.getZero(matmul.lhs.getElementType()),
-                    row * stride + matmul.k / group * group +
+                    row * stagedLhsStride + matmul.k / group * group +
                         builder.getLane(group));
-    builder.forEach(matmul.k / run, [&](const Index &outer) {
+    builder.forEach(matmul.k / lhsRun, [&](const Index &outer) {
       builder.forEachVector(
-          run, maxWidth, [&](const Index &start, int64_t width) {
-            Index k = outer * run + start + builder.getLane(width);
+          lhsRun, maxWidth, [&](const Index &start, int64_t width) {
+            Index k = outer * lhsRun + start + builder.getLane(width);
             builder.store(
                 stagedLhs,
                 evaluator.evaluate(lhs, {place.batch, place.firstRow + row, k}),
-                row * stride + k);
+                row * stagedLhsStride + k);
           });
     });
   });
@@ -87,7 +87,7 @@ Value Product::broadcastLhs(const TilePlace &place, int64_t row,
   Type type = matmul.lhs.getElementType();
   Index own = place.tileRow + row, word = k + builder.getLane(group);
   Value value =
-      stagedLhs ? builder.load(stagedLhs, type, own * stride + word)
+      stagedLhs ? builder.load(stagedLhs, type, own * stagedLhsStride + word)
                 : evaluator.evaluate(matmul.lhs.value,
                                      {place.batch, place.firstRow + own, word});
   if (group > 1)
@@ -114,7 +114,7 @@ Index Product::locateStagedRhs(int64_t vector, const Index &k) {
 }
 
 std::optional<Origin> Product::findVectors() {
-  auto [rhs, group] = stored;
+  auto [rhs, group] = storedRhs;
   Indices all = builder.getSpace().addVariables(
       {matmul.batch, divideCeilSigned(matmul.n, blocking.getColumns()),
        blocking.vectors, divideCeilSigned(matmul.k, group)});
@@ -223,9 +223,9 @@ void Product::stageRhs(const TilePlace &place) {
 }
 
 bool Product::isInPanels() {
-  int64_t group = stored.group;
+  int64_t group = storedRhs.group;
   auto locate = [&](int64_t k) {
-    return findOrigin(stored.tensor, {0, 0, k}).getPosition();
+    return findOrigin(storedRhs.tensor, {0, 0, k}).getPosition();
   };
   return findVectors() &&
          (matmul.k <= group ||
@@ -237,7 +237,7 @@ void Product::prefetchNextBlock(const TilePlace &place, const Index &step,
   if (!isInPanels())
     return;
   Origin block =
-      findOrigin(stored.tensor,
+      findOrigin(storedRhs.tensor,
                  {place.batch, place.panel * blocking.getColumns(), place.k});
   int64_t bits = plan::getStorageBits(block.tensor.getType());
   int64_t bytes = blocking.depth * blocking.getColumns() * bits / 8;
@@ -272,8 +272,9 @@ Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
 Sums Product::accumulate(const TilePlace &place, Sums sums) {
   // An inner loop for each run keeps divisions out of the addresses.
   int64_t steps = blocking.depth / group;
-  int64_t inner =
-      stagedLhs || run % group != 0 ? steps : std::gcd(steps, run / group);
+  int64_t inner = stagedLhs || lhsRun % group != 0
+                      ? steps
+                      : std::gcd(steps, lhsRun / group);
   return builder.emitLoop(
       steps / inner, sums, [&](const Index &outer, ValueRange sums) {
         return builder.emitLoop(

@@ -71,7 +71,7 @@ protected:
   struct {
     mlir::Value tensor;
     int64_t group;
-  } stored;
+  } storedRhs;
 
 private:
   /// Where the stored operand's vectors lie, if each is one piece of memory.
@@ -81,9 +81,9 @@ private:
   void gatherRhs(const TilePlace &place, const Index &first, int64_t count);
 
   int64_t group;
-  /// The steps of K over which the left operand is contiguous, and the distance
-  /// between its staged rows.
-  int64_t run, stride = 0;
+  /// The steps of K over which the left operand is contiguous.
+  int64_t lhsRun;
+  int64_t stagedLhsStride = 0;
 };
 
 /// The product for any method but `Dense`.

@@ -216,7 +216,7 @@ void RowsEmitter::emitAlong() {
           builder.forEachVector(
               columns.getLength(), getWidth(columns),
               [&](const Index &start, int64_t width) {
-                Indices at = join(
+                Indices at = addIndices(
                     row,
                     columns.getIndices(outer, start + builder.getLane(width)));
                 builder.storeResult(builder.evaluateRoot(at), at);
@@ -239,7 +239,7 @@ void RowsEmitter::emitAcross() {
         int64_t length = columns.getLength();
         builder.forEach(
             columns.getOuterCount() * length, [&](const Index &number) {
-              Indices at = join(
+              Indices at = addIndices(
                   row, columns.getIndices(number / length, number % length));
               builder.storeResult(builder.evaluateRoot(at), at);
             });

@@ -25,11 +25,12 @@ public:
   ScaledProduct(const Matmul &matmul, const ScaledWeights &weights,
                 const Blocking &blocking, CPUBuilder &builder)
       : Product(matmul, blocking, builder), weights(weights),
-        perWord(weights.getCodesPerWord()), words(weights.blockSize / perWord),
-        blocks(blocking.depth / weights.blockSize),
+        codesPerWord(weights.getCodesPerWord()),
+        wordsPerBlock(weights.blockSize / codesPerWord),
+        blocksPerDepth(blocking.depth / weights.blockSize),
         ints(VectorType::get({blocking.lanes}, builder.getI32Type())),
         floats(ints.clone(builder.getF32Type())) {
-    stored = {weights.codes, perWord};
+    storedRhs = {weights.codes, codesPerWord};
     if (APFloat value(0.0F);
         matchPattern(weights.zeroPoints, m_ConstantFloat(&value)))
       zeroPoint = value.convertToFloat();
@@ -57,8 +58,7 @@ protected:
   }
 
   ScaledWeights weights;
-  /// The codes of a word, the words of a block, and the blocks of a depth.
-  int64_t perWord, words, blocks;
+  int64_t codesPerWord, wordsPerBlock, blocksPerDepth;
   VectorType ints, floats;
   std::optional<float> zeroPoint;
 };
@@ -117,7 +117,7 @@ ScaledProduct::Vectors ScaledProduct::read(Value tensor, const TilePlace &place,
 ScaledProduct::Vectors ScaledProduct::readWords(const TilePlace &place,
                                                 const Index &k) {
   return llvm::map_to_vector(
-      read(weights.codes, place, k, perWord), [&](Value codes) {
+      read(weights.codes, place, k, codesPerWord), [&](Value codes) {
         return builder.bitcast(codes, builder.getI32Type());
       });
 }
@@ -157,14 +157,14 @@ Value ScaledProduct::decode(Value word, int64_t position, Value zeroPoints) {
 
 void DequantizedProduct::stageRhs(const TilePlace &place) {
   stagedRhs = builder.allocate(blocking.depth * blocking.getColumns() * 4);
-  builder.forEach(blocks, [&](const Index &block) {
+  builder.forEach(blocksPerDepth, [&](const Index &block) {
     Index first = block * weights.blockSize;
     Vectors scales = read(weights.scales, place, place.k + first);
     Vectors zeroPoints = readZeroPoints(place, place.k + first);
-    builder.forEach(words, [&](const Index &word) {
-      Index k = first + word * perWord;
+    builder.forEach(wordsPerBlock, [&](const Index &word) {
+      Index k = first + word * codesPerWord;
       Vectors codes = readWords(place, place.k + k);
-      for (int64_t position : llvm::seq(perWord)) {
+      for (int64_t position : llvm::seq(codesPerWord)) {
         for (int64_t vector : llvm::seq(blocking.vectors)) {
           Value value = decode(codes[vector], position, zeroPoints[vector]);
           builder.store(stagedRhs,
@@ -178,15 +178,16 @@ void DequantizedProduct::stageRhs(const TilePlace &place) {
 
 Sums SkinnyProduct::accumulate(const TilePlace &place, Sums sums) {
   return builder.emitLoop(
-      blocks, sums, [&](const Index &block, ValueRange totals) {
+      blocksPerDepth, sums, [&](const Index &block, ValueRange totals) {
         Index first = place.k + block * weights.blockSize;
         Vectors zeroPoints = readZeroPoints(place, first);
         auto addWord = [&](const Index &word, ValueRange carried) {
-          prefetchNextBlock(place, block * words + word, blocks * words);
-          Index k = first + word * perWord;
+          prefetchNextBlock(place, block * wordsPerBlock + word,
+                            blocksPerDepth * wordsPerBlock);
+          Index k = first + word * codesPerWord;
           Vectors codes = readWords(place, k);
           Sums next = carried;
-          for (int64_t position : llvm::seq(perWord)) {
+          for (int64_t position : llvm::seq(codesPerWord)) {
             auto rhs = llvm::map_to_vector(
                 llvm::seq(blocking.vectors), [&](int64_t vector) {
                   return decode(codes[vector], position, zeroPoints[vector]);
@@ -203,7 +204,8 @@ Sums SkinnyProduct::accumulate(const TilePlace &place, Sums sums) {
           return next;
         };
         Sums next = builder.emitLoop(
-            words, Sums(totals.size(), builder.getZero(floats)), addWord);
+            wordsPerBlock, Sums(totals.size(), builder.getZero(floats)),
+            addWord);
         Vectors scales = read(weights.scales, place, first);
         for (auto [number, sum] : llvm::enumerate(next))
           sum =
@@ -218,8 +220,8 @@ void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
   // Below this, the reciprocal could overflow.
   constexpr float kNegligible = 0x1p-120F;
   Type f32 = builder.getF32Type(), i32 = builder.getI32Type();
-  int64_t width =
-      getDividingWidth(weights.blockSize, std::max(blocking.lanes, perWord));
+  int64_t width = getDividingWidth(weights.blockSize,
+                                   std::max(blocking.lanes, codesPerWord));
   Index lane = builder.getLane(width);
 
   // The bits of magnitudes are ordered as they are, with NaN on top.
@@ -250,7 +252,8 @@ void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
 
   // Four bytes that meet one plane of a word become neighbours.
   auto order = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
-    return i / perWord * perWord + i % 4 * getPlanes() + i % perWord / 4;
+    return i / codesPerWord * codesPerWord + i % 4 * getPlanes() +
+           i % codesPerWord / 4;
   });
   auto type = cast<VectorType>(factor.getType());
   Value sum = builder.getZero(type.clone(i32));
@@ -316,7 +319,7 @@ Sums Int8Product::addWord(const TilePlace &place, const Index &k, Sums sums) {
 Sums Int8Product::accumulate(const TilePlace &place, Sums sums) {
   Type f32 = builder.getF32Type();
   return builder.emitLoop(
-      blocks, sums, [&](const Index &block, ValueRange totals) {
+      blocksPerDepth, sums, [&](const Index &block, ValueRange totals) {
         Index first = place.k + block * weights.blockSize;
         auto broadcast = [&](Value buffer, Type type, int64_t row) {
           return builder.splat(
@@ -331,9 +334,10 @@ Sums Int8Product::accumulate(const TilePlace &place, Sums sums) {
                           ? broadcast(lhsSums, builder.getI32Type(), row)
                           : builder.getZero(ints));
         next = builder.emitLoop(
-            words, next, [&](const Index &word, ValueRange carried) {
-              prefetchNextBlock(place, block * words + word, blocks * words);
-              return addWord(place, first + word * perWord, carried);
+            wordsPerBlock, next, [&](const Index &word, ValueRange carried) {
+              prefetchNextBlock(place, block * wordsPerBlock + word,
+                                blocksPerDepth * wordsPerBlock);
+              return addWord(place, first + word * codesPerWord, carried);
             });
 
         Vectors scales = read(weights.scales, place, first), zeroPoints;
