@@ -243,12 +243,13 @@ static Error runWorkgroups(const LaunchState &launch, const Options &options) {
   uint64_t count = options.sampledWorkgroups == 0
                        ? total
                        : std::min(total, options.sampledWorkgroups);
+  ThreadPoolStrategy strategy = hardware_concurrency(options.threads);
+  strategy.Limit = true;
   // Atomics would let the host's scheduling into the results.
   uint64_t numThreads =
       launch.kernel.hasGlobalAtomics
           ? 1
-          : hardware_concurrency(options.threads).compute_thread_count();
-  numThreads = std::min(numThreads, count);
+          : std::min<uint64_t>(strategy.compute_thread_count(), count);
 
   std::vector<Profiler> profilers;
   if (options.onProfile)

@@ -25,7 +25,7 @@ struct Progress {
 
 /// Callbacks run on the thread that asked for the launch.
 struct Options {
-  /// Zero means one for each core.
+  /// At most one for each core, which zero stands for.
   unsigned threads = 0;
   /// A wave that executes more instructions than this has run away.
   uint64_t instructionLimit = 100'000'000;
