@@ -25,8 +25,8 @@ cl::OptionCategory &tool::getCategory() {
   return category;
 }
 
-int tool::runTool(int argc, char **argv, StringRef overview,
-                  function_ref<LogicalResult()> body) {
+int tool::runProcess(int argc, char **argv,
+                     function_ref<LogicalResult()> body) {
   llvm::InitLLVM initialization(argc, argv);
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
     std::fputs("error: out of memory\n", stderr);
@@ -35,19 +35,24 @@ int tool::runTool(int argc, char **argv, StringRef overview,
   // A file that outgrows its quota is then a failed write like any other.
   std::signal(SIGXFSZ, SIG_IGN);
 
-  cl::HideUnrelatedOptions(getCategory());
-  cl::SetVersionPrinter(printVersion);
-  LogicalResult result =
-      cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs())
-          ? body()
-          : fail("invalid command line; --help lists the options");
-
+  LogicalResult result = body();
   llvm::outs().flush();
   if (std::error_code code = llvm::outs().error()) {
     llvm::outs().clear_error();
     result = fail("cannot write to standard output: " + code.message());
   }
   return failed(result);
+}
+
+int tool::runTool(int argc, char **argv, StringRef overview,
+                  function_ref<LogicalResult()> body) {
+  cl::HideUnrelatedOptions(getCategory());
+  cl::SetVersionPrinter(printVersion);
+  return runProcess(argc, argv, [&] {
+    return cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs())
+               ? body()
+               : fail("invalid command line; --help lists the options");
+  });
 }
 
 std::unique_ptr<MLIRContext> tool::createContext() {

@@ -18,7 +18,11 @@ namespace qdq::tool {
 /// Only options of this category show in `--help`.
 llvm::cl::OptionCategory &getCategory();
 
-/// Parses the flags, calls `body`, and returns the exit status.
+/// Calls `body` and returns the exit status. Running out of memory, or of room
+/// for standard output, is an error like any other.
+int runProcess(int argc, char **argv,
+               llvm::function_ref<mlir::LogicalResult()> body);
+/// The same, after parsing the flags.
 int runTool(int argc, char **argv, llvm::StringRef overview,
             llvm::function_ref<mlir::LogicalResult()> body);
 

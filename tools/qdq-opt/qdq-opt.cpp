@@ -14,16 +14,11 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllPasses.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/Path.h"
-#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
-using qdq::tool::fail;
-namespace fs = llvm::sys::fs;
+using namespace qdq;
+using namespace qdq::tool;
 
 static constexpr StringLiteral kOverview =
     R"(Runs QDQ's and MLIR's passes on a module.
@@ -33,29 +28,16 @@ static constexpr StringLiteral kOverview =
   qdq-opt model.mlir --qdq-to-hsaco=chip=gfx942
 )";
 
-/// MlirOptMain refuses these paths too, but not in the other tools' words.
-static LogicalResult checkPaths(StringRef input, StringRef output) {
-  if (input.ends_with_insensitive(".onnx"))
-    return fail("qdq-opt reads MLIR; qdq-translate imports '" + input + "'");
-  if (fs::is_directory(input))
-    return fail("cannot read '" + input + "': it is a folder");
-  if (input != "-")
-    if (std::error_code code = fs::access(input, fs::AccessMode::Exist))
-      return fail("cannot read '" + input + "': " + code.message());
-  StringRef folder = llvm::sys::path::parent_path(output);
-  if (!folder.empty() && !fs::is_directory(folder))
-    return fail("cannot write '" + output + "': its folder does not exist");
-  return success();
-}
-
 static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readInput(StringRef path) {
-  auto file = qdq::readFileOrStdin(path);
+  if (path.ends_with_insensitive(".onnx"))
+    return makeError("qdq-opt reads MLIR; qdq-translate imports '{0}'", path);
+  auto file = readFileOrStdin(path);
   if (!file || isBytecode(**file))
     return file;
-  llvm::Expected<std::string> text = qdq::decodeSource((*file)->getBuffer());
+  llvm::Expected<std::string> text = decodeSource((*file)->getBuffer());
   if (!text)
-    return qdq::addContext(path, text.takeError());
+    return addContext(path, text.takeError());
   return llvm::MemoryBuffer::getMemBufferCopy(*text,
                                               (*file)->getBufferIdentifier());
 }
@@ -63,33 +45,32 @@ readInput(StringRef path) {
 static LogicalResult run(StringRef input, StringRef output,
                          DialectRegistry &registry,
                          const MlirOptMainConfig &config) {
-  auto buffer = qdq::tool::report(readInput(input));
+  auto buffer = report(readInput(input));
   if (failed(buffer))
     return failure();
-  std::string message;
-  std::unique_ptr<llvm::ToolOutputFile> file = openOutputFile(output, &message);
-  if (!file)
-    return fail(message);
-  if (failed(MlirOptMain(file->os(), std::move(*buffer), registry, config)))
+  if (output == "-")
+    return MlirOptMain(llvm::outs(), std::move(*buffer), registry, config);
+  // The file may be the input, so it is left alone until the passes succeed.
+  std::string result;
+  llvm::raw_string_ostream os(result);
+  if (failed(MlirOptMain(os, std::move(*buffer), registry, config)))
     return failure();
-  file->keep();
-  return success();
+  return report(writeFile(output, result));
 }
 
 int main(int argc, char **argv) {
   registerAllPasses();
-  qdq::registerPasses();
+  registerPasses();
   DialectRegistry registry;
-  qdq::registerDialects(registry);
+  registerDialects(registry);
 
-  llvm::cl::SetVersionPrinter(qdq::printVersion);
-  auto [input, output] =
+  llvm::cl::SetVersionPrinter(printVersion);
+  std::string input, output;
+  std::tie(input, output) =
       registerAndParseCLIOptions(argc, argv, kOverview, registry);
-  if (failed(checkPaths(input, output)))
-    return EXIT_FAILURE;
   auto config = MlirOptMainConfig::createFromCLOptions();
   if (config.shouldShowDialects() || config.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
-  llvm::InitLLVM initialization(argc, argv);
-  return asMainReturnCode(run(input, output, registry, config));
+  return runProcess(argc, argv,
+                    [&] { return run(input, output, registry, config); });
 }
