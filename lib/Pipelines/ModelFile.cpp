@@ -15,6 +15,7 @@
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -117,8 +118,10 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
       return failure();
     return file;
   }
+  // A pipe can be read only once, and has no folder for external data.
+  bool isPipe = path == "-" || !llvm::sys::fs::is_regular_file(path);
   Expected<OnnxModel> onnx =
-      path == "-" ? OnnxModel::parse(*buffer) : OnnxModel::open(path);
+      isPipe ? OnnxModel::parse(*buffer) : OnnxModel::open(path);
   if (failed(report(context, std::move(onnx).moveInto(file.onnx))))
     return failure();
   file.inputs = file.onnx->getInputs();
