@@ -14,6 +14,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 using namespace llvm;
@@ -281,8 +282,12 @@ static Error runWorkgroups(const LaunchState &launch, const Options &options) {
     }
   };
   std::vector<std::thread> threads;
-  for (unsigned thread = 1; thread < numThreads; ++thread)
-    threads.emplace_back(work, thread);
+  try {
+    for (unsigned thread = 1; thread < numThreads; ++thread)
+      threads.emplace_back(work, thread);
+  } catch (const std::system_error &) {
+    // The threads that did start take all the workgroups.
+  }
   work(0);
   for (std::thread &thread : threads)
     thread.join();
