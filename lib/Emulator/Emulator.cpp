@@ -150,10 +150,12 @@ EmulatedModel::execute(ArrayRef<Tensor> arguments) {
   }
 
   std::vector<Tensor> results;
-  for (auto [port, address] : zip_equal(bundle.outputs, memory.outputs))
-    if (Error error = machine->read(
-            address, results.emplace_back(port.spec).getMutableBytes()))
+  for (auto [port, address] : zip_equal(bundle.outputs, memory.outputs)) {
+    std::vector<uint8_t> bytes(port.spec.getByteSize());
+    if (Error error = machine->read(address, bytes))
       return error;
+    results.emplace_back(port.spec, std::move(bytes));
+  }
   return results;
 }
 

@@ -1,10 +1,11 @@
 # RUN: %python %s
 """Launches kernels that Clang compiled, through hand-written plans."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
-from wrapping import CHIPS, Plan, compile_opencl, scalar
+from wrapping import CHIPS, Json, Plan, compile_opencl, scalar
 
 SOURCE = Path(__file__).with_name("Inputs").joinpath("kernels.cl").read_text()
 NUMBERS = np.arange(100, dtype=np.int32)
@@ -44,6 +45,21 @@ def test_atomics_follow_workgroup_order(code: bytes) -> None:
     assert plan.run("--threads=4")[0] == np.add.accumulate(values)[-1]
 
 
+def test_spare_bits_are_cleared(code: bytes) -> None:
+    """A kernel may leave anything in the half of a byte that follows its last element."""
+
+    class NibblePlan(Plan):
+        def to_json(self) -> Json:
+            return super().to_json() | {"outputs": [{"name": "y", "type": "u4", "shape": [7]}]}
+
+    plan = NibblePlan("gfx942", code)
+    ones = plan.add_input(np.array([-1], np.int32))
+    plan.add_launch("copy", [1], [1], ones, plan.add_output(np.int32, 1))
+    with tempfile.TemporaryDirectory() as folder:
+        plan.run(f"--output-dir={folder}", "--output-format=pb")
+        assert Path(folder, "output_0.pb").read_bytes().endswith(b"\xff\xff\xff\x0f")
+
+
 def test_refusals(code: bytes) -> None:
     def refuse(
         message: str, plan: Plan, kernel: str = "clear", block: int = 1, **more: int
@@ -69,4 +85,5 @@ test_launch_state("gfx1100", "-mwavefrontsize64")
 gfx942 = compile_opencl("gfx942", SOURCE)
 test_overlapping_buffers_alias(gfx942)
 test_atomics_follow_workgroup_order(gfx942)
+test_spare_bits_are_cleared(gfx942)
 test_refusals(gfx942)
