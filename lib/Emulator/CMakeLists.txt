@@ -2,6 +2,7 @@ qdq_add_library(Emulator HOT
   Addressing.cpp
   Atomics.cpp
   CodeObject.cpp
+  Comparisons.cpp
   Control.cpp
   Conversions.cpp
   CrossLane.cpp
