@@ -38,6 +38,10 @@ static std::optional<uint64_t> encodeInteger(ElementType type, uint64_t bits,
 }
 
 static std::optional<uint64_t> encodeReal(ElementType type, double value) {
+  // The greatest 64-bit integers decode to the power of two above them.
+  if (!isFloat(type) &&
+      value >= std::ldexp(1, getBitWidth(type) - isSignedInteger(type)))
+    return std::nullopt;
   uint64_t code = encodeElement(type, value);
   double stored = decodeElement(type, code);
   // Rounding to a quantized float would hide that the data was not quantized.
@@ -123,7 +127,7 @@ static Error parseList(StringRef &text, MutableArrayRef<int64_t> shape,
 }
 
 Expected<Tensor> qdq::parseTensor(StringRef text, ElementType type) {
-  size_t rank = text.substr(0, text.find_first_not_of("[ ")).count('[');
+  size_t rank = text.substr(0, text.find_first_not_of("[ \t\r\n")).count('[');
   if (rank > kMaxRank)
     return makeError("nested more than {0} levels deep", kMaxRank);
   TensorSpec spec{type, SmallVector<int64_t>(rank, -1)};

@@ -1,5 +1,6 @@
 qdq_add_unittest(Runtime
   BundleTest.cpp
+  InputsTest.cpp
   TensorTest.cpp
   ThreadPoolTest.cpp
 
