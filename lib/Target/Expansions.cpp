@@ -39,7 +39,9 @@ static const llvm::fltSemantics &getSemantics(Value value) {
   return cast<FloatType>(getElementTypeOrSelf(value)).getFloatSemantics();
 }
 
+//===----------------------------------------------------------------------===//
 // Class tests
+//===----------------------------------------------------------------------===//
 
 static Value compareMagnitude(ImplicitLocOpBuilder &b, Value x, FloatTest test,
                               const APFloat &bound) {
@@ -75,7 +77,9 @@ void qdq::populateClassTestPatterns(RewritePatternSet &patterns) {
   patterns.add(expandIsNormal);
 }
 
+//===----------------------------------------------------------------------===//
 // Integer powers
+//===----------------------------------------------------------------------===//
 
 /// base^|exponent|, by a squaring for each bit of the exponent.
 template <typename Multiply>
@@ -144,7 +148,9 @@ void qdq::populateCompositeOpPatterns(RewritePatternSet &patterns) {
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
 }
 
+//===----------------------------------------------------------------------===//
 // Integer division
+//===----------------------------------------------------------------------===//
 
 static bool isSignedDivision(Operation *op) {
   return isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,

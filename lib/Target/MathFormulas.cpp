@@ -294,7 +294,6 @@ static Real expandPower(Real x, Real y) {
   return select(isWhole, signedPower, select(x < 0, ofNegative, power));
 }
 
-//===----------------------------------------------------------------------===//
 /// A step of Newton's method removes the error that the exponential magnifies.
 static Real expandCbrt(Real x) {
   Real a = absolute(x), y = expandExp2(expandLog2(a) * (1.0 / 3));
@@ -302,6 +301,7 @@ static Real expandCbrt(Real x) {
   return withSignOf(x, select(refined > 0, refined, a));
 }
 
+//===----------------------------------------------------------------------===//
 // Hyperbolic functions
 //===----------------------------------------------------------------------===//
 
