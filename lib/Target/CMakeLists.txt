@@ -2,6 +2,7 @@ find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 
 qdq_add_library(Target MLIR
   CompileAMDGPU.cpp
+  CompileHost.cpp
   EmitObject.cpp
   ExpandGPUMath.cpp
   ExpandHostOps.cpp
@@ -12,6 +13,7 @@ qdq_add_library(Target MLIR
   MathFormulas.cpp
   SerializeHost.cpp
   SerializeHsaco.cpp
+  SerializeKernels.cpp
 
   LINK
   QDQ::Support

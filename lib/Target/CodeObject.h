@@ -16,8 +16,8 @@ constexpr llvm::StringLiteral kAMDGPUTriple = "amdgcn-amd-amdhsa";
 constexpr unsigned kCodeObjectVersion = 500;
 
 /// Optimizes `module` and gives its relocatable object.
-llvm::Expected<std::string> compileToObject(llvm::Module &module,
-                                            llvm::StringRef targetId);
+llvm::Expected<std::string> compileForAMDGPU(llvm::Module &module,
+                                             llvm::StringRef targetId);
 
 /// Links objects into an hsaco that lists all their kernels in one note.
 llvm::Expected<std::string>

@@ -15,7 +15,6 @@
 #include "llvm/IR/IntrinsicsAMDGPU.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
-#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -32,7 +31,7 @@ constexpr StringLiteral kPasses =
     "simplifycfg,loop-mssa(licm),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg),amdgpu-attributor";
 
-static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
+static std::unique_ptr<TargetMachine> createGPUMachine(StringRef targetId) {
   static std::once_flag registered;
   std::call_once(registered, [] {
     LLVMInitializeAMDGPUTargetInfo();
@@ -45,12 +44,7 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
   // uniform value into a high half.
   std::string features = getTargetFeatures(targetId);
   features += features.empty() ? "-real-true16" : ",-real-true16";
-  Triple triple(kAMDGPUTriple);
-  std::string unused;
-  return std::unique_ptr<TargetMachine>(
-      TargetRegistry::lookupTarget(triple, unused)
-          ->createTargetMachine(triple, targetId.split(':').first, features,
-                                TargetOptions(), Reloc::PIC_));
+  return createMachine(kAMDGPUTriple, targetId.split(':').first, features);
 }
 
 /// LLVM 22 selects `half(a * b)` as a v_fma_mix that adds +0, which turns a
@@ -144,11 +138,12 @@ static void sinkConstantOffsets(Module &module) {
   }
 }
 
-Expected<std::string> qdq::compileToObject(Module &module, StringRef targetId) {
+Expected<std::string> qdq::compileForAMDGPU(Module &module,
+                                            StringRef targetId) {
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
                        kCodeObjectVersion);
 
-  return emitObject(module, *createMachine(targetId), kPasses,
+  return emitObject(module, *createGPUMachine(targetId), kPasses,
                     [](Module &optimized) {
                       keepNegativeZeros(optimized);
                       keepPositiveZeros(optimized);

@@ -11,11 +11,20 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
 using namespace qdq;
+
+std::unique_ptr<TargetMachine>
+qdq::createMachine(StringRef triple, StringRef processor, StringRef features) {
+  std::string unused;
+  const Target *target = TargetRegistry::lookupTarget(Triple(triple), unused);
+  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+      Triple(triple), processor, features, TargetOptions(), Reloc::PIC_));
+}
 
 static void optimize(Module &module, TargetMachine &machine,
                      StringRef pipeline) {

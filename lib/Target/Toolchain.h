@@ -10,6 +10,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
+#include <memory>
 #include <string>
 
 namespace llvm {
@@ -18,6 +19,11 @@ class TargetMachine;
 } // namespace llvm
 
 namespace qdq {
+
+/// For position-independent code. The triple's back end must be registered.
+std::unique_ptr<llvm::TargetMachine> createMachine(llvm::StringRef triple,
+                                                   llvm::StringRef processor,
+                                                   llvm::StringRef features);
 
 /// Runs the passes of `pipeline` on `module`, and gives its relocatable object.
 /// `finish` sees the module last, just before instructions are selected.
