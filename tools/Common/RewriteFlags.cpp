@@ -35,8 +35,8 @@ LogicalResult RewriteFlags::apply(ModuleOp module, Report &report) const {
 }
 
 void RewriteFlags::print(const Report &report) const {
-  if (format == Format::Table)
-    report.printTable(out());
-  else if (format == Format::JSON)
+  if (reportsJSON())
     report.printJSON(out());
+  else if (reports())
+    report.printTable(out());
 }

@@ -28,7 +28,7 @@ struct RewriteFlags {
       llvm::cl::desc("On the CPU, quantize the activations of matmuls with\n"
                      "quantized weights, as accuracy_level 4 does (lossy)"),
       llvm::cl::cat(getCategory())};
-  llvm::cl::opt<Format> format{
+  llvm::cl::opt<Format> reportFormat{
       "report", llvm::cl::ValueOptional,
       llvm::cl::desc("Each node's kernel and precision, and why QDQ is left"),
       llvm::cl::values(clEnumValN(Format::Table, "", "As a table"),
@@ -38,7 +38,8 @@ struct RewriteFlags {
       llvm::cl::cat(getCategory())};
 
   bool strips() const { return strip.getNumOccurrences() > 0; }
-  bool reports() const { return format != Format::Off; }
+  bool reports() const { return reportFormat != Format::Off; }
+  bool reportsJSON() const { return reportFormat == Format::JSON; }
 
   /// Strips `module` if that was asked for, once `report` has seen it whole.
   mlir::LogicalResult apply(mlir::ModuleOp module, Report &report) const;

@@ -118,7 +118,7 @@ static LogicalResult run(const Flags &flags) {
       failed(report(writeUninterrupted(*bundle, flags.output))))
     return failure();
   flags.rewrites.print(account);
-  if (flags.rewrites.format != RewriteFlags::Format::JSON)
+  if (!flags.rewrites.reportsJSON())
     printSummary(*bundle, flags.output);
   return success();
 }

@@ -81,23 +81,24 @@ FailureOr<std::unique_ptr<LoadedModel>> Device::load(ModuleOp module) {
 
 FailureOr<std::unique_ptr<LoadedModel>> Device::load(Bundle bundle) {
   std::function<void(StringRef, double)> onProfile;
-  if (profiles)
+  if (isProfiling)
     onProfile = [this](StringRef kernel, double milliseconds) {
       times.emplace_back(kernel, milliseconds);
     };
   if (gpu)
     return report(gpu->load(bundle, {onProfile}));
   if (kind == DeviceKind::Cpu)
-    return report(loadOnCpu(bundle, {emulatorOptions.threads, onProfile}));
+    return report(loadOnCpu(bundle, {threads, onProfile}));
 
   emulator::Options options = emulatorOptions;
+  options.threads = threads;
   options.onProgress = [this](const emulator::Progress &state) {
     progress.show(llvm::formatv(
         "emulating: launch {0} of {1}, workgroup {2} of {3}, {4}",
         state.launch + 1, state.numLaunches, state.finishedWorkgroups,
         state.numWorkgroups, state.kernel));
   };
-  if (profiles)
+  if (isProfiling)
     options.onProfile = [this](emulator::KernelProfile profile) {
       counts.push_back(std::move(profile));
     };

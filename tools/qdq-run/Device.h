@@ -32,12 +32,14 @@ public:
 
   ReferenceOptions getReferenceOptions();
 
-  /// Prints what the models that were loaded with `profiles` set have run.
+  /// Prints the runs of the models that were loaded while `isProfiling`.
   void printProfile(llvm::raw_ostream &os, bool asJSON) const;
 
   CompileOptions compileOptions;
   emulator::Options emulatorOptions;
-  bool profiles = false;
+  /// Of the CPU or the emulator.
+  unsigned threads = 0;
+  bool isProfiling = false;
 
 private:
   DeviceKind kind = DeviceKind::Auto;

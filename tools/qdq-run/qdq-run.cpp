@@ -126,12 +126,11 @@ private:
   bool verifies() const {
     return flags.verify != VerifyMode::Off || !flags.verifyAgainst.empty();
   }
-  /// Where text for people goes.
-  raw_ostream &getStream() const {
-    bool printsJSON = flags.profile == ProfileFormat::JSON ||
-                      flags.rewrites.format == RewriteFlags::Format::JSON;
-    return printsJSON ? err() : out();
+  bool printsJSON() const {
+    return flags.profile == ProfileFormat::JSON || flags.rewrites.reportsJSON();
   }
+  /// Where text for people goes.
+  raw_ostream &getStream() const { return printsJSON() ? err() : out(); }
 
   const Flags &flags;
   std::unique_ptr<MLIRContext> context = createContext();
@@ -145,10 +144,11 @@ private:
 LogicalResult Runner::openDevice(StringRef target) {
   device.compileOptions.target = target;
   device.compileOptions.int8Activations = flags.rewrites.int8Activations;
-  device.emulatorOptions.threads = flags.threads;
+  device.threads = flags.threads;
   device.emulatorOptions.instructionLimit = flags.instructionLimit;
   device.emulatorOptions.sampledWorkgroups = flags.profileSample;
-  device.profiles = flags.profile != ProfileFormat::Off || flags.profileSample;
+  device.isProfiling =
+      flags.profile != ProfileFormat::Off || flags.profileSample;
   if (failed(device.open(flags.device)))
     return failure();
 
@@ -156,15 +156,13 @@ LogicalResult Runner::openDevice(StringRef target) {
   if (flags.benchmark && kind == DeviceKind::Emulator)
     return fail("the emulator cannot tell how long a GPU would take; "
                 "--profile gives its counts");
-  if (device.profiles && kind == DeviceKind::Reference)
+  if (device.isProfiling && kind == DeviceKind::Reference)
     return fail("the reference has no kernels to profile; name a chip, as in "
                 "--target=gfx942");
   if (flags.rewrites.reports() && kind == DeviceKind::Reference)
     return fail("the reference rewrites nothing and has no kernels to report "
                 "on; name a chip, as in --target=gfx942");
-  if (flags.rewrites.reports() && device.profiles &&
-      (flags.profile == ProfileFormat::JSON ||
-       flags.rewrites.format == RewriteFlags::Format::JSON))
+  if (flags.rewrites.reports() && device.isProfiling && printsJSON())
     return fail("JSON stands alone on standard output; ask for --report and "
                 "--profile in separate runs");
   if (flags.profileSample && (kind != DeviceKind::Emulator || verifies()))
@@ -292,7 +290,7 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
     module = std::move(*loaded);
   }
 
-  device.profiles = false;
+  device.isProfiling = false;
   auto runOnDevice = [&](ModuleOp graph) -> FailureOr<std::vector<Tensor>> {
     FailureOr<std::unique_ptr<LoadedModel>> model = device.load(graph);
     if (failed(model))
@@ -339,7 +337,7 @@ LogicalResult Runner::run() {
       ((!flags.profileSample || !flags.outputFolder.empty()) &&
        failed(emitOutputs((*model)->getOutputs(), *outputs))))
     return failure();
-  if (device.profiles)
+  if (device.isProfiling)
     device.printProfile(out(), flags.profile == ProfileFormat::JSON);
   if (verifies() && failed(verify(*outputs)))
     return failure();
