@@ -28,7 +28,7 @@ FailureOr<func::FuncOp> qdq::getEntryFunction(ModuleOp module) {
 static std::string getPortName(DictionaryAttr attributes, StringRef role,
                                unsigned index) {
   if (attributes)
-    if (auto name = attributes.getAs<StringAttr>("qdq.name"))
+    if (auto name = attributes.getAs<StringAttr>(QDQDialect::nameAttrName))
       return name.str();
   return (role + "_" + Twine(index)).str();
 }

@@ -189,7 +189,7 @@ static DictionaryAttr getPortAttributes(Value layer) {
   if (!quantize)
     return builder.getDictionaryAttr({});
   return builder.getDictionaryAttr(builder.getNamedAttr(
-      "qdq.signedness",
+      QDQDialect::signednessAttrName,
       builder.getStringAttr(stringifySignedness(quantize.getSignedness()))));
 }
 
