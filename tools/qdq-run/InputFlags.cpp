@@ -174,6 +174,18 @@ static Expected<Tensor> drawValues(const DeclaredInput &input, StringRef source,
   return makeRandomTensor(spec, seed, range);
 }
 
+static Error checkShapeFlag(StringRef name, const Tensor &tensor,
+                            const ImportOptions &shapes) {
+  auto flag = shapes.inputShapes.find(name);
+  if (flag == shapes.inputShapes.end() ||
+      equal(flag->second, tensor.getShape()))
+    return Error::success();
+  return makeError("expected input '{0}' to have the shape [{1}] that --shape "
+                   "gives, but got [{2}]",
+                   name, iterator_range(flag->second),
+                   iterator_range(tensor.getShape()));
+}
+
 /// Lets the symbols that `tensor` fixes shape the inputs that are read later.
 static void bindSymbols(const DeclaredInput &input, const Tensor &tensor,
                         ImportOptions &shapes) {
@@ -218,6 +230,9 @@ Expected<std::vector<Tensor>> tool::readInputs(ArrayRef<DeclaredInput> inputs,
       if (isRandom(sources[index]) != random)
         continue;
       if (Error error = read(index).moveInto(tensors[index]))
+        return error;
+      if (Error error =
+              checkShapeFlag(inputs[index].name, tensors[index], shapes))
         return error;
       bindSymbols(inputs[index], tensors[index], shapes);
     }
