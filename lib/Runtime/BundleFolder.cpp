@@ -149,6 +149,9 @@ static Error replaceFolder(const Bundle &bundle, StringRef path) {
           staging, /*IgnoreExisting=*/false, fs::all_all))
     return errorCodeToError(code);
   scope_exit cleanUp([&] { (void)fs::remove_directories(staging); });
+  // Some file systems have no permissions to keep.
+  if (ErrorOr<fs::perms> old = fs::getPermissions(folder))
+    (void)fs::setPermissions(staging, *old | fs::owner_all);
 
   if (Error error = writeFiles(bundle, staging))
     return error;

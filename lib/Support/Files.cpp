@@ -61,6 +61,9 @@ static Error writeAndRename(const Twine &path, Writer writeContents) {
                                                        descriptor, partial))
     return errorCodeToError(code);
   FileRemover remover(partial);
+  // Some file systems have no permissions to keep.
+  if (ErrorOr<sys::fs::perms> old = sys::fs::getPermissions(file))
+    (void)sys::fs::setPermissions(descriptor, *old & sys::fs::all_all);
   if (Error error = writeAndClose(descriptor, writeContents))
     return error;
   return errorCodeToError(sys::fs::rename(partial, file));
