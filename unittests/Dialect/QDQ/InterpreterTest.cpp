@@ -242,6 +242,23 @@ TEST_F(Interpreter, NeedsNoOperandThatTheBodyIgnores) {
             "2xf32 = [3, 3]");
 }
 
+TEST_F(Interpreter, AccumulatesIntoWindowsThatOverlap) {
+  EXPECT_EQ(evaluate(R"(
+    %terms = arith.constant dense<[[1, 2], [3, 4], [5, 6]]> : tensor<3x2xi32>
+    %zeros = arith.constant dense<0> : tensor<4xi32>
+    %result = linalg.generic {
+        indexing_maps = [affine_map<(i, j) -> (i, j)>,
+                         affine_map<(i, j) -> (i + j)>],
+        iterator_types = ["reduction", "reduction"]}
+        ins(%terms : tensor<3x2xi32>) outs(%zeros : tensor<4xi32>) {
+    ^bb0(%term: i32, %sum: i32):
+      %next = arith.addi %sum, %term : i32
+      linalg.yield %next : i32
+    } -> tensor<4xi32>)",
+                     "tensor<4xi32>"),
+            "4xi32 = [1, 5, 9, 6]");
+}
+
 TEST_F(Interpreter, VisitsADeepSharedGraphOnce) {
   Value value = arith::ConstantIntOp::create(builder, loc, 1, 64);
   for (int depth = 0; depth < 20000; ++depth)

@@ -333,11 +333,29 @@ Register Program::load(const Array &array, ElementType type) {
   return result;
 }
 
+/// Whether steps along some loops may undo those along others, as where the
+/// index is `i + j`.
+static bool mayOverlap(const Array &array) {
+  SmallVector<std::pair<S, S>> moves;
+  for (auto [stride, size] : zip_equal(array.strides, array.shape))
+    if (stride != 0 && size > 1)
+      moves.emplace_back(std::abs(stride), size);
+  llvm::sort(moves);
+  S reach = 0;
+  for (auto [stride, size] : moves) {
+    if (stride <= reach)
+      return true;
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
 void Program::store(Register value, const Array &array) {
   size_t slot = arrays.size();
   arrays.push_back(array);
+  bool overlaps = mayOverlap(array);
   for (auto [loop, stride] : enumerate(array.strides))
-    if (stride == 0)
+    if (stride == 0 || overlaps)
       sequentialLoops.push_back(loop);
   withElementType(array.elementSize, [&](auto element) {
     using T = decltype(element);

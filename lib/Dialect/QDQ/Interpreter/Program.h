@@ -42,8 +42,8 @@ public:
                    ElementType type);
   Register apply(llvm::StringRef name, llvm::ArrayRef<Register> operands,
                  ElementType type);
-  /// Where a stride is zero, successive points overwrite one element, in the
-  /// order of the loops. Together with a load that makes a reduction.
+  /// Points that share an element overwrite it in the order of the loops.
+  /// Together with a load that makes a reduction.
   void store(Register value, const Array &array);
 
   /// Fails if an extract is out of bounds.
@@ -63,7 +63,7 @@ private:
   std::vector<std::vector<uint64_t>> registers;
   std::vector<Array> arrays;
   std::vector<Step> steps;
-  /// The loops along which some store does not move.
+  /// The loops along which some store may come back to an element.
   llvm::SmallVector<unsigned> sequentialLoops;
   std::string failure;
 };
