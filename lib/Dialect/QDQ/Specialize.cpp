@@ -174,6 +174,10 @@ static LogicalResult retypeResults(Operation *op) {
     if (!isa<TensorType>(result.getType()))
       continue;
     if (std::optional<Shape> shape = inferShape(result)) {
+      auto stated = dyn_cast<RankedTensorType>(result.getType());
+      if (stated && stated.getRank() != int64_t(shape->size()))
+        return op->emitOpError("expected rank ")
+               << stated.getRank() << ", but got " << shape->size();
       for (int64_t size : *shape)
         if (size < 0 && ShapedType::isStatic(size))
           return op->emitOpError("expected no negative size, but got ") << size;

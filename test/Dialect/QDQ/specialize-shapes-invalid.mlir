@@ -35,3 +35,11 @@ func.func @slice_past_the_end(%x: tensor<?xf32>) -> tensor<4xf32> {
   %0 = tensor.extract_slice %x[0] [4] [1] : tensor<?xf32> to tensor<4xf32>
   return %0 : tensor<4xf32>
 }
+
+// -----
+
+func.func @cast_to_another_rank(%x: tensor<*xf32>) -> tensor<?x?xf32> {
+  // expected-error @+1 {{expected rank 2, but got 1}}
+  %0 = tensor.cast %x : tensor<*xf32> to tensor<?x?xf32>
+  return %0 : tensor<?x?xf32>
+}
