@@ -290,11 +290,12 @@ Proof qdq::proveSameCode(QuantizeOp op, double first, double second) {
 
 Proof qdq::proveSaturation(QuantizeOp op, Side side, double bound) {
   // Quantize is monotonic, so it is constant between values that share a code.
-  // Only NaN breaks that, by standing for an overflow at either end.
   bool isBelow = side == Side::Below;
-  Proof proof = proveSameCode(op, bound, isBelow ? -INFINITY : INFINITY);
-  if (proof ? !op.getSaturate() && isBelow != (bound < 0)
-            : getGrids(op.getParameters()).has_value())
-    return {"the quantize's range extends beyond the bound"};
-  return proof;
+  if (Proof proof = proveSameCode(op, bound, isBelow ? -INFINITY : INFINITY);
+      !proof)
+    return proof;
+  // Only NaN breaks that, by standing for an overflow at either end.
+  if (!op.getSaturate() && isBelow != (bound < 0))
+    return {"the bound overflows at the other end of the range"};
+  return {};
 }
