@@ -106,9 +106,10 @@ static std::string describePrecision(Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op);
       generic && stored.isInteger())
     for (Operation &nested : generic.getBody()->without_terminator())
-      if (auto type = dyn_cast<FloatType>(nested.getResult(0).getType()))
-        return llvm::formatv("{0} -> {1}-bit integers", getTypeName(type),
-                             stored.getIntOrFloatBitWidth());
+      for (Type type : nested.getResultTypes())
+        if (isa<FloatType>(type))
+          return llvm::formatv("{0} -> {1}-bit integers", getTypeName(type),
+                               stored.getIntOrFloatBitWidth());
   // Movement keeps the bits whatever their signedness.
   if (stored.isInteger() && !stored.isInteger(1))
     return llvm::formatv("{0}-bit integers", stored.getIntOrFloatBitWidth());

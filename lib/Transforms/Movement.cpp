@@ -72,6 +72,10 @@ static std::optional<Movement> matchGather(linalg::GenericOp op) {
         return map.isProjectedPermutation(/*allowZeroInResults=*/true);
       }))
     return std::nullopt;
+  // The grid traces an index through operands, not through what a region uses.
+  if (llvm::any_of(*op.getBody(),
+                   [](Operation &nested) { return nested.getNumRegions(); }))
+    return std::nullopt;
   movement.sources = {extract.getTensor()};
   movement.element = element;
   return movement;
