@@ -53,6 +53,21 @@ bool transforms::hasWindowIndices(AffineMap map) {
   return isWindow;
 }
 
+std::optional<int64_t> transforms::getLeastDivisor(AffineMap map) {
+  std::optional<int64_t> least;
+  for (AffineExpr index : map.getResults()) {
+    index.walk([&](AffineExpr part) {
+      auto binary = dyn_cast<AffineBinaryOpExpr>(part);
+      if (!binary || part.getKind() == AffineExprKind::Add ||
+          part.getKind() == AffineExprKind::Mul)
+        return;
+      if (auto divisor = dyn_cast<AffineConstantExpr>(binary.getRHS()))
+        least = std::min(least.value_or(INT64_MAX), divisor.getValue());
+    });
+  }
+  return least;
+}
+
 Value transforms::getYielded(linalg::GenericOp op) {
   if (!op || op->getNumResults() != 1 || !op.hasPureTensorSemantics())
     return {};
@@ -107,7 +122,8 @@ bool Reduction::startsFromZero() const {
 std::optional<Reduction> transforms::matchReduction(Operation *op) {
   auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
   Value yielded = getYielded(generic);
-  if (!yielded || generic.getNumReductionLoops() == 0 ||
+  if (!yielded || !yielded.getType().isIntOrIndexOrFloat() ||
+      generic.getNumReductionLoops() == 0 ||
       !generic.getIndexingMapsArray().back().isProjectedPermutation())
     return std::nullopt;
   Value out = generic.getBody()->getArguments().back();

@@ -33,6 +33,9 @@ bool isBroadcast(mlir::AffineMap map);
 /// constant that is not negative, as `qdq.contract` requires.
 bool hasWindowIndices(mlir::AffineMap map);
 
+/// The least constant by which `map` divides, if it divides by any.
+std::optional<int64_t> getLeastDivisor(mlir::AffineMap map);
+
 /// The value that a generic with one result yields; null for other generics.
 mlir::Value getYielded(mlir::linalg::GenericOp op);
 

@@ -179,11 +179,11 @@ static LogicalResult splitReshape(tensor::ReshapeOp op,
 
 static LogicalResult expandAffineApply(affine::AffineApplyOp op,
                                        PatternRewriter &rewriter) {
-  auto results = affine::expandAffineMap(rewriter, op.getLoc(),
-                                         op.getAffineMap(), op.getOperands());
-  if (!results)
-    return rewriter.notifyMatchFailure(op, "it divides by a symbol");
-  rewriter.replaceOp(op, *results);
+  AffineMap map = op.getAffineMap();
+  if (getLeastDivisor(map).value_or(1) <= 0)
+    return rewriter.notifyMatchFailure(op, "a divisor is not positive");
+  rewriter.replaceOp(op, *affine::expandAffineMap(rewriter, op.getLoc(), map,
+                                                  op.getOperands()));
   return success();
 }
 

@@ -49,17 +49,9 @@ static LogicalResult extractDividedInput(GenericOp op,
                                          PatternRewriter &rewriter) {
   for (OpOperand *input : op.getDpsInputOperands()) {
     AffineMap map = op.getMatchingIndexingMap(input);
-    bool divides = false;
-    for (AffineExpr index : map.getResults())
-      index.walk([&](AffineExpr part) {
-        divides |=
-            llvm::is_contained({AffineExprKind::FloorDiv,
-                                AffineExprKind::CeilDiv, AffineExprKind::Mod},
-                               part.getKind());
-      });
     SmallVector<AffineMap> others = op.getIndexingMapsArray();
     others.erase(others.begin() + input->getOperandNumber());
-    if (!divides || !op.hasPureTensorSemantics() ||
+    if (getLeastDivisor(map).value_or(0) <= 0 || !op.hasPureTensorSemantics() ||
         !inversePermutation(concatAffineMaps(others, op.getContext())))
       continue;
 
@@ -68,13 +60,11 @@ static LogicalResult extractDividedInput(GenericOp op,
     auto indices =
         affine::expandAffineMap(builder, op.getLoc(), map,
                                 createLoopIndices(builder, op.getNumLoops()));
-    if (!indices)
-      continue;
     replaceInput(rewriter, op, input->getOperandNumber(),
                  tensor::ExtractOp::create(builder, input->get(), *indices));
     return success();
   }
-  return rewriter.notifyMatchFailure(op, "no map divides");
+  return rewriter.notifyMatchFailure(op, "no map divides by positive numbers");
 }
 
 /// A result that does not depend on its init starts from a `tensor.empty`.
