@@ -63,11 +63,21 @@ Value Evaluator::evaluateRun(Value tensor, const Index &first, int64_t width) {
   }));
 }
 
+/// The operand of a reduction's `combiner` that is not the accumulator.
+static Value getSummand(Operation *combiner) {
+  return combiner->getOperand(combiner->getOperand(0) ==
+                              combiner->getBlock()->getArguments().back());
+}
+
 Value Evaluator::evaluateSummand(Operation *combiner, ArrayRef<Index> loops) {
   Frame frame{combiner->getParentOfType<GenericOp>(), Indices(loops)};
-  bool accumulatorIsFirst =
-      combiner->getOperand(0) == frame.op.getRegionOutputArgs().front();
-  return evaluateScalar(combiner->getOperand(accumulatorIsFirst), frame);
+  return evaluateScalar(getSummand(combiner), frame);
+}
+
+Value Evaluator::evaluateSummand(Operation *combiner, Value element) {
+  Frame frame{combiner->getParentOfType<GenericOp>()};
+  frame.values[combiner->getBlock()->getArgument(0)] = element;
+  return evaluateScalar(getSummand(combiner), frame);
 }
 
 Value Evaluator::compute(Value tensor, ArrayRef<Index> at) {

@@ -47,6 +47,12 @@ public:
     memo.erase(tensor);
   }
 
+  /// Says that `tensor` is to be computed again.
+  void unbindBuffer(mlir::Value tensor) {
+    buffers.erase(tensor);
+    memo.erase(tensor);
+  }
+
   /// Makes `tensor` evaluate to `element` whatever the indices. This is how a
   /// schedule hands over what it computes itself.
   void bindElement(mlir::Value tensor, mlir::Value element) {
@@ -67,6 +73,8 @@ public:
   /// What the iteration `loops` of a reduction passes to its `combiner`.
   mlir::Value evaluateSummand(mlir::Operation *combiner,
                               llvm::ArrayRef<Index> loops);
+  /// The same for a reduction that depends on its one input's `element` alone.
+  mlir::Value evaluateSummand(mlir::Operation *combiner, mlir::Value element);
 
 private:
   /// One iteration of a generic, or none for a scalar outside of any.

@@ -159,7 +159,8 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
     input = builder.copy(input,
                          builder.getMultiDimIdentityMap(getShape(input).size()),
                          getShape(input));
-    input.getDefiningOp()->setAttr(kStoredAttrName, builder.getUnitAttr());
+    input.getDefiningOp()->setAttr(plan::kStoredAttrName,
+                                   builder.getUnitAttr());
   }
   auto fold = [&](MatmulOperand operand, AffineMap map, const Dims &rows) {
     Dims dims = llvm::to_vector(

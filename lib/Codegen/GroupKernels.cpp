@@ -167,16 +167,17 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
     mapping.map(inputs, kernel.getArguments());
     for (Operation *op : slice.ops)
       cloneInto(builder, op, mapping);
-    plan::ReturnOp::create(builder, loc, mapping.lookup(root));
+    plan::ReturnOp::create(builder, loc, mapping.lookup(root),
+                           /*partials=*/Value());
 
     builder.setInsertionPoint(body.getTerminator());
     Value destination =
         tensor::EmptyOp::create(builder, loc, root.getType(), ValueRange());
     auto operands = llvm::map_to_vector(
         inputs, [&](Value input) { return dispatched.lookupOrDefault(input); });
-    dispatched.map(root,
-                   plan::DispatchOp::create(builder, loc, kernel.getName(),
-                                            destination, operands));
+    auto dispatch = plan::DispatchOp::create(
+        builder, loc, root.getType(), kernel.getName(), destination, operands);
+    dispatched.map(root, dispatch.getResult(0));
   }
 
   for (OpOperand &result : body.getTerminator()->getOpOperands())

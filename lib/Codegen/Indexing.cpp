@@ -132,7 +132,8 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
              << type;
   }
   for (Operation &op : function.getFunctionBody().front().without_terminator())
-    if (!isa<plan::WeightOp>(op) && failed(verifyIsComputable(&op)))
+    if (!isa<plan::WeightOp, plan::PartialsOp>(op) &&
+        failed(verifyIsComputable(&op)))
       return failure();
   return success();
 }
@@ -368,6 +369,20 @@ Operation *qdq::getCombiner(GenericOp op, unsigned result) {
              combiner)
              ? combiner
              : nullptr;
+}
+
+bool qdq::visitsEachElementOnce(GenericOp op) {
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op.getRegion(), captured);
+  auto isConstant = [](Value value) {
+    return !isa<ShapedType>(value.getType()) &&
+           value.getDefiningOp<arith::ConstantOp>();
+  };
+  return op.getNumDpsInputs() == 1 && op.getNumResults() == 1 &&
+         !op.hasIndexSemantics() && llvm::all_of(captured, isConstant) &&
+         selectsLoops(op.getIndexingMapsArray().front()) &&
+         llvm::product_of(op.getStaticLoopRanges()) ==
+             getNumElements(op.getOperand(0));
 }
 
 double qdq::getOpsPerElement(Operation *op) {

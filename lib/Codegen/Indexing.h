@@ -93,6 +93,11 @@ mlir::Operation *getCombiner(mlir::linalg::GenericOp op);
 /// The same for one of several accumulators, if no other depends on it.
 mlir::Operation *getCombiner(mlir::linalg::GenericOp op, unsigned result);
 
+/// Whether `op` has one input and one result, reads each element of the input
+/// in one iteration, and depends on nothing else but constants and its
+/// accumulator.
+bool visitsEachElementOnce(mlir::linalg::GenericOp op);
+
 /// The simple operations that one element of the result of `op` costs.
 double getOpsPerElement(mlir::Operation *op);
 

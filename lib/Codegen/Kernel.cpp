@@ -13,8 +13,7 @@
 using namespace mlir;
 using namespace qdq;
 
-/// Emits an error unless the evaluator can compute `kernel`.
-static LogicalResult verifyIsEmittable(plan::KernelOp kernel) {
+LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
   for (auto constant : kernel.getOps<arith::ConstantOp>())
     if (isa<ShapedType>(constant.getType()) &&
         !isa<SplatElementsAttr>(constant.getValue()))
@@ -37,7 +36,7 @@ FailureOr<Matmul> qdq::getFusedMatmul(plan::KernelOp kernel,
     matmul = Matmul::match(group.getMatmul()->value.getDefiningOp());
   if (!matmul)
     return kernel.emitOpError("expected one matmul with a '")
-           << kScheduleAttrName << "', followed only by elementwise ops";
+           << plan::kScheduleAttrName << "', followed only by elementwise ops";
   return *matmul;
 }
 
@@ -46,7 +45,7 @@ Attribute qdq::getSchedule(plan::KernelOp kernel, const Group &group,
   if (Attribute given = kernel.getScheduleAttr())
     return given;
   if (const Access *matmul = group.getMatmul())
-    return matmul->value.getDefiningOp()->getAttr(kScheduleAttrName);
+    return matmul->value.getDefiningOp()->getAttr(plan::kScheduleAttrName);
   return choose(group);
 }
 
@@ -59,6 +58,27 @@ LogicalResult qdq::selectSchedules(ModuleOp module, ScheduleChooser choose) {
         getSchedule(kernel, analyzeKernel(space, kernel), choose));
   }
   return success();
+}
+
+LogicalResult qdq::verifyKernelsAreUnshared(ModuleOp module) {
+  DenseSet<Attribute> seen;
+  WalkResult result = module.walk([&](plan::DispatchOp dispatch) -> WalkResult {
+    if (seen.insert(dispatch.getKernelAttr()).second)
+      return WalkResult::advance();
+    return dispatch.emitOpError("expected a kernel that is not yet shared");
+  });
+  return failure(result.wasInterrupted());
+}
+
+void qdq::eraseDispatch(plan::DispatchOp dispatch, SymbolTable &symbols) {
+  SetVector<Operation *> placeholders;
+  for (Value destination : dispatch.getDestinations())
+    placeholders.insert(destination.getDefiningOp());
+  symbols.erase(symbols.lookup(dispatch.getKernel()));
+  dispatch.erase();
+  for (Operation *placeholder : placeholders)
+    if (placeholder && isOpTriviallyDead(placeholder))
+      placeholder->erase();
 }
 
 /// The work of the kernel's scheduled matmuls, without padding.
@@ -97,10 +117,10 @@ LogicalResult qdq::replaceKernels(
     size_t i = numbers[dispatch.getKernel()];
     rewriter.setInsertionPoint(dispatch);
     rewriter.replaceOpWithNewOp<plan::LaunchOp>(
-        dispatch, containerName.getValue(), dispatch.getKernel(),
-        emitted[i]->grid, emitted[i]->block, dispatch.getDestination(),
-        dispatch.getInputs(), countUsefulMultiplyAdds(kernels[i]),
-        emitted[i]->workspace);
+        dispatch, dispatch.getResultTypes(), containerName.getValue(),
+        dispatch.getKernel(), emitted[i]->grid, emitted[i]->block,
+        dispatch.getDestinations(), dispatch.getInputs(),
+        countUsefulMultiplyAdds(kernels[i]), emitted[i]->workspace);
   });
   for (plan::KernelOp kernel : kernels)
     kernel.erase();

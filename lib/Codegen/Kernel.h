@@ -12,8 +12,12 @@
 #include "QDQ/Dialect/Plan/Plan.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace qdq {
+
+/// Emits an error unless the evaluator can compute `kernel`.
+mlir::LogicalResult verifyIsEmittable(plan::KernelOp kernel);
 
 /// Picks a schedule for a kernel that has no matmul.
 using ScheduleChooser = llvm::function_ref<mlir::Attribute(const Group &)>;
@@ -24,6 +28,12 @@ mlir::Attribute getSchedule(plan::KernelOp kernel, const Group &group,
 /// Writes that schedule on each kernel.
 mlir::LogicalResult selectSchedules(mlir::ModuleOp module,
                                     ScheduleChooser choose);
+
+/// Emits an error if a kernel has several dispatches, so that it cannot be
+/// changed for the sake of one.
+mlir::LogicalResult verifyKernelsAreUnshared(mlir::ModuleOp module);
+/// Erases a dispatch that has no uses, and its unshared kernel.
+void eraseDispatch(plan::DispatchOp dispatch, mlir::SymbolTable &symbols);
 
 /// A back end's function for a kernel, and the sizes of its launch.
 struct EmittedKernel {
@@ -51,6 +61,12 @@ inline int64_t getDividingWidth(int64_t size, int64_t limit) {
 /// Follows the ops of a kernel from its root to its arguments.
 inline Group analyzeKernel(IndexSpace &space, plan::KernelOp kernel) {
   return Group(space, kernel.getRoot(), llvm::IsaPred<mlir::BlockArgument>);
+}
+
+/// Whether the elements of `tensor` are numbers of one or more whole bytes.
+inline bool fillsBytes(mlir::Value tensor) {
+  return mlir::getElementTypeOrSelf(tensor).isIntOrFloat() &&
+         plan::getStorageBits(tensor.getType()) >= 8;
 }
 
 /// The fewest elements that fill whole bytes.

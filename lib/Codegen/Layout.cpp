@@ -80,7 +80,7 @@ void LayoutChooser::serveMatmulOperands(const Group &group) {
   // A CPU's vectors lie along N, so it rearranges the right operand anyway.
   bool servesRhs =
       !matmul->value.getDefiningOp()->hasAttrOfType<plan::BlockedAttr>(
-          kScheduleAttrName);
+          plan::kScheduleAttrName);
   for (const Access &leaf : group.getLeaves())
     if (leaf.part == Access::Part::MatmulLhs ||
         (leaf.part == Access::Part::MatmulRhs && servesRhs))

@@ -8,13 +8,9 @@
 #define QDQ_CODEGEN_MATMUL_H
 
 #include "Codegen/TensorBuilder.h"
+#include "QDQ/Dialect/Plan/Plan.h"
 
 namespace qdq {
-
-/// The attribute by which a matmul asks for a schedule.
-constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
-/// Lets a float matmul of quantized weights quantize its left operand to int8.
-constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
 
 struct MatmulOperand {
   mlir::Value value;
@@ -59,7 +55,7 @@ bool isAllZeros(mlir::Value tensor);
 /// Whether `op` is a matmul that a back end has claimed for its matrix unit.
 /// The others run as plain reductions.
 inline bool isScheduledMatmul(mlir::Operation *op) {
-  return op && op->hasAttr(kScheduleAttrName);
+  return op && op->hasAttr(plan::kScheduleAttrName);
 }
 
 } // namespace qdq

@@ -45,8 +45,7 @@ Value MatmulLegalizer::flipSignBits(Value bytes) {
   if (isView(op))
     return builder.cloneView(op, flipSignBits(op->getOperand(0)));
 
-  constexpr StringLiteral kUndoesFlip = "plan.undoes_flip";
-  if (op->hasAttr(kUndoesFlip))
+  if (op->hasAttr(plan::kUndoesFlipAttrName))
     return op->getOperand(0);
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(bytes.getUses()));
   TensorBuilder after(op);
@@ -54,7 +53,8 @@ Value MatmulLegalizer::flipSignBits(Value bytes) {
   Value flipped = flipAll(after, bytes);
   after.setLoc(after.getUnknownLoc());
   Value restored = flipAll(after, flipped);
-  restored.getDefiningOp()->setAttr(kUndoesFlip, after.getUnitAttr());
+  restored.getDefiningOp()->setAttr(plan::kUndoesFlipAttrName,
+                                    after.getUnitAttr());
   for (OpOperand *use : uses)
     use->set(restored);
   return flipped;

@@ -132,7 +132,7 @@ Partitioner::Partitioner(Block &body) {
           !readers.contains(result))
         continue;
       bool isPinned = results.contains(result) || depth > kMaxFreeDepth ||
-                      op.hasAttr(kStoredAttrName);
+                      op.hasAttr(plan::kStoredAttrName);
       if (!isa<ShapedType>(result.getType()) || (isFree && !isPinned)) {
         freeDepths[result] = depth;
         continue;

@@ -12,9 +12,6 @@
 
 namespace qdq {
 
-/// The attribute by which a back end asks for an op's result to be in memory.
-constexpr llvm::StringLiteral kStoredAttrName = "plan.stored";
-
 /// The tensors of a function that kernels write, one kernel each. Every other
 /// op is inlined into the kernels that need it.
 struct Partition {

@@ -62,18 +62,21 @@ void PlanMemoryPass::runOnOperation() {
   DenseMap<Value, int64_t> offsets;
   for (auto dispatch : body.getOps<plan::DispatchOp>()) {
     ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
-    Type type = dispatch.getType();
-    Value place;
-    if (resultNumbers.contains(dispatch)) {
-      place = plan::OutputOp::create(builder, type, resultNumbers[dispatch]);
-    } else {
-      offsets[dispatch] = arena.allocate(plan::getStorageBytes(type));
-      place = plan::ScratchOp::create(builder, type, offsets[dispatch]);
+    for (auto [result, destination] : llvm::zip_equal(
+             dispatch.getResults(), dispatch.getDestinationsMutable())) {
+      Type type = result.getType();
+      Operation *placeholder = destination.get().getDefiningOp();
+      if (resultNumbers.contains(result)) {
+        destination.set(
+            plan::OutputOp::create(builder, type, resultNumbers[result]));
+      } else {
+        offsets[result] = arena.allocate(plan::getStorageBytes(type));
+        destination.set(
+            plan::ScratchOp::create(builder, type, offsets[result]));
+      }
+      if (placeholder && isOpTriviallyDead(placeholder))
+        placeholder->erase();
     }
-    Operation *placeholder = dispatch.getDestination().getDefiningOp();
-    dispatch.getDestinationMutable().set(place);
-    if (placeholder && isOpTriviallyDead(placeholder))
-      placeholder->erase();
 
     // Only now, since a kernel may read an input after it has begun to write.
     for (Value input : dispatch.getInputs())

@@ -85,9 +85,7 @@ Value Splitter::finish(OpResult result, Value partials) {
       builder.getAffineConstantExpr(result.getResultNumber()), rank + 1);
   Operation *combiner = getCombiner(op, result.getResultNumber());
   auto body = [&](ValueRange elements) {
-    Operation *clone = builder.clone(*combiner);
-    clone->setOperands({elements[1], elements[0]});
-    return clone->getResult(0);
+    return builder.combine(combiner, {elements[1], elements[0]});
   };
   return builder
       .generic(partials, op.getDpsInits()[result.getResultNumber()],
@@ -120,7 +118,7 @@ void Splitter::run() {
   if (parts < wanted / 2 && wanted >= kMinParts)
     std::tie(parts, partLength) = std::pair(wanted, length / wanted / 16 * 16);
   int64_t tail = length - parts * partLength;
-  // A kernel has one result, so several must share a tensor in any case.
+  // A kernel has one root, so several must share a tensor in any case.
   bool hasPartials =
       op.getNumResults() > 1 ? length > kMaxUniformLength : parts >= kMinParts;
   if (!hasPartials && op.getNumResults() == 1)
@@ -179,7 +177,7 @@ void Splitter::run() {
   }
   if (hasPartials) {
     auto partials = tensor::ConcatOp::create(builder, rank + 1, results);
-    partials->setAttr(kStoredAttrName, builder.getUnitAttr());
+    partials->setAttr(plan::kStoredAttrName, builder.getUnitAttr());
     for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
       value = finish(result, partials);
       if (tail > 0)

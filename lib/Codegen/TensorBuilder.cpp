@@ -240,3 +240,9 @@ Value TensorBuilder::addScalars(Value lhs, Value rhs) {
     return arith::AddFOp::create(*this, lhs, rhs);
   return arith::AddIOp::create(*this, lhs, rhs);
 }
+
+Value TensorBuilder::combine(Operation *combiner, ValueRange operands) {
+  Operation *cloned = clone(*combiner);
+  cloned->setOperands(operands);
+  return cloned->getResult(0);
+}

@@ -66,6 +66,9 @@ public:
   /// Adds integers or floats.
   mlir::Value addScalars(mlir::Value lhs, mlir::Value rhs);
 
+  /// Applies the `combiner` of some other reduction to two scalars.
+  mlir::Value combine(mlir::Operation *combiner, mlir::ValueRange operands);
+
   /// The map from `rank` loops to those in `dims`.
   mlir::AffineMap getProjection(unsigned rank, llvm::ArrayRef<unsigned> dims) {
     return mlir::AffineMap::getMultiDimMapWithTargets(rank, dims, getContext());

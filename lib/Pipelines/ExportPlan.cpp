@@ -30,7 +30,7 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
   DenseMap<Value, unsigned> bufferNumbers;
   auto getArgument = [&](Value value) -> Argument {
     if (auto launch = value.getDefiningOp<plan::LaunchOp>())
-      value = launch.getDestination();
+      value = launch.getDestinations()[cast<OpResult>(value).getResultNumber()];
     auto [entry, isNew] =
         bufferNumbers.try_emplace(value, bundle.buffers.size());
     if (!isNew)
@@ -62,9 +62,9 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
     launch.block[0] = op.getBlock();
     launch.ldsBytes = op.getWorkspace();
     launch.usefulMultiplyAdds = op.getMultiplyAdds();
-    for (Value operand : op.getInputs())
+    for (Value operand :
+         llvm::concat<Value>(op.getInputs(), op.getDestinations()))
       launch.arguments.push_back(getArgument(operand));
-    launch.arguments.push_back(getArgument(op.getDestination()));
   }
   return writeWeights(weights, weightsEnd, bundle);
 }

@@ -28,7 +28,10 @@ void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target) {
         graph.addPass(createFormMatmulsPass({/*accessBits=*/128}));
         graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
       },
-      createChainGPUKernelsPass({target.str()}));
+      [&](OpPassManager &plan) {
+        plan.addPass(createChainGPUKernelsPass({target.str()}));
+        plan.addPass(createFuseGPUPartialsPass({target.str()}));
+      });
   passes.addPass(createSelectGPUSchedulesPass({target.str()}));
 }
 

@@ -19,7 +19,7 @@ using namespace mlir;
 
 void qdq::buildPlanPipeline(OpPassManager &passes,
                             function_ref<void(OpPassManager &)> prepareMatmuls,
-                            std::unique_ptr<Pass> mergeKernels) {
+                            function_ref<void(OpPassManager &)> mergeKernels) {
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
   OpPassManager &graph = passes.nest<func::FuncOp>();
@@ -33,7 +33,7 @@ void qdq::buildPlanPipeline(OpPassManager &passes,
   graph.addPass(createHoistWeightsPass());
   passes.addPass(createGroupKernelsPass());
   if (mergeKernels)
-    passes.addPass(std::move(mergeKernels));
+    mergeKernels(passes);
   passes.addPass(createShareKernelsPass());
   passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
 }

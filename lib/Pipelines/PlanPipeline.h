@@ -13,11 +13,11 @@ namespace qdq {
 
 /// From qdq and linalg ops to a plan of kernels. `prepareMatmuls` adds the
 /// passes that form a function's matmuls and fit them to a target.
-/// `mergeKernels`, if any, sees the kernels before identical ones are shared.
+/// `mergeKernels` adds those that see kernels before identical ones are shared.
 void buildPlanPipeline(
     mlir::OpPassManager &passes,
     llvm::function_ref<void(mlir::OpPassManager &)> prepareMatmuls,
-    std::unique_ptr<mlir::Pass> mergeKernels = nullptr);
+    llvm::function_ref<void(mlir::OpPassManager &)> mergeKernels = {});
 
 /// Spells out, in emitted kernels, all that is done to fp8 and fp4 values.
 void addNarrowFloatPasses(mlir::OpPassManager &kernels);

@@ -82,7 +82,7 @@ void Report::recordPlan(ModuleOp module) {
   constexpr StringLiteral kLossy = ", in int8";
   llvm::StringSet<> lossy;
   module.walk([&](Operation *op) {
-    if (op->hasAttr(kQuantizesLhsAttrName))
+    if (op->hasAttr(plan::kQuantizesLhsAttrName))
       for (Node *node : findNodes(op->getLoc()))
         if (lossy.insert(node->name).second)
           node->precision += kLossy;

@@ -30,31 +30,36 @@ def expect_product(launches, *fragments):
 
 
 def attention(chip):
-    # The second size fits no strip and no vector, and the third leaves room for few rows.
-    for real, queries, length, depth in (
-        (np.float16, 64, 64, 32),
-        (np.float32, 37, 37, 24),
-        (np.float32, 22, 1024, 16),
+    for real, heads, queries, length, depth in (
+        (np.float16, 3, 64, 64, 32),
+        # These sizes fit no strip and no vector.
+        (np.float32, 3, 37, 37, 24),
+        # LDS has room for few such rows.
+        (np.float32, 3, 22, 1024, 16),
+        # And for none of these, which go through it in blocks. The last block may be short.
+        (np.float16, 1, 20, 6144, 16),
+        (np.float32, 1, 21, 3001, 12),
     ):
         g = Graph("attention")
-        q, k, v = (g.input(reals(real, 3, rows, depth)) for rows in (queries, length, length))
+        q, k, v = (g.input(reals(real, heads, rows, depth)) for rows in (queries, length, length))
         scores = g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))
         scores = g("Add", g("Mul", scores, real(0.2)), g.input(reals(real, length)))
         expect_kernels(g.run(g("MatMul", g("Softmax", scores), v), chip, "--verify"), "chain")
 
 
 def quantized_attention(chip):
-    g = Graph("quantized_attention")
-    q, k, v = (
-        g("DequantizeLinear", g.input(codes(np.int8, 2, *shape)), np.float32(0.01), np.int8(zero))
-        for shape, zero in (((48, 32), 0), ((32, 48), 0), ((48, 32), 3))
-    )
-    weights = g("Softmax", g.round_trip(g("MatMul", q, k), 0.1, np.int8(5)))
-    y = g("MatMul", g.round_trip(weights, 1 / 255, np.int8(-128)), v)
-    launches = g.run(g("QuantizeLinear", y, np.float32(0.01)), chip, "--verify")
-    # The sums of the values' columns, for the zero point, come first.
-    expect_kernels(launches, "reduction", "chain")
-    expect_product(launches, "i8", "iu8")
+    for queries, length, step in (48, 48, 1 / 255), (16, 4000, 1 / 16384):
+        g = Graph("quantized_attention")
+        q, k, v = (
+            g("DequantizeLinear", g.input(codes(np.int8, 2, *shape)), np.float32(0.01), zero)
+            for shape, zero in zip(((queries, 32), (32, length), (length, 32)), np.int8([0, 0, 3]))
+        )
+        weights = g("Softmax", g.round_trip(g("MatMul", q, k), 0.1, np.int8(5)))
+        y = g("MatMul", g.round_trip(weights, step, np.int8(-128)), v)
+        launches = g.run(g("QuantizeLinear", y, np.float32(0.01)), chip, "--verify")
+        # The sums of the values' columns, for the zero point, come first.
+        expect_kernels(launches, "reduction", "chain")
+        expect_product(launches, "i8", "iu8")
 
 
 def dynamic_quantization(chip):
@@ -64,6 +69,32 @@ def dynamic_quantization(chip):
     sums = g("Cast", g("MatMulInteger", q, codes(np.int8, 256, 80), zero), to=1)
     launches = g.run(g("Mul", sums, scale), chip, "--verify")
     assert launches is None or len(launches) <= 3
+
+
+def range_in_producer(chip):
+    """Each schedule finds the range of what it writes, and of nothing past a ragged edge."""
+
+    def attend(g):
+        q, k, v = (g.input(reals(np.float32, 2, 37, 40)) for _ in range(3))
+        return g("MatMul", g("Softmax", g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))), v)
+
+    def multiply(g):
+        sums = g("MatMulInteger", g.input(codes(np.int8, 45, 96)), codes(np.int8, 96, 100))
+        return g("Cast", sums, to=1)
+
+    for produce, kinds in (
+        (lambda g: g("Add", *(g.input(reals(np.float32, 31, 130)) for _ in "ab")), ["pointwise"]),
+        (lambda g: g("Softmax", g.input(reals(np.float32, 45, 100))), ["reduction"]),
+        (multiply, ["matmul"]),
+        (attend, ["chain"]),
+        # So many workgroups leave a launch that finishes their shares.
+        (lambda g: g("Softmax", g.input(reals(np.float32, 4500, 64))), ["reduction", "reduction_1"]),
+    ):
+        g = Graph("range")
+        y = produce(g)
+        quantized, scale, _ = g("DynamicQuantizeLinear", y, results=3)
+        launches = g.run([y, quantized, scale], chip, "--verify")
+        expect_kernels(launches, *kinds, "reduction", "reduction")
 
 
 def long_reductions(chip):
@@ -139,6 +170,7 @@ for chip in sys.argv[2:]:
     attention(chip)
     quantized_attention(chip)
     dynamic_quantization(chip)
+    range_in_producer(chip)
     long_reductions(chip)
     weights_in_blocks(chip)
     transposed_operands(chip)

@@ -19,7 +19,8 @@ constexpr int64_t kSmallPanelBytes = 16 << 10;
 
 std::optional<ScaledWeights> ScaledWeights::match(Value rhs) {
   auto op = rhs.getDefiningOp<linalg::GenericOp>();
-  auto size = op ? op->getAttrOfType<IntegerAttr>(kBlockSizeAttrName) : nullptr;
+  auto size =
+      op ? op->getAttrOfType<IntegerAttr>(plan::kBlockSizeAttrName) : nullptr;
   if (!size || op.getNumDpsInputs() != 3)
     return std::nullopt;
   return ScaledWeights{op.getOperand(0), op.getOperand(1), op.getOperand(2),
@@ -49,7 +50,7 @@ static Method chooseMethod(Blocking blocking, const Cpu &cpu,
                            const std::optional<ScaledWeights> &weights) {
   if (!weights)
     return Method::Dense;
-  if (matmul.op->hasAttr(kQuantizesLhsAttrName))
+  if (matmul.op->hasAttr(plan::kQuantizesLhsAttrName))
     return Method::Int8;
   blocking.method = Method::Skinny;
   bool fits = blocking.tileRows == matmul.m &&

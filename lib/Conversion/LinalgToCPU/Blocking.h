@@ -12,10 +12,6 @@
 
 namespace qdq {
 
-/// Marks the generic that computes `(code - zeroPoint) * scale` from unsigned
-/// codes, with parameters that are the same for this many steps of K.
-constexpr llvm::StringLiteral kBlockSizeAttrName = "plan.block_size";
-
 /// The operands of a generic that has a `plan.block_size`.
 struct ScaledWeights {
   static std::optional<ScaledWeights> match(mlir::Value rhs);

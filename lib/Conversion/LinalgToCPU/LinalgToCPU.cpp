@@ -50,6 +50,8 @@ struct ConvertLinalgToCPUPass
 } // namespace
 
 static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Cpu &cpu) {
+  if (plan::PartialsOp partials = kernel.getPartials())
+    return partials.emitOpError("cannot be part of a kernel for a CPU");
   CPUBuilder builder(kernel, cpu);
   Attribute schedule =
       getSchedule(kernel, builder.getGroup(), [&](const Group &group) {

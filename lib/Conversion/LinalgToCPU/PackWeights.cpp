@@ -267,7 +267,7 @@ Value qdq::packWeights(TensorBuilder &builder, const ScaledWeights &weights,
             arith::SubFOp::create(builder, toFloat(elements[0]), elements[1]),
             elements[2]);
       });
-  result.getDefiningOp()->setAttr(kBlockSizeAttrName,
+  result.getDefiningOp()->setAttr(plan::kBlockSizeAttrName,
                                   builder.getI64IntegerAttr(weights.blockSize));
   return result;
 }

@@ -50,7 +50,8 @@ static void storeOperand(OpOperand &use) {
   ArrayRef<int64_t> shape = getShape(use.get());
   use.set(builder.copy(use.get(), builder.getMultiDimIdentityMap(shape.size()),
                        shape));
-  use.get().getDefiningOp()->setAttr(kStoredAttrName, builder.getUnitAttr());
+  use.get().getDefiningOp()->setAttr(plan::kStoredAttrName,
+                                     builder.getUnitAttr());
 }
 
 /// Spares a depthwise convolution a test of the borders at each tap.
@@ -79,7 +80,7 @@ static void storeSource(const Matmul &matmul) {
   Origin origin = findOrigin(lhs, at, [&](Value value) {
     reader = std::exchange(last, value);
     return value.getDefiningOp() &&
-           value.getDefiningOp()->hasAttr(kStoredAttrName);
+           value.getDefiningOp()->hasAttr(plan::kStoredAttrName);
   });
   bool isPadded = origin.tensor.getDefiningOp<tensor::PadOp>() &&
                   getNumElements(lhs) > getNumElements(origin.tensor);
@@ -113,10 +114,10 @@ Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   if (isConstant && isFloat)
     weights = splitScaledWeights(before, rhs.value, constants);
   if (weights && mayQuantizeLhs(*weights))
-    matmul.op->setAttr(kQuantizesLhsAttrName, builder.getUnitAttr());
+    matmul.op->setAttr(plan::kQuantizesLhsAttrName, builder.getUnitAttr());
 
   auto wanted =
-      original.op->getAttrOfType<plan::BlockedAttr>(kScheduleAttrName);
+      original.op->getAttrOfType<plan::BlockedAttr>(plan::kScheduleAttrName);
   FailureOr<Blocking> blocking =
       wanted ? Blocking::get(original.op, wanted, cpu, matmul, weights)
              : Blocking::select(cpu, matmul, weights);
@@ -125,7 +126,7 @@ Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
     return matmul.getResult();
   }
 
-  matmul.op->setAttr(kScheduleAttrName,
+  matmul.op->setAttr(plan::kScheduleAttrName,
                      blocking->getAttr(builder.getContext()));
   if (weights)
     matmul.op->setOperand(

@@ -2,10 +2,13 @@ qdq_add_library(LinalgToGPU MLIR
   Chain.cpp
   Chained.cpp
   ChainKernels.cpp
+  CrossLane.cpp
   Fragments.cpp
+  FusePartials.cpp
   GPUBuilder.cpp
   LinalgToGPU.cpp
   PackWeights.cpp
+  Partials.cpp
   Pointwise.cpp
   Prefetch.cpp
   PrepareMatmuls.cpp

@@ -7,12 +7,12 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_CHAIN_H
 #define QDQ_CONVERSION_LINALGTOGPU_CHAIN_H
 
-#include "Codegen/Kernel.h"
+#include "Conversion/LinalgToGPU/Tiling.h"
 
 namespace qdq {
 
-/// The attribute on an op whose result is a stage of a chain.
-constexpr llvm::StringLiteral kStageAttrName = "plan.stage";
+/// The shortest strip that is worth a workgroup.
+constexpr int64_t kMinStripRows = 4;
 
 /// Follows the ops of a stage from its root to arguments and earlier stages.
 Group analyzeStage(IndexSpace &space, mlir::Value root);
@@ -27,14 +27,53 @@ struct Chain {
   int64_t getRowLength(mlir::Value stage) const {
     return getNumElements(stage) / (batch * rows);
   }
-  /// The elements from one row to the next in LDS.
-  int64_t getPitch(mlir::Value stage) const;
-  int64_t getLDSBytes(mlir::Value stage, int64_t stripRows) const;
-  /// For all stages but the last, which goes to global memory.
-  int64_t getLDSBytes(int64_t stripRows) const;
+  /// Whether `stage` has rows as long as the first one's, and so comes a block
+  /// at a time in a chain that streams.
+  bool isLong(mlir::Value stage) const {
+    return stage != stages.back() &&
+           getRowLength(stage) == getRowLength(stages.front());
+  }
 
   llvm::SmallVector<mlir::Value> stages;
   int64_t batch, rows;
+  /// Whether each column of the long stages needs no other column of them,
+  /// except through the reductions of whole rows.
+  bool canStream = false;
+};
+
+/// What a workgroup holds of a chain under a schedule.
+struct Strip {
+  Strip(const Chain &chain, plan::ChainedAttr schedule)
+      : chain(chain), rows(std::min(schedule.getRows(), chain.rows)),
+        columns(schedule.getColumns()), threads(schedule.getThreads()) {}
+
+  bool isStreamed(mlir::Value stage) const {
+    return columns != 0 && chain.isLong(stage);
+  }
+  /// Takes a row-major position in `stage` to one in its LDS.
+  Index locate(mlir::Value stage, const Index &position) const;
+  int64_t getLDSBytes(mlir::Value stage) const;
+  /// For all stages but the last, which goes to global memory.
+  int64_t getLDSBytes() const;
+
+  /// The part of a stage's `matmul` that the workgroup computes at a time.
+  Matmul getShare(mlir::Value stage, Matmul matmul) const;
+  /// Whether `tiling` has the strip's threads, and a tile that suits the share.
+  bool isSuitedBy(mlir::Value stage, const Matmul &matmul,
+                  const Tiling &tiling) const;
+
+  const Chain &chain;
+  int64_t rows;
+  /// Of a block, or 0 for whole rows.
+  int64_t columns;
+  int64_t threads;
+
+private:
+  int64_t getHeldLength(mlir::Value stage) const {
+    return isStreamed(stage) ? columns : chain.getRowLength(stage);
+  }
+  /// The elements from one row to the next in LDS.
+  int64_t getPitch(mlir::Value stage) const;
 };
 
 } // namespace qdq

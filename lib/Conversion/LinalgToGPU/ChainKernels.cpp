@@ -44,7 +44,8 @@ private:
   OwningOpRef<plan::KernelOp> merge(ArrayRef<DispatchOp> stages,
                                     SetVector<Value> &inputs);
   LogicalResult schedule(plan::KernelOp kernel, const Chain &chain,
-                         int64_t rows);
+                         int64_t rows, int64_t columns);
+  LogicalResult schedule(plan::KernelOp kernel, const Chain &chain);
 
   SymbolTable &symbols;
   const Chip &chip;
@@ -98,7 +99,7 @@ OwningOpRef<plan::KernelOp> Chainer::merge(ArrayRef<DispatchOp> stages,
       builder, builder.getFusedLoc(locations),
       ("chain_" + last.getKernel().rsplit('_').second).str(),
       builder.getFunctionType(ValueRange(inputs.getArrayRef()).getTypes(),
-                              last.getType()));
+                              last.getResultTypes()));
 
   builder.setInsertionPointToStart(&kernel.front());
   IRMapping mapping;
@@ -111,36 +112,88 @@ OwningOpRef<plan::KernelOp> Chainer::merge(ArrayRef<DispatchOp> stages,
     for (Operation &op : own.front().without_terminator())
       builder.clone(op, mapping);
     Value root = mapping.lookup(own.getRoot());
-    mapping.map(stage.getResult(), root);
+    mapping.map(stage.getResult(0), root);
     if (stage == last)
-      plan::ReturnOp::create(builder, kernel.getLoc(), root);
+      plan::ReturnOp::create(builder, kernel.getLoc(), root,
+                             /*partials=*/Value());
     else
-      root.getDefiningOp()->setAttr(kStageAttrName, builder.getUnitAttr());
+      root.getDefiningOp()->setAttr(plan::kStageAttrName,
+                                    builder.getUnitAttr());
   }
   return kernel;
 }
 
-/// Fails if strips of `rows` do not fit LDS.
+/// Fails if such strips do not fit a compute unit.
 LogicalResult Chainer::schedule(plan::KernelOp kernel, const Chain &chain,
-                                int64_t rows) {
+                                int64_t rows, int64_t columns) {
   // The stages that reduce rows need a little for themselves.
   constexpr int64_t kReservedBytes = 512;
-  int64_t threads = 4 * chip.getWaveSize();
-  int64_t spare = chip.ldsBytes - kReservedBytes -
-                  chain.getLDSBytes(std::min(rows, chain.rows));
-  for (Operation &op : kernel.front()) {
-    if (!isScheduledMatmul(&op))
-      continue;
-    std::optional<Tiling> tiling =
-        Tiling::selectInChain(chip, *Matmul::match(&op), rows, threads, spare);
+  // In a chain that streams, both matmuls hold their registers at once. Each
+  // gets this many for its addresses and for spare, and half of the rest.
+  constexpr int64_t kCommonRegisters = 96;
+  auto attr = plan::ChainedAttr::get(
+      kernel.getContext(), rows,
+      columns ? kDefaultThreads : 4 * chip.getWaveSize(), columns);
+  Strip strip(chain, attr);
+  Chip spare = chip;
+  spare.computeUnits = 1;
+  spare.ldsBytes -= kReservedBytes + strip.getLDSBytes();
+  if (columns != 0)
+    spare.registersPerWave =
+        (std::min<int64_t>(chip.registersPerWave, 320) + kCommonRegisters) / 2;
+
+  for (Value stage : {chain.stages.back(), chain.stages.front()}) {
+    IndexSpace space;
+    Matmul matmul = *Matmul::match(
+        analyzeStage(space, stage).getMatmul()->value.getDefiningOp());
+    Matmul share = strip.getShare(stage, matmul);
+    std::optional<Tiling> tiling = Tiling::selectInChain(
+        spare, share, strip.threads, [&](const Tiling &tiling) {
+          // With one trip along K, the queries stay in registers.
+          return strip.isSuitedBy(stage, matmul, tiling) &&
+                 (columns == 0 || tiling.tile[Tiling::K] >= share.k);
+        });
     if (!tiling)
       return failure();
-    spare -= tiling->getLDSBytes(/*trips=*/2);
-    op.setAttr(kScheduleAttrName, tiling->getAttr(op.getContext()));
+    spare.ldsBytes -= tiling->getLDSBytes(
+        llvm::divideCeilSigned(share.k, tiling->tile[Tiling::K]));
+    matmul.op->setAttr(plan::kScheduleAttrName,
+                       tiling->getAttr(kernel.getContext()));
   }
-  kernel.setScheduleAttr(
-      plan::ChainedAttr::get(kernel.getContext(), rows, threads));
+  kernel.setScheduleAttr(attr);
   return success();
+}
+
+/// Fails if no strips both fit and keep the chip busy.
+LogicalResult Chainer::schedule(plan::KernelOp kernel, const Chain &chain) {
+  // Each strip reads all of both matmuls' right operands. With few strips that
+  // must take no longer than the launches which it saves.
+  constexpr int64_t kMaxLoneBytes = 512 << 10;
+  int64_t bytes = 0;
+  for (Operation &op : kernel.front())
+    if (isScheduledMatmul(&op))
+      bytes += plan::getStorageBytes(op.getOperand(1).getType()) / chain.batch;
+  auto isParallel = [&](int64_t rows) {
+    int64_t strips = chain.batch * llvm::divideCeilSigned(chain.rows, rows);
+    return strips >= chip.computeUnits ||
+           (rows <= kFragmentSize &&
+            bytes * chip.computeUnits <=
+                kMaxLoneBytes * std::max(4 * strips, chip.computeUnits));
+  };
+
+  // Taller strips read the other operands less often. Those shorter than a
+  // fragment waste the matrix unit, and streaming computes the scores thrice.
+  constexpr std::pair<int64_t, int64_t> kRowsAndColumns[] = {
+      {64, 0},   {32, 0},  {16, 0}, {64, 128}, {64, 64},
+      {32, 128}, {32, 64}, {8, 0},  {16, 128}, {16, 64},
+      {4, 0},    {8, 128}, {8, 64}, {4, 128},  {4, 64}};
+  int64_t length = chain.getRowLength(chain.stages.front());
+  for (auto [rows, columns] : kRowsAndColumns)
+    if (isParallel(rows) &&
+        (columns == 0 || (chain.canStream && columns < length)) &&
+        succeeded(schedule(kernel, chain, rows, columns)))
+      return success();
+  return failure();
 }
 
 void Chainer::tryToChain(DispatchOp first) {
@@ -148,10 +201,11 @@ void Chainer::tryToChain(DispatchOp first) {
   // could not keep up with reading them.
   auto isFixed = [&](DispatchOp stage) {
     plan::KernelOp kernel = getKernel(stage);
-    return kernel.getScheduleAttr() ||
-           llvm::any_of(
-               kernel.front(),
-               [](Operation &op) { return op.hasAttr(kGivenAttrName); }) ||
+    return kernel.getScheduleAttr() || kernel.getPartials() ||
+           llvm::any_of(kernel.front(),
+                        [](Operation &op) {
+                          return op.hasAttr(plan::kGivenAttrName);
+                        }) ||
            llvm::any_of(stage.getInputs(), [](Value input) {
              auto weight = input.getDefiningOp<plan::WeightOp>();
              return weight && weight.getPacked();
@@ -165,62 +219,22 @@ void Chainer::tryToChain(DispatchOp first) {
   SetVector<Value> inputs;
   OwningOpRef<plan::KernelOp> kernel = merge(stages, inputs);
   std::optional<Chain> chain = Chain::analyze(*kernel);
-  if (!chain)
+  if (!chain || failed(schedule(*kernel, *chain)))
     return;
 
-  // Each strip reads all of both matmuls' right operands. With few strips that
-  // must take no longer than the launches which it saves.
-  constexpr int64_t kMaxLoneBytes = 512 << 10;
-  int64_t bytes = 0;
-  for (Operation &op : kernel->front())
-    if (isScheduledMatmul(&op))
-      bytes += plan::getStorageBytes(op.getOperand(1).getType()) / chain->batch;
-
-  // Taller strips read the other operands less often. Those shorter than a
-  // fragment waste the matrix unit, which the softmax leaves time for.
-  constexpr int64_t kStripRows[] = {64, 32, 16, 8, 4};
-  auto fits = [&](int64_t rows) {
-    int64_t strips = chain->batch * llvm::divideCeilSigned(chain->rows, rows);
-    bool isParallel =
-        strips >= chip.computeUnits ||
-        (rows <= kFragmentSize &&
-         bytes * chip.computeUnits <=
-             kMaxLoneBytes * std::max(4 * strips, chip.computeUnits));
-    return isParallel && succeeded(schedule(*kernel, *chain, rows));
-  };
-  if (llvm::none_of(kStripRows, fits))
-    return;
-
-  DispatchOp last = stages.back();
+  DispatchOp last = stages.pop_back_val();
+  plan::KernelOp replaced = getKernel(last);
   last->setLoc(kernel->getLoc());
-  StringAttr name =
-      symbols.insert(kernel.release(), getKernel(last)->getIterator());
-  SmallVector<plan::KernelOp> merged = llvm::map_to_vector(
-      stages, [&](DispatchOp stage) { return getKernel(stage); });
-  last.setKernel(name);
+  last.setKernel(symbols.insert(kernel.release(), replaced->getIterator()));
   last.getInputsMutable().assign(inputs.getArrayRef());
-  for (DispatchOp stage : llvm::reverse(ArrayRef(stages).drop_back())) {
-    Operation *destination = stage.getDestination().getDefiningOp();
-    stage.erase();
-    if (destination && isOpTriviallyDead(destination))
-      destination->erase();
-  }
-  for (plan::KernelOp unused : merged)
-    symbols.erase(unused);
+  symbols.erase(replaced);
+  for (DispatchOp stage : llvm::reverse(stages))
+    eraseDispatch(stage, symbols);
 }
 
 void ChainGPUKernelsPass::runOnOperation() {
   const Chip *target = lookUpChip(getOperation(), chip);
-  if (!target)
-    return signalPassFailure();
-  DenseSet<Attribute> seen;
-  WalkResult result =
-      getOperation().walk([&](DispatchOp dispatch) -> WalkResult {
-        if (seen.insert(dispatch.getKernelAttr()).second)
-          return WalkResult::advance();
-        return dispatch.emitOpError("expected a kernel that is not yet shared");
-      });
-  if (result.wasInterrupted())
+  if (!target || failed(verifyKernelsAreUnshared(getOperation())))
     return signalPassFailure();
 
   SymbolTable symbols(getOperation());

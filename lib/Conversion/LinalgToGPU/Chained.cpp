@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/LinalgToGPU/Chain.h"
+#include "Conversion/LinalgToGPU/Rows.h"
 #include "Conversion/LinalgToGPU/Schedules.h"
 
 using namespace mlir;
@@ -12,109 +13,183 @@ using namespace qdq;
 using Axis = Tiling::Axis;
 
 namespace {
+/// A stage has a matmul and its tiling, or else rows.
+struct ChainStage : Stage {
+  Value getRoot() const { return group.getRoot(); }
+
+  std::optional<Matmul> matmul;
+  std::optional<Tiling> tiling;
+  std::optional<RowsEmitter> rows;
+};
+
+/// Emits each stage once and whole, but for those that are streamed. These are
+/// emitted a block at a time, in each loop that goes along their rows.
 class ChainEmitter {
 public:
-  ChainEmitter(plan::KernelOp kernel, plan::ChainedAttr schedule,
-               const Chain &chain, GPUBuilder &builder);
-  LogicalResult emitStage(Value root);
+  ChainEmitter(plan::KernelOp kernel, const Strip &strip, GPUBuilder &builder);
+  LogicalResult addStage(Value root);
+  void emit();
 
 private:
-  LogicalResult emitMatmul(Value root);
-  void emitRows();
+  void emitRows(ChainStage &stage);
+  void emitMatmul(ChainStage &stage);
+  void emitBlock(const ChainStage &reader, const Index &block, bool isInLoop);
+  void writeRows(ChainStage &stage, std::optional<RowsEmitter::Span> span);
+  void emitTileAt(const ChainStage &stage, const Index &column,
+                  bool isInMainLoop);
+  /// Lets the later stages read what `stage` has written.
+  void publish(const ChainStage &stage);
 
   plan::KernelOp kernel;
-  const Chain &chain;
+  const Strip &strip;
   GPUBuilder &builder;
-  int64_t threads;
-  /// The rows of a strip.
-  int64_t rows;
-  GPUBuilder::Thread thread;
+  std::deque<ChainStage> stages;
   Index batch, firstRow, firstOwnRow;
+  /// The threads that share a row, and which of the strip's rows that is.
+  plan::RowsAttr rowsSchedule;
+  Index ownRow;
 };
 } // namespace
 
-ChainEmitter::ChainEmitter(plan::KernelOp kernel, plan::ChainedAttr schedule,
-                           const Chain &chain, GPUBuilder &builder)
-    : kernel(kernel), chain(chain), builder(builder),
-      threads(schedule.getThreads()),
-      rows(std::min(schedule.getRows(), chain.rows)) {
-  int64_t strips = llvm::divideCeilSigned(chain.rows, rows);
-  thread = builder.launch(chain.batch * strips, threads);
+ChainEmitter::ChainEmitter(plan::KernelOp kernel, const Strip &strip,
+                           GPUBuilder &builder)
+    : kernel(kernel), strip(strip), builder(builder) {
+  const GPUBuilder::Thread &thread = builder.getThread();
+  int64_t strips = llvm::divideCeilSigned(strip.chain.rows, strip.rows);
   batch = thread.workgroup / strips;
   // The last strip overlaps the one before, so that all its rows exist.
-  firstOwnRow = thread.workgroup % strips * rows;
-  firstRow = builder.clamp(firstOwnRow, chain.rows - rows + 1);
+  firstOwnRow = thread.workgroup % strips * strip.rows;
+  firstRow = builder.clamp(firstOwnRow, strip.chain.rows - strip.rows + 1);
+
+  auto slots = int64_t(llvm::PowerOf2Ceil(strip.rows));
+  rowsSchedule = plan::RowsAttr::get(builder.getContext(), /*width=*/4,
+                                     strip.threads / slots, slots,
+                                     /*repeats=*/1);
+  ownRow = thread.id / rowsSchedule.getThreads();
 }
 
-LogicalResult ChainEmitter::emitMatmul(Value root) {
-  FailureOr<Matmul> matmul = getFusedMatmul(kernel, builder.getGroup());
-  if (failed(matmul))
+LogicalResult ChainEmitter::addStage(Value root) {
+  ChainStage &stage =
+      stages.emplace_back(ChainStage{{analyzeStage(builder.getSpace(), root)}});
+  if (root != kernel.getRoot())
+    stage.memory = {builder.allocateLDS(strip.getLDSBytes(root)),
+                    [this, root](const Index &position) {
+                      return strip.locate(root, position);
+                    }};
+  if (!stage.group.getMatmul())
+    return success();
+
+  stage.matmul = getFusedMatmul(kernel, stage.group);
+  if (!stage.matmul)
     return failure();
-  auto schedule = matmul->op->getAttrOfType<plan::TiledAttr>(kScheduleAttrName);
+  auto schedule =
+      stage.matmul->op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
   if (!schedule)
     return kernel.emitOpError("expected a tiled schedule for each matmul");
-  FailureOr<Tiling> tiling = Tiling::get(kernel, schedule, builder.getChip(),
-                                         *matmul, /*isChained=*/true);
-  if (failed(tiling))
+  stage.tiling = Tiling::get(kernel, schedule, builder.getChip(),
+                             strip.getShare(root, *stage.matmul),
+                             /*isChained=*/true);
+  if (!stage.tiling)
     return failure();
-  if (tiling->getThreads() != threads ||
-      tiling->tile[Axis::M] != int64_t(llvm::alignTo(rows, kFragmentSize)))
-    return kernel.emitOpError("expected each matmul's tile to have ")
-           << threads << " threads and to cover " << rows << " rows, but got "
-           << schedule;
+  if (!strip.isSuitedBy(root, *stage.matmul, *stage.tiling))
+    return kernel.emitOpError(
+               "expected each matmul's tile to have the threads, "
+               "the rows and any columns of ")
+           << kernel.getScheduleAttr() << ", but got " << schedule;
+  return success();
+}
 
-  int64_t width = tiling->tile[Axis::N];
-  int64_t tiles = llvm::divideCeilSigned(matmul->n, width);
-  bool isMainLoop = tiles > 1 && matmul->k <= tiling->tile[Axis::K];
+void ChainEmitter::publish(const ChainStage &stage) {
+  builder.getEvaluator().bindBuffer(stage.getRoot(), stage.memory);
+  builder.synchronize();
+}
+
+void ChainEmitter::writeRows(ChainStage &stage,
+                             std::optional<RowsEmitter::Span> span) {
+  builder.emitIf(*builder.isWithin(ownRow, strip.rows),
+                 [&] { stage.rows->write(span); });
+}
+
+void ChainEmitter::emitTileAt(const ChainStage &stage, const Index &column,
+                              bool isInMainLoop) {
+  auto prepare = [&](const Index &trip, bool isInLoop) {
+    emitBlock(stage, trip, isInLoop);
+  };
+  TilePosition position{batch, {firstRow, column}};
+  position.rows = strip.rows;
+  position.isInMainLoop =
+      isInMainLoop && stage.matmul->k <= stage.tiling->tile[Axis::K];
+  if (stage.getRoot() == kernel.getRoot()) {
+    position.firstOwnRow = firstOwnRow;
+    if (strip.columns != 0)
+      position.prepareTrip = prepare;
+  }
+  builder.emitWithOwnLDS(
+      [&] { emitTile(builder, *stage.matmul, *stage.tiling, position); });
+}
+
+/// Puts a block of each streamed stage before `reader` into LDS.
+void ChainEmitter::emitBlock(const ChainStage &reader, const Index &block,
+                             bool isInLoop) {
+  // Some threads may still be reading the block before.
+  builder.synchronize();
+  for (ChainStage &stage : stages) {
+    if (&stage == &reader)
+      break;
+    if (!strip.isStreamed(stage.getRoot()))
+      continue;
+    builder.setStage(stage);
+    builder.getEvaluator().unbindBuffer(stage.getRoot());
+    if (stage.matmul)
+      emitTileAt(stage, block * strip.columns, isInLoop);
+    else
+      writeRows(stage, RowsEmitter::Span{block * strip.columns, strip.columns});
+    publish(stage);
+  }
+  builder.setStage(reader);
+}
+
+void ChainEmitter::emitRows(ChainStage &stage) {
+  stage.rows.emplace(builder, rowsSchedule,
+                     batch * strip.chain.rows + firstRow +
+                         builder.clamp(ownRow, strip.rows));
+  auto prepare = [&](const Index &block) {
+    emitBlock(stage, block, /*isInLoop=*/true);
+  };
+  if (strip.columns == 0)
+    stage.rows->reduce();
+  else
+    stage.rows->reduce(RowsEmitter::Blocks{strip.columns, prepare});
+  if (!strip.isStreamed(stage.getRoot()))
+    writeRows(stage, std::nullopt);
+}
+
+void ChainEmitter::emitMatmul(ChainStage &stage) {
+  int64_t width = stage.tiling->tile[Axis::N];
+  int64_t tiles = llvm::divideCeilSigned(stage.matmul->n, width);
   builder.emitLoop(tiles, {}, [&](const Index &tile, ValueRange) {
-    emitTile(builder, *matmul, *tiling,
-             {thread,
-              batch,
-              {firstRow, tile * width},
-              root == kernel.getRoot() ? firstOwnRow : 0,
-              rows,
-              isMainLoop});
-    // The next tile will use the same LDS.
-    if (tiles > 1 && tiling->getLDSBytes(/*trips=*/1) > 0)
-      builder.synchronize();
+    emitTileAt(stage, tile * width, /*isInMainLoop=*/tiles > 1);
     return SmallVector<Value>();
   });
-  return success();
 }
 
-void ChainEmitter::emitRows() {
-  int64_t slots = std::min<int64_t>(llvm::PowerOf2Ceil(rows), threads);
-  auto schedule = plan::RowsAttr::get(builder.getContext(), /*width=*/4,
-                                      threads / slots, slots, /*repeats=*/1);
-  Index row = thread.id / schedule.getThreads();
-  emitRow(builder, schedule, thread,
-          batch * chain.rows + firstRow + builder.clamp(row, rows),
-          *builder.isWithin(row, rows));
+void ChainEmitter::emit() {
+  for (ChainStage &stage : stages) {
+    bool isStreamed = strip.isStreamed(stage.getRoot());
+    builder.setStage(stage);
+    RowsEmitter::emitUniformReductions(builder);
+    if (!stage.matmul)
+      emitRows(stage);
+    else if (!isStreamed)
+      emitMatmul(stage);
+    if (!isStreamed && stage.memory.buffer)
+      publish(stage);
+  }
 }
 
-LogicalResult ChainEmitter::emitStage(Value root) {
-  bool isLast = root == kernel.getRoot();
-  Evaluator::Memory memory;
-  if (!isLast) {
-    int64_t length = chain.getRowLength(root), pitch = chain.getPitch(root);
-    memory = {builder.allocateLDS(chain.getLDSBytes(root, rows)),
-              [=, all = chain.rows, rows = rows](const Index &position) {
-                return position / length % all % rows * pitch +
-                       position % length;
-              }};
-  }
-  builder.beginStage(root, memory);
-  emitUniformReductions(builder, thread);
-  if (!builder.getGroup().getMatmul())
-    emitRows();
-  else if (failed(emitMatmul(root)))
-    return failure();
-
-  if (!isLast) {
-    builder.getEvaluator().bindBuffer(root, memory);
-    builder.synchronize();
-  }
-  return success();
+int64_t qdq::countWorkgroups(const Group &group, plan::ChainedAttr schedule) {
+  ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
+  return shape[0] * llvm::divideCeilSigned(shape[1], schedule.getRows());
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::ChainedAttr schedule,
@@ -123,13 +198,23 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::ChainedAttr schedule,
   if (!chain)
     return kernel.emitOpError("expected stages that lead to a matmul, each of "
                               "which needs only its own rows of the others");
-  int64_t bytes = chain->getLDSBytes(std::min(schedule.getRows(), chain->rows));
-  if (bytes > builder.getChip().ldsBytes)
+  Strip strip(*chain, schedule);
+  if (strip.columns != 0 &&
+      (!chain->canStream ||
+       strip.columns >= chain->getRowLength(chain->stages.front())))
+    return kernel.emitOpError("expected rows that can be computed in several "
+                              "blocks of ")
+           << strip.columns << " columns";
+  if (strip.getLDSBytes() > builder.getChip().ldsBytes)
     return kernel.emitOpError("expected a strip that fits ")
            << builder.getChip().ldsBytes << " bytes of LDS, but it needs "
-           << bytes;
-  ChainEmitter emitter(kernel, schedule, *chain, builder);
-  return success(llvm::all_of(chain->stages, [&](Value root) {
-    return succeeded(emitter.emitStage(root));
-  }));
+           << strip.getLDSBytes();
+
+  builder.launch(countWorkgroups(builder.getGroup(), schedule), strip.threads);
+  ChainEmitter emitter(kernel, strip, builder);
+  for (Value root : chain->stages)
+    if (failed(emitter.addStage(root)))
+      return failure();
+  emitter.emit();
+  return success();
 }

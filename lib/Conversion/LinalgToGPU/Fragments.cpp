@@ -22,10 +22,12 @@ FragmentReader::FragmentReader(GPUBuilder &builder, const Matmul &matmul,
       // Weights are packed before anyone knows how the result will lie.
       isInterleaved(axis == Axis::N || axis == runAxis),
       unitWidth(kVectorBits / tiling.getOperandBits()),
-      unitsPerLane(tiling.depth / unitWidth) {
+      unitsPerLane(tiling.depth / unitWidth),
+      // A chain has a barrier of its own between trips.
+      buffers(matmul.k > tiling.tile[Axis::K] && !position.prepareTrip ? 2
+                                                                       : 1) {
   if (tiling.isStaged(axis))
-    lds = builder.allocateLDS(tiling.getTileBytes(axis) *
-                              (matmul.k > tiling.tile[Axis::K] ? 2 : 1));
+    lds = builder.allocateLDS(tiling.getTileBytes(axis) * buffers);
 }
 
 Index FragmentReader::locate(const Index &row) const {
@@ -73,7 +75,7 @@ Index FragmentReader::getLDSPosition(const Index &trip, const Index &row,
   Index phase = row / (unitsPerLine / period) % period;
   Index swizzled = number / period * period +
                    builder.exclusiveOr(number % period, phase, period);
-  return ((trip % 2 * tiling.tile[axis] + row) * unitsPerRow + swizzled) *
+  return ((trip % buffers * tiling.tile[axis] + row) * unitsPerRow + swizzled) *
              unitWidth +
          builder.getSpace().getLane(unitWidth);
 }
@@ -90,7 +92,7 @@ void FragmentReader::stageAlongK(const Index &trip) {
   int64_t accesses = llvm::product_of(shape);
   int64_t perRow = accesses / shape[0];
   for (int64_t first = 0; first < accesses; first += tiling.getThreads()) {
-    Index number = position.thread.id + first;
+    Index number = builder.getThread().id + first;
     Index row = builder.clamp(number / perRow, shape[0]);
     Indices at = delinearize(number % perRow, ArrayRef(shape).drop_front());
     // Rows past the end repeat the last one, and their results are dropped.
@@ -120,7 +122,7 @@ void FragmentReader::stageAcrossRows(const Index &trip) {
   int64_t blocks = tiling.tile[axis] / width;
   for (int64_t first = 0; first < blocks * unitsPerRow;
        first += tiling.getThreads()) {
-    Index number = position.thread.id + first;
+    Index number = builder.getThread().id + first;
     Index block = number % blocks;
     Indices at = delinearize(builder.clamp(number / blocks, unitsPerRow),
                              {tiling.tile[Axis::K] / tiling.getStepDepth(),
@@ -160,7 +162,7 @@ Value FragmentReader::readUnit(const Index &trip, const Index &row,
                                const Index &step, int64_t unit) {
   IndexSpace &space = builder.getSpace();
   Index group =
-      position.thread.lane / kFragmentSize % tiling.getUnit().operandGroups;
+      builder.getThread().lane / kFragmentSize % tiling.getUnit().operandGroups;
   if (lds)
     return builder.load(lds, operand.getElementType(),
                         getLDSPosition(trip, row, step, group, unit));
@@ -178,7 +180,7 @@ Value FragmentReader::readUnit(const Index &trip, const Index &row,
 Fragment FragmentReader::read(const Index &trip, const Index &step,
                               int64_t slice, const Index &fragment) {
   const MatrixUnit &unit = tiling.getUnit();
-  const Index &lane = position.thread.lane;
+  const Index &lane = builder.getThread().lane;
   Indices rows = {fragment * kFragmentSize + lane % kFragmentSize};
   if (unit.kind == MatrixUnit::Kind::FMA && axis == Axis::N) {
     rows.clear();

@@ -63,6 +63,8 @@ private:
   bool isInterleaved;
   /// A lane's `depth` elements come in units that fill one access each.
   int64_t unitWidth, unitsPerLane;
+  /// The tiles that `lds` holds, for successive trips.
+  int64_t buffers;
   mlir::Value lds;
 };
 

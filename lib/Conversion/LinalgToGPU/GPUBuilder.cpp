@@ -29,6 +29,18 @@ const Chip *qdq::lookUpChip(Operation *op, StringRef targetId) {
   return nullptr;
 }
 
+bool qdq::isGlobal(Value buffer) {
+  Attribute space = cast<MemRefType>(buffer.getType()).getMemorySpace();
+  return cast<gpu::AddressSpaceAttr>(space).getValue() ==
+         gpu::AddressSpace::Global;
+}
+
+static MemRefType getBytesType(MLIRContext *context, int64_t size,
+                               gpu::AddressSpace space) {
+  return MemRefType::get({size}, IntegerType::get(context, 8), AffineMap(),
+                         gpu::AddressSpaceAttr::get(context, space));
+}
+
 static IntegerType chooseIndexType(plan::KernelOp kernel) {
   // Half the range is left for the positions that overhang a tensor's end.
   auto isHuge = [](Value value) {
@@ -45,14 +57,13 @@ static IntegerType chooseIndexType(plan::KernelOp kernel) {
 GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip)
     : KernelBuilder(UnknownLoc::get(kernel.getContext()),
                     chooseIndexType(kernel)),
-      chip(chip), evaluator(*this) {
-  group.emplace(analyzeStage(getSpace(), kernel.getRoot()));
-  auto global = getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Global);
+      chip(chip), evaluator(*this),
+      rootStage{analyzeStage(getSpace(), kernel.getRoot())} {
   SmallVector<Type> buffers;
   for (Type type : llvm::concat<const Type>(kernel.getArgumentTypes(),
                                             kernel.getResultTypes()))
-    buffers.push_back(MemRefType::get({plan::getStorageBytes(type)},
-                                      getI8Type(), AffineMap(), global));
+    buffers.push_back(getBytesType(getContext(), plan::getStorageBytes(type),
+                                   gpu::AddressSpace::Global));
   function = gpu::GPUFuncOp::create(*this, kernel.getLoc(), kernel.getName(),
                                     getFunctionType(buffers, {}));
   function.get()->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
@@ -68,25 +79,30 @@ GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip)
   for (unsigned number : llvm::seq(function->getNumArguments()))
     function->setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(),
                          getUnitAttr());
-  destination.buffer = result = function->getArgument(kernel.getNumArguments());
+  llvm::append_range(
+      results, function->getArguments().drop_front(kernel.getNumArguments()));
 
   setInsertionPointToStart(&function->front());
   setInsertionPoint(gpu::ReturnOp::create(*this));
 }
 
-void GPUBuilder::beginStage(Value root, const Evaluator::Memory &memory) {
-  group.emplace(analyzeStage(getSpace(), root));
-  destination = memory.buffer ? memory : Evaluator::Memory{result};
+void GPUBuilder::storeResult(Value value, const Index &position) {
+  if (const Evaluator::Memory &memory = stage->memory; memory.buffer)
+    return store(memory.buffer, value, memory.locate(position));
+  store(results.front(), value, position);
+  if (rootObserver)
+    rootObserver(
+        splat(value, position.getLane() ? position.getLane()->extent : 1));
 }
 
-GPUBuilder::Thread GPUBuilder::launch(int64_t workgroups, int64_t threads) {
+const GPUBuilder::Thread &GPUBuilder::launch(int64_t workgroups,
+                                             int64_t threads) {
   auto getSizes = [&](int64_t x) {
     return getDenseI32ArrayAttr({int32_t(x), 1, 1});
   };
   function->setKnownGridSizeAttr(getSizes(workgroups));
   function->setKnownBlockSizeAttr(getSizes(threads));
 
-  Thread thread;
   thread.workgroup =
       addVariable(gpu::BlockIdOp::create(*this, gpu::Dimension::x), workgroups,
                   /*isUniform=*/true);
@@ -103,19 +119,49 @@ GPUBuilder::Thread GPUBuilder::launch(int64_t workgroups, int64_t threads) {
   return thread;
 }
 
+Value GPUBuilder::allocateVariable(int64_t bytes) {
+  return function->addPrivateAttribution(
+      getBytesType(getContext(), bytes, gpu::AddressSpace::Private), getLoc());
+}
+
 Value GPUBuilder::allocateLDS(int64_t bytes) {
-  auto workgroup = getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
-  Value memory = function->addWorkgroupAttribution(
-      MemRefType::get({bytes}, getI8Type(), AffineMap(), workgroup), getLoc());
+  auto getWaste = [&](Value memory) {
+    return uint64_t(cast<MemRefType>(memory.getType()).getNumElements() -
+                    bytes);
+  };
+  Value *best = llvm::min_element(freeLDS, [&](Value lhs, Value rhs) {
+    return getWaste(lhs) < getWaste(rhs);
+  });
+  if (best != freeLDS.end() && int64_t(getWaste(*best)) >= 0) {
+    takenLDS.push_back(*best);
+    freeLDS.erase(best);
+    return takenLDS.back();
+  }
+
+  takenLDS.push_back(function->addWorkgroupAttribution(
+      getBytesType(getContext(), bytes, gpu::AddressSpace::Workgroup),
+      getLoc()));
   function->setWorkgroupAttributionAttr(
       function->getNumWorkgroupAttributions() - 1,
       LLVM::LLVMDialect::getAlignAttrName(), getI64IntegerAttr(kVectorBytes));
-  return memory;
+  return takenLDS.back();
+}
+
+void GPUBuilder::emitWithOwnLDS(function_ref<void()> body) {
+  size_t before = takenLDS.size();
+  body();
+  if (takenLDS.size() > before)
+    synchronize();
+  while (takenLDS.size() > before)
+    freeLDS.push_back(takenLDS.pop_back_val());
 }
 
 void GPUBuilder::synchronize() {
+  bool isRedundant = getInsertionPoint() != getInsertionBlock()->begin() &&
+                     isa<amdgpu::LDSBarrierOp>(*std::prev(getInsertionPoint()));
   // Unlike gpu.barrier, this leaves global loads in flight.
-  amdgpu::LDSBarrierOp::create(*this);
+  if (!isRedundant)
+    amdgpu::LDSBarrierOp::create(*this);
 }
 
 void GPUBuilder::pin(Value value) {
@@ -125,15 +171,9 @@ void GPUBuilder::pin(Value value) {
                             /*operand_attrs=*/nullptr);
 }
 
-void GPUBuilder::prefetch() {
-  markPrefetch(*this);
-  prefetchingLoops.insert(getInsertionBlock()->getParentOp());
-}
-
 gpu::GPUFuncOp GPUBuilder::takeFunction() {
   // Only now, since this erases values that the evaluator remembers.
-  for (Operation *loop : prefetchingLoops)
-    applyPrefetch(cast<scf::ForOp>(loop));
+  applyPrefetches(*function);
   return function.release();
 }
 

@@ -21,10 +21,14 @@ constexpr int64_t kVectorBits = 128;
 /// Emits an error at `op` unless `targetId` names a chip.
 const Chip *lookUpChip(mlir::Operation *op, llvm::StringRef targetId);
 
-inline bool isGlobal(mlir::Value buffer) {
-  return !mlir::gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(
-      llvm::cast<mlir::MemRefType>(buffer.getType()));
-}
+bool isGlobal(mlir::Value buffer);
+
+/// The kernel's root or a stage of its chain, and where it is written.
+struct Stage {
+  Group group;
+  /// With no buffer, this is the kernel's result.
+  Evaluator::Memory memory;
+};
 
 /// Builds the `gpu.func` for one `plan.kernel`.
 class GPUBuilder : public KernelBuilder {
@@ -35,7 +39,7 @@ public:
   mlir::gpu::GPUFuncOp takeFunction();
 
   const Chip &getChip() const { return chip; }
-  const Group &getGroup() const { return *group; }
+  const Group &getGroup() const { return stage->group; }
   Evaluator &getEvaluator() { return evaluator; }
 
   struct Thread {
@@ -46,26 +50,32 @@ public:
     Index lane;
   };
   /// Sets the launch's size, and gives the position of a thread in it.
-  Thread launch(int64_t workgroups, int64_t threads);
+  const Thread &launch(int64_t workgroups, int64_t threads);
+  const Thread &getThread() const { return thread; }
 
-  /// Emits the elements `at` of the kernel's result.
+  /// Emits the elements `at` of the stage's root.
   mlir::Value evaluateRoot(llvm::ArrayRef<Index> at) {
-    return evaluator.evaluate(group->getRoot(), at);
+    return evaluator.evaluate(getGroup().getRoot(), at);
   }
-  /// Writes at a row-major position of the kernel's result.
-  void storeResult(mlir::Value value, const Index &position) {
-    store(destination.buffer, value, destination.locate(position));
+  /// Writes at a row-major position of the stage's root.
+  void storeResult(mlir::Value value, const Index &position);
+  /// Has `observer` emit more for each vector of the kernel's root, where that
+  /// is written.
+  void observeRoot(std::function<void(mlir::Value)> observer) {
+    rootObserver = std::move(observer);
   }
-  /// Makes a stage of a chain the group and the result. With no `memory`, it is
-  /// the last.
-  void beginStage(mlir::Value root, const Evaluator::Memory &memory);
+  /// `next` must outlive its use.
+  void setStage(const Stage &next) { stage = &next; }
+  /// The buffer for the kernel's result `number`.
+  mlir::Value getResultBuffer(unsigned number) const { return results[number]; }
 
+  /// A thread's own bytes, which LLVM keeps in registers.
+  mlir::Value allocateVariable(int64_t bytes);
   mlir::Value allocateLDS(int64_t bytes);
+  /// Emits `body`, and then frees the LDS that it took, behind a barrier.
+  void emitWithOwnLDS(llvm::function_ref<void()> body);
   /// Waits until the workgroup's threads see each other's writes to LDS.
   void synchronize();
-  /// Issues here, for the next trip of the enclosing loop, the global loads
-  /// that were emitted since the last such call.
-  void prefetch();
   /// Makes LLVM finish `value` before it starts any later access.
   void pin(mlir::Value value);
 
@@ -84,11 +94,13 @@ private:
 
   const Chip &chip;
   mlir::OwningOpRef<mlir::gpu::GPUFuncOp> function;
-  std::optional<Group> group;
   Evaluator evaluator;
-  mlir::Value result;
-  Evaluator::Memory destination;
-  llvm::SetVector<mlir::Operation *> prefetchingLoops;
+  Stage rootStage;
+  const Stage *stage = &rootStage;
+  llvm::SmallVector<mlir::Value, 2> results;
+  std::function<void(mlir::Value)> rootObserver;
+  Thread thread;
+  llvm::SmallVector<mlir::Value> takenLDS, freeLDS;
 };
 
 } // namespace qdq

@@ -30,23 +30,31 @@ static Attribute chooseSchedule(const Group &group, const Chip &chip) {
   return selectPointwise(group, chip);
 }
 
+Attribute qdq::selectSchedule(plan::KernelOp kernel, const Group &group,
+                              const Chip &chip) {
+  return getSchedule(kernel, group, [&](const Group &group) {
+    return chooseSchedule(group, chip);
+  });
+}
+
+static LogicalResult emitRoot(plan::KernelOp kernel, GPUBuilder &builder) {
+  return TypeSwitch<Attribute, LogicalResult>(
+             selectSchedule(kernel, builder.getGroup(), builder.getChip()))
+      .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr,
+            plan::ChainedAttr>(
+          [&](auto schedule) { return emitKernel(kernel, schedule, builder); })
+      .Default([&](Attribute other) {
+        return kernel.emitOpError("expected a schedule for a GPU, but got ")
+               << other;
+      });
+}
+
 static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Chip &chip) {
   GPUBuilder builder(kernel, chip);
-  Attribute schedule =
-      getSchedule(kernel, builder.getGroup(), [&](const Group &group) {
-        return chooseSchedule(group, chip);
-      });
-  LogicalResult emitted =
-      TypeSwitch<Attribute, LogicalResult>(schedule)
-          .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr,
-                plan::ChainedAttr>([&](auto schedule) {
-            return emitKernel(kernel, schedule, builder);
-          })
-          .Default([&](Attribute other) {
-            return kernel.emitOpError("expected a schedule for a GPU, but got ")
-                   << other;
-          });
-  if (failed(emitted))
+  auto emitOwnRoot = [&] { return emitRoot(kernel, builder); };
+  plan::PartialsOp partials = kernel.getPartials();
+  if (failed(partials ? emitWithPartials(partials, builder, emitOwnRoot)
+                      : emitOwnRoot()))
     return failure();
   gpu::GPUFuncOp function = builder.takeFunction();
   return EmittedKernel{function.getOperation(),

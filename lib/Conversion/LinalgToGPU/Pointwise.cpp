@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Rows.h"
 #include "Conversion/LinalgToGPU/Schedules.h"
 
 using namespace mlir;
@@ -161,6 +162,40 @@ static void emitVectors(GPUBuilder &builder, const Index &first, int64_t width,
                    });
 }
 
+namespace {
+/// The results from `begin` on that `threads` threads compute alike.
+struct Part {
+  int64_t width, repeats, stride;
+  int64_t begin = 0, threads = 0;
+};
+} // namespace
+
+/// What a part leaves over goes to the further threads of the next one.
+static std::array<Part, 3> divide(Value root, plan::PointwiseAttr schedule) {
+  int64_t width = schedule.getWidth(), perByte = getElementsPerByte(root);
+  std::array<Part, 3> parts = {
+      {{width, schedule.getRepeats(), std::max(schedule.getStride(), width)},
+       {width, 1, width},
+       {perByte, 1, perByte}}};
+  int64_t end = int64_t(llvm::alignTo(getNumElements(root), perByte));
+  int64_t covered = 0;
+  for (Part &part : parts) {
+    int64_t limit = &part == &parts.back() ? end : getNumElements(root);
+    int64_t blocks = (limit - covered) / (part.repeats * part.stride);
+    part.begin = covered;
+    part.threads = blocks * part.stride / part.width;
+    covered += blocks * part.repeats * part.stride;
+  }
+  return parts;
+}
+
+int64_t qdq::countWorkgroups(const Group &group, plan::PointwiseAttr schedule) {
+  int64_t threads = 0;
+  for (const Part &part : divide(group.getRoot(), schedule))
+    threads += part.threads;
+  return llvm::divideCeilSigned(threads, schedule.getThreads());
+}
+
 LogicalResult qdq::emitKernel(plan::KernelOp kernel,
                               plan::PointwiseAttr schedule,
                               GPUBuilder &builder) {
@@ -170,32 +205,11 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel,
     return kernel.emitOpError("expected a width that fills a byte, ")
            << perByte << ", but got " << width;
 
-  // What a part leaves over goes to the further threads of the next one.
-  struct Part {
-    int64_t width, repeats, stride;
-    int64_t begin = 0, threads = 0;
-  };
-  Part parts[] = {
-      {width, schedule.getRepeats(), std::max(schedule.getStride(), width)},
-      {width, 1, width},
-      {perByte, 1, perByte}};
-  int64_t end = int64_t(llvm::alignTo(getNumElements(root), perByte));
-  int64_t covered = 0, threads = 0;
-  for (Part &part : parts) {
-    int64_t limit = &part == &parts[2] ? end : getNumElements(root);
-    int64_t blocks = (limit - covered) / (part.repeats * part.stride);
-    part.begin = covered;
-    part.threads = blocks * part.stride / part.width;
-    covered += blocks * part.repeats * part.stride;
-    threads += part.threads;
-  }
-
-  GPUBuilder::Thread thread =
-      builder.launch(llvm::divideCeilSigned(threads, schedule.getThreads()),
-                     schedule.getThreads());
-  emitUniformReductions(builder, thread);
+  const GPUBuilder::Thread &thread = builder.launch(
+      countWorkgroups(builder.getGroup(), schedule), schedule.getThreads());
+  RowsEmitter::emitUniformReductions(builder);
   Index id = thread.workgroup * schedule.getThreads() + thread.id;
-  for (const Part &part : parts) {
+  for (const Part &part : divide(root, schedule)) {
     if (part.threads == 0)
       continue;
     builder.emitIf(*builder.isWithin(id, part.threads), [&] {

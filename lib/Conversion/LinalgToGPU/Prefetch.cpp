@@ -94,13 +94,27 @@ Stages::Stages(scf::ForOp loop) : body(loop.getBody()) {
   }
 }
 
-void qdq::applyPrefetch(scf::ForOp loop) {
-  moveLoopInvariantCode(loop);
+/// Global loads move too, since a kernel writes nothing that it reads.
+static void hoistInvariants(scf::ForOp loop) {
+  moveLoopInvariantCode(
+      loop.getLoopRegions(),
+      [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); },
+      [](Operation *op, Region *) { return isPure(op) || isGlobalLoad(op); },
+      [&](Operation *op, Region *) { op->moveBefore(loop); });
+}
+
+void qdq::applyPrefetches(Operation *function) {
   scf::PipeliningOption options;
   options.getScheduleFn = [](scf::ForOp loop, auto &schedule) {
     schedule = Stages(loop).schedule;
   };
-  IRRewriter rewriter(loop);
-  // A loop that cannot be pipelined is left as it is, and still right.
-  (void)scf::pipelineForLoop(rewriter, loop, options);
+  IRRewriter rewriter(function->getContext());
+  function->walk([&](scf::ForOp loop) {
+    if (loop.getOps<amdgpu::SchedBarrierOp>().empty())
+      return;
+    hoistInvariants(loop);
+    rewriter.setInsertionPoint(loop);
+    // A loop that cannot be pipelined is left as it is, and still right.
+    (void)scf::pipelineForLoop(rewriter, loop, options);
+  });
 }

@@ -7,17 +7,16 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_PREFETCH_H
 #define QDQ_CONVERSION_LINALGTOGPU_PREFETCH_H
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Builders.h"
 
 namespace qdq {
 
-/// Marks the place in a loop's body at which the global loads since the last
-/// mark are issued for the next trip.
+/// Asks to issue here, for the next trip of the enclosing loop, the global
+/// loads that were emitted since the last such mark.
 void markPrefetch(mlir::ImplicitLocOpBuilder &builder);
 
-/// Pipelines `loop` as its marks say. It replaces the loop, so call it when
-/// nothing more will be emitted.
-void applyPrefetch(mlir::scf::ForOp loop);
+/// Pipelines the loops of `function` as their marks ask.
+void applyPrefetches(mlir::Operation *function);
 
 } // namespace qdq
 

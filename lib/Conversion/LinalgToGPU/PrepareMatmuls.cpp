@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/MatmulLegalizer.h"
+#include "Conversion/LinalgToGPU/Chain.h"
 #include "Conversion/LinalgToGPU/PackWeights.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
@@ -32,6 +33,7 @@ private:
   Value multiplySmallIntegers(MatmulOperand lhs, MatmulOperand rhs) override;
   Value multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) override;
 
+  bool mayEndChain(const Matmul &matmul);
   Value multiplyInParts(const Matmul &matmul, int64_t parts);
   Value schedule(Matmul matmul);
   std::optional<MatmulOperand> matchMicroscaled(Value operand);
@@ -46,15 +48,45 @@ struct PrepareGPUMatmulsPass
 };
 } // namespace
 
+/// Whether `value` is computed, element by element, from a tensor that is also
+/// reduced, as the result of a softmax is.
+static bool isNormalized(Value value) {
+  constexpr size_t kMaxTensors = 32;
+  SetVector<Value> tensors;
+  tensors.insert(value);
+  for (size_t i = 0; i < std::min(tensors.size(), kMaxTensors); ++i) {
+    Operation *op = tensors[i].getDefiningOp();
+    if (!op || isReduction(op))
+      continue;
+    for (Value source : getSources(op)) {
+      if (getNumElements(source) != getNumElements(value))
+        continue;
+      if (llvm::any_of(source.getUsers(), [](Operation *user) {
+            return isReduction(user) && !Contraction::match(user);
+          }))
+        return true;
+      tensors.insert(source);
+    }
+  }
+  return false;
+}
+
+/// Attention's second matmul cannot be part of a chain once K is split. With
+/// many keys, only many queries make a chain worthwhile.
+bool MatmulPreparer::mayEndChain(const Matmul &matmul) {
+  constexpr int64_t kFewKeys = 4096;
+  return !constants.isConstant(matmul.rhs.value) &&
+         (matmul.k <= kFewKeys ||
+          matmul.batch * llvm::divideCeilSigned(matmul.m, kMinStripRows) >=
+              chip.computeUnits) &&
+         isNormalized(matmul.lhs.value);
+}
+
 Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Type type = isa<FloatType>(lhs.getElementType()) ? Type(builder.getF32Type())
                                                    : builder.getI32Type();
   Matmul matmul = Matmul::create(builder, lhs, rhs, type);
-  // Attention's second matmul stays whole, so that it can end a chain.
-  constexpr int64_t kMaxKeys = 4096;
-  bool staysWhole = isScheduledMatmul(original.op) ||
-                    (matmul.batch > 1 && matmul.k <= kMaxKeys &&
-                     !constants.isConstant(rhs.value));
+  bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul);
   int64_t parts = staysWhole ? 1 : Tiling::selectSplit(chip, matmul);
   if (parts == 1)
     return schedule(matmul);
@@ -94,9 +126,10 @@ Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
 }
 
 Value MatmulPreparer::schedule(Matmul matmul) {
-  auto wanted = original.op->getAttrOfType<plan::TiledAttr>(kScheduleAttrName);
+  auto wanted =
+      original.op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
   if (wanted)
-    matmul.op->setAttr(kGivenAttrName, builder.getUnitAttr());
+    matmul.op->setAttr(plan::kGivenAttrName, builder.getUnitAttr());
   FailureOr<Tiling> tiling =
       wanted ? Tiling::get(original.op, wanted, chip, matmul)
              : Tiling::select(chip, matmul);
@@ -105,7 +138,8 @@ Value MatmulPreparer::schedule(Matmul matmul) {
     return matmul.getResult();
   }
 
-  matmul.op->setAttr(kScheduleAttrName, tiling->getAttr(builder.getContext()));
+  matmul.op->setAttr(plan::kScheduleAttrName,
+                     tiling->getAttr(builder.getContext()));
   if (constants.isConstant(matmul.rhs.value)) {
     TensorBuilder before(matmul.op);
     matmul.op->setOperand(
@@ -210,7 +244,7 @@ void PrepareGPUMatmulsPass::runOnOperation() {
 
   auto prepare = [&](const Matmul &matmul,
                      ConstantSizes &constants) -> FailureOr<Value> {
-    Attribute given = matmul.op->getAttr(kScheduleAttrName);
+    Attribute given = matmul.op->getAttr(plan::kScheduleAttrName);
     if (given && !isa<plan::TiledAttr>(given))
       return matmul.op->emitOpError("expected a plan.tiled schedule, but got ")
              << given;

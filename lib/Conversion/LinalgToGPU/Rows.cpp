@@ -4,9 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Rows.h"
+
+#include "Conversion/LinalgToGPU/CrossLane.h"
 #include "Conversion/LinalgToGPU/Schedules.h"
 
-#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -20,7 +22,7 @@ constexpr int64_t kMaxUnrolledElements = 32;
 
 /// How many consecutive rows read one vector, as the rows of a matrix do.
 static int64_t findSharedRows(const Group &group) {
-  constexpr int64_t kMaxRepeats = 8;
+  constexpr int64_t kMaxRepeats = 32;
   int last = group.getRowDims().find_last();
   if (group.getRowReductions().size() > 1 || group.needsRows() || last < 0)
     return 1;
@@ -88,34 +90,13 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
                              rowsPerWorkgroup, repeats);
 }
 
-namespace {
-class RowsEmitter {
-public:
-  RowsEmitter(plan::RowsAttr schedule, GPUBuilder &builder,
-              const GPUBuilder::Thread &thread)
-      : schedule(schedule), builder(builder), group(builder.getGroup()),
-        thread(thread) {}
-
-  /// Gives the element of `result` at each of `places`.
-  SmallVector<Value> reduce(OpResult result, ArrayRef<Indices> places);
-  void write(ArrayRef<Index> rowIndices);
-
-private:
-  using Visitor = function_ref<SmallVector<Value>(
-      const Index &position, Value isInRow, ValueRange carried)>;
-  SmallVector<Value> forEachVector(int64_t length, int64_t width,
-                                   ValueRange initial, Visitor visit);
-  int64_t getWidthFor(ArrayRef<int64_t> shape) const;
-  Value accumulate(Operation *combiner, Value total, Value summand);
-  Value reduceAcrossThreads(Operation *combiner, Value value);
-  Value exchange(Value value, int64_t distance);
-
-  plan::RowsAttr schedule;
-  GPUBuilder &builder;
-  const Group &group;
-  const GPUBuilder::Thread &thread;
-};
-} // namespace
+RowsEmitter::RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule,
+                         const Index &row)
+    : RowsEmitter(builder, schedule) {
+  for (int64_t i : llvm::seq(schedule.getRepeats()))
+    rows.push_back(
+        delinearize(row * schedule.getRepeats() + i, group.getRowShape()));
+}
 
 int64_t RowsEmitter::getWidthFor(ArrayRef<int64_t> shape) const {
   int64_t width = 1;
@@ -125,69 +106,25 @@ int64_t RowsEmitter::getWidthFor(ArrayRef<int64_t> shape) const {
   return width;
 }
 
-/// Visits this thread's share of a row.
-SmallVector<Value> RowsEmitter::forEachVector(int64_t length, int64_t width,
+/// Visits this thread's share of a `span` of a row that has `shape`.
+SmallVector<Value> RowsEmitter::forEachVector(ArrayRef<int64_t> shape,
+                                              const Span &span,
                                               ValueRange initial,
                                               Visitor visit) {
-  int64_t threads = schedule.getThreads();
-  int64_t trips = llvm::divideCeilSigned(length / width, threads);
+  int64_t threads = schedule.getThreads(), width = getWidthFor(shape);
+  int64_t inRow = llvm::product_of(shape) / width, inSpan = span.size / width;
+  int64_t trips = llvm::divideCeilSigned(inSpan, threads);
   auto body = [&](const Index &trip, ValueRange carried) {
-    Index vector = trip * threads + thread.id % threads;
-    Index position = builder.clamp(vector, length / width) * width +
+    Index own = trip * threads + builder.getThread().id % threads;
+    Index vector = span.first / width + builder.clamp(own, inSpan);
+    Index position = builder.clamp(vector, inRow) * width +
                      builder.getSpace().getLane(width);
-    return visit(position, *builder.isWithin(vector, length / width), carried);
+    return visit(position, *builder.isWithin({own, vector}, {inSpan, inRow}),
+                 carried);
   };
   if (trips * width <= kMaxUnrolledElements)
     return KernelBuilder::emitUnrolled(trips, initial, body);
   return builder.emitLoop(trips, initial, body);
-}
-
-/// The `value` of a lane in the other half of this lane's run of
-/// `2 * distance`, each half of which agrees on it.
-Value RowsEmitter::exchange(Value value, int64_t distance) {
-  constexpr int64_t kDPPRow = 16;
-  Type type = value.getType();
-  if (distance >= kDPPRow || !(type.isF32() || type.isInteger(32)))
-    return gpu::ShuffleOp::create(builder, value, distance,
-                                  builder.getChip().getWaveSize(),
-                                  gpu::ShuffleMode::XOR)
-        .getShuffleResult();
-
-  using amdgpu::DPPPerm;
-  DPPPerm kind = distance == 8 ? DPPPerm::row_mirror : DPPPerm::row_half_mirror;
-  Attribute lanes = builder.getUnitAttr();
-  if (auto bit = int32_t(distance); bit < 4) {
-    kind = DPPPerm::quad_perm;
-    lanes = builder.getI32ArrayAttr({bit, 1 ^ bit, 2 ^ bit, 3 ^ bit});
-  }
-  return amdgpu::DPPOp::create(builder, type, value, value, kind, lanes,
-                               /*row_mask=*/0xf, /*bank_mask=*/0xf,
-                               /*bound_ctrl=*/true);
-}
-
-/// Gives every thread of the row the same total.
-Value RowsEmitter::reduceAcrossThreads(Operation *combiner, Value value) {
-  int64_t threads = schedule.getThreads();
-  int64_t waveSize = builder.getChip().getWaveSize();
-  for (int64_t distance = 1; distance < std::min(threads, waveSize);
-       distance *= 2)
-    value = builder.apply(combiner, {value, exchange(value, distance)});
-  if (threads <= waveSize)
-    return value;
-
-  int64_t waves = threads / waveSize;
-  Type type = value.getType();
-  Value totals = builder.allocateLDS(schedule.getRows() * waves *
-                                     plan::getStorageBytes(type));
-  builder.emitIf(*builder.isWithin(thread.lane, 1),
-                 [&] { builder.store(totals, value, thread.wave); });
-  builder.synchronize();
-  Index first = thread.wave / waves * waves;
-  value = builder.load(totals, type, first);
-  for (int64_t wave : llvm::seq<int64_t>(1, waves))
-    value = builder.apply(combiner,
-                          {value, builder.load(totals, type, first + wave)});
-  return value;
 }
 
 /// Adds a vector to a `total` that may be narrower.
@@ -200,7 +137,8 @@ Value RowsEmitter::accumulate(Operation *combiner, Value total, Value summand) {
 }
 
 SmallVector<Value> RowsEmitter::reduce(OpResult result,
-                                       ArrayRef<Indices> places) {
+                                       ArrayRef<Indices> places,
+                                       std::optional<Blocks> blocks) {
   auto op = cast<GenericOp>(result.getOwner());
   Operation *combiner = getCombiner(op);
   Evaluator &evaluator = builder.getEvaluator();
@@ -213,91 +151,87 @@ SmallVector<Value> RowsEmitter::reduce(OpResult result,
       arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner)),
       totalWidth);
 
-  SmallVector<Value> totals = forEachVector(
-      loops.getTripCount(), width, SmallVector<Value>(places.size(), neutral),
-      [&](const Index &position, Value isInRow, ValueRange carried) {
-        SmallVector<Value> next;
-        for (auto [at, total] : llvm::zip_equal(places, carried)) {
-          Value summand = evaluator.evaluateSummand(
-              combiner,
-              getLoopIndices(result, at, delinearize(position, loops.extents)));
-          next.push_back(builder.select(
-              isInRow,
-              accumulate(combiner, total, builder.splat(summand, width)),
-              total));
-        }
-        return next;
-      });
-  for (auto [at, total] : llvm::zip_equal(places, totals)) {
-    total = reduceAcrossThreads(combiner, builder.reduceLanes(combiner, total));
-    total = builder.apply(
-        combiner, {evaluator.evaluate(op.getDpsInits().front(), at), total});
-  }
-  return totals;
-}
-
-void RowsEmitter::write(ArrayRef<Index> rowIndices) {
-  SmallVector<int64_t> columnShape = group.getColumnShape();
-  forEachVector(llvm::product_of(columnShape), getWidthFor(columnShape), {},
-                [&](const Index &position, Value isInRow, ValueRange) {
-                  Indices at = delinearize(position, columnShape);
-                  for (auto [index, rowIndex] : llvm::zip_equal(at, rowIndices))
-                    index = index + rowIndex;
-                  builder.emitIf(isInRow, [&] {
-                    builder.storeResult(
-                        builder.evaluateRoot(at),
-                        linearize(at, getShape(group.getRoot())));
-                  });
-                  return SmallVector<Value>();
-                });
-}
-
-void qdq::emitUniformReductions(GPUBuilder &builder,
-                                const GPUBuilder::Thread &thread) {
-  for (const Access *reduction : builder.getGroup().getUniformReductions()) {
-    int64_t length = ReducedLoops(reduction->value.getDefiningOp<GenericOp>())
-                         .getTripCount();
-    int64_t threads =
-        std::min<int64_t>(llvm::PowerOf2Ceil(length), thread.lane.getMax() + 1);
-    auto schedule =
-        plan::RowsAttr::get(builder.getContext(), /*width=*/1, threads,
-                            /*rows=*/1, /*repeats=*/1);
-    builder.getEvaluator().bindElement(
-        reduction->value, RowsEmitter(schedule, builder, thread)
-                              .reduce(cast<OpResult>(reduction->value),
-                                      Indices(reduction->at.size()))
-                              .front());
-  }
-}
-
-void qdq::emitRow(GPUBuilder &builder, plan::RowsAttr schedule,
-                  const GPUBuilder::Thread &thread, const Index &row,
-                  Value isOwn) {
-  const Group &group = builder.getGroup();
-  RowsEmitter emitter(schedule, builder, thread);
-  auto rows =
-      llvm::map_to_vector<1>(llvm::seq(schedule.getRepeats()), [&](int64_t i) {
-        return delinearize(row * schedule.getRepeats() + i,
-                           group.getRowShape());
-      });
-
-  Value last;
-  SmallVector<Value> totals;
-  for (const Access *reduction : group.getRowReductions()) {
-    last = reduction->value;
-    totals =
-        emitter.reduce(cast<OpResult>(last),
-                       llvm::map_to_vector<1>(rows, [&](const Indices &at) {
-                         return group.locate(*reduction, at);
-                       }));
-    builder.getEvaluator().bindElement(last, totals.front());
-  }
-  builder.emitIf(isOwn, [&] {
-    for (auto [at, total] : llvm::zip_equal(rows, totals)) {
-      builder.getEvaluator().bindElement(last, total);
-      emitter.write(at);
+  auto add = [&](const Index &position, Value isInRow, ValueRange carried) {
+    SmallVector<Value> next;
+    for (auto [at, sum] : llvm::zip_equal(places, carried)) {
+      Value summand = evaluator.evaluateSummand(
+          combiner,
+          getLoopIndices(result, at, delinearize(position, loops.extents)));
+      next.push_back(builder.select(
+          isInRow, accumulate(combiner, sum, builder.splat(summand, width)),
+          sum));
     }
-  });
+    return next;
+  };
+  int64_t size = blocks ? blocks->size : loops.getTripCount();
+  SmallVector<Value> sums = builder.emitLoop(
+      llvm::divideCeilSigned(loops.getTripCount(), size),
+      SmallVector<Value>(places.size(), neutral),
+      [&](const Index &block, ValueRange carried) {
+        if (blocks)
+          blocks->prepare(block);
+        return forEachVector(loops.extents, {block * size, size}, carried, add);
+      });
+  for (auto [at, sum] : llvm::zip_equal(places, sums)) {
+    sum = reduceAcrossThreads(builder, combiner,
+                              builder.reduceLanes(combiner, sum),
+                              schedule.getThreads());
+    sum = builder.apply(
+        combiner, {evaluator.evaluate(op.getDpsInits().front(), at), sum});
+  }
+  return sums;
+}
+
+void RowsEmitter::reduce(std::optional<Blocks> blocks) {
+  for (const Access *reduction : group.getRowReductions()) {
+    auto places = llvm::map_to_vector<1>(
+        rows, [&](const Indices &at) { return group.locate(*reduction, at); });
+    totals = reduce(cast<OpResult>(reduction->value), places, blocks);
+    builder.getEvaluator().bindElement(reduction->value, totals.front());
+  }
+}
+
+void RowsEmitter::write(std::optional<Span> span) {
+  SmallVector<int64_t> shape = group.getColumnShape();
+  for (auto [row, total] : llvm::zip_equal(rows, totals)) {
+    builder.getEvaluator().bindElement(group.getRowReductions().back()->value,
+                                       total);
+    auto store = [&, &row = row](const Index &position, Value isInRow,
+                                 ValueRange) {
+      Indices at = delinearize(position, shape);
+      for (auto [index, start] : llvm::zip_equal(at, row))
+        index = index + start;
+      builder.emitIf(isInRow, [&] {
+        builder.storeResult(builder.evaluateRoot(at),
+                            linearize(at, getShape(group.getRoot())));
+      });
+      return SmallVector<Value>();
+    };
+    forEachVector(shape, span.value_or(Span{0, llvm::product_of(shape)}), {},
+                  store);
+  }
+}
+
+void RowsEmitter::emitUniformReductions(GPUBuilder &builder) {
+  for (const Access *reduction : builder.getGroup().getUniformReductions()) {
+    auto result = cast<OpResult>(reduction->value);
+    int64_t length =
+        ReducedLoops(cast<GenericOp>(result.getOwner())).getTripCount();
+    int64_t threads = std::min<int64_t>(llvm::PowerOf2Ceil(length),
+                                        builder.getThread().lane.getMax() + 1);
+    RowsEmitter emitter(
+        builder, plan::RowsAttr::get(builder.getContext(), /*width=*/1, threads,
+                                     /*rows=*/1, /*repeats=*/1));
+    builder.getEvaluator().bindElement(
+        result,
+        emitter.reduce(result, Indices(reduction->at.size()), std::nullopt)
+            .front());
+  }
+}
+
+int64_t qdq::countWorkgroups(const Group &group, plan::RowsAttr schedule) {
+  return llvm::divideCeilSigned(llvm::product_of(group.getRowShape()),
+                                schedule.getRepeats() * schedule.getRows());
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
@@ -313,14 +247,15 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
            << schedule.getRepeats() << " repeats divide";
 
   rows /= schedule.getRepeats();
-  GPUBuilder::Thread thread =
-      builder.launch(llvm::divideCeilSigned(rows, schedule.getRows()),
+  const GPUBuilder::Thread &thread =
+      builder.launch(countWorkgroups(group, schedule),
                      schedule.getRows() * schedule.getThreads());
-  emitUniformReductions(builder, thread);
+  RowsEmitter::emitUniformReductions(builder);
   // Threads past the last row repeat it, since all must reach the barriers.
   Index row =
       thread.workgroup * schedule.getRows() + thread.id / schedule.getThreads();
-  Value isOwn = *builder.isWithin(row, rows);
-  emitRow(builder, schedule, thread, builder.clamp(row, rows), isOwn);
+  RowsEmitter emitter(builder, schedule, builder.clamp(row, rows));
+  emitter.reduce();
+  builder.emitIf(*builder.isWithin(row, rows), [&] { emitter.write(); });
   return success();
 }

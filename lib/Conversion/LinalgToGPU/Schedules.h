@@ -18,6 +18,17 @@ plan::PointwiseAttr selectPointwise(const Group &group, const Chip &chip);
 /// Gives null if the threads are better off with a result each.
 plan::RowsAttr selectRows(const Group &group, const Chip &chip);
 
+/// The kernel's schedule if it has one, and otherwise a choice.
+mlir::Attribute selectSchedule(plan::KernelOp kernel, const Group &group,
+                               const Chip &chip);
+
+/// The grid of the kernel whose root `group` computes. For the last two, the
+/// group must have a matmul.
+int64_t countWorkgroups(const Group &group, plan::PointwiseAttr schedule);
+int64_t countWorkgroups(const Group &group, plan::RowsAttr schedule);
+int64_t countWorkgroups(const Group &group, plan::TiledAttr schedule);
+int64_t countWorkgroups(const Group &group, plan::ChainedAttr schedule);
+
 /// Each emits an error at `kernel` if the schedule does not suit it.
 mlir::LogicalResult emitKernel(plan::KernelOp kernel,
                                plan::PointwiseAttr schedule,
@@ -29,16 +40,12 @@ mlir::LogicalResult emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
 mlir::LogicalResult emitKernel(plan::KernelOp kernel,
                                plan::ChainedAttr schedule, GPUBuilder &builder);
 
-// The parts that a chain puts together. Each works on the builder's group.
+/// Emits the kernel's root by `emitRoot`, and `partials` along with it.
+mlir::LogicalResult
+emitWithPartials(plan::PartialsOp partials, GPUBuilder &builder,
+                 llvm::function_ref<mlir::LogicalResult()> emitRoot);
 
-/// Has each wave compute the group's uniform reductions.
-void emitUniformReductions(GPUBuilder &builder,
-                           const GPUBuilder::Thread &thread);
-/// Reduces the rows from `row * repeats` on, and writes them if `isOwn`.
-void emitRow(GPUBuilder &builder, plan::RowsAttr schedule,
-             const GPUBuilder::Thread &thread, const Index &row,
-             mlir::Value isOwn);
-
+/// Emits one tile of the matmul in the builder's group.
 void emitTile(GPUBuilder &builder, const Matmul &matmul, const Tiling &tiling,
               const TilePosition &position);
 

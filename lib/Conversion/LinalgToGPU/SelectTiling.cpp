@@ -36,7 +36,7 @@ constexpr double kImperfectOverlap = 0.4;
 /// The cycles that any instruction counts for, on whichever SIMD it runs.
 constexpr double kWorkWeight = 6;
 /// And any byte that a workgroup reads, since all share the caches.
-constexpr double kTrafficWeight = 1.0 / 256;
+constexpr double kTrafficWeight = 1.0 / 24;
 
 static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeilSigned(lhs, rhs);
@@ -53,7 +53,7 @@ public:
     return matmul.batch * ceilDiv(matmul.m, tileM) * ceilDiv(matmul.n, tileN);
   }
   /// Tries each depth of a tiling that is otherwise complete.
-  void consider(Tiling tiling, int64_t ldsBytes);
+  void consider(Tiling tiling, function_ref<bool(const Tiling &)> suits = {});
 
   /// Tries every tiling with at least `minWorkgroups`.
   void search(int64_t minWorkgroups);
@@ -209,7 +209,8 @@ double CostModel::getCost(const Tiling &tiling) const {
          kWorkWeight * work + kTrafficWeight * traffic;
 }
 
-void CostModel::consider(Tiling tiling, int64_t ldsBytes) {
+void CostModel::consider(Tiling tiling,
+                         function_ref<bool(const Tiling &)> suits) {
   constexpr int64_t kMaxDepth = 32;
   int64_t minDepth = tiling.getSliceDepth();
   // A narrower source fills an access only at a greater depth.
@@ -221,10 +222,10 @@ void CostModel::consider(Tiling tiling, int64_t ldsBytes) {
       tiling.tile[Axis::K] =
           steps * tiling.waves[Axis::K] * tiling.getStepDepth();
       if (tiling.getLDSBytes(ceilDiv(matmul.k, tiling.tile[Axis::K])) >
-          ldsBytes)
+          chip.ldsBytes)
         break;
       double cost = getCost(tiling) * (tiling.depth < fullDepth ? 1.25 : 1);
-      if (cost < bestCost)
+      if (cost < bestCost && (!suits || suits(tiling)))
         std::tie(best, bestCost) = std::pair(tiling, cost);
       if (tiling.tile[Axis::K] >= matmul.k)
         break;
@@ -265,7 +266,7 @@ void CostModel::search(int64_t minWorkgroups) {
             break;
           tiling.tile = {tileM, tileN, 0};
           for (wavesK = 1; wavesM * wavesN * wavesK <= kMaxWaves; wavesK *= 2)
-            consider(tiling, chip.ldsBytes);
+            consider(tiling);
         }
 }
 
@@ -305,8 +306,9 @@ int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
   constexpr int64_t kPartUnit = 128, kMinPart = 256, kMaxParts = 64;
   constexpr int64_t kLargeTile = 64;
   if (getWantedWorkgroups(chip, matmul) < chip.computeUnits ||
-      CostModel(chip, matmul).getWorkgroups(kLargeTile, kLargeTile) >=
-          chip.computeUnits)
+      (matmul.m > kLargeTile &&
+       CostModel(chip, matmul).getWorkgroups(kLargeTile, kLargeTile) >=
+           chip.computeUnits))
     return 1;
 
   int64_t best = 1;
@@ -332,25 +334,21 @@ int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
   return best;
 }
 
-std::optional<Tiling> Tiling::selectInChain(const Chip &chip,
-                                            const Matmul &matmul, int64_t rows,
-                                            int64_t threads, int64_t ldsBytes) {
-  // One workgroup goes through all the tiles along N.
-  Chip one = chip;
-  one.computeUnits = 1;
-  Matmul strip = matmul;
-  std::tie(strip.batch, strip.m) = std::pair(1, std::min(rows, matmul.m));
-  CostModel model(one, strip);
-
-  Tiling tiling{&chip, findInstruction(chip, matmul)};
+std::optional<Tiling>
+Tiling::selectInChain(const Chip &chip, const Matmul &share, int64_t threads,
+                      function_ref<bool(const Tiling &)> suits) {
+  CostModel model(chip, share);
+  Tiling tiling{&chip, findInstruction(chip, share)};
   tiling.isChained = true;
   int64_t waves = threads / chip.getWaveSize();
-  for (int64_t wavesN = 1; wavesN <= waves; wavesN *= 2) {
-    tiling.waves = {1, wavesN, waves / wavesN};
-    for (int64_t tileN : getTileSizes(matmul.n, wavesN)) {
-      tiling.tile = {int64_t(llvm::alignTo(strip.m, kFragmentSize)), tileN, 0};
-      model.consider(tiling, ldsBytes);
-    }
-  }
+  int64_t fragments = ceilDiv(share.m, kFragmentSize);
+  auto &[wavesM, wavesN, wavesK] = tiling.waves;
+  for (wavesM = 1; wavesM <= waves && fragments % wavesM == 0; wavesM *= 2)
+    for (wavesN = 1; wavesM * wavesN <= waves; wavesN *= 2)
+      for (int64_t tileN : getTileSizes(share.n, wavesN)) {
+        wavesK = waves / wavesM / wavesN;
+        tiling.tile = {fragments * kFragmentSize, tileN, 0};
+        model.consider(tiling, suits);
+      }
   return model.best;
 }

@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/LinalgToGPU/Fragments.h"
+#include "Conversion/LinalgToGPU/Prefetch.h"
+#include "Conversion/LinalgToGPU/Rows.h"
 #include "Conversion/LinalgToGPU/Schedules.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -41,7 +43,7 @@ public:
   TileEmitter(GPUBuilder &builder, const Matmul &matmul, const Tiling &tiling,
               const TilePosition &position)
       : builder(builder), matmul(matmul), tiling(tiling), position(position),
-        wave(delinearize(position.thread.wave, tiling.waves)),
+        wave(delinearize(builder.getThread().wave, tiling.waves)),
         runAxis(findRunAxis(builder, tiling)),
         readers{{builder, matmul, tiling, position, Axis::M, runAxis},
                 {builder, matmul, tiling, position, Axis::N, runAxis}} {}
@@ -110,8 +112,10 @@ TileEmitter::Accumulators
 TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
   auto prefetch = [&](bool isWanted) {
     if (isWanted && prefetches)
-      builder.prefetch();
+      markPrefetch(builder);
   };
+  if (position.prepareTrip)
+    position.prepareTrip(trip, /*isInLoop=*/prefetches);
   bool hasStaged = tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N);
   bool hasDirect = !tiling.isStaged(Axis::M) || !tiling.isStaged(Axis::N);
   for (FragmentReader &reader : readers)
@@ -161,11 +165,11 @@ void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
   Value sums = builder.allocateLDS(others * tiling.tile[Axis::M] *
                                    tiling.tile[Axis::N] * 4);
   auto getPosition = [&](const Index &other, int64_t fragment) {
-    return linearize({other, wave[Axis::M], wave[Axis::N], fragment,
-                      position.thread.lane, builder.getSpace().getLane(width)},
-                     {others, tiling.waves[Axis::M], tiling.waves[Axis::N],
-                      int64_t(accumulators.size()), tiling.chip->getWaveSize(),
-                      width});
+    return linearize(
+        {other, wave[Axis::M], wave[Axis::N], fragment,
+         builder.getThread().lane, builder.getSpace().getLane(width)},
+        {others, tiling.waves[Axis::M], tiling.waves[Axis::N],
+         int64_t(accumulators.size()), tiling.chip->getWaveSize(), width});
   };
 
   builder.emitIf(*builder.isWithin(wave[Axis::K] - 1, others), [&] {
@@ -225,7 +229,7 @@ void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
       getDividingWidth(std::gcd(runAxis == Axis::N ? matmul.n : matmul.m,
                                 position.origin[runAxis].getDivisor()),
                        runLength);
-  const Index &lane = position.thread.lane;
+  const Index &lane = builder.getThread().lane;
 
   int64_t own[2];
   Index at[2];
@@ -263,9 +267,10 @@ void TileEmitter::emit() {
                                       matmul.getAccumulatorType())));
 
   // A vector that overhangs K is read element by element, so the last trip
-  // then stands apart and spares the others.
+  // then stands apart and spares the others. So does a chain's short block.
   int64_t trips = llvm::divideCeilSigned(matmul.k, tiling.tile[Axis::K]);
-  int64_t looped = matmul.k % tiling.depth == 0 ? trips : trips - 1;
+  int64_t unit = position.prepareTrip ? tiling.tile[Axis::K] : tiling.depth;
+  int64_t looped = matmul.k % unit == 0 ? trips : trips - 1;
   sums =
       builder.emitLoop(looped, sums, [&](const Index &trip, ValueRange sums) {
         return emitTrip(trip, sums,
@@ -298,6 +303,19 @@ static Index groupByDie(GPUBuilder &builder, const Index &workgroup,
                              /*isUniform=*/true);
 }
 
+/// The tiles along the batch, M and N.
+static std::array<int64_t, 3> countTiles(const Group &group,
+                                         plan::TiledAttr schedule) {
+  ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
+  return {shape[0],
+          llvm::divideCeilSigned(shape[1], schedule.getTile()[Axis::M]),
+          llvm::divideCeilSigned(shape[2], schedule.getTile()[Axis::N])};
+}
+
+int64_t qdq::countWorkgroups(const Group &group, plan::TiledAttr schedule) {
+  return llvm::product_of(countTiles(group, schedule));
+}
+
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
                               GPUBuilder &builder) {
   FailureOr<Matmul> matmul = getFusedMatmul(kernel, builder.getGroup());
@@ -308,23 +326,19 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
   if (failed(tiling))
     return failure();
 
-  SmallVector<int64_t> tiles = {
-      matmul->batch, llvm::divideCeilSigned(matmul->m, tiling->tile[Axis::M]),
-      llvm::divideCeilSigned(matmul->n, tiling->tile[Axis::N])};
+  std::array<int64_t, 3> tiles = countTiles(builder.getGroup(), schedule);
   int64_t count = llvm::product_of(tiles);
-  GPUBuilder::Thread thread = builder.launch(count, tiling->getThreads());
-  emitUniformReductions(builder, thread);
+  Index number = builder.launch(count, tiling->getThreads()).workgroup;
+  RowsEmitter::emitUniformReductions(builder);
 
   constexpr int64_t kMinDepthToGroup = 1024;
-  Index number = thread.workgroup;
   if (chip.dies > 1 && tiles[1] > 1 && tiles[2] > 1 && count > chip.dies &&
       matmul->k >= kMinDepthToGroup)
     number = groupByDie(builder, number, count);
   Indices tile = delinearize(number, tiles);
   emitTile(
       builder, *matmul, *tiling,
-      {thread,
-       tile[0],
+      {tile[0],
        {tile[1] * tiling->tile[Axis::M], tile[2] * tiling->tile[Axis::N]}});
   return success();
 }

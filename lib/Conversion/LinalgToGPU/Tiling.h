@@ -12,9 +12,6 @@
 
 namespace qdq {
 
-/// The attribute on a matmul whose schedule came from the user, and so stays.
-constexpr llvm::StringLiteral kGivenAttrName = "plan.given";
-
 /// The instruction that multiplies two operands of `type`, if the chip has one.
 const MatrixInstruction *findInstruction(const Chip &chip, mlir::Type type,
                                          bool isScaled = false);
@@ -24,7 +21,6 @@ const MatrixInstruction *findInstruction(const Chip &chip,
 
 /// Which tile of a matmul a thread works on.
 struct TilePosition {
-  GPUBuilder::Thread thread;
   Index batch;
   /// Along M and N.
   Index origin[2];
@@ -34,6 +30,8 @@ struct TilePosition {
   int64_t rows = INT32_MAX;
   /// Whether the loop around the tile is the one to prefetch in.
   bool isInMainLoop = false;
+  /// In a chain, puts into LDS what a trip along K reads of the left operand.
+  llvm::function_ref<void(const Index &trip, bool isInLoop)> prepareTrip;
 };
 
 /// What follows from a `plan.tiled` schedule on a chip.
@@ -50,11 +48,11 @@ struct Tiling {
   /// The parts to cut K into, each a batch of its own, so that a matmul with
   /// few results fills the chip with large tiles.
   static int64_t selectSplit(const Chip &chip, const Matmul &matmul);
-  /// The same as `select` for a stage of a chain, if any fits the LDS that is
-  /// left.
-  static std::optional<Tiling> selectInChain(const Chip &chip,
-                                             const Matmul &matmul, int64_t rows,
-                                             int64_t threads, int64_t ldsBytes);
+  /// The same as `select` for one workgroup's share of a stage of a chain, if
+  /// any tiling that `suits` fits the `chip`.
+  static std::optional<Tiling>
+  selectInChain(const Chip &chip, const Matmul &share, int64_t threads,
+                llvm::function_ref<bool(const Tiling &)> suits);
 
   plan::TiledAttr getAttr(mlir::MLIRContext *context) const {
     return plan::TiledAttr::get(context, tile, waves, depth);
@@ -92,7 +90,7 @@ struct Tiling {
   bool isStaged(Axis axis) const {
     if (getUnit().kind == MatrixUnit::Kind::FMA && axis == N)
       return true;
-    return !isChained && waves[axis == M ? N : M] > 1;
+    return axis == M ? !isChained && waves[N] > 1 : waves[M] > 1;
   }
   /// The bytes of one tile of that operand.
   int64_t getTileBytes(Axis axis) const {
@@ -114,7 +112,7 @@ struct Tiling {
   const MatrixInstruction *instruction;
   std::array<int64_t, 3> tile, waves;
   int64_t depth;
-  /// A chain's strips are short, and its large operand is in LDS already.
+  /// In a chain the left operand is short, or in LDS already.
   bool isChained = false;
 };
 

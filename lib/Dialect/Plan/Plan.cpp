@@ -34,6 +34,31 @@ void PlanDialect::initialize() {
       >();
 }
 
+LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
+                                                    NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  Attribute value = attribute.getValue();
+  auto expect = [&](bool holds, StringRef what) -> LogicalResult {
+    if (holds)
+      return success();
+    return op->emitOpError("expected '")
+           << name << "' to be " << what << ", but got " << value;
+  };
+  if (name == kScheduleAttrName)
+    return expect(&value.getDialect() == this, "a schedule");
+  if (name == kBlockSizeAttrName) {
+    auto size = dyn_cast<IntegerAttr>(value);
+    return expect(size && size.getValue().isStrictlyPositive(),
+                  "a positive integer");
+  }
+  if (llvm::is_contained({kStoredAttrName, kQuantizesLhsAttrName,
+                          kGivenAttrName, kStageAttrName, kUndoesFlipAttrName},
+                         name))
+    return expect(isa<UnitAttr>(value), "without a value");
+  return op->emitOpError("expected an attribute of the plan dialect, but got '")
+         << name << "'";
+}
+
 int64_t qdq::plan::getStorageBits(Type type) {
   type = getElementTypeOrSelf(type);
   if (type.isIndex())
@@ -77,7 +102,7 @@ LogicalResult PointwiseAttr::verify(EmitError emitError, int64_t width,
 LogicalResult RowsAttr::verify(EmitError emitError, int64_t width,
                                int64_t threads, int64_t rows, int64_t repeats) {
   if (failed(verifyPowerOfTwo(emitError, "width", width, 64)) ||
-      failed(verifyPowerOfTwo(emitError, "repeats", repeats, 16)) ||
+      failed(verifyPowerOfTwo(emitError, "repeats", repeats, 32)) ||
       failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)))
     return failure();
   return verifyPowerOfTwo(emitError, "rows", rows, 1024 / threads);
@@ -99,8 +124,10 @@ LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
 }
 
 LogicalResult ChainedAttr::verify(EmitError emitError, int64_t rows,
-                                  int64_t threads) {
-  if (failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)))
+                                  int64_t threads, int64_t columns) {
+  if (failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)) ||
+      (columns &&
+       failed(verifyPowerOfTwo(emitError, "columns", columns, 4096))))
     return failure();
   return verifyPowerOfTwo(emitError, "rows", rows, threads);
 }
@@ -154,12 +181,27 @@ Value KernelOp::getRoot() {
   return cast<ReturnOp>(getRegion().front().getTerminator()).getValue();
 }
 
+PartialsOp KernelOp::getPartials() {
+  Value partials = cast<ReturnOp>(front().getTerminator()).getPartials();
+  return partials ? partials.getDefiningOp<PartialsOp>() : nullptr;
+}
+
 LogicalResult KernelOp::verifyRegions() {
-  if (!isa<ReturnOp>(getRegion().front().getTerminator()))
+  auto terminator = dyn_cast<ReturnOp>(front().getTerminator());
+  if (!terminator)
     return emitOpError("expected the body to end in plan.return");
-  if (TypeRange(getResultTypes()) != TypeRange(getRoot().getType()))
-    return emitOpError("expected the one result type ")
-           << getRoot().getType() << ", but got " << getResultTypes();
+  if (TypeRange(getResultTypes()) != terminator->getOperandTypes())
+    return emitOpError("expected the result types ")
+           << terminator->getOperandTypes() << ", but got " << getResultTypes();
+  if (terminator.getPartials() && !getPartials())
+    return emitOpError("expected the second result to be a plan.partials");
+  return success();
+}
+
+LogicalResult PartialsOp::verify() {
+  if (getType().getDimSize(1) != int64_t(getReductions().size()))
+    return emitOpError("expected a column for each of ")
+           << getReductions().size() << " reductions, but got " << getType();
   return success();
 }
 
@@ -169,7 +211,7 @@ LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (!kernel)
     return emitOpError("expected ") << getKernelAttr() << " to be a kernel";
   auto type =
-      FunctionType::get(getContext(), getInputs().getTypes(), getType());
+      FunctionType::get(getContext(), getInputs().getTypes(), getResultTypes());
   if (type != kernel.getFunctionType())
     return emitOpError("expected the kernel's type ")
            << kernel.getFunctionType() << ", but got " << type;

@@ -1,31 +1,31 @@
 // RUN: qdq-opt %s --split-input-file --verify-diagnostics
 
 // expected-error @+1 {{expected width to be a power of two up to 64, but got 3}}
-module attributes {plan.test = #plan.pointwise<width = 3, threads = 64>} {}
+module attributes {plan.schedule = #plan.pointwise<width = 3, threads = 64>} {}
 
 // -----
 
 // expected-error @+1 {{expected a stride that is a multiple of the width 4, but got 6}}
-module attributes {plan.test = #plan.pointwise<width = 4, threads = 64, repeats = 2, stride = 6>} {}
+module attributes {plan.schedule = #plan.pointwise<width = 4, threads = 64, repeats = 2, stride = 6>} {}
 
 // -----
 
 // expected-error @+1 {{expected rows to be a power of two up to 4, but got 8}}
-module attributes {plan.test = #plan.rows<width = 4, threads = 256, rows = 8>} {}
+module attributes {plan.schedule = #plan.rows<width = 4, threads = 256, rows = 8>} {}
 
 // -----
 
 // expected-error @+1 {{expected 3 tile sizes and 3 wave counts, but got 2 and 3}}
-module attributes {plan.test = #plan.tiled<tile = [16, 16], waves = [1, 1, 1], depth = 16>} {}
+module attributes {plan.schedule = #plan.tiled<tile = [16, 16], waves = [1, 1, 1], depth = 16>} {}
 
 // -----
 
 // expected-error @+1 {{expected rows to be a power of two up to 256, but got 24}}
-module attributes {plan.test = #plan.chained<rows = 24, threads = 256>} {}
+module attributes {plan.schedule = #plan.chained<rows = 24, threads = 256>} {}
 
 // -----
 
-// expected-error @+1 {{expected the one result type 'tensor<4xi8>', but got 'tensor<4xf32>'}}
+// expected-error @+1 {{expected the result types 'tensor<4xi8>', but got 'tensor<4xf32>'}}
 plan.kernel @wrong_result(%x: tensor<4xi8>) -> tensor<4xf32> {
   plan.return %x : tensor<4xi8>
 }
@@ -48,4 +48,44 @@ func.func @wrong_arguments(%x: tensor<4xi8>) {
   // expected-error @+1 {{expected the kernel's type '(tensor<4xi8>) -> tensor<4xi8>'}}
   %0 = plan.dispatch @bytes() into %x : () -> tensor<4xi8>
   return
+}
+
+// -----
+
+// expected-error @+1 {{expected columns to be a power of two up to 4096, but got 96}}
+module attributes {plan.schedule = #plan.chained<rows = 16, threads = 256, columns = 96>} {}
+
+// -----
+
+// expected-error @+1 {{expected an attribute of the plan dialect, but got 'plan.store'}}
+%0 = plan.scratch at 0 {plan.store} : tensor<4xi8>
+
+// -----
+
+// expected-error @+1 {{expected 'plan.stored' to be without a value, but got false}}
+%0 = plan.scratch at 0 {plan.stored = false} : tensor<4xi8>
+
+// -----
+
+// expected-error @+1 {{expected 'plan.schedule' to be a schedule, but got "tiled"}}
+%0 = plan.scratch at 0 {plan.schedule = "tiled"} : tensor<4xi8>
+
+// -----
+
+// expected-error @+1 {{expected 'plan.block_size' to be a positive integer, but got 0 : i64}}
+%0 = plan.scratch at 0 {plan.block_size = 0} : tensor<4xi8>
+
+// -----
+
+// expected-error @+1 {{expected the second result to be a plan.partials}}
+plan.kernel @two_roots(%x: tensor<4xi8>) -> (tensor<4xi8>, tensor<4xi8>) {
+  plan.return %x, %x : tensor<4xi8>, tensor<4xi8>
+}
+
+// -----
+
+plan.kernel @spare_column(%x: tensor<i8>) -> (tensor<i8>, tensor<1x2xi8>) {
+  // expected-error @+1 {{expected a column for each of 1 reductions, but got 'tensor<1x2xi8>'}}
+  %0 = plan.partials %x : (tensor<i8>) -> tensor<1x2xi8>
+  plan.return %x, %0 : tensor<i8>, tensor<1x2xi8>
 }

@@ -37,11 +37,28 @@ def ChainGPUKernelsPass
   let summary = "Fuses attention's matmul, softmax and matmul into one kernel";
   let description = [{
     Merges the kernels from one matmul of activations to the next when each
-    needs only its own rows of the others' results, and a strip of 4 rows fits
-    LDS. Those results, marked `plan.stage`, never reach global memory. Masks,
-    quantization and the row sums for a zero point come along as they are.
+    needs only its own rows of the others' results. Those results, marked
+    `plan.stage`, never reach global memory. Masks, quantization and the row sums
+    for a zero point come along as they are. Rows that are too long for LDS go
+    through it a block of columns at a time.
   }];
   let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
+def FuseGPUPartialsPass
+    : ChipPass<"plan-fuse-gpu-partials", "::mlir::ModuleOp"> {
+  let summary = "Has the kernel that writes a tensor start its reductions too";
+  let description = [{
+    `--plan-split-reductions` reduces a whole tensor, as for the range of dynamic
+    quantization, through a kernel of partial results. This pass moves that work
+    into the tensor's producer as `plan.partials`, so that the tensor is not read
+    for it. The readers finish up to 256 rows of partial results by themselves,
+    and a small kernel stays to finish more.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
 }
 
 def SelectGPUSchedulesPass

@@ -27,6 +27,15 @@
 
 namespace qdq::plan {
 
+/// The attributes on other dialects' ops. `Plan.td` says what each means.
+constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
+constexpr llvm::StringLiteral kStoredAttrName = "plan.stored";
+constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
+constexpr llvm::StringLiteral kGivenAttrName = "plan.given";
+constexpr llvm::StringLiteral kStageAttrName = "plan.stage";
+constexpr llvm::StringLiteral kBlockSizeAttrName = "plan.block_size";
+constexpr llvm::StringLiteral kUndoesFlipAttrName = "plan.undoes_flip";
+
 /// The bits that an element of `type`, a scalar or a tensor, takes in memory.
 int64_t getStorageBits(mlir::Type type);
 

@@ -33,10 +33,11 @@ def Plan_Dialect : Dialect {
     | `plan.quantizes_lhs` | A float matmul on a CPU may quantize its activations |
     | `plan.given` | The user gave the matmul's schedule, so no chain replaces it |
     | `plan.stage` | The result is a stage of a chain, held in LDS |
-    | `plan.block_size` | For how many steps of K a weight's scale is the same |
+    | `plan.block_size` | The op dequantizes unsigned codes, with the same parameters for so many steps of K |
     | `plan.undoes_flip` | The op restores bytes that are stored with the sign bit flipped |
   }];
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -96,8 +97,13 @@ def Plan_ChainedAttr : Plan_Schedule<"Chained", "chained"> {
   let description = [{
     The results of the ops marked `plan.stage` are held in LDS. Each matmul has
     a `plan.tiled` schedule of its own, with `threads` threads.
+
+    If `columns` is given, LDS holds only so many columns of the long rows between
+    the matmuls. The workgroup then goes along those rows once for each of their
+    reductions and once for the last matmul, and computes them anew each time.
   }];
-  let parameters = (ins "int64_t":$rows, "int64_t":$threads);
+  let parameters = (ins "int64_t":$rows, "int64_t":$threads,
+                        DefaultValuedParameter<"int64_t", "0">:$columns);
 }
 
 def Plan_VectorizedAttr : Plan_Schedule<"Vectorized", "vectorized"> {
@@ -138,8 +144,9 @@ def Plan_KernelOp : Plan_Op<"kernel", [
     FunctionOpInterface, IsolatedFromAbove]> {
   let summary = "Tensor ops that run as one launch";
   let description = [{
-    Only the arguments and the one result are in memory. A back end chooses the
-    `schedule` unless it is given.
+    Only the arguments and the results are in memory. The first result is the
+    kernel's root, and a second may come from `plan.partials`. A back end chooses
+    the `schedule` unless it is given.
 
     Example:
 
@@ -168,30 +175,58 @@ def Plan_KernelOp : Plan_Op<"kernel", [
     }
     /// The value that the kernel writes.
     ::mlir::Value getRoot();
+    /// The op that gives the second result, if there is one.
+    PartialsOp getPartials();
   }];
   let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
 }
 
+def Plan_PartialsOp : Plan_Op<"partials", [
+    Pure, SameOperandsAndResultElementType, HasParent<"KernelOp">]> {
+  let summary = "Gives each workgroup's share of some reductions of the root";
+  let description = [{
+    Each operand reduces all of the kernel's root to one element. Row `w` of the
+    result holds those reductions of the elements that workgroup `w` writes, so
+    a reader finishes them by reducing each column.
+
+    Example:
+
+        %ranges = plan.partials %min, %max
+            : (tensor<f32>, tensor<f32>) -> tensor<96x2xf32>
+  }];
+  let arguments = (ins Variadic<0DTensorOf<[AnyType]>>:$reductions);
+  let results = (outs AllOfType<[AnyStaticShapeTensor, 2DTensorOf<[AnyType]>],
+                                "matrix of static shape",
+                                "::mlir::RankedTensorType">:$result);
+  let assemblyFormat = [{
+    $reductions attr-dict `:` functional-type(operands, results)
+  }];
+  let hasVerifier = 1;
+}
+
 def Plan_ReturnOp : Plan_Op<"return", [
     Pure, Terminator, ReturnLike, HasParent<"KernelOp">]> {
-  let summary = "Gives a kernel's result";
-  let arguments = (ins AnyStaticShapeTensor:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let summary = "Gives a kernel's results";
+  let arguments = (ins AnyStaticShapeTensor:$value,
+                       Optional<AnyStaticShapeTensor>:$partials);
+  let assemblyFormat = [{
+    $value (`,` $partials^)? attr-dict `:` type($value) (`,` type($partials)^)?
+  }];
 }
 
 // Not pure: once memory is planned, destinations overlap and the order matters.
-class Plan_CallOp<string mnemonic, list<Trait> traits = []>
-    : Plan_Op<mnemonic, traits # [
-        AllTypesMatch<["destination", "result"]>,
-        DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let results = (outs AnyStaticShapeTensor:$result);
+class Plan_CallOp<string mnemonic> : Plan_Op<mnemonic, [
+    AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>,
+    RangedTypesMatchWith<"each result has the type of its destination",
+                         "results", "destinations", "$_self">]> {
+  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
 }
 
 def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
   let summary = "Runs a `plan.kernel`";
   let description = [{
-    The result is written to `destination`, which is a `tensor.empty` until
+    Each result is written to its destination, which is a `tensor.empty` until
     memory is planned. The location names the nodes that the kernel computes.
 
     Example:
@@ -200,11 +235,11 @@ def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
             : (tensor<64xf32>) -> tensor<64xi8>
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
-                       AnyStaticShapeTensor:$destination,
+                       Variadic<AnyStaticShapeTensor>:$destinations,
                        Variadic<AnyStaticShapeTensor>:$inputs);
   let assemblyFormat = [{
-    $kernel `(` $inputs `)` `into` $destination attr-dict
-    `:` functional-type($inputs, $result)
+    $kernel `(` $inputs `)` `into` $destinations attr-dict
+    `:` functional-type($inputs, $results)
   }];
 }
 
@@ -212,7 +247,7 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
   let summary = "Runs a compiled kernel on a grid of workgroups";
   let description = [{
     `container` is a `gpu.module` or a `gpu.binary`. Its function `kernel` takes
-    a pointer to each input and then one to `destination`. `multiply_adds` is
+    a pointer to each input and then one to each destination. `multiply_adds` is
     the matrix unit's work without padding, for profiles to compare against.
 
     On a CPU, `container` is a module or a global that holds a shared library,
@@ -226,13 +261,13 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
   let arguments = (ins FlatSymbolRefAttr:$container, StrAttr:$kernel,
                        ConfinedAttr<I64Attr, [IntPositive]>:$grid,
                        ConfinedAttr<I64Attr, [IntPositive]>:$block,
-                       AnyStaticShapeTensor:$destination,
+                       Variadic<AnyStaticShapeTensor>:$destinations,
                        Variadic<AnyStaticShapeTensor>:$inputs,
                        DefaultValuedAttr<I64Attr, "0">:$multiply_adds,
                        DefaultValuedAttr<I64Attr, "0">:$workspace);
   let assemblyFormat = [{
     $container $kernel `grid` $grid `block` $block ` ` `(` $inputs `)`
-    `into` $destination attr-dict `:` functional-type($inputs, $result)
+    `into` $destinations attr-dict `:` functional-type($inputs, $results)
   }];
 }
 
