@@ -52,9 +52,9 @@ Spaces Addressing::resolveBuffer(Wave &wave, LaneMask lanes, uint32_t extra,
   }
 
   enum RangeCheck { kIndexAndOffset, kIndex, kNone, kBytes };
-  unsigned check = !wave.processor.isCDNA()  ? words[3] >> 28 & 3
-                   : hasIndex && stride != 0 ? kIndex
-                                             : kBytes;
+  RangeCheck check = !wave.processor.isCDNA()  ? RangeCheck(words[3] >> 28 & 3)
+                     : hasIndex && stride != 0 ? kIndex
+                                               : kBytes;
   uint64_t limit = check == kBytes            ? numRecords
                    : check == kIndexAndOffset ? stride
                                               : UINT64_MAX;

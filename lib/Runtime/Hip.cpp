@@ -25,25 +25,22 @@ using hip::Status;
 // The library
 //===----------------------------------------------------------------------===//
 
-namespace {
-template <typename... Parameters>
-struct HipFunction {
-  const char *name = nullptr;
-  Status (*pointer)(Parameters...) = nullptr;
-};
-} // namespace
-
 struct qdq::HipLibrary {
-#define DECLARE(name, ...) HipFunction<__VA_ARGS__> name = {#name};
+  template <typename... Parameters>
+  struct Function {
+    const char *name = nullptr;
+    Status (*pointer)(Parameters...) = nullptr;
+  };
+
+#define DECLARE(name, ...) Function<__VA_ARGS__> name = {#name};
   QDQ_FOR_EACH_HIP_FUNCTION(DECLARE)
 #undef DECLARE
-  HipFunction<void *, int> getProperties;
+  Function<void *, int> getProperties;
   size_t targetOffset = 0;
   const char *(*getErrorString)(Status) = nullptr;
 
   template <typename... Parameters, typename... Arguments>
-  Error call(HipFunction<Parameters...> function,
-             Arguments... arguments) const {
+  Error call(Function<Parameters...> function, Arguments... arguments) const {
     Status status = function.pointer(arguments...);
     if (status == Status::Success)
       return Error::success();
