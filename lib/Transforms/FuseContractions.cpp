@@ -8,6 +8,7 @@
 #include "Transforms/Conditions.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/QuantizedView.h"
+#include "Transforms/Wording.h"
 
 #include "QDQ/Dialect/QDQ/Scalars.h"
 
@@ -146,21 +147,31 @@ static llvm::Expected<Type> chooseAccumulator(const Reduction &reduction,
   return makeError("the sum could overflow 64 bits");
 }
 
-/// The product of the scales is a new f32 value. If it overflowed or lost its
-/// digits, the result would be off by more than a rounding.
+/// Whether f32 has all its digits for each magnitude in a range. False for NaN.
+static bool isNormal(double least, double greatest) {
+  return least >= std::numeric_limits<float>::min() &&
+         greatest <= std::numeric_limits<float>::max();
+}
+
+/// Each product of scales and multipliers is a new f32 value. If it overflowed
+/// or lost its digits, the result would be off by more than a rounding.
 static llvm::Error checkScales(ArrayRef<CodedFactor> factors) {
   double least = 1, greatest = 1;
   for (const CodedFactor &factor : factors) {
     std::optional<Extremes> scales = factor.view.grid.getExtremes(Part::Scale);
-    if (!scales)
-      continue;
-    if (!scales->areFinite)
+    if (scales && !scales->areFinite)
       return makeError("a scale is not finite");
-    least *= scales->leastMagnitude;
-    greatest *= scales->getGreatestMagnitude();
+    double multiplier = std::abs(factor.view.multiplier);
+    double low = multiplier * (scales ? scales->leastMagnitude : 1);
+    double high = multiplier * (scales ? scales->getGreatestMagnitude() : 1);
+    if (multiplier != 1 &&
+        !(isNormal(multiplier, multiplier) && isNormal(low, high)))
+      return makeError("multiplying a scale by {0} leaves f32's normal range",
+                       formatNumber(factor.view.multiplier));
+    least *= low;
+    greatest *= high;
   }
-  if (least < std::numeric_limits<float>::min() ||
-      greatest > std::numeric_limits<float>::max())
+  if (!isNormal(least, greatest))
     return makeError("the product of the scales is outside f32's normal range");
   return llvm::Error::success();
 }
@@ -252,6 +263,22 @@ static Value buildSum(LocBuilder &builder, const Reduction &reduction,
       .getResult(0);
 }
 
+/// The scale of `view` times its multiplier, in f32.
+static Value buildScale(LocBuilder &builder, const QuantizedView &view) {
+  Type f32 = builder.getF32Type();
+  Value scale = castFloats(builder, view.grid.build(builder, Part::Scale), f32);
+  if (view.multiplier != 1) {
+    Value multiplier = arith::ConstantOp::create(
+        builder, builder.getF32FloatAttr(view.multiplier));
+    scale = createElementwise(
+        builder, accessDirectly(scale), createEmptyLike(builder, scale, f32),
+        [&](ValueRange element) {
+          return arith::MulFOp::create(builder, element[0], multiplier);
+        });
+  }
+  return foldIfSmallConstant(builder, scale);
+}
+
 /// The scales by which to multiply the sums, in f32, as the result's indices
 /// read them. Two scales become their product unless that is larger than both.
 static SmallVector<Access> buildScales(LocBuilder &builder,
@@ -260,13 +287,9 @@ static SmallVector<Access> buildScales(LocBuilder &builder,
   AffineMap resultToLoops =
       inverseAndBroadcastProjectedPermutation(reduction.getResultMap());
   SmallVector<Access> scales;
-  for (const CodedFactor &factor : factors) {
-    Value scale =
-        castFloats(builder, factor.view.grid.build(builder, Part::Scale),
-                   builder.getF32Type());
-    scales.push_back({foldIfSmallConstant(builder, scale),
+  for (const CodedFactor &factor : factors)
+    scales.push_back({buildScale(builder, factor.view),
                       factor.getParameterMap().compose(resultToLoops)});
-  }
   if (scales.size() == 1)
     return scales;
 
@@ -311,7 +334,7 @@ namespace {
 /// sum(dequantize(a))                 -> sum(a - zero_point) * scale
 ///
 /// Reassociating: a scale that is the same throughout a sum is a common factor
-/// of its terms.
+/// of its terms. So is a constant that multiplies a dequantized operand.
 struct ReduceCodes final : OpRewritePattern<linalg::GenericOp> {
   using Base::Base;
 

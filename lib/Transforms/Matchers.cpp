@@ -6,6 +6,7 @@
 
 #include "Transforms/Matchers.h"
 
+#include "QDQ/Dialect/QDQ/Numerics.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -91,17 +92,40 @@ linalg::GenericOp transforms::matchElementwise(Operation *op) {
   return generic;
 }
 
+/// The tensor whose element `scalar` is, if `op` reads it in place.
+static Value getDirectInput(linalg::GenericOp op, Value scalar) {
+  OpOperand *input = getInputOf(op, scalar);
+  if (!input || !op.getMatchingIndexingMap(input).isIdentity() ||
+      !isa<RankedTensorType>(input->get().getType()))
+    return {};
+  return input->get();
+}
+
 Value transforms::getCastSource(Value value) {
   linalg::GenericOp op = matchElementwise(value.getDefiningOp());
   Operation *cast = op ? getYielded(op).getDefiningOp() : nullptr;
   if (!isa_and_present<arith::ExtFOp, arith::TruncFOp>(cast) ||
       getElementTypeOrSelf(value).getIntOrFloatBitWidth() < 16)
     return {};
-  OpOperand *input = getInputOf(op, cast->getOperand(0));
-  if (!input || !op.getMatchingIndexingMap(input).isIdentity() ||
-      !isa<RankedTensorType>(input->get().getType()))
-    return {};
-  return input->get();
+  return getDirectInput(op, cast->getOperand(0));
+}
+
+std::optional<Multiple> transforms::matchMultiple(Value value) {
+  linalg::GenericOp op = matchElementwise(value.getDefiningOp());
+  Operation *step = op ? getYielded(op).getDefiningOp() : nullptr;
+  if (!isa_and_present<arith::MulFOp, arith::DivFOp>(step))
+    return std::nullopt;
+  bool divides = isa<arith::DivFOp>(step);
+  Value element = step->getOperand(0);
+  std::optional<double> number = getUniformNumber(step->getOperand(1));
+  if (!number && !divides) {
+    number = getUniformNumber(element);
+    element = step->getOperand(1);
+  }
+  Value source = getDirectInput(op, element);
+  if (!number || !source)
+    return std::nullopt;
+  return Multiple{source, divides ? 1 / *number : *number};
 }
 
 //===----------------------------------------------------------------------===//

@@ -49,8 +49,17 @@ mlir::linalg::GenericOp matchElementwise(mlir::Operation *op);
 /// The tensor that `value` is a cast of between real types, if there is one.
 mlir::Value getCastSource(mlir::Value value);
 
-/// A generic whose body ends in `out = combiner(out, term)`, and uses `out`
-/// nowhere else.
+/// A tensor times a constant.
+struct Multiple {
+  mlir::Value source;
+  double multiplier;
+};
+
+/// Matches a float tensor that is multiplied or divided by one constant.
+std::optional<Multiple> matchMultiple(mlir::Value value);
+
+/// A generic whose body ends in `out = combiner(out, term)`, on numbers, and
+/// uses `out` nowhere else.
 struct Reduction {
   mlir::linalg::GenericOp op;
   mlir::Operation *combiner;

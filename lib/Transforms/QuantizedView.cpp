@@ -37,6 +37,7 @@ public:
   llvm::Expected<QuantizedView> find(Value value, Role padRole = Role::Filler);
 
 private:
+  llvm::Expected<QuantizedView> findMultiple(Multiple multiple, Location loc);
   llvm::Expected<QuantizedView> findConcat(const Movement &concat);
   llvm::Expected<QuantizedView> findReshape(const Movement &reshape);
   llvm::Expected<QuantizedView> findExtremum(const Movement &extremum);
@@ -56,10 +57,13 @@ moveCodes(QuantizedView view, const Movement &movement, Role fillerRole) {
       return error;
   SmallVector<Code> codes;
   for (auto [value, role] : movement.constants) {
-    if (llvm::Error error =
-            findCode(view.grid, cast<FloatAttr>(value).getValueAsDouble(),
-                     role == Role::Filler ? fillerRole : role)
-                .moveInto(codes.emplace_back()))
+    double number = cast<FloatAttr>(value).getValueAsDouble();
+    if (view.multiplier != 1 && (number != 0 || movement.isOrdered()))
+      return makeError("it is multiplied by a constant before a max, a min or "
+                       "a padding that is not zero");
+    if (llvm::Error error = findCode(view.grid, number,
+                                     role == Role::Filler ? fillerRole : role)
+                                .moveInto(codes.emplace_back()))
       return error;
     if (!codes.back() && !view.grid.isPerTensor() && movement.kind != Kind::Pad)
       return makeError("zero has a different code in each channel");
@@ -73,14 +77,28 @@ moveCodes(QuantizedView view, const Movement &movement, Role fillerRole) {
   return view;
 }
 
+llvm::Expected<QuantizedView> ViewFinder::findMultiple(Multiple multiple,
+                                                       Location loc) {
+  llvm::Expected<QuantizedView> view = find(multiple.source);
+  if (view) {
+    view->multiplier *= multiple.multiplier;
+    view->locations.push_back(loc);
+  }
+  return view;
+}
+
 llvm::Expected<QuantizedView> ViewFinder::findConcat(const Movement &concat) {
   SmallVector<Grid, 2> grids;
   SmallVector<std::function<Value(LocBuilder &)>> builders;
   SmallVector<Location> locations;
+  double multiplier = 1;
   for (Value source : concat.sources) {
     llvm::Expected<QuantizedView> view = find(source);
     if (!view)
       return view;
+    if (!grids.empty() && view->multiplier != multiplier)
+      return makeError("the inputs are multiplied by different constants");
+    multiplier = view->multiplier;
     grids.push_back(std::move(view->grid));
     builders.push_back(std::move(view->buildCodes));
     locations.append(view->locations);
@@ -96,7 +114,8 @@ llvm::Expected<QuantizedView> ViewFinder::findConcat(const Movement &concat) {
                            return build(builder);
                          })});
   };
-  return QuantizedView{std::move(*grid), buildCodes, std::move(locations)};
+  return QuantizedView{std::move(*grid), buildCodes, std::move(locations),
+                       multiplier};
 }
 
 llvm::Expected<QuantizedView> ViewFinder::findReshape(const Movement &reshape) {
@@ -207,11 +226,11 @@ llvm::Expected<QuantizedView> ViewFinder::find(Value value, Role padRole) {
   if (--budget < 0)
     return makeError("the dequantize is more than {0} ops away", kSearchLimit);
 
-  if (Value source = isLoose ? getCastSource(value) : nullptr) {
-    llvm::Expected<QuantizedView> view = find(source);
-    if (view)
-      view->locations.push_back(value.getLoc());
-    return view;
+  if (isLoose) {
+    if (Value source = getCastSource(value))
+      return findMultiple({source, 1}, value.getLoc());
+    if (std::optional<Multiple> multiple = matchMultiple(value))
+      return findMultiple(*multiple, value.getLoc());
   }
   std::optional<Movement> movement = Movement::match(value.getDefiningOp());
   if (!movement)

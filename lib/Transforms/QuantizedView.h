@@ -17,8 +17,8 @@ namespace qdq::transforms {
 /// IR; `buildCodes` repeats the movement on the codes.
 struct QuantizedView {
   /// `Loose` serves a consumer that takes any grid and rounds differently
-  /// anyway. It also sees through float casts, and through a concatenation of
-  /// tensors whose scales differ.
+  /// anyway. It also sees through float casts, multiplications by a constant,
+  /// and a concatenation of tensors whose scales differ.
   enum class Fit { Exact, Loose };
 
   /// Fails with the reason why `value` has no view.
@@ -26,8 +26,10 @@ struct QuantizedView {
 
   Grid grid;
   std::function<mlir::Value(LocBuilder &)> buildCodes;
-  /// Of the dequantizes and casts that the view replaces.
+  /// Of the dequantizes, casts and multiplications that the view replaces.
   llvm::SmallVector<mlir::Location> locations;
+  /// The tensor is this times the dequantized codes. It is 1 in an exact view.
+  double multiplier = 1;
 };
 
 /// The dequantize that `value` was moved or cast from, whether or not that

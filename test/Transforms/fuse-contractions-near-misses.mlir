@@ -415,3 +415,145 @@ func.func @term_that_is_not_an_element(%q: tensor<4xi8>, %s: tensor<f32>)
   }
   return %norm : tensor<f32>
 }
+
+// -----
+
+// CHECK-LABEL: func @multiplier_that_varies(
+// CHECK-NOT:     qdq.contract
+// CHECK:         return
+func.func @multiplier_that_varies(
+    %q: tensor<2x2xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{left operand: it is not quantized}}
+  %product = linalg.matmul ins(%scaled, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @constant_divided_by_an_operand(
+// CHECK-NOT:     qdq.contract
+// CHECK:         return
+func.func @constant_divided_by_an_operand(
+    %q: tensor<2x2xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<3.0> : tensor<2x2xf32>
+  %scaled = arith.divf %c, %real : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{left operand: it is not quantized}}
+  %product = linalg.matmul ins(%scaled, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @division_by_zero(
+// CHECK-NOT:     qdq.contract
+// CHECK:         return
+func.func @division_by_zero(
+    %q: tensor<2x2xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<0.0> : tensor<2x2xf32>
+  %scaled = arith.divf %real, %c : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{multiplying a scale by inf leaves f32's normal range}}
+  %product = linalg.matmul ins(%scaled, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @multiple_of_a_scale_that_underflows(
+// CHECK-NOT:     qdq.contract
+// CHECK:         return
+func.func @multiple_of_a_scale_that_underflows(
+    %q: tensor<2x2xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<1.0e-10> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<1.0e-30> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{multiplying a scale by 1e-30 leaves f32's normal range}}
+  %product = linalg.matmul ins(%scaled, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @multiple_that_is_padded_with_one(
+// CHECK-NOT:     qdq.contract
+// CHECK:         return
+func.func @multiple_that_is_padded_with_one(
+    %q: tensor<2x2xi8>) -> tensor<3x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<3.0> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %filler = arith.constant 1.0 : f32
+  %padded = tensor.pad %scaled low[1, 0] high[0, 0] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %filler : f32
+  } : tensor<2x2xf32> to tensor<3x2xf32>
+  %init = arith.constant dense<0.0> : tensor<3x2xf32>
+  // expected-remark @below {{multiplied by a constant before a max, a min or a padding}}
+  %product = linalg.matmul ins(%padded, %real : tensor<3x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<3x2xf32>) -> tensor<3x2xf32>
+  return %product : tensor<3x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @relu_of_a_multiple(
+// CHECK-NOT:     qdq.contract
+// CHECK:         return
+func.func @relu_of_a_multiple(
+    %q: tensor<2x2xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<-3.0> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %zero = arith.constant dense<0.0> : tensor<2x2xf32>
+  %relu = arith.maximumf %scaled, %zero : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{multiplied by a constant before a max, a min or a padding}}
+  %product = linalg.matmul ins(%relu, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @unequal_multiples_that_are_concatenated(
+// CHECK-NOT:     qdq.contract
+// CHECK:         return
+func.func @unequal_multiples_that_are_concatenated(
+    %q: tensor<2x2xi8>) -> tensor<4x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<3.0> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %both = tensor.concat dim(0) %scaled, %real
+      : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<4x2xf32>
+  %init = arith.constant dense<0.0> : tensor<4x2xf32>
+  // expected-remark @below {{the inputs are multiplied by different constants}}
+  %product = linalg.matmul ins(%both, %real : tensor<4x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<4x2xf32>) -> tensor<4x2xf32>
+  return %product : tensor<4x2xf32>
+}

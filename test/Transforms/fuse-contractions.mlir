@@ -591,3 +591,105 @@ func.func @expansion_where_two_epilogues_meet(
   %result = arith.subf %expanded, %sums2 : tensor<2x2xf32>
   return %result : tensor<2x2xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @constant_times_an_operand(
+// CHECK:         dense<-7.500000e-01>
+// CHECK:         qdq.contract
+func.func @constant_times_an_operand(
+    %q: tensor<2x2xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<-3.0> : tensor<2x2xf32>
+  %scaled = arith.mulf %c, %real : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{i8 x i8 -> i32}}
+  %product = linalg.matmul ins(%scaled, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @operand_divided_by_a_constant(
+// CHECK:         dense<3.125000e-02>
+// CHECK:         qdq.contract
+func.func @operand_divided_by_a_constant(
+    %q: tensor<2x2xi8>) -> tensor<2x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<8.0> : tensor<2x2xf32>
+  %scaled = arith.divf %real, %c : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{i8 x i8 -> i32}}
+  %product = linalg.matmul ins(%scaled, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @multiple_that_is_padded_with_zero(
+// CHECK:         dense<7.500000e-01>
+// CHECK:         qdq.contract
+func.func @multiple_that_is_padded_with_zero(
+    %q: tensor<2x2xi8>) -> tensor<3x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<3.0> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %filler = arith.constant 0.0 : f32
+  %padded = tensor.pad %scaled low[1, 0] high[0, 0] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %filler : f32
+  } : tensor<2x2xf32> to tensor<3x2xf32>
+  %init = arith.constant dense<0.0> : tensor<3x2xf32>
+  // expected-remark @below {{i8 x i8 -> i32}}
+  %product = linalg.matmul ins(%padded, %real : tensor<3x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<3x2xf32>) -> tensor<3x2xf32>
+  return %product : tensor<3x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @equal_multiples_that_are_concatenated(
+// CHECK:         dense<7.500000e-01>
+// CHECK:         qdq.contract
+func.func @equal_multiples_that_are_concatenated(
+    %q: tensor<2x2xi8>) -> tensor<4x2xf32> {
+  %s = arith.constant dense<0.5> : tensor<f32>
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<3.0> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %both = tensor.concat dim(0) %scaled, %scaled
+      : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<4x2xf32>
+  %init = arith.constant dense<0.0> : tensor<4x2xf32>
+  // expected-remark @below {{i8 x i8 -> i32}}
+  %product = linalg.matmul ins(%both, %real : tensor<4x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<4x2xf32>) -> tensor<4x2xf32>
+  return %product : tensor<4x2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @multiple_with_a_run_time_scale(
+// CHECK:         %[[THREE:.+]] = arith.constant 3.0{{.*}} : f32
+// CHECK:         qdq.contract
+// CHECK:         arith.mulf %{{.+}}, %[[THREE]]
+func.func @multiple_with_a_run_time_scale(
+    %q: tensor<2x2xi8>, %s: tensor<f32>) -> tensor<2x2xf32> {
+  %real = qdq.dequantize signed %q scale %s
+      : (tensor<2x2xi8>, tensor<f32>) -> tensor<2x2xf32>
+  %c = arith.constant dense<3.0> : tensor<2x2xf32>
+  %scaled = arith.mulf %real, %c : tensor<2x2xf32>
+  %init = arith.constant dense<0.0> : tensor<2x2xf32>
+  // expected-remark @below {{i8 x i8 -> i32}}
+  %product = linalg.matmul ins(%scaled, %real : tensor<2x2xf32>, tensor<2x2xf32>)
+      outs(%init : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %product : tensor<2x2xf32>
+}

@@ -44,11 +44,11 @@ def FuseContractionsPass : QDQ_TransformPass<"qdq-fuse-contractions"> {
   let summary = "Computes contractions and sums of dequantized values on codes";
   let description = [{
     Requires the normal form. A matmul or a convolution whose operands are both
-    dequantized, even through data movement, becomes a `qdq.contract` and a
-    multiplication by the product of the scales. A sum, as in average pooling,
-    becomes an integer sum and a multiplication. The parameters must not vary
-    along a reduced dimension. The accumulator is i32 if it provably cannot
-    overflow, else i64; for float codes it is f32.
+    dequantized, even through data movement or a multiplication by a constant,
+    becomes a `qdq.contract` and a multiplication by the product of the scales.
+    A sum, as in average pooling, becomes an integer sum and a multiplication.
+    The parameters must not vary along a reduced dimension. The accumulator is
+    i32 if it provably cannot overflow, else i64; for float codes it is f32.
 
     Reassociating: the products and sums are exact and are rounded once, so a
     later quantize may move by one step.

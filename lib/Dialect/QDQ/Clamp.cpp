@@ -8,42 +8,11 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 
 using namespace mlir;
 using namespace qdq;
-
-/// The input whose element `value` is, if it is an argument of a linalg body.
-static OpOperand *getLinalgInput(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  auto op = argument ? dyn_cast_if_present<linalg::LinalgOp>(
-                           argument.getOwner()->getParentOp())
-                     : nullptr;
-  if (!op || argument.getArgNumber() >= op.getNumDpsInputs())
-    return nullptr;
-  return op.getDpsInputOperand(argument.getArgNumber());
-}
-
-/// The one number that `value` is everywhere.
-static std::optional<double> getLimit(Value value) {
-  if (OpOperand *input = getLinalgInput(value))
-    value = input->get();
-  if (auto fill = value.getDefiningOp<linalg::FillOp>())
-    value = fill.getInputs().front();
-  APFloat splat(0.0);
-  if (matchPattern(value, m_ConstantFloat(&splat)))
-    return splat.isNaN() ? std::nullopt
-                         : std::optional(splat.convertToDouble());
-  if (auto type = dyn_cast<ShapedType>(value.getType());
-      type && (!type.hasStaticShape() || type.getNumElements() != 1))
-    return std::nullopt;
-  std::optional<std::vector<double>> values = getConstantValues(value);
-  if (!values || std::isnan(values->front()))
-    return std::nullopt;
-  return values->front();
-}
 
 /// Matches `x < limit ? limit : x`, in any spelling.
 static std::optional<Bound> matchSelect(arith::SelectOp select, Value input,
@@ -54,7 +23,7 @@ static std::optional<Bound> matchSelect(arith::SelectOp select, Value input,
   bool inputIsLeft = compare.getLhs() == input;
   Value other = inputIsLeft ? compare.getRhs() : compare.getLhs();
   if ((!inputIsLeft && compare.getRhs() != input) ||
-      (other != limitValue && getLimit(other) != limit))
+      (other != limitValue && getUniformNumber(other) != limit))
     return std::nullopt;
 
   auto replaces = [&](float offset) {
@@ -77,10 +46,10 @@ static std::optional<Bound> peelBound(Value &value) {
     return std::nullopt;
   OperandRange choices = op->getOperands().take_back(2);
   Value input = choices[0], limitValue = choices[1];
-  std::optional<double> limit = getLimit(limitValue);
+  std::optional<double> limit = getUniformNumber(limitValue);
   if (!limit) {
     std::swap(input, limitValue);
-    limit = getLimit(limitValue);
+    limit = getUniformNumber(limitValue);
   }
   if (!limit)
     return std::nullopt;
@@ -109,10 +78,12 @@ std::optional<Clamp> qdq::matchClamp(Value tensor) {
   value = op.getBlock()->getTerminator()->getOperand(0);
   while (std::optional<Bound> bound = peelBound(value))
     clamp.bounds.insert(clamp.bounds.begin(), *bound);
-  OpOperand *input = getLinalgInput(value);
+  auto element = dyn_cast<BlockArgument>(value);
+  if (clamp.bounds.empty() || !element || element.getOwner() != op.getBlock())
+    return std::nullopt;
+  OpOperand *input = op.getMatchingOpOperand(element);
   AffineMap resultMap = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
-  if (clamp.bounds.empty() || !input || input->getOwner() != op ||
-      input->get().getType() != tensor.getType() ||
+  if (!op.isDpsInput(input) || input->get().getType() != tensor.getType() ||
       !resultMap.isPermutation() ||
       op.getMatchingIndexingMap(input) != resultMap)
     return std::nullopt;

@@ -10,7 +10,9 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -52,6 +54,26 @@ qdq::getConstantValues(Value value, Signedness signedness) {
   if (!tensor)
     return std::nullopt;
   return toDoubles(*tensor);
+}
+
+std::optional<double> qdq::getUniformNumber(Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    auto op = dyn_cast_if_present<linalg::LinalgOp>(
+        argument.getOwner()->getParentOp());
+    if (op && argument.getArgNumber() < op.getNumDpsInputs())
+      value = op.getDpsInputOperand(argument.getArgNumber())->get();
+  }
+  if (auto fill = value.getDefiningOp<linalg::FillOp>())
+    value = fill.getInputs().front();
+
+  double number = NAN;
+  auto type = dyn_cast<ShapedType>(value.getType());
+  if (APFloat splat(0.0); matchPattern(value, m_ConstantFloat(&splat)))
+    number = splat.convertToDouble();
+  else if (!type || (type.hasStaticShape() && type.getNumElements() == 1))
+    if (std::optional<Tensor> tensor = tryEvaluateConstant(value))
+      number = tensor->getDouble(0);
+  return std::isnan(number) ? std::nullopt : std::optional(number);
 }
 
 bool qdq::isZero(Value value) {

@@ -35,6 +35,10 @@ std::optional<std::vector<double>>
 getConstantValues(mlir::Value value,
                   Signedness signedness = Signedness::Signed);
 
+/// The one number, not NaN, that a float `value` is everywhere. It may be a
+/// scalar, a tensor, or the element of an input in the body of a linalg op.
+std::optional<double> getUniformNumber(mlir::Value value);
+
 /// Whether `value` is a constant expression whose bits are all zero.
 bool isZero(mlir::Value value);
 
