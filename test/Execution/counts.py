@@ -1,4 +1,4 @@
-"""Holds the emulator's counts of a few kernels for gfx942, so that they cannot slip back.
+"""Holds the emulator's counts of a few kernels, most for gfx942, so that they cannot slip back.
 
 Each limit is about a tenth above the count. Lower it when the count falls.
 """
@@ -70,3 +70,9 @@ for shape, attributes, limit in ((), {}, 6.8), ((2048,), {"axis": 1}, 8.5):
     each = quantize["instructions"]["total"] * LANES / (4096 * 2048)
     expect_at_most("instructions to quantize an element", each, limit)
     expect_at_most("its bytes over the minimum", bytes_over_minimum(quantize), 1.04)
+
+# Graph.run refuses a spill. Here LLVM is tempted to keep copies of each query in registers.
+g = Graph("long_attention")
+q, k, v = (g.input(reals(np.float32, 4, rows, 64)) for rows in (1500, 2048, 2048))
+weights = g("Softmax", g("MatMul", q, g("Transpose", k, perm=[0, 2, 1])))
+[_] = g.run(g("MatMul", weights, v), "gfx1201", "--profile-sample=1")

@@ -53,6 +53,7 @@ private:
   /// One vector for each fragment of the wave, N-major within M.
   using Accumulators = SmallVector<Value>;
 
+  Value multiplyOnVectorUnit(Fragment lhs, Fragment rhs, Value accumulator);
   Value multiply(Fragment lhs, Fragment rhs, Value accumulator);
   Accumulators emitTrip(const Index &trip, ValueRange accumulators,
                         bool prefetches);
@@ -72,7 +73,25 @@ private:
 };
 } // namespace
 
+/// In scalars, since LLVM would hoist a splat of `lhs` out of a loop, and keep
+/// each of its elements in a register.
+Value TileEmitter::multiplyOnVectorUnit(Fragment lhs, Fragment rhs,
+                                        Value accumulator) {
+  SmallVector<Value> sums;
+  for (int64_t column : llvm::seq(getWidth(accumulator)))
+    sums.push_back(builder.slice(accumulator, column, 1));
+  for (int64_t k : llvm::seq(tiling.getSliceDepth())) {
+    Value factor = builder.slice(lhs.rows.front(), k, 1);
+    for (auto [row, sum] : llvm::zip_equal(rhs.rows, sums))
+      sum = math::FmaOp::create(builder, builder.slice(row, k, 1), factor, sum);
+  }
+  return builder.concat(sums);
+}
+
 Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
+  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+    return multiplyOnVectorUnit(lhs, rhs, accumulator);
+
   // A lane's results lie along the rows of the instruction's first operand.
   auto [first, second] =
       runAxis == Axis::N ? std::pair(rhs, lhs) : std::pair(lhs, rhs);
@@ -84,10 +103,7 @@ Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
   auto depth = uint32_t(tiling.instruction->depth);
 
   for (int64_t offset = 0; offset < tiling.getSliceDepth(); offset += width) {
-    auto slices = llvm::map_to_vector(first.rows, [&](Value row) {
-      return builder.slice(row, offset, width);
-    });
-    Value a = builder.concat(slices);
+    Value a = builder.slice(first.rows.front(), offset, width);
     Value b = builder.slice(second.rows.front(), offset, width);
     if (first.scale)
       accumulator = amdgpu::ScaledMFMAOp::create(
@@ -97,13 +113,10 @@ Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
       accumulator =
           amdgpu::MFMAOp::create(builder, kFragmentSize, kFragmentSize, depth,
                                  /*blocks=*/1, a, b, accumulator);
-    else if (tiling.getUnit().kind == MatrixUnit::Kind::WMMA)
+    else
       accumulator = amdgpu::WMMAOp::create(
           builder, kFragmentSize, kFragmentSize, depth, a, b, accumulator,
           /*subwordOffset=*/0, firstIsUnsigned, secondIsUnsigned);
-    else
-      accumulator = math::FmaOp::create(
-          builder, a, builder.splat(b, getWidth(a)), accumulator);
   }
   return accumulator;
 }
