@@ -43,9 +43,12 @@ TEST(Tensor, EveryNarrowCodeSurvivesADouble) {
     EXPECT_EQ(parseElementType(getName(type)), type);
     if (type == ElementType::Bool || getBitWidth(type) > 16)
       continue;
-    for (uint64_t code = 0; code >> getBitWidth(type) == 0; ++code)
-      if (double value = decodeElement(type, code); !std::isnan(value))
-        ASSERT_EQ(encodeElement(type, value), code) << getName(type).str();
+    for (uint64_t code = 0; code >> getBitWidth(type) == 0; ++code) {
+      double value = decodeElement(type, code);
+      if (std::isnan(value))
+        continue;
+      ASSERT_EQ(encodeElement(type, value), code) << getName(type).str();
+    }
   }
 }
 
