@@ -112,8 +112,12 @@ void Report::recordKernels(ModuleOp module) {
       node->kernels.push_back(kernel.str());
     }
   });
-  for (Node &node : nodes)
-    (node.kernels.empty() ? node.precision : node.absence).clear();
+  for (Node &node : nodes) {
+    if (node.kernels.empty())
+      node.precision.clear();
+    else
+      node.absence.clear();
+  }
 }
 
 //===----------------------------------------------------------------------===//
