@@ -17,16 +17,6 @@ constexpr int64_t kBlockBytes = 256 << 10;
 /// What a panel may take of the L1 cache.
 constexpr int64_t kSmallPanelBytes = 16 << 10;
 
-std::optional<ScaledWeights> ScaledWeights::match(Value rhs) {
-  auto op = rhs.getDefiningOp<linalg::GenericOp>();
-  auto size =
-      op ? op->getAttrOfType<IntegerAttr>(plan::kBlockSizeAttrName) : nullptr;
-  if (!size || op.getNumDpsInputs() != 3)
-    return std::nullopt;
-  return ScaledWeights{op.getOperand(0), op.getOperand(1), op.getOperand(2),
-                       size.getInt()};
-}
-
 static int64_t getPaddedDepth(const Matmul &matmul) {
   return llvm::alignTo(matmul.k, getGroupSize(matmul));
 }

@@ -9,19 +9,9 @@
 
 #include "Codegen/Matmul.h"
 #include "Conversion/LinalgToCPU/CPUBuilder.h"
+#include "Conversion/LinalgToCPU/ScaledWeights.h"
 
 namespace qdq {
-
-/// The operands of a generic that has a `plan.block_size`.
-struct ScaledWeights {
-  static std::optional<ScaledWeights> match(mlir::Value rhs);
-
-  int64_t getBits() const { return plan::getStorageBits(codes.getType()); }
-  int64_t getCodesPerWord() const { return 32 / getBits(); }
-
-  mlir::Value codes, zeroPoints, scales;
-  int64_t blockSize;
-};
 
 /// What a `plan.blocked` schedule means for a matmul on a CPU.
 struct Blocking {

@@ -12,6 +12,7 @@ qdq_add_library(LinalgToCPU MLIR
   Product.cpp
   Rows.cpp
   ScaledProduct.cpp
+  ScaledWeights.cpp
   ShortenQuantize.cpp
 
   LINK

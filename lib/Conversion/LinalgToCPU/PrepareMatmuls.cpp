@@ -6,6 +6,7 @@
 
 #include "Codegen/MatmulLegalizer.h"
 #include "Codegen/Partition.h"
+#include "Conversion/LinalgToCPU/Blocking.h"
 #include "Conversion/LinalgToCPU/PackWeights.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 

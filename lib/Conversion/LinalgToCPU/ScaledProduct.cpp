@@ -1,5 +1,4 @@
-//===- ScaledProduct.cpp - Sums over weights that have a scale for each block
-//===//
+//===- ScaledProduct.cpp - Sums over weights with a scale per block -------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
