@@ -35,8 +35,10 @@ constexpr int64_t kMinFragmentsPerWorkgroup = 4;
 constexpr double kImperfectOverlap = 0.4;
 /// The cycles that any instruction counts for, on whichever SIMD it runs.
 constexpr double kWorkWeight = 6;
-/// And any byte that a workgroup reads, since all share the caches.
-constexpr double kTrafficWeight = 1.0 / 24;
+/// And any byte that it reads. Once all compute units are busy, they compete
+/// for the caches, and each byte of one's share counts for much more.
+constexpr double kTrafficWeight = 1.0 / 256;
+constexpr double kBusyTrafficWeight = 2;
 
 static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeilSigned(lhs, rhs);
@@ -60,6 +62,7 @@ public:
 
   std::optional<Tiling> best;
   double bestCost = INFINITY;
+  double trafficWeight = kTrafficWeight;
 
 private:
   /// Gives infinity if the tiling does not fit the chip.
@@ -206,7 +209,7 @@ double CostModel::getCost(const Tiling &tiling) const {
   double work = all * double(waves) * meanOps / double(chip.computeUnits);
   double traffic = all * double(trips) * globalBytes;
   return *llvm::max_element(costs) + kImperfectOverlap * llvm::sum_of(costs) +
-         kWorkWeight * work + kTrafficWeight * traffic;
+         kWorkWeight * work + trafficWeight * traffic;
 }
 
 void CostModel::consider(Tiling tiling,
@@ -247,6 +250,8 @@ static SmallVector<int64_t> getTileSizes(int64_t size, int64_t waves) {
 
 void CostModel::search(int64_t minWorkgroups) {
   constexpr int64_t kMaxWaves = 8;
+  if (minWorkgroups >= chip.computeUnits)
+    trafficWeight = kBusyTrafficWeight / double(chip.computeUnits);
   // The vector unit keeps up with the matrix unit only if a weight that it has
   // widened serves many rows.
   constexpr int64_t kRowsPerWidening = 128;
@@ -325,7 +330,7 @@ int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
     // The partial sums are written, and read again.
     double bytes = 8 * double(split.batch * matmul.m * matmul.n);
     if (parts > 1)
-      model.bestCost += kLaunchCycles + bytes * (kTrafficWeight +
+      model.bestCost += kLaunchCycles + bytes * (model.trafficWeight +
                                                  1 / kMemoryBytesPerCycle /
                                                      double(chip.computeUnits));
     if (model.bestCost < bestCost)
