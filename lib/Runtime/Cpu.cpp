@@ -204,6 +204,8 @@ void CpuModel::launch(const Step &step) {
 
 Error CpuModel::runInPlace(ArrayRef<const void *> inputs,
                            ArrayRef<void *> outputs) {
+  if (Error error = checkCounts(inputs.size(), outputs.size()))
+    return error;
   for (const auto &[slot, buffer] : portArguments) {
     void *port = buffer.kind == Buffer::Kind::Input
                      ? const_cast<void *>(inputs[buffer.index])

@@ -29,8 +29,17 @@ Expected<std::vector<Tensor>> LoadedModel::run(ArrayRef<Tensor> arguments) {
   return execute(arguments);
 }
 
+Error LoadedModel::checkCounts(size_t numInputs, size_t numOutputs) const {
+  if (numInputs == inputs.size() && numOutputs == outputs.size())
+    return Error::success();
+  return makeError("expected {0} inputs and {1} outputs, but got {2} and {3}",
+                   inputs.size(), outputs.size(), numInputs, numOutputs);
+}
+
 Error LoadedModel::runInPlace(ArrayRef<const void *> arguments,
                               ArrayRef<void *> results) {
+  if (Error error = checkCounts(arguments.size(), results.size()))
+    return error;
   std::vector<Tensor> tensors;
   for (auto [port, argument] : zip_equal(inputs, arguments)) {
     const auto *bytes = static_cast<const uint8_t *>(argument);

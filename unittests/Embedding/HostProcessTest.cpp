@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/Registration.h"
+#include "QDQ/Runtime/Cpu.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/CommandLine.h"
@@ -79,6 +80,19 @@ TEST(HostProcess, HearsOfErrorsOnlyThroughItsHandler) {
   EXPECT_TRUE(StringRef(chip).contains("unknown chip 'gfx900'")) << chip;
   EXPECT_TRUE(StringRef(shape).contains("static shape")) << shape;
   EXPECT_TRUE(isElf(code)) << code;
+}
+
+TEST(HostProcess, SurvivesTooFewPointers) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry);
+  CompileOptions options;
+  options.target = "cpu:portable";
+  FailureOr<Bundle> bundle =
+      compile(*parseSourceString<ModuleOp>(kModel, &context), options);
+  ASSERT_TRUE(succeeded(bundle));
+  EXPECT_EQ(toString(llvm::cantFail(loadOnCpu(*bundle))->runInPlace({}, {})),
+            "expected 2 inputs and 1 outputs, but got 0 and 0");
 }
 
 TEST(HostProcess, KeepsItsFlags) {

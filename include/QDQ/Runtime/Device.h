@@ -37,6 +37,9 @@ protected:
   LoadedModel(std::vector<Port> inputs, std::vector<Port> outputs)
       : inputs(std::move(inputs)), outputs(std::move(outputs)) {}
 
+  /// Fails unless `runInPlace` has a pointer for each port.
+  llvm::Error checkCounts(size_t numInputs, size_t numOutputs) const;
+
   /// `run`, once the arguments are known to match the inputs.
   virtual llvm::Expected<std::vector<Tensor>>
   execute(llvm::ArrayRef<Tensor> arguments) = 0;
