@@ -36,6 +36,31 @@ func.func @cuts_at_quantized_tensors(%x: tensor<1x16x10x12xi8>, %a: tensor<32x16
 
 // -----
 
+// The table's rows are walked, though the indices are the only input of the generic.
+// CHECK-LABEL: func @indices_choose_no_layout(
+// CHECK:         plan.dispatch @pointwise_0({{.+}} -> tensor<32x64xf32>
+// CHECK:         plan.dispatch @pointwise_1(
+func.func @indices_choose_no_layout(%table: tensor<100x64xf32>, %ids: tensor<32xi32>)
+    -> tensor<32x64xf32> {
+  %weight = plan.weight %table : tensor<100x64xf32>
+  %empty = tensor.empty() : tensor<32x64xf32>
+  %rows = linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>],
+      iterator_types = ["parallel", "parallel"]}
+      ins(%ids : tensor<32xi32>) outs(%empty : tensor<32x64xf32>) attrs = {plan.stored} {
+  ^bb0(%id: i32, %out: f32):
+    %row = arith.index_cast %id : i32 to index
+    %column = linalg.index 1 : index
+    %element = tensor.extract %weight[%row, %column] : tensor<100x64xf32>
+    linalg.yield %element : f32
+  } -> tensor<32x64xf32>
+  %0 = linalg.exp ins(%rows : tensor<32x64xf32>) outs(%empty : tensor<32x64xf32>)
+      -> tensor<32x64xf32>
+  return %0 : tensor<32x64xf32>
+}
+
+// -----
+
 // CHECK-LABEL: func @each_result_has_a_kernel(
 // CHECK:         %[[FIRST:.+]] = plan.output 0
 // CHECK:         plan.dispatch {{.+}}(%arg0) into %[[FIRST]]

@@ -81,8 +81,9 @@ void Rewrites::forEachGraph(uint64_t count, Check check) {
   uint64_t first = 0;
   for (auto [name, number] : {std::pair("QDQ_RANDOM_GRAPHS", &count),
                               std::pair("QDQ_FIRST_SEED", &first)})
-    if (auto text = llvm::sys::Process::GetEnv(name))
+    if (auto text = llvm::sys::Process::GetEnv(name)) {
       ASSERT_TRUE(llvm::to_integer(*text, *number)) << *text;
+    }
   llvm::EnablePrettyStackTrace();
   for (uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
     llvm::PrettyStackTraceFormat onCrash("seed %" PRIu64, seed);
@@ -101,8 +102,9 @@ static func::FuncOp specialize(ModuleOp module, ArrayRef<Tensor> inputs) {
       inputs, [](const Tensor &input) { return input.getSpec().shape; });
   if (llvm::any_of(function.getArgumentTypes(), [](Type type) {
         return !cast<ShapedType>(type).hasStaticShape();
-      }))
+      })) {
     EXPECT_TRUE(succeeded(specializeShapes(function, shapes)));
+  }
   return function;
 }
 

@@ -80,12 +80,13 @@ protected:
     ASSERT_TRUE(succeeded(actual)) << stage;
     ASSERT_EQ(actual->getSpec().str(), expected.getSpec().str()) << stage;
     for (int64_t index = 0; index < expected.getNumElements(); ++index)
-      if (actual->getBits(index) != expected.getBits(index))
+      if (actual->getBits(index) != expected.getBits(index)) {
         ASSERT_TRUE(std::isnan(actual->getDouble(index)) &&
                     std::isnan(expected.getDouble(index)))
             << stage << ", element " << index << " is "
             << actual->formatElement(index) << ", not "
             << expected.formatElement(index);
+      }
   }
 
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
