@@ -13,20 +13,29 @@
 using namespace mlir;
 using namespace qdq;
 
+static bool computesElements(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return op && isa<RankedTensorType>(tensor.getType()) &&
+         isa_and_present<linalg::LinalgDialect, tensor::TensorDialect>(
+             op->getDialect()) &&
+         !isa<tensor::EmptyOp>(op) && getNumElements(tensor) != 0;
+}
+
 LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
   for (auto constant : kernel.getOps<arith::ConstantOp>())
     if (isa<ShapedType>(constant.getType()) &&
         !isa<SplatElementsAttr>(constant.getValue()))
       return constant.emitOpError("expected a splat in a kernel; other "
                                   "constants must be hoisted as weights");
-  if (getNumElements(kernel.getRoot()) == 0 ||
-      !isa_and_present<linalg::LinalgDialect, tensor::TensorDialect>(
-          kernel.getRoot().getDefiningOp()
-              ? kernel.getRoot().getDefiningOp()->getDialect()
-              : nullptr) ||
-      kernel.getRoot().getDefiningOp<tensor::EmptyOp>())
+  if (!computesElements(kernel.getRoot()))
     return kernel.emitOpError("expected to compute at least one element");
-  return verifyIsPlannable(kernel);
+  if (failed(verifyIsPlannable(kernel)))
+    return failure();
+  for (Operation &op : kernel.front())
+    if (op.hasAttr(plan::kStageAttrName) &&
+        !llvm::all_of(op.getResults(), computesElements))
+      return op.emitOpError("expected a stage to compute at least one element");
+  return success();
 }
 
 FailureOr<Matmul> qdq::getFusedMatmul(plan::KernelOp kernel,

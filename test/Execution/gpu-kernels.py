@@ -88,13 +88,44 @@ def range_in_producer(chip):
         (multiply, ["matmul"]),
         (attend, ["chain"]),
         # So many workgroups leave a launch that finishes their shares.
-        (lambda g: g("Softmax", g.input(reals(np.float32, 4500, 64))), ["reduction", "reduction_1"]),
+        (
+            lambda g: g("Softmax", g.input(reals(np.float32, 4500, 64))),
+            ["reduction", "reduction_1"],
+        ),
     ):
         g = Graph("range")
         y = produce(g)
         quantized, scale, _ = g("DynamicQuantizeLinear", y, results=3)
         launches = g.run([y, quantized, scale], chip, "--verify")
         expect_kernels(launches, *kinds, "reduction", "reduction")
+
+
+def sum_in_producer(chip):
+    """Unlike a range, a sum shows an element that two threads count."""
+
+    def counts(g, *shape):
+        return g.input(rng.integers(1, 100, shape, np.int32))
+
+    def centre(g):
+        x = counts(g, 333, 117)
+        return g("Sub", g("ReduceSum", x, [1]), x)
+
+    def attend(g):
+        q, k, v = (g.input(reals(np.float32, 9, 74, 56)) for _ in range(3))
+        y = g("MatMul", g("Softmax", g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))), v)
+        return g("Cast", g("Greater", y, np.float32(-100)), to=6)
+
+    for produce in (
+        lambda g: g("Pad", counts(g, 183, 203), np.array([1, 2, 1, 2]), np.int32(7)),
+        lambda g: g("MatMulInteger", g.input(codes(np.int8, 185, 40)), codes(np.int8, 40, 207)),
+        centre,
+        attend,
+    ):
+        g = Graph("sum")
+        y = produce(g)
+        launches = g.run([y, g("ReduceSum", y)], chip, "--verify=exact")
+        # No later launch reads the tensor.
+        assert launches is None or sum(x["global"]["bytes_read"] for x in launches[1:]) < 16384
 
 
 def long_reductions(chip):
@@ -171,6 +202,7 @@ for chip in sys.argv[2:]:
     quantized_attention(chip)
     dynamic_quantization(chip)
     range_in_producer(chip)
+    sum_in_producer(chip)
     long_reductions(chip)
     weights_in_blocks(chip)
     transposed_operands(chip)

@@ -43,8 +43,8 @@ private:
   SmallVector<DispatchOp> findStages(DispatchOp first);
   OwningOpRef<plan::KernelOp> merge(ArrayRef<DispatchOp> stages,
                                     SetVector<Value> &inputs);
-  LogicalResult schedule(plan::KernelOp kernel, const Chain &chain,
-                         int64_t rows, int64_t columns);
+  LogicalResult tryStrips(plan::KernelOp kernel, const Chain &chain,
+                          int64_t rows, int64_t columns);
   LogicalResult schedule(plan::KernelOp kernel, const Chain &chain);
 
   SymbolTable &symbols;
@@ -124,13 +124,14 @@ OwningOpRef<plan::KernelOp> Chainer::merge(ArrayRef<DispatchOp> stages,
 }
 
 /// Fails if such strips do not fit a compute unit.
-LogicalResult Chainer::schedule(plan::KernelOp kernel, const Chain &chain,
-                                int64_t rows, int64_t columns) {
+LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const Chain &chain,
+                                 int64_t rows, int64_t columns) {
   // The stages that reduce rows need a little for themselves.
   constexpr int64_t kReservedBytes = 512;
   // In a chain that streams, both matmuls hold their registers at once. Each
-  // gets this many for its addresses and for spare, and half of the rest.
-  constexpr int64_t kCommonRegisters = 96;
+  // gets the common ones, for addresses and for spare, and half of the rest.
+  // Past the first 256, registers are of use only for a few sums.
+  constexpr int64_t kCommonRegisters = 96, kUsefulRegisters = 320;
   auto attr = plan::ChainedAttr::get(
       kernel.getContext(), rows,
       columns ? kDefaultThreads : 4 * chip.getWaveSize(), columns);
@@ -140,7 +141,9 @@ LogicalResult Chainer::schedule(plan::KernelOp kernel, const Chain &chain,
   spare.ldsBytes -= kReservedBytes + strip.getLDSBytes();
   if (columns != 0)
     spare.registersPerWave =
-        (std::min<int64_t>(chip.registersPerWave, 320) + kCommonRegisters) / 2;
+        (std::min<int64_t>(chip.registersPerWave, kUsefulRegisters) +
+         kCommonRegisters) /
+        2;
 
   for (Value stage : {chain.stages.back(), chain.stages.front()}) {
     IndexSpace space;
@@ -184,14 +187,14 @@ LogicalResult Chainer::schedule(plan::KernelOp kernel, const Chain &chain) {
   // Taller strips read the other operands less often. Those shorter than a
   // fragment waste the matrix unit, and streaming computes the scores thrice.
   constexpr std::pair<int64_t, int64_t> kRowsAndColumns[] = {
-      {64, 0},   {32, 0},  {16, 0}, {64, 128}, {64, 64},
-      {32, 128}, {32, 64}, {8, 0},  {16, 128}, {16, 64},
-      {4, 0},    {8, 128}, {8, 64}, {4, 128},  {4, 64}};
+      {64, 0}, {32, 0},   {16, 0},  {64, 128}, {64, 64}, {32, 128}, {32, 64},
+      {8, 0},  {16, 128}, {16, 64}, {32, 32},  {16, 32}, {4, 0},    {8, 128},
+      {8, 64}, {4, 128},  {4, 64},  {4, 32},   {16, 16}};
   int64_t length = chain.getRowLength(chain.stages.front());
   for (auto [rows, columns] : kRowsAndColumns)
     if (isParallel(rows) &&
         (columns == 0 || (chain.canStream && columns < length)) &&
-        succeeded(schedule(kernel, chain, rows, columns)))
+        succeeded(tryStrips(kernel, chain, rows, columns)))
       return success();
   return failure();
 }

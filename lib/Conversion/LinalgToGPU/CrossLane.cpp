@@ -35,7 +35,8 @@ static Value exchange(GPUBuilder &builder, Value value, int64_t distance) {
 }
 
 Value qdq::reduceAcrossThreads(GPUBuilder &builder, Operation *combiner,
-                               Value value, int64_t threads) {
+                               Value value, int64_t threads,
+                               GPUBuilder::Reuse reuse) {
   int64_t waveSize = builder.getChip().getWaveSize();
   for (int64_t distance = 1; distance < std::min(threads, waveSize);
        distance *= 2)
@@ -46,8 +47,8 @@ Value qdq::reduceAcrossThreads(GPUBuilder &builder, Operation *combiner,
 
   const GPUBuilder::Thread &thread = builder.getThread();
   Type type = value.getType();
-  Value totals = builder.allocateLDS((thread.wave.getMax() + 1) *
-                                     plan::getStorageBytes(type));
+  Value totals = builder.allocateLDS(
+      (thread.wave.getMax() + 1) * plan::getStorageBytes(type), reuse);
   builder.emitIf(*builder.isWithin(thread.lane, 1),
                  [&] { builder.store(totals, value, thread.wave); });
   builder.synchronize();

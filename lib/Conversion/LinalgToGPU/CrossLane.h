@@ -13,8 +13,10 @@ namespace qdq {
 
 /// Gives each thread the total of `value` over its run of `threads`, which is a
 /// power of two. The whole workgroup must come here.
-mlir::Value reduceAcrossThreads(GPUBuilder &builder, mlir::Operation *combiner,
-                                mlir::Value value, int64_t threads);
+mlir::Value
+reduceAcrossThreads(GPUBuilder &builder, mlir::Operation *combiner,
+                    mlir::Value value, int64_t threads,
+                    GPUBuilder::Reuse reuse = GPUBuilder::Reuse::SameSize);
 
 } // namespace qdq
 

@@ -11,7 +11,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -117,15 +116,10 @@ std::optional<Column> Column::match(Value column) {
       return std::nullopt;
   }
 
-  SplatElementsAttr init;
-  Operation *combiner =
-      result.reduction ? getCombiner(result.reduction) : nullptr;
-  if (!combiner || !fillsBytes(column) ||
-      !matchPattern(result.reduction.getDpsInits()[0], m_Constant(&init)))
+  if (!result.reduction || !startsFromNeutral(result.reduction) ||
+      !fillsBytes(column))
     return std::nullopt;
-  result.neutral = *arith::getNeutralElement(combiner);
-  if (init.getSplatValue<TypedAttr>() != result.neutral)
-    return std::nullopt;
+  result.neutral = *arith::getNeutralElement(getCombiner(result.reduction));
   return result;
 }
 
@@ -275,15 +269,17 @@ void PartialsFuser::retypeReaders(Value partials) {
   }
 }
 
-/// Gives 0 for a schedule that the kernel cannot have.
-static int64_t countWorkgroups(const Group &group, Attribute schedule) {
-  return TypeSwitch<Attribute, int64_t>(schedule)
+/// Gives nothing for a schedule that the kernel cannot have.
+static std::optional<int64_t> findGridSize(const Group &group,
+                                           Attribute schedule) {
+  return TypeSwitch<Attribute, std::optional<int64_t>>(schedule)
       .Case<plan::PointwiseAttr, plan::RowsAttr>(
-          [&](auto own) { return qdq::countWorkgroups(group, own); })
+          [&](auto own) { return countWorkgroups(group, own); })
       .Case<plan::TiledAttr, plan::ChainedAttr>([&](auto own) {
-        return group.getMatmul() ? qdq::countWorkgroups(group, own) : 0;
+        return group.getMatmul() ? std::optional(countWorkgroups(group, own))
+                                 : std::nullopt;
       })
-      .Default(int64_t(0));
+      .Default(std::nullopt);
 }
 
 void PartialsFuser::tryToFuse(DispatchOp reducer) {
@@ -299,12 +295,13 @@ void PartialsFuser::tryToFuse(DispatchOp reducer) {
   IndexSpace space;
   Group group = analyzeStage(space, kernel.getRoot());
   Attribute schedule = selectSchedule(kernel, group, chip);
-  int64_t workgroups = ::countWorkgroups(group, schedule);
+  std::optional<int64_t> workgroups = findGridSize(group, schedule);
+  if (!workgroups)
+    return;
   // A launch that stays must have much less to read.
   constexpr int64_t kMinElementsPerRow = 16;
-  bool needsLaunch = workgroups > kMaxUniformLength;
-  if (workgroups == 0 ||
-      (needsLaunch && workgroups * kMinElementsPerRow > getNumElements(source)))
+  bool needsLaunch = *workgroups > kMaxUniformLength;
+  if (needsLaunch && *workgroups * kMinElementsPerRow > getNumElements(source))
     return;
 
   Location loc =
@@ -312,7 +309,7 @@ void PartialsFuser::tryToFuse(DispatchOp reducer) {
   kernel->setLoc(loc);
   producer->setLoc(loc);
   kernel.setScheduleAttr(schedule);
-  Value partials = addPartials(producer, columns, workgroups);
+  Value partials = addPartials(producer, columns, *workgroups);
   if (needsLaunch)
     partials = finishApart(reducer, partials, columns);
   reducer.getResult(0).replaceAllUsesWith(partials);

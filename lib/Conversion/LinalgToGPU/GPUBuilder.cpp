@@ -124,17 +124,14 @@ Value GPUBuilder::allocateVariable(int64_t bytes) {
       getBytesType(getContext(), bytes, gpu::AddressSpace::Private), getLoc());
 }
 
-Value GPUBuilder::allocateLDS(int64_t bytes) {
-  auto getWaste = [&](Value memory) {
-    return uint64_t(cast<MemRefType>(memory.getType()).getNumElements() -
-                    bytes);
-  };
-  Value *best = llvm::min_element(freeLDS, [&](Value lhs, Value rhs) {
-    return getWaste(lhs) < getWaste(rhs);
+Value GPUBuilder::allocateLDS(int64_t bytes, Reuse reuse) {
+  Value *found = llvm::find_if(freeLDS, [&](Value memory) {
+    int64_t size = cast<MemRefType>(memory.getType()).getNumElements();
+    return reuse == Reuse::SameSize ? size == bytes : size >= bytes;
   });
-  if (best != freeLDS.end() && int64_t(getWaste(*best)) >= 0) {
-    takenLDS.push_back(*best);
-    freeLDS.erase(best);
+  if (found != freeLDS.end()) {
+    takenLDS.push_back(*found);
+    freeLDS.erase(found);
     return takenLDS.back();
   }
 

@@ -71,7 +71,10 @@ public:
 
   /// A thread's own bytes, which LLVM keeps in registers.
   mlir::Value allocateVariable(int64_t bytes);
-  mlir::Value allocateLDS(int64_t bytes);
+  /// Which freed buffers may serve. Taking a larger one could make its owner
+  /// allocate anew, past the budget.
+  enum class Reuse { SameSize, AnySize };
+  mlir::Value allocateLDS(int64_t bytes, Reuse reuse = Reuse::SameSize);
   /// Emits `body`, and then frees the LDS that it took, behind a barrier.
   void emitWithOwnLDS(llvm::function_ref<void()> body);
   /// Waits until the workgroup's threads see each other's writes to LDS.

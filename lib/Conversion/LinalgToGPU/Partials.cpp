@@ -8,6 +8,7 @@
 #include "Conversion/LinalgToGPU/Schedules.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -39,10 +40,10 @@ public:
     Value total;
     builder.emitWithOwnLDS([&] {
       total = reduceAcrossThreads(builder, combiner, get(),
-                                  builder.getThread().id.getMax() + 1);
+                                  builder.getThread().id.getMax() + 1,
+                                  GPUBuilder::Reuse::AnySize);
     });
-    Value init = builder.getEvaluator().evaluate(op.getDpsInits().front(), {});
-    return builder.apply(combiner, {init, total});
+    return total;
   }
 
 private:
@@ -57,6 +58,13 @@ private:
 };
 } // namespace
 
+bool qdq::startsFromNeutral(GenericOp op) {
+  Operation *combiner = getCombiner(op);
+  SplatElementsAttr init;
+  return combiner && matchPattern(op.getDpsInits()[0], m_Constant(&init)) &&
+         init.getSplatValue<TypedAttr>() == arith::getNeutralElement(combiner);
+}
+
 LogicalResult qdq::emitWithPartials(plan::PartialsOp partials,
                                     GPUBuilder &builder,
                                     function_ref<LogicalResult()> emitRoot) {
@@ -65,9 +73,10 @@ LogicalResult qdq::emitWithPartials(plan::PartialsOp partials,
   for (Value reduction : partials.getReductions()) {
     auto op = reduction.getDefiningOp<GenericOp>();
     if (!op || !visitsEachElementOnce(op) || op.getOperand(0) != root ||
-        !getCombiner(op) || !fillsBytes(root) || !fillsBytes(reduction))
-      return partials.emitOpError("expected reductions of the kernel's root "
-                                  "alone, in any order, and in whole bytes");
+        !startsFromNeutral(op) || !fillsBytes(root) || !fillsBytes(reduction))
+      return partials.emitOpError(
+          "expected reductions of the kernel's root alone, by a commutative op "
+          "from its neutral element, on types of whole bytes");
     totals.emplace_back(builder, op);
   }
 

@@ -40,6 +40,9 @@ mlir::LogicalResult emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
 mlir::LogicalResult emitKernel(plan::KernelOp kernel,
                                plan::ChainedAttr schedule, GPUBuilder &builder);
 
+/// Whether `op` has a combiner, and that one's neutral element for its init.
+bool startsFromNeutral(mlir::linalg::GenericOp op);
+
 /// Emits the kernel's root by `emitRoot`, and `partials` along with it.
 mlir::LogicalResult
 emitWithPartials(plan::PartialsOp partials, GPUBuilder &builder,

@@ -68,3 +68,29 @@ plan.kernel @shares_of_a_constant(%x: tensor<2x64xi32>) -> (tensor<128xi32>, ten
   %1 = plan.partials %zero : (tensor<i32>) -> tensor<2x1xi32>
   plan.return %0, %1 : tensor<128xi32>, tensor<2x1xi32>
 }
+
+// -----
+
+plan.kernel @empty_stage(%x: tensor<4x8xi4>) -> tensor<32xi4> {
+  // expected-error @+1 {{expected a stage to compute at least one element}}
+  %0 = tensor.empty() {plan.stage} : tensor<4xi8>
+  %1 = tensor.collapse_shape %x [[0, 1]] : tensor<4x8xi4> into tensor<32xi4>
+  plan.return %1 : tensor<32xi4>
+}
+
+// -----
+
+plan.kernel @init_in_every_share(%x: tensor<2x64xi32>) -> (tensor<128xi32>, tensor<2x1xi32>)
+    attributes {schedule = #plan.pointwise<width = 1, threads = 64>} {
+  %0 = tensor.collapse_shape %x [[0, 1]] : tensor<2x64xi32> into tensor<128xi32>
+  %five = arith.constant dense<5> : tensor<i32>
+  %sum = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> ()>],
+      iterator_types = ["reduction"]} ins(%0 : tensor<128xi32>) outs(%five : tensor<i32>) {
+  ^bb0(%element: i32, %total: i32):
+    %next = arith.addi %element, %total : i32
+    linalg.yield %next : i32
+  } -> tensor<i32>
+  // expected-error @+1 {{from its neutral element}}
+  %1 = plan.partials %sum : (tensor<i32>) -> tensor<2x1xi32>
+  plan.return %0, %1 : tensor<128xi32>, tensor<2x1xi32>
+}

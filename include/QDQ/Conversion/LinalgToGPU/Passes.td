@@ -53,7 +53,8 @@ def FuseGPUPartialsPass
     quantization, through a kernel of partial results. This pass moves that work
     into the tensor's producer as `plan.partials`, so that the tensor is not read
     for it. The readers finish up to 256 rows of partial results by themselves,
-    and a small kernel stays to finish more.
+    and a small kernel stays to finish more. A kernel gets the partial results of
+    one reduction op. A float sum changes its order, which is still fixed.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::linalg::LinalgDialect",

@@ -186,9 +186,10 @@ def Plan_PartialsOp : Plan_Op<"partials", [
     Pure, SameOperandsAndResultElementType, HasParent<"KernelOp">]> {
   let summary = "Gives each workgroup's share of some reductions of the root";
   let description = [{
-    Each operand reduces all of the kernel's root to one element. Row `w` of the
-    result holds those reductions of the elements that workgroup `w` writes, so
-    a reader finishes them by reducing each column.
+    Each operand reduces all of the kernel's root to one element, starting from
+    its combiner's neutral element. Row `w` of the result holds those reductions
+    of the elements that workgroup `w` writes, so a reader finishes them by
+    reducing each column.
 
     Example:
 
