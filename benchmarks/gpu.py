@@ -27,7 +27,7 @@ import gpu_report
 import onnx
 from bundles import Case, Failure, Json, check_elements, check_norms, emulate, find_llvm_tool, run
 from gpu_results import CHIPS, COMPILERS, MAIN_CHIPS, Results, Run
-from workloads import WORKLOADS, Conversion, Workload, is_selected
+from workloads import WORKLOADS, Array, Conversion, Workload, is_selected
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = {"triton": "triton", "iree": "iree-base-compiler"}
@@ -45,6 +45,16 @@ class Job:
     name: str
     case: Case
     workload: Workload | None = None
+
+    def check(self, outputs: list[Array], share: float) -> None:
+        """`share` is the part of the workgroups that ran."""
+        expected = self.case.load("output")
+        if self.workload:
+            tolerance = self.workload.get_tolerance(expected[0])
+            check_elements(outputs[0], expected[0], tolerance, share)
+        else:
+            tolerance = float(self.case.model.with_name("tolerance.txt").read_text())
+            check_norms(outputs, expected, tolerance)
 
 
 def get_dimension_flags(case: Case) -> list[str]:
@@ -118,14 +128,13 @@ class Benchmark:
         launches, outputs = emulate(self.runner, bundle, job.case, sample)
         share = min(each["emulated_workgroups"] / each["workgroups"] for each in launches)
         is_checked = (share == 1 or num_launches == 1) and not needs_host
-        if is_checked and job.workload:
-            (expected,) = job.case.load("output")
-            check_elements(outputs[0], expected, job.workload.get_tolerance(expected), share)
-        elif is_checked:
-            tolerance = float(job.case.model.with_name("tolerance.txt").read_text())
-            check_norms(outputs, job.case.load("output"), tolerance)
         if notes:
             launches = list(itertools.compress(launches, notes["is_counted"]))
+        try:
+            if is_checked:
+                job.check(outputs, share)
+        except Failure as failure:
+            return {"launches": launches, "error": str(failure)}
         return {"launches": launches, "is_checked": is_checked}
 
     def measure(self, compiler: str, job: Job, chip: str) -> None:

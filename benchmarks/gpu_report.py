@@ -111,8 +111,10 @@ def list_cells(
     cells = []
     for compiler in compilers:
         runs = results.get_runs(name, chip, compiler)
-        if not runs or runs[0].error:
+        if not runs or not runs[0].launches:
             cells.append("fails" if runs else "-")
+        elif runs[0].error:
+            cells.append(f"{figure(runs[0])} (fails)")
         else:
             cells.append(figure(runs[0]) + ("" if runs[0].is_checked else " (unchecked)"))
     return cells

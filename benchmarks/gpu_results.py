@@ -53,8 +53,9 @@ class Run:
         buffers = [buffer for each in self.launches for buffer in each["buffers"]]
         return sum(each["bytes_read"] for each in buffers if each["name"].startswith("weight"))
 
-    def rank(self) -> float:
-        return math.inf if self.error else self.others
+    def rank(self) -> tuple[bool, float]:
+        """Right results first, then wrong ones, which still have counts."""
+        return bool(self.error), self.others if self.launches else math.inf
 
 
 class Results:

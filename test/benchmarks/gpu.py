@@ -1,6 +1,15 @@
 # RUN: rm -rf %t
 # RUN: %python -B %source/benchmarks/gpu.py gemm_i8_128 --compiler=qdq --chip=gfx942 \
 # RUN:   --bin=%build/bin --work=%t | FileCheck %s
+#
+# The same as a whole model, with a tolerance that nothing meets.
+# RUN: mkdir -p %t/models/strict
+# RUN: cp -r %t/gemm_i8_128x384x1536 %t/models/strict/test_data_set_0
+# RUN: cp %t/gemm_i8_128x384x1536/model.onnx %t/models/strict
+# RUN: echo -1 > %t/models/strict/tolerance.txt
+# RUN: not %python -B %source/benchmarks/gpu.py strict --compiler=qdq --models=%t/models \
+# RUN:   --bin=%build/bin --work=%t
+#
 # RUN: cp %source/docs/Performance.md %t
 # RUN: %python -B %source/benchmarks/gpu.py --step=report --work=%t --page=%t/Performance.md
 # RUN: FileCheck %s --check-prefix=PAGE < %t/Performance.md
@@ -10,6 +19,8 @@
 # CHECK:      gemm_i8_128x384x1536 gfx942
 # CHECK-NEXT: qdq others {{.*}} default{{$}}
 
+# PAGE: | `strict` | 1 (fails) | - |
+# PAGE: - QDQ fails on `strict`: `wrong results
 # PAGE: | `gemm_i8_512x1024x1024` | - | - | - |
 # PAGE: | `gemm_i8_128x384x1536` | {{[0-9.]+k}} | - | - |
 
