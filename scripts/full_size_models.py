@@ -4,7 +4,7 @@
 Each model becomes a folder in ONNX's test layout, whose expected outputs come
 from ONNX Runtime with its optimizer off. A folder that exists is reused.
 
-Needs: pip install huggingface_hub ml_dtypes onnx onnx_ir onnxruntime safetensors sympy
+Needs: pip install -r scripts/model-requirements.txt
 """
 
 import argparse
