@@ -59,8 +59,7 @@ struct ExpandGPUMathPass : qdq::impl::ExpandGPUMathPassBase<ExpandGPUMathPass> {
 void ExpandGPUMathPass::runOnOperation() {
   // Upstream's fits are accurate and short, but it has them only for f32.
   auto hasFit = [](StringRef name) {
-    return llvm::is_contained<StringRef>({"math.erf", "math.erfc", "math.tanh"},
-                                         name);
+    return name == "math.erfc" || name == "math.tanh";
   };
 
   RewritePatternSet patterns(&getContext());

@@ -181,42 +181,6 @@ struct ComputeHalvesInF32 final : OpTraitRewritePattern<OpTrait::Elementwise> {
 };
 } // namespace
 
-/// erf(x) -> x P(x^2) / Q(x^2), a minimax fit that is within 6 ulp in f32.
-///
-/// Upstream's fit chooses among three, which takes twice the instructions.
-static LogicalResult expandErf(math::ErfOp op, PatternRewriter &rewriter) {
-  constexpr float kNumerator[] = {2.050086e-06F, 0.00028488346F, 0.0037656396F,
-                                  0.052748792F,  0.19040696F,    1.1283791F};
-  constexpr float kDenominator[] = {3.809174e-05F, 0.0011625413F, 0.014969261F,
-                                    0.11410932F,   0.5020765F,    1};
-  constexpr float kSaturated = 3.92F;
-  if (!getElementTypeOrSelf(op.getType()).isF32())
-    return rewriter.notifyMatchFailure(op, "is not in f32");
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  auto constant = [&](float value) {
-    return createScalarOrSplatConstant(b, b.getLoc(), op.getType(),
-                                       APFloat(value));
-  };
-  Value size = math::AbsFOp::create(b, op.getOperand());
-  Value square = arith::MulFOp::create(b, size, size);
-  auto evaluate = [&](ArrayRef<float> coefficients) {
-    Value sum = constant(coefficients.front());
-    for (float coefficient : coefficients.drop_front())
-      sum = math::FmaOp::create(b, sum, square, constant(coefficient));
-    return sum;
-  };
-  Value numerator = arith::MulFOp::create(b, size, evaluate(kNumerator));
-  Value value = arith::DivFOp::create(b, numerator, evaluate(kDenominator));
-  for (auto [measure, limit] :
-       {std::pair(value, 1.0F), std::pair(size, kSaturated)}) {
-    Value isBeyond = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT,
-                                           measure, constant(limit));
-    value = arith::SelectOp::create(b, isBeyond, constant(1), value);
-  }
-  rewriter.replaceOpWithNewOp<math::CopySignOp>(op, value, op.getOperand());
-  return success();
-}
-
 /// exp(x) -> x < -104 ? 0 : exp(x), without computing what is discarded
 ///
 /// A product that underflows is slow, and a masked softmax is full of them.
@@ -287,7 +251,6 @@ void ExpandHostOpsPass::runOnOperation() {
   if (cpu->dot == Cpu::Dot::Portable)
     patterns.add(roundByAdding);
   populateCompositeOpPatterns(patterns);
-  patterns.add(expandErf);
   populatePolynomialApproximateErfcPattern(patterns);
   populateMathFormulaPatterns(patterns, [](Operation *) { return true; });
   arith::populateExpandBFloat16Patterns(patterns);

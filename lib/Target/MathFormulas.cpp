@@ -411,9 +411,33 @@ static Real getOtherLeg(Real x) { return root(multiplyAdd(-x, x, 1)); }
 static Real expandAsin(Real x) { return expandAtan2(x, getOtherLeg(x)); }
 static Real expandAcos(Real x) { return expandAtan2(getOtherLeg(x), x); }
 
+/// x P(x^2) / Q(x^2), a minimax fit that is within 6 ulp in f32. Upstream's fit
+/// chooses among three, which takes twice the instructions, and on a GPU more
+/// lane masks than there are scalar registers.
+static Real fitErf(Real x) {
+  constexpr float kNumerator[] = {2.050086e-06F, 0.00028488346F, 0.0037656396F,
+                                  0.052748792F,  0.19040696F,    1.1283791F};
+  constexpr float kDenominator[] = {3.809174e-05F, 0.0011625413F, 0.014969261F,
+                                    0.11410932F,   0.5020765F,    1};
+  constexpr float kSaturated = 3.92F;
+  Real size = absolute(x), square = size * size;
+  auto evaluate = [&](ArrayRef<float> coefficients) {
+    Real sum = coefficients.front();
+    for (float coefficient : coefficients.drop_front())
+      sum = multiplyAdd(square, sum, coefficient);
+    return sum;
+  };
+  Real numerator = size * evaluate(kNumerator);
+  Real y = numerator / evaluate(kDenominator);
+  y = select(y > 1, 1, y);
+  return withSignOf(x, select(size > kSaturated, 1, y));
+}
+
 /// 2 / sqrt(pi) * e^(-x^2) * sum of x (2 x^2)^k / (2k + 1)!!, whose terms never
 /// cancel. It takes a hundred of them, so f32 is better served by a fit.
 static Real expandErf(Real x) {
+  if (x.getType().isF32())
+    return fitErf(x);
   constexpr double kSaturated = 6;
   constexpr int kTerms = 104;
   Real square = x * x, sum = 1;
