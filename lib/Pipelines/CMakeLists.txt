@@ -1,4 +1,5 @@
 qdq_add_library(Pipelines MLIR
+  AvoidSpills.cpp
   Compile.cpp
   CPUPipeline.cpp
   EntryFunction.cpp

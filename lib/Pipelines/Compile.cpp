@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/Compile.h"
 
+#include "Pipelines/AvoidSpills.h"
 #include "Pipelines/ExportPlan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
@@ -38,6 +39,18 @@ llvm::Error qdq::verifyTarget(StringRef target) {
 }
 
 /// The bytes that the kernel pipeline left in `module`.
+/// Gives null after an error.
+static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
+                                            StringRef target) {
+  if (!isCpuTarget(target))
+    return compileAvoidingSpills(*plan, target);
+  PassManager passes(plan->getContext());
+  buildCPUKernelPipeline(passes, target);
+  if (failed(passes.run(*plan)))
+    return nullptr;
+  return plan;
+}
+
 static StringRef getCode(ModuleOp module) {
   for (auto binary : module.getOps<gpu::BinaryOp>())
     return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
@@ -58,24 +71,23 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (failed(signature) || failed(optimize(*module, options.report)))
     return failure();
 
-  PassManager planning(module->getContext()), emission(module->getContext());
   Bundle bundle;
+  bundle.target = options.target;
+  PassManager planning(module->getContext());
   if (isCpuTarget(options.target)) {
     const Cpu &cpu = cantFail(lookUpCpu(options.target));
     bundle.target = cpu.name;
     bundle.cpuFeatures = cpu.getRequirements();
     buildCPUPlanPipeline(planning, cpu.name, options.int8Activations);
-    buildCPUKernelPipeline(emission, cpu.name);
   } else {
-    bundle.target = options.target;
     buildGPUPlanPipeline(planning, options.target);
-    buildGPUKernelPipeline(emission, options.target);
   }
   if (failed(planning.run(*module)))
     return failure();
   if (options.report)
     options.report->recordPlan(*module);
-  if (failed(emission.run(*module)))
+  module = compileKernels(std::move(module), bundle.target);
+  if (!module)
     return failure();
   if (options.report)
     options.report->recordKernels(*module);
@@ -84,7 +96,8 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   bundle.outputs = signature->outputs;
   StringRef code = getCode(*module);
   bundle.code = std::vector<uint8_t>(code.begin(), code.end());
-  if (failed(exportPlan(*function, bundle)))
+  function = getEntryFunction(*module);
+  if (failed(function) || failed(exportPlan(*function, bundle)))
     return failure();
   return bundle;
 }

@@ -76,3 +76,13 @@ g = Graph("long_attention")
 q, k, v = (g.input(reals(np.float32, 4, rows, 64)) for rows in (1500, 2048, 2048))
 weights = g("Softmax", g("MatMul", q, g("Transpose", k, perm=[0, 2, 1])))
 [_] = g.run(g("MatMul", weights, v), "gfx1201", "--profile-sample=1")
+
+# The cost model's tiling for this gather spills, so it takes a lighter one.
+g = Graph("gathered")
+x = g.round_trip(g.input(reals(np.float32, 1, 464, 19, 19)), 0.03, np.uint8(120))
+w = g("DequantizeLinear", codes(np.int8, 24, 464, 1, 1), scales(np.float32, 24), axis=0)
+g.run(g("Conv", x, w), "gfx1100", "--verify")
+
+g = Graph("gelu")
+[gelu] = count(g, g("Gelu", g.input(reals(np.float32, 4096, 1024))))
+expect_at_most("instructions for a GELU", gelu["instructions"]["total"] * LANES / (4096 * 1024), 33)

@@ -6,6 +6,7 @@ qdq_add_library(LinalgToGPU MLIR
   Fragments.cpp
   FusePartials.cpp
   GPUBuilder.cpp
+  LighterSchedules.cpp
   LinalgToGPU.cpp
   PackWeights.cpp
   Partials.cpp

@@ -1,0 +1,105 @@
+//===- AvoidSpills.cpp - Compiles GPU kernels, again if they spill --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pipelines/AvoidSpills.h"
+
+#include "Conversion/LinalgToGPU/LighterSchedules.h"
+#include "QDQ/Pipelines/Compile.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Frontend/Offloading/Utility.h"
+
+using namespace mlir;
+using namespace qdq;
+
+/// For each kernel of a compiled module, what its spills cost a lane; 0 is
+/// none.
+static llvm::StringMap<int64_t> weighSpills(ModuleOp compiled) {
+  namespace amdgpu = llvm::offloading::amdgpu;
+  gpu::BinaryOp binary = *compiled.getOps<gpu::BinaryOp>().begin();
+  StringRef hsaco = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
+  llvm::StringMap<amdgpu::AMDGPUKernelMetaData> kernels;
+  uint16_t version;
+  cantFail(amdgpu::getAMDGPUMetaDataFromImage({hsaco, ""}, kernels, version));
+
+  // Scratch counts by the byte. A scalar register only moves to a lane of a
+  // vector register, which is cheaper.
+  llvm::StringMap<int64_t> costs;
+  for (const auto &[name, kernel] : kernels)
+    costs[name] = kernel.SGPRSpillCount + kernel.PrivateSegmentSize;
+  return costs;
+}
+
+namespace {
+/// The search for a schedule under which one kernel does not spill.
+struct Search {
+  plan::KernelOp kernel;
+  /// Under the schedule that the kernel has now.
+  int64_t cost;
+  SmallVector<plan::TiledAttr> candidates;
+};
+} // namespace
+
+/// Compiles each kernel alone with its next candidate, and adopts that if it
+/// spills less.
+static LogicalResult tryNextCandidates(MutableArrayRef<Search> searches,
+                                       PassManager &passes) {
+  OwningOpRef<ModuleOp> trial =
+      ModuleOp::create(searches.front().kernel.getLoc());
+  for (Search &search : searches) {
+    plan::KernelOp copy = search.kernel.clone();
+    copy.setScheduleAttr(search.candidates.front());
+    trial->push_back(copy);
+  }
+  if (failed(passes.run(*trial)))
+    return failure();
+
+  llvm::StringMap<int64_t> costs = weighSpills(*trial);
+  for (Search &search : searches) {
+    int64_t cost = costs.lookup(search.kernel.getName());
+    if (cost < search.cost) {
+      search.cost = cost;
+      search.kernel.setScheduleAttr(search.candidates.front());
+    }
+    search.candidates.erase(search.candidates.begin());
+  }
+  return success();
+}
+
+OwningOpRef<ModuleOp> qdq::compileAvoidingSpills(ModuleOp plan,
+                                                 StringRef target) {
+  PassManager passes(plan.getContext());
+  buildGPUKernelPipeline(passes, target);
+  auto compileCopy = [&]() -> OwningOpRef<ModuleOp> {
+    OwningOpRef<ModuleOp> copy = plan.clone();
+    if (failed(passes.run(*copy)))
+      return nullptr;
+    return copy;
+  };
+  OwningOpRef<ModuleOp> compiled = compileCopy();
+  if (!compiled)
+    return nullptr;
+
+  const Chip &chip = cantFail(lookUpChip(target));
+  llvm::StringMap<int64_t> costs = weighSpills(*compiled);
+  SmallVector<Search> searches;
+  for (auto kernel : plan.getOps<plan::KernelOp>())
+    if (int64_t cost = costs.lookup(kernel.getName()))
+      searches.push_back({kernel, cost, listLighterSchedules(kernel, chip)});
+  auto dropFinished = [&] {
+    llvm::erase_if(searches, [](const Search &search) {
+      return search.cost == 0 || search.candidates.empty();
+    });
+  };
+  dropFinished();
+  if (searches.empty())
+    return compiled;
+  for (; !searches.empty(); dropFinished())
+    if (failed(tryNextCandidates(searches, passes)))
+      return nullptr;
+  return compileCopy();
+}

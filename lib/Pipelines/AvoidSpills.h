@@ -1,0 +1,23 @@
+//===- AvoidSpills.h - Compiles GPU kernels, again if they spill ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_PIPELINES_AVOIDSPILLS_H
+#define QDQ_PIPELINES_AVOIDSPILLS_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace qdq {
+
+/// Runs `buildGPUKernelPipeline` on a copy of `plan`. The cost model can only
+/// estimate registers, so a kernel that LLVM spills is first given a lighter
+/// schedule in `plan`. Gives null after an error.
+mlir::OwningOpRef<mlir::ModuleOp> compileAvoidingSpills(mlir::ModuleOp plan,
+                                                        llvm::StringRef target);
+
+} // namespace qdq
+
+#endif // QDQ_PIPELINES_AVOIDSPILLS_H
