@@ -361,6 +361,10 @@ struct ReduceCodes final : OpRewritePattern<linalg::GenericOp> {
                      ? buildSum(fused, *reduction, factors[0], zeros)
                      : ContractOp::create(fused, factors[0], factors[1], zeros,
                                           reduction->getResultMap());
+    // The user may have chosen a schedule.
+    if (factors.size() == 2)
+      sums.getDefiningOp()->setDiscardableAttrs(
+          op->getDiscardableAttrDictionary());
     Value reals = rescale(builder, sums,
                           buildScales(builder, *reduction, fusion->factors));
     rewriter.replaceOp(op,

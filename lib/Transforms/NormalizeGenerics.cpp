@@ -261,8 +261,10 @@ static LogicalResult recognizeContract(GenericOp op,
                                  : Value()};
   };
   Factor left = getFactor(*lhs), right = getFactor(*rhs);
-  rewriter.replaceOpWithNewOp<ContractOp>(op, left, right, reduction->getInit(),
-                                          reduction->getResultMap());
+  auto contract = ContractOp::create(builder, left, right, reduction->getInit(),
+                                     reduction->getResultMap());
+  contract->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  rewriter.replaceOp(op, contract);
   return success();
 }
 

@@ -220,6 +220,8 @@ Value ContractLowering::correct(Value product,
 Value ContractLowering::lower() {
   Factor activations = op.getLhsFactor(), weights = op.getRhsFactor();
   Value product = multiply(activations, weights);
+  product.getDefiningOp()->setDiscardableAttrs(
+      op->getDiscardableAttrDictionary());
   if (!activations.zeroPoint && !weights.zeroPoint)
     return product;
   if (!isShallowConstant(weights.codes) && isShallowConstant(activations.codes))

@@ -240,8 +240,11 @@ struct SimplifyContractZeroPoints final : OpRewritePattern<ContractOp> {
     Factor lhs = op.getLhsFactor(), rhs = op.getRhsFactor();
     if (!simplify(lhs) && !simplify(rhs))
       return rewriter.notifyMatchFailure(op, "no zero or uniform zero point");
-    rewriter.replaceOpWithNewOp<ContractOp>(op, lhs, rhs, op.getAccumulator(),
-                                            op.getAccumulatorMap());
+    auto simpler =
+        ContractOp::create(rewriter, op.getLoc(), lhs, rhs, op.getAccumulator(),
+                           op.getAccumulatorMap());
+    simpler->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    rewriter.replaceOp(op, simpler);
     return success();
   }
 };
