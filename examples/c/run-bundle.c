@@ -36,7 +36,11 @@ static void *allocate(size_t size) {
 static QDQInput readInput(const QDQTensorInfo *info, const char *path) {
   void *data = allocate(info->byteSize);
   FILE *file = fopen(path, "rb");
-  if (!file || fread(data, 1, info->byteSize, file) != info->byteSize ||
+  if (!file) {
+    perror(path);
+    exit(1);
+  }
+  if (fread(data, 1, info->byteSize, file) != info->byteSize ||
       fgetc(file) != EOF) {
     fprintf(stderr, "error: expected %s to hold the %zu bytes of '%s'\n", path,
             info->byteSize, info->name);

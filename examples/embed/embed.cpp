@@ -127,7 +127,6 @@ int main(int argc, char **argv) {
     llvm::errs() << "error: " << toString(std::move(error)) << '\n';
     return 1;
   }
-  llvm::outs() << argv[2] << "/kernels.hsaco: " << bundle->code.size()
-               << " bytes\n";
+  llvm::outs() << argv[2] << ": " << bundle->code.size() << " bytes of code\n";
   return 0;
 }

@@ -22,6 +22,10 @@ Error ImportOptions::addDimension(StringRef assignment) {
   if (name.empty() || text.getAsInteger(10, size) || size < 0)
     return makeError("expected a dimension such as batch=8, but got '{0}'",
                      assignment);
+  // An expression such as `max(a,b)` may be a name, but two assignments not.
+  if (name.contains('=') && name.contains(','))
+    return makeError("expected one dimension at a time, but got '{0}'",
+                     assignment);
   if (dimensions.try_emplace(name, size).first->second != size)
     return makeError("dimension '{0}' is given two sizes", name);
   return Error::success();

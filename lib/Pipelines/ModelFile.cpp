@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/ModelFile.h"
 
+#include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Specialize.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
@@ -14,6 +15,7 @@
 #include "Support/Text.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
@@ -70,6 +72,20 @@ prepareText(const MemoryBuffer &buffer) {
   return MemoryBuffer::getMemBufferCopy(*text, buffer.getBufferIdentifier());
 }
 
+/// Refuses two kinds of module that are easily taken for a model.
+static LogicalResult verifyIsModel(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (isa_and_present<quant::QuantDialect>(op->getDialect()))
+      return op->emitOpError("must first be converted, with qdq-opt "
+                             "--convert-quant-to-qdq");
+    if (isa<plan::DispatchOp, plan::LaunchOp>(op))
+      return op->emitOpError("is part of a plan; expected the graph that the "
+                             "plan was made from");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult ModelFile::parse(std::unique_ptr<MemoryBuffer> buffer) {
   std::string path = buffer->getBufferIdentifier().str();
   if (!isBytecode(*buffer) &&
@@ -80,7 +96,7 @@ LogicalResult ModelFile::parse(std::unique_ptr<MemoryBuffer> buffer) {
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
   module = parseSourceFile<ModuleOp>(sources, context);
-  if (!module)
+  if (!module || failed(verifyIsModel(*module)))
     return failure();
   FailureOr<func::FuncOp> entry = getEntryFunction(*module);
   if (failed(entry))
@@ -152,10 +168,13 @@ static Expected<SmallVector<int64_t>> findShape(const DeclaredInput &input,
 FailureOr<OwningOpRef<ModuleOp>>
 ModelFile::load(const ImportOptions &options) && {
   Location nowhere = UnknownLoc::get(context);
+  auto names = llvm::map_range(inputs, std::mem_fn(&DeclaredInput::name));
   for (StringRef name : options.inputShapes.keys())
-    if (!llvm::is_contained(
-            llvm::map_range(inputs, std::mem_fn(&DeclaredInput::name)), name))
-      return emitError(nowhere, "the model has no input '") << name << "'";
+    if (!llvm::is_contained(names, name))
+      return emitError(nowhere, "the model has no input '")
+             << name << "'; it has "
+             << (inputs.empty() ? "none"
+                                : "'" + llvm::join(names, "', '") + "'");
 
   if (onnx) {
     if (failed(

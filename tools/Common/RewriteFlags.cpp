@@ -6,6 +6,8 @@
 
 #include "RewriteFlags.h"
 
+#include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Support/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -14,7 +16,28 @@ using namespace mlir;
 using namespace qdq;
 using namespace qdq::tool;
 
+bool RewriteFlags::allowsInt8Activations(ModuleOp module) const {
+  if (int8Activations.getNumOccurrences() > 0)
+    return int8Activations;
+  WalkResult search = module.walk([](Operation *op) {
+    auto level =
+        op->getAttrOfType<IntegerAttr>(QDQDialect::accuracyLevelAttrName);
+    return level && level.getInt() == 4 ? WalkResult::interrupt()
+                                        : WalkResult::advance();
+  });
+  return search.wasInterrupted();
+}
+
+void RewriteFlags::warnIfUnused(StringRef target) const {
+  if (int8Activations && !isCpuTarget(target))
+    warn("--int8-activations has an effect only on the CPU");
+}
+
 LogicalResult RewriteFlags::apply(ModuleOp module, Report &report) const {
+  if (forbidsInt8Activations())
+    module.walk([](Operation *op) {
+      op->removeDiscardableAttr(QDQDialect::accuracyLevelAttrName);
+    });
   if (!strips())
     return success();
   if (reports())

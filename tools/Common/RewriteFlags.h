@@ -26,7 +26,8 @@ struct RewriteFlags {
   llvm::cl::opt<bool> int8Activations{
       "int8-activations",
       llvm::cl::desc("On the CPU, quantize the activations of matmuls with\n"
-                     "quantized weights, as accuracy_level 4 does (lossy)"),
+                     "quantized weights, as accuracy_level 4 does (lossy).\n"
+                     "With =false, not even that does"),
       llvm::cl::cat(getCategory())};
   llvm::cl::opt<Format> reportFormat{
       "report", llvm::cl::ValueOptional,
@@ -41,7 +42,17 @@ struct RewriteFlags {
   bool reports() const { return reportFormat != Format::Off; }
   bool reportsJSON() const { return reportFormat == Format::JSON; }
 
-  /// Strips `module` if that was asked for, once `report` has seen it whole.
+  bool forbidsInt8Activations() const {
+    return int8Activations.getNumOccurrences() > 0 && !int8Activations;
+  }
+
+  /// Whether a CPU may quantize some activations of `module`.
+  bool allowsInt8Activations(mlir::ModuleOp module) const;
+
+  /// Warns of the flags that do nothing for `target`.
+  void warnIfUnused(llvm::StringRef target) const;
+
+  /// Changes `module` as the flags ask, once `report` has seen it whole.
   mlir::LogicalResult apply(mlir::ModuleOp module, Report &report) const;
 
   /// Prints `report`, if that was asked for.

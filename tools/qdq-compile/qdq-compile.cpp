@@ -70,6 +70,7 @@ static FailureOr<Bundle> compileModel(const Flags &flags, Report &account) {
   if (failed(module) || failed(flags.rewrites.apply(**module, account)))
     return failure();
 
+  flags.rewrites.warnIfUnused(flags.target);
   CompileOptions options;
   options.target = flags.target;
   options.int8Activations = flags.rewrites.int8Activations;

@@ -157,8 +157,9 @@ static Expected<Tensor> drawValues(const DeclaredInput &input, StringRef source,
     if (high.empty() || !to_float(low, range->low) ||
         !to_float(high, range->high) || range->low > range->high ||
         !std::isfinite(range->high - range->low))
-      return makeError("expected random:LOW:HIGH, but got 'random:{0}'",
-                       source);
+      return makeError(
+          "expected random:LOW:HIGH with LOW <= HIGH, but got 'random:{0}'",
+          source);
   }
 
   std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);

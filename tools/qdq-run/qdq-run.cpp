@@ -171,6 +171,11 @@ LogicalResult Runner::openDevice(StringRef target) {
   if (flags.profileSample && !flags.outputFolder.empty())
     warn("with --profile-sample, the outputs hold only what the sampled "
          "workgroups wrote");
+  if (flags.outputFormat.getNumOccurrences() > 0 && flags.outputFolder.empty())
+    warn("--output-format has an effect only with --output-dir");
+  if (kind == DeviceKind::Reference && !target.empty())
+    warn("--target has no effect on the reference");
+  flags.rewrites.warnIfUnused(device.compileOptions.target);
   return success();
 }
 
@@ -196,7 +201,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");
   if (flags.rewrites.reports() || flags.rewrites.strips() ||
-      flags.rewrites.int8Activations)
+      flags.rewrites.int8Activations.getNumOccurrences() > 0)
     return fail("a bundle is already compiled; give --report, --qdq-strip and "
                 "--int8-activations to qdq-compile, or run the model");
   if (verifies() && flags.verifyAgainst.empty())
@@ -313,6 +318,11 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
     getStream() << "verify: the outputs agree with the reference\n";
     return success();
   }
+  if (device.getKind() == DeviceKind::Cpu &&
+      flags.rewrites.allowsInt8Activations(*module))
+    note("accuracy_level 4 and --int8-activations let the CPU quantize "
+         "activations, which the reference does not; compile with "
+         "--int8-activations=false to verify without that loss");
   if (!result->layer)
     return fail("the outputs differ from the reference, though no layer does "
                 "when each is observed");

@@ -22,6 +22,10 @@ constexpr int64_t kVectorBytes = kVectorBits / 8;
 constexpr int64_t kImmediateOffsets = 1 << 12;
 
 const Chip *qdq::lookUpChip(Operation *op, StringRef targetId) {
+  if (targetId.empty()) {
+    emitError(op->getLoc(), "expected the option 'chip', as in =chip=gfx942");
+    return nullptr;
+  }
   llvm::Expected<const Chip &> chip = lookUpChip(targetId);
   if (chip)
     return &*chip;

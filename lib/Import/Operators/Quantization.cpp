@@ -314,7 +314,8 @@ static Outputs importMatMulNBits(Node &node) {
                                         /*transposeB=*/true));
   if (int64_t level = node.getInt("accuracy_level", 0))
     product.getValue().getDefiningOp()->setDiscardableAttr(
-        "qdq.accuracy_level", node.builder.getI64IntegerAttr(level));
+        QDQDialect::accuracyLevelAttrName,
+        node.builder.getI64IntegerAttr(level));
   Term y = addBias(product, node[5]).to(a.getType());
   return a.getRank() == 1 ? reshape(y, y.getNumElements()) : y;
 }

@@ -38,6 +38,9 @@ def QDQ_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral nameAttrName = "qdq.name";
     static constexpr ::llvm::StringLiteral signednessAttrName =
         "qdq.signedness";
+    /// On a contraction, the `accuracy_level` of ONNX's MatMulNBits.
+    static constexpr ::llvm::StringLiteral accuracyLevelAttrName =
+        "qdq.accuracy_level";
   }];
 }
 

@@ -1,0 +1,30 @@
+"""A model may ask for int8 activations. --verify names that loss, and a flag turns it off."""
+
+# REQUIRES: avx2
+# RUN: %python %s %t.onnx
+# RUN: not qdq-run %t.onnx --target=cpu:avx2 --verify 2>&1 | FileCheck %s
+# RUN: qdq-run %t.onnx --target=cpu:avx2 --verify --int8-activations=false
+
+# CHECK: note: accuracy_level 4 {{.*}} compile with --int8-activations=false
+# CHECK: error: the outputs differ from the reference
+
+import sys
+
+import numpy as np
+import onnx
+import onnx.parser
+
+model = onnx.parser.parse_model("""
+    <ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+    g (float[2, 128] x) => (float[2, 64] y) {
+      y = com.microsoft.MatMulNBits<K = 128, N = 64, bits = 4, block_size = 32,
+                                    accuracy_level = 4>(x, codes, scales)
+    }""")
+rng = np.random.default_rng(0)
+model.graph.initializer.extend(
+    [
+        onnx.numpy_helper.from_array(rng.integers(0, 256, (64, 4, 16), np.uint8), "codes"),
+        onnx.numpy_helper.from_array(rng.random((64, 4), np.float32), "scales"),
+    ]
+)
+onnx.save(model, sys.argv[1])
