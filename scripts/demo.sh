@@ -14,7 +14,7 @@ show() {
 }
 
 install_packages "${build_packages[@]}"
-build qdq-compile qdq-run
+build qdq-compile qdq-opt qdq-run qdq-translate
 
 step "Compiling a quantized network that reads handwritten digits"
 show build/bin/qdq-compile $example/model.onnx --target="$chip" --dim=batch=10 -o "$bundle"
