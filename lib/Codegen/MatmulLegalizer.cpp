@@ -157,8 +157,12 @@ LogicalResult qdq::replaceMatmuls(
     std::optional<Matmul> matmul = Matmul::match(op);
     if (!matmul || constants.isConstant(matmul->getResult()) ||
         matmul->batch * matmul->m * matmul->n * matmul->k == 0 ||
-        (matmul->m == 1 && matmul->n == 1 && matmul->batch > 1))
+        (matmul->m == 1 && matmul->n == 1 && matmul->batch > 1)) {
+      if (op->removeDiscardableAttr(plan::kScheduleAttrName))
+        emitWarning(op.getLoc(), "the schedule is ignored, since this op does "
+                                 "not run as a matmul");
       continue;
+    }
     FailureOr<Value> result = replace(*matmul, constants);
     if (failed(result))
       return failure();

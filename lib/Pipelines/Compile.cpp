@@ -38,7 +38,6 @@ llvm::Error qdq::verifyTarget(StringRef target) {
                              : lookUpChip(target).takeError();
 }
 
-/// The bytes that the kernel pipeline left in `module`.
 /// Gives null after an error.
 static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
                                             StringRef target) {
@@ -51,6 +50,7 @@ static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
   return plan;
 }
 
+/// The bytes that the kernel pipeline left in `module`.
 static StringRef getCode(ModuleOp module) {
   for (auto binary : module.getOps<gpu::BinaryOp>())
     return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();

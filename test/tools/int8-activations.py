@@ -4,8 +4,10 @@
 # RUN: %python %s %t.onnx
 # RUN: not qdq-run %t.onnx --target=cpu:avx2 --verify 2>&1 | FileCheck %s
 # RUN: qdq-run %t.onnx --target=cpu:avx2 --verify --int8-activations=false
+# RUN: qdq-compile %t.onnx --target=cpu:avx2 -o %t.bundle
+# RUN: not qdq-run %t.bundle --verify-against=%t.onnx 2>&1 | FileCheck %s
 
-# CHECK: note: accuracy_level 4 {{.*}} compile with --int8-activations=false
+# CHECK: note: accuracy_level 4 {{.*}} the model with --int8-activations=false
 # CHECK: error: the outputs differ from the reference
 
 import sys

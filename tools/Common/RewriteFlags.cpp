@@ -33,11 +33,15 @@ void RewriteFlags::warnIfUnused(StringRef target) const {
     warn("--int8-activations has an effect only on the CPU");
 }
 
-LogicalResult RewriteFlags::apply(ModuleOp module, Report &report) const {
-  if (forbidsInt8Activations())
+void RewriteFlags::limitAccuracyLevels(ModuleOp module) const {
+  if (int8Activations.getNumOccurrences() > 0 && !int8Activations)
     module.walk([](Operation *op) {
       op->removeDiscardableAttr(QDQDialect::accuracyLevelAttrName);
     });
+}
+
+LogicalResult RewriteFlags::apply(ModuleOp module, Report &report) const {
+  limitAccuracyLevels(module);
   if (!strips())
     return success();
   if (reports())

@@ -42,12 +42,10 @@ struct RewriteFlags {
   bool reports() const { return reportFormat != Format::Off; }
   bool reportsJSON() const { return reportFormat == Format::JSON; }
 
-  bool forbidsInt8Activations() const {
-    return int8Activations.getNumOccurrences() > 0 && !int8Activations;
-  }
-
   /// Whether a CPU may quantize some activations of `module`.
   bool allowsInt8Activations(mlir::ModuleOp module) const;
+  /// With `--int8-activations=false`, withdraws what `module` allows.
+  void limitAccuracyLevels(mlir::ModuleOp module) const;
 
   /// Warns of the flags that do nothing for `target`.
   void warnIfUnused(llvm::StringRef target) const;

@@ -123,6 +123,7 @@ private:
   LogicalResult emitOutputs(ArrayRef<Port> ports, ArrayRef<Tensor> outputs);
   LogicalResult verify(ArrayRef<Tensor> outputs);
 
+  bool runsBundle() const { return llvm::sys::fs::is_directory(flags.model); }
   bool verifies() const {
     return flags.verify != VerifyMode::Off || !flags.verifyAgainst.empty();
   }
@@ -201,7 +202,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");
   if (flags.rewrites.reports() || flags.rewrites.strips() ||
-      flags.rewrites.int8Activations.getNumOccurrences() > 0)
+      flags.rewrites.int8Activations)
     return fail("a bundle is already compiled; give --report, --qdq-strip and "
                 "--int8-activations to qdq-compile, or run the model");
   if (verifies() && flags.verifyAgainst.empty())
@@ -293,6 +294,7 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
     if (failed(loaded))
       return failure();
     module = std::move(*loaded);
+    flags.rewrites.limitAccuracyLevels(*module);
   }
 
   device.isProfiling = false;
@@ -318,11 +320,12 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
     getStream() << "verify: the outputs agree with the reference\n";
     return success();
   }
+  // A bundle does not record the flags that it was compiled with.
   if (device.getKind() == DeviceKind::Cpu &&
-      flags.rewrites.allowsInt8Activations(*module))
+      (runsBundle() || flags.rewrites.allowsInt8Activations(*module)))
     note("accuracy_level 4 and --int8-activations let the CPU quantize "
-         "activations, which the reference does not; compile with "
-         "--int8-activations=false to verify without that loss");
+         "activations, which the reference does not; to rule that out, run "
+         "the model with --int8-activations=false");
   if (!result->layer)
     return fail("the outputs differ from the reference, though no layer does "
                 "when each is observed");
@@ -336,7 +339,7 @@ LogicalResult Runner::run() {
   if (failed(report(flags.shapes.addTo(shapes))))
     return failure();
   FailureOr<std::unique_ptr<LoadedModel>> model =
-      llvm::sys::fs::is_directory(flags.model) ? loadBundle() : loadModel();
+      runsBundle() ? loadBundle() : loadModel();
   if (failed(model))
     return failure();
   getStream() << "device: " << device.describe() << '\n';

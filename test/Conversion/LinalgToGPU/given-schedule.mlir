@@ -1,6 +1,7 @@
 // A schedule in the source outlives the rewrites that replace its op.
 
-// RUN: qdq-opt %s --split-input-file --qdq-optimize --qdq-to-plan=chip=gfx942 | FileCheck %s
+// RUN: qdq-opt %s --split-input-file --verify-diagnostics --qdq-optimize --qdq-to-plan=chip=gfx942 \
+// RUN:   | FileCheck %s
 
 // CHECK: plan.kernel @matmul{{.*}} {schedule = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16>}
 #tiling = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16>
@@ -28,4 +29,17 @@ func.func @on_codes(%x: tensor<96x64xi8>, %w: tensor<64x32xi8>) -> tensor<96x32x
       ins(%x, %w, %three, %zero : tensor<96x64xi8>, tensor<64x32xi8>, i32, i32)
       outs(%zeros : tensor<96x32xi32>) -> tensor<96x32xi32>
   return %y : tensor<96x32xi32>
+}
+
+// -----
+
+// CHECK: plan.kernel @reduction
+#tiling = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16>
+func.func @dot_products(%x: tensor<5x1x96xf32>, %y: tensor<5x96x1xf32>) -> tensor<5x1x1xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<5x1x1xf32>
+  // expected-warning @below {{the schedule is ignored}}
+  %z = linalg.batch_matmul {plan.schedule = #tiling}
+      ins(%x, %y : tensor<5x1x96xf32>, tensor<5x96x1xf32>)
+      outs(%zeros : tensor<5x1x1xf32>) -> tensor<5x1x1xf32>
+  return %z : tensor<5x1x1xf32>
 }
