@@ -6,9 +6,15 @@
 # RUN: qdq-run %t.onnx --target=cpu:avx2 --verify --int8-activations=false
 # RUN: qdq-compile %t.onnx --target=cpu:avx2 -o %t.bundle
 # RUN: not qdq-run %t.bundle --verify-against=%t.onnx 2>&1 | FileCheck %s
+# RUN: qdq-run %t.bundle --int8-activations=false 2>&1 | FileCheck %s --check-prefix=BUNDLE
+# RUN: not qdq-run %t.bundle --verify-against=%t.onnx --int8-activations=false 2>&1 \
+# RUN:   | FileCheck %s --check-prefix=LAYERS
 
 # CHECK: note: accuracy_level 4 {{.*}} the model with --int8-activations=false
 # CHECK: error: the outputs differ from the reference
+
+# BUNDLE: warning: --int8-activations=false does not change a bundle
+# LAYERS: error: {{.*}} though no layer does when each is observed
 
 import sys
 

@@ -205,6 +205,9 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
       flags.rewrites.int8Activations)
     return fail("a bundle is already compiled; give --report, --qdq-strip and "
                 "--int8-activations to qdq-compile, or run the model");
+  if (flags.rewrites.int8Activations.getNumOccurrences() > 0 && !verifies())
+    warn("--int8-activations=false does not change a bundle; give it to "
+         "qdq-compile, or run the model");
   if (verifies() && flags.verifyAgainst.empty())
     return fail("a bundle holds no graph to verify with; name its model with "
                 "--verify-against=MODEL");
