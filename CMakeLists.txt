@@ -41,6 +41,8 @@ add_subdirectory(include/QDQ)
 add_subdirectory(lib)
 
 if(NOT QDQ_DIALECT_ONLY)
+  add_subdirectory(runtime)
+  add_subdirectory(emulator)
   add_subdirectory(tools)
 endif()
 

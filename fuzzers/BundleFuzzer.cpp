@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuzzer.h"
-#include "Runtime/PlanJson.h"
+#include "runtime/Bundle/PlanJson.h"
 
 using namespace llvm;
 using namespace qdq;

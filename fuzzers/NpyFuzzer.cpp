@@ -6,7 +6,7 @@
 
 #include "Fuzzer.h"
 #include "QDQ/Runtime/Npy.h"
-#include "Runtime/Inputs.h"
+#include "runtime/Tensors/Inputs.h"
 
 using namespace llvm;
 using namespace qdq;

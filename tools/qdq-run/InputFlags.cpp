@@ -7,10 +7,10 @@
 #include "InputFlags.h"
 
 #include "QDQ/Runtime/Npy.h"
-#include "Runtime/Inputs.h"
 #include "Support/Error.h"
 #include "Support/Files.h"
 #include "Tool.h"
+#include "runtime/Tensors/Inputs.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"

@@ -7,7 +7,7 @@
 #include "QDQ/Pipelines/Verify.h"
 
 #include "QDQ/Pipelines/Registration.h"
-#include "Runtime/Inputs.h"
+#include "runtime/Tensors/Inputs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Parser/Parser.h"

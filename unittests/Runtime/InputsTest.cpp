@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Runtime/Inputs.h"
+#include "runtime/Tensors/Inputs.h"
 
 #include "TestSupport.h"
 

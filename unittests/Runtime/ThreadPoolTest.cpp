@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Runtime/ThreadPool.h"
+#include "runtime/Devices/ThreadPool.h"
 
 #include "llvm/ADT/Sequence.h"
 

@@ -19,7 +19,7 @@
 #include "QDQ/Support/Chip.h"
 #include "QDQ/Support/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
-#include "Runtime/Inputs.h"
+#include "runtime/Tensors/Inputs.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"

@@ -12,7 +12,7 @@
 //   QDQ_STAND_IN_TRACE=1         print each call
 
 #include "QDQ/Emulator/Emulator.h"
-#include "Runtime/HipLibrary.h"
+#include "runtime/Devices/HipLibrary.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"

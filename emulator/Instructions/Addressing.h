@@ -1,0 +1,56 @@
+//===- Addressing.h - Where vector memory instructions point --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_EMULATOR_INSTRUCTIONS_ADDRESSING_H
+#define QDQ_EMULATOR_INSTRUCTIONS_ADDRESSING_H
+
+#include "emulator/Machine/Wave.h"
+
+namespace qdq::emulator {
+
+/// The families of instructions, each with its own way to form an address.
+enum class Encoding { Global, Scratch, Flat, Buffer, LDS };
+
+/// Which lanes' addresses are in which memory. A buffer instruction's lanes may
+/// be out of range: those load zero and store nothing.
+struct Spaces {
+  LaneMask global = 0;
+  LaneMask lds = 0;
+  LaneMask scratch = 0;
+  /// Lanes that are in range for only some of their words.
+  LaneMask partial = 0;
+};
+
+class Addressing {
+public:
+  /// `vector` is the operand with each lane's part of the address, and `scalar`
+  /// the first of those that the lanes share.
+  Addressing(Statement &statement, Encoding encoding, unsigned vector,
+             unsigned scalar);
+
+  /// Fills in the addresses of `access`, for the bytes `extra` further on.
+  Spaces resolve(Wave &wave, LaneMask lanes, uint32_t extra,
+                 Access &access) const;
+
+  bool isIndexed() const { return vector.isVector(); }
+
+  Encoding encoding;
+  int32_t offset;
+
+private:
+  Spaces resolveBuffer(Wave &wave, LaneMask lanes, uint32_t extra,
+                       Access &access) const;
+
+  Operand vector;
+  ScalarSource scalar;
+  unsigned descriptor = 0;
+  bool hasIndex = false;
+  bool hasOffset = false;
+};
+
+} // namespace qdq::emulator
+
+#endif // QDQ_EMULATOR_INSTRUCTIONS_ADDRESSING_H

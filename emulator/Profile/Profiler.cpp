@@ -1,0 +1,249 @@
+//===- Profiler.cpp - Counts what a launch executes -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "emulator/Profile/Profiler.h"
+
+#include "emulator/Machine/Workgroup.h"
+
+using namespace llvm;
+
+namespace qdq::emulator {
+
+constexpr unsigned kCacheLineBytes = 64;
+
+Profiler::Profiler(const LaunchState &launch)
+    : launch(&launch), executions(launch.kernel.program->getSlots().size()) {}
+
+void Profiler::countTraffic(ArrayRef<uint64_t> addresses, unsigned size,
+                            bool isStore) {
+  const Region *region = nullptr;
+  Usage *usage = nullptr;
+  uint64_t nextLine = 0;
+  for (uint64_t address : addresses) {
+    if (!region || !region->contains(address, 1)) {
+      region = launch->memory.find(address, 1);
+      if (region->isInternal)
+        return;
+      usage = &usages[region];
+      // BitVector counts in 32 bits. Larger buffers count as wholly touched.
+      if (usage->touched.empty() && region->size <= INT32_MAX)
+        usage->touched.resize(region->size);
+    }
+    BufferTraffic &traffic = usage->traffic;
+    (isStore ? traffic.bytesWritten : traffic.bytesRead) += size;
+    uint64_t endLine = divideCeil(address + size, kCacheLineBytes);
+    traffic.cacheLines +=
+        endLine - std::max(nextLine, address / kCacheLineBytes);
+    nextLine = endLine;
+    uint64_t offset = address - region->start;
+    if (!usage->touched.empty())
+      usage->touched.set(offset, std::min(offset + size, region->size));
+  }
+}
+
+void Profiler::countGlobal(const Access &access, bool isStore) {
+  SmallVector<uint64_t, kMaxLanes> addresses;
+  for (unsigned lane : LanesOf{access.lanes})
+    addresses.push_back(access.addresses[lane]);
+  if (!is_sorted(addresses))
+    sort(addresses);
+  addresses.erase(unique(addresses), addresses.end());
+  countTraffic(addresses, access.size, isStore);
+}
+
+void Profiler::countScalarLoad(uint64_t address, unsigned size) {
+  countTraffic(address, size, /*isStore=*/false);
+}
+
+/// LDS serves a wave in phases, each of as many lanes as could use every bank
+/// once. A phase takes a cycle for each distinct word in its busiest bank.
+void Profiler::countLDS(const Access &access, bool isStore) {
+  const Processor &processor = launch->processor;
+  unsigned numWords = PowerOf2Ceil(divideCeil(access.size, 4));
+  bool isWideRead = !isStore && (access.size == 8 || access.size == 16);
+  unsigned numBanks =
+      isWideRead && processor.generation == Generation::CDNA4 ? 64 : 32;
+  unsigned lanesPerPhase = numBanks / numWords;
+
+  // CDNA's 16-byte reads do not take lanes in order; see "Understanding AMD GPU
+  // LDS and Bank Conflicts" in Composable Kernel's documentation.
+  static constexpr uint32_t kReadPhases[] = {0x00f0000f, 0x0f00f000, 0x000f00f0,
+                                             0xf0000f00};
+  bool isInterleaved = isWideRead && numWords == 4 && processor.isCDNA();
+
+  for (unsigned first = 0; first < kMaxLanes; first += lanesPerPhase) {
+    LaneMask phase = maskTrailingOnes<LaneMask>(lanesPerPhase) << first;
+    if (isInterleaved) {
+      phase = 0;
+      for (unsigned lane = first; lane < first + lanesPerPhase; lane += 8)
+        phase |= LaneMask(kReadPhases[lane % 32 / 8]) << (lane & 32);
+    }
+    SmallVector<uint32_t, 128> words;
+    for (unsigned lane : LanesOf{access.lanes & phase})
+      for (uint64_t word = access.addresses[lane] / 4;
+           word * 4 < access.addresses[lane] + access.size; ++word)
+        words.push_back(word);
+    if (words.empty())
+      continue;
+    sort(words);
+    uint8_t depths[64] = {};
+    for (uint32_t word : make_range(words.begin(), unique(words)))
+      ++depths[word % numBanks];
+    unsigned cycles = *max_element(depths);
+    ldsCycles += cycles;
+    ldsConflictCycles += cycles - 1;
+  }
+}
+
+void Profiler::merge(const Profiler &other) {
+  for (auto [mine, theirs] : zip_equal(executions, other.executions))
+    mine += theirs;
+  for (const auto &[region, theirs] : other.usages) {
+    Usage &mine = usages[region];
+    mine.traffic.bytesRead += theirs.traffic.bytesRead;
+    mine.traffic.bytesWritten += theirs.traffic.bytesWritten;
+    mine.traffic.cacheLines += theirs.traffic.cacheLines;
+    mine.touched |= theirs.touched;
+  }
+  numIndirectScratch += other.numIndirectScratch;
+  ldsCycles += other.ldsCycles;
+  ldsConflictCycles += other.ldsConflictCycles;
+}
+
+static InstructionCounts countSlots(ArrayRef<const Instruction *> slots,
+                                    ArrayRef<uint64_t> executions) {
+  InstructionCounts counts;
+  for (auto [instruction, count] : zip_equal(slots, executions)) {
+    if (count == 0)
+      continue;
+    counts[instruction->kind] += count;
+    counts.multiplyAdds += count * instruction->multiplyAdds;
+  }
+  return counts;
+}
+
+/// The shortest loop that does more than half of the work: of the multiply-adds
+/// if there are any, and else of the instructions.
+static InstructionCounts findMainLoop(ArrayRef<const Instruction *> slots,
+                                      ArrayRef<uint64_t> executions,
+                                      const InstructionCounts &all) {
+  auto getWork = [&](const InstructionCounts &counts) {
+    return all.multiplyAdds != 0 ? counts.multiplyAdds : counts.getTotal();
+  };
+  InstructionCounts best;
+  size_t bestLength = SIZE_MAX;
+  for (size_t end = 1; end <= slots.size(); ++end) {
+    if (executions[end - 1] == 0 || slots[end - 1]->branchOffset >= 0)
+      continue;
+    size_t length = -slots[end - 1]->branchOffset / 4;
+    if (length > end || length >= bestLength)
+      continue;
+    InstructionCounts counts =
+        countSlots(slots.slice(end - length, length),
+                   executions.slice(end - length, length));
+    if (2 * getWork(counts) > getWork(all)) {
+      best = counts;
+      bestLength = length;
+    }
+  }
+  return best;
+}
+
+static void setResources(const LaunchState &launch, KernelProfile &profile) {
+  const Kernel &kernel = launch.kernel;
+  const Processor &processor = launch.processor;
+  profile.vectorRegisters = kernel.usedVectorRegisters;
+  profile.scalarRegisters = kernel.usedScalarRegisters;
+  profile.spilledRegisters = kernel.spilledRegisters;
+  profile.scratchBytes = kernel.descriptor.private_segment_fixed_size;
+  profile.ldsBytes = launch.getLDSBytes();
+
+  // RDNA hands out registers in blocks of a 64th of the file.
+  unsigned registers = kernel.numVectorRegisters + kernel.numAccumulators;
+  if (!processor.isCDNA())
+    registers = alignTo(registers * kernel.numLanes / 32,
+                        processor.vectorRegisters / 64);
+  profile.maxOccupancy = processor.wavesPerSIMD;
+  profile.occupancy =
+      std::min(processor.wavesPerSIMD, processor.vectorRegisters / registers);
+  // Four SIMDs share LDS: a CDNA compute unit, or a pair of RDNA ones.
+  unsigned sharedLDS =
+      processor.ldsBytes * 4 / processor.getSIMDsPerComputeUnit();
+  if (profile.ldsBytes != 0)
+    profile.occupancy = std::min<unsigned>(
+        profile.occupancy,
+        divideCeil(sharedLDS / profile.ldsBytes * profile.wavesPerWorkgroup,
+                   4));
+}
+
+/// A roofline: the cycles of one compute unit that each resource would need.
+static StringRef findBound(const LaunchState &launch,
+                           const KernelProfile &profile, double matrixWork) {
+  const Processor &processor = launch.processor;
+  // A compute unit has 64 lanes of vector ALU on either architecture.
+  double vectorCycles = profile.instructions[InstructionClass::Vector] *
+                        (launch.kernel.numLanes / 64.0);
+  std::pair<double, StringRef> cycles[] = {
+      {profile.getTraffic().minimumBytes / processor.bytesPerCycle,
+       "bandwidth"},
+      {matrixWork / processor.multiplyAddsPerCycle, "matrix"},
+      {vectorCycles, "vector"},
+      {profile.ldsCycles, "lds"}};
+  return max_element(cycles, less_first())->second;
+}
+
+KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads,
+                                  uint64_t numEmulated) {
+  Profiler &sum = threads.front();
+  for (const Profiler &other : threads.drop_front())
+    sum.merge(other);
+
+  const LaunchState &launch = *sum.launch;
+  KernelProfile profile;
+  profile.kernel = launch.kernel.name;
+  profile.workgroups = launch.getNumWorkgroups();
+  profile.emulatedWorkgroups = numEmulated;
+  profile.wavesPerWorkgroup = launch.getWavesPerWorkgroup();
+  profile.computeUnits = launch.processor.computeUnits;
+  profile.usefulMultiplyAdds = launch.dispatch.usefulMultiplyAdds;
+  auto scale = [&](uint64_t count) -> uint64_t {
+    return static_cast<__uint128_t>(count) * profile.workgroups / numEmulated;
+  };
+
+  ArrayRef<const Instruction *> slots = launch.kernel.program->getSlots();
+  double matrixWork = 0;
+  for (auto [instruction, count] : zip_equal(slots, sum.executions)) {
+    if (count == 0)
+      continue;
+    count = scale(count);
+    matrixWork += static_cast<double>(count * instruction->multiplyAdds) *
+                  instruction->multiplyAddCost;
+    Statement statement(instruction->text, 0, launch.processor);
+    profile.mnemonics[statement.getName().str()] += count;
+  }
+  profile.instructions = countSlots(slots, sum.executions);
+  profile.mainLoop = findMainLoop(slots, sum.executions, profile.instructions);
+
+  uint64_t moved = std::min(scale(sum.numIndirectScratch),
+                            profile.instructions[InstructionClass::Global]);
+  profile.instructions[InstructionClass::Global] -= moved;
+  profile.instructions[InstructionClass::Scratch] += moved;
+
+  for (const auto &[region, usage] : sum.usages) {
+    bool isExact = numEmulated == profile.workgroups && !usage.touched.empty();
+    profile.buffers.push_back({region->name, scale(usage.traffic.bytesRead),
+                               scale(usage.traffic.bytesWritten),
+                               isExact ? usage.touched.count() : region->size,
+                               scale(usage.traffic.cacheLines)});
+  }
+  profile.ldsCycles = scale(sum.ldsCycles);
+  profile.ldsConflictCycles = scale(sum.ldsConflictCycles);
+  setResources(launch, profile);
+  profile.bound = findBound(launch, profile, matrixWork);
+  return profile;
+}
+
+} // namespace qdq::emulator

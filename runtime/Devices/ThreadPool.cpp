@@ -1,0 +1,134 @@
+//===- ThreadPool.cpp - Threads that share a range of work items ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "runtime/Devices/ThreadPool.h"
+
+#include <algorithm>
+#include <chrono>
+#include <pthread.h>
+#include <system_error>
+#include <utility>
+
+using namespace qdq;
+using Clock = std::chrono::steady_clock;
+
+/// More chunks even out the threads' speeds, but each repeats a kernel's
+/// set-up.
+constexpr int64_t kMaxChunksPerShare = 4;
+/// Long enough to outlast a kernel that one thread runs alone.
+constexpr std::chrono::milliseconds kSpinTime(1);
+
+/// Spins for some microseconds, and says whether `isReady` came true.
+template <typename Predicate>
+static bool spin(Predicate isReady) {
+  constexpr int kSpins = 1 << 10;
+  for (int i = 0; i < kSpins; ++i) {
+    if (isReady())
+      return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+  // The thread that we wait for may need this core.
+  std::this_thread::yield();
+  return false;
+}
+
+ThreadPool::ThreadPool(unsigned threads) : shares(threads) {
+  sched_getaffinity(0, sizeof(cores), &cores);
+  helpers.reserve(threads);
+  for (unsigned thread = 1; thread < threads; ++thread) {
+    try {
+      helpers.emplace_back([this, thread] { help(thread); });
+    } catch (const std::system_error &) {
+      break;
+    }
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    std::lock_guard<std::mutex> lock(mutex);
+    isStopping = true;
+  }
+  wakeUp.notify_all();
+  for (std::thread &helper : helpers)
+    helper.join();
+}
+
+void ThreadPool::takeChunks(unsigned thread) {
+  int finished = 0;
+  for (size_t step = 0; step < shares.size(); ++step) {
+    size_t owner = (thread + step) % shares.size();
+    std::atomic<int> &chunksLeft = shares[owner].chunksLeft;
+    for (int left = chunksLeft; left > 0;) {
+      if (!chunksLeft.compare_exchange_weak(left, left - 1))
+        continue;
+      int64_t chunk = int64_t(owner + 1) * loop.chunksPerShare - left;
+      loop.body(thread, loop.items * chunk / loop.chunks,
+                loop.items * (chunk + 1) / loop.chunks);
+      ++finished;
+      left = chunksLeft;
+    }
+  }
+  if (finished)
+    unfinishedChunks -= finished;
+}
+
+bool ThreadPool::waitForWork(unsigned thread) {
+  auto isReady = [&] { return shares[thread].chunksLeft > 0 || isStopping; };
+  for (Clock::time_point end = Clock::now() + kSpinTime; !spin(isReady);) {
+    if (Clock::now() < end)
+      continue;
+    std::unique_lock<std::mutex> lock(mutex);
+    ++sleepers;
+    if (!isReady())
+      wakeUp.wait(lock);
+    --sleepers;
+    // Its share may be gone by now, but the next kernel is about to start.
+    end = Clock::now() + kSpinTime;
+  }
+  return !isStopping;
+}
+
+void ThreadPool::help(unsigned thread) {
+  while (waitForWork(thread))
+    takeChunks(thread);
+}
+
+/// On a busy machine, Linux wakes a thread on its waker's core, and takes
+/// longer to move it than a model takes to run.
+void ThreadPool::keepHelpersOffThisCore() {
+  int core = sched_getcpu();
+  if (core == std::exchange(callerCore, core) || core < 0 ||
+      unsigned(CPU_COUNT(&cores)) < getNumThreads())
+    return;
+  cpu_set_t others = cores;
+  CPU_CLR(core, &others);
+  for (std::thread &helper : helpers)
+    pthread_setaffinity_np(helper.native_handle(), sizeof(others), &others);
+}
+
+void ThreadPool::run(int64_t items, Body body) {
+  int threads = std::min<int64_t>(getNumThreads(), items);
+  if (threads <= 1)
+    return body(0, 0, items);
+
+  keepHelpersOffThisCore();
+  int chunksPerShare = std::min(items / threads, kMaxChunksPerShare);
+  loop = {body, items, chunksPerShare, chunksPerShare * threads};
+  unfinishedChunks = loop.chunks;
+  for (int thread = threads; thread-- > 0;)
+    shares[thread].chunksLeft = chunksPerShare;
+  if (sleepers > 0) {
+    std::lock_guard<std::mutex> lock(mutex);
+    wakeUp.notify_all();
+  }
+
+  takeChunks(0);
+  while (!spin([&] { return unfinishedChunks == 0; }))
+    ;
+}
