@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Dialect/QDQ)
+add_subdirectory(Interpreter)
 add_subdirectory(Conversion/QDQToLinalg)
 add_subdirectory(Conversion/QuantToQDQ)
 add_subdirectory(Transforms)

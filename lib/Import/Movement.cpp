@@ -6,7 +6,7 @@
 
 #include "Import/Movement.h"
 
-#include "Dialect/QDQ/Reshape.h"
+#include "Dialect/QDQ/IR/Reshape.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

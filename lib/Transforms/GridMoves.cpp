@@ -6,7 +6,7 @@
 
 #include "Transforms/Grid.h"
 
-#include "Dialect/QDQ/Reshape.h"
+#include "Dialect/QDQ/IR/Reshape.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/QDQ/Reshape.h"
+#include "Dialect/QDQ/IR/Reshape.h"
 #include "Transforms/Builders.h"
 #include "Transforms/Matchers.h"
 #include "Transforms/PassDetail.h"

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/QDQ/FloatFormat.h"
+#include "Interpreter/FloatFormat.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -7,7 +7,7 @@
 #ifndef QDQ_LIB_CONVERSION_QDQTOLINALG_LOWERING_H
 #define QDQ_LIB_CONVERSION_QDQTOLINALG_LOWERING_H
 
-#include "Dialect/QDQ/SizeRules.h"
+#include "Dialect/QDQ/IR/SizeRules.h"
 
 #include "mlir/IR/PatternMatch.h"
 

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/QDQToLinalg/Lowering.h"
-#include "Dialect/QDQ/Reshape.h"
+#include "Dialect/QDQ/IR/Reshape.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -6,7 +6,7 @@
 
 #include "QDQ/Dialect/QDQ/Numerics.h"
 
-#include "Dialect/QDQ/FloatFormat.h"
+#include "Interpreter/FloatFormat.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_CLAMP_H
-#define QDQ_LIB_DIALECT_QDQ_CLAMP_H
+#ifndef QDQ_DIALECT_QDQ_TRANSFORMS_CLAMP_H
+#define QDQ_DIALECT_QDQ_TRANSFORMS_CLAMP_H
 
 #include "QDQ/Dialect/QDQ/Numerics.h"
 
@@ -31,4 +31,4 @@ std::optional<Clamp> matchClamp(mlir::Value tensor);
 
 } // namespace qdq
 
-#endif // QDQ_LIB_DIALECT_QDQ_CLAMP_H
+#endif // QDQ_DIALECT_QDQ_TRANSFORMS_CLAMP_H

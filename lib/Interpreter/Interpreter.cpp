@@ -6,7 +6,7 @@
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
-#include "Dialect/QDQ/Interpreter/Evaluator.h"
+#include "Interpreter/EvaluateOp.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
 #include "mlir/IR/TypeUtilities.h"

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_RESHAPE_H
-#define QDQ_LIB_DIALECT_QDQ_RESHAPE_H
+#ifndef QDQ_DIALECT_QDQ_IR_RESHAPE_H
+#define QDQ_DIALECT_QDQ_IR_RESHAPE_H
 
 #include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 #include "mlir/IR/Builders.h"
@@ -30,4 +30,4 @@ mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location loc,
 
 } // namespace qdq
 
-#endif // QDQ_LIB_DIALECT_QDQ_RESHAPE_H
+#endif // QDQ_DIALECT_QDQ_IR_RESHAPE_H

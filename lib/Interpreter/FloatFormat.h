@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_FLOATFORMAT_H
-#define QDQ_LIB_DIALECT_QDQ_FLOATFORMAT_H
+#ifndef QDQ_INTERPRETER_FLOATFORMAT_H
+#define QDQ_INTERPRETER_FLOATFORMAT_H
 
 #include "llvm/ADT/APFloat.h"
 
@@ -40,4 +40,4 @@ struct FloatFormat {
 
 } // namespace qdq
 
-#endif // QDQ_LIB_DIALECT_QDQ_FLOATFORMAT_H
+#endif // QDQ_INTERPRETER_FLOATFORMAT_H

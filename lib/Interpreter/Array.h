@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_INTERPRETER_ARRAY_H
-#define QDQ_LIB_DIALECT_QDQ_INTERPRETER_ARRAY_H
+#ifndef QDQ_INTERPRETER_ARRAY_H
+#define QDQ_INTERPRETER_ARRAY_H
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
@@ -104,4 +104,4 @@ void storeElement(uint8_t *data, int64_t index, T value) {
 
 } // namespace qdq::interpreter
 
-#endif // QDQ_LIB_DIALECT_QDQ_INTERPRETER_ARRAY_H
+#endif // QDQ_INTERPRETER_ARRAY_H

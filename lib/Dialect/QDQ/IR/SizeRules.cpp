@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/QDQ/SizeRules.h"
+#include "Dialect/QDQ/IR/SizeRules.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

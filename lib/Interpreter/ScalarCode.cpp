@@ -1,4 +1,4 @@
-//===- Program.cpp - Scalar code, run a tile at a time --------------------===//
+//===- ScalarCode.cpp - Scalar code, run a tile at a time -----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -8,9 +8,9 @@
 // sqrt that is the correctly rounded result, because f64 has more than twice
 // the digits of f32.
 
-#include "Dialect/QDQ/Interpreter/Program.h"
+#include "Interpreter/ScalarCode.h"
 
-#include "Dialect/QDQ/FloatFormat.h"
+#include "Interpreter/FloatFormat.h"
 
 #include "llvm/ADT/StringMap.h"
 

@@ -1,12 +1,12 @@
-//===- LoopNest.cpp - Runs a block of scalar ops over arrays --------------===//
+//===- ElementLoops.cpp - Runs a block of scalar ops over arrays ----------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/QDQ/Interpreter/LoopNest.h"
+#include "Interpreter/ElementLoops.h"
 
-#include "Dialect/QDQ/Interpreter/Program.h"
+#include "Interpreter/ScalarCode.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Support/Error.h"
 

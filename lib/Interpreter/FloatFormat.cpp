@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/QDQ/FloatFormat.h"
+#include "Interpreter/FloatFormat.h"
 
 #include <cmath>
 

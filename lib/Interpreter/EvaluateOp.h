@@ -1,13 +1,13 @@
-//===- Evaluator.h - Computes one op from its operands --------------------===//
+//===- EvaluateOp.h - Computes one op from its operands -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_INTERPRETER_EVALUATOR_H
-#define QDQ_LIB_DIALECT_QDQ_INTERPRETER_EVALUATOR_H
+#ifndef QDQ_INTERPRETER_EVALUATEOP_H
+#define QDQ_INTERPRETER_EVALUATEOP_H
 
-#include "Dialect/QDQ/Interpreter/Array.h"
+#include "Interpreter/Array.h"
 
 #include "mlir/IR/Operation.h"
 #include "llvm/Support/Error.h"
@@ -29,4 +29,4 @@ llvm::Error evaluate(mlir::Operation *op, Values &values);
 
 } // namespace qdq::interpreter
 
-#endif // QDQ_LIB_DIALECT_QDQ_INTERPRETER_EVALUATOR_H
+#endif // QDQ_INTERPRETER_EVALUATEOP_H

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/QDQ/Reshape.h"
+#include "Dialect/QDQ/IR/Reshape.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 

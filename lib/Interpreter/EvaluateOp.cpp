@@ -1,13 +1,13 @@
-//===- Evaluator.cpp - Computes one op from its operands ------------------===//
+//===- EvaluateOp.cpp - Computes one op from its operands -----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/QDQ/Interpreter/Evaluator.h"
+#include "Interpreter/EvaluateOp.h"
 
-#include "Dialect/QDQ/Interpreter/LoopNest.h"
-#include "Dialect/QDQ/SizeRules.h"
+#include "Dialect/QDQ/IR/SizeRules.h"
+#include "Interpreter/ElementLoops.h"
 #include "QDQ/Dialect/QDQ/Scalars.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Support/Error.h"

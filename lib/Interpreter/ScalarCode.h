@@ -1,13 +1,13 @@
-//===- Program.h - Scalar code, run a tile at a time ----------------------===//
+//===- ScalarCode.h - Scalar code, run a tile at a time -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_INTERPRETER_PROGRAM_H
-#define QDQ_LIB_DIALECT_QDQ_INTERPRETER_PROGRAM_H
+#ifndef QDQ_INTERPRETER_SCALARCODE_H
+#define QDQ_INTERPRETER_SCALARCODE_H
 
-#include "Dialect/QDQ/Interpreter/Array.h"
+#include "Interpreter/Array.h"
 #include "QDQ/Support/ElementType.h"
 
 #include "llvm/Support/Error.h"
@@ -70,4 +70,4 @@ private:
 
 } // namespace qdq::interpreter
 
-#endif // QDQ_LIB_DIALECT_QDQ_INTERPRETER_PROGRAM_H
+#endif // QDQ_INTERPRETER_SCALARCODE_H

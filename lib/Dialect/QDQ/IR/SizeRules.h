@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_SIZERULES_H
-#define QDQ_LIB_DIALECT_QDQ_SIZERULES_H
+#ifndef QDQ_DIALECT_QDQ_IR_SIZERULES_H
+#define QDQ_DIALECT_QDQ_IR_SIZERULES_H
 
 #include "QDQ/Dialect/QDQ/QDQ.h"
 
@@ -58,4 +58,4 @@ int64_t getPackedSize(mlir::ShapedType elements);
 
 } // namespace qdq
 
-#endif // QDQ_LIB_DIALECT_QDQ_SIZERULES_H
+#endif // QDQ_DIALECT_QDQ_IR_SIZERULES_H

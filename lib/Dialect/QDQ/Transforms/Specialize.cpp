@@ -10,7 +10,7 @@
 
 #include "QDQ/Dialect/QDQ/Specialize.h"
 
-#include "Dialect/QDQ/SizeRules.h"
+#include "Dialect/QDQ/IR/SizeRules.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,13 +1,13 @@
-//===- LoopNest.h - Runs a block of scalar ops over arrays ----------------===//
+//===- ElementLoops.h - Runs a block of scalar ops over arrays ------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_DIALECT_QDQ_INTERPRETER_LOOPNEST_H
-#define QDQ_LIB_DIALECT_QDQ_INTERPRETER_LOOPNEST_H
+#ifndef QDQ_INTERPRETER_ELEMENTLOOPS_H
+#define QDQ_INTERPRETER_ELEMENTLOOPS_H
 
-#include "Dialect/QDQ/Interpreter/Evaluator.h"
+#include "Interpreter/EvaluateOp.h"
 #include "QDQ/Support/ElementType.h"
 
 namespace qdq::interpreter {
@@ -53,4 +53,4 @@ private:
 
 } // namespace qdq::interpreter
 
-#endif // QDQ_LIB_DIALECT_QDQ_INTERPRETER_LOOPNEST_H
+#endif // QDQ_INTERPRETER_ELEMENTLOOPS_H
