@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Pipelines/PlanPipeline.h"
-#include "QDQ/Codegen/Passes.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
+#include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Target/Passes.h"
 #include "QDQ/Transforms/Passes.h"

@@ -6,8 +6,8 @@
 
 #include "Pipelines/PlanPipeline.h"
 
-#include "QDQ/Codegen/Passes.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
+#include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"

@@ -6,11 +6,11 @@
 
 #include "QDQ/Pipelines/Registration.h"
 
-#include "QDQ/Codegen/Passes.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Conversion/QuantToQDQ/QuantToQDQ.h"
+#include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
 #include "QDQ/Dialect/QDQ/Specialize.h"
@@ -35,7 +35,7 @@ void qdq::registerPasses() {
   registerQDQToLinalgPasses();
   registerQuantToQDQPasses();
   registerTransforms();
-  registerCodegenPasses();
+  registerPlanPasses();
   registerLinalgToCPUPasses();
   registerLinalgToGPUPasses();
   registerTargetPasses();

@@ -6,7 +6,7 @@
 
 #include "QDQ/Pipelines/Report.h"
 
-#include "Codegen/Matmul.h"
+#include "Analysis/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/EntryFunction.h"

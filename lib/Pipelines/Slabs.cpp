@@ -6,7 +6,7 @@
 
 #include "Pipelines/Slabs.h"
 
-#include "Codegen/Indexing.h"
+#include "Analysis/OpSemantics.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 

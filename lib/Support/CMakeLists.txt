@@ -1,5 +1,4 @@
 qdq_add_library(Support HOT
-  Chip.cpp
   Cpu.cpp
   ElementType.cpp
   Files.cpp

@@ -7,7 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOCPU_BLOCKING_H
 #define QDQ_CONVERSION_LINALGTOCPU_BLOCKING_H
 
-#include "Codegen/Matmul.h"
+#include "Analysis/Matmul.h"
 #include "Conversion/LinalgToCPU/CPUBuilder.h"
 #include "Conversion/LinalgToCPU/ScaledWeights.h"
 

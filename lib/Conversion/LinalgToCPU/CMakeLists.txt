@@ -16,6 +16,7 @@ qdq_add_library(LinalgToCPU MLIR
   ShortenQuantize.cpp
 
   LINK
-  QDQ::Codegen
-  QDQ::Support
+  QDQ::Emit
+  QDQ::PlanTransforms
+  QDQ::Target
   )

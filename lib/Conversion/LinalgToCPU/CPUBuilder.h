@@ -7,8 +7,8 @@
 #ifndef QDQ_CONVERSION_LINALGTOCPU_CPUBUILDER_H
 #define QDQ_CONVERSION_LINALGTOCPU_CPUBUILDER_H
 
-#include "Codegen/Evaluator.h"
-#include "Codegen/Kernel.h"
+#include "Emit/Evaluator.h"
+#include "Emit/Kernel.h"
 #include "QDQ/Support/Cpu.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

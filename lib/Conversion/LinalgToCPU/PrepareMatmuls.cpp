@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/MatmulLegalizer.h"
-#include "Codegen/Partition.h"
 #include "Conversion/LinalgToCPU/Blocking.h"
 #include "Conversion/LinalgToCPU/PackWeights.h"
+#include "Dialect/Plan/Transforms/MatmulLegalizer.h"
+#include "Dialect/Plan/Transforms/Partition.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

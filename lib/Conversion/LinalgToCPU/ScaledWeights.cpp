@@ -6,7 +6,7 @@
 
 #include "Conversion/LinalgToCPU/ScaledWeights.h"
 
-#include "Codegen/Indexing.h"
+#include "Analysis/OpSemantics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"

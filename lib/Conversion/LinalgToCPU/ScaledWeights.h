@@ -7,8 +7,8 @@
 #ifndef QDQ_CONVERSION_LINALGTOCPU_SCALEDWEIGHTS_H
 #define QDQ_CONVERSION_LINALGTOCPU_SCALEDWEIGHTS_H
 
-#include "Codegen/TensorBuilder.h"
-#include "Codegen/Weights.h"
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
+#include "Dialect/Plan/Transforms/Weights.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
 namespace qdq {

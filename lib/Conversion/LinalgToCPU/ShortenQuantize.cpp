@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/Quantize.h"
 #include "Conversion/LinalgToCPU/CPUBuilder.h"
 #include "Conversion/LinalgToCPU/Instructions.h"
+#include "Dialect/Plan/Transforms/QuantizeMatcher.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

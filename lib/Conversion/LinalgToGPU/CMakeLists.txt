@@ -20,6 +20,7 @@ qdq_add_library(LinalgToGPU MLIR
   Tiling.cpp
 
   LINK
-  QDQ::Codegen
-  QDQ::Support
+  QDQ::Emit
+  QDQ::PlanTransforms
+  QDQ::Target
   )

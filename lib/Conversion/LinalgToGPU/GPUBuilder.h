@@ -7,9 +7,9 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_GPUBUILDER_H
 #define QDQ_CONVERSION_LINALGTOGPU_GPUBUILDER_H
 
-#include "Codegen/Evaluator.h"
-#include "Codegen/Kernel.h"
-#include "QDQ/Support/Chip.h"
+#include "Emit/Evaluator.h"
+#include "Emit/Kernel.h"
+#include "QDQ/Target/Chip.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 

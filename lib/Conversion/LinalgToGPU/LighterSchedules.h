@@ -8,7 +8,7 @@
 #define QDQ_CONVERSION_LINALGTOGPU_LIGHTERSCHEDULES_H
 
 #include "QDQ/Dialect/Plan/Plan.h"
-#include "QDQ/Support/Chip.h"
+#include "QDQ/Target/Chip.h"
 
 namespace qdq {
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/Matmul.h"
+#include "Analysis/Matmul.h"
 #include "Conversion/LinalgToGPU/Schedules.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 

@@ -7,8 +7,8 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
 #define QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
 
-#include "Codegen/Weights.h"
 #include "Conversion/LinalgToGPU/Tiling.h"
+#include "Dialect/Plan/Transforms/Weights.h"
 
 namespace qdq {
 

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/MatmulLegalizer.h"
 #include "Conversion/LinalgToGPU/Chain.h"
 #include "Conversion/LinalgToGPU/PackWeights.h"
+#include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

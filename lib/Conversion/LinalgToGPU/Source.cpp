@@ -6,8 +6,8 @@
 
 #include "Conversion/LinalgToGPU/Source.h"
 
-#include "Codegen/Partition.h"
 #include "Conversion/LinalgToGPU/GPUBuilder.h"
+#include "Dialect/Plan/Transforms/Partition.h"
 
 using namespace mlir;
 using namespace qdq;

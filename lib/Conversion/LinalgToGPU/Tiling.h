@@ -7,7 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_TILING_H
 #define QDQ_CONVERSION_LINALGTOGPU_TILING_H
 
-#include "Codegen/Matmul.h"
+#include "Analysis/Matmul.h"
 #include "Conversion/LinalgToGPU/GPUBuilder.h"
 
 namespace qdq {

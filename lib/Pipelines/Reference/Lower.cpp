@@ -7,7 +7,7 @@
 #include "Pipelines/Reference/Program.h"
 
 #include "QDQ/Dialect/QDQ/Tensors.h"
-#include "Target/Expansions.h"
+#include "Target/Lowering/Expansions.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"

@@ -1,1 +1,0 @@
-qdq_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name=Codegen)

@@ -1,0 +1,93 @@
+//===- Chip.h - The AMD chips that QDQ compiles for -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TARGET_CHIP_H
+#define QDQ_TARGET_CHIP_H
+
+#include "QDQ/Support/ElementType.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace qdq {
+
+/// The rows and columns of the tile that a matrix instruction computes.
+constexpr int64_t kFragmentSize = 16;
+
+struct MatrixUnit;
+
+/// Accumulates a 16x16xdepth product into i32 or f32.
+struct MatrixInstruction {
+  ElementType operandType;
+  int64_t depth;
+  /// How long it occupies the matrix unit.
+  int64_t cycles;
+  /// If not zero, each run of this many elements has its own e8m0 scale.
+  int64_t scaleBlock = 0;
+  /// If not null, what computes it in place of the chip's matrix unit.
+  const MatrixUnit *substitute = nullptr;
+};
+
+/// How a family's matrix instructions spread their operands over a wave.
+///
+/// A lane holds elements of row `lane % 16` of each operand, and of column
+/// `lane % 16` of the result. The lanes that agree in `lane / 16` form a group.
+struct MatrixUnit {
+  /// FMA is the vector unit, standing in for a format that the chip lacks.
+  enum class Kind { MFMA, WMMA, FMA };
+
+  Kind kind;
+  int64_t waveSize;
+  /// The groups that share an operand's depth. Further groups hold copies.
+  int64_t operandGroups;
+  /// Whether consecutive result rows go to consecutive groups, rather than to
+  /// consecutive registers.
+  bool interleavesRows;
+  /// Whether integer operands may be unsigned.
+  bool takesUnsigned;
+
+  int64_t getResultGroups() const { return waveSize / kFragmentSize; }
+  int64_t getResultsPerLane() const {
+    return kFragmentSize / getResultGroups();
+  }
+};
+
+struct Chip {
+  llvm::StringLiteral name;
+  MatrixUnit matrixUnit;
+  llvm::ArrayRef<MatrixInstruction> instructions;
+  /// Of the largest product with this chip.
+  int64_t computeUnits;
+  /// The parts with an L2 cache each, to which workgroups go in turn.
+  int64_t dies;
+  int64_t simdsPerComputeUnit;
+  /// The vector registers that a lane's waves share on one SIMD.
+  int64_t registersPerSimd;
+  /// The most that one wave may take, accumulation registers included.
+  int64_t registersPerWave;
+  /// The most that one workgroup may take.
+  int64_t ldsBytes;
+  /// The bytes that span every LDS bank once.
+  int64_t ldsBankBytes;
+  /// Whether a target id may set `sramecc` and `xnack`.
+  bool hasTargetFeatures;
+
+  int64_t getWaveSize() const { return matrixUnit.waveSize; }
+};
+
+llvm::ArrayRef<Chip> getChips();
+
+/// Finds the chip of a target id, such as `gfx942` or `gfx942:sramecc+:xnack-`.
+llvm::Expected<const Chip &> lookUpChip(llvm::StringRef targetId);
+
+/// The settings of a valid target id as LLVM spells them: `+sramecc,-xnack`.
+std::string getTargetFeatures(llvm::StringRef targetId);
+
+} // namespace qdq
+
+#endif // QDQ_TARGET_CHIP_H

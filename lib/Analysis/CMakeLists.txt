@@ -1,0 +1,9 @@
+qdq_add_library(Analysis MLIR
+  Group.cpp
+  Index.cpp
+  Matmul.cpp
+  OpSemantics.cpp
+
+  LINK
+  QDQ::PlanDialect
+  )

@@ -1,0 +1,403 @@
+//===- OpSemantics.cpp - Which elements of its operands an op reads -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/OpSemantics.h"
+
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace qdq;
+using linalg::GenericOp;
+
+ArrayRef<int64_t> qdq::getShape(Value value) {
+  auto type = dyn_cast<ShapedType>(value.getType());
+  return type ? type.getShape() : ArrayRef<int64_t>();
+}
+
+int64_t qdq::getNumElements(Value value) {
+  return llvm::product_of(getShape(value));
+}
+
+//===----------------------------------------------------------------------===//
+// What kernels can compute
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyTypes(Operation *op) {
+  for (Type type : llvm::concat<Type>(TypeRange(op->getOperands()),
+                                      TypeRange(op->getResults()))) {
+    auto tensorType = dyn_cast<RankedTensorType>(type);
+    if (tensorType && !tensorType.hasStaticShape())
+      return op->emitOpError("expected a static shape in a kernel, but got ")
+             << type;
+    Type element = tensorType ? tensorType.getElementType() : type;
+    if (!element.isSignlessIntOrIndexOrFloat() ||
+        (!element.isIndex() &&
+         (element.getIntOrFloatBitWidth() > 64 ||
+          !llvm::isPowerOf2_32(element.getIntOrFloatBitWidth()))))
+      return op->emitOpError("expected signless integers or floats of 1, 2, 4, "
+                             "8, 16, 32 or 64 bits in a kernel, but got ")
+             << type;
+  }
+  return success();
+}
+
+static bool isScalarOp(Operation *op) {
+  if (isa<tensor::ExtractOp, linalg::IndexOp, arith::ConstantOp>(op))
+    return true;
+  return isa_and_present<arith::ArithDialect, math::MathDialect>(
+             op->getDialect()) &&
+         op->getNumResults() == 1 &&
+         !isa<ShapedType>(op->getResult(0).getType());
+}
+
+static LogicalResult verifyGeneric(GenericOp op) {
+  if (!op.hasPureTensorSemantics())
+    return op.emitOpError("expected tensor operands in a kernel");
+  llvm::SmallBitVector reduced;
+  for (OpResult result : op->getResults()) {
+    AffineMap map = op.getIndexingMapMatchingResult(result);
+    if (!selectsLoops(map))
+      return op.emitOpError("expected a result map that permutes loops, but "
+                            "got ")
+             << AffineMapAttr::get(map);
+    if (result.getResultNumber() > 0 && reduced != getUnusedDimsBitVector(map))
+      return op.emitOpError("expected all results to reduce the same loops");
+    reduced = getUnusedDimsBitVector(map);
+  }
+  for (AffineMap map : op.getIndexingMapsArray())
+    if (!llvm::all_of(map.getResults(),
+                      [](AffineExpr expr) { return expr.isPureAffine(); }))
+      return op.emitOpError("expected an affine indexing map, but got ")
+             << AffineMapAttr::get(map);
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (!isScalarOp(&inner))
+      return inner.emitOpError("cannot be part of a kernel");
+    if (failed(verifyTypes(&inner)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult qdq::verifyIsComputable(Operation *op) {
+  if (failed(verifyTypes(op)))
+    return failure();
+  auto require = [&](bool holds, StringRef what) -> LogicalResult {
+    if (holds)
+      return success();
+    return op->emitOpError("expected ") << what << " in a kernel";
+  };
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case(verifyGeneric)
+      .Case([&](tensor::PadOp pad) {
+        return require(pad.getConstantPaddingValue() && pad.getLow().empty() &&
+                           pad.getHigh().empty(),
+                       "static amounts and one padding value");
+      })
+      .Case([&](tensor::ExtractSliceOp slice) {
+        return require(slice->getNumOperands() == 1,
+                       "static offsets and strides");
+      })
+      .Case([&](linalg::FillOp fill) {
+        return require(fill.value().getType() ==
+                           getElementTypeOrSelf(fill.output()),
+                       "a value of the result's element type");
+      })
+      .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ConcatOp,
+            tensor::EmptyOp>([](auto) { return success(); })
+      .Default([](Operation *op) -> LogicalResult {
+        if (isScalarOp(op))
+          return success();
+        return op->emitOpError("cannot be part of a kernel");
+      });
+}
+
+LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
+  if (!function.getFunctionBody().hasOneBlock())
+    return function.emitOpError("expected a body of one block to plan");
+  for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
+                                            function.getResultTypes())) {
+    auto tensorType = dyn_cast<RankedTensorType>(type);
+    if (!tensorType || !tensorType.hasStaticShape())
+      return function.emitOpError("expected arguments and results that are "
+                                  "tensors of static shape, but got ")
+             << type;
+  }
+  for (Operation &op : function.getFunctionBody().front().without_terminator())
+    if (!isa<plan::WeightOp, plan::PartialsOp>(op) &&
+        failed(verifyIsComputable(&op)))
+      return failure();
+  return success();
+}
+
+SmallVector<Value> qdq::getSources(Operation *op) {
+  SetVector<Value> sources;
+  if (auto fill = dyn_cast<linalg::FillOp>(op))
+    return {fill.value()};
+  auto generic = dyn_cast<GenericOp>(op);
+  for (OpOperand &operand : op->getOpOperands())
+    if (!generic || generic.payloadUsesValueFromOperand(&operand))
+      sources.insert(operand.get());
+  getUsedValuesDefinedAbove(op->getRegions(), sources);
+  return sources.takeVector();
+}
+
+//===----------------------------------------------------------------------===//
+// Views
+//===----------------------------------------------------------------------===//
+
+bool qdq::isCopy(Operation *op) {
+  auto generic = dyn_cast_if_present<GenericOp>(op);
+  return generic && generic.getNumDpsInputs() == 1 &&
+         generic.getNumResults() == 1 && generic.getNumReductionLoops() == 0 &&
+         isa<ShapedType>(generic.getOperand(0).getType()) &&
+         generic.getBody()->getTerminator()->getOperand(0) ==
+             generic.getBody()->getArgument(0);
+}
+
+bool qdq::isView(Operation *op) {
+  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                         tensor::ExtractSliceOp, tensor::PadOp>(op) ||
+         isCopy(op);
+}
+
+Indices qdq::getSourceIndices(Operation *view, ArrayRef<Index> at) {
+  Indices source;
+  TypeSwitch<Operation *>(view)
+      .Case([&](tensor::CollapseShapeOp op) {
+        ArrayRef<int64_t> shape = op.getSrcType().getShape();
+        for (auto [index, group] :
+             llvm::zip_equal(at, op.getReassociationIndices()))
+          source.append(
+              delinearize(index, shape.slice(group.front(), group.size())));
+        source.resize(shape.size());
+      })
+      .Case([&](tensor::ExpandShapeOp op) {
+        ArrayRef<int64_t> shape = op.getResultType().getShape();
+        for (ArrayRef<int64_t> group : op.getReassociationIndices())
+          source.push_back(linearize(at.slice(group.front(), group.size()),
+                                     shape.slice(group.front(), group.size())));
+      })
+      .Case([&](tensor::ExtractSliceOp op) {
+        llvm::SmallBitVector dropped = op.getDroppedDims();
+        for (auto [dim, offset, stride] :
+             llvm::enumerate(op.getStaticOffsets(), op.getStaticStrides()))
+          source.push_back(dropped[dim] ? Index(offset)
+                                        : at.consume_front() * stride + offset);
+      })
+      .Case([&](tensor::PadOp op) {
+        for (auto [index, low] : llvm::zip_equal(at, op.getStaticLow()))
+          source.push_back(index - low);
+      })
+      .Case([&](GenericOp op) {
+        source = applyMap(op.getMatchingIndexingMap(&op->getOpOperand(0)),
+                          getLoopIndices(op->getOpResult(0), at));
+      });
+  return source;
+}
+
+Origin qdq::findOrigin(Value tensor, ArrayRef<Index> at,
+                       function_ref<bool(Value)> isSource) {
+  Origin origin{tensor, Indices(at)};
+  while (!isSource || !isSource(origin.tensor)) {
+    Operation *op = origin.tensor.getDefiningOp();
+    auto generic = dyn_cast_if_present<GenericOp>(op);
+    bool isUnary = generic && generic.getNumDpsInputs() == 1 &&
+                   generic.getNumResults() == 1 && !isReduction(op) &&
+                   !generic.hasIndexSemantics() &&
+                   !generic.isInitTensor(generic.getDpsInitOperand(0)) &&
+                   isa<ShapedType>(op->getOperand(0).getType()) &&
+                   generic.getOps<tensor::ExtractOp>().empty();
+    if (!isUnary && (!isView(op) || isa<tensor::PadOp>(op)))
+      break;
+    origin = {op->getOperand(0), getSourceIndices(op, origin.at),
+              origin.isComputed || !isView(op)};
+  }
+  return origin;
+}
+
+std::pair<Value, Indices> qdq::skipViews(Value value, Indices at) {
+  while (isView(value.getDefiningOp())) {
+    at = getSourceIndices(value.getDefiningOp(), at);
+    value = value.getDefiningOp()->getOperand(0);
+  }
+  return {value, at};
+}
+
+//===----------------------------------------------------------------------===//
+// Generics
+//===----------------------------------------------------------------------===//
+
+static Index applyExpr(AffineExpr expr, ArrayRef<Index> loops) {
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return loops[dim.getPosition()];
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  Index lhs = applyExpr(binary.getLHS(), loops);
+  Index rhs = applyExpr(binary.getRHS(), loops);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return lhs + rhs;
+  case AffineExprKind::Mul:
+    return rhs.isConstant() ? lhs * rhs.getOffset() : rhs * lhs.getOffset();
+  case AffineExprKind::FloorDiv:
+    return lhs / rhs.getOffset();
+  case AffineExprKind::CeilDiv:
+    return (lhs + rhs - 1) / rhs.getOffset();
+  case AffineExprKind::Mod:
+    return lhs % rhs.getOffset();
+  default:
+    llvm_unreachable("indexing maps have no symbols");
+  }
+}
+
+bool qdq::selectsLoops(AffineMap map) {
+  return map.dropZeroResults().isProjectedPermutation();
+}
+
+Indices qdq::applyMap(AffineMap map, ArrayRef<Index> loops) {
+  return llvm::map_to_vector<4>(map.getResults(), [&](AffineExpr expr) {
+    return applyExpr(expr, loops);
+  });
+}
+
+Indices qdq::invertMap(AffineMap map, ArrayRef<Index> at) {
+  Indices loops(map.getNumDims());
+  for (auto [expr, index] : llvm::zip_equal(map.getResults(), at))
+    if (auto dim = dyn_cast<AffineDimExpr>(expr))
+      loops[dim.getPosition()] = index;
+  return loops;
+}
+
+ReducedLoops::ReducedLoops(GenericOp op) {
+  llvm::SmallBitVector reduced = getUnusedDimsBitVector(
+      op.getIndexingMapMatchingResult(op->getOpResult(0)));
+  if (reduced.none())
+    return;
+  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  for (unsigned dim : reduced.set_bits()) {
+    if (ranges[dim] == 1)
+      continue;
+    dims.push_back(dim);
+    extents.push_back(ranges[dim]);
+  }
+}
+
+bool qdq::isReduction(Operation *op) {
+  auto generic = dyn_cast_if_present<GenericOp>(op);
+  return generic && !ReducedLoops(generic).dims.empty();
+}
+
+Indices qdq::getLoopIndices(OpResult result, ArrayRef<Index> at,
+                            ArrayRef<Index> reduced) {
+  auto op = cast<GenericOp>(result.getOwner());
+  Indices loops = invertMap(op.getIndexingMapMatchingResult(result), at);
+  if (!reduced.empty())
+    for (auto [dim, index] : llvm::zip_equal(ReducedLoops(op).dims, reduced))
+      loops[dim] = index;
+  return loops;
+}
+
+std::optional<Index> qdq::getSymbolicValue(Value value, ArrayRef<Index> loops) {
+  // Narrower integers could wrap, and larger constants could overflow a range.
+  constexpr unsigned kMinBits = 32;
+  if (!value.getType().isIndex() &&
+      value.getType().getIntOrFloatBitWidth() < kMinBits)
+    return std::nullopt;
+  if (APInt constant; matchPattern(value, m_ConstantInt(&constant))) {
+    if (!constant.isSignedIntN(kMinBits))
+      return std::nullopt;
+    return Index(constant.getSExtValue());
+  }
+
+  Operation *op = value.getDefiningOp();
+  if (auto index = dyn_cast_if_present<linalg::IndexOp>(op))
+    return loops[index.getDim()];
+  if (isa_and_present<arith::IndexCastOp>(op))
+    return getSymbolicValue(op->getOperand(0), loops);
+  if (!isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp,
+                       arith::DivUIOp, arith::DivSIOp, arith::RemUIOp,
+                       arith::RemSIOp>(op))
+    return std::nullopt;
+
+  std::optional<Index> lhs = getSymbolicValue(op->getOperand(0), loops);
+  std::optional<Index> rhs =
+      lhs ? getSymbolicValue(op->getOperand(1), loops) : std::nullopt;
+  if (!rhs)
+    return std::nullopt;
+  if (isa<arith::AddIOp>(op))
+    return *lhs + *rhs;
+  if (isa<arith::SubIOp>(op))
+    return *lhs - *rhs;
+  if (isa<arith::MulIOp>(op) && lhs->isConstant())
+    return *rhs * lhs->getOffset();
+  if (!rhs->isConstant())
+    return std::nullopt;
+  if (isa<arith::MulIOp>(op))
+    return *lhs * rhs->getOffset();
+  if (lhs->getMin() < 0 || rhs->getOffset() <= 0)
+    return std::nullopt;
+  return isa<arith::DivUIOp, arith::DivSIOp>(op) ? *lhs / rhs->getOffset()
+                                                 : *lhs % rhs->getOffset();
+}
+
+Operation *qdq::getCombiner(GenericOp op) {
+  return op.getNumResults() == 1 ? getCombiner(op, 0) : nullptr;
+}
+
+Operation *qdq::getCombiner(GenericOp op, unsigned result) {
+  BlockArgument accumulator = op.getRegionOutputArgs()[result];
+  Value yielded = op.getBody()->getTerminator()->getOperand(result);
+  Operation *combiner = yielded.getDefiningOp();
+  if (!accumulator.hasOneUse() || !yielded.hasOneUse() ||
+      combiner != *accumulator.user_begin())
+    return nullptr;
+  return isa<arith::AddFOp, arith::AddIOp, arith::MulFOp, arith::MulIOp,
+             arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
+             arith::MinNumFOp, arith::MaxSIOp, arith::MinSIOp, arith::MaxUIOp,
+             arith::MinUIOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(
+             combiner)
+             ? combiner
+             : nullptr;
+}
+
+bool qdq::visitsEachElementOnce(GenericOp op) {
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op.getRegion(), captured);
+  auto isConstant = [](Value value) {
+    return !isa<ShapedType>(value.getType()) &&
+           value.getDefiningOp<arith::ConstantOp>();
+  };
+  return op.getNumDpsInputs() == 1 && op.getNumResults() == 1 &&
+         !op.hasIndexSemantics() && llvm::all_of(captured, isConstant) &&
+         selectsLoops(op.getIndexingMapsArray().front()) &&
+         llvm::product_of(op.getStaticLoopRanges()) ==
+             getNumElements(op.getOperand(0));
+}
+
+double qdq::getOpsPerElement(Operation *op) {
+  // What a division or a transcendental function costs.
+  constexpr double kOpsPerCostlyOp = 8;
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic)
+    return 0;
+  double ops = 0;
+  for (Operation &scalar : generic.getBody()->without_terminator()) {
+    bool isCostly =
+        isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp>(scalar) ||
+        (isa<math::MathDialect>(scalar.getDialect()) &&
+         !isa<math::RoundEvenOp, math::AbsFOp>(scalar));
+    ops += isCostly ? kOpsPerCostlyOp : 1;
+  }
+  return ops * double(ReducedLoops(generic).getTripCount());
+}

@@ -1,0 +1,18 @@
+qdq_add_library(PlanTransforms MLIR
+  FormMatmuls.cpp
+  GroupKernels.cpp
+  Layout.cpp
+  MatmulLegalizer.cpp
+  Partition.cpp
+  PlanMemory.cpp
+  QuantizeMatcher.cpp
+  ShareKernels.cpp
+  ShortenQuantize.cpp
+  SplitReductions.cpp
+  TensorBuilder.cpp
+  Weights.cpp
+
+  LINK
+  QDQ::Analysis
+  QDQ::Target
+  )

@@ -1,0 +1,227 @@
+//===- FormMatmuls.cpp - Brings contractions to one form ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Matmul.h"
+#include "Analysis/OpSemantics.h"
+#include "Dialect/Plan/Transforms/Partition.h"
+#include "Dialect/Plan/Transforms/Weights.h"
+#include "QDQ/Dialect/Plan/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_FORMMATMULSPASS
+#include "QDQ/Dialect/Plan/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+
+namespace {
+using Dims = SmallVector<unsigned>;
+
+/// A contraction's loops by their part in a matmul, without those of extent 1.
+struct LoopRoles {
+  LoopRoles(Contraction contraction, AffineMap lhsMap, AffineMap rhsMap);
+
+  SmallVector<int64_t> getExtents(ArrayRef<unsigned> dims) const {
+    return llvm::map_to_vector(dims, [&](unsigned dim) { return ranges[dim]; });
+  }
+
+  SmallVector<int64_t> ranges;
+  Dims batch, m, n;
+  /// The reduced loops: those of a sliding window, then the others. With
+  /// channels last, that makes K contiguous for as long as it can be.
+  Dims k;
+  /// How many of `k` are a window's.
+  size_t windows;
+};
+
+struct FormMatmulsPass : qdq::impl::FormMatmulsPassBase<FormMatmulsPass> {
+  using Base::Base;
+  void runOnOperation() override;
+};
+} // namespace
+
+LoopRoles::LoopRoles(Contraction contraction, AffineMap lhsMap,
+                     AffineMap rhsMap)
+    : ranges(contraction.op.getStaticLoopRanges()) {
+  for (AffineExpr expr :
+       contraction.op.getIndexingMapsArray().back().getResults()) {
+    auto dim = dyn_cast<AffineDimExpr>(expr);
+    if (!dim || ranges[dim.getPosition()] == 1)
+      continue;
+    unsigned position = dim.getPosition();
+    Dims &role = !rhsMap.isFunctionOfDim(position)  ? m
+                 : lhsMap.isFunctionOfDim(position) ? batch
+                                                    : n;
+    role.push_back(position);
+  }
+
+  Dims reduced = ReducedLoops(contraction.op).dims;
+  auto isWindow = [&](unsigned dim) {
+    return !lhsMap.getResultPosition(
+        getAffineDimExpr(dim, lhsMap.getContext()));
+  };
+  llvm::copy_if(reduced, std::back_inserter(k), isWindow);
+  windows = k.size();
+  llvm::copy_if(reduced, std::back_inserter(k), std::not_fn(isWindow));
+}
+
+/// Renumbers `dims` from 0 in `map`, and holds every other loop at 0.
+static AffineMap keepLoops(AffineMap map, ArrayRef<unsigned> dims) {
+  MLIRContext *context = map.getContext();
+  SmallVector<AffineExpr> loops(map.getNumDims(),
+                                getAffineConstantExpr(0, context));
+  for (auto [position, dim] : llvm::enumerate(dims))
+    loops[dim] = getAffineDimExpr(position, context);
+  return map.replaceDimsAndSymbols(loops, {}, dims.size(), 0);
+}
+
+/// Whether `operand` is a view of an argument that does not hold the elements
+/// along `loop` next to each other. Any other tensor can be laid out to suit.
+static bool isStrided(Value operand, AffineMap map, ArrayRef<int64_t> ranges,
+                      unsigned loop) {
+  IndexSpace space;
+  Indices loops = space.addVariables(ranges);
+  auto [source, at] = skipViews(operand, applyMap(map, loops));
+  return isa<BlockArgument>(source) &&
+         linearize(at, getShape(source)).getStep(getVariable(loops[loop])) != 1;
+}
+
+/// Lengthens the innermost loops of a convolution's K, whose weights are then
+/// padded with zeros, until one access covers them. Says whether the input
+/// needs a copy for that.
+static bool alignWindow(Contraction contraction, AffineMap map,
+                        LoopRoles &roles, int64_t accessBits) {
+  int64_t perAccess = accessBits / contraction.lhs.getBits();
+  if (roles.windows == 0 || roles.k.size() > roles.windows + 1 || perAccess < 2)
+    return false;
+
+  int64_t channels = 1;
+  if (roles.k.size() > roles.windows) {
+    int64_t &range = roles.ranges[roles.k.back()];
+    // Two half accesses will do, if each is a whole word.
+    if (range % (accessBits > 32 ? perAccess / 2 : perAccess) == 0)
+      return isStrided(contraction.lhs.value, map, roles.ranges,
+                       roles.k.back());
+    channels = range = int64_t(llvm::alignTo(
+        range, std::min<int64_t>(llvm::PowerOf2Ceil(range), perAccess)));
+  }
+  // The added taps read real data, and an infinity times zero is not zero.
+  if (channels < perAccess && contraction.lhs.getElementType().isInteger()) {
+    int64_t &taps = roles.ranges[roles.k[roles.windows - 1]];
+    taps =
+        int64_t(llvm::alignTo(taps, std::min<int64_t>(llvm::PowerOf2Ceil(taps),
+                                                      perAccess / channels)));
+  }
+  return true;
+}
+
+/// Appends zeros to `operand` until `map` stays inside it.
+static Value padToFit(TensorBuilder &builder, Value operand, AffineMap map,
+                      ArrayRef<int64_t> ranges) {
+  IndexSpace space;
+  SmallVector<int64_t> shape(getShape(operand));
+  for (auto [size, index] :
+       llvm::zip_equal(shape, applyMap(map, space.addVariables(ranges))))
+    size = std::max(size, index.getMax() + 1);
+  return builder.resize(operand, shape);
+}
+
+/// contraction(x, w) -> unfold(matmul(fold(x), fold(w))) + init
+///
+/// Folding a convolution's input gives im2col, as a view that is never stored.
+static void formMatmul(Contraction contraction, bool swapsOperands,
+                       int64_t accessBits) {
+  SmallVector<AffineMap> maps = contraction.op.getIndexingMapsArray();
+  if (swapsOperands) {
+    std::swap(contraction.lhs, contraction.rhs);
+    std::swap(maps[0], maps[1]);
+  }
+  LoopRoles roles(contraction, maps[0], maps[1]);
+  // Dot products and depthwise convolutions would fill one column of a tile.
+  bool isDepthwise = !roles.batch.empty() && roles.windows == roles.k.size();
+  if (llvm::is_contained(roles.ranges, 0) ||
+      (roles.n.empty() && (roles.m.empty() || isDepthwise)))
+    return;
+
+  TensorBuilder builder(contraction.op);
+  if (alignWindow(contraction, maps[0], roles, accessBits)) {
+    Value &input = contraction.lhs.value, &weights = contraction.rhs.value;
+    weights = padToFit(builder, weights, maps[1], roles.ranges);
+    input = padToFit(builder, input, maps[0], roles.ranges);
+    input = builder.copy(input,
+                         builder.getMultiDimIdentityMap(getShape(input).size()),
+                         getShape(input));
+    input.getDefiningOp()->setAttr(plan::kStoredAttrName,
+                                   builder.getUnitAttr());
+  }
+  auto fold = [&](MatmulOperand operand, AffineMap map, const Dims &rows) {
+    Dims dims = llvm::to_vector(
+        llvm::concat<const unsigned>(roles.batch, rows, roles.k));
+    Value unfolded = builder.copy(operand.value, keepLoops(map, dims),
+                                  roles.getExtents(dims));
+    operand.value = builder.collapse(unfolded, {int64_t(roles.batch.size()),
+                                                int64_t(rows.size()),
+                                                int64_t(roles.k.size())});
+    return operand;
+  };
+  MatmulOperand lhs = fold(contraction.lhs, maps[0], roles.m);
+  MatmulOperand rhs = fold(contraction.rhs, maps[1], roles.n);
+
+  // Matrix units accumulate in 32 bits.
+  Type resultType = contraction.getAccumulatorType();
+  Type accumulatorType = resultType;
+  if (resultType.getIntOrFloatBitWidth() < 32)
+    accumulatorType = isa<FloatType>(resultType) ? Type(builder.getF32Type())
+                                                 : builder.getI32Type();
+  Matmul matmul = Matmul::create(builder, lhs, rhs, accumulatorType);
+  for (NamedAttribute attribute : contraction.op->getDiscardableAttrs())
+    if (attribute.getName() !=
+        linalg::LinalgDialect::kMemoizedIndexingMapsAttrName)
+      matmul.op->setDiscardableAttr(attribute.getName(), attribute.getValue());
+
+  Value result =
+      builder.expand(matmul.getResult(),
+                     {roles.getExtents(roles.batch), roles.getExtents(roles.m),
+                      roles.getExtents(roles.n)});
+  Dims dims = llvm::to_vector(
+      llvm::concat<const unsigned>(roles.batch, roles.m, roles.n));
+  AffineMap toResult =
+      builder.getProjection(roles.ranges.size(), dims)
+          .compose(inverseAndBroadcastProjectedPermutation(maps[2]));
+  result = builder.copy(result, toResult, getShape(contraction.getResult()));
+  result = builder.convert(result, resultType);
+
+  if (Value init = contraction.op.getOperand(2); !isAllZeros(init))
+    result = builder.map({init, result}, resultType, [&](ValueRange elements) {
+      return builder.addScalars(elements[0], elements[1]);
+    });
+  contraction.getResult().replaceAllUsesWith(result);
+  contraction.op.erase();
+}
+
+void FormMatmulsPass::runOnOperation() {
+  if (failed(verifyIsPlannable(getOperation())))
+    return signalPassFailure();
+
+  ConstantSizes constants;
+  SmallVector<std::pair<Contraction, bool>> worklist;
+  for (Operation &op : getOperation().getOps()) {
+    std::optional<Contraction> contraction = Contraction::match(&op);
+    if (!contraction || constants.isConstant(contraction->getResult()))
+      continue;
+    // Weights go on the right.
+    worklist.emplace_back(*contraction,
+                          constants.isConstant(contraction->lhs.value));
+  }
+  // Consumers go first, since each holds the results of its producers.
+  for (auto [contraction, swapsOperands] : llvm::reverse(worklist))
+    formMatmul(contraction, swapsOperands, accessBits);
+}

@@ -1,0 +1,200 @@
+//===- GroupKernels.cpp - Outlines a function's ops into kernels ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Group.h"
+#include "Analysis/Matmul.h"
+#include "Dialect/Plan/Transforms/Partition.h"
+#include "QDQ/Dialect/Plan/Passes.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Remarks.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_GROUPKERNELSPASS
+#include "QDQ/Dialect/Plan/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+
+/// Each result needs a kernel of its own to fill the caller's buffer.
+static void separateResults(Block &body) {
+  TensorBuilder builder(body.getTerminator());
+  DenseSet<Value> seen;
+  for (OpOperand &operand : body.getTerminator()->getOpOperands()) {
+    Value result = operand.get();
+    ArrayRef<int64_t> shape = getShape(result);
+    if (getNumElements(result) == 0)
+      operand.set(tensor::EmptyOp::create(builder, shape,
+                                          getElementTypeOrSelf(result)));
+    else if (!seen.insert(result).second || isa<BlockArgument>(result) ||
+             result.getDefiningOp<plan::WeightOp>() ||
+             result.getDefiningOp<tensor::EmptyOp>() ||
+             result.getDefiningOp<arith::ConstantOp>() ||
+             (isScheduledMatmul(result.getDefiningOp()) && !result.hasOneUse()))
+      operand.set(builder.copy(
+          result, builder.getMultiDimIdentityMap(shape.size()), shape));
+  }
+}
+
+/// Nests concatenations, since one kernel takes only so many arguments.
+static void limitConcatInputs(Block &body) {
+  constexpr size_t kMaxInputs = 16;
+  for (auto concat : body.getOps<tensor::ConcatOp>()) {
+    TensorBuilder builder(concat);
+    while (concat.getInputs().size() > kMaxInputs) {
+      SmallVector<Value> parts;
+      for (ValueRange rest = concat.getInputs(); !rest.empty();) {
+        ValueRange inputs = rest.take_front(kMaxInputs);
+        parts.push_back(
+            tensor::ConcatOp::create(builder, concat.getDim(), inputs));
+        rest = rest.drop_front(inputs.size());
+      }
+      concat.getInputsMutable().assign(parts);
+    }
+  }
+}
+
+namespace {
+/// The ops that a root's kernel inlines, in order, and what they read.
+struct Slice {
+  void add(Operation *op, const Partition &partition);
+
+  /// Says what bounds the kernel, to name it by.
+  StringRef getKind() const;
+
+  SetVector<Operation *> ops;
+  SetVector<Value> inputs;
+};
+
+struct GroupKernelsPass : qdq::impl::GroupKernelsPassBase<GroupKernelsPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+/// The order follows from the operands alone, so that the same layer gives the
+/// same kernel wherever it stands.
+void Slice::add(Operation *op, const Partition &partition) {
+  for (Value source : getSources(op)) {
+    if (getNumElements(source) == 0)
+      continue;
+    if (partition.isInMemory(source))
+      inputs.insert(source);
+    else if (!ops.contains(source.getDefiningOp()))
+      add(source.getDefiningOp(), partition);
+  }
+  ops.insert(op);
+}
+
+StringRef Slice::getKind() const {
+  if (llvm::any_of(ops, isScheduledMatmul))
+    return "matmul";
+  return llvm::any_of(ops, isReduction) ? "reduction" : "pointwise";
+}
+
+/// Clones `op`, with a placeholder for each operand of which it reads nothing.
+static void cloneInto(OpBuilder &builder, Operation *op, IRMapping &mapping) {
+  IRMapping local = mapping;
+  op->walk([&](Operation *user) {
+    for (Value operand : user->getOperands())
+      if (operand.getParentBlock() == op->getBlock() &&
+          !local.contains(operand))
+        local.map(operand, isa<ShapedType>(operand.getType())
+                               ? Value(tensor::EmptyOp::create(
+                                     builder, op->getLoc(), operand.getType(),
+                                     ValueRange()))
+                               : arith::ConstantOp::create(
+                                     builder, op->getLoc(),
+                                     builder.getZeroAttr(operand.getType())));
+  });
+  Operation *clone = builder.clone(*op, local);
+  for (auto [from, to] : llvm::zip_equal(op->getResults(), clone->getResults()))
+    if (!mapping.contains(from))
+      mapping.map(from, to);
+}
+
+/// Tells each node of the model which kernel it is in.
+static void remarkOnNodes(plan::KernelOp kernel) {
+  Location loc = kernel.getLoc();
+  auto fused = dyn_cast<FusedLoc>(loc);
+  for (Location node : fused ? fused.getLocations() : ArrayRef(loc))
+    remark::analysis(node, remark::RemarkOpts::name("node").category("qdq"))
+        << remark::metric("Kernel", kernel.getName());
+}
+
+static void eraseDeadOps(Block &body) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
+  Block &body = function.front();
+  separateResults(body);
+  limitConcatInputs(body);
+  Partition partition = partitionIntoKernels(body);
+  chooseLayouts(body, partition);
+
+  SmallVector<Value> roots = partition.getSortedRoots(body);
+  std::vector<Slice> slices;
+  for (Value root : roots)
+    slices.emplace_back().add(root.getDefiningOp(), partition);
+
+  OpBuilder builder(function);
+  IRMapping dispatched;
+  for (auto [number, root, slice] : llvm::enumerate(roots, slices)) {
+    SmallVector<Location> nodes;
+    for (Operation *op : slice.ops)
+      if (!isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp>(op))
+        nodes.push_back(op->getLoc());
+    Location loc = builder.getFusedLoc(nodes);
+
+    builder.setInsertionPoint(function);
+    ValueRange inputs = slice.inputs.getArrayRef();
+    auto kernel = plan::KernelOp::create(
+        builder, loc, (slice.getKind() + "_" + Twine(number)).str(),
+        builder.getFunctionType(inputs.getTypes(), root.getType()));
+    symbols.insert(kernel);
+    remarkOnNodes(kernel);
+    builder.setInsertionPointToStart(&kernel.front());
+    IRMapping mapping;
+    mapping.map(inputs, kernel.getArguments());
+    for (Operation *op : slice.ops)
+      cloneInto(builder, op, mapping);
+    plan::ReturnOp::create(builder, loc, mapping.lookup(root),
+                           /*partials=*/Value());
+
+    builder.setInsertionPoint(body.getTerminator());
+    Value destination =
+        tensor::EmptyOp::create(builder, loc, root.getType(), ValueRange());
+    auto operands = llvm::map_to_vector(
+        inputs, [&](Value input) { return dispatched.lookupOrDefault(input); });
+    auto dispatch = plan::DispatchOp::create(
+        builder, loc, root.getType(), kernel.getName(), destination, operands);
+    dispatched.map(root, dispatch.getResult(0));
+  }
+
+  for (OpOperand &result : body.getTerminator()->getOpOperands())
+    result.set(dispatched.lookupOrDefault(result.get()));
+  // An op that a kernel has copied may also be part of another weight.
+  for (auto weight : body.getOps<plan::WeightOp>())
+    weight.getResult().replaceUsesWithIf(weight.getValue(), [](OpOperand &use) {
+      return !isa<plan::DispatchOp>(use.getOwner());
+    });
+  eraseDeadOps(body);
+}
+
+void GroupKernelsPass::runOnOperation() {
+  SymbolTable symbols(getOperation());
+  for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+    if (failed(verifyIsPlannable(function)))
+      return signalPassFailure();
+    groupKernels(function, symbols);
+  }
+}

@@ -1,0 +1,212 @@
+//===- Partition.cpp - Chooses which tensors go to memory -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Plan/Transforms/Partition.h"
+
+#include "Analysis/Group.h"
+#include "Analysis/Matmul.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace qdq;
+
+/// The arithmetic that a GPU does in the time it takes to move a byte.
+constexpr double kOpsPerByte = 8;
+/// The recomputation, over a whole tensor, that saving a launch is worth.
+constexpr double kOpsPerLaunch = 1 << 17;
+/// Bounds the evaluator's recursion through ops that are otherwise free.
+constexpr unsigned kMaxFreeDepth = 48;
+/// More kernels than this are never worth recomputing for, nor analyzing.
+constexpr size_t kMaxConsumers = 8;
+
+bool Partition::isInMemory(Value value) const {
+  return roots.contains(value) || isa<BlockArgument>(value) ||
+         value.getDefiningOp<plan::WeightOp>();
+}
+
+SmallVector<Value> Partition::getSortedRoots(Block &body) const {
+  SmallVector<Value> sorted;
+  for (Operation &op : body)
+    for (Value result : op.getResults())
+      if (roots.contains(result))
+        sorted.push_back(result);
+  return sorted;
+}
+
+static double getElementBytes(Value value) {
+  return double(plan::getStorageBits(value.getType())) / 8;
+}
+
+/// The arithmetic and the reads of a kernel, in ops.
+static double getCost(const Group &group) {
+  double cost = 0;
+  for (const Access &access : group.getAccesses())
+    cost += access.getCount() *
+            (access.isLeaf ? kOpsPerByte * getElementBytes(access.value)
+                           : getOpsPerElement(access.value.getDefiningOp()));
+  return cost;
+}
+
+/// How many times a kernel makes an access. Each tile of a matmul reads its
+/// operands anew, and in whole fragments of 16 rows.
+static double getRepeatedCount(const Group &group, const Access &access) {
+  if (access.part == Access::Part::Result)
+    return access.getCount();
+  ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
+  auto own = double(shape[1]), other = double(shape[2]);
+  if (access.part == Access::Part::MatmulRhs)
+    std::swap(own, other);
+  double tiles = std::ceil(other / std::clamp(own, 16.0, 128.0));
+  return access.getCount() * tiles * std::max(16 / own, 1.0);
+}
+
+namespace {
+/// Starts with a kernel for every op that computes, then inlines one root after
+/// another into its consumers. The widest go first, so that the cuts which
+/// remain fall on quantized tensors.
+class Partitioner {
+public:
+  explicit Partitioner(Block &body);
+  Partition run();
+
+private:
+  void enqueue(Value value);
+  SetVector<Value> findConsumers(Value value);
+  void tryToInline(Value value);
+  Group analyze(IndexSpace &space, Value root) {
+    return Group(space, root,
+                 [&](Value value) { return partition.isInMemory(value); });
+  }
+
+  Partition partition;
+  SmallVector<Value> candidates;
+  /// A candidate's position among them.
+  DenseMap<Value, size_t> positions;
+  /// Negated element widths and positions.
+  std::set<std::pair<int64_t, size_t>> queue;
+  /// The ops that read each value, in a body or as an operand.
+  DenseMap<Value, SmallVector<Operation *, 2>> readers;
+};
+} // namespace
+
+Partitioner::Partitioner(Block &body) {
+  DenseSet<Operation *> live = {body.getTerminator()};
+  for (Operation &op : llvm::reverse(body)) {
+    if (!live.contains(&op) || isa<plan::WeightOp>(op))
+      continue;
+    for (Value source : getSources(&op)) {
+      readers[source].push_back(&op);
+      live.insert(source.getDefiningOp());
+    }
+  }
+
+  DenseSet<Value> results(llvm::from_range,
+                          body.getTerminator()->getOperands());
+  DenseSet<Value> constants;
+  DenseMap<Value, unsigned> freeDepths;
+  for (Operation &op : body) {
+    if (!live.contains(&op))
+      continue;
+    SmallVector<Value> sources = getSources(&op);
+    unsigned depth = 0;
+    for (Value source : sources)
+      depth = std::max(depth, freeDepths.lookup(source) + 1);
+    // What is left of a constant expands it, so storing that would undo the
+    // point of quantized weights.
+    bool isConstant = isa<plan::WeightOp>(op) ||
+                      (!isReduction(&op) && !isScheduledMatmul(&op) &&
+                       llvm::all_of(sources, [&](Value source) {
+                         return constants.contains(source);
+                       }));
+    bool isFree = isConstant || isView(&op) || isa<linalg::FillOp>(op);
+
+    for (Value result : op.getResults()) {
+      if (isConstant)
+        constants.insert(result);
+      if (getNumElements(result) == 0 || isa<plan::WeightOp>(op) ||
+          !readers.contains(result))
+        continue;
+      bool isPinned = results.contains(result) || depth > kMaxFreeDepth ||
+                      op.hasAttr(plan::kStoredAttrName);
+      if (!isa<ShapedType>(result.getType()) || (isFree && !isPinned)) {
+        freeDepths[result] = depth;
+        continue;
+      }
+      partition.roots.insert(result);
+      if (isPinned)
+        continue;
+      positions[result] = candidates.size();
+      candidates.push_back(result);
+    }
+  }
+}
+
+void Partitioner::enqueue(Value value) {
+  if (partition.roots.contains(value) && positions.contains(value))
+    queue.emplace(-plan::getStorageBits(value.getType()), positions[value]);
+}
+
+/// The roots whose kernels read `value`, or some that are too many.
+SetVector<Value> Partitioner::findConsumers(Value value) {
+  SetVector<Value> consumers, inlined;
+  inlined.insert(value);
+  for (size_t next = 0; next < inlined.size(); ++next) {
+    for (Operation *reader : readers[inlined[next]]) {
+      for (Value result : reader->getResults())
+        (partition.roots.contains(result) ? consumers : inlined).insert(result);
+      if (consumers.size() > kMaxConsumers)
+        return consumers;
+    }
+  }
+  return consumers;
+}
+
+void Partitioner::tryToInline(Value value) {
+  SetVector<Value> consumers = findConsumers(value);
+  if (consumers.size() > kMaxConsumers)
+    return;
+
+  IndexSpace space;
+  partition.roots.erase(value);
+  auto elements = double(getNumElements(value));
+  double uses = 0;
+  SmallVector<Value> neighbours;
+  bool isFusible = llvm::all_of(consumers, [&](Value consumer) {
+    Group merged = analyze(space, consumer);
+    std::set<Indices> counted;
+    for (const Access &access : merged.getAccesses()) {
+      if (access.value == value && counted.insert(access.at).second)
+        uses += getRepeatedCount(merged, access) / elements;
+      if (access.isLeaf)
+        neighbours.push_back(access.value);
+    }
+    return merged.isFusible();
+  });
+
+  double saved = kOpsPerByte * getElementBytes(value) * elements * (1 + uses);
+  if (!isFusible || (uses > 1 && (uses - 1) * getCost(analyze(space, value)) >
+                                     saved + kOpsPerLaunch)) {
+    partition.roots.insert(value);
+    return;
+  }
+  // The merge changed what the roots around it would cost to inline.
+  for (Value neighbour : llvm::concat<const Value>(neighbours, consumers))
+    enqueue(neighbour);
+}
+
+Partition Partitioner::run() {
+  for (Value candidate : candidates)
+    enqueue(candidate);
+  while (!queue.empty())
+    tryToInline(candidates[queue.extract(queue.begin()).value().second]);
+  return std::move(partition);
+}
+
+Partition qdq::partitionIntoKernels(Block &body) {
+  return Partitioner(body).run();
+}

@@ -1,0 +1,216 @@
+//===- SplitReductions.cpp - Spreads long reductions over many threads ----===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Group.h"
+#include "Analysis/Matmul.h"
+#include "Dialect/Plan/Transforms/Partition.h"
+#include "Dialect/Plan/Transforms/Weights.h"
+#include "QDQ/Dialect/Plan/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_SPLITREDUCTIONSPASS
+#include "QDQ/Dialect/Plan/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+using linalg::GenericOp;
+
+/// A part is worth a wave from this length on.
+constexpr int64_t kMinPartLength = 1024;
+/// Partial results are worth a launch when they are this many to a result.
+constexpr int64_t kMinParts = 32;
+/// Few enough for a consumer to finish by itself.
+constexpr int64_t kMaxParts = 128;
+/// Over all results, about what fills a chip.
+constexpr int64_t kMaxPartials = 1024;
+
+namespace {
+/// Rewrites a reduction whose accumulators are independent of each other.
+class Splitter {
+public:
+  explicit Splitter(GenericOp op) : op(op), builder(op) {}
+  void run();
+
+private:
+  /// Reduces the last dimension of `inputs` as `op` does for `result`.
+  Value reduceRows(OpResult result, ValueRange inputs, Value init);
+  Value finish(OpResult result, Value partials);
+  Value takeLast(Value rows, int64_t count);
+
+  GenericOp op;
+  TensorBuilder builder;
+};
+
+struct SplitReductionsPass
+    : qdq::impl::SplitReductionsPassBase<SplitReductionsPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+Value Splitter::reduceRows(OpResult result, ValueRange inputs, Value init) {
+  AffineMap identity =
+      builder.getMultiDimIdentityMap(getShape(init).size() + 1);
+  SmallVector<AffineMap> maps(inputs.size(), identity);
+  maps.push_back(identity.dropResult(getShape(init).size()));
+  Operation *combiner = getCombiner(op, result.getResultNumber());
+  auto body = [&](ValueRange elements) {
+    IRMapping mapping;
+    mapping.map(op.getRegionInputArgs(), elements);
+    mapping.map(op.getRegionOutputArgs()[result.getResultNumber()],
+                elements.back());
+    for (Operation &scalar : op.getBody()->without_terminator())
+      if (&scalar == combiner ||
+          !llvm::is_contained(op.getBody()->getTerminator()->getOperands(),
+                              scalar.getResult(0)))
+        builder.clone(scalar, mapping);
+    return mapping.lookup(combiner->getResult(0));
+  };
+  return builder.generic(inputs, init, maps, body).getResult(0);
+}
+
+/// Reduces `partials[result's indices..., part, result's number]`.
+Value Splitter::finish(OpResult result, Value partials) {
+  unsigned rank = getShape(result).size();
+  AffineMap identity = builder.getMultiDimIdentityMap(rank + 1);
+  AffineMap own = identity.insertResult(
+      builder.getAffineConstantExpr(result.getResultNumber()), rank + 1);
+  Operation *combiner = getCombiner(op, result.getResultNumber());
+  auto body = [&](ValueRange elements) {
+    return builder.combine(combiner, {elements[1], elements[0]});
+  };
+  return builder
+      .generic(partials, op.getDpsInits()[result.getResultNumber()],
+               {own, identity.dropResult(rank)}, body)
+      .getResult(0);
+}
+
+/// The last `count` elements of each row.
+Value Splitter::takeLast(Value rows, int64_t count) {
+  SmallVector<int64_t> shape(getShape(rows));
+  unsigned last = shape.size() - 1;
+  AffineExpr column = builder.getAffineDimExpr(last) + (shape[last] - count);
+  shape[last] = count;
+  AffineMap map = builder.getMultiDimIdentityMap(shape.size()).dropResult(last);
+  return builder.copy(rows, map.insertResult(column, last), shape);
+}
+
+void Splitter::run() {
+  OpResult first = op->getOpResult(0);
+  ReducedLoops reduced(op);
+  int64_t length = reduced.getTripCount();
+  int64_t rows = getNumElements(first);
+  int64_t wanted = std::clamp<int64_t>(
+      std::min(length / kMinPartLength, kMaxPartials / rows), 1, kMaxParts);
+  int64_t parts = wanted;
+  while (length % parts != 0)
+    --parts;
+  // Without a good divisor, a short tail is reduced apart.
+  int64_t partLength = length / parts;
+  if (parts < wanted / 2 && wanted >= kMinParts)
+    std::tie(parts, partLength) = std::pair(wanted, length / wanted / 16 * 16);
+  int64_t tail = length - parts * partLength;
+  // A kernel has one root, so several must share a tensor in any case.
+  bool hasPartials =
+      op.getNumResults() > 1 ? length > kMaxUniformLength : parts >= kMinParts;
+  if (!hasPartials && op.getNumResults() == 1)
+    return;
+
+  // View each input as [result's indices..., part, element].
+  SmallVector<int64_t> shape(getShape(first));
+  unsigned rank = shape.size();
+  AffineMap toResult = op.getIndexingMapMatchingResult(first);
+  SmallVector<AffineExpr> loops(toResult.getNumDims(),
+                                builder.getAffineConstantExpr(0));
+  for (auto [position, expr] : llvm::enumerate(toResult.getResults()))
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      loops[loop.getPosition()] = builder.getAffineDimExpr(position);
+  for (auto [position, loop] : llvm::enumerate(reduced.dims))
+    loops[loop] = builder.getAffineDimExpr(rank + position);
+  SmallVector<int64_t> counts(rank, 1);
+  counts.push_back(reduced.dims.size());
+  SmallVector<SmallVector<int64_t>> groups;
+  for (int64_t size : shape)
+    groups.push_back({size});
+  groups.push_back({parts, partLength});
+
+  SmallVector<Value> inputs, tails;
+  SmallVector<int64_t> head = shape;
+  head.push_back(parts * partLength);
+  auto whole = llvm::to_vector(llvm::concat<int64_t>(shape, reduced.extents));
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(input).replaceDimsAndSymbols(
+        loops, {}, whole.size(), 0);
+    Value flat =
+        builder.collapse(builder.copy(input->get(), map, whole), counts);
+    inputs.push_back(hasPartials
+                         ? builder.expand(builder.resize(flat, head), groups)
+                         : flat);
+    if (tail > 0)
+      tails.push_back(takeLast(flat, tail));
+  }
+
+  SmallVector<Value> results;
+  shape.push_back(parts);
+  for (OpResult result : op->getResults()) {
+    unsigned number = result.getResultNumber();
+    if (!hasPartials) {
+      results.push_back(reduceRows(result, inputs, op.getDpsInits()[number]));
+      continue;
+    }
+    Value neutral = arith::ConstantOp::create(
+        builder,
+        DenseElementsAttr::get(
+            cast<ShapedType>(result.getType()).clone(shape),
+            Attribute(*arith::getNeutralElement(getCombiner(op, number)))));
+    groups.back() = {parts, 1};
+    results.push_back(
+        builder.expand(reduceRows(result, inputs, neutral), groups));
+  }
+  if (hasPartials) {
+    auto partials = tensor::ConcatOp::create(builder, rank + 1, results);
+    partials->setAttr(plan::kStoredAttrName, builder.getUnitAttr());
+    for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
+      value = finish(result, partials);
+      if (tail > 0)
+        value = reduceRows(result, tails, value);
+    }
+  }
+  op->replaceAllUsesWith(results);
+  op.erase();
+}
+
+static bool canSplit(GenericOp op) {
+  auto isIndependent = [&](OpResult result) {
+    return result.getType() == op.getType(0) &&
+           op.getIndexingMapMatchingResult(result) ==
+               op.getIndexingMapsArray().back() &&
+           getCombiner(op, result.getResultNumber());
+  };
+  return isReduction(op) && !op.hasIndexSemantics() &&
+         op.getNumDpsInputs() > 0 && !isScheduledMatmul(op) &&
+         !getElementTypeOrSelf(op.getType(0)).isIndex() &&
+         !llvm::is_contained(op.getStaticLoopRanges(), 0) &&
+         llvm::all_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
+         llvm::all_of(op->getResults(), isIndependent);
+}
+
+void SplitReductionsPass::runOnOperation() {
+  if (failed(verifyIsPlannable(getOperation())))
+    return signalPassFailure();
+  ConstantSizes constants;
+  SmallVector<GenericOp> worklist;
+  for (auto op : getOperation().getOps<GenericOp>())
+    if (canSplit(op) && !constants.isConstant(op.getResult(0)))
+      worklist.push_back(op);
+  for (GenericOp op : worklist)
+    Splitter(op).run();
+}

@@ -1,0 +1,248 @@
+//===- TensorBuilder.cpp - Builds views and elementwise ops ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
+
+#include "Analysis/OpSemantics.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace qdq;
+
+static RankedTensorType withShape(Value like, ArrayRef<int64_t> shape) {
+  return RankedTensorType::get(shape, getElementTypeOrSelf(like));
+}
+
+/// Groups consecutive dimensions into runs of `counts`, skipping empty runs.
+static SmallVector<ReassociationIndices> getRuns(ArrayRef<int64_t> counts) {
+  SmallVector<ReassociationIndices> runs;
+  int64_t next = 0;
+  for (int64_t count : counts) {
+    if (count > 0)
+      runs.push_back(llvm::to_vector<2>(llvm::seq(next, next + count)));
+    next += count;
+  }
+  return runs;
+}
+
+Value TensorBuilder::getInteger(Type type, int64_t value) {
+  APInt bits = APInt(64, value, /*isSigned=*/true)
+                   .sextOrTrunc(type.getIntOrFloatBitWidth());
+  return arith::ConstantOp::create(*this, getIntegerAttr(type, bits));
+}
+
+Value TensorBuilder::zeros(Shape shape, Type elementType) {
+  return arith::ConstantOp::create(
+      *this, getZeroAttr(RankedTensorType::get(shape, elementType)));
+}
+
+Value TensorBuilder::copy(Value source, AffineMap map, Shape shape) {
+  // linalg wants a dimension that a loop indexes by itself to be no longer.
+  SmallVector<int64_t> used(getShape(source));
+  for (auto [expr, size] : llvm::zip_equal(map.getResults(), used))
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      size = shape[loop.getPosition()];
+  source = resize(source, used);
+
+  Value init =
+      tensor::EmptyOp::create(*this, shape, getElementTypeOrSelf(source));
+  return generic(source, init, {map, getMultiDimIdentityMap(shape.size())},
+                 [](ValueRange elements) { return elements.front(); })
+      .getResult(0);
+}
+
+Value TensorBuilder::transpose(Value source, Shape order) {
+  if (isIdentityPermutation(order))
+    return source;
+  return copy(source,
+              AffineMap::getPermutationMap(invertPermutationVector(order),
+                                           getContext()),
+              applyPermutation(getShape(source), order));
+}
+
+Value TensorBuilder::collapse(Value source, Shape counts) {
+  SmallVector<ReassociationIndices> runs = getRuns(counts);
+  if (runs.size() != getShape(source).size())
+    source = tensor::CollapseShapeOp::create(*this, source, runs);
+  if (runs.size() == counts.size())
+    return source;
+
+  SmallVector<int64_t> shape;
+  SmallVector<AffineExpr> kept;
+  for (auto [dim, count] : llvm::enumerate(counts)) {
+    shape.push_back(count ? getShape(source)[kept.size()] : 1);
+    if (count)
+      kept.push_back(getAffineDimExpr(dim));
+  }
+  return copy(source, AffineMap::get(counts.size(), 0, kept, getContext()),
+              shape);
+}
+
+Value TensorBuilder::expand(Value source,
+                            ArrayRef<SmallVector<int64_t>> groups) {
+  SmallVector<int64_t> counts, shape, keptShape;
+  SmallVector<AffineExpr> indices;
+  for (auto [group, size] : llvm::zip_equal(groups, getShape(source))) {
+    counts.push_back(group.size());
+    llvm::append_range(shape, group);
+    indices.push_back(group.empty() ? getAffineConstantExpr(0)
+                                    : getAffineDimExpr(keptShape.size()));
+    if (!group.empty())
+      keptShape.push_back(size);
+  }
+  if (keptShape.size() != groups.size())
+    source =
+        copy(source, AffineMap::get(keptShape.size(), 0, indices, getContext()),
+             keptShape);
+  if (shape.size() == keptShape.size())
+    return source;
+  return tensor::ExpandShapeOp::create(*this, withShape(source, shape), source,
+                                       getRuns(counts));
+}
+
+Value TensorBuilder::resize(Value source, Shape shape) {
+  SmallVector<int64_t> kept, added;
+  for (auto [from, to] : llvm::zip_equal(getShape(source), shape)) {
+    kept.push_back(std::min(from, to));
+    added.push_back(to - kept.back());
+  }
+  SmallVector<OpFoldResult> origin(shape.size(), getIndexAttr(0));
+  if (getShape(source) != ArrayRef(kept))
+    source = tensor::ExtractSliceOp::create(
+        *this, source, origin, getAsIndexOpFoldResult(getContext(), kept),
+        SmallVector<OpFoldResult>(shape.size(), getIndexAttr(1)));
+  if (getShape(source) == shape)
+    return source;
+  Value zero = arith::ConstantOp::create(
+      *this, getZeroAttr(getElementTypeOrSelf(source)));
+  return tensor::PadOp::create(*this, withShape(source, shape), source, origin,
+                               getAsIndexOpFoldResult(getContext(), added),
+                               zero);
+}
+
+Value TensorBuilder::cloneView(Operation *view, Value source) {
+  Shape shape = getShape(view->getResult(0));
+  if (auto op = dyn_cast<linalg::GenericOp>(view)) {
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    Value copied =
+        copy(source,
+             maps[0].compose(inverseAndBroadcastProjectedPermutation(maps[1])),
+             shape);
+    copied.getDefiningOp()->setDiscardableAttrs(
+        op->getDiscardableAttrDictionary());
+    return copied;
+  }
+  Operation *cloned = clone(*view);
+  cloned->setOperand(0, source);
+  cloned->getResult(0).setType(withShape(source, shape));
+  return cloned->getResult(0);
+}
+
+Value TensorBuilder::map(ValueRange inputs, Type elementType, Body body) {
+  Shape shape = getShape(inputs.front());
+  Value init = tensor::EmptyOp::create(*this, shape, elementType);
+  SmallVector<AffineMap> maps(inputs.size() + 1,
+                              getMultiDimIdentityMap(shape.size()));
+  return generic(inputs, init, maps, body).getResult(0);
+}
+
+linalg::GenericOp TensorBuilder::generic(ValueRange inputs, Value init,
+                                         ArrayRef<AffineMap> maps, Body body) {
+  auto iterators = llvm::map_to_vector(
+      llvm::seq(maps.back().getNumDims()), [&](unsigned dim) {
+        return maps.back().isFunctionOfDim(dim)
+                   ? utils::IteratorType::parallel
+                   : utils::IteratorType::reduction;
+      });
+  return linalg::GenericOp::create(
+      *this, init.getType(), inputs, init, maps, iterators,
+      [&](OpBuilder &nested, Location, ValueRange elements) {
+        InsertionGuard guard(*this);
+        setInsertionPointToEnd(nested.getInsertionBlock());
+        linalg::YieldOp::create(*this, body(elements));
+      });
+}
+
+Value TensorBuilder::sinkElementwise(Value value,
+                                     function_ref<bool(Value)> isSource,
+                                     function_ref<Value(Value)> finish) {
+  SmallVector<Operation *> views;
+  Value source = value;
+  while (!isSource(source) && isView(source.getDefiningOp()) &&
+         !source.getDefiningOp<tensor::PadOp>()) {
+    views.push_back(source.getDefiningOp());
+    source = views.back()->getOperand(0);
+  }
+  auto op = source.getDefiningOp<linalg::GenericOp>();
+  if (isSource(source) || !op || op.getNumDpsInputs() == 0 ||
+      op.getNumResults() != 1 || isReduction(op) || op.hasIndexSemantics() ||
+      op.isInitTensor(op.getDpsInitOperand(0)) ||
+      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>))
+    return finish(value);
+
+  AffineMap toLoops =
+      inverseAndBroadcastProjectedPermutation(op.getIndexingMapsArray().back());
+  SmallVector<Value> inputs;
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(operand).compose(toLoops);
+    Value input = copy(operand->get(), map, getShape(source));
+    for (Operation *view : llvm::reverse(views))
+      input = cloneView(view, input);
+    inputs.push_back(sinkElementwise(input, isSource, finish));
+  }
+  Value result =
+      map(inputs, getElementTypeOrSelf(value), [&](ValueRange elements) {
+        IRMapping mapping;
+        mapping.map(op.getRegionInputArgs(), elements);
+        for (Operation &scalar : op.getBody()->without_terminator())
+          clone(scalar, mapping);
+        return mapping.lookupOrDefault(
+            op.getBody()->getTerminator()->getOperand(0));
+      });
+  result.getDefiningOp()->setLoc(op.getLoc());
+  return result;
+}
+
+Value TensorBuilder::convertScalar(Value value, Type type, bool isUnsigned) {
+  if (value.getType() == type)
+    return value;
+  unsigned from = value.getType().getIntOrFloatBitWidth();
+  bool widens = from < type.getIntOrFloatBitWidth();
+  if (isa<FloatType>(type)) {
+    if (widens)
+      return arith::ExtFOp::create(*this, type, value);
+    return arith::TruncFOp::create(*this, type, value);
+  }
+  if (!widens)
+    return arith::TruncIOp::create(*this, type, value);
+  if (isUnsigned)
+    return arith::ExtUIOp::create(*this, type, value);
+  return arith::ExtSIOp::create(*this, type, value);
+}
+
+Value TensorBuilder::convert(Value tensor, Type elementType, bool isUnsigned) {
+  if (getElementTypeOrSelf(tensor) == elementType)
+    return tensor;
+  return map(tensor, elementType, [&](ValueRange elements) {
+    return convertScalar(elements.front(), elementType, isUnsigned);
+  });
+}
+
+Value TensorBuilder::addScalars(Value lhs, Value rhs) {
+  if (isa<FloatType>(lhs.getType()))
+    return arith::AddFOp::create(*this, lhs, rhs);
+  return arith::AddIOp::create(*this, lhs, rhs);
+}
+
+Value TensorBuilder::combine(Operation *combiner, ValueRange operands) {
+  Operation *cloned = clone(*combiner);
+  cloned->setOperands(operands);
+  return cloned->getResult(0);
+}

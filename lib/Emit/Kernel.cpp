@@ -1,0 +1,137 @@
+//===- Kernel.cpp - What every back end asks of a plan.kernel -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Emit/Kernel.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/Threading.h"
+
+using namespace mlir;
+using namespace qdq;
+
+static bool computesElements(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return op && isa<RankedTensorType>(tensor.getType()) &&
+         isa_and_present<linalg::LinalgDialect, tensor::TensorDialect>(
+             op->getDialect()) &&
+         !isa<tensor::EmptyOp>(op) && getNumElements(tensor) != 0;
+}
+
+LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
+  for (auto constant : kernel.getOps<arith::ConstantOp>())
+    if (isa<ShapedType>(constant.getType()) &&
+        !isa<SplatElementsAttr>(constant.getValue()))
+      return constant.emitOpError("expected a splat in a kernel; other "
+                                  "constants must be hoisted as weights");
+  if (!computesElements(kernel.getRoot()))
+    return kernel.emitOpError("expected to compute at least one element");
+  if (failed(verifyIsPlannable(kernel)))
+    return failure();
+  for (Operation &op : kernel.front())
+    if (op.hasAttr(plan::kStageAttrName) &&
+        !llvm::all_of(op.getResults(), computesElements))
+      return op.emitOpError("expected a stage to compute at least one element");
+  return success();
+}
+
+FailureOr<Matmul> qdq::getFusedMatmul(plan::KernelOp kernel,
+                                      const Group &group) {
+  std::optional<Matmul> matmul;
+  if (group.getMatmul() && group.hasFusibleMatmul())
+    matmul = Matmul::match(group.getMatmul()->value.getDefiningOp());
+  if (!matmul)
+    return kernel.emitOpError("expected one matmul with a '")
+           << plan::kScheduleAttrName << "', followed only by elementwise ops";
+  return *matmul;
+}
+
+Attribute qdq::getSchedule(plan::KernelOp kernel, const Group &group,
+                           ScheduleChooser choose) {
+  if (Attribute given = kernel.getScheduleAttr())
+    return given;
+  if (const Access *matmul = group.getMatmul())
+    return matmul->value.getDefiningOp()->getAttr(plan::kScheduleAttrName);
+  return choose(group);
+}
+
+LogicalResult qdq::selectSchedules(ModuleOp module, ScheduleChooser choose) {
+  for (auto kernel : module.getOps<plan::KernelOp>()) {
+    if (failed(verifyIsEmittable(kernel)))
+      return failure();
+    IndexSpace space;
+    kernel.setScheduleAttr(
+        getSchedule(kernel, analyzeKernel(space, kernel), choose));
+  }
+  return success();
+}
+
+LogicalResult qdq::verifyKernelsAreUnshared(ModuleOp module) {
+  DenseSet<Attribute> seen;
+  WalkResult result = module.walk([&](plan::DispatchOp dispatch) -> WalkResult {
+    if (seen.insert(dispatch.getKernelAttr()).second)
+      return WalkResult::advance();
+    return dispatch.emitOpError("expected a kernel that is not yet shared");
+  });
+  return failure(result.wasInterrupted());
+}
+
+void qdq::eraseDispatch(plan::DispatchOp dispatch, SymbolTable &symbols) {
+  SetVector<Operation *> placeholders;
+  for (Value destination : dispatch.getDestinations())
+    placeholders.insert(destination.getDefiningOp());
+  symbols.erase(symbols.lookup(dispatch.getKernel()));
+  dispatch.erase();
+  for (Operation *placeholder : placeholders)
+    if (placeholder && isOpTriviallyDead(placeholder))
+      placeholder->erase();
+}
+
+/// The work of the kernel's scheduled matmuls, without padding.
+static int64_t countUsefulMultiplyAdds(plan::KernelOp kernel) {
+  int64_t count = 0;
+  for (Operation &op : kernel.front())
+    if (std::optional<Matmul> matmul = Matmul::match(&op);
+        matmul && isScheduledMatmul(&op))
+      count += matmul->batch * matmul->m * matmul->n * matmul->k;
+  return count;
+}
+
+LogicalResult qdq::replaceKernels(
+    ModuleOp module, Operation *container,
+    function_ref<FailureOr<EmittedKernel>(plan::KernelOp)> emit) {
+  StringAttr containerName =
+      SymbolTable(module).insert(container, module.begin());
+  auto kernels = llvm::to_vector(module.getOps<plan::KernelOp>());
+  std::vector<FailureOr<EmittedKernel>> emitted(kernels.size());
+  auto emitOne = [&](size_t i) -> LogicalResult {
+    if (succeeded(verifyIsEmittable(kernels[i])))
+      emitted[i] = emit(kernels[i]);
+    return emitted[i];
+  };
+  if (failed(failableParallelForEachN(module.getContext(), 0, kernels.size(),
+                                      emitOne)))
+    return failure();
+
+  llvm::StringMap<size_t> numbers;
+  for (auto [i, kernel] : llvm::enumerate(kernels)) {
+    numbers[kernel.getName()] = i;
+    container->getRegion(0).front().push_back(emitted[i]->function.release());
+  }
+  IRRewriter rewriter(module.getContext());
+  module.walk([&](plan::DispatchOp dispatch) {
+    size_t i = numbers[dispatch.getKernel()];
+    rewriter.setInsertionPoint(dispatch);
+    rewriter.replaceOpWithNewOp<plan::LaunchOp>(
+        dispatch, dispatch.getResultTypes(), containerName.getValue(),
+        dispatch.getKernel(), emitted[i]->grid, emitted[i]->block,
+        dispatch.getDestinations(), dispatch.getInputs(),
+        countUsefulMultiplyAdds(kernels[i]), emitted[i]->workspace);
+  });
+  for (plan::KernelOp kernel : kernels)
+    kernel.erase();
+  return success();
+}

@@ -1,0 +1,79 @@
+//===- Kernel.h - What every back end asks of a plan.kernel ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_EMIT_KERNEL_H
+#define QDQ_EMIT_KERNEL_H
+
+#include "Analysis/Group.h"
+#include "Analysis/Matmul.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace qdq {
+
+/// Emits an error unless the evaluator can compute `kernel`.
+mlir::LogicalResult verifyIsEmittable(plan::KernelOp kernel);
+
+/// Picks a schedule for a kernel that has no matmul.
+using ScheduleChooser = llvm::function_ref<mlir::Attribute(const Group &)>;
+
+/// The kernel's own schedule, else its matmul's, else the one chosen.
+mlir::Attribute getSchedule(plan::KernelOp kernel, const Group &group,
+                            ScheduleChooser choose);
+/// Writes that schedule on each kernel.
+mlir::LogicalResult selectSchedules(mlir::ModuleOp module,
+                                    ScheduleChooser choose);
+
+/// Emits an error if a kernel has several dispatches, so that it cannot be
+/// changed for the sake of one.
+mlir::LogicalResult verifyKernelsAreUnshared(mlir::ModuleOp module);
+/// Erases a dispatch that has no uses, and its unshared kernel.
+void eraseDispatch(plan::DispatchOp dispatch, mlir::SymbolTable &symbols);
+
+/// A back end's function for a kernel, and the sizes of its launch.
+struct EmittedKernel {
+  mlir::OwningOpRef<mlir::Operation *> function;
+  int64_t grid = 1, block = 1, workspace = 0;
+};
+
+/// Inserts the empty symbol table `container` into `module`, replaces the
+/// kernels by functions in it, and the dispatches by launches. `emit` runs on
+/// several threads.
+mlir::LogicalResult replaceKernels(
+    mlir::ModuleOp module, mlir::Operation *container,
+    llvm::function_ref<mlir::FailureOr<EmittedKernel>(plan::KernelOp)> emit);
+
+/// Emits an error unless `group`, which is the kernel's, is a scheduled matmul
+/// and its epilogue.
+mlir::FailureOr<Matmul> getFusedMatmul(plan::KernelOp kernel,
+                                       const Group &group);
+
+/// The largest power of two, up to `limit`, that divides `size`.
+inline int64_t getDividingWidth(int64_t size, int64_t limit) {
+  return std::min(size & -size, limit);
+}
+
+/// Follows the ops of a kernel from its root to its arguments.
+inline Group analyzeKernel(IndexSpace &space, plan::KernelOp kernel) {
+  return Group(space, kernel.getRoot(), llvm::IsaPred<mlir::BlockArgument>);
+}
+
+/// Whether the elements of `tensor` are numbers of one or more whole bytes.
+inline bool fillsBytes(mlir::Value tensor) {
+  return mlir::getElementTypeOrSelf(tensor).isIntOrFloat() &&
+         plan::getStorageBits(tensor.getType()) >= 8;
+}
+
+/// The fewest elements that fill whole bytes.
+inline int64_t getElementsPerByte(mlir::Value tensor) {
+  return std::max<int64_t>(8 / plan::getStorageBits(tensor.getType()), 1);
+}
+
+} // namespace qdq
+
+#endif // QDQ_EMIT_KERNEL_H

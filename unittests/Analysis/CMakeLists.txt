@@ -1,0 +1,1 @@
+qdq_add_unittest(Analysis MLIR IndexTest.cpp LINK QDQ::Analysis)

@@ -1,1 +1,0 @@
-qdq_add_unittest(Codegen MLIR IndexTest.cpp LINK QDQ::Codegen)
