@@ -2,12 +2,14 @@ find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 
 qdq_add_library(Import MLIR
-  Builder.cpp
+  Build/Builder.cpp
+  Build/Formulas.cpp
+  Build/Movement.cpp
+  Build/Quantizers.cpp
+  Build/Term.cpp
   CompileTimeValues.cpp
-  Formulas.cpp
   Graph.cpp
   InputShapes.cpp
-  Movement.cpp
   Node.cpp
   OnnxModel.cpp
   OperatorTable.cpp
@@ -22,10 +24,8 @@ qdq_add_library(Import MLIR
   Operators/Resize.cpp
   Operators/Shape.cpp
   Operators/Window.cpp
-  Quantizers.cpp
   Scope.cpp
   TensorProto.cpp
-  Term.cpp
 
   LINK
   QDQ::Dialect

@@ -6,7 +6,7 @@
 
 #include "Import/CompileTimeValues.h"
 
-#include "Import/Builder.h"
+#include "Import/Build/Builder.h"
 #include "Import/Limits.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 

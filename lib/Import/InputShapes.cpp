@@ -6,7 +6,7 @@
 
 #include "Import/InputShapes.h"
 
-#include "Import/Builder.h"
+#include "Import/Build/Builder.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"

@@ -7,7 +7,7 @@
 #ifndef QDQ_LIB_IMPORT_NODE_H
 #define QDQ_LIB_IMPORT_NODE_H
 
-#include "Import/Builder.h"
+#include "Import/Build/Builder.h"
 #include "Import/CompileTimeValues.h"
 
 #include "llvm/ADT/StringSet.h"

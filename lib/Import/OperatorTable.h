@@ -7,7 +7,7 @@
 #ifndef QDQ_LIB_IMPORT_OPERATORTABLE_H
 #define QDQ_LIB_IMPORT_OPERATORTABLE_H
 
-#include "Import/Movement.h"
+#include "Import/Build/Movement.h"
 #include "Import/Node.h"
 
 namespace qdq::importer {

@@ -6,7 +6,7 @@
 
 #include "Pipelines/AvoidSpills.h"
 
-#include "Conversion/LinalgToGPU/LighterSchedules.h"
+#include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
 #include "QDQ/Pipelines/Compile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

@@ -1,20 +1,20 @@
 qdq_add_library(Transforms MLIR
   Builders.cpp
-  Codes.cpp
   Explain.cpp
   FuseContractions.cpp
   FuseElementwise.cpp
-  Grid.cpp
-  GridGather.cpp
-  GridMoves.cpp
+  Grid/Codes.cpp
+  Grid/Grid.cpp
+  Grid/GridGather.cpp
+  Grid/GridMoves.cpp
+  Grid/Movement.cpp
+  Grid/QuantizedView.cpp
   Matchers.cpp
-  Movement.cpp
   Normalize.cpp
   NormalizeGenerics.cpp
   PassDetail.cpp
   Pipeline.cpp
   Propagate.cpp
-  QuantizedView.cpp
   Strip.cpp
 
   LINK

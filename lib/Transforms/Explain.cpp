@@ -7,8 +7,8 @@
 #include "QDQ/Transforms/Explain.h"
 
 #include "Transforms/Conditions.h"
+#include "Transforms/Grid/QuantizedView.h"
 #include "Transforms/PassDetail.h"
-#include "Transforms/QuantizedView.h"
 #include "Transforms/Wording.h"
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"

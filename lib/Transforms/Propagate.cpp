@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Codes.h"
 #include "Transforms/Conditions.h"
+#include "Transforms/Grid/Codes.h"
+#include "Transforms/Grid/QuantizedView.h"
 #include "Transforms/PassDetail.h"
-#include "Transforms/QuantizedView.h"
 #include "Transforms/Wording.h"
 
 #include <cmath>

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Codes.h"
+#include "Transforms/Grid/Codes.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Wording.h"
 

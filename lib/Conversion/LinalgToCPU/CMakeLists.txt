@@ -1,18 +1,18 @@
 qdq_add_library(LinalgToCPU MLIR
-  Blocked.cpp
-  Blocking.cpp
-  CPUBuilder.cpp
-  Instructions.cpp
+  Builder/CPUBuilder.cpp
+  Builder/Instructions.cpp
+  Builder/LoopNest.cpp
   LinalgToCPU.cpp
-  LoopNest.cpp
+  Matmul/Product.cpp
+  Matmul/ScaledProduct.cpp
+  Matmul/ScaledWeights.cpp
+  Matmul/TileSizes.cpp
   PackWeights.cpp
   PairProducts.cpp
-  Pointwise.cpp
   PrepareMatmuls.cpp
-  Product.cpp
-  Rows.cpp
-  ScaledProduct.cpp
-  ScaledWeights.cpp
+  Schedules/Blocked.cpp
+  Schedules/Pointwise.cpp
+  Schedules/Rows.cpp
   ShortenQuantize.cpp
 
   LINK

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/Schedules.h"
+#include "Conversion/LinalgToCPU/Schedules/Schedules.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -7,7 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOCPU_PACKWEIGHTS_H
 #define QDQ_CONVERSION_LINALGTOCPU_PACKWEIGHTS_H
 
-#include "Conversion/LinalgToCPU/ScaledWeights.h"
+#include "Conversion/LinalgToCPU/Matmul/ScaledWeights.h"
 
 namespace qdq {
 

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/CPUBuilder.h"
-#include "Conversion/LinalgToCPU/Instructions.h"
+#include "Conversion/LinalgToCPU/Builder/CPUBuilder.h"
+#include "Conversion/LinalgToCPU/Builder/Instructions.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

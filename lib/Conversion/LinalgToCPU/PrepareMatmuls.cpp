@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/Blocking.h"
+#include "Conversion/LinalgToCPU/Matmul/TileSizes.h"
 #include "Conversion/LinalgToCPU/PackWeights.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 #include "Dialect/Plan/Transforms/Partition.h"

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/CPUBuilder.h"
-#include "Conversion/LinalgToCPU/Instructions.h"
+#include "Conversion/LinalgToCPU/Builder/CPUBuilder.h"
+#include "Conversion/LinalgToCPU/Builder/Instructions.h"
 #include "Dialect/Plan/Transforms/QuantizeMatcher.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 

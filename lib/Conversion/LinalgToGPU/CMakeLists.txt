@@ -1,23 +1,23 @@
 qdq_add_library(LinalgToGPU MLIR
-  Chain.cpp
-  Chained.cpp
-  ChainKernels.cpp
-  CrossLane.cpp
-  Fragments.cpp
+  Builder/CrossLane.cpp
+  Builder/GPUBuilder.cpp
+  Builder/Prefetch.cpp
+  FuseAttention.cpp
   FusePartials.cpp
-  GPUBuilder.cpp
-  LighterSchedules.cpp
   LinalgToGPU.cpp
+  Matmul/Fragments.cpp
+  Matmul/LighterSchedules.cpp
+  Matmul/OperandSource.cpp
+  Matmul/SelectTiling.cpp
+  Matmul/TileLayout.cpp
   PackWeights.cpp
-  Partials.cpp
-  Pointwise.cpp
-  Prefetch.cpp
   PrepareMatmuls.cpp
-  Rows.cpp
-  SelectTiling.cpp
-  Source.cpp
-  Tiled.cpp
-  Tiling.cpp
+  Schedules/Chained.cpp
+  Schedules/Partials.cpp
+  Schedules/Pointwise.cpp
+  Schedules/Rows.cpp
+  Schedules/Stages.cpp
+  Schedules/Tiled.cpp
 
   LINK
   QDQ::Emit

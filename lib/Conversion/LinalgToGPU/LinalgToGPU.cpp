@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Matmul.h"
-#include "Conversion/LinalgToGPU/Schedules.h"
+#include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"

@@ -7,7 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
 #define QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
 
-#include "Conversion/LinalgToGPU/Tiling.h"
+#include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
 #include "Dialect/Plan/Transforms/Weights.h"
 
 namespace qdq {

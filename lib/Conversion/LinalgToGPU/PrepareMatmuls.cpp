@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToGPU/Chain.h"
 #include "Conversion/LinalgToGPU/PackWeights.h"
+#include "Conversion/LinalgToGPU/Schedules/Stages.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 

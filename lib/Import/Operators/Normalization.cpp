@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/Formulas.h"
+#include "Import/Build/Formulas.h"
+#include "Import/Build/Quantizers.h"
 #include "Import/OperatorTable.h"
-#include "Import/Quantizers.h"
 
 namespace qdq::importer {
 

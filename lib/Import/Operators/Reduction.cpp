@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/Formulas.h"
+#include "Import/Build/Formulas.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {

@@ -9,7 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/Formulas.h"
+#include "Import/Build/Formulas.h"
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 

@@ -1,0 +1,120 @@
+//===- CPUBuilder.h - Emits the loops and accesses of a CPU kernel --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOCPU_BUILDER_CPUBUILDER_H
+#define QDQ_CONVERSION_LINALGTOCPU_BUILDER_CPUBUILDER_H
+
+#include "Emit/Evaluator.h"
+#include "Emit/Kernel.h"
+#include "QDQ/Support/Cpu.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace qdq {
+
+constexpr int64_t kCacheLineBytes = 64;
+
+/// Emits an error at `op` unless `target` names an instruction set.
+const Cpu *lookUpCpu(mlir::Operation *op, llvm::StringRef target);
+
+/// Covers [0, length) with vectors: `count` of `width`, then perhaps one of
+/// `tailWidth` that ends at `length`. The tail may overlap the vector before
+/// it, which spares masks: writing a result twice does no harm.
+struct VectorCover {
+  VectorCover(int64_t length, int64_t maxWidth);
+
+  int64_t width, count, tailWidth, tailStart;
+};
+
+/// Builds the `func.func` for one `plan.kernel`.
+class CPUBuilder : public KernelBuilder {
+public:
+  CPUBuilder(plan::KernelOp kernel, const Cpu &cpu);
+
+  /// The function, which is in no module yet.
+  mlir::func::FuncOp takeFunction() { return function.release(); }
+  /// The number of work items that the function's range is part of.
+  int64_t getGrid() const { return grid; }
+  int64_t getWorkspaceBytes() const { return workspaceBytes; }
+
+  const Cpu &getCpu() const { return cpu; }
+  const Group &getGroup() const { return group; }
+  Evaluator &getEvaluator() { return evaluator; }
+  Index getLane(int64_t width) { return getSpace().getLane(width); }
+
+  /// Emits the elements `at` of the kernel's result.
+  mlir::Value evaluateRoot(llvm::ArrayRef<Index> at) {
+    return evaluator.evaluate(group.getRoot(), at);
+  }
+  /// Writes at a row-major position of the kernel's result.
+  void storeResult(mlir::Value value, const Index &position) {
+    store(result, value, position);
+  }
+  void storeResult(mlir::Value value, llvm::ArrayRef<Index> at) {
+    store(result, value, linearize(at, getShape(group.getRoot())));
+  }
+
+  /// A buffer that only the running thread uses.
+  mlir::Value allocate(int64_t bytes);
+  /// Asks for the cache line at `address` in the kernel's `argument`: into the
+  /// L1 cache if it `isNeededSoon`, and otherwise into L2.
+  void prefetch(mlir::Value argument, const Index &address, bool isNeededSoon);
+
+  //===--------------------------------------------------------------------===//
+  // Loops
+  //===--------------------------------------------------------------------===//
+
+  /// Emits the kernel's one parallel loop, which takes about `cycles` in all.
+  /// `isFirst` holds in the first iteration of each call of the function.
+  void emitParallelLoop(
+      int64_t tripCount, double cycles,
+      llvm::function_ref<void(const Index &iteration, mlir::Value isFirst)>
+          body);
+
+  void forEach(int64_t tripCount, llvm::function_ref<void(const Index &)> body);
+
+  using VectorBody =
+      llvm::function_ref<void(const Index &start, int64_t width)>;
+  /// Loops over a `VectorCover`, or spells it out if it has up to `unrolled`
+  /// vectors.
+  void forEachVector(int64_t length, int64_t maxWidth, VectorBody body,
+                     int64_t unrolled = 1);
+
+  /// Takes `rows` vectors of `width` from `read`, a tile at a time, and gives
+  /// `write` vectors that run down a column.
+  void transpose(int64_t rows, int64_t width,
+                 llvm::function_ref<mlir::Value(const Index &row)> read,
+                 llvm::function_ref<void(const Index &firstRow, int64_t column,
+                                         mlir::Value)>
+                     write);
+
+  /// Gives vectors that, joined, hold the first element of each of `rows`, then
+  /// the second of each, and so on.
+  llvm::SmallVector<mlir::Value>
+  interleave(llvm::SmallVector<mlir::Value> rows);
+
+protected:
+  // The caller's inputs and outputs need not be aligned.
+  int64_t getMaxAlignment() const override { return 1; }
+
+private:
+  enum TrailingArgument { Workspace, Begin, End };
+  mlir::BlockArgument getArgument(TrailingArgument which) {
+    return function->getArgument(result.getArgNumber() + 1 + which);
+  }
+
+  const Cpu &cpu;
+  mlir::OwningOpRef<mlir::func::FuncOp> function;
+  Group group;
+  Evaluator evaluator;
+  mlir::BlockArgument result;
+  int64_t grid = 1;
+  int64_t workspaceBytes = 0;
+};
+
+} // namespace qdq
+
+#endif // QDQ_CONVERSION_LINALGTOCPU_BUILDER_CPUBUILDER_H

@@ -1,0 +1,55 @@
+//===- Instructions.cpp - Vector instructions that MLIR has no op for -----===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToCPU/Builder/Instructions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace qdq;
+
+Value qdq::callX86(ImplicitLocOpBuilder &builder, const Twine &name, Type type,
+                   ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(
+             builder, type, builder.getStringAttr("llvm.x86." + name), operands)
+      .getResult(0);
+}
+
+Value qdq::multiplyAddWords(ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                            Value lhs, Value rhs, Value sum) {
+  if (cpu.dot == Cpu::Dot::Bytes)
+    return callX86(builder, "avx512.vpdpwssd." + Twine(cpu.vectorBytes * 8),
+                   sum.getType(), {sum, lhs, rhs});
+  if (cpu.dot == Cpu::Dot::Words)
+    return arith::AddIOp::create(
+        builder, sum,
+        callX86(builder, "avx2.pmadd.wd", sum.getType(), {lhs, rhs}));
+
+  Type wide = cast<VectorType>(lhs.getType()).clone(builder.getI32Type());
+  lhs = arith::ExtSIOp::create(builder, wide, lhs);
+  rhs = arith::ExtSIOp::create(builder, wide, rhs);
+  auto pairs = vector::DeinterleaveOp::create(
+      builder, arith::MulIOp::create(builder, lhs, rhs));
+  return arith::AddIOp::create(
+      builder, sum,
+      arith::AddIOp::create(builder, pairs.getRes1(), pairs.getRes2()));
+}
+
+Value qdq::multiplyAddBytes(ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                            Value unsignedBytes, Value signedBytes, Value sum) {
+  if (cpu.dot == Cpu::Dot::Bytes)
+    return callX86(builder, "avx512.vpdpbusd." + Twine(cpu.vectorBytes * 8),
+                   sum.getType(), {sum, unsignedBytes, signedBytes});
+  auto words = VectorType::get({2 * cpu.getLanes()}, builder.getI16Type());
+  Value pairs =
+      callX86(builder, "avx2.pmadd.ub.sw", words, {unsignedBytes, signedBytes});
+  return multiplyAddWords(
+      builder, cpu, pairs,
+      createScalarOrSplatConstant(builder, builder.getLoc(), words, 1), sum);
+}

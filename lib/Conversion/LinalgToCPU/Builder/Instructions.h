@@ -1,0 +1,35 @@
+//===- Instructions.h - Vector instructions that MLIR has no op for -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOCPU_BUILDER_INSTRUCTIONS_H
+#define QDQ_CONVERSION_LINALGTOCPU_BUILDER_INSTRUCTIONS_H
+
+#include "QDQ/Support/Cpu.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace qdq {
+
+/// Calls LLVM's intrinsic `llvm.x86.<name>`.
+mlir::Value callX86(mlir::ImplicitLocOpBuilder &builder,
+                    const llvm::Twine &name, mlir::Type type,
+                    mlir::ValueRange operands);
+
+/// Adds to each lane of `sum`, one register of i32, the products of that lane's
+/// pairs of signed 16-bit integers.
+mlir::Value multiplyAddWords(mlir::ImplicitLocOpBuilder &builder,
+                             const Cpu &cpu, mlir::Value lhs, mlir::Value rhs,
+                             mlir::Value sum);
+
+/// Likewise for four bytes. Without VNNI, this needs AVX2 and unsigned bytes
+/// below 128, since `vpmaddubsw` saturates.
+mlir::Value multiplyAddBytes(mlir::ImplicitLocOpBuilder &builder,
+                             const Cpu &cpu, mlir::Value unsignedBytes,
+                             mlir::Value signedBytes, mlir::Value sum);
+
+} // namespace qdq
+
+#endif // QDQ_CONVERSION_LINALGTOCPU_BUILDER_INSTRUCTIONS_H

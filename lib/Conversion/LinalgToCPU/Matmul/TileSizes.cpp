@@ -1,0 +1,176 @@
+//===- TileSizes.cpp - How a matmul is cut up for registers and caches ----===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToCPU/Matmul/TileSizes.h"
+
+using namespace mlir;
+using namespace qdq;
+using Method = Blocking::Method;
+using llvm::divideCeilSigned;
+
+/// What a panel of the right operand, and a block of the left one, may each
+/// take of the L2 cache.
+constexpr int64_t kBlockBytes = 256 << 10;
+/// What a panel may take of the L1 cache.
+constexpr int64_t kSmallPanelBytes = 16 << 10;
+
+static int64_t getPaddedDepth(const Matmul &matmul) {
+  return llvm::alignTo(matmul.k, getGroupSize(matmul));
+}
+
+/// What the depth of a block must be a multiple of.
+static int64_t getDepthUnit(const Matmul &matmul,
+                            const std::optional<ScaledWeights> &weights) {
+  return weights ? weights->blockSize : getGroupSize(matmul);
+}
+
+static int64_t countRegisters(const Blocking &blocking, const Cpu &cpu) {
+  int64_t sums = blocking.tileRows * blocking.vectors;
+  int64_t operands = blocking.tileRows == 1 ? 2 : blocking.vectors + 1;
+  if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
+    return 2 * sums + blocking.vectors + operands + 1;
+  return sums + operands + (cpu.dot != Cpu::Dot::Bytes);
+}
+
+static Method chooseMethod(Blocking blocking, const Cpu &cpu,
+                           const Matmul &matmul,
+                           const std::optional<ScaledWeights> &weights) {
+  if (!weights)
+    return Method::Dense;
+  if (matmul.op->hasAttr(plan::kQuantizesLhsAttrName))
+    return Method::Int8;
+  blocking.method = Method::Skinny;
+  bool fits = blocking.tileRows == matmul.m &&
+              countRegisters(blocking, cpu) <= cpu.vectorRegisters;
+  return fits ? Method::Skinny : Method::Dequantized;
+}
+
+/// The cycles of one step along K through the whole result, on a core that
+/// starts two multiplications and two loads a cycle.
+static double estimateCycles(const Blocking &blocking, const Matmul &matmul) {
+  constexpr double kLatency = 4;
+  auto rows = double(blocking.tileRows), vectors = double(blocking.vectors);
+  double tiles = std::ceil(double(matmul.m) / rows);
+  double unpacking = blocking.method == Method::Skinny ? vectors / 2
+                     : blocking.method == Method::Int8 ? vectors / 3
+                                                       : 0;
+  double step = std::max(
+      {rows * vectors / 2 + unpacking, (rows + vectors) / 2, kLatency});
+  // Even loads that keep up now and then miss the cache.
+  step += rows / 16 + vectors / 8;
+  double staging = blocking.method == Method::Dequantized ? 2 * vectors : 0;
+  return (tiles * step + staging) *
+         double(divideCeilSigned(matmul.n, blocking.getColumns()));
+}
+
+static Blocking selectTile(const Cpu &cpu, const Matmul &matmul,
+                           const std::optional<ScaledWeights> &weights) {
+  // A row of a convolution needs a general register for its address.
+  constexpr int64_t kMaxRows = 10, kMaxVectors = 8;
+  Blocking best;
+  double leastCycles = INFINITY;
+  for (int64_t rows :
+       llvm::seq_inclusive<int64_t>(1, std::min(kMaxRows, matmul.m))) {
+    for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxVectors)) {
+      Blocking tile{Method::Dense, rows, vectors, cpu.getLanes()};
+      tile.method = chooseMethod(tile, cpu, matmul, weights);
+      double cycles = estimateCycles(tile, matmul);
+      if (countRegisters(tile, cpu) <= cpu.vectorRegisters &&
+          cycles < leastCycles)
+        std::tie(best, leastCycles) = std::pair(tile, cycles);
+    }
+  }
+  return best;
+}
+
+/// Each item's rows stay in cache while the panels pass by. Where the whole
+/// right operand stays too, small blocks cost nothing and suit more threads.
+static int64_t selectRows(const Blocking &blocking, const Matmul &matmul) {
+  constexpr int64_t kFewTiles = 8, kManyTiles = 24;
+  int64_t rowBytes = matmul.k * matmul.lhs.getBits() / 8;
+  int64_t tiles = divideCeilSigned(matmul.m, blocking.tileRows);
+  int64_t wanted =
+      std::max(kBlockBytes / rowBytes / blocking.tileRows, kManyTiles);
+  if (blocking.method == Method::Dense && matmul.n * rowBytes <= kBlockBytes)
+    wanted = matmul.batch == 1 ? kFewTiles : kManyTiles;
+
+  // The last block overlaps the one before it, which should waste little.
+  auto getWaste = [&](int64_t blocks) {
+    return divideCeilSigned(tiles, blocks) * blocks - tiles;
+  };
+  int64_t fewest = std::max<int64_t>(tiles / wanted, 1), blocks = fewest;
+  for (int64_t more : llvm::seq_inclusive(fewest, 2 * fewest))
+    if (getWaste(more) < getWaste(blocks) && getWaste(blocks) * 100 > tiles)
+      blocks = more;
+  return std::min(divideCeilSigned(tiles, blocks) * blocking.tileRows,
+                  matmul.m);
+}
+
+static int64_t selectDepth(const Blocking &blocking, const Matmul &matmul,
+                           int64_t unit) {
+  int64_t whole = getPaddedDepth(matmul);
+  if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
+    return whole;
+  // Few rows do not repay a trip to the L2 cache.
+  constexpr int64_t kFewTiles = 8;
+  bool isSmall = blocking.method == Method::Dequantized &&
+                 blocking.getTiles() <= kFewTiles;
+  int64_t limit = (isSmall ? kSmallPanelBytes : kBlockBytes) * 8 /
+                  (blocking.getColumns() * matmul.lhs.getBits());
+  if (whole <= limit * 5 / 4)
+    return whole;
+  for (int64_t depth = std::max(limit / unit * unit, unit); depth > limit / 8;
+       depth -= unit)
+    if (whole % depth == 0)
+      return depth;
+  return whole;
+}
+
+Blocking Blocking::select(const Cpu &cpu, const Matmul &matmul,
+                          const std::optional<ScaledWeights> &weights) {
+  Blocking blocking = selectTile(cpu, matmul, weights);
+  blocking.rows = selectRows(blocking, matmul);
+  blocking.depth = selectDepth(blocking, matmul, getDepthUnit(matmul, weights));
+  return blocking;
+}
+
+static bool hasNativeOperands(const Matmul &matmul, const Cpu &cpu) {
+  Type type = matmul.lhs.getElementType();
+  if (type != matmul.rhs.getElementType() ||
+      matmul.getAccumulatorType().getIntOrFloatBitWidth() != 32)
+    return false;
+  if (cpu.dot == Cpu::Dot::Bytes)
+    return type.isF32() || (type.isInteger(8) &&
+                            matmul.lhs.isUnsigned != matmul.rhs.isUnsigned);
+  return type.isF32() || (type.isInteger(16) && !matmul.lhs.isUnsigned &&
+                          !matmul.rhs.isUnsigned);
+}
+
+FailureOr<Blocking> Blocking::get(Operation *op, plan::BlockedAttr schedule,
+                                  const Cpu &cpu, const Matmul &matmul,
+                                  const std::optional<ScaledWeights> &weights) {
+  if (!hasNativeOperands(matmul, cpu))
+    return op->emitOpError("expected operands that --plan-prepare-cpu-matmuls "
+                           "has fitted to ")
+           << cpu.name;
+  int64_t lanes = cpu.getLanes(), columns = schedule.getTile()[1];
+  if (columns % lanes != 0)
+    return op->emitOpError("expected a tile of whole vectors of ")
+           << lanes << " columns, but got " << columns;
+  if (schedule.getRows() > matmul.m)
+    return op->emitOpError("expected at most the matmul's ")
+           << matmul.m << " rows, but got " << schedule.getRows();
+  int64_t unit = getDepthUnit(matmul, weights), depth = schedule.getDepth();
+  if (depth % unit != 0 || getPaddedDepth(matmul) % depth != 0)
+    return op->emitOpError("expected a depth that is a multiple of ")
+           << unit << " and divides " << getPaddedDepth(matmul) << ", but got "
+           << depth;
+
+  Blocking blocking{Method::Dense, schedule.getTile()[0], columns / lanes,
+                    lanes,         schedule.getRows(),    depth};
+  blocking.method = chooseMethod(blocking, cpu, matmul, weights);
+  return blocking;
+}

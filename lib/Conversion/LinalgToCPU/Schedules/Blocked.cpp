@@ -1,0 +1,197 @@
+//===- Blocked.cpp - A matmul in register tiles, with its epilogue --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToCPU/Matmul/Product.h"
+#include "Conversion/LinalgToCPU/Schedules/Schedules.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace qdq;
+using llvm::divideCeilSigned;
+
+namespace {
+/// The loops are:
+///
+///   for each work item, a block of rows by a panel of columns:
+///     stage the rows, unless the last item had the same
+///     for each block along K:
+///       stage the panel
+///       for each tile: add to its sums
+///     for each tile: compute the epilogue
+///
+/// The last block of rows, and the last tile in a block, move back to overlap
+/// the one before. No loop thus has a remainder.
+class BlockedEmitter {
+public:
+  BlockedEmitter(const Matmul &matmul, const Blocking &blocking,
+                 Product &product, CPUBuilder &builder)
+      : matmul(matmul), blocking(blocking), product(product), builder(builder),
+        type(matmul.getAccumulatorType()),
+        blocksAlongK(divideCeilSigned(matmul.k, blocking.depth)) {}
+  void emit();
+
+private:
+  void emitItem(TilePlace place);
+  void forEachTile(TilePlace place, function_ref<void(const TilePlace &)> body);
+  Index locateSum(const TilePlace &place, const Index &row,
+                  const Index &column) const;
+  void addBlock(const TilePlace &place, Value isFirst);
+  bool writesAlongRows();
+  void emitEpilogue(const TilePlace &place);
+
+  const Matmul &matmul;
+  const Blocking &blocking;
+  Product &product;
+  CPUBuilder &builder;
+  Type type;
+  int64_t blocksAlongK;
+  /// Holds sums between the blocks along K, and for the epilogue, which can
+  /// thus be a small loop with vectors of its own width.
+  Value spilled;
+};
+} // namespace
+
+void BlockedEmitter::forEachTile(TilePlace place,
+                                 function_ref<void(const TilePlace &)> body) {
+  builder.forEach(blocking.getTiles(), [&](const Index &tile) {
+    place.tile = tile;
+    place.tileRow = builder.clamp(tile * blocking.tileRows,
+                                  blocking.rows - blocking.tileRows + 1);
+    body(place);
+  });
+}
+
+Index BlockedEmitter::locateSum(const TilePlace &place, const Index &row,
+                                const Index &column) const {
+  Index tile = blocksAlongK > 1 ? place.tile : 0;
+  return (tile * blocking.tileRows + row) * blocking.getColumns() + column;
+}
+
+void BlockedEmitter::addBlock(const TilePlace &place, Value isFirst) {
+  Indices positions;
+  for (int64_t row : llvm::seq(blocking.tileRows))
+    for (int64_t vector : llvm::seq(blocking.vectors))
+      positions.push_back(
+          locateSum(place, row,
+                    builder.getLane(blocking.lanes) + vector * blocking.lanes));
+  Sums sums(positions.size(),
+            builder.getZero(VectorType::get({blocking.lanes}, type)));
+  if (isFirst)
+    for (auto [sum, position] : llvm::zip_equal(sums, positions))
+      sum = builder.select(isFirst, sum, builder.load(spilled, type, position));
+  for (auto [sum, position] :
+       llvm::zip_equal(product.accumulate(place, sums), positions))
+    builder.store(spilled, sum, position);
+}
+
+/// Whether the result lies transposed in memory.
+bool BlockedEmitter::writesAlongRows() {
+  const Group &group = builder.getGroup();
+  Indices at = builder.getSpace().addVariables(getShape(matmul.getResult()));
+  return blocking.tileRows > 1 && matmul.n > 1 &&
+         linearize(group.mapMatmulToRoot(at), getShape(group.getRoot()))
+                 .getStep(getVariable(at[1])) == 1;
+}
+
+void BlockedEmitter::emitEpilogue(const TilePlace &place) {
+  product.withColumns(place.panel, [&](const Index &first, int64_t count) {
+    auto locate = [&](const Index &row, const Index &column) {
+      return builder.getGroup().mapMatmulToRoot(
+          {place.batch, place.firstRow + place.tileRow + row, first + column});
+    };
+    auto evaluate = [&](const Index &row, const Index &columns) {
+      builder.getEvaluator().bindElement(
+          matmul.getResult(),
+          builder.load(spilled, type, locateSum(place, row, columns)));
+      return builder.evaluateRoot(locate(row, columns));
+    };
+
+    if (writesAlongRows()) {
+      builder.forEachVector(
+          count, blocking.lanes, [&](const Index &start, int64_t width) {
+            builder.transpose(
+                blocking.tileRows, width,
+                [&](const Index &row) {
+                  return evaluate(row, start + builder.getLane(width));
+                },
+                [&](const Index &row, int64_t column, Value value) {
+                  builder.storeResult(
+                      value, locate(row + builder.getLane(getWidth(value)),
+                                    start + column));
+                });
+          });
+      return;
+    }
+    // Four registers of sums make one of bytes.
+    builder.forEach(blocking.tileRows, [&](const Index &row) {
+      builder.forEachVector(
+          count, 4 * blocking.lanes, [&](const Index &start, int64_t width) {
+            Index columns = start + builder.getLane(width);
+            builder.storeResult(evaluate(row, columns), locate(row, columns));
+          });
+    });
+  });
+}
+
+void BlockedEmitter::emitItem(TilePlace place) {
+  builder.forEach(blocksAlongK, [&](const Index &depth) {
+    place.k = depth * blocking.depth;
+    product.stageRhs(place);
+    forEachTile(place, [&](const TilePlace &tile) {
+      addBlock(tile, *builder.isWithin(depth, 1));
+      if (blocksAlongK == 1)
+        emitEpilogue(tile);
+    });
+  });
+  if (blocksAlongK > 1)
+    forEachTile(place, [&](const TilePlace &tile) { emitEpilogue(tile); });
+}
+
+void BlockedEmitter::emit() {
+  spilled = builder.allocate((blocksAlongK > 1 ? blocking.getTiles() : 1) *
+                             blocking.tileRows * blocking.getColumns() * 4);
+  SmallVector<int64_t> items = {
+      matmul.batch, divideCeilSigned(matmul.m, blocking.rows),
+      divideCeilSigned(matmul.n, blocking.getColumns())};
+  // Two vectors a cycle, once each weight is loaded.
+  double cycles = double(matmul.batch) * (double(matmul.m) / 2 + 1) *
+                  double(matmul.n) * double(matmul.k) /
+                  double(blocking.lanes * getGroupSize(matmul));
+  builder.emitParallelLoop(
+      llvm::product_of(items), cycles, [&](const Index &item, Value isFirst) {
+        Indices at = delinearize(item, items);
+        TilePlace place{
+            at[0],
+            builder.clamp(at[1] * blocking.rows, matmul.m - blocking.rows + 1),
+            at[2]};
+        Value hasNewRows = *builder.isWithin(place.panel, 1);
+        if (hasNewRows)
+          hasNewRows = arith::OrIOp::create(builder, hasNewRows, isFirst);
+        builder.emitIf(hasNewRows, [&] { product.stageLhs(place); });
+        emitItem(place);
+      });
+}
+
+LogicalResult qdq::emitBlocked(plan::KernelOp kernel,
+                               plan::BlockedAttr schedule,
+                               CPUBuilder &builder) {
+  FailureOr<Matmul> matmul = getFusedMatmul(kernel, builder.getGroup());
+  if (failed(matmul))
+    return failure();
+  std::optional<ScaledWeights> weights =
+      ScaledWeights::match(matmul->rhs.value);
+  FailureOr<Blocking> blocking =
+      Blocking::get(kernel, schedule, builder.getCpu(), *matmul, weights);
+  if (failed(blocking))
+    return failure();
+  std::unique_ptr<Product> product =
+      weights ? createScaledProduct(*matmul, *weights, *blocking, builder)
+              : std::make_unique<Product>(*matmul, *blocking, builder);
+  BlockedEmitter(*matmul, *blocking, *product, builder).emit();
+  return success();
+}

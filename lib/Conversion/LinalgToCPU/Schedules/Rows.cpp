@@ -1,0 +1,269 @@
+//===- Rows.cpp - Reductions that the results of a row share --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToCPU/Builder/LoopNest.h"
+#include "Conversion/LinalgToCPU/Schedules/Schedules.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace qdq;
+using linalg::GenericOp;
+
+/// Up to this many registers of a row are kept from one pass over it to the
+/// next, so that softmax computes each exponential once.
+constexpr int64_t kMaxUnrolledRegisters = 16;
+
+/// Whether the largest tensor that the reductions read lies along their loops.
+static bool reducesAlongMemory(const Group &group) {
+  constexpr int64_t kMinLength = 8;
+  return llvm::any_of(group.getRowReductions(), [&](const Access *reduction) {
+    LoopNest nest(group, group.getReducedIndices(*reduction));
+    const Atom *variable = getVariable(nest.getInnerVariable());
+    const Access *leaf = findLargestLeaf(group, [&](const Access &leaf) {
+      return getPosition(leaf).dependsOn(variable);
+    });
+    return leaf && nest.getLength() >= kMinLength &&
+           getPosition(*leaf).getStep(variable) == 1;
+  });
+}
+
+bool qdq::prefersRows(const Group &group) {
+  return !group.getRowReductions().empty() &&
+         (group.needsRows() || reducesAlongMemory(group));
+}
+
+namespace {
+/// Computes a reduction in whichever form combines fastest.
+///
+/// x86's float maximum ignores the sign of a zero and favours one operand's
+/// NaN, so IEEE's takes six instructions, each waiting for the last. Floats
+/// become integers of the same order instead, with NaN where it wins or loses.
+class Combiner {
+public:
+  Combiner(CPUBuilder &builder, Operation *op)
+      : builder(builder), op(op), type(op->getResult(0).getType()),
+        isMaximum(isa<arith::MaximumFOp, arith::MaxNumFOp>(op)),
+        hasKeys((type.isF32() || type.isFloat(16)) &&
+                (isMaximum || isa<arith::MinimumFOp, arith::MinNumFOp>(op))) {}
+
+  Value enter(Value value) const {
+    if (!hasKeys)
+      return value;
+    if (!type.isF32())
+      value = arith::ExtFOp::create(
+          builder, getVectorType(builder.getF32Type(), getWidth(value)), value);
+    Value isNaN =
+        arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, value, value);
+    Value key = flipNegatives(builder.bitcast(value, builder.getI32Type()));
+    bool isOnTop = isa<arith::MaximumFOp, arith::MinNumFOp>(op);
+    return builder.select(
+        isNaN, getConstant(key, isOnTop ? INT32_MAX : INT32_MIN), key);
+  }
+  Value combine(Value lhs, Value rhs) const {
+    if (!hasKeys)
+      return builder.apply(op, {lhs, rhs});
+    return isMaximum ? Value(arith::MaxSIOp::create(builder, lhs, rhs))
+                     : arith::MinSIOp::create(builder, lhs, rhs);
+  }
+  Value combineLanes(Value vector) const {
+    if (!hasKeys || getWidth(vector) == 1)
+      return builder.reduceLanes(op, vector);
+    return vector::ReductionOp::create(builder,
+                                       isMaximum ? vector::CombiningKind::MAXSI
+                                                 : vector::CombiningKind::MINSI,
+                                       vector);
+  }
+  Value leave(Value value) const {
+    if (!hasKeys)
+      return value;
+    value = builder.bitcast(flipNegatives(value), builder.getF32Type());
+    return type.isF32() ? value : arith::TruncFOp::create(builder, type, value);
+  }
+
+private:
+  Value getConstant(Value like, int64_t value) const {
+    return createScalarOrSplatConstant(builder, builder.getLoc(),
+                                       like.getType(), value);
+  }
+  Value flipNegatives(Value bits) const {
+    Value sign = arith::ShRSIOp::create(builder, bits, getConstant(bits, 31));
+    return arith::XOrIOp::create(
+        builder, bits,
+        arith::AndIOp::create(builder, sign, getConstant(bits, INT32_MAX)));
+  }
+
+  CPUBuilder &builder;
+  Operation *op;
+  Type type;
+  bool isMaximum, hasKeys;
+};
+} // namespace
+
+static int64_t getUnrolledVectors(const CPUBuilder &builder,
+                                  const LoopNest &nest, int64_t width) {
+  int64_t lanes = builder.getCpu().getLanes();
+  bool isReused =
+      builder.getGroup().needsRows() && nest.size() == 1 && width >= lanes;
+  return isReused ? kMaxUnrolledRegisters * lanes / width : 1;
+}
+
+/// The element `at` of a reduction, in vectors of up to `maxWidth`.
+static Value reduce(CPUBuilder &builder, const Access &reduction,
+                    ArrayRef<Index> at, int64_t maxWidth) {
+  auto result = cast<OpResult>(reduction.value);
+  auto op = cast<GenericOp>(result.getOwner());
+  Operation *sum = getCombiner(op);
+  Combiner combiner(builder, sum);
+  Value neutral = combiner.enter(
+      arith::ConstantOp::create(builder, *arith::getNeutralElement(sum)));
+  const Group &group = builder.getGroup();
+  LoopNest nest(group, group.getReducedIndices(reduction));
+  VectorCover cover(nest.getLength(),
+                    chooseWidth(group, nest.getInnerVariable(), maxWidth));
+
+  auto evaluate = [&](const Index &outer, const Index &start, int64_t width) {
+    Indices reduced = nest.getIndices(outer, start + builder.getLane(width));
+    Value summand = builder.getEvaluator().evaluateSummand(
+        sum, getLoopIndices(result, at, reduced));
+    return builder.splat(combiner.enter(summand), width);
+  };
+  auto reduceRun = [&](const Index &outer, ValueRange totals) {
+    auto addVector = [&](const Index &number, ValueRange total) {
+      return SmallVector<Value>{combiner.combine(
+          total[0], evaluate(outer, number * cover.width, cover.width))};
+    };
+    SmallVector<Value> next =
+        cover.count <= getUnrolledVectors(builder, nest, cover.width)
+            ? KernelBuilder::emitUnrolled(cover.count, totals[0], addVector)
+            : builder.emitLoop(cover.count, totals[0], addVector);
+    if (cover.tailWidth) {
+      Value isNew = arith::CmpIOp::create(
+          builder, arith::CmpIPredicate::uge,
+          builder.materialize(builder.getLane(cover.tailWidth) +
+                              cover.tailStart),
+          builder.splat(builder.materialize(cover.count * cover.width),
+                        cover.tailWidth));
+      Value tail = builder.select(
+          isNew, evaluate(outer, cover.tailStart, cover.tailWidth), neutral);
+      next.push_back(combiner.combine(totals[1], tail));
+    }
+    return next;
+  };
+
+  SmallVector<Value> totals = {builder.splat(neutral, cover.width)};
+  if (cover.tailWidth)
+    totals.push_back(builder.splat(neutral, cover.tailWidth));
+  Value total = combiner.enter(
+      builder.getEvaluator().evaluate(op.getDpsInits().front(), at));
+  for (Value part : builder.emitLoop(nest.getOuterCount(), totals, reduceRun))
+    total = combiner.combine(total, combiner.combineLanes(part));
+  return combiner.leave(total);
+}
+
+namespace {
+class RowsEmitter {
+public:
+  RowsEmitter(CPUBuilder &builder, int64_t maxWidth)
+      : builder(builder), group(builder.getGroup()), maxWidth(maxWidth),
+        rows(group, selectDims(/*ofRows=*/true)),
+        columns(group, selectDims(/*ofRows=*/false)) {}
+
+  /// Vectors lie along a row.
+  void emitAlong();
+  /// Each lane of a vector has a row of its own.
+  void emitAcross();
+
+private:
+  Indices selectDims(bool ofRows) const;
+  int64_t getWidth(const LoopNest &nest) const {
+    return chooseWidth(group, nest.getInnerVariable(), maxWidth);
+  }
+
+  CPUBuilder &builder;
+  const Group &group;
+  int64_t maxWidth;
+  LoopNest rows, columns;
+};
+} // namespace
+
+Indices RowsEmitter::selectDims(bool ofRows) const {
+  Indices variables(group.getRootIndices());
+  for (auto [dim, variable] : llvm::enumerate(variables))
+    if (group.getRowDims()[dim] != ofRows)
+      variable = 0;
+  return variables;
+}
+
+void RowsEmitter::emitAlong() {
+  int64_t length = rows.getLength();
+  builder.emitParallelLoop(
+      rows.getOuterCount() * length, estimateCycles(group, builder.getCpu()),
+      [&](const Index &number, Value) {
+        Indices row = rows.getIndices(number / length, number % length);
+        for (const Access *reduction : group.getRowReductions())
+          builder.getEvaluator().bindElement(
+              reduction->value,
+              reduce(builder, *reduction, group.locate(*reduction, row),
+                     maxWidth));
+
+        builder.forEach(columns.getOuterCount(), [&](const Index &outer) {
+          builder.forEachVector(
+              columns.getLength(), getWidth(columns),
+              [&](const Index &start, int64_t width) {
+                Indices at = addIndices(
+                    row,
+                    columns.getIndices(outer, start + builder.getLane(width)));
+                builder.storeResult(builder.evaluateRoot(at), at);
+              },
+              getUnrolledVectors(builder, columns, getWidth(columns)));
+        });
+      });
+}
+
+void RowsEmitter::emitAcross() {
+  rows.distribute(
+      builder, getWidth(rows),
+      [&](const Index &outer, const Index &start, int64_t width) {
+        Indices row = rows.getIndices(outer, start + builder.getLane(width));
+        // The evaluator remembers these for the loop below.
+        for (const Access *reduction : group.getRowReductions())
+          builder.getEvaluator().evaluate(reduction->value,
+                                          group.locate(*reduction, row));
+
+        int64_t length = columns.getLength();
+        builder.forEach(
+            columns.getOuterCount() * length, [&](const Index &number) {
+              Indices at = addIndices(
+                  row, columns.getIndices(number / length, number % length));
+              builder.storeResult(builder.evaluateRoot(at), at);
+            });
+      });
+}
+
+void qdq::emitRows(CPUBuilder &builder, int64_t width) {
+  const Group &group = builder.getGroup();
+  // Borders along the rows would split the vectors that hold their reductions.
+  bool hasBorders = llvm::any_of(group.getAccesses(), [](const Access &access) {
+    return !access.isLeaf &&
+           isa<tensor::PadOp, tensor::ConcatOp>(access.value.getDefiningOp());
+  });
+  RowsEmitter emitter(builder, width);
+  if (reducesAlongMemory(group) || hasBorders || group.getRowDims().none())
+    emitter.emitAlong();
+  else
+    emitter.emitAcross();
+}
+
+void qdq::emitUniformReductions(CPUBuilder &builder) {
+  for (const Access *reduction : builder.getGroup().getUniformReductions())
+    builder.getEvaluator().bindElement(reduction->value,
+                                       reduce(builder, *reduction,
+                                              Indices(reduction->at.size()),
+                                              builder.getCpu().getLanes()));
+}

@@ -1,0 +1,251 @@
+//===- FuseAttention.cpp - Fuses attention into one kernel ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Schedules/Schedules.h"
+#include "Conversion/LinalgToGPU/Schedules/Stages.h"
+#include "QDQ/Conversion/LinalgToGPU/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace qdq {
+#define GEN_PASS_DEF_CHAINGPUKERNELSPASS
+#include "QDQ/Conversion/LinalgToGPU/Passes.h.inc"
+} // namespace qdq
+
+using namespace mlir;
+using namespace qdq;
+using plan::DispatchOp;
+
+/// The scores, the probabilities, and a few statistics of their rows.
+constexpr size_t kMaxStages = 6;
+
+namespace {
+class Chainer {
+public:
+  Chainer(SymbolTable &symbols, const Chip &chip)
+      : symbols(symbols), chip(chip) {}
+
+  /// Makes `first` the start of a chain, if it can be.
+  void tryToChain(DispatchOp first);
+
+private:
+  plan::KernelOp getKernel(DispatchOp dispatch) {
+    return symbols.lookup<plan::KernelOp>(dispatch.getKernel());
+  }
+  bool hasMatmul(DispatchOp dispatch) {
+    return llvm::any_of(getKernel(dispatch).front(),
+                        [](Operation &op) { return isScheduledMatmul(&op); });
+  }
+  SmallVector<DispatchOp> findStages(DispatchOp first);
+  OwningOpRef<plan::KernelOp> merge(ArrayRef<DispatchOp> stages,
+                                    SetVector<Value> &inputs);
+  LogicalResult tryStrips(plan::KernelOp kernel, const Chain &chain,
+                          int64_t rows, int64_t columns);
+  LogicalResult schedule(plan::KernelOp kernel, const Chain &chain);
+
+  SymbolTable &symbols;
+  const Chip &chip;
+};
+
+struct ChainGPUKernelsPass
+    : qdq::impl::ChainGPUKernelsPassBase<ChainGPUKernelsPass> {
+  using Base::Base;
+  void runOnOperation() override;
+};
+} // namespace
+
+/// All dispatches from `first` to the next matmul, if that is the only way out.
+SmallVector<DispatchOp> Chainer::findStages(DispatchOp first) {
+  SmallVector<DispatchOp> stages = {first};
+  DispatchOp last;
+  for (size_t next = 0; next < stages.size(); ++next) {
+    for (Operation *user : stages[next]->getUsers()) {
+      auto reader = dyn_cast<DispatchOp>(user);
+      if (!reader || stages.size() == kMaxStages)
+        return {};
+      if (reader == last || llvm::is_contained(stages, reader))
+        continue;
+      if (!hasMatmul(reader))
+        stages.push_back(reader);
+      else if (std::exchange(last, reader))
+        return {};
+    }
+  }
+  if (!last || stages.size() == 1)
+    return {};
+  stages.push_back(last);
+  llvm::sort(stages, [](DispatchOp lhs, DispatchOp rhs) {
+    return lhs->isBeforeInBlock(rhs);
+  });
+  return stages.back() == last ? stages : SmallVector<DispatchOp>();
+}
+
+OwningOpRef<plan::KernelOp> Chainer::merge(ArrayRef<DispatchOp> stages,
+                                           SetVector<Value> &inputs) {
+  SmallVector<Location> locations;
+  for (DispatchOp stage : stages) {
+    locations.push_back(stage.getLoc());
+    for (Value input : stage.getInputs())
+      if (!llvm::is_contained(stages, input.getDefiningOp()))
+        inputs.insert(input);
+  }
+  DispatchOp last = stages.back();
+  OpBuilder builder(last.getContext());
+  auto kernel = plan::KernelOp::create(
+      builder, builder.getFusedLoc(locations),
+      ("chain_" + last.getKernel().rsplit('_').second).str(),
+      builder.getFunctionType(ValueRange(inputs.getArrayRef()).getTypes(),
+                              last.getResultTypes()));
+
+  builder.setInsertionPointToStart(&kernel.front());
+  IRMapping mapping;
+  mapping.map(inputs, kernel.getArguments());
+  for (DispatchOp stage : stages) {
+    plan::KernelOp own = getKernel(stage);
+    for (auto [argument, input] :
+         llvm::zip_equal(own.getArguments(), stage.getInputs()))
+      mapping.map(argument, mapping.lookup(input));
+    for (Operation &op : own.front().without_terminator())
+      builder.clone(op, mapping);
+    Value root = mapping.lookup(own.getRoot());
+    mapping.map(stage.getResult(0), root);
+    if (stage == last)
+      plan::ReturnOp::create(builder, kernel.getLoc(), root,
+                             /*partials=*/Value());
+    else
+      root.getDefiningOp()->setAttr(plan::kStageAttrName,
+                                    builder.getUnitAttr());
+  }
+  return kernel;
+}
+
+/// Fails if such strips do not fit a compute unit.
+LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const Chain &chain,
+                                 int64_t rows, int64_t columns) {
+  // The stages that reduce rows need a little for themselves.
+  constexpr int64_t kReservedBytes = 512;
+  // In a chain that streams, both matmuls hold their registers at once. Each
+  // gets the common ones, for addresses and for spare, and half of the rest.
+  // Past the first 256, registers are of use only for a few sums.
+  constexpr int64_t kCommonRegisters = 96, kUsefulRegisters = 320;
+  auto attr = plan::ChainedAttr::get(
+      kernel.getContext(), rows,
+      columns ? kDefaultThreads : 4 * chip.getWaveSize(), columns);
+  Strip strip(chain, attr);
+  Chip spare = chip;
+  spare.computeUnits = 1;
+  spare.ldsBytes -= kReservedBytes + strip.getLDSBytes();
+  if (columns != 0)
+    spare.registersPerWave =
+        (std::min<int64_t>(chip.registersPerWave, kUsefulRegisters) +
+         kCommonRegisters) /
+        2;
+
+  for (Value stage : {chain.stages.back(), chain.stages.front()}) {
+    IndexSpace space;
+    Matmul matmul = *Matmul::match(
+        analyzeStage(space, stage).getMatmul()->value.getDefiningOp());
+    Matmul share = strip.getShare(stage, matmul);
+    std::optional<Tiling> tiling = Tiling::selectInChain(
+        spare, share, strip.threads, [&](const Tiling &tiling) {
+          // With one trip along K, the queries stay in registers.
+          return strip.isSuitedBy(stage, matmul, tiling) &&
+                 (columns == 0 || tiling.tile[Tiling::K] >= share.k);
+        });
+    if (!tiling)
+      return failure();
+    spare.ldsBytes -= tiling->getLDSBytes(
+        llvm::divideCeilSigned(share.k, tiling->tile[Tiling::K]));
+    matmul.op->setAttr(plan::kScheduleAttrName,
+                       tiling->getAttr(kernel.getContext()));
+  }
+  kernel.setScheduleAttr(attr);
+  return success();
+}
+
+/// Fails if no strips both fit and keep the chip busy.
+LogicalResult Chainer::schedule(plan::KernelOp kernel, const Chain &chain) {
+  // Each strip reads all of both matmuls' right operands. With few strips that
+  // must take no longer than the launches which it saves.
+  constexpr int64_t kMaxLoneBytes = 512 << 10;
+  int64_t bytes = 0;
+  for (Operation &op : kernel.front())
+    if (isScheduledMatmul(&op))
+      bytes += plan::getStorageBytes(op.getOperand(1).getType()) / chain.batch;
+  auto isParallel = [&](int64_t rows) {
+    int64_t strips = chain.batch * llvm::divideCeilSigned(chain.rows, rows);
+    return strips >= chip.computeUnits ||
+           (rows <= kFragmentSize &&
+            bytes * chip.computeUnits <=
+                kMaxLoneBytes * std::max(4 * strips, chip.computeUnits));
+  };
+
+  // Taller strips read the other operands less often. Those shorter than a
+  // fragment waste the matrix unit, and streaming computes the scores thrice.
+  constexpr std::pair<int64_t, int64_t> kRowsAndColumns[] = {
+      {64, 0}, {32, 0},   {16, 0},  {64, 128}, {64, 64}, {32, 128}, {32, 64},
+      {8, 0},  {16, 128}, {16, 64}, {32, 32},  {16, 32}, {4, 0},    {8, 128},
+      {8, 64}, {4, 128},  {4, 64},  {4, 32},   {16, 16}};
+  int64_t length = chain.getRowLength(chain.stages.front());
+  for (auto [rows, columns] : kRowsAndColumns)
+    if (isParallel(rows) &&
+        (columns == 0 || (chain.canStream && columns < length)) &&
+        succeeded(tryStrips(kernel, chain, rows, columns)))
+      return success();
+  return failure();
+}
+
+void Chainer::tryToChain(DispatchOp first) {
+  // Weights are packed for the tiles that they have, and few strips of rows
+  // could not keep up with reading them.
+  auto isFixed = [&](DispatchOp stage) {
+    plan::KernelOp kernel = getKernel(stage);
+    return kernel.getScheduleAttr() || kernel.getPartials() ||
+           llvm::any_of(kernel.front(),
+                        [](Operation &op) {
+                          return op.hasAttr(plan::kGivenAttrName);
+                        }) ||
+           llvm::any_of(stage.getInputs(), [](Value input) {
+             auto weight = input.getDefiningOp<plan::WeightOp>();
+             return weight && weight.getPacked();
+           });
+  };
+  if (!hasMatmul(first))
+    return;
+  SmallVector<DispatchOp> stages = findStages(first);
+  if (stages.empty() || llvm::any_of(stages, isFixed))
+    return;
+  SetVector<Value> inputs;
+  OwningOpRef<plan::KernelOp> kernel = merge(stages, inputs);
+  std::optional<Chain> chain = Chain::analyze(*kernel);
+  if (!chain || failed(schedule(*kernel, *chain)))
+    return;
+
+  DispatchOp last = stages.pop_back_val();
+  plan::KernelOp replaced = getKernel(last);
+  last->setLoc(kernel->getLoc());
+  last.setKernel(symbols.insert(kernel.release(), replaced->getIterator()));
+  last.getInputsMutable().assign(inputs.getArrayRef());
+  symbols.erase(replaced);
+  for (DispatchOp stage : llvm::reverse(stages))
+    eraseDispatch(stage, symbols);
+}
+
+void ChainGPUKernelsPass::runOnOperation() {
+  const Chip *target = lookUpChip(getOperation(), chip);
+  if (!target || failed(verifyKernelsAreUnshared(getOperation())))
+    return signalPassFailure();
+
+  SymbolTable symbols(getOperation());
+  Chainer chainer(symbols, *target);
+  for (auto function : getOperation().getOps<func::FuncOp>()) {
+    // Going backwards, a chain erases nothing that is still to be visited.
+    auto dispatches = llvm::to_vector(function.getOps<DispatchOp>());
+    for (DispatchOp dispatch : llvm::reverse(dispatches))
+      chainer.tryToChain(dispatch);
+  }
+}

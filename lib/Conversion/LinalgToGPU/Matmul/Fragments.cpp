@@ -1,0 +1,211 @@
+//===- Fragments.cpp - Brings a matmul's operand into registers -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Matmul/Fragments.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace qdq;
+using Axis = Tiling::Axis;
+
+FragmentReader::FragmentReader(GPUBuilder &builder, const Matmul &matmul,
+                               const Tiling &tiling,
+                               const TilePosition &position, Axis axis,
+                               Axis runAxis)
+    : builder(builder), matmul(matmul), tiling(tiling), position(position),
+      axis(axis), operand(axis == Axis::M ? matmul.lhs : matmul.rhs),
+      source(operand.value), size(axis == Axis::M ? matmul.m : matmul.n),
+      // Weights are packed before anyone knows how the result will lie.
+      isInterleaved(axis == Axis::N || axis == runAxis),
+      unitWidth(kVectorBits / tiling.getOperandBits()),
+      unitsPerLane(tiling.depth / unitWidth),
+      // A chain has a barrier of its own between trips.
+      buffers(matmul.k > tiling.tile[Axis::K] && !position.prepareTrip ? 2
+                                                                       : 1) {
+  if (tiling.isStaged(axis))
+    lds = builder.allocateLDS(tiling.getTileBytes(axis) * buffers);
+}
+
+Index FragmentReader::locate(const Index &row) const {
+  return position.origin[axis] +
+         (isInterleaved ? tiling.interleave(axis, row) : row);
+}
+
+/// `row` must be in bounds.
+Value FragmentReader::evaluate(const Index &row, const Index &k) {
+  Type type = operand.getElementType();
+  Evaluator &evaluator = builder.getEvaluator();
+  Indices at = {position.batch, row, k};
+  int64_t width = getLane(at)->extent;
+  // Past the end of K one zero is enough, unless the other could be infinite.
+  Value value =
+      axis == Axis::N && isa<IntegerType>(type) &&
+              (!k.getLane() || matmul.k % width == 0)
+          ? evaluator.evaluate(operand.value, at)
+          : evaluator.evaluatePadded(operand.value, at, builder.getZero(type));
+  return builder.splat(value, width);
+}
+
+/// Where a unit of the lanes of `group` starts.
+Index FragmentReader::getK(const Index &trip, const Index &step,
+                           const Index &group, const Index &unit) const {
+  // Any order will do if both operands have it, but scales belong to the
+  // elements that the instruction takes to be consecutive.
+  Index number = operand.scales ? unit * tiling.getUnit().operandGroups + group
+                                : group * unitsPerLane + unit;
+  return trip * tiling.tile[Axis::K] + step * tiling.getStepDepth() +
+         number * unitWidth;
+}
+
+/// The units that the groups of lanes read together are neighbours. Rows are
+/// swizzled so that the lanes which access LDS in one cycle, whether along a
+/// row or down a fragment, hit different banks.
+Index FragmentReader::getLDSPosition(const Index &trip, const Index &row,
+                                     const Index &step, const Index &group,
+                                     const Index &unit) {
+  int64_t unitsPerRow = tiling.tile[Axis::K] / unitWidth;
+  int64_t unitsPerLine = tiling.chip->ldsBankBytes * 8 / kVectorBits;
+  int64_t period = std::min(unitsPerRow, unitsPerLine);
+  Index number =
+      (step * unitsPerLane + unit) * tiling.getUnit().operandGroups + group;
+  Index phase = row / (unitsPerLine / period) % period;
+  Index swizzled = number / period * period +
+                   builder.exclusiveOr(number % period, phase, period);
+  return ((trip % buffers * tiling.tile[axis] + row) * unitsPerRow + swizzled) *
+             unitWidth +
+         builder.getSpace().getLane(unitWidth);
+}
+
+void FragmentReader::stageAlongK(const Index &trip) {
+  // One access to a narrow source gives several units.
+  int64_t units = operand.scales
+                      ? 1
+                      : std::clamp(tiling.getOperandBits() / source.bits,
+                                   int64_t(1), unitsPerLane);
+  int64_t shape[] = {tiling.tile[axis],
+                     tiling.tile[Axis::K] / tiling.getStepDepth(),
+                     tiling.getUnit().operandGroups, unitsPerLane / units};
+  int64_t accesses = llvm::product_of(shape);
+  int64_t perRow = accesses / shape[0];
+  for (int64_t first = 0; first < accesses; first += tiling.getThreads()) {
+    Index number = builder.getThread().id + first;
+    Index row = builder.clamp(number / perRow, shape[0]);
+    Indices at = delinearize(number % perRow, ArrayRef(shape).drop_front());
+    // Rows past the end repeat the last one, and their results are dropped.
+    Value value = evaluate(builder.clamp(locate(row), size),
+                           getK(trip, at[0], at[1], at[2] * units) +
+                               builder.getSpace().getLane(units * unitWidth));
+    builder.emitIf(*builder.isWithin(number / perRow, shape[0]), [&] {
+      for (int64_t i : llvm::seq(units))
+        builder.store(
+            lds, builder.slice(value, i * unitWidth, unitWidth),
+            getLDSPosition(trip, row, at[0], at[1], at[2] * units + i));
+    });
+  }
+}
+
+/// Reads vectors across rows, and transposes them in registers.
+void FragmentReader::stageAcrossRows(const Index &trip) {
+  int64_t unitsPerRow = tiling.tile[Axis::K] / unitWidth;
+  int64_t width = std::min(
+      {source.crossWidth, kVectorBits / source.bits,
+       getDividingWidth(position.origin[axis].getDivisor() | kFragmentSize,
+                        kFragmentSize)});
+  while (width * source.bits > 32 && width > 2 &&
+         tiling.tile[axis] / width * unitsPerRow < tiling.getThreads())
+    width /= 2;
+
+  int64_t blocks = tiling.tile[axis] / width;
+  for (int64_t first = 0; first < blocks * unitsPerRow;
+       first += tiling.getThreads()) {
+    Index number = builder.getThread().id + first;
+    Index block = number % blocks;
+    Indices at = delinearize(builder.clamp(number / blocks, unitsPerRow),
+                             {tiling.tile[Axis::K] / tiling.getStepDepth(),
+                              tiling.getUnit().operandGroups, unitsPerLane});
+    Index rows =
+        builder.clamp(position.origin[axis] / width + block, size / width) *
+            width +
+        builder.getSpace().getLane(width);
+    auto columns = llvm::map_to_vector(llvm::seq(unitWidth), [&](int64_t i) {
+      return evaluate(rows, getK(trip, at[0], at[1], at[2]) + i);
+    });
+
+    builder.emitIf(*builder.isWithin(number / blocks, unitsPerRow), [&] {
+      for (int64_t i : llvm::seq(width)) {
+        Value unit =
+            builder.concat(llvm::map_to_vector(columns, [&](Value column) {
+              return builder.slice(column, i, 1);
+            }));
+        Index row = block * width + i;
+        if (isInterleaved)
+          row = tiling.deinterleave(axis, row);
+        builder.store(lds, unit,
+                      getLDSPosition(trip, row, at[0], at[1], at[2]));
+      }
+    });
+  }
+}
+
+void FragmentReader::stage(const Index &trip) {
+  if (lds && source.crossWidth > 1)
+    stageAcrossRows(trip);
+  else if (lds)
+    stageAlongK(trip);
+}
+
+Value FragmentReader::readUnit(const Index &trip, const Index &row,
+                               const Index &step, int64_t unit) {
+  IndexSpace &space = builder.getSpace();
+  Index group =
+      builder.getThread().lane / kFragmentSize % tiling.getUnit().operandGroups;
+  if (lds)
+    return builder.load(lds, operand.getElementType(),
+                        getLDSPosition(trip, row, step, group, unit));
+
+  Index own = builder.clamp(locate(row), size);
+  if (operand.scales)
+    return evaluate(own,
+                    getK(trip, step, group, unit) + space.getLane(unitWidth));
+  // The evaluator reads the whole depth only once.
+  Value all =
+      evaluate(own, getK(trip, step, group, 0) + space.getLane(tiling.depth));
+  return builder.slice(all, unit * unitWidth, unitWidth);
+}
+
+Fragment FragmentReader::read(const Index &trip, const Index &step,
+                              int64_t slice, const Index &fragment) {
+  const MatrixUnit &unit = tiling.getUnit();
+  const Index &lane = builder.getThread().lane;
+  Indices rows = {fragment * kFragmentSize + lane % kFragmentSize};
+  if (unit.kind == MatrixUnit::Kind::FMA && axis == Axis::N) {
+    rows.clear();
+    for (int64_t i : llvm::seq(unit.getResultsPerLane()))
+      rows.push_back(fragment * kFragmentSize +
+                     lane / kFragmentSize * unit.getResultsPerLane() + i);
+  }
+
+  Fragment result;
+  int64_t units = tiling.getSliceDepth() / unitWidth;
+  for (const Index &row : rows)
+    result.rows.push_back(
+        builder.concat(llvm::map_to_vector(llvm::seq(units), [&](int64_t i) {
+          return readUnit(trip, row, step, slice * units + i);
+        })));
+  if (!operand.scales)
+    return result;
+
+  // Each group of lanes supplies the scale of one block.
+  Index k = getK(trip, step, 0, slice * units) +
+            lane / kFragmentSize * tiling.instruction->scaleBlock;
+  Type type = getElementTypeOrSelf(operand.scales);
+  result.scale = builder.getEvaluator().evaluatePadded(
+      operand.scales,
+      {position.batch, builder.clamp(locate(rows.front()), size), k},
+      arith::ConstantOp::create(builder, builder.getFloatAttr(type, 1)));
+  return result;
+}

@@ -1,0 +1,73 @@
+//===- Fragments.h - Brings a matmul's operand into registers -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOGPU_MATMUL_FRAGMENTS_H
+#define QDQ_CONVERSION_LINALGTOGPU_MATMUL_FRAGMENTS_H
+
+#include "Conversion/LinalgToGPU/Matmul/OperandSource.h"
+#include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
+
+namespace qdq {
+
+/// What one lane holds of 16 rows of an operand.
+struct Fragment {
+  /// Elements along K of the lane's row. Without a matrix unit to pass them
+  /// around, a lane needs the row of each of its results.
+  llvm::SmallVector<mlir::Value, 1> rows;
+  /// For a block-scaled instruction.
+  mlir::Value scale;
+};
+
+/// Reads the operand along one axis of a tile, through LDS if it is staged.
+class FragmentReader {
+public:
+  FragmentReader(GPUBuilder &builder, const Matmul &matmul,
+                 const Tiling &tiling, const TilePosition &position,
+                 Tiling::Axis axis, Tiling::Axis runAxis);
+
+  /// The row of the operand that stands in `row` of the tile. It may lie past
+  /// the end.
+  Index locate(const Index &row) const;
+
+  /// Writes this thread's share of a trip's tile to LDS, if it is staged.
+  void stage(const Index &trip);
+
+  /// Gives `Tiling::getSliceDepth` elements from a step of a trip.
+  Fragment read(const Index &trip, const Index &step, int64_t slice,
+                const Index &fragment);
+
+private:
+  mlir::Value evaluate(const Index &row, const Index &k);
+  Index getK(const Index &trip, const Index &step, const Index &group,
+             const Index &unit) const;
+  Index getLDSPosition(const Index &trip, const Index &row, const Index &step,
+                       const Index &group, const Index &unit);
+  void stageAlongK(const Index &trip);
+  void stageAcrossRows(const Index &trip);
+  mlir::Value readUnit(const Index &trip, const Index &row, const Index &step,
+                       int64_t unit);
+
+  GPUBuilder &builder;
+  const Matmul &matmul;
+  const Tiling &tiling;
+  const TilePosition &position;
+  Tiling::Axis axis;
+  const MatmulOperand &operand;
+  Source source;
+  /// The operand's rows.
+  int64_t size;
+  /// Whether a tile's rows are in the order that makes runs of results.
+  bool isInterleaved;
+  /// A lane's `depth` elements come in units that fill one access each.
+  int64_t unitWidth, unitsPerLane;
+  /// The tiles that `lds` holds, for successive trips.
+  int64_t buffers;
+  mlir::Value lds;
+};
+
+} // namespace qdq
+
+#endif // QDQ_CONVERSION_LINALGTOGPU_MATMUL_FRAGMENTS_H

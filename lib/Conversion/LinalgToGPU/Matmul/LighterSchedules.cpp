@@ -1,0 +1,61 @@
+//===- LighterSchedules.cpp - Tilings that need fewer registers -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
+
+#include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
+
+using namespace mlir;
+using namespace qdq;
+using Axis = Tiling::Axis;
+
+/// Shares the tile's results among twice the waves. Rows come first, since the
+/// weights are packed for the columns that a wave has.
+static std::optional<Tiling> addWaves(Tiling tiling) {
+  constexpr int64_t kMaxThreads = 512;
+  Axis axis = tiling.getFragments(Axis::M) % 2 == 0 ? Axis::M : Axis::N;
+  if (tiling.getFragments(axis) % 2 != 0 ||
+      2 * tiling.getThreads() > kMaxThreads)
+    return std::nullopt;
+  tiling.waves[axis] *= 2;
+  return tiling;
+}
+
+/// Loads half as much in a trip of the main loop.
+static std::optional<Tiling> shortenTrips(Tiling tiling) {
+  if (tiling.getSteps() == 1)
+    return std::nullopt;
+  tiling.tile[Axis::K] /= 2;
+  return tiling;
+}
+
+SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
+                                                       const Chip &chip) {
+  auto schedule =
+      dyn_cast_if_present<plan::TiledAttr>(kernel.getScheduleAttr());
+  if (!schedule)
+    return {};
+  IndexSpace space;
+  FailureOr<Matmul> matmul =
+      getFusedMatmul(kernel, analyzeKernel(space, kernel));
+  if (failed(matmul) || matmul->op->hasAttr(plan::kGivenAttrName))
+    return {};
+
+  SmallVector<plan::TiledAttr> schedules;
+  auto add = [&](std::optional<Tiling> tiling) {
+    if (tiling && tiling->getLDSBytes(llvm::divideCeilSigned(
+                      matmul->k, tiling->tile[Axis::K])) <= chip.ldsBytes)
+      schedules.push_back(tiling->getAttr(kernel.getContext()));
+  };
+  std::optional<Tiling> tiling = Tiling::get(kernel, schedule, chip, *matmul);
+  while (tiling) {
+    std::optional<Tiling> shorter = shortenTrips(*tiling);
+    add(shorter);
+    add(addWaves(*tiling));
+    tiling = shorter;
+  }
+  return schedules;
+}

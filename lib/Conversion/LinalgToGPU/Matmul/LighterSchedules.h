@@ -1,0 +1,23 @@
+//===- LighterSchedules.h - Tilings that need fewer registers -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOGPU_MATMUL_LIGHTERSCHEDULES_H
+#define QDQ_CONVERSION_LINALGTOGPU_MATMUL_LIGHTERSCHEDULES_H
+
+#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Target/Chip.h"
+
+namespace qdq {
+
+/// Schedules that give a lane less to hold than the one that `kernel` has, the
+/// least changed first. They keep its grid, so the rest of the plan still fits.
+/// There are none unless the cost model tiled the kernel.
+llvm::SmallVector<plan::TiledAttr> listLighterSchedules(plan::KernelOp kernel,
+                                                        const Chip &chip);
+
+} // namespace qdq
+
+#endif // QDQ_CONVERSION_LINALGTOGPU_MATMUL_LIGHTERSCHEDULES_H

@@ -1,0 +1,261 @@
+//===- Rows.cpp - Threads that reduce a row together ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Schedules/Rows.h"
+
+#include "Conversion/LinalgToGPU/Builder/CrossLane.h"
+#include "Conversion/LinalgToGPU/Schedules/Schedules.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace qdq;
+using linalg::GenericOp;
+
+/// Up to this many elements of a row stay in a thread's registers, so that
+/// softmax and the norms read their input once.
+constexpr int64_t kMaxUnrolledElements = 32;
+
+/// How many consecutive rows read one vector, as the rows of a matrix do.
+static int64_t findSharedRows(const Group &group) {
+  constexpr int64_t kMaxRepeats = 32;
+  int last = group.getRowDims().find_last();
+  if (group.getRowReductions().size() > 1 || group.needsRows() || last < 0)
+    return 1;
+  const Atom *row = getVariable(group.getRootIndices()[last]);
+  bool isShared = llvm::any_of(group.getLeaves(), [&](const Access &leaf) {
+    SmallVector<const Atom *> variables = leaf.getVariables();
+    return leaf.isInReduction && !variables.empty() &&
+           !llvm::is_contained(variables, row);
+  });
+  return isShared ? getDividingWidth(row->extent, kMaxRepeats) : 1;
+}
+
+plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
+  if (group.getRowReductions().empty())
+    return {};
+  int64_t rows = llvm::product_of(group.getRowShape());
+  int64_t length = getNumElements(group.getRoot()) / rows;
+  int64_t narrowest = kVectorBits;
+  bool isContiguous = false;
+  for (const Access *reduction : group.getRowReductions()) {
+    ReducedLoops loops(reduction->value.getDefiningOp<GenericOp>());
+    length = std::max(length, loops.getTripCount());
+    const Atom *innermost =
+        getVariable(group.getReducedIndices(*reduction).back());
+    for (const Access &leaf : group.getLeaves()) {
+      if (!innermost || leaf.isBroadcast() ||
+          linearize(leaf.at, getShape(leaf.value)).getStep(innermost) != 1)
+        continue;
+      isContiguous = true;
+      narrowest =
+          std::min(narrowest, plan::getStorageBits(leaf.value.getType()));
+    }
+  }
+
+  // A thread for each result wins on short rows, and on rows that lie across
+  // memory if there are enough of them.
+  constexpr int64_t kShortRow = 32, kLongRow = 256;
+  int64_t threadsToFill = chip.computeUnits * kDefaultThreads;
+  if (!group.needsRows() &&
+      (length < kShortRow ||
+       (!isContiguous && (length < kLongRow || rows >= threadsToFill / 16))))
+    return {};
+
+  int64_t width =
+      getDividingWidth(length, std::min<int64_t>(kVectorBits / narrowest, 32));
+  int64_t vectors = llvm::divideCeilSigned(length, width);
+  // Threads beyond a wave cost a barrier, so they must be needed.
+  int64_t threads =
+      std::min<int64_t>(llvm::PowerOf2Ceil(vectors), chip.getWaveSize());
+  while (threads < 1024 && 2 * threads <= vectors &&
+         (length > threads * kMaxUnrolledElements ||
+          (rows < chip.computeUnits && threads < kDefaultThreads)))
+    threads *= 2;
+
+  int64_t repeats = findSharedRows(group);
+  while (repeats > 1 && rows / repeats * threads < threadsToFill / 2)
+    repeats /= 2;
+  rows /= repeats;
+
+  int64_t rowsPerWorkgroup = std::max<int64_t>(kDefaultThreads / threads, 1);
+  while (rowsPerWorkgroup * threads > chip.getWaveSize() &&
+         rowsPerWorkgroup > 1 && rows < rowsPerWorkgroup * chip.computeUnits)
+    rowsPerWorkgroup /= 2;
+  return plan::RowsAttr::get(group.getRoot().getContext(), width, threads,
+                             rowsPerWorkgroup, repeats);
+}
+
+RowsEmitter::RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule,
+                         const Index &row)
+    : RowsEmitter(builder, schedule) {
+  for (int64_t i : llvm::seq(schedule.getRepeats()))
+    rows.push_back(
+        delinearize(row * schedule.getRepeats() + i, group.getRowShape()));
+}
+
+int64_t RowsEmitter::getWidthFor(ArrayRef<int64_t> shape) const {
+  int64_t width = 1;
+  for (int64_t size : shape)
+    if (size > 1)
+      width = getDividingWidth(size, schedule.getWidth());
+  return width;
+}
+
+/// Visits this thread's share of a `span` of a row that has `shape`.
+SmallVector<Value> RowsEmitter::forEachVector(ArrayRef<int64_t> shape,
+                                              const Span &span,
+                                              ValueRange initial,
+                                              Visitor visit) {
+  int64_t threads = schedule.getThreads(), width = getWidthFor(shape);
+  int64_t inRow = llvm::product_of(shape) / width, inSpan = span.size / width;
+  int64_t trips = llvm::divideCeilSigned(inSpan, threads);
+  auto body = [&](const Index &trip, ValueRange carried) {
+    Index own = trip * threads + builder.getThread().id % threads;
+    Index vector = span.first / width + builder.clamp(own, inSpan);
+    Index position = builder.clamp(vector, inRow) * width +
+                     builder.getSpace().getLane(width);
+    return visit(position, *builder.isWithin({own, vector}, {inSpan, inRow}),
+                 carried);
+  };
+  if (trips * width <= kMaxUnrolledElements)
+    return KernelBuilder::emitUnrolled(trips, initial, body);
+  return builder.emitLoop(trips, initial, body);
+}
+
+/// Adds a vector to a `total` that may be narrower.
+Value RowsEmitter::accumulate(Operation *combiner, Value total, Value summand) {
+  int64_t width = getWidth(total);
+  for (int64_t offset = 0; offset < getWidth(summand); offset += width)
+    total =
+        builder.apply(combiner, {total, builder.slice(summand, offset, width)});
+  return total;
+}
+
+SmallVector<Value> RowsEmitter::reduce(OpResult result,
+                                       ArrayRef<Indices> places,
+                                       std::optional<Blocks> blocks) {
+  auto op = cast<GenericOp>(result.getOwner());
+  Operation *combiner = getCombiner(op);
+  Evaluator &evaluator = builder.getEvaluator();
+  ReducedLoops loops(op);
+  int64_t width = getWidthFor(loops.extents);
+  // Packed instructions take two words at most.
+  int64_t totalWidth =
+      std::min(width, 64 / plan::getStorageBits(result.getType()));
+  Value neutral = builder.splat(
+      arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner)),
+      totalWidth);
+
+  auto add = [&](const Index &position, Value isInRow, ValueRange carried) {
+    SmallVector<Value> next;
+    for (auto [at, sum] : llvm::zip_equal(places, carried)) {
+      Value summand = evaluator.evaluateSummand(
+          combiner,
+          getLoopIndices(result, at, delinearize(position, loops.extents)));
+      next.push_back(builder.select(
+          isInRow, accumulate(combiner, sum, builder.splat(summand, width)),
+          sum));
+    }
+    return next;
+  };
+  int64_t size = blocks ? blocks->size : loops.getTripCount();
+  SmallVector<Value> sums = builder.emitLoop(
+      llvm::divideCeilSigned(loops.getTripCount(), size),
+      SmallVector<Value>(places.size(), neutral),
+      [&](const Index &block, ValueRange carried) {
+        if (blocks)
+          blocks->prepare(block);
+        return forEachVector(loops.extents, {block * size, size}, carried, add);
+      });
+  for (auto [at, sum] : llvm::zip_equal(places, sums)) {
+    sum = reduceAcrossThreads(builder, combiner,
+                              builder.reduceLanes(combiner, sum),
+                              schedule.getThreads());
+    sum = builder.apply(
+        combiner, {evaluator.evaluate(op.getDpsInits().front(), at), sum});
+  }
+  return sums;
+}
+
+void RowsEmitter::reduce(std::optional<Blocks> blocks) {
+  for (const Access *reduction : group.getRowReductions()) {
+    auto places = llvm::map_to_vector<1>(
+        rows, [&](const Indices &at) { return group.locate(*reduction, at); });
+    totals = reduce(cast<OpResult>(reduction->value), places, blocks);
+    builder.getEvaluator().bindElement(reduction->value, totals.front());
+  }
+}
+
+void RowsEmitter::write(std::optional<Span> span) {
+  SmallVector<int64_t> shape = group.getColumnShape();
+  for (auto [row, total] : llvm::zip_equal(rows, totals)) {
+    builder.getEvaluator().bindElement(group.getRowReductions().back()->value,
+                                       total);
+    auto store = [&, &row = row](const Index &position, Value isInRow,
+                                 ValueRange) {
+      Indices at = delinearize(position, shape);
+      for (auto [index, start] : llvm::zip_equal(at, row))
+        index = index + start;
+      builder.emitIf(isInRow, [&] {
+        builder.storeResult(builder.evaluateRoot(at),
+                            linearize(at, getShape(group.getRoot())));
+      });
+      return SmallVector<Value>();
+    };
+    forEachVector(shape, span.value_or(Span{0, llvm::product_of(shape)}), {},
+                  store);
+  }
+}
+
+void RowsEmitter::emitUniformReductions(GPUBuilder &builder) {
+  for (const Access *reduction : builder.getGroup().getUniformReductions()) {
+    auto result = cast<OpResult>(reduction->value);
+    int64_t length =
+        ReducedLoops(cast<GenericOp>(result.getOwner())).getTripCount();
+    int64_t threads = std::min<int64_t>(llvm::PowerOf2Ceil(length),
+                                        builder.getThread().lane.getMax() + 1);
+    RowsEmitter emitter(
+        builder, plan::RowsAttr::get(builder.getContext(), /*width=*/1, threads,
+                                     /*rows=*/1, /*repeats=*/1));
+    builder.getEvaluator().bindElement(
+        result,
+        emitter.reduce(result, Indices(reduction->at.size()), std::nullopt)
+            .front());
+  }
+}
+
+int64_t qdq::countWorkgroups(const Group &group, plan::RowsAttr schedule) {
+  return llvm::divideCeilSigned(llvm::product_of(group.getRowShape()),
+                                schedule.getRepeats() * schedule.getRows());
+}
+
+LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
+                              GPUBuilder &builder) {
+  const Group &group = builder.getGroup();
+  if (group.getRowReductions().empty())
+    return kernel.emitOpError("expected a reduction for the threads of a row "
+                              "to share");
+  int64_t rows = llvm::product_of(group.getRowShape());
+  if (schedule.getRepeats() > 1 && (group.getRowReductions().size() > 1 ||
+                                    rows % schedule.getRepeats() != 0))
+    return kernel.emitOpError("expected one reduction, and rows that ")
+           << schedule.getRepeats() << " repeats divide";
+
+  rows /= schedule.getRepeats();
+  const GPUBuilder::Thread &thread =
+      builder.launch(countWorkgroups(group, schedule),
+                     schedule.getRows() * schedule.getThreads());
+  RowsEmitter::emitUniformReductions(builder);
+  // Threads past the last row repeat it, since all must reach the barriers.
+  Index row =
+      thread.workgroup * schedule.getRows() + thread.id / schedule.getThreads();
+  RowsEmitter emitter(builder, schedule, builder.clamp(row, rows));
+  emitter.reduce();
+  builder.emitIf(*builder.isWithin(row, rows), [&] { emitter.write(); });
+  return success();
+}

@@ -1,0 +1,153 @@
+//===- Stages.cpp - Kernels whose stages hand rows on through LDS ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Schedules/Stages.h"
+
+using namespace mlir;
+using namespace qdq;
+
+static bool isStageOrArgument(Value value) {
+  return isa<BlockArgument>(value) ||
+         value.getDefiningOp()->hasAttr(plan::kStageAttrName);
+}
+
+Group qdq::analyzeStage(IndexSpace &space, Value root) {
+  return Group(space, root, isStageOrArgument);
+}
+
+/// The row, among all of the chain's, that `group` computes. It is in terms of
+/// the group's variables.
+static std::optional<Index> findOwnRow(const Group &group, const Chain &chain) {
+  if (const Access *matmul = group.getMatmul()) {
+    ArrayRef<int64_t> shape = getShape(matmul->value);
+    if (shape[0] != chain.batch || shape[1] != chain.rows)
+      return std::nullopt;
+    return matmul->at[0] * chain.rows + matmul->at[1];
+  }
+  SmallVector<int64_t> shape = group.getRowShape();
+  if (group.getRowReductions().empty() ||
+      llvm::product_of(shape) != chain.batch * chain.rows)
+    return std::nullopt;
+  Indices at(group.getRootIndices());
+  for (auto [index, size] : llvm::zip_equal(at, shape))
+    if (size == 1)
+      index = 0;
+  return linearize(at, shape);
+}
+
+/// Whether `group` needs only the block of the long stages that it is at.
+static bool goesAlongRows(const Group &group, const Chain &chain) {
+  int64_t length = chain.getRowLength(chain.stages.front());
+  auto getColumn = [&](const Access &access) {
+    return linearize(access.at, getShape(access.value)) % length;
+  };
+  const Access &root = group.getAccesses().front();
+  const Access *matmul = group.getMatmul();
+  if (root.value == chain.stages.front())
+    return matmul && getShape(matmul->value)[2] == length &&
+           getColumn(root) == matmul->at[2];
+  if (matmul && root.value != chain.stages.back())
+    return false;
+
+  // The column that each loop along the rows is at.
+  Indices columns;
+  for (const Access *reduction :
+       matmul ? ArrayRef(matmul) : group.getRowReductions()) {
+    ReducedLoops loops(reduction->value.getDefiningOp<linalg::GenericOp>());
+    if (loops.getTripCount() != length)
+      return false;
+    columns.push_back(
+        linearize(group.getReducedIndices(*reduction), loops.extents));
+  }
+  return llvm::all_of(group.getLeaves(), [&](const Access &leaf) {
+    if (isa<BlockArgument>(leaf.value) || !chain.isLong(leaf.value))
+      return true;
+    if (leaf.isInReduction)
+      return llvm::is_contained(columns, getColumn(leaf));
+    return chain.isLong(root.value) && getColumn(leaf) == getColumn(root);
+  });
+}
+
+std::optional<Chain> Chain::analyze(plan::KernelOp kernel) {
+  IndexSpace space;
+  Group last = analyzeStage(space, kernel.getRoot());
+  if (!last.getMatmul())
+    return std::nullopt;
+  ArrayRef<int64_t> shape = getShape(last.getMatmul()->value);
+  Chain chain{{}, shape[0], shape[1]};
+  for (Operation &op : kernel.front())
+    if (op.hasAttr(plan::kStageAttrName) && op.getNumResults() > 0)
+      llvm::append_range(chain.stages, op.getResults());
+  if (llvm::is_contained(chain.stages, kernel.getRoot()))
+    return std::nullopt;
+  chain.stages.push_back(kernel.getRoot());
+
+  chain.canStream = chain.stages.size() > 1;
+  for (Value root : chain.stages) {
+    Group group = analyzeStage(space, root);
+    std::optional<Index> row = findOwnRow(group, chain);
+    if (!row || plan::getStorageBits(root.getType()) < 8)
+      return std::nullopt;
+    // The stage's own root is among these, so it must write in rows too.
+    for (const Access &access : group.getAccesses()) {
+      if (!access.value.getDefiningOp() ||
+          !access.value.getDefiningOp()->hasAttr(plan::kStageAttrName))
+        continue;
+      Index position = linearize(access.at, getShape(access.value));
+      if (position / chain.getRowLength(access.value) != *row)
+        return std::nullopt;
+    }
+    chain.canStream = chain.canStream && goesAlongRows(group, chain);
+  }
+  return chain;
+}
+
+int64_t Strip::getPitch(Value stage) const {
+  // An odd number of vectors starts each row in other banks.
+  int64_t perVector = kVectorBits / plan::getStorageBits(stage.getType());
+  int64_t length = getHeldLength(stage);
+  return length % perVector == 0 ? (length / perVector | 1) * perVector
+                                 : length;
+}
+
+Index Strip::locate(Value stage, const Index &position) const {
+  int64_t length = chain.getRowLength(stage);
+  return position / length % chain.rows % rows * getPitch(stage) +
+         position % length % getHeldLength(stage);
+}
+
+int64_t Strip::getLDSBytes(Value stage) const {
+  // Without padding after the last row, a read that is clamped to the buffer
+  // finds bytes that were written.
+  int64_t elements = (rows - 1) * getPitch(stage) + getHeldLength(stage);
+  return elements * plan::getStorageBits(stage.getType()) / 8;
+}
+
+int64_t Strip::getLDSBytes() const {
+  int64_t bytes = 0;
+  for (Value stage : ArrayRef(chain.stages).drop_back())
+    bytes += int64_t(llvm::alignTo(getLDSBytes(stage), kVectorBits / 8));
+  return bytes;
+}
+
+Matmul Strip::getShare(Value stage, Matmul matmul) const {
+  matmul.batch = 1;
+  matmul.m = rows;
+  if (columns != 0)
+    (isStreamed(stage) ? matmul.n : matmul.k) = columns;
+  return matmul;
+}
+
+bool Strip::isSuitedBy(Value stage, const Matmul &matmul,
+                       const Tiling &tiling) const {
+  auto [m, n, k] = tiling.tile;
+  if (tiling.getThreads() != threads ||
+      m != int64_t(llvm::alignTo(rows, kFragmentSize)))
+    return false;
+  if (columns == 0)
+    return true;
+  return isStreamed(stage) ? n == columns : n >= matmul.n && k == columns;
+}

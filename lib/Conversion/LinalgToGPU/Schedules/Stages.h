@@ -1,0 +1,81 @@
+//===- Stages.h - Kernels whose stages hand rows on through LDS -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_STAGES_H
+#define QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_STAGES_H
+
+#include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
+
+namespace qdq {
+
+/// The shortest strip that is worth a workgroup.
+constexpr int64_t kMinStripRows = 4;
+
+/// Follows the ops of a stage from its root to arguments and earlier stages.
+Group analyzeStage(IndexSpace &space, mlir::Value root);
+
+/// The stages of a kernel, each a tensor of `batch * rows` rows. A row depends
+/// on no other row of an earlier stage, so a workgroup can take a strip of rows
+/// through them all.
+struct Chain {
+  /// Gives nothing unless the marked stages of `kernel` are such.
+  static std::optional<Chain> analyze(plan::KernelOp kernel);
+
+  int64_t getRowLength(mlir::Value stage) const {
+    return getNumElements(stage) / (batch * rows);
+  }
+  /// Whether `stage` has rows as long as the first one's, and so comes a block
+  /// at a time in a chain that streams.
+  bool isLong(mlir::Value stage) const {
+    return stage != stages.back() &&
+           getRowLength(stage) == getRowLength(stages.front());
+  }
+
+  llvm::SmallVector<mlir::Value> stages;
+  int64_t batch, rows;
+  /// Whether each column of the long stages needs no other column of them,
+  /// except through the reductions of whole rows.
+  bool canStream = false;
+};
+
+/// What a workgroup holds of a chain under a schedule.
+struct Strip {
+  Strip(const Chain &chain, plan::ChainedAttr schedule)
+      : chain(chain), rows(std::min(schedule.getRows(), chain.rows)),
+        columns(schedule.getColumns()), threads(schedule.getThreads()) {}
+
+  bool isStreamed(mlir::Value stage) const {
+    return columns != 0 && chain.isLong(stage);
+  }
+  /// Takes a row-major position in `stage` to one in its LDS.
+  Index locate(mlir::Value stage, const Index &position) const;
+  int64_t getLDSBytes(mlir::Value stage) const;
+  /// For all stages but the last, which goes to global memory.
+  int64_t getLDSBytes() const;
+
+  /// The part of a stage's `matmul` that the workgroup computes at a time.
+  Matmul getShare(mlir::Value stage, Matmul matmul) const;
+  /// Whether `tiling` has the strip's threads, and a tile that suits the share.
+  bool isSuitedBy(mlir::Value stage, const Matmul &matmul,
+                  const Tiling &tiling) const;
+
+  const Chain &chain;
+  int64_t rows;
+  /// Of a block, or 0 for whole rows.
+  int64_t columns;
+  int64_t threads;
+
+private:
+  int64_t getHeldLength(mlir::Value stage) const {
+    return isStreamed(stage) ? columns : chain.getRowLength(stage);
+  }
+  /// The elements from one row to the next in LDS.
+  int64_t getPitch(mlir::Value stage) const;
+};
+
+} // namespace qdq
+
+#endif // QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_STAGES_H

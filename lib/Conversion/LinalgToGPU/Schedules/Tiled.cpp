@@ -1,0 +1,357 @@
+//===- Tiled.cpp - Emits matmuls for the matrix unit ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Builder/Prefetch.h"
+#include "Conversion/LinalgToGPU/Matmul/Fragments.h"
+#include "Conversion/LinalgToGPU/Schedules/Rows.h"
+#include "Conversion/LinalgToGPU/Schedules/Schedules.h"
+
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace qdq;
+using Axis = Tiling::Axis;
+
+/// Whether the kernel's result is contiguous along M rather than N.
+static Axis findRunAxis(GPUBuilder &builder, const Tiling &tiling) {
+  const Group &group = builder.getGroup();
+  Indices at =
+      builder.getSpace().addVariables(getShape(group.getMatmul()->value));
+  Index position =
+      linearize(group.mapMatmulToRoot(at), getShape(group.getRoot()));
+  bool runsAlongM = !at[1].isConstant() && !at[2].isConstant() &&
+                    position.getStep(getVariable(at[1])) == 1;
+  return runsAlongM && tiling.getUnit().kind != MatrixUnit::Kind::FMA ? Axis::M
+                                                                      : Axis::N;
+}
+
+namespace {
+/// The main loop is, with two buffers in LDS and so one barrier:
+///
+///   write this trip's tiles to LDS
+///   issue the global loads of the next trip's tiles
+///   barrier
+///   for each step: read fragments, multiply, and issue the next trip's loads
+///                  of the fragments that bypass LDS
+class TileEmitter {
+public:
+  TileEmitter(GPUBuilder &builder, const Matmul &matmul, const Tiling &tiling,
+              const TilePosition &position)
+      : builder(builder), matmul(matmul), tiling(tiling), position(position),
+        wave(delinearize(builder.getThread().wave, tiling.waves)),
+        runAxis(findRunAxis(builder, tiling)),
+        readers{{builder, matmul, tiling, position, Axis::M, runAxis},
+                {builder, matmul, tiling, position, Axis::N, runAxis}} {}
+  void emit();
+
+private:
+  /// One vector for each fragment of the wave, N-major within M.
+  using Accumulators = SmallVector<Value>;
+
+  Value multiplyOnVectorUnit(Fragment lhs, Fragment rhs, Value accumulator);
+  Value multiply(Fragment lhs, Fragment rhs, Value accumulator);
+  Accumulators emitTrip(const Index &trip, ValueRange accumulators,
+                        bool prefetches);
+  void sumAcrossWaves(Accumulators accumulators);
+  void finish(Value sums, const Index &m, const Index &n);
+  void emitEpilogue(ArrayRef<Value> accumulators);
+
+  GPUBuilder &builder;
+  const Matmul &matmul;
+  const Tiling &tiling;
+  const TilePosition &position;
+  /// The wave's position along M, N and K.
+  Indices wave;
+  /// The axis along which a lane's results are consecutive.
+  Axis runAxis;
+  FragmentReader readers[2];
+};
+} // namespace
+
+/// In scalars, since LLVM would hoist a splat of `lhs` out of a loop, and keep
+/// each of its elements in a register.
+Value TileEmitter::multiplyOnVectorUnit(Fragment lhs, Fragment rhs,
+                                        Value accumulator) {
+  SmallVector<Value> sums;
+  for (int64_t column : llvm::seq(getWidth(accumulator)))
+    sums.push_back(builder.slice(accumulator, column, 1));
+  for (int64_t k : llvm::seq(tiling.getSliceDepth())) {
+    Value factor = builder.slice(lhs.rows.front(), k, 1);
+    for (auto [row, sum] : llvm::zip_equal(rhs.rows, sums))
+      sum = math::FmaOp::create(builder, builder.slice(row, k, 1), factor, sum);
+  }
+  return builder.concat(sums);
+}
+
+Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
+  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+    return multiplyOnVectorUnit(lhs, rhs, accumulator);
+
+  // A lane's results lie along the rows of the instruction's first operand.
+  auto [first, second] =
+      runAxis == Axis::N ? std::pair(rhs, lhs) : std::pair(lhs, rhs);
+  auto [firstIsUnsigned, secondIsUnsigned] =
+      runAxis == Axis::N
+          ? std::pair(matmul.rhs.isUnsigned, matmul.lhs.isUnsigned)
+          : std::pair(matmul.lhs.isUnsigned, matmul.rhs.isUnsigned);
+  int64_t width = tiling.getInstructionDepth();
+  auto depth = uint32_t(tiling.instruction->depth);
+
+  for (int64_t offset = 0; offset < tiling.getSliceDepth(); offset += width) {
+    Value a = builder.slice(first.rows.front(), offset, width);
+    Value b = builder.slice(second.rows.front(), offset, width);
+    if (first.scale)
+      accumulator = amdgpu::ScaledMFMAOp::create(
+          builder, kFragmentSize, kFragmentSize, depth, a, b, accumulator,
+          first.scale, second.scale, /*scalesIdxA=*/0, /*scalesIdxB=*/0);
+    else if (tiling.getUnit().kind == MatrixUnit::Kind::MFMA)
+      accumulator =
+          amdgpu::MFMAOp::create(builder, kFragmentSize, kFragmentSize, depth,
+                                 /*blocks=*/1, a, b, accumulator);
+    else
+      accumulator = amdgpu::WMMAOp::create(
+          builder, kFragmentSize, kFragmentSize, depth, a, b, accumulator,
+          /*subwordOffset=*/0, firstIsUnsigned, secondIsUnsigned);
+  }
+  return accumulator;
+}
+
+TileEmitter::Accumulators
+TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
+  auto prefetch = [&](bool isWanted) {
+    if (isWanted && prefetches)
+      markPrefetch(builder);
+  };
+  if (position.prepareTrip)
+    position.prepareTrip(trip, /*isInLoop=*/prefetches);
+  bool hasStaged = tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N);
+  bool hasDirect = !tiling.isStaged(Axis::M) || !tiling.isStaged(Axis::N);
+  for (FragmentReader &reader : readers)
+    reader.stage(trip);
+  prefetch(hasStaged);
+  if (hasStaged)
+    builder.synchronize();
+
+  Accumulators accumulators = carried;
+  for (int64_t step : llvm::seq(tiling.getSteps())) {
+    Index tileStep = wave[Axis::K] * tiling.getSteps() + step;
+    if ((trip * tiling.tile[Axis::K] + tileStep * tiling.getStepDepth())
+            .getMin() >= matmul.k)
+      break;
+    for (int64_t slice : llvm::seq(tiling.depth / tiling.getSliceDepth())) {
+      SmallVector<Fragment> fragments[2];
+      for (Axis axis : {Axis::N, Axis::M})
+        for (int64_t own : llvm::seq(tiling.getFragments(axis)))
+          fragments[axis].push_back(
+              readers[axis].read(trip, tileStep, slice,
+                                 wave[axis] * tiling.getFragments(axis) + own));
+
+      // A load that follows the step's arithmetic can reuse its registers, and
+      // overlaps the other steps. A lone step must load first.
+      prefetch(hasDirect && tiling.getSteps() == 1 && slice == 0);
+      Value *accumulator = accumulators.begin();
+      for (const Fragment &lhs : fragments[Axis::M])
+        for (const Fragment &rhs : fragments[Axis::N]) {
+          *accumulator = multiply(lhs, rhs, *accumulator);
+          ++accumulator;
+        }
+      // LLVM would read far ahead, and spill what it has read.
+      if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+        for (Value sum : accumulators)
+          builder.pin(sum);
+    }
+    prefetch(hasDirect && tiling.getSteps() > 1);
+  }
+  return accumulators;
+}
+
+/// The first of the waves that share K adds the others' sums, in a fixed order.
+void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
+  int64_t others = tiling.waves[Axis::K] - 1;
+  int64_t width = tiling.getUnit().getResultsPerLane();
+  Type type = matmul.getAccumulatorType();
+  Value sums = builder.allocateLDS(others * tiling.tile[Axis::M] *
+                                   tiling.tile[Axis::N] * 4);
+  auto getPosition = [&](const Index &other, int64_t fragment) {
+    return linearize(
+        {other, wave[Axis::M], wave[Axis::N], fragment,
+         builder.getThread().lane, builder.getSpace().getLane(width)},
+        {others, tiling.waves[Axis::M], tiling.waves[Axis::N],
+         int64_t(accumulators.size()), tiling.chip->getWaveSize(), width});
+  };
+
+  builder.emitIf(*builder.isWithin(wave[Axis::K] - 1, others), [&] {
+    for (auto [fragment, sum] : llvm::enumerate(accumulators))
+      builder.store(sums, sum, getPosition(wave[Axis::K] - 1, fragment));
+  });
+  builder.synchronize();
+  builder.emitIf(*builder.isWithin(wave[Axis::K], 1), [&] {
+    for (auto [fragment, sum] : llvm::enumerate(accumulators)) {
+      for (int64_t other : llvm::seq(others)) {
+        Value part = builder.load(sums, type, getPosition(other, fragment));
+        sum = isa<FloatType>(type)
+                  ? Value(arith::AddFOp::create(builder, sum, part))
+                  : arith::AddIOp::create(builder, sum, part);
+      }
+      // LLVM would otherwise read all the parts first, and spill them.
+      builder.pin(sum);
+    }
+    emitEpilogue(accumulators);
+  });
+}
+
+/// Writes the results of the `sums` that start at [m, n].
+void TileEmitter::finish(Value sums, const Index &m, const Index &n) {
+  Indices first = {m, n};
+  int64_t sizes[] = {matmul.m, matmul.n};
+  if (m.getMin() >= matmul.m || n.getMin() >= matmul.n)
+    return;
+  Indices at = {position.batch};
+  for (Axis axis : {Axis::M, Axis::N}) {
+    int64_t width = axis == runAxis ? getWidth(sums) : 1;
+    at.push_back(builder.clamp(first[axis] / width, sizes[axis] / width) *
+                     width +
+                 builder.getSpace().getLane(width));
+  }
+  const Group &group = builder.getGroup();
+  at = group.mapMatmulToRoot(at);
+
+  // Computing outside the test lets all rows share the columns' parameters.
+  builder.getEvaluator().bindElement(matmul.getResult(), sums);
+  Value value = builder.evaluateRoot(at);
+  builder.emitIf(
+      *builder.isWithin(
+          {m, n, m - position.firstOwnRow, m - position.origin[Axis::M]},
+          {matmul.m, matmul.n, matmul.m, position.rows}),
+      [&] {
+        builder.storeResult(value, linearize(at, getShape(group.getRoot())));
+      });
+}
+
+void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
+  Axis otherAxis = runAxis == Axis::N ? Axis::M : Axis::N;
+  int64_t perRun = tiling.getFragmentsPerRun(runAxis);
+  int64_t runLength = tiling.getRunLength(runAxis);
+  // A chain's last strip may start at any row.
+  int64_t width =
+      getDividingWidth(std::gcd(runAxis == Axis::N ? matmul.n : matmul.m,
+                                position.origin[runAxis].getDivisor()),
+                       runLength);
+  const Index &lane = builder.getThread().lane;
+
+  int64_t own[2];
+  Index at[2];
+  auto getFirstRow = [&](Axis axis) {
+    return (wave[axis] * tiling.getFragments(axis) + own[axis]) * kFragmentSize;
+  };
+  for (int64_t run : llvm::seq(tiling.getFragments(runAxis) / perRun)) {
+    for (own[otherAxis] = 0; own[otherAxis] < tiling.getFragments(otherAxis);
+         ++own[otherAxis]) {
+      SmallVector<Value> pieces;
+      for (int64_t piece : llvm::seq(perRun)) {
+        own[runAxis] = run * perRun + piece;
+        pieces.push_back(
+            accumulators[own[Axis::M] * tiling.getFragments(Axis::N) +
+                         own[Axis::N]]);
+      }
+      Value sums = builder.concat(pieces);
+
+      own[runAxis] = run * perRun;
+      at[otherAxis] = readers[otherAxis].locate(getFirstRow(otherAxis) +
+                                                lane % kFragmentSize);
+      for (int64_t offset = 0; offset < runLength; offset += width) {
+        at[runAxis] = position.origin[runAxis] + getFirstRow(runAxis) +
+                      lane / kFragmentSize * runLength + offset;
+        finish(builder.slice(sums, offset, width), at[Axis::M], at[Axis::N]);
+      }
+    }
+  }
+}
+
+void TileEmitter::emit() {
+  Accumulators sums(
+      tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N),
+      builder.getZero(VectorType::get({tiling.getUnit().getResultsPerLane()},
+                                      matmul.getAccumulatorType())));
+
+  // A vector that overhangs K is read element by element, so the last trip
+  // then stands apart and spares the others. So does a chain's short block.
+  int64_t trips = llvm::divideCeilSigned(matmul.k, tiling.tile[Axis::K]);
+  int64_t unit = position.prepareTrip ? tiling.tile[Axis::K] : tiling.depth;
+  int64_t looped = matmul.k % unit == 0 ? trips : trips - 1;
+  sums =
+      builder.emitLoop(looped, sums, [&](const Index &trip, ValueRange sums) {
+        return emitTrip(trip, sums,
+                        /*prefetches=*/looped > 1 || position.isInMainLoop);
+      });
+  if (looped < trips)
+    sums = emitTrip(looped, sums, /*prefetches=*/position.isInMainLoop);
+
+  if (tiling.waves[Axis::K] > 1)
+    sumAcrossWaves(sums);
+  else
+    emitEpilogue(sums);
+}
+
+void qdq::emitTile(GPUBuilder &builder, const Matmul &matmul,
+                   const Tiling &tiling, const TilePosition &position) {
+  TileEmitter(builder, matmul, tiling, position).emit();
+}
+
+/// Consecutive workgroups go to different dies, each with a cache of its own.
+/// Gives numbers that are consecutive within a die, so that the tiles there
+/// share their operands.
+static Index groupByDie(GPUBuilder &builder, const Index &workgroup,
+                        int64_t count) {
+  int64_t dies = builder.getChip().dies;
+  Index die = workgroup % dies;
+  Index number = die * (count / dies) + builder.clamp(die, count % dies + 1) +
+                 workgroup / dies;
+  return builder.addVariable(builder.materialize(number), count,
+                             /*isUniform=*/true);
+}
+
+/// The tiles along the batch, M and N.
+static std::array<int64_t, 3> countTiles(const Group &group,
+                                         plan::TiledAttr schedule) {
+  ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
+  return {shape[0],
+          llvm::divideCeilSigned(shape[1], schedule.getTile()[Axis::M]),
+          llvm::divideCeilSigned(shape[2], schedule.getTile()[Axis::N])};
+}
+
+int64_t qdq::countWorkgroups(const Group &group, plan::TiledAttr schedule) {
+  return llvm::product_of(countTiles(group, schedule));
+}
+
+LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
+                              GPUBuilder &builder) {
+  FailureOr<Matmul> matmul = getFusedMatmul(kernel, builder.getGroup());
+  if (failed(matmul))
+    return failure();
+  const Chip &chip = builder.getChip();
+  FailureOr<Tiling> tiling = Tiling::get(kernel, schedule, chip, *matmul);
+  if (failed(tiling))
+    return failure();
+
+  std::array<int64_t, 3> tiles = countTiles(builder.getGroup(), schedule);
+  int64_t count = llvm::product_of(tiles);
+  Index number = builder.launch(count, tiling->getThreads()).workgroup;
+  RowsEmitter::emitUniformReductions(builder);
+
+  constexpr int64_t kMinDepthToGroup = 1024;
+  if (chip.dies > 1 && tiles[1] > 1 && tiles[2] > 1 && count > chip.dies &&
+      matmul->k >= kMinDepthToGroup)
+    number = groupByDie(builder, number, count);
+  Indices tile = delinearize(number, tiles);
+  emitTile(
+      builder, *matmul, *tiling,
+      {tile[0],
+       {tile[1] * tiling->tile[Axis::M], tile[2] * tiling->tile[Axis::N]}});
+  return success();
+}

@@ -1,0 +1,369 @@
+//===- Builder.cpp - Constants and loop nests in normal form --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Build/Builder.h"
+
+#include "Import/Build/Movement.h"
+#include "QDQ/Dialect/QDQ/Tensors.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace qdq::importer {
+
+std::string formatList(ArrayRef<int64_t> values) {
+  return llvm::formatv("[{0:$[, ]}]",
+                       llvm::make_range(values.begin(), values.end()));
+}
+
+int64_t multiplySizes(ArrayRef<int64_t> sizes) {
+  uint64_t product = 1;
+  for (int64_t size : sizes)
+    product = llvm::SaturatingMultiply<uint64_t>(product, size);
+  return std::min(product, uint64_t(1) << 60);
+}
+
+Axes getAxisRange(int64_t first, int64_t end) {
+  return llvm::to_vector(llvm::seq(first, std::max(first, end)));
+}
+
+//===----------------------------------------------------------------------===//
+// Errors
+//===----------------------------------------------------------------------===//
+
+void Builder::fail(llvm::Error reason) {
+  std::string message = toString(std::move(reason));
+  if (!firstError)
+    firstError = std::move(message);
+}
+
+llvm::Error Builder::takeError() {
+  if (std::optional<std::string> message = std::exchange(firstError, {}))
+    return llvm::createStringError(*message);
+  return llvm::Error::success();
+}
+
+bool Builder::expectSameType(Term a, Term b) {
+  return expect(a.getType() == b.getType(),
+                "expected operands of one element type, but got {0} and {1}",
+                getName(a.getType()), getName(b.getType()));
+}
+
+bool Builder::expectShape(Term term, ArrayRef<int64_t> shape, StringRef what) {
+  return term.getShape() == shape ||
+         expect(false, "expected {0} to have shape {1}, but got {2}", what,
+                formatList(shape), formatList(term.getShape()));
+}
+
+bool Builder::expectValid(ElementType type, ArrayRef<int64_t> shape) {
+  if (llvm::Error error = TensorSpec{type, Shape(shape)}.verify()) {
+    fail(std::move(error));
+    return false;
+  }
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Constants
+//===----------------------------------------------------------------------===//
+
+static TypedAttr getNumberAttr(MLIRContext *context, ElementType type,
+                               double number) {
+  Type scalar = getScalarType(context, type);
+  if (type == ElementType::Bool)
+    number = number > 0;
+  APInt bits(scalar.getIntOrFloatBitWidth(), encodeElement(type, number),
+             /*isSigned=*/false, /*implicitTrunc=*/true);
+  if (isFloat(type))
+    return FloatAttr::get(scalar, APFloat(getFloatSemantics(type), bits));
+  return IntegerAttr::get(scalar, bits);
+}
+
+Term Builder::scalar(ElementType type, double number) {
+  TypedAttr attr = getNumberAttr(context, type, number);
+  return {*this, arith::ConstantOp::create(*this, attr), type};
+}
+
+Term Builder::constant(const Tensor &tensor) {
+  return {*this, createConstant(*this, getLoc(), tensor),
+          tensor.getElementType()};
+}
+
+Term Builder::integers(ArrayRef<int64_t> values, std::optional<Shape> shape) {
+  Tensor tensor(
+      {ElementType::I64, shape.value_or(Shape{int64_t(values.size())})});
+  llvm::copy(values, tensor.getMutableValues<int64_t>().begin());
+  return constant(tensor);
+}
+
+Term Builder::splat(ElementType type, ArrayRef<int64_t> shape, double number) {
+  if (!expectValid(type, shape))
+    return empty(type, shape);
+  auto attr =
+      DenseElementsAttr::get(getTensorType(context, {type, Shape(shape)}),
+                             Attribute(getNumberAttr(context, type, number)));
+  return {*this, arith::ConstantOp::create(*this, attr), type};
+}
+
+Term Builder::empty(ElementType type, ArrayRef<int64_t> shape) {
+  Shape sizes(shape);
+  if (!expectValid(type, shape))
+    sizes.assign(shape.size(), 1);
+  return {*this,
+          tensor::EmptyOp::create(*this, sizes, getScalarType(context, type)),
+          type};
+}
+
+Term Builder::fill(ArrayRef<int64_t> shape, Term element) {
+  Term result = empty(element.getType(), shape);
+  if (result.getNumElements() == 0)
+    return result;
+  auto op =
+      linalg::FillOp::create(*this, element.getValue(), result.getValue());
+  return {*this, op.getResult(0), element.getType()};
+}
+
+//===----------------------------------------------------------------------===//
+// Loop nests
+//===----------------------------------------------------------------------===//
+
+static Axes getParallelLoops(const Nest &nest) {
+  Axes loops = getAxisRange(0, nest.bounds.size());
+  llvm::erase_if(loops, [&](int64_t loop) {
+    return llvm::is_contained(nest.reduced, loop);
+  });
+  return loops;
+}
+
+Shape Nest::getResultShape() const {
+  return llvm::map_to_vector(getParallelLoops(*this),
+                             [&](int64_t loop) { return bounds[loop]; });
+}
+
+AffineMap Nest::getMap(const Access &access) const {
+  return AffineMap::get(bounds.size(), 0, access.indices,
+                        access.tensor.getBuilder().getContext());
+}
+
+AffineMap Nest::getResultMap(MLIRContext *context) const {
+  return AffineMap::getMultiDimIdentityMap(bounds.size(), context)
+      .dropResults(reduced);
+}
+
+Indices Builder::loops(int64_t count, int64_t first) {
+  return llvm::map_to_vector(getAxisRange(first, first + count),
+                             [&](int64_t i) { return getAffineDimExpr(i); });
+}
+
+Term Builder::index(int64_t loop) {
+  Value position = linalg::IndexOp::create(*this, loop);
+  return {*this, arith::IndexCastOp::create(*this, getI64Type(), position),
+          ElementType::I64};
+}
+
+SmallVector<Term> Builder::indices(int64_t count, int64_t first) {
+  return llvm::map_to_vector(getAxisRange(first, first + count),
+                             [&](int64_t loop) { return index(loop); });
+}
+
+/// linalg takes the size of a loop from an operand that the loop indexes on its
+/// own. Gives an operand for the reduced loops that have none, as in pooling.
+static std::optional<Access> getWindowOperand(Builder &builder,
+                                              const Nest &nest) {
+  Indices indices;
+  Shape shape;
+  for (int64_t loop : nest.reduced) {
+    AffineExpr index = builder.getAffineDimExpr(loop);
+    if (llvm::none_of(nest.inputs, [&](const Access &input) {
+          return llvm::is_contained(input.indices, index);
+        })) {
+      indices.push_back(index);
+      shape.push_back(nest.bounds[loop]);
+    }
+  }
+  if (indices.empty())
+    return std::nullopt;
+  return Access{builder.empty(ElementType::F32, shape), indices};
+}
+
+/// Makes the `linalg.generic` for `nest`, with accumulators if `initial` is not
+/// empty. The body is built first, since it decides the types of the results.
+static SmallVector<Term>
+createGeneric(Builder &builder, const Nest &nest, Terms initial,
+              function_ref<SmallVector<Term>(Terms)> body) {
+  Region region;
+  Block &block = region.emplaceBlock();
+  auto addArgument = [&](Term like) -> Term {
+    Type type = getScalarType(builder.getContext(), like.getType());
+    return {builder, block.addArgument(type, builder.getLoc()), like.getType()};
+  };
+  SmallVector<Value> inputs;
+  SmallVector<AffineMap> maps;
+  auto addInput = [&](const Access &input) {
+    inputs.push_back(input.tensor.getValue());
+    maps.push_back(nest.getMap(input));
+    return addArgument(input.tensor);
+  };
+
+  SmallVector<Term> arguments = llvm::map_to_vector(nest.inputs, addInput);
+  if (std::optional<Access> window = getWindowOperand(builder, nest))
+    addInput(*window);
+  llvm::append_range(arguments, llvm::map_to_vector(initial, addArgument));
+
+  SmallVector<Term> yielded;
+  {
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToEnd(&block);
+    yielded = body(arguments);
+    linalg::YieldOp::create(
+        builder, llvm::map_to_vector(yielded, std::mem_fn(&Term::getValue)));
+  }
+
+  Shape shape = nest.getResultShape();
+  SmallVector<Term> results;
+  for (Term start : initial)
+    results.push_back(builder.fill(shape, start));
+  if (initial.empty())
+    results.push_back(builder.empty(addArgument(yielded[0]).getType(), shape));
+  if (llvm::is_contained(nest.bounds, 0))
+    return results;
+  for (auto read : block.getOps<tensor::ExtractOp>())
+    builder.expect(read.getTensor().getType().getNumElements() > 0,
+                   "cannot take elements from an empty tensor");
+
+  auto outputs = llvm::map_to_vector(results, std::mem_fn(&Term::getValue));
+  maps.append(outputs.size(), nest.getResultMap(builder.getContext()));
+  SmallVector<utils::IteratorType> iterators(nest.bounds.size(),
+                                             utils::IteratorType::parallel);
+  for (int64_t loop : nest.reduced)
+    iterators[loop] = utils::IteratorType::reduction;
+  auto op = linalg::GenericOp::create(builder, ValueRange(outputs).getTypes(),
+                                      inputs, outputs, maps, iterators);
+  op.getRegion().takeBody(region);
+  for (auto [result, value] : llvm::zip_equal(results, op.getResults()))
+    result = {builder, value, result.getType()};
+  return results;
+}
+
+Term Builder::generate(const Nest &nest, Body body) {
+  return createGeneric(*this, nest, {}, [&](Terms elements) {
+    return SmallVector<Term>{body(elements)};
+  })[0];
+}
+
+SmallVector<Term>
+Builder::accumulate(const Nest &nest, Terms initial,
+                    function_ref<SmallVector<Term>(Terms)> body) {
+  return createGeneric(*this, nest, initial, body);
+}
+
+Term reduce(const Nest &nest, Combiner combiner, ElementType type, Body body) {
+  Builder &builder = nest.inputs.front().tensor.getBuilder();
+  Term start = builder.scalar(type, combiner.identity);
+  return builder.accumulate(nest, start, [&](Terms e) {
+    return SmallVector<Term>{combiner.combine(e.back(), body(e.drop_back()))};
+  })[0];
+}
+
+Term extract(Term tensor, Terms indices) {
+  Builder &builder = tensor.getBuilder();
+  SmallVector<Value> positions;
+  for (Term index : indices)
+    positions.push_back(builder.createOrFold<arith::IndexCastOp>(
+        builder.getIndexType(), index.getValue()));
+  return {builder,
+          builder.createOrFold<tensor::ExtractOp>(tensor.getValue(), positions),
+          tensor.getType()};
+}
+
+Term getOnlyElement(Term tensor) {
+  if (!tensor.getBuilder().expect(tensor.getNumElements() == 1,
+                                  "expected a single element, but got {0}",
+                                  tensor.getSpec().str()))
+    return tensor.literal(1);
+  return extract(reshape(tensor, {}), {});
+}
+
+//===----------------------------------------------------------------------===//
+// Broadcasting
+//===----------------------------------------------------------------------===//
+
+Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
+                      ArrayRef<int64_t> b) {
+  Shape result(a.size() < b.size() ? b : a);
+  for (auto [size, x, y] :
+       llvm::zip(llvm::reverse(result), llvm::reverse(a), llvm::reverse(b))) {
+    if (x != y && x != 1 && y != 1)
+      builder.expect(false, "shapes {0} and {1} do not broadcast",
+                     formatList(a), formatList(b));
+    size = x == 1 ? y : x;
+  }
+  return result;
+}
+
+Access broadcastAccess(Term x, ArrayRef<int64_t> shape, int64_t numOwnAxes) {
+  Builder &builder = x.getBuilder();
+  ArrayRef<int64_t> source = x.getShape().drop_back(numOwnAxes);
+  if (source == shape)
+    return {x, builder.loops(shape.size())};
+
+  // Broadcast axes are dropped, so that the map is a projected permutation.
+  Shape kept;
+  Indices indices;
+  int64_t firstLoop = int64_t(shape.size()) - int64_t(source.size());
+  bool isSingle = multiplySizes(source) == 1;
+  for (auto [axis, size] : llvm::enumerate(source)) {
+    int64_t loop = firstLoop + axis;
+    if (!isSingle && loop >= 0 && size == shape[loop]) {
+      kept.push_back(size);
+      indices.push_back(builder.getAffineDimExpr(loop));
+    } else if (size != 1) {
+      builder.expect(false, "shape {0} does not broadcast to {1}",
+                     formatList(source), formatList(shape));
+    }
+  }
+  llvm::append_range(kept, x.getShape().take_back(numOwnAxes));
+  return {reshape(x, kept), indices};
+}
+
+Term map(Terms operands, Body body) {
+  auto tensors =
+      llvm::make_filter_range(operands, std::mem_fn(&Term::isTensor));
+  if (tensors.empty())
+    return body(operands);
+
+  Builder &builder = operands.front().getBuilder();
+  Nest nest;
+  for (Term tensor : tensors)
+    nest.bounds = broadcastShapes(builder, nest.bounds, tensor.getShape());
+  for (Term tensor : tensors)
+    nest.inputs.push_back(broadcastAccess(tensor, nest.bounds));
+  return builder.generate(nest, [&](Terms elements) {
+    return body(llvm::map_to_vector(operands, [&](Term operand) {
+      return operand.isTensor() ? elements.consume_front() : operand;
+    }));
+  });
+}
+
+Term map(Term x, function_ref<Term(Term)> body) {
+  return map(Terms(x), Body([&](Terms e) { return body(e[0]); }));
+}
+
+Term map(Term x, Term y, function_ref<Term(Term, Term)> body) {
+  return map({x, y}, [&](Terms e) { return body(e[0], e[1]); });
+}
+
+Term mapWide(Terms operands, Body body) {
+  return map(operands, [&](Terms e) {
+    return body(llvm::map_to_vector(e, std::mem_fn(&Term::widen)))
+        .to(e[0].getType());
+  });
+}
+
+} // namespace qdq::importer

@@ -1,0 +1,147 @@
+//===- Builder.h - Constants and loop nests in normal form ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_IMPORT_BUILD_BUILDER_H
+#define QDQ_IMPORT_BUILD_BUILDER_H
+
+#include "Import/Build/Term.h"
+#include "Support/Error.h"
+
+#include "mlir/IR/Builders.h"
+
+#include <limits>
+
+namespace qdq::importer {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+using Indices = SmallVector<mlir::AffineExpr>;
+
+/// A tensor, with the element of it that each point of a loop nest reads.
+struct Access {
+  Term tensor;
+  Indices indices;
+};
+
+/// A loop nest. Its result is indexed by the loops that are not reduced.
+struct Nest {
+  Shape bounds;
+  SmallVector<Access> inputs;
+  Axes reduced = {};
+
+  Shape getResultShape() const;
+  mlir::AffineMap getMap(const Access &access) const;
+  mlir::AffineMap getResultMap(mlir::MLIRContext *context) const;
+};
+
+/// Computes a scalar from an element of each input.
+using Body = llvm::function_ref<Term(Terms)>;
+
+/// Builds IR, and keeps the first error.
+///
+/// A function that is given operands that do not fit records why, and returns a
+/// placeholder of a plausible type. So an operator reads as its formula, and
+/// returns early only where its own C++ depends on a check.
+class Builder : public mlir::ImplicitLocOpBuilder {
+public:
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+
+  /// Records an error unless `condition` holds, and returns `condition`.
+  template <typename... Ts>
+  bool expect(bool condition, const char *format, Ts &&...arguments) {
+    if (!condition)
+      fail(makeError(format, std::forward<Ts>(arguments)...));
+    return condition;
+  }
+  bool expectSameType(Term a, Term b);
+  bool expectShape(Term term, ArrayRef<int64_t> shape, StringRef what);
+  /// Checks that a tensor of this type is within the limits.
+  bool expectValid(ElementType type, ArrayRef<int64_t> shape);
+
+  void fail(llvm::Error reason);
+  bool hasFailed() const { return firstError.has_value(); }
+  llvm::Error takeError();
+
+  Term scalar(ElementType type, double number);
+  Term constant(const Tensor &tensor);
+  /// An i64 vector, or with `shape`, any i64 tensor.
+  Term integers(ArrayRef<int64_t> values,
+                std::optional<Shape> shape = std::nullopt);
+  /// A constant whose elements all equal `number`.
+  Term splat(ElementType type, ArrayRef<int64_t> shape, double number);
+  /// A tensor whose elements are not defined; also the usual placeholder.
+  Term empty(ElementType type, ArrayRef<int64_t> shape);
+  Term fill(ArrayRef<int64_t> shape, Term element);
+
+  /// The loops from `first` on, as indices.
+  Indices loops(int64_t count, int64_t first = 0);
+  /// Within a body, the position of a loop, as an i64.
+  Term index(int64_t loop);
+  SmallVector<Term> indices(int64_t count, int64_t first = 0);
+
+  /// A tensor with `body`'s value at each point of a nest with no reduction.
+  Term generate(const Nest &nest, Body body);
+
+  /// Runs `body` over `nest`. It takes the inputs' elements and then the
+  /// accumulators, which start at the scalars `initial`, and gives the next
+  /// accumulators.
+  SmallVector<Term>
+  accumulate(const Nest &nest, Terms initial,
+             llvm::function_ref<SmallVector<Term>(Terms)> body);
+
+private:
+  std::optional<std::string> firstError;
+};
+
+/// A way to reduce, with the value that it starts from.
+struct Combiner {
+  Term (*combine)(Operand, Operand);
+  double identity;
+};
+constexpr Combiner kSum = {operator+, 0};
+constexpr Combiner kProduct = {operator*, 1};
+constexpr Combiner kMaximum = {maximum, -kInfinity};
+constexpr Combiner kMinimum = {minimum, kInfinity};
+
+/// Combines the values of `body`, which have `type`, over the reduced loops.
+Term reduce(const Nest &nest, Combiner combiner, ElementType type, Body body);
+
+/// Applies `body` to the elements of tensors that broadcast to one shape.
+/// Scalars are passed through, and if all are scalars, so is the result.
+Term map(Terms operands, Body body);
+Term map(Term x, llvm::function_ref<Term(Term)> body);
+Term map(Term x, Term y, llvm::function_ref<Term(Term, Term)> body);
+
+/// As `map`, but computes on 16-bit floats in f32, and gives the result the
+/// type of the first operand.
+Term mapWide(Terms operands, Body body);
+
+/// The shape that `a` and `b` broadcast to.
+Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
+                      ArrayRef<int64_t> b);
+
+/// Reads `x` as if broadcast to `shape`, which the leading loops run over. The
+/// last `numOwnAxes` axes of `x` are left for the caller to index.
+Access broadcastAccess(Term x, ArrayRef<int64_t> shape, int64_t numOwnAxes = 0);
+
+/// The element of `tensor` at integer `indices`, which must be in bounds.
+Term extract(Term tensor, Terms indices);
+
+/// The only element of `tensor`, as a scalar.
+Term getOnlyElement(Term tensor);
+
+/// As in `[2, 3]`.
+std::string formatList(ArrayRef<int64_t> values);
+
+/// The product of sizes, which stops growing short of overflow.
+int64_t multiplySizes(ArrayRef<int64_t> sizes);
+
+/// The axes from `first` up to `end`.
+Axes getAxisRange(int64_t first, int64_t end);
+
+} // namespace qdq::importer
+
+#endif // QDQ_IMPORT_BUILD_BUILDER_H

@@ -1,0 +1,57 @@
+//===- Movement.h - Moves elements without changing them ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_IMPORT_BUILD_MOVEMENT_H
+#define QDQ_IMPORT_BUILD_MOVEMENT_H
+
+#include "Import/Build/Builder.h"
+
+namespace qdq::importer {
+
+// Axes here are in range and not negative, except where a comment allows it.
+
+Term reshape(Term x, ArrayRef<int64_t> shape);
+
+/// Replaces `count` axes, starting at `axis`, with axes of the given sizes.
+Term reshapeAxes(Term x, int64_t axis, int64_t count, ArrayRef<int64_t> sizes);
+
+/// Appends unit axes to `x`, so that among tensors of `rank` it broadcasts from
+/// `axis` on.
+Term alignWith(Term x, int64_t axis, int64_t rank);
+
+/// Axis `i` of the result is axis `permutation[i]` of `x`.
+Term transpose(Term x, ArrayRef<int64_t> permutation);
+Term moveAxis(Term x, int64_t from, int64_t to);
+
+Term broadcastTo(Term x, ArrayRef<int64_t> shape);
+
+/// Repeats each index of `axis` `count` times in a row.
+Term repeat(Term x, int64_t axis, int64_t count);
+
+/// Takes `sizes` elements from `starts` on. A step may be negative.
+Term slice(Term x, ArrayRef<int64_t> starts, ArrayRef<int64_t> sizes,
+           ArrayRef<int64_t> steps);
+Term sliceAxis(Term x, int64_t axis, int64_t start, int64_t size,
+               int64_t step = 1);
+
+/// Pads the last `low.size()` axes with a scalar. Negative amounts crop.
+Term pad(Term x, ArrayRef<int64_t> low, ArrayRef<int64_t> high, Term element);
+
+Term concat(Terms parts, int64_t axis);
+
+/// Replaces `axis` with the axes of `indices`; see `normalizeIndex`.
+Term gather(Term x, int64_t axis, Term indices);
+
+/// Reads `x` at each position of `indices`, with `axis` taken from its element.
+Term gatherElements(Term x, int64_t axis, Term indices);
+
+/// Takes a scalar index to an i64 within `size`. A negative one counts from the
+/// end. Kernels cannot report errors, so one that is out of range is clamped.
+Term normalizeIndex(Term index, int64_t size);
+
+} // namespace qdq::importer
+
+#endif // QDQ_IMPORT_BUILD_MOVEMENT_H
