@@ -18,4 +18,12 @@ add_subdirectory(Emit)
 add_subdirectory(Conversion/LinalgToCPU)
 add_subdirectory(Conversion/LinalgToGPU)
 add_subdirectory(Target)
-add_subdirectory(Pipelines)
+add_subdirectory(Compiler)
+add_subdirectory(Verify)
+
+# All of the compiler, under one name for those who embed it.
+add_library(QDQPipelines INTERFACE)
+add_library(QDQ::Pipelines ALIAS QDQPipelines)
+target_link_libraries(QDQPipelines INTERFACE QDQ::Compiler QDQ::Verify)
+set_target_properties(QDQPipelines PROPERTIES EXPORT_NAME Pipelines)
+install(TARGETS QDQPipelines EXPORT QDQTargets)

@@ -1,19 +1,15 @@
-qdq_add_library(Pipelines MLIR
+qdq_add_library(Compiler MLIR
   AvoidSpills.cpp
-  Compile.cpp
   CPUPipeline.cpp
+  Compile.cpp
   EntryFunction.cpp
   ExportPlan.cpp
   GPUPipeline.cpp
   ModelFile.cpp
   PlanPipeline.cpp
-  Reference/Lower.cpp
-  Reference/Run.cpp
-  Reference/Split.cpp
   Registration.cpp
   Report.cpp
   Slabs.cpp
-  Verify.cpp
 
   LINK
   QDQ::Dialect

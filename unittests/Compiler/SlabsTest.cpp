@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/Slabs.h"
+#include "Compiler/Slabs.h"
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/Registration.h"

@@ -6,12 +6,12 @@
 
 #include "QDQ/Pipelines/Reference.h"
 
-#include "Pipelines/Reference/Program.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "Support/Error.h"
+#include "Verify/Reference/Steps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/PlanPipeline.h"
+#include "Compiler/PlanPipeline.h"
 
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Dialect/Plan/Passes.h"

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_PIPELINES_AVOIDSPILLS_H
-#define QDQ_PIPELINES_AVOIDSPILLS_H
+#ifndef QDQ_COMPILER_AVOIDSPILLS_H
+#define QDQ_COMPILER_AVOIDSPILLS_H
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -20,4 +20,4 @@ mlir::OwningOpRef<mlir::ModuleOp> compileAvoidingSpills(mlir::ModuleOp plan,
 
 } // namespace qdq
 
-#endif // QDQ_PIPELINES_AVOIDSPILLS_H
+#endif // QDQ_COMPILER_AVOIDSPILLS_H

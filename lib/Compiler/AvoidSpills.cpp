@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/AvoidSpills.h"
+#include "Compiler/AvoidSpills.h"
 
 #include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
 #include "QDQ/Pipelines/Compile.h"

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/ExportPlan.h"
+#include "Compiler/ExportPlan.h"
 
-#include "Pipelines/Slabs.h"
+#include "Compiler/Slabs.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
 using namespace mlir;

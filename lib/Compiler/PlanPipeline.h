@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_PIPELINES_PLANPIPELINE_H
-#define QDQ_PIPELINES_PLANPIPELINE_H
+#ifndef QDQ_COMPILER_PLANPIPELINE_H
+#define QDQ_COMPILER_PLANPIPELINE_H
 
 #include "mlir/Pass/PassManager.h"
 
@@ -24,4 +24,4 @@ void addNarrowFloatPasses(mlir::OpPassManager &kernels);
 
 } // namespace qdq
 
-#endif // QDQ_PIPELINES_PLANPIPELINE_H
+#endif // QDQ_COMPILER_PLANPIPELINE_H

@@ -7,4 +7,3 @@ qdq_add_unittest(Contraction MLIR
   )
 
 qdq_add_unittest(Slabs MLIR SlabsTest.cpp LINK QDQ::Pipelines)
-qdq_add_unittest(Verify MLIR VerifyTest.cpp LINK QDQ::Pipelines)

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/PlanPipeline.h"
+#include "Compiler/PlanPipeline.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Pipelines/Compile.h"

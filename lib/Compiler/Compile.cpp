@@ -6,8 +6,8 @@
 
 #include "QDQ/Pipelines/Compile.h"
 
-#include "Pipelines/AvoidSpills.h"
-#include "Pipelines/ExportPlan.h"
+#include "Compiler/AvoidSpills.h"
+#include "Compiler/ExportPlan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Support/Cpu.h"

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/Slabs.h"
+#include "Compiler/Slabs.h"
 
 #include "Analysis/OpSemantics.h"
 #include "QDQ/Dialect/Plan/Plan.h"

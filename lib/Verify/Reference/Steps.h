@@ -1,11 +1,11 @@
-//===- Program.h - A graph as calls of small functions --------------------===//
+//===- Steps.h - A graph as calls of small functions ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_PIPELINES_REFERENCE_PROGRAM_H
-#define QDQ_PIPELINES_REFERENCE_PROGRAM_H
+#ifndef QDQ_VERIFY_REFERENCE_STEPS_H
+#define QDQ_VERIFY_REFERENCE_STEPS_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -52,4 +52,4 @@ mlir::LogicalResult lowerToLLVM(Program &program);
 
 } // namespace qdq::reference
 
-#endif // QDQ_PIPELINES_REFERENCE_PROGRAM_H
+#endif // QDQ_VERIFY_REFERENCE_STEPS_H

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/Reference/Program.h"
+#include "Verify/Reference/Steps.h"
 
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Target/Lowering/Expansions.h"

@@ -1,0 +1,1 @@
+qdq_add_unittest(Verify MLIR VerifyTest.cpp LINK QDQ::Verify)
