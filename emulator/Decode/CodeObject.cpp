@@ -184,10 +184,10 @@ Error Loader::readSymbols() {
 Error Loader::decodeKernels() {
   for (Kernel &kernel : make_second_range(result.kernels)) {
     auto [slot, isNew] = result.programs.try_emplace(kernel.numLanes);
-    Program &program = slot->second;
+    DecodedText &program = slot->second;
     if (isNew)
       if (Error error =
-              Program::decode(
+              DecodedText::decode(
                   ArrayRef(result.image).slice(textBegin, textEnd - textBegin),
                   base + textBegin, entries, processor, kernel.numLanes)
                   .moveInto(program))

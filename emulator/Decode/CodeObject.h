@@ -25,7 +25,7 @@ struct HiddenArgument {
 /// What a kernel's descriptor and metadata say.
 struct Kernel {
   std::string name;
-  const Program *program = nullptr;
+  const DecodedText *program = nullptr;
   uint64_t entry = 0;
   llvm::amdhsa::kernel_descriptor_t descriptor;
 
@@ -58,7 +58,7 @@ private:
 
   std::vector<uint8_t> image;
   /// The same bytes decode differently for each wave size.
-  std::map<unsigned, Program> programs;
+  std::map<unsigned, DecodedText> programs;
 };
 
 } // namespace qdq::emulator

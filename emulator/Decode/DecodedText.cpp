@@ -68,10 +68,11 @@ static InstructionPtr decodeText(StringRef text, uint32_t firstWord,
   return instruction;
 }
 
-Expected<Program> Program::decode(ArrayRef<uint8_t> text, uint64_t start,
-                                  ArrayRef<uint64_t> entries,
-                                  const Processor &processor,
-                                  unsigned numLanes) {
+Expected<DecodedText> DecodedText::decode(ArrayRef<uint8_t> text,
+                                          uint64_t start,
+                                          ArrayRef<uint64_t> entries,
+                                          const Processor &processor,
+                                          unsigned numLanes) {
   static std::once_flag registered;
   std::call_once(registered, [] {
     LLVMInitializeAMDGPUTargetInfo();
@@ -102,7 +103,7 @@ Expected<Program> Program::decode(ArrayRef<uint8_t> text, uint64_t start,
   std::unique_ptr<MCInstPrinter> printer(
       target->createMCInstPrinter(triple, 0, *syntax, *opcodes, *registers));
 
-  Program program;
+  DecodedText program;
   program.start = start;
   program.slots.resize(text.size() / 4);
   StringMap<const Instruction *> byEncoding;

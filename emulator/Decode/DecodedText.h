@@ -11,16 +11,16 @@
 
 namespace qdq::emulator {
 
-class Program {
+class DecodedText {
 public:
   /// Decodes `text`, which the device sees at `start`. What cannot be decoded
   /// or is not implemented becomes an instruction that faults when it runs.
   /// `entries` are the sorted offsets at which an instruction must begin.
-  static llvm::Expected<Program> decode(llvm::ArrayRef<uint8_t> text,
-                                        uint64_t start,
-                                        llvm::ArrayRef<uint64_t> entries,
-                                        const Processor &processor,
-                                        unsigned numLanes);
+  static llvm::Expected<DecodedText> decode(llvm::ArrayRef<uint8_t> text,
+                                            uint64_t start,
+                                            llvm::ArrayRef<uint64_t> entries,
+                                            const Processor &processor,
+                                            unsigned numLanes);
 
   /// One for each 32-bit word; null inside an instruction.
   llvm::ArrayRef<const Instruction *> getSlots() const { return slots; }

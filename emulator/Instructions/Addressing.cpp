@@ -27,7 +27,7 @@ Addressing::Addressing(Statement &statement, Encoding encoding,
 
 // See "Buffer Addressing" and "Range Checking" in the ISA manuals.
 Spaces Addressing::resolveBuffer(Wave &wave, LaneMask lanes, uint32_t extra,
-                                 Access &access) const {
+                                 MemoryAccess &access) const {
   const uint32_t *words = &wave.scalars[descriptor];
   uint64_t base = Make_64(words[1] & 0xffff, words[0]) + wave.read(scalar);
   uint32_t stride = words[1] >> 16 & 0x3fff, numRecords = words[2];
@@ -72,7 +72,7 @@ Spaces Addressing::resolveBuffer(Wave &wave, LaneMask lanes, uint32_t extra,
 }
 
 Spaces Addressing::resolve(Wave &wave, LaneMask lanes, uint32_t extra,
-                           Access &access) const {
+                           MemoryAccess &access) const {
   if (encoding == Encoding::Buffer)
     return resolveBuffer(wave, lanes, extra, access);
 

@@ -33,7 +33,7 @@ public:
 
   /// Fills in the addresses of `access`, for the bytes `extra` further on.
   Spaces resolve(Wave &wave, LaneMask lanes, uint32_t extra,
-                 Access &access) const;
+                 MemoryAccess &access) const;
 
   bool isIndexed() const { return vector.isVector(); }
 
@@ -42,7 +42,7 @@ public:
 
 private:
   Spaces resolveBuffer(Wave &wave, LaneMask lanes, uint32_t extra,
-                       Access &access) const;
+                       MemoryAccess &access) const;
 
   Operand vector;
   ScalarSource scalar;

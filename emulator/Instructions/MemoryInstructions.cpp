@@ -56,11 +56,12 @@ public:
 private:
   bool count(Wave &wave, const Spaces &spaces) const;
   bool transfer(Wave &wave, const Spaces &spaces, uint32_t extra,
-                Access &access) const;
-  void update(Wave &wave, const Spaces &spaces, Access &access) const;
-  void writeToLDS(Wave &wave, Access &access) const;
-  void readRegisters(Wave &wave, unsigned reg, Access &access) const;
-  void writeRegisters(Wave &wave, unsigned reg, const Access &access) const;
+                MemoryAccess &access) const;
+  void update(Wave &wave, const Spaces &spaces, MemoryAccess &access) const;
+  void writeToLDS(Wave &wave, MemoryAccess &access) const;
+  void readRegisters(Wave &wave, unsigned reg, MemoryAccess &access) const;
+  void writeRegisters(Wave &wave, unsigned reg,
+                      const MemoryAccess &access) const;
 };
 using Action = MemoryInstruction::Action;
 } // namespace
@@ -70,7 +71,7 @@ using Action = MemoryInstruction::Action;
 //===----------------------------------------------------------------------===//
 
 void MemoryInstruction::readRegisters(Wave &wave, unsigned reg,
-                                      Access &access) const {
+                                      MemoryAccess &access) const {
   const Row *rows[4];
   for (unsigned word = 0; word < 4; ++word)
     rows[word] = &wave.getVector(reg + word % format.getNumRegisters());
@@ -84,7 +85,7 @@ void MemoryInstruction::readRegisters(Wave &wave, unsigned reg,
 }
 
 void MemoryInstruction::writeRegisters(Wave &wave, unsigned reg,
-                                       const Access &access) const {
+                                       const MemoryAccess &access) const {
   vectorize([&]() QDQ_INLINE {
     unsigned numLanes = wave.numLanes;
     Row rows[4];
@@ -111,7 +112,7 @@ void MemoryInstruction::writeRegisters(Wave &wave, unsigned reg,
 
 /// CDNA4's `ds_read_b64_tr_*`: each 16 lanes load the rows of a matrix with 16
 /// columns, in order, and each lane receives one column.
-static void transpose(Access &access, unsigned width) {
+static void transpose(MemoryAccess &access, unsigned width) {
   uint64_t loaded[kMaxLanes];
   for (unsigned lane = 0; lane < kMaxLanes; ++lane)
     loaded[lane] = Make_64(access.data[lane][1], access.data[lane][0]);
@@ -145,7 +146,7 @@ bool MemoryInstruction::count(Wave &wave, const Spaces &spaces) const {
 }
 
 bool MemoryInstruction::transfer(Wave &wave, const Spaces &spaces,
-                                 uint32_t extra, Access &access) const {
+                                 uint32_t extra, MemoryAccess &access) const {
   bool isStore = action == Action::Store;
   if ((access.lanes = spaces.global)) {
     if (!wave.check(isStore ? wave.global.store(access)
@@ -169,7 +170,7 @@ bool MemoryInstruction::transfer(Wave &wave, const Spaces &spaces,
     return false;
 
   for (unsigned word = 0; spaces.partial && word < access.size / 4; ++word) {
-    Access piece;
+    MemoryAccess piece;
     piece.size = 4;
     Spaces inRange =
         addressing.resolve(wave, spaces.partial, extra + 4 * word, piece);
@@ -185,7 +186,7 @@ bool MemoryInstruction::transfer(Wave &wave, const Spaces &spaces,
 
 /// Lanes take their turns in order.
 void MemoryInstruction::update(Wave &wave, const Spaces &spaces,
-                               Access &access) const {
+                               MemoryAccess &access) const {
   if (spaces.scratch)
     return wave.fail("atomics do not work on scratch");
   for (unsigned lane : LanesOf{spaces.global | spaces.lds}) {
@@ -222,7 +223,7 @@ void MemoryInstruction::update(Wave &wave, const Spaces &spaces,
 }
 
 /// Lanes fill consecutive slots of 4 or 16 bytes, from the address in M0.
-void MemoryInstruction::writeToLDS(Wave &wave, Access &access) const {
+void MemoryInstruction::writeToLDS(Wave &wave, MemoryAccess &access) const {
   access.lanes = wave.getExec();
   access.size = std::max(format.size, 4U);
   uint32_t start = (wave.scalars[kM0] & 0x3ffff) + addressing.offset;
@@ -239,13 +240,13 @@ void MemoryInstruction::writeToLDS(Wave &wave, Access &access) const {
 }
 
 void MemoryInstruction::execute(Wave &wave) const {
-  Access accesses[2];
+  MemoryAccess accesses[2];
   LaneMask lanes = wave.getExec();
   if (format.transposedWidth != 0 && lanes != wave.allLanes)
     return wave.fail("a transposing load needs every lane to be active");
 
   for (size_t i = 0; i < extraOffsets.size(); ++i) {
-    Access &access = accesses[i];
+    MemoryAccess &access = accesses[i];
     access.size = format.size;
     Spaces spaces = addressing.resolve(wave, lanes, extraOffsets[i], access);
     if (i == 0 && !count(wave, spaces))
@@ -450,7 +451,7 @@ InstructionPtr decodeMemory(Statement &statement) {
   if (!isLoad && !name.consume_front("store") && !name.consume_front("write"))
     return nullptr;
   std::optional<Format> format = Format::parse(name);
-  if (!format || format->size > Access::kMaxSize)
+  if (!format || format->size > MemoryAccess::kMaxSize)
     return nullptr;
   Action action = !isLoad ? Action::Store
                   : format->goesToLDS || statement.takeFlag("lds")

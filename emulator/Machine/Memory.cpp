@@ -31,7 +31,7 @@ QDQ_INLINE static inline MaybeFault withConstantSize(unsigned size, Body body) {
   case 12:
     return body(12);
   default:
-    return body(Access::kMaxSize);
+    return body(MemoryAccess::kMaxSize);
   }
 }
 
@@ -46,8 +46,8 @@ constexpr uint64_t kFirstAddress = uint64_t(1) << 40;
 /// A buffer descriptor holds 48 bits of address.
 constexpr uint64_t kAddressLimit = uint64_t(1) << 47;
 
-constexpr uint8_t kAllWritten[Access::kMaxSize] = {1, 1, 1, 1, 1, 1, 1, 1,
-                                                   1, 1, 1, 1, 1, 1, 1, 1};
+constexpr uint8_t kAllWritten[MemoryAccess::kMaxSize] = {
+    1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 std::optional<uint64_t> Region::findUnwritten(uint64_t address,
                                               uint64_t length) const {
@@ -122,7 +122,7 @@ static std::string describeUnwritten(const Region &region, uint64_t address,
                  *region.findUnwritten(address, size), region.name);
 }
 
-MaybeFault GlobalMemory::load(Access &access) const {
+MaybeFault GlobalMemory::load(MemoryAccess &access) const {
   return withConstantSize(
       access.size, [&](unsigned size) QDQ_INLINE -> MaybeFault {
         const Region *region = nullptr;
@@ -143,7 +143,7 @@ MaybeFault GlobalMemory::load(Access &access) const {
       });
 }
 
-MaybeFault GlobalMemory::store(const Access &access) const {
+MaybeFault GlobalMemory::store(const MemoryAccess &access) const {
   return withConstantSize(
       access.size, [&](unsigned size) QDQ_INLINE -> MaybeFault {
         const Region *region = nullptr;
@@ -211,7 +211,7 @@ enum Mark : uint8_t {
 };
 
 /// One lane's bytes, or their marks, handled at once.
-using Bytes = int8_t __attribute__((vector_size(Access::kMaxSize)));
+using Bytes = int8_t __attribute__((vector_size(MemoryAccess::kMaxSize)));
 } // namespace
 
 static Bytes loadBytes(const void *from) {
@@ -254,7 +254,7 @@ static Bytes isForeign(Bytes marks, Bytes self) {
 }
 
 LocalMemory::LocalMemory(unsigned size)
-    : capacity(size), bytes(size + Access::kMaxSize), writers(bytes),
+    : capacity(size), bytes(size + MemoryAccess::kMaxSize), writers(bytes),
       readers(bytes) {}
 
 void LocalMemory::beginWorkgroup() {
@@ -294,7 +294,7 @@ std::string LocalMemory::describeWriter(uint8_t mark) const {
                  (mark & ~kAtomic) - kFirstWave);
 }
 
-MaybeFault LocalMemory::load(Access &access, unsigned wave) {
+MaybeFault LocalMemory::load(MemoryAccess &access, unsigned wave) {
   isTouched = true;
   Bytes self = splat(kFirstWave + wave);
   Bytes wanted = getFirstBytes(access.size);
@@ -313,7 +313,7 @@ MaybeFault LocalMemory::load(Access &access, unsigned wave) {
     Bytes unread = wanted & (loadBytes(&readers[address]) == splat(kNobody));
     if (isAnySet(unread))
       storeBytes(&readers[address], self, unread);
-    std::memcpy(access.data[lane], &bytes[address], Access::kMaxSize);
+    std::memcpy(access.data[lane], &bytes[address], MemoryAccess::kMaxSize);
   }
   return std::nullopt;
 }
@@ -324,7 +324,7 @@ static std::string describeReader(uint64_t address, uint8_t mark) {
                  address, mark - kFirstWave);
 }
 
-MaybeFault LocalMemory::store(const Access &access, unsigned wave) {
+MaybeFault LocalMemory::store(const MemoryAccess &access, unsigned wave) {
   isTouched = true;
   Bytes self = splat(kFirstWave + wave);
   Bytes wanted = getFirstBytes(access.size);
@@ -393,7 +393,7 @@ void PrivateMemory::reset(unsigned bytesPerLane, unsigned numLanes) {
   written.assign(bytes.size(), 0);
 }
 
-MaybeFault PrivateMemory::transfer(Access &access, bool isStore,
+MaybeFault PrivateMemory::transfer(MemoryAccess &access, bool isStore,
                                    bool isIndexed) {
   for (unsigned lane : LanesOf{access.lanes}) {
     uint64_t address = access.addresses[lane];

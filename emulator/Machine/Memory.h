@@ -30,7 +30,7 @@ struct Fault {
 using MaybeFault = std::optional<Fault>;
 
 /// What one instruction moves between a wave and a memory.
-struct Access {
+struct MemoryAccess {
   static constexpr unsigned kMaxSize = 16;
 
   LaneMask lanes;
@@ -77,8 +77,8 @@ public:
   /// Says where bytes that no buffer holds are, as in "4 bytes at ...".
   std::string describeStray(uint64_t address, uint64_t size) const;
 
-  MaybeFault load(Access &access) const;
-  MaybeFault store(const Access &access) const;
+  MaybeFault load(MemoryAccess &access) const;
+  MaybeFault store(const MemoryAccess &access) const;
   /// Starts an atomic on the bytes that `location` then points to.
   MaybeFault update(uint64_t address, unsigned size, uint8_t *&location) const;
   /// LLVM rounds scalar loads up to a power of two where alignment makes that
@@ -103,8 +103,8 @@ public:
   /// Orders everything so far before everything to come.
   void passBarrier();
 
-  MaybeFault load(Access &access, unsigned wave);
-  MaybeFault store(const Access &access, unsigned wave);
+  MaybeFault load(MemoryAccess &access, unsigned wave);
+  MaybeFault store(const MemoryAccess &access, unsigned wave);
   /// Starts an atomic on one lane's bytes, which `location` then points to.
   /// Compare-and-swap loops begin with a plain load, so they cannot be
   /// `isExclusive` of other waves' reads.
@@ -135,7 +135,7 @@ public:
   void reset(unsigned bytesPerLane, unsigned numLanes);
   /// LLVM reloads a spill in lanes that were inactive when it was stored, so
   /// only a load that `isIndexed` by lane must find its bytes written.
-  MaybeFault transfer(Access &access, bool isStore, bool isIndexed);
+  MaybeFault transfer(MemoryAccess &access, bool isStore, bool isIndexed);
 
 private:
   unsigned capacity = 0;

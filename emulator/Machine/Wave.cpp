@@ -58,7 +58,7 @@ void Wave::restart(uint64_t entry) {
       fill(getVector(reg).lanes, kPoison);
 }
 
-void Wave::run(const Program &program, uint64_t limit) {
+void Wave::run(const DecodedText &program, uint64_t limit) {
   while (state == State::Running) {
     const Instruction *next = program.find(pc);
     if (LLVM_UNLIKELY(!next))
@@ -135,7 +135,7 @@ bool Wave::issue(Counter counter, unsigned reg, unsigned count) {
   return true;
 }
 
-void Wave::trackLDSWrite(Counter counter, const Access &access) {
+void Wave::trackLDSWrite(Counter counter, const MemoryAccess &access) {
   LDSWrite &write = ldsWrites.emplace_back();
   write.counter = counter;
   write.ticket = getIssued(counter);

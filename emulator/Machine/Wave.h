@@ -14,7 +14,7 @@
 
 namespace qdq::emulator {
 
-class Program;
+class DecodedText;
 class Profiler;
 
 /// A scalar register, a pair of them, or a constant.
@@ -53,7 +53,7 @@ public:
   void restart(uint64_t entry);
   /// Runs to a barrier, the end or a fault. After `limit` instructions in all
   /// it returns still running.
-  void run(const Program &program, uint64_t limit);
+  void run(const DecodedText &program, uint64_t limit);
 
   void fail(Fault cause);
   void fail(const llvm::Twine &message) { fail(Fault{message.str()}); }
@@ -99,7 +99,7 @@ public:
   /// Returns false after a fault.
   bool issue(Counter counter, unsigned reg = 0, unsigned count = 0);
   /// Notes that the instruction last counted by `counter` writes to LDS.
-  void trackLDSWrite(Counter counter, const Access &access);
+  void trackLDSWrite(Counter counter, const MemoryAccess &access);
   /// Waits until at most `outstanding` instructions remain.
   void wait(Counter counter, unsigned outstanding);
   /// After a barrier: writes that were not waited for are not ordered by it.

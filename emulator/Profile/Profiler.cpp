@@ -44,7 +44,7 @@ void Profiler::countTraffic(ArrayRef<uint64_t> addresses, unsigned size,
   }
 }
 
-void Profiler::countGlobal(const Access &access, bool isStore) {
+void Profiler::countGlobal(const MemoryAccess &access, bool isStore) {
   SmallVector<uint64_t, kMaxLanes> addresses;
   for (unsigned lane : LanesOf{access.lanes})
     addresses.push_back(access.addresses[lane]);
@@ -60,7 +60,7 @@ void Profiler::countScalarLoad(uint64_t address, unsigned size) {
 
 /// LDS serves a wave in phases, each of as many lanes as could use every bank
 /// once. A phase takes a cycle for each distinct word in its busiest bank.
-void Profiler::countLDS(const Access &access, bool isStore) {
+void Profiler::countLDS(const MemoryAccess &access, bool isStore) {
   const Processor &processor = launch->processor;
   unsigned numWords = PowerOf2Ceil(divideCeil(access.size, 4));
   bool isWideRead = !isStore && (access.size == 8 || access.size == 16);

@@ -25,9 +25,9 @@ public:
   /// Corrects the class of a flat or buffer instruction that went to scratch.
   void countAsScratch() { ++numIndirectScratch; }
   /// The accesses must have succeeded.
-  void countGlobal(const Access &access, bool isStore);
+  void countGlobal(const MemoryAccess &access, bool isStore);
   void countScalarLoad(uint64_t address, unsigned size);
-  void countLDS(const Access &access, bool isStore);
+  void countLDS(const MemoryAccess &access, bool isStore);
 
   /// Merges the counts of all threads, which ran `numEmulated` workgroups.
   static KernelProfile summarize(llvm::MutableArrayRef<Profiler> threads,

@@ -24,10 +24,10 @@ constexpr int64_t kMaxLoneRowLength = 1 << 15;
 constexpr int64_t kManyRows = 64;
 
 //===----------------------------------------------------------------------===//
-// Access
+// ElementRead
 //===----------------------------------------------------------------------===//
 
-SmallVector<const Atom *> Access::getVariables() const {
+SmallVector<const Atom *> ElementRead::getVariables() const {
   SetVector<const Atom *, SmallVector<const Atom *>> variables;
   for (const Index &index : at)
     index.forEachVariable([&](const Atom *atom) { variables.insert(atom); });
@@ -35,7 +35,7 @@ SmallVector<const Atom *> Access::getVariables() const {
 }
 
 /// The variables of `access.loops` that the accessed element depends on.
-static SmallVector<const Atom *> getDecidingLoops(const Access &access) {
+static SmallVector<const Atom *> getDecidingLoops(const ElementRead &access) {
   SmallVector<const Atom *> loops;
   for (const Index &loop : access.loops)
     if (const Atom *variable = getVariable(loop))
@@ -48,13 +48,13 @@ static SmallVector<const Atom *> getDecidingLoops(const Access &access) {
   return isGathered ? loops : variables;
 }
 
-bool Access::isBroadcast() const {
+bool ElementRead::isBroadcast() const {
   auto isVariable = [](const Index &loop) { return !loop.isConstant(); };
   return getDecidingLoops(*this).size() <
          size_t(llvm::count_if(loops, isVariable));
 }
 
-double Access::getCount() const {
+double ElementRead::getCount() const {
   double count = 1;
   for (const Atom *loop : getDecidingLoops(*this))
     count *= double(loop->extent);
@@ -68,7 +68,7 @@ double Access::getCount() const {
 Group::Group(IndexSpace &space, Value root,
              function_ref<bool(Value)> isInMemory)
     : space(space), isInMemory(isInMemory) {
-  Access access{root, space.addVariables(getShape(root))};
+  ElementRead access{root, space.addVariables(getShape(root))};
   access.loops = access.at;
   visit(access);
 
@@ -84,7 +84,7 @@ Group::Group(IndexSpace &space, Value root,
   }
 }
 
-Indices Group::locate(const Access &access, ArrayRef<Index> at) const {
+Indices Group::locate(const ElementRead &access, ArrayRef<Index> at) const {
   Indices located = access.at;
   for (auto [variable, index] : llvm::zip_equal(getRootIndices(), at))
     for (Index &own : located)
@@ -99,12 +99,12 @@ static bool readsInPlace(GenericOp op, OpOperand &operand) {
          getNumElements(operand.get()) == getNumElements(op.getResult(0));
 }
 
-void Group::visit(Access access) {
+void Group::visit(ElementRead access) {
   Operation *op = access.value.getDefiningOp();
   if (getNumElements(access.value) == 0 ||
       isa_and_present<arith::ConstantOp, tensor::EmptyOp>(op))
     return;
-  auto isSame = [&](const Access *other) {
+  auto isSame = [&](const ElementRead *other) {
     return other->at == access.at && other->part == access.part &&
            other->isAligned == access.isAligned && other->loops == access.loops;
   };
@@ -116,7 +116,7 @@ void Group::visit(Access access) {
     return;
 
   auto read = [&](Value source, ArrayRef<Index> at, bool isAligned = false) {
-    Access next = access;
+    ElementRead next = access;
     next.value = source;
     next.at.assign(at);
     next.isAligned &= isAligned;
@@ -153,10 +153,10 @@ void Group::visit(Access access) {
       });
 }
 
-void Group::visitGeneric(const Access &access) {
+void Group::visitGeneric(const ElementRead &access) {
   auto result = cast<OpResult>(access.value);
   auto op = cast<GenericOp>(result.getOwner());
-  Access inner = access;
+  ElementRead inner = access;
   Indices reduced;
   if (ReducedLoops loops(op); !loops.dims.empty() || isScheduledMatmul(op)) {
     auto [entry, isNew] =
@@ -175,7 +175,7 @@ void Group::visitGeneric(const Access &access) {
   Indices loops = getLoopIndices(result, access.at, reduced);
 
   auto read = [&](Value source, Indices at, bool isAligned = false) {
-    Access next = inner;
+    ElementRead next = inner;
     next.value = source;
     next.at = std::move(at);
     next.isAligned &= isAligned;
@@ -184,8 +184,8 @@ void Group::visitGeneric(const Access &access) {
   for (OpOperand &operand : op->getOpOperands()) {
     if (isScheduledMatmul(op))
       inner.part = operand.getOperandNumber() % 2 == 0
-                       ? Access::Part::MatmulLhs
-                       : Access::Part::MatmulRhs;
+                       ? ElementRead::Part::MatmulLhs
+                       : ElementRead::Part::MatmulRhs;
     if (op.payloadUsesValueFromOperand(&operand))
       read(operand.get(), applyMap(op.getMatchingIndexingMap(&operand), loops),
            readsInPlace(op, operand));
@@ -229,7 +229,7 @@ static Indices mapForward(OpResult user, Value source, ArrayRef<Index> at) {
 Indices Group::mapMatmulToRoot(ArrayRef<Index> at) const {
   Indices indices(at);
   for (Value value = matmul->value; value != getRoot();) {
-    auto user = llvm::find_if(accesses, [&](const Access &access) {
+    auto user = llvm::find_if(accesses, [&](const ElementRead &access) {
       return !access.isLeaf && access.isAligned &&
              llvm::is_contained(getSources(access.value.getDefiningOp()),
                                 value);
@@ -242,7 +242,7 @@ Indices Group::mapMatmulToRoot(ArrayRef<Index> at) const {
 
 void Group::findMatmul() {
   bool hasReduction = false;
-  for (const Access &access : accesses) {
+  for (const ElementRead &access : accesses) {
     Operation *op = access.value.getDefiningOp();
     if (access.isLeaf)
       continue;
@@ -255,7 +255,7 @@ void Group::findMatmul() {
     hasReduction |= isReduction(op) && !isUniformReduction(access);
     // A load behind a branch cannot be issued a tile ahead.
     fusible &=
-        access.part == Access::Part::Result || !isa<tensor::ConcatOp>(op);
+        access.part == ElementRead::Part::Result || !isa<tensor::ConcatOp>(op);
   }
   // Only the pointwise schedule gives each thread whole bytes.
   matmulIsFusible &= plan::getStorageBits(getRoot().getType()) >= 8;
@@ -274,7 +274,7 @@ SmallVector<int64_t> Group::getPartialShape(bool ofRows) const {
   return shape;
 }
 
-bool Group::isUniformReduction(const Access &access) const {
+bool Group::isUniformReduction(const ElementRead &access) const {
   auto op = access.value.getDefiningOp<GenericOp>();
   auto readsMemory = [&](Value input) {
     while (input.getDefiningOp() && !isInMemory(input) &&
@@ -295,8 +295,8 @@ bool Group::isUniformReduction(const Access &access) const {
 
 void Group::findRows() {
   ArrayRef<Index> rootIndices = getRootIndices();
-  SmallVector<const Access *> reductions;
-  for (const Access &access : accesses) {
+  SmallVector<const ElementRead *> reductions;
+  for (const ElementRead &access : accesses) {
     Operation *op = access.value.getDefiningOp();
     if (access.isLeaf || !isReduction(op) || isScheduledMatmul(op))
       continue;
@@ -308,7 +308,7 @@ void Group::findRows() {
 
   // The dimensions that a reduction's result depends on, if only those.
   auto getDims =
-      [&](const Access *access) -> std::optional<llvm::SmallBitVector> {
+      [&](const ElementRead *access) -> std::optional<llvm::SmallBitVector> {
     llvm::SmallBitVector dims(rootIndices.size());
     for (const Atom *variable : access->getVariables()) {
       const Index *dim = llvm::find(rootIndices, Index(variable));
@@ -321,7 +321,7 @@ void Group::findRows() {
   rowDims.resize(rootIndices.size());
   for (auto [dim, index] : llvm::enumerate(rootIndices))
     rowDims[dim] = !index.isConstant();
-  for (const Access *access : reductions)
+  for (const ElementRead *access : reductions)
     if (std::optional<llvm::SmallBitVector> dims = getDims(access))
       rowDims &= *dims;
 
@@ -330,9 +330,9 @@ void Group::findRows() {
     rows *= getShape(getRoot())[dim];
   int64_t rowLength = getNumElements(getRoot()) / rows;
 
-  for (const Access *access : reductions) {
+  for (const ElementRead *access : reductions) {
     auto op = access->value.getDefiningOp<GenericOp>();
-    ArrayRef<const Access *> uses = byValue[access->value];
+    ArrayRef<const ElementRead *> uses = byValue[access->value];
     bool isOncePerRow =
         getCombiner(op) && !getElementTypeOrSelf(access->value).isIndex() &&
         ReducedLoops(op).getTripCount() > 0 &&
@@ -350,7 +350,7 @@ void Group::findRows() {
     int64_t length = std::max(rowLength, ReducedLoops(op).getTripCount());
     fusible &= !isShared || length <= kMaxLoneRowLength || rows >= kManyRows;
   }
-  llvm::sort(rowReductions, [](const Access *lhs, const Access *rhs) {
+  llvm::sort(rowReductions, [](const ElementRead *lhs, const ElementRead *rhs) {
     return lhs->value.getDefiningOp()->isBeforeInBlock(
         rhs->value.getDefiningOp());
   });

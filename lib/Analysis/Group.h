@@ -17,7 +17,7 @@ namespace qdq {
 constexpr int64_t kMaxUniformLength = 256;
 
 /// One place at which a kernel needs an element of a tensor.
-struct Access {
+struct ElementRead {
   /// Which part of a kernel makes an access.
   enum class Part { Result, MatmulLhs, MatmulRhs };
 
@@ -53,17 +53,17 @@ public:
   llvm::ArrayRef<Index> getRootIndices() const { return accesses.front().at; }
 
   /// Consumers stand before what they read, and the root first.
-  const std::deque<Access> &getAccesses() const { return accesses; }
+  const std::deque<ElementRead> &getAccesses() const { return accesses; }
   auto getLeaves() const {
     return llvm::make_filter_range(
-        accesses, [](const Access &access) { return access.isLeaf; });
+        accesses, [](const ElementRead &access) { return access.isLeaf; });
   }
 
   /// Where `access` lies when the root's element is the one `at`.
-  Indices locate(const Access &access, llvm::ArrayRef<Index> at) const;
+  Indices locate(const ElementRead &access, llvm::ArrayRef<Index> at) const;
 
   /// The access to the result of the group's scheduled matmul, if it has one.
-  const Access *getMatmul() const { return matmul; }
+  const ElementRead *getMatmul() const { return matmul; }
   /// Whether each element of that matmul leads to its own element of the root.
   bool hasFusibleMatmul() const { return matmulIsFusible; }
   /// Where the matmul's element `at` ends up in the root.
@@ -71,13 +71,13 @@ public:
 
   /// The short reductions of memory whose one result the whole kernel uses. A
   /// schedule computes them before anything else.
-  llvm::ArrayRef<const Access *> getUniformReductions() const {
+  llvm::ArrayRef<const ElementRead *> getUniformReductions() const {
     return uniformReductions;
   }
 
   /// The reductions that the threads of a row can compute together, each
   /// after those that it needs. With none, the group has no rows.
-  llvm::ArrayRef<const Access *> getRowReductions() const {
+  llvm::ArrayRef<const ElementRead *> getRowReductions() const {
     return rowReductions;
   }
   /// The root's dimensions that choose a row.
@@ -95,7 +95,7 @@ public:
   bool needsRows() const { return sharesReductions; }
 
   /// The variables of the reduced loops under an access to a reduction.
-  llvm::ArrayRef<Index> getReducedIndices(const Access &access) const {
+  llvm::ArrayRef<Index> getReducedIndices(const ElementRead &access) const {
     return reducedIndices.at({access.value.getAsOpaquePointer(), access.at});
   }
 
@@ -103,22 +103,23 @@ public:
   bool isFusible() const { return fusible; }
 
 private:
-  void visit(Access access);
-  void visitGeneric(const Access &access);
-  bool isUniformReduction(const Access &access) const;
+  void visit(ElementRead access);
+  void visitGeneric(const ElementRead &access);
+  bool isUniformReduction(const ElementRead &access) const;
   void findMatmul();
   void findRows();
   llvm::SmallVector<int64_t> getPartialShape(bool ofRows) const;
 
   IndexSpace &space;
   llvm::function_ref<bool(mlir::Value)> isInMemory;
-  std::deque<Access> accesses;
-  llvm::DenseMap<mlir::Value, llvm::SmallVector<const Access *, 1>> byValue;
+  std::deque<ElementRead> accesses;
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<const ElementRead *, 1>>
+      byValue;
   std::map<std::pair<void *, Indices>, Indices> reducedIndices;
 
-  const Access *matmul = nullptr;
+  const ElementRead *matmul = nullptr;
   bool matmulIsFusible = true;
-  llvm::SmallVector<const Access *> uniformReductions, rowReductions;
+  llvm::SmallVector<const ElementRead *> uniformReductions, rowReductions;
   llvm::SmallBitVector rowDims;
   bool sharesReductions = false;
   bool fusible = true;

@@ -53,7 +53,7 @@ Attribute qdq::getSchedule(plan::KernelOp kernel, const Group &group,
                            ScheduleChooser choose) {
   if (Attribute given = kernel.getScheduleAttr())
     return given;
-  if (const Access *matmul = group.getMatmul())
+  if (const ElementRead *matmul = group.getMatmul())
     return matmul->value.getDefiningOp()->getAttr(plan::kScheduleAttrName);
   return choose(group);
 }

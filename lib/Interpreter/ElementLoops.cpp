@@ -114,12 +114,12 @@ bool interpreter::canRunInBody(Operation *op) {
     return false;
   return isa<arith::CmpIOp, arith::CmpFOp, linalg::IndexOp, tensor::ExtractOp>(
              op) ||
-         Program::hasOperation(op->getName().getStringRef());
+         ScalarCode::hasOperation(op->getName().getStringRef());
 }
 
 /// A comparison finds the order of its operands, and looks that up in the set
 /// of orders that satisfy the predicate.
-static Register compare(Program &program, Operation *op,
+static Register compare(ScalarCode &program, Operation *op,
                         ArrayRef<Register> operands) {
   uint64_t satisfied = 0;
   StringRef name = "order.float";
@@ -143,8 +143,8 @@ static Register compare(Program &program, Operation *op,
                        ElementType::Bool);
 }
 
-llvm::Error LoopNest::run(Block &body, ValueRange results) {
-  Program program(loops);
+llvm::Error ElementLoops::run(Block &body, ValueRange results) {
+  ScalarCode program(loops);
   DenseMap<Value, Register> registers;
   // Arguments are loaded on first use, so an unused one costs nothing.
   auto read = [&](Value value) {

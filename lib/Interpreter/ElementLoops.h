@@ -30,10 +30,10 @@ llvm::Expected<Array> getView(const Array &array, mlir::AffineMap map,
 bool canRunInBody(mlir::Operation *op);
 
 /// The arrays that a body reads and writes, all indexed by the loops.
-class LoopNest {
+class ElementLoops {
 public:
   /// `captures` has the values that a body uses and does not define.
-  LoopNest(llvm::ArrayRef<int64_t> loops, const Values &captures)
+  ElementLoops(llvm::ArrayRef<int64_t> loops, const Values &captures)
       : loops(loops), captures(captures) {}
 
   llvm::ArrayRef<int64_t> getLoops() const { return loops; }

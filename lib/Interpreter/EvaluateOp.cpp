@@ -65,9 +65,9 @@ struct ScratchBody {
   Operation *op;
 };
 
-class Evaluator {
+class OpEvaluator {
 public:
-  explicit Evaluator(Values &values) : values(values) {}
+  explicit OpEvaluator(Values &values) : values(values) {}
 
   Error visit(arith::ConstantOp op);
   Error visit(linalg::LinalgOp op);
@@ -115,7 +115,7 @@ private:
 // Constants and data movement
 //===----------------------------------------------------------------------===//
 
-Error Evaluator::visit(arith::ConstantOp op) {
+Error OpEvaluator::visit(arith::ConstantOp op) {
   if (!isa<ShapedType>(op.getType()))
     return set(op, createSplat(getScalarBits(op.getValue()), op));
 
@@ -142,7 +142,7 @@ Error Evaluator::visit(arith::ConstantOp op) {
   return set(op, Array::borrow(bytes.data(), getElementSize(op), getShape(op)));
 }
 
-Error Evaluator::visit(tensor::FromElementsOp op) {
+Error OpEvaluator::visit(tensor::FromElementsOp op) {
   Array result = allocate(op);
   Array flat = result.reshape(result.getNumElements());
   for (auto [index, element] : llvm::enumerate(op.getElements()))
@@ -150,8 +150,8 @@ Error Evaluator::visit(tensor::FromElementsOp op) {
   return set(op, result);
 }
 
-Expected<Array> Evaluator::getSlice(Array array,
-                                    OffsetSizeAndStrideOpInterface op) {
+Expected<Array> OpEvaluator::getSlice(Array array,
+                                      OffsetSizeAndStrideOpInterface op) {
   for (auto [dim, offset, size, stride] : llvm::enumerate(
            op.getMixedOffsets(), op.getMixedSizes(), op.getMixedStrides())) {
     int64_t first = getIndex(offset), count = getIndex(size);
@@ -170,14 +170,14 @@ Expected<Array> Evaluator::getSlice(Array array,
   return array;
 }
 
-Error Evaluator::visit(tensor::ExtractSliceOp op) {
+Error OpEvaluator::visit(tensor::ExtractSliceOp op) {
   Expected<Array> slice = getSlice(get(op.getSource()), op);
   if (!slice)
     return slice.takeError();
   return set(op, slice->reshape(getShape(op)));
 }
 
-Error Evaluator::visit(tensor::InsertSliceOp op) {
+Error OpEvaluator::visit(tensor::InsertSliceOp op) {
   Array result = get(op.getDest()).clone();
   Expected<Array> slice = getSlice(result, op);
   if (!slice)
@@ -186,7 +186,7 @@ Error Evaluator::visit(tensor::InsertSliceOp op) {
   return set(op, result);
 }
 
-Error Evaluator::visit(tensor::PadOp op) {
+Error OpEvaluator::visit(tensor::PadOp op) {
   Array source = get(op.getSource()), result = allocate(op);
   Array padding = get(op.getConstantPaddingValue());
   if (padding.getFirst() != 0)
@@ -205,7 +205,7 @@ Error Evaluator::visit(tensor::PadOp op) {
   return set(op, result);
 }
 
-Error Evaluator::visit(tensor::ConcatOp op) {
+Error OpEvaluator::visit(tensor::ConcatOp op) {
   Array result = allocate(op);
   int64_t start = 0;
   for (Value input : op.getInputs()) {
@@ -220,10 +220,10 @@ Error Evaluator::visit(tensor::ConcatOp op) {
 // Upstream arithmetic
 //===----------------------------------------------------------------------===//
 
-Error Evaluator::visitElementwise(Operation *op) {
+Error OpEvaluator::visitElementwise(Operation *op) {
   ScratchBody body(op);
   Value result = op->getResult(0);
-  LoopNest nest(getShape(result), values);
+  ElementLoops nest(getShape(result), values);
   Operation *scalarOp = body.builder.clone(*op);
   scalarOp->getResult(0).setType(getElementTypeOrSelf(result));
   // A tensor.extract captures its tensor, as it does in any body.
@@ -253,8 +253,8 @@ static bool isIgnored(linalg::LinalgOp op, OpOperand &operand) {
           op.getMatchingIndexingMap(&operand).isPermutation());
 }
 
-Error Evaluator::visit(linalg::LinalgOp op) {
-  LoopNest nest(op.getStaticLoopRanges(), values);
+Error OpEvaluator::visit(linalg::LinalgOp op) {
+  ElementLoops nest(op.getStaticLoopRanges(), values);
   ValueRange yielded = op.getBlock()->getTerminator()->getOperands();
   if (OpOperand &init = *op.getDpsInitOperand(0);
       isView(op, init, yielded[0])) {
@@ -291,7 +291,7 @@ Error Evaluator::visit(linalg::LinalgOp op) {
 // The qdq ops
 //===----------------------------------------------------------------------===//
 
-Error Evaluator::visit(QuantizationOpInterface op) {
+Error OpEvaluator::visit(QuantizationOpInterface op) {
   Parameters parameters = op.getParameters();
   ScratchBody body(op);
   Value input = body.addArgument(op.getInput());
@@ -304,7 +304,7 @@ Error Evaluator::visit(QuantizationOpInterface op) {
 
   using Viewer = function_ref<Array(const Array &)>;
   auto convert = [&](Viewer viewData, Viewer viewParameter) {
-    LoopNest nest(viewData(source).shape, values);
+    ElementLoops nest(viewData(source).shape, values);
     nest.addInput(viewData(source));
     nest.addInput(viewParameter(get(parameters.scale)));
     if (zeroPoint)
@@ -342,10 +342,10 @@ Error Evaluator::visit(QuantizationOpInterface op) {
   return convertBlocks(wholeBlocks, 1, source.shape[axis] % blockSize);
 }
 
-Error Evaluator::visit(ChooseParametersOp op) {
+Error OpEvaluator::visit(ChooseParametersOp op) {
   Array input = get(op.getInput());
   ScratchBody update(op), choice(op);
-  LoopNest reduction(input.shape, values), conclusion({}, values);
+  ElementLoops reduction(input.shape, values), conclusion({}, values);
   reduction.addInput(input);
   update.addArgument(op.getInput());
   for ([[maybe_unused]] StringRef end : {"low", "high"}) {
@@ -373,12 +373,12 @@ Error Evaluator::visit(ChooseParametersOp op) {
       scalar::createParameters(choice.builder, op, elements[0], elements[1]));
 }
 
-Error Evaluator::visit(ContractOp op) {
+Error OpEvaluator::visit(ContractOp op) {
   Location loc = op.getLoc();
   ScratchBody body(op);
-  LoopNest nest(llvm::map_to_vector(getLoopDimensions(op),
-                                    std::mem_fn(&Dimension::getSize)),
-                values);
+  ElementLoops nest(llvm::map_to_vector(getLoopDimensions(op),
+                                        std::mem_fn(&Dimension::getSize)),
+                    values);
   // The verifier has checked that all maps stay in bounds.
   auto view = [&](Value tensor, AffineMap map) {
     return llvm::cantFail(getView(get(tensor), map, nest.getLoops()));
@@ -405,13 +405,13 @@ Error Evaluator::visit(ContractOp op) {
                   scalar::createMultiplyAdd(body.builder, loc, lhs, rhs, sum));
 }
 
-Error Evaluator::visit(PackOp op) {
+Error OpEvaluator::visit(PackOp op) {
   Tensor packed =
       Tensor::pack(getSpec(op.getInput()), get(op.getInput()).takeBytes());
   return set(op, Array::adopt(std::move(packed).takeBytes(), 1, getShape(op)));
 }
 
-Error Evaluator::visit(UnpackOp op) {
+Error OpEvaluator::visit(UnpackOp op) {
   Tensor packed(getSpec(op), get(op.getInput()).takeBytes());
   return set(op, Array::adopt(packed.unpack(), 1, getShape(op)));
 }
@@ -462,7 +462,7 @@ Error interpreter::evaluate(Operation *op, Values &values) {
   for (Value result : op->getResults())
     if (Error error = getSpec(result).verify())
       return error;
-  Evaluator evaluator(values);
+  OpEvaluator evaluator(values);
   return llvm::TypeSwitch<Operation *, Error>(op)
       .Case<arith::ConstantOp, linalg::LinalgOp, tensor::EmptyOp,
             tensor::SplatOp, tensor::FromElementsOp, tensor::ExtractSliceOp,

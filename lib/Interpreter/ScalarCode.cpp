@@ -215,12 +215,12 @@ static const StringMap<Operation> &getOperations() {
   return operations;
 }
 
-bool Program::hasOperation(StringRef name) {
+bool ScalarCode::hasOperation(StringRef name) {
   return getOperations().contains(name);
 }
 
 template <typename Function>
-Register Program::map(Register value, ElementType type, Function function) {
+Register ScalarCode::map(Register value, ElementType type, Function function) {
   Register result = createRegister(type);
   steps.emplace_back([=](int64_t count, ArrayRef<Lanes>) {
     std::transform(value.lanes, value.lanes + count, result.lanes, function);
@@ -228,7 +228,7 @@ Register Program::map(Register value, ElementType type, Function function) {
   return result;
 }
 
-Register Program::signExtend(Register value) {
+Register ScalarCode::signExtend(Register value) {
   if (getValueBits(value.type) == 64)
     return value;
   U sign = U(1) << (getValueBits(value.type) - 1);
@@ -236,7 +236,7 @@ Register Program::signExtend(Register value) {
              [sign](U bits) { return (bits ^ sign) - sign; });
 }
 
-Register Program::toDouble(Register value) {
+Register ScalarCode::toDouble(Register value) {
   if (value.type == ElementType::F64)
     return value;
   if (value.type == ElementType::F32)
@@ -248,7 +248,7 @@ Register Program::toDouble(Register value) {
              [format](U bits) { return bit_cast<U>(format.decode(bits)); });
 }
 
-Register Program::fromDouble(Register value, ElementType type) {
+Register ScalarCode::fromDouble(Register value, ElementType type) {
   if (type == ElementType::F64)
     return value;
   if (type == ElementType::F32)
@@ -260,8 +260,8 @@ Register Program::fromDouble(Register value, ElementType type) {
              [format](U bits) { return format.encode(bit_cast<F>(bits)); });
 }
 
-Register Program::apply(StringRef name, ArrayRef<Register> operands,
-                        ElementType type) {
+Register ScalarCode::apply(StringRef name, ArrayRef<Register> operands,
+                           ElementType type) {
   auto found = getOperations().find((name + "." + getName(type)).str());
   Operation operation =
       found != getOperations().end() ? found->second : getOperations().at(name);
@@ -286,17 +286,17 @@ Register Program::apply(StringRef name, ArrayRef<Register> operands,
 // Memory
 //===----------------------------------------------------------------------===//
 
-Register Program::createRegister(ElementType type) {
+Register ScalarCode::createRegister(ElementType type) {
   return {registers.emplace_back(kLanes).data(), type};
 }
 
-Register Program::constant(uint64_t bits, ElementType type) {
+Register ScalarCode::constant(uint64_t bits, ElementType type) {
   Register result = createRegister(type);
   std::fill_n(result.lanes, kLanes, bits & getMask(type));
   return result;
 }
 
-Register Program::index(unsigned loop) {
+Register ScalarCode::index(unsigned loop) {
   // The position in an array that moves only along `loop`.
   size_t slot = arrays.size();
   arrays.emplace_back(Array().splat(loops)).strides[loop] = 1;
@@ -310,7 +310,7 @@ Register Program::index(unsigned loop) {
   return result;
 }
 
-Register Program::load(const Array &array, ElementType type) {
+Register ScalarCode::load(const Array &array, ElementType type) {
   size_t slot = arrays.size();
   arrays.push_back(array);
   Register result = createRegister(type);
@@ -350,7 +350,7 @@ static bool mayOverlap(const Array &array) {
   return false;
 }
 
-void Program::store(Register value, const Array &array) {
+void ScalarCode::store(Register value, const Array &array) {
   size_t slot = arrays.size();
   arrays.push_back(array);
   bool overlaps = mayOverlap(array);
@@ -374,8 +374,8 @@ void Program::store(Register value, const Array &array) {
   });
 }
 
-Register Program::extract(const Array &table, ArrayRef<Register> indices,
-                          ElementType type) {
+Register ScalarCode::extract(const Array &table, ArrayRef<Register> indices,
+                             ElementType type) {
   Register result = createRegister(type);
   steps.emplace_back([this, table, result, indices = to_vector(indices)](
                          int64_t count, ArrayRef<Lanes>) {
@@ -405,7 +405,7 @@ Register Program::extract(const Array &table, ArrayRef<Register> indices,
   return result;
 }
 
-Error Program::run() {
+Error ScalarCode::run() {
   SmallVector<unsigned> laneLoops;
   for (unsigned loop = loops.size(); loop-- > 0;)
     if (!is_contained(sequentialLoops, loop))

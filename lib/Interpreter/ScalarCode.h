@@ -25,9 +25,9 @@ struct Register {
 /// Straight-line code over a loop nest. Each step runs on a whole tile, so the
 /// cost of dispatch is shared by hundreds of elements. An array that is given
 /// to it is indexed by the loops: it has the shape of the nest.
-class Program {
+class ScalarCode {
 public:
-  explicit Program(llvm::ArrayRef<int64_t> loops) : loops(loops) {}
+  explicit ScalarCode(llvm::ArrayRef<int64_t> loops) : loops(loops) {}
 
   /// Whether `apply` knows the `arith` or `math` op of this name. It also has
   /// `order.signed`, `order.unsigned` and `order.float`, which give 0, 1, 2 or

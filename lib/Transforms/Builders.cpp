@@ -64,17 +64,17 @@ Value transforms::createZerosLike(LocBuilder &builder, Value model,
       arith::ConstantOp::create(builder, builder.getZeroAttr(elementType)));
 }
 
-Access transforms::accessDirectly(Value tensor) {
+MappedTensor transforms::accessDirectly(Value tensor) {
   return {tensor, AffineMap::getMultiDimIdentityMap(getShape(tensor).size(),
                                                     tensor.getContext())};
 }
 
 Value transforms::createElementwise(LocBuilder &builder,
-                                    ArrayRef<Access> inputs, Value empty,
+                                    ArrayRef<MappedTensor> inputs, Value empty,
                                     function_ref<Value(ValueRange)> body) {
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
-  for (const Access &input : inputs) {
+  for (const MappedTensor &input : inputs) {
     tensors.push_back(input.tensor);
     maps.push_back(input.map);
   }

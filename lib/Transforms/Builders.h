@@ -7,6 +7,7 @@
 #ifndef QDQ_LIB_TRANSFORMS_BUILDERS_H
 #define QDQ_LIB_TRANSFORMS_BUILDERS_H
 
+#include "Dialect/QDQ/Transforms/MappedTensor.h"
 #include "mlir/IR/Builders.h"
 
 namespace qdq::transforms {
@@ -35,19 +36,13 @@ mlir::Value createFilledLike(LocBuilder &builder, mlir::Value model,
 mlir::Value createZerosLike(LocBuilder &builder, mlir::Value model,
                             mlir::Type elementType);
 
-/// A tensor and the map through which a generic reads it.
-struct Access {
-  mlir::Value tensor;
-  mlir::AffineMap map;
-};
-
 /// `tensor`, read through the identity map.
-Access accessDirectly(mlir::Value tensor);
+MappedTensor accessDirectly(mlir::Value tensor);
 
 /// The generic that sets each element of `empty` to `body` of the inputs'
 /// elements.
 mlir::Value
-createElementwise(LocBuilder &builder, llvm::ArrayRef<Access> inputs,
+createElementwise(LocBuilder &builder, llvm::ArrayRef<MappedTensor> inputs,
                   mlir::Value empty,
                   llvm::function_ref<mlir::Value(mlir::ValueRange)> body);
 

@@ -281,23 +281,23 @@ static Value buildScale(LocBuilder &builder, const QuantizedView &view) {
 
 /// The scales by which to multiply the sums, in f32, as the result's indices
 /// read them. Two scales become their product unless that is larger than both.
-static SmallVector<Access> buildScales(LocBuilder &builder,
-                                       const Reduction &reduction,
-                                       ArrayRef<CodedFactor> factors) {
+static SmallVector<MappedTensor> buildScales(LocBuilder &builder,
+                                             const Reduction &reduction,
+                                             ArrayRef<CodedFactor> factors) {
   AffineMap resultToLoops =
       inverseAndBroadcastProjectedPermutation(reduction.getResultMap());
-  SmallVector<Access> scales;
+  SmallVector<MappedTensor> scales;
   for (const CodedFactor &factor : factors)
     scales.push_back({buildScale(builder, factor.view),
                       factor.getParameterMap().compose(resultToLoops)});
   if (scales.size() == 1)
     return scales;
 
-  const Access &wider =
+  const MappedTensor &wider =
       scales[scales[1].map.getNumResults() > scales[0].map.getNumResults()];
   AffineMap widerToResult = inverseAndBroadcastProjectedPermutation(wider.map);
-  SmallVector<Access> operands;
-  for (const Access &scale : scales) {
+  SmallVector<MappedTensor> operands;
+  for (const MappedTensor &scale : scales) {
     operands.push_back({scale.tensor, scale.map.compose(widerToResult)});
     if (!operands.back().map.isProjectedPermutation())
       return scales;
@@ -312,7 +312,7 @@ static SmallVector<Access> buildScales(LocBuilder &builder,
 }
 
 static Value rescale(LocBuilder &builder, Value sums,
-                     SmallVector<Access> scales) {
+                     SmallVector<MappedTensor> scales) {
   Type f32 = builder.getF32Type();
   Value empty = createEmptyLike(builder, sums, f32);
   if (getElementTypeOrSelf(sums) != f32)

@@ -25,13 +25,14 @@ using namespace qdq;
 using namespace qdq::transforms;
 
 /// The tensors that a quantize or an elementwise generic reads.
-static SmallVector<Access> getAccesses(Operation *op) {
+static SmallVector<MappedTensor> getAccesses(Operation *op) {
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     return {accessDirectly(quantize.getInput())};
   auto generic = cast<linalg::GenericOp>(op);
   return llvm::map_to_vector(
       generic.getDpsInputOperands(), [&](OpOperand *input) {
-        return Access{input->get(), generic.getMatchingIndexingMap(input)};
+        return MappedTensor{input->get(),
+                            generic.getMatchingIndexingMap(input)};
       });
 }
 
@@ -51,9 +52,9 @@ private:
   /// A dequantize whose arithmetic the group takes in, if `tensor` is one.
   static DequantizeOp getInlinable(Value tensor);
 
-  void addInput(Access access);
+  void addInput(MappedTensor access);
   void addParameters(QuantizationOpInterface op, AffineMap map);
-  Value read(LocBuilder &builder, Access access);
+  Value read(LocBuilder &builder, MappedTensor access);
   Value convert(LocBuilder &builder, QuantizationOpInterface op, Value input,
                 AffineMap map);
 
@@ -61,7 +62,7 @@ private:
   /// Each member comes before those whose results it reads.
   SetVector<Operation *> members;
   /// What the members read from outside.
-  SmallVector<Access> leaves;
+  SmallVector<MappedTensor> leaves;
   /// The element of each tensor that is read or computed, as `build` goes.
   llvm::MapVector<std::pair<Value, AffineMap>, Value> elements;
 };
@@ -85,7 +86,7 @@ Group::Group(QuantizeOp root) : root(root) {
   // The IR is easier to read with the data before the biases and scales.
   for (bool broadcasts : {false, true})
     for (Operation *member : llvm::reverse(members))
-      for (const Access &access : getAccesses(member))
+      for (const MappedTensor &access : getAccesses(member))
         if (!members.contains(access.tensor.getDefiningOp()) &&
             isBroadcast(access.map) == broadcasts)
           leaves.push_back(access);
@@ -121,7 +122,7 @@ static AffineMap getParameterMap(QuantizationOpInterface op, AffineMap map) {
   return axis ? map.getSubMap(*axis) : map.getSubMap({});
 }
 
-void Group::addInput(Access access) {
+void Group::addInput(MappedTensor access) {
   if (access.tensor && !getSplatConstant(access.tensor))
     elements.insert({{access.tensor, access.map}, Value()});
 }
@@ -140,7 +141,7 @@ Value Group::convert(LocBuilder &builder, QuantizationOpInterface op,
   return scalar::createConversion(builder, op, input, scale, zeroPoint);
 }
 
-Value Group::read(LocBuilder &builder, Access access) {
+Value Group::read(LocBuilder &builder, MappedTensor access) {
   auto [tensor, map] = access;
   if (!tensor)
     return {};
@@ -159,7 +160,7 @@ Value Group::build(PatternRewriter &rewriter) {
   SmallVector<Location> locations;
   for (Operation *member : llvm::reverse(members))
     locations.push_back(member->getLoc());
-  for (const Access &leaf : leaves) {
+  for (const MappedTensor &leaf : leaves) {
     DequantizeOp op = getInlinable(leaf.tensor);
     addInput({op ? op.getInput() : leaf.tensor, leaf.map});
     if (op) {
@@ -170,7 +171,7 @@ Value Group::build(PatternRewriter &rewriter) {
   AffineMap identity = accessDirectly(root).map;
   addParameters(root, identity);
   auto inputs = llvm::map_to_vector(elements, [](const auto &entry) {
-    return Access{entry.first.first, entry.first.second};
+    return MappedTensor{entry.first.first, entry.first.second};
   });
 
   // Asking a member for its sizes would keep it alive.

@@ -115,7 +115,7 @@ llvm::Error Pair::find(Value codes) {
 /// The least and the greatest real value of each block of `grid`, as `type`.
 static std::pair<Value, Value> buildRange(LocBuilder &builder, const Grid &grid,
                                           Type type) {
-  SmallVector<Access> parameters;
+  SmallVector<MappedTensor> parameters;
   for (Grid::Part part : {Grid::Part::Scale, Grid::Part::ZeroPoint})
     if (Value value = grid.build(builder, part))
       parameters.push_back(accessDirectly(value));
@@ -146,7 +146,7 @@ static std::pair<Value, Value> buildRange(LocBuilder &builder, const Grid &grid,
 static Value clampToRange(LocBuilder &builder, Value reals, const Grid &grid) {
   Type type = getElementTypeOrSelf(reals);
   auto [low, high] = buildRange(builder, grid, type);
-  SmallVector<Access> inputs = {accessDirectly(reals)};
+  SmallVector<MappedTensor> inputs = {accessDirectly(reals)};
   bool hasMap = !grid.isPerTensor() && !grid.isBlocked();
   if (hasMap)
     for (Value end : {low, high})

@@ -115,7 +115,7 @@ Node Generator::copy(const Node &x) {
     indices[dim] = x.shape[dim] - 1 - indices[dim];
   }
   return result.with(createElementwise(
-      builder, Access{x.value, getMap(result.shape.size(), indices)},
+      builder, MappedTensor{x.value, getMap(result.shape.size(), indices)},
       result.value, [](ValueRange element) { return element[0]; }));
 }
 
@@ -209,7 +209,7 @@ Node Generator::gather(const Node &x) {
   Node result = emptyWith(x, without(getDims(x), dim), inserted);
   unsigned rank = result.shape.size();
   return result.with(createElementwise(
-      builder, Access{picks, getMap(rank, getLoops(loops))}, result.value,
+      builder, MappedTensor{picks, getMap(rank, getLoops(loops))}, result.value,
       [&](ValueRange pick) {
         SmallVector<Value> indices = createLoopIndices(builder, rank);
         indices.erase(indices.begin() + dim,

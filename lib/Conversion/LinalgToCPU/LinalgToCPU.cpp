@@ -25,7 +25,7 @@ using namespace qdq;
 
 static Attribute chooseSchedule(const Group &group, const Cpu &cpu) {
   // Several registers at a time hide latency, and bytes need four to fill one.
-  auto isNarrow = [](const Access &access) {
+  auto isNarrow = [](const ElementRead &access) {
     return plan::getStorageBits(access.value.getType()) <= 8;
   };
   bool hasBytes = isNarrow(group.getAccesses().front()) ||

@@ -119,9 +119,9 @@ Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
 
   auto wanted =
       original.op->getAttrOfType<plan::BlockedAttr>(plan::kScheduleAttrName);
-  FailureOr<Blocking> blocking =
-      wanted ? Blocking::get(original.op, wanted, cpu, matmul, weights)
-             : Blocking::select(cpu, matmul, weights);
+  FailureOr<TileSizes> blocking =
+      wanted ? TileSizes::get(original.op, wanted, cpu, matmul, weights)
+             : TileSizes::select(cpu, matmul, weights);
   if (failed(blocking)) {
     hasFailed = true;
     return matmul.getResult();

@@ -15,8 +15,8 @@ qdq_add_library(LinalgToGPU MLIR
   Schedules/Chained.cpp
   Schedules/Partials.cpp
   Schedules/Pointwise.cpp
+  Schedules/RowStages.cpp
   Schedules/Rows.cpp
-  Schedules/Stages.cpp
   Schedules/Tiled.cpp
 
   LINK

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
-#include "Conversion/LinalgToGPU/Schedules/Stages.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -43,9 +43,9 @@ private:
   SmallVector<DispatchOp> findStages(DispatchOp first);
   OwningOpRef<plan::KernelOp> merge(ArrayRef<DispatchOp> stages,
                                     SetVector<Value> &inputs);
-  LogicalResult tryStrips(plan::KernelOp kernel, const Chain &chain,
+  LogicalResult tryStrips(plan::KernelOp kernel, const RowStages &chain,
                           int64_t rows, int64_t columns);
-  LogicalResult schedule(plan::KernelOp kernel, const Chain &chain);
+  LogicalResult schedule(plan::KernelOp kernel, const RowStages &chain);
 
   SymbolTable &symbols;
   const Chip &chip;
@@ -124,7 +124,7 @@ OwningOpRef<plan::KernelOp> Chainer::merge(ArrayRef<DispatchOp> stages,
 }
 
 /// Fails if such strips do not fit a compute unit.
-LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const Chain &chain,
+LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const RowStages &chain,
                                  int64_t rows, int64_t columns) {
   // The stages that reduce rows need a little for themselves.
   constexpr int64_t kReservedBytes = 512;
@@ -150,16 +150,16 @@ LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const Chain &chain,
     Matmul matmul = *Matmul::match(
         analyzeStage(space, stage).getMatmul()->value.getDefiningOp());
     Matmul share = strip.getShare(stage, matmul);
-    std::optional<Tiling> tiling = Tiling::selectInChain(
-        spare, share, strip.threads, [&](const Tiling &tiling) {
+    std::optional<TileLayout> tiling = TileLayout::selectInChain(
+        spare, share, strip.threads, [&](const TileLayout &tiling) {
           // With one trip along K, the queries stay in registers.
           return strip.isSuitedBy(stage, matmul, tiling) &&
-                 (columns == 0 || tiling.tile[Tiling::K] >= share.k);
+                 (columns == 0 || tiling.tile[TileLayout::K] >= share.k);
         });
     if (!tiling)
       return failure();
     spare.ldsBytes -= tiling->getLDSBytes(
-        llvm::divideCeilSigned(share.k, tiling->tile[Tiling::K]));
+        llvm::divideCeilSigned(share.k, tiling->tile[TileLayout::K]));
     matmul.op->setAttr(plan::kScheduleAttrName,
                        tiling->getAttr(kernel.getContext()));
   }
@@ -168,7 +168,7 @@ LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const Chain &chain,
 }
 
 /// Fails if no strips both fit and keep the chip busy.
-LogicalResult Chainer::schedule(plan::KernelOp kernel, const Chain &chain) {
+LogicalResult Chainer::schedule(plan::KernelOp kernel, const RowStages &chain) {
   // Each strip reads all of both matmuls' right operands. With few strips that
   // must take no longer than the launches which it saves.
   constexpr int64_t kMaxLoneBytes = 512 << 10;
@@ -221,7 +221,7 @@ void Chainer::tryToChain(DispatchOp first) {
     return;
   SetVector<Value> inputs;
   OwningOpRef<plan::KernelOp> kernel = merge(stages, inputs);
-  std::optional<Chain> chain = Chain::analyze(*kernel);
+  std::optional<RowStages> chain = RowStages::analyze(*kernel);
   if (!chain || failed(schedule(*kernel, *chain)))
     return;
 

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
-#include "Conversion/LinalgToGPU/Schedules/Stages.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

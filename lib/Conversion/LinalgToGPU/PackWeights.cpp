@@ -11,10 +11,11 @@
 using namespace mlir;
 using namespace qdq;
 
-static Value pack(TensorBuilder &builder, Value weights, const Tiling &tiling) {
+static Value pack(TensorBuilder &builder, Value weights,
+                  const TileLayout &tiling) {
   const MatrixUnit &unit = tiling.getUnit();
   ArrayRef<int64_t> shape = getShape(weights);
-  int64_t runColumns = tiling.getFragmentsPerRun(Tiling::N) * kFragmentSize;
+  int64_t runColumns = tiling.getFragmentsPerRun(TileLayout::N) * kFragmentSize;
   int64_t runs = llvm::divideCeilSigned(shape[1], runColumns);
   int64_t steps = llvm::divideCeilSigned(shape[2], tiling.getStepDepth());
   SmallVector<int64_t> padded = {shape[0], runs * runColumns,
@@ -45,7 +46,7 @@ static Value pack(TensorBuilder &builder, Value weights, const Tiling &tiling) {
   };
   SmallVector<SmallVector<int64_t>> digits = {
       {shape[0]},
-      {runs, unit.getResultGroups(), tiling.getFragmentsPerRun(Tiling::N),
+      {runs, unit.getResultGroups(), tiling.getFragmentsPerRun(TileLayout::N),
        unit.getResultsPerLane()},
       {steps, unit.operandGroups, tiling.depth / masks / parts, masks, parts}};
   SmallVector<int64_t> order = {Batch, Run,      Step, Fragment, KGroup,
@@ -61,8 +62,8 @@ static Value pack(TensorBuilder &builder, Value weights, const Tiling &tiling) {
   return builder.resize(restored, shape);
 }
 
-Value qdq::packWeights(TensorBuilder &builder, Value rhs, const Tiling &tiling,
-                       ConstantSizes &constants) {
+Value qdq::packWeights(TensorBuilder &builder, Value rhs,
+                       const TileLayout &tiling, ConstantSizes &constants) {
   auto isCompact = [&](Value value) { return constants.isCompact(value); };
   return builder.sinkElementwise(rhs, isCompact, [&](Value source) {
     return isCompact(source) ? pack(builder, source, tiling) : source;

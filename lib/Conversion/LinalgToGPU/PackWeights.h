@@ -16,7 +16,7 @@ namespace qdq {
 /// a view of a copy in fragment order: a wave's lanes then read one contiguous
 /// run. Weights that are dequantized stay quantized in that copy.
 mlir::Value packWeights(TensorBuilder &builder, mlir::Value rhs,
-                        const Tiling &tiling, ConstantSizes &constants);
+                        const TileLayout &tiling, ConstantSizes &constants);
 
 } // namespace qdq
 

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/LinalgToGPU/PackWeights.h"
-#include "Conversion/LinalgToGPU/Schedules/Stages.h"
+#include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
@@ -87,7 +87,7 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
                                                    : builder.getI32Type();
   Matmul matmul = Matmul::create(builder, lhs, rhs, type);
   bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul);
-  int64_t parts = staysWhole ? 1 : Tiling::selectSplit(chip, matmul);
+  int64_t parts = staysWhole ? 1 : TileLayout::selectSplit(chip, matmul);
   if (parts == 1)
     return schedule(matmul);
   Value sum = multiplyInParts(matmul, parts);
@@ -130,9 +130,9 @@ Value MatmulPreparer::schedule(Matmul matmul) {
       original.op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
   if (wanted)
     matmul.op->setAttr(plan::kGivenAttrName, builder.getUnitAttr());
-  FailureOr<Tiling> tiling =
-      wanted ? Tiling::get(original.op, wanted, chip, matmul)
-             : Tiling::select(chip, matmul);
+  FailureOr<TileLayout> tiling =
+      wanted ? TileLayout::get(original.op, wanted, chip, matmul)
+             : TileLayout::select(chip, matmul);
   if (failed(tiling)) {
     hasFailed = true;
     return matmul.getResult();

@@ -47,14 +47,14 @@ public:
 private:
   /// A term to subtract from the product: `sum`, times a zero point if any.
   struct Correction {
-    Access sum;
+    MappedTensor sum;
     const Factor *multiplier;
   };
 
   Value multiply(const Factor &lhs, const Factor &rhs);
-  Access sum(const Factor &factor);
-  Access subtractZeroPoint(Access sum, const Factor &factor);
-  Correction multiplyByZeroPoint(Access sum, const Factor &factor);
+  MappedTensor sum(const Factor &factor);
+  MappedTensor subtractZeroPoint(MappedTensor sum, const Factor &factor);
+  Correction multiplyByZeroPoint(MappedTensor sum, const Factor &factor);
   Value correct(Value product, ArrayRef<Correction> corrections);
 
   /// The map to the loops that satisfy `predicate`, in their order.
@@ -69,14 +69,14 @@ private:
       return tensor::getMixedSize(builder, loc, size.tensor, size.index);
     });
   }
-  Access createEmpty(AffineMap map) {
+  MappedTensor createEmpty(AffineMap map) {
     return {tensor::EmptyOp::create(builder, loc, getSizes(map), type), map};
   }
   Value extend(OpBuilder &inner, Value code, const Factor &factor) {
     return scalar::createExtend(inner, loc, code, type, factor.signedness);
   }
-  Access compute(ArrayRef<Access> inputs, Access output,
-                 function_ref<Value(OpBuilder &, ValueRange)> body) {
+  MappedTensor compute(ArrayRef<MappedTensor> inputs, MappedTensor output,
+                       function_ref<Value(OpBuilder &, ValueRange)> body) {
     auto yield = [&](OpBuilder &inner, ValueRange elements) {
       return SmallVector<Value, 2>{body(inner, elements)};
     };
@@ -135,8 +135,8 @@ Value ContractLowering::multiply(const Factor &lhs, const Factor &rhs) {
 }
 
 /// Sums the codes of `factor` over the reduced loops.
-Access ContractLowering::sum(const Factor &factor) {
-  SmallVector<Access> inputs = {{factor.codes, factor.map}};
+MappedTensor ContractLowering::sum(const Factor &factor) {
+  SmallVector<MappedTensor> inputs = {{factor.codes, factor.map}};
   // As in pooling, an operand that is never read gives a window its size.
   if (!includesIndices(factor.map, reduced))
     inputs.push_back(createEmpty(reduced));
@@ -153,7 +153,8 @@ Access ContractLowering::sum(const Factor &factor) {
 }
 
 /// sum w -> sum w - K zw
-Access ContractLowering::subtractZeroPoint(Access sum, const Factor &factor) {
+MappedTensor ContractLowering::subtractZeroPoint(MappedTensor sum,
+                                                 const Factor &factor) {
   Value count = arith::ConstantIntOp::create(builder, loc, type, 1);
   for (OpFoldResult size : getSizes(reduced))
     count = builder.createOrFold<arith::MulIOp>(
@@ -177,7 +178,7 @@ Access ContractLowering::subtractZeroPoint(Access sum, const Factor &factor) {
 /// Multiplies in an op of its own, which may be a constant, unless the product
 /// would be larger than `sum`.
 ContractLowering::Correction
-ContractLowering::multiplyByZeroPoint(Access sum, const Factor &factor) {
+ContractLowering::multiplyByZeroPoint(MappedTensor sum, const Factor &factor) {
   if (!includesIndices(sum.map, factor.zeroPointMap))
     return {sum, &factor};
   return {compute({sum, {factor.zeroPoint, factor.zeroPointMap}},
@@ -192,13 +193,13 @@ ContractLowering::multiplyByZeroPoint(Access sum, const Factor &factor) {
 
 Value ContractLowering::correct(Value product,
                                 ArrayRef<Correction> corrections) {
-  SmallVector<Access> inputs = {{product, resultMap}};
+  SmallVector<MappedTensor> inputs = {{product, resultMap}};
   for (auto [sum, multiplier] : corrections) {
     inputs.push_back(sum);
     if (multiplier)
       inputs.push_back({multiplier->zeroPoint, multiplier->zeroPointMap});
   }
-  Access output = {
+  MappedTensor output = {
       tensor::EmptyOp::create(
           builder, loc, tensor::getMixedSizes(builder, loc, product), type),
       resultMap};
@@ -229,7 +230,7 @@ Value ContractLowering::lower() {
 
   SmallVector<Correction> corrections;
   if (activations.zeroPoint) {
-    Access weightSum = sum(weights);
+    MappedTensor weightSum = sum(weights);
     if (weights.zeroPoint)
       weightSum = subtractZeroPoint(weightSum, weights);
     corrections.push_back(multiplyByZeroPoint(weightSum, activations));

@@ -16,12 +16,13 @@ using namespace qdq;
 using namespace qdq::lowering;
 
 ResultRange lowering::createGeneric(OpBuilder &builder, Location loc,
-                                    ArrayRef<Access> inputs,
-                                    ArrayRef<Access> outputs,
+                                    ArrayRef<MappedTensor> inputs,
+                                    ArrayRef<MappedTensor> outputs,
                                     BodyBuilder body) {
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
-  for (const Access &access : llvm::concat<const Access>(inputs, outputs)) {
+  for (const MappedTensor &access :
+       llvm::concat<const MappedTensor>(inputs, outputs)) {
     tensors.push_back(access.tensor);
     maps.push_back(access.map);
   }

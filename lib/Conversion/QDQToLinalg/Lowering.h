@@ -8,16 +8,11 @@
 #define QDQ_LIB_CONVERSION_QDQTOLINALG_LOWERING_H
 
 #include "Dialect/QDQ/IR/SizeRules.h"
+#include "Dialect/QDQ/Transforms/MappedTensor.h"
 
 #include "mlir/IR/PatternMatch.h"
 
 namespace qdq::lowering {
-
-/// A tensor and the map from the loops of a `linalg.generic` to its indices.
-struct Access {
-  mlir::Value tensor;
-  mlir::AffineMap map;
-};
 
 /// Gives the values to yield, from the elements of the inputs and the outputs.
 using BodyBuilder = llvm::function_ref<llvm::SmallVector<mlir::Value, 2>(
@@ -26,8 +21,8 @@ using BodyBuilder = llvm::function_ref<llvm::SmallVector<mlir::Value, 2>(
 /// Creates a `linalg.generic` without the loops that no map uses. Those that do
 /// not index the first output are reductions.
 mlir::ResultRange createGeneric(mlir::OpBuilder &builder, mlir::Location loc,
-                                llvm::ArrayRef<Access> inputs,
-                                llvm::ArrayRef<Access> outputs,
+                                llvm::ArrayRef<MappedTensor> inputs,
+                                llvm::ArrayRef<MappedTensor> outputs,
                                 BodyBuilder body);
 
 mlir::Value createZeros(mlir::OpBuilder &builder, mlir::Location loc,

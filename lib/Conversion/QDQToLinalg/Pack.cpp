@@ -66,13 +66,13 @@ LogicalResult lowering::lowerPack(PackOp op, PatternRewriter &rewriter) {
   elements = padEnd(rewriter, loc, elements, 0, getAsOpFoldResult(spare));
 
   AffineExpr byte = rewriter.getAffineDimExpr(0);
-  SmallVector<Access> inputs;
+  SmallVector<MappedTensor> inputs;
   for (int64_t slot : llvm::seq(perByte))
     inputs.push_back({elements, AffineMap::get(1, 0, byte * perByte + slot)});
   Type i8 = rewriter.getI8Type();
-  Access output = {tensor::EmptyOp::create(rewriter, loc,
-                                           {getAsOpFoldResult(byteCount)}, i8),
-                   AffineMap::get(1, 0, byte)};
+  MappedTensor output = {tensor::EmptyOp::create(
+                             rewriter, loc, {getAsOpFoldResult(byteCount)}, i8),
+                         AffineMap::get(1, 0, byte)};
   auto body = [&](OpBuilder &inner,
                   ValueRange fields) -> SmallVector<Value, 2> {
     Value result;
@@ -115,17 +115,18 @@ static Value unpackStatic(OpBuilder &builder, UnpackOp op, int64_t perByte) {
   Location loc = op.getLoc();
   Type type = op.getType().getElementType();
   int64_t count = op.getType().getNumElements();
-  Access output = {tensor::EmptyOp::create(
-                       builder, loc,
-                       {llvm::divideCeilSigned(count, perByte), perByte}, type),
-                   builder.getMultiDimIdentityMap(2)};
+  MappedTensor output = {
+      tensor::EmptyOp::create(builder, loc,
+                              {llvm::divideCeilSigned(count, perByte), perByte},
+                              type),
+      builder.getMultiDimIdentityMap(2)};
   auto body = [&](OpBuilder &inner, ValueRange bytes) -> SmallVector<Value, 2> {
     return {createField(inner, loc, bytes[0],
                         linalg::IndexOp::create(inner, loc, 1), type)};
   };
-  Value rows = createGeneric(builder, loc,
-                             Access{op.getInput(), output.map.dropResult(1)},
-                             output, body)[0];
+  Value rows = createGeneric(
+      builder, loc, MappedTensor{op.getInput(), output.map.dropResult(1)},
+      output, body)[0];
   Value elements = takeFront(builder, loc, flatten(builder, loc, rows), 0,
                              builder.getIndexAttr(count));
   return createReshape(builder, loc, elements, op.getType().getShape());
@@ -136,7 +137,7 @@ static Value unpackStatic(OpBuilder &builder, UnpackOp op, int64_t perByte) {
 static Value unpackDynamic(OpBuilder &builder, UnpackOp op, int64_t perByte,
                            ArrayRef<Value> sizes) {
   Location loc = op.getLoc();
-  Access output = {
+  MappedTensor output = {
       tensor::EmptyOp::create(builder, loc, op.getType(), op.getSizes()),
       builder.getMultiDimIdentityMap(sizes.size())};
   auto body = [&](OpBuilder &inner, ValueRange) -> SmallVector<Value, 2> {

@@ -15,8 +15,8 @@ using namespace qdq;
 using namespace qdq::lowering;
 
 /// A new tensor of the shape of `like`, indexed by all loops in order.
-static Access createOutput(OpBuilder &builder, Location loc, Value like,
-                           Type elementType) {
+static MappedTensor createOutput(OpBuilder &builder, Location loc, Value like,
+                                 Type elementType) {
   return {tensor::EmptyOp::create(builder, loc,
                                   tensor::getMixedSizes(builder, loc, like),
                                   elementType),
@@ -27,10 +27,10 @@ static Access createOutput(OpBuilder &builder, Location loc, Value like,
 static Value convertElements(OpBuilder &builder, QuantizationOpInterface op,
                              Value input, AffineMap parameterMap) {
   Parameters parameters = op.getParameters();
-  Access output = createOutput(builder, op.getLoc(), input,
-                               getElementTypeOrSelf(op->getResult(0)));
-  SmallVector<Access> inputs = {{input, output.map},
-                                {parameters.scale, parameterMap}};
+  MappedTensor output = createOutput(builder, op.getLoc(), input,
+                                     getElementTypeOrSelf(op->getResult(0)));
+  SmallVector<MappedTensor> inputs = {{input, output.map},
+                                      {parameters.scale, parameterMap}};
   if (parameters.zeroPoint)
     inputs.push_back({parameters.zeroPoint, parameterMap});
   return createGeneric(
@@ -80,8 +80,8 @@ static Value convertDynamicBlocks(OpBuilder &builder,
                                   QuantizationOpInterface op) {
   Location loc = op.getLoc();
   Parameters parameters = op.getParameters();
-  Access output = createOutput(builder, loc, op.getInput(),
-                               getElementTypeOrSelf(op->getResult(0)));
+  MappedTensor output = createOutput(builder, loc, op.getInput(),
+                                     getElementTypeOrSelf(op->getResult(0)));
   auto body = [&](OpBuilder &inner,
                   ValueRange elements) -> SmallVector<Value, 2> {
     SmallVector<Value> indices;
@@ -99,8 +99,8 @@ static Value convertDynamicBlocks(OpBuilder &builder,
           tensor::ExtractOp::create(inner, loc, parameters.zeroPoint, indices);
     return {scalar::createConversion(inner, op, elements[0], scale, zeroPoint)};
   };
-  return createGeneric(builder, loc, Access{op.getInput(), output.map}, output,
-                       body)[0];
+  return createGeneric(builder, loc, MappedTensor{op.getInput(), output.map},
+                       output, body)[0];
 }
 
 static Value convert(OpBuilder &builder, QuantizationOpInterface op) {
@@ -132,19 +132,20 @@ LogicalResult lowering::lowerChooseParameters(ChooseParametersOp op,
                                               PatternRewriter &rewriter) {
   Location loc = op.getLoc();
   int64_t rank = op.getInput().getType().getRank();
-  Access zero = {createZeros(rewriter, loc, {}, rewriter.getF32Type()),
-                 AffineMap::get(rank, 0, rewriter.getContext())};
+  MappedTensor zero = {createZeros(rewriter, loc, {}, rewriter.getF32Type()),
+                       AffineMap::get(rank, 0, rewriter.getContext())};
   ResultRange range = createGeneric(
       rewriter, loc,
-      Access{op.getInput(), rewriter.getMultiDimIdentityMap(rank)},
+      MappedTensor{op.getInput(), rewriter.getMultiDimIdentityMap(rank)},
       {zero, zero}, [&](OpBuilder &inner, ValueRange elements) {
         return scalar::createRangeUpdate(inner, loc, elements[0], elements[1],
                                          elements[2]);
       });
 
-  Access scale = createOutput(rewriter, loc, range[0], rewriter.getF32Type());
-  Access zeroPoint = createOutput(rewriter, loc, range[0],
-                                  getElementTypeOrSelf(op.getZeroPoint()));
+  MappedTensor scale =
+      createOutput(rewriter, loc, range[0], rewriter.getF32Type());
+  MappedTensor zeroPoint = createOutput(
+      rewriter, loc, range[0], getElementTypeOrSelf(op.getZeroPoint()));
   rewriter.replaceOp(
       op, createGeneric(
               rewriter, loc, {{range[0], scale.map}, {range[1], scale.map}},

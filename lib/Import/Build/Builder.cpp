@@ -146,7 +146,7 @@ Shape Nest::getResultShape() const {
                              [&](int64_t loop) { return bounds[loop]; });
 }
 
-AffineMap Nest::getMap(const Access &access) const {
+AffineMap Nest::getMap(const NestInput &access) const {
   return AffineMap::get(bounds.size(), 0, access.indices,
                         access.tensor.getBuilder().getContext());
 }
@@ -174,13 +174,13 @@ SmallVector<Term> Builder::indices(int64_t count, int64_t first) {
 
 /// linalg takes the size of a loop from an operand that the loop indexes on its
 /// own. Gives an operand for the reduced loops that have none, as in pooling.
-static std::optional<Access> getWindowOperand(Builder &builder,
-                                              const Nest &nest) {
+static std::optional<NestInput> getWindowOperand(Builder &builder,
+                                                 const Nest &nest) {
   Indices indices;
   Shape shape;
   for (int64_t loop : nest.reduced) {
     AffineExpr index = builder.getAffineDimExpr(loop);
-    if (llvm::none_of(nest.inputs, [&](const Access &input) {
+    if (llvm::none_of(nest.inputs, [&](const NestInput &input) {
           return llvm::is_contained(input.indices, index);
         })) {
       indices.push_back(index);
@@ -189,7 +189,7 @@ static std::optional<Access> getWindowOperand(Builder &builder,
   }
   if (indices.empty())
     return std::nullopt;
-  return Access{builder.empty(ElementType::F32, shape), indices};
+  return NestInput{builder.empty(ElementType::F32, shape), indices};
 }
 
 /// Makes the `linalg.generic` for `nest`, with accumulators if `initial` is not
@@ -205,14 +205,14 @@ createGeneric(Builder &builder, const Nest &nest, Terms initial,
   };
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;
-  auto addInput = [&](const Access &input) {
+  auto addInput = [&](const NestInput &input) {
     inputs.push_back(input.tensor.getValue());
     maps.push_back(nest.getMap(input));
     return addArgument(input.tensor);
   };
 
   SmallVector<Term> arguments = llvm::map_to_vector(nest.inputs, addInput);
-  if (std::optional<Access> window = getWindowOperand(builder, nest))
+  if (std::optional<NestInput> window = getWindowOperand(builder, nest))
     addInput(*window);
   llvm::append_range(arguments, llvm::map_to_vector(initial, addArgument));
 
@@ -307,7 +307,7 @@ Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
   return result;
 }
 
-Access broadcastAccess(Term x, ArrayRef<int64_t> shape, int64_t numOwnAxes) {
+NestInput broadcastAccess(Term x, ArrayRef<int64_t> shape, int64_t numOwnAxes) {
   Builder &builder = x.getBuilder();
   ArrayRef<int64_t> source = x.getShape().drop_back(numOwnAxes);
   if (source == shape)

@@ -21,7 +21,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 using Indices = SmallVector<mlir::AffineExpr>;
 
 /// A tensor, with the element of it that each point of a loop nest reads.
-struct Access {
+struct NestInput {
   Term tensor;
   Indices indices;
 };
@@ -29,11 +29,11 @@ struct Access {
 /// A loop nest. Its result is indexed by the loops that are not reduced.
 struct Nest {
   Shape bounds;
-  SmallVector<Access> inputs;
+  SmallVector<NestInput> inputs;
   Axes reduced = {};
 
   Shape getResultShape() const;
-  mlir::AffineMap getMap(const Access &access) const;
+  mlir::AffineMap getMap(const NestInput &access) const;
   mlir::AffineMap getResultMap(mlir::MLIRContext *context) const;
 };
 
@@ -125,7 +125,8 @@ Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
 
 /// Reads `x` as if broadcast to `shape`, which the leading loops run over. The
 /// last `numOwnAxes` axes of `x` are left for the caller to index.
-Access broadcastAccess(Term x, ArrayRef<int64_t> shape, int64_t numOwnAxes = 0);
+NestInput broadcastAccess(Term x, ArrayRef<int64_t> shape,
+                          int64_t numOwnAxes = 0);
 
 /// The element of `tensor` at integer `indices`, which must be in bounds.
 Term extract(Term tensor, Terms indices);

@@ -20,12 +20,13 @@ Term contract(const Nest &nest) {
   });
 }
 
-static Factor getFactor(const Nest &nest, const Access &codes, Term zeroPoint) {
+static Factor getFactor(const Nest &nest, const NestInput &codes,
+                        Term zeroPoint) {
   Factor factor{getSignedness(codes.tensor.getType()), codes.tensor.getValue(),
                 nest.getMap(codes)};
   if (!zeroPoint)
     return factor;
-  Access access = broadcastAccess(zeroPoint, nest.getResultShape());
+  NestInput access = broadcastAccess(zeroPoint, nest.getResultShape());
   factor.zeroPoint = access.tensor.getValue();
   if (!access.indices.empty())
     factor.zeroPointMap = nest.getMap(access);
@@ -59,7 +60,7 @@ Nest getMatmulNest(Term a, Term b, bool transposeA, bool transposeB) {
                                 b.getShape().drop_back(2));
   int64_t m = batch.size(), n = m + 1, k = m + 2;
   auto access = [&](Term x, int64_t row, int64_t column, bool isTransposed) {
-    Access result = broadcastAccess(x, batch, /*numOwnAxes=*/2);
+    NestInput result = broadcastAccess(x, batch, /*numOwnAxes=*/2);
     if (isTransposed)
       std::swap(row, column);
     result.indices.append(

@@ -99,7 +99,7 @@ Term moveAxis(Term x, int64_t from, int64_t to) {
 }
 
 Term broadcastTo(Term x, ArrayRef<int64_t> shape) {
-  Access access = broadcastAccess(x, shape);
+  NestInput access = broadcastAccess(x, shape);
   if (multiplySizes(shape) == x.getNumElements())
     return reshape(x, shape);
   return x.getBuilder().generate({Shape(shape), {access}}, copyElement);
@@ -216,7 +216,7 @@ Term normalizeIndex(Term index, int64_t size) {
 Term gather(Term x, int64_t axis, Term indices) {
   Builder &builder = x.getBuilder();
   Shape shape = replaceSizes(x.getShape(), axis, 1, indices.getShape());
-  Access index = {indices, builder.loops(indices.getRank(), axis)};
+  NestInput index = {indices, builder.loops(indices.getRank(), axis)};
   return builder.generate({shape, {index}}, [&](Terms e) {
     SmallVector<Term> position = builder.indices(axis);
     position.push_back(normalizeIndex(e[0], x.getDim(axis)));

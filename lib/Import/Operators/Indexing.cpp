@@ -265,7 +265,7 @@ static Outputs importOneHot(Node &node) {
 /// A scatter, turned around: each element of the data looks along `axis` of
 /// `updates` for those that are meant for it. `isHit` tells from an element of
 /// each of `indices`. The search is the loop after the data's own.
-static Term scatter(Node &node, Access updates, ArrayRef<Access> indices,
+static Term scatter(Node &node, NestInput updates, ArrayRef<NestInput> indices,
                     int64_t axis, Body isHit) {
   Term x = node[0];
   Builder &builder = node.builder;
@@ -274,7 +274,7 @@ static Term scatter(Node &node, Access updates, ArrayRef<Access> indices,
   int64_t rank = x.getRank();
   if (updates.tensor.getNumElements() == 0)
     return x;
-  Nest nest{Shape(x.getShape()), SmallVector<Access>(indices), {rank}};
+  Nest nest{Shape(x.getShape()), SmallVector<NestInput>(indices), {rank}};
   nest.bounds.push_back(updates.tensor.getDim(axis));
 
   if (reduction == "none") {
@@ -318,7 +318,7 @@ static Outputs importScatterElements(Node &node) {
   updates = pad(updates, low, high, updates.literal(0));
   Indices search = node.builder.loops(rank);
   search[axis] = node.builder.getAffineDimExpr(rank);
-  return scatter(node, {updates, search}, Access{indices, search}, axis,
+  return scatter(node, {updates, search}, NestInput{indices, search}, axis,
                  [&](Terms e) { return e[0] == node.builder.index(axis); });
 }
 
@@ -328,7 +328,7 @@ static Outputs importScatterND(Node &node) {
   Shape shape(indices.getShape().drop_back());
   int64_t count = multiplySizes(shape);
   mlir::AffineExpr search = node.builder.getAffineDimExpr(x.getRank());
-  SmallVector<Access> coordinates;
+  SmallVector<NestInput> coordinates;
   for (Term coordinate : splitCoordinates(node, x, indices, 0))
     coordinates.push_back({reshape(coordinate, count), {search}});
   int64_t depth = coordinates.size();
@@ -336,7 +336,7 @@ static Outputs importScatterND(Node &node) {
   if (!node.builder.expectShape(updates, shape, "the updates"))
     return {};
 
-  Access rows{reshapeAxes(updates, 0, outer, count), {search}};
+  NestInput rows{reshapeAxes(updates, 0, outer, count), {search}};
   rows.indices.append(node.builder.loops(x.getRank() - depth, depth));
   return scatter(node, rows, coordinates, 0, [&](Terms e) {
     Term isHit = node.builder.scalar(ElementType::Bool, 1);

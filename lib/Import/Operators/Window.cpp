@@ -411,8 +411,8 @@ static Outputs importSTFT(Node &node) {
     basis = basis * alignWith(window.widen(), 2, 4);
 
   Indices loops = builder.loops(6);
-  Access frames{signal.widen(),
-                {loops[0], loops[1] * stride + loops[4], loops[5]}};
+  NestInput frames{signal.widen(),
+                   {loops[0], loops[1] * stride + loops[4], loops[5]}};
   Shape bounds = {signal.getDim(0), (signal.getDim(1) - length) / stride + 1};
   llvm::append_range(bounds, basis.getShape());
   return contract({bounds, {frames, {basis, builder.loops(4, 2)}}, {4, 5}})

@@ -170,8 +170,8 @@ void Grid::transpose(ArrayRef<unsigned> targets) {
           tensor::getMixedSize(builder, builder.getLoc(), tensor, source);
     return createElementwise(
         builder,
-        Access{tensor,
-               AffineMap::getPermutationMap(order, tensor.getContext())},
+        MappedTensor{tensor,
+                     AffineMap::getPermutationMap(order, tensor.getContext())},
         tensor::EmptyOp::create(builder, permuted,
                                 getElementTypeOrSelf(tensor)),
         [](ValueRange element) { return element[0]; });

@@ -80,7 +80,7 @@ static bool hasRunTimeBounds(Operation *op) {
 }
 
 /// Turns what would crash the process into a call of `kFailFunction`.
-static void insertChecks(Program &program) {
+static void insertChecks(Steps &program) {
   program.functions->walk([](Operation *op) {
     if (isIntegerDivision(op))
       return checkDivision(op);
@@ -322,7 +322,7 @@ static LogicalResult lowerBuffersToLLVM(ModuleOp module) {
   return passes.run(module);
 }
 
-LogicalResult qdq::reference::lowerToLLVM(Program &program) {
+LogicalResult qdq::reference::lowerToLLVM(Steps &program) {
   ModuleOp module = *program.functions;
   module.getContext()
       ->loadDialect<bufferization::BufferizationDialect, cf::ControlFlowDialect,

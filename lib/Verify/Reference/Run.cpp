@@ -65,7 +65,7 @@ private:
   ReferenceOptions options;
   OwningOpRef<ModuleOp> lowered;
   func::FuncOp graph;
-  Program program;
+  Steps program;
   DenseMap<Value, Array> constants;
   std::unique_ptr<ExecutionEngine> engine;
   llvm::StringMap<void (*)(void **)> functions;

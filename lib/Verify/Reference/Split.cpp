@@ -82,8 +82,8 @@ static double estimateIterations(Operation *op) {
   return iterations;
 }
 
-Program qdq::reference::splitIntoSteps(func::FuncOp graph) {
-  Program program;
+Steps qdq::reference::splitIntoSteps(func::FuncOp graph) {
+  Steps program;
   program.functions = ModuleOp::create(graph.getLoc());
   Block &block = graph.front();
   program.results = block.getTerminator()->getOperands();

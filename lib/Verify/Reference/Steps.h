@@ -23,7 +23,7 @@ struct Step {
 
 /// A function for each op keeps every pass linear in the size of the graph,
 /// lets the ops of repeated layers share code, and keeps weights out of LLVM.
-struct Program {
+struct Steps {
   std::vector<Step> steps;
   /// The values that the graph returns.
   llvm::SmallVector<mlir::Value> results;
@@ -44,11 +44,11 @@ constexpr llvm::StringLiteral kFailFunction = "qdq_fail";
 constexpr llvm::StringLiteral kEncodeFunction = "qdq_encode";
 
 /// Splits `graph`, which must outlive the result, into steps.
-Program splitIntoSteps(mlir::func::FuncOp graph);
+Steps splitIntoSteps(mlir::func::FuncOp graph);
 
 /// Takes the program's functions to the LLVM dialect. Each takes and returns
 /// row-major memrefs, leaves its arguments unchanged, and frees nothing.
-mlir::LogicalResult lowerToLLVM(Program &program);
+mlir::LogicalResult lowerToLLVM(Steps &program);
 
 } // namespace qdq::reference
 

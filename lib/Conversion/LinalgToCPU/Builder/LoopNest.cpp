@@ -31,7 +31,7 @@ static std::optional<int64_t> getCoefficient(const Index &index,
 static void
 forEachBorder(const Group &group,
               function_ref<void(const Index &, int64_t border)> visit) {
-  for (const Access &access : group.getAccesses()) {
+  for (const ElementRead &access : group.getAccesses()) {
     if (access.isLeaf)
       continue;
     if (auto pad = access.value.getDefiningOp<tensor::PadOp>()) {
@@ -52,14 +52,15 @@ forEachBorder(const Group &group,
   }
 }
 
-const Access *qdq::findLargestLeaf(const Group &group,
-                                   function_ref<bool(const Access &)> accept) {
-  auto getBytes = [](const Access &leaf) {
+const ElementRead *
+qdq::findLargestLeaf(const Group &group,
+                     function_ref<bool(const ElementRead &)> accept) {
+  auto getBytes = [](const ElementRead &leaf) {
     return std::min(leaf.getCount(), double(getNumElements(leaf.value))) *
            double(plan::getStorageBits(leaf.value.getType()));
   };
-  const Access *largest = nullptr;
-  for (const Access &leaf : group.getLeaves())
+  const ElementRead *largest = nullptr;
+  for (const ElementRead &leaf : group.getLeaves())
     if ((!accept || accept(leaf)) &&
         (!largest || getBytes(leaf) > getBytes(*largest)))
       largest = &leaf;
@@ -81,7 +82,7 @@ int64_t qdq::getRunLength(const Group &group, const Index &variable) {
   auto visit = [&](const Index &index, int64_t = 0) {
     length = std::gcd(length, ::getRunLength(index, getVariable(variable)));
   };
-  for (const Access &leaf : group.getLeaves())
+  for (const ElementRead &leaf : group.getLeaves())
     visit(getPosition(leaf));
   forEachBorder(group, visit);
   return length;
@@ -97,7 +98,7 @@ int64_t qdq::chooseWidth(const Group &group, const Index &variable,
   int64_t width = limit;
   if (int64_t run = getRunLength(group, variable))
     width = getDividingWidth(run, limit);
-  for (const Access &leaf : group.getLeaves())
+  for (const ElementRead &leaf : group.getLeaves())
     if (std::abs(getPosition(leaf).getStep(atom)) > 2)
       width = 1;
   return std::max(width, std::min(limit, kMaxGathered));
@@ -106,7 +107,7 @@ int64_t qdq::chooseWidth(const Group &group, const Index &variable,
 double qdq::estimateCycles(const Group &group, const Cpu &cpu) {
   constexpr double kOpsPerCycle = 2, kOpsPerAccess = 2;
   double ops = kOpsPerAccess * double(getNumElements(group.getRoot()));
-  for (const Access &access : group.getAccesses())
+  for (const ElementRead &access : group.getAccesses())
     ops += access.getCount() *
            (access.isLeaf ? kOpsPerAccess
                           : getOpsPerElement(access.value.getDefiningOp()));
@@ -132,7 +133,7 @@ static bool canMerge(const Group &group, const Atom *outer, const Atom *inner) {
   constexpr int64_t kFewChannels = 32;
   bool repeatsInVector =
       inner->extent <= kFewChannels && llvm::isPowerOf2_64(inner->extent);
-  for (const Access &access : group.getAccesses()) {
+  for (const ElementRead &access : group.getAccesses()) {
     auto generic = access.value.getDefiningOp<linalg::GenericOp>();
     if (access.isLeaf && repeatsInVector &&
         !getPosition(access).dependsOn(outer))

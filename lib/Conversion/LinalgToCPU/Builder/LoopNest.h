@@ -12,15 +12,15 @@
 namespace qdq {
 
 /// The row-major position of the element that `access` needs.
-inline Index getPosition(const Access &access) {
+inline Index getPosition(const ElementRead &access) {
   return linearize(access.at, getShape(access.value));
 }
 
 /// The leaf of which the group reads the most bytes, among those that
 /// `accept`s.
-const Access *
+const ElementRead *
 findLargestLeaf(const Group &group,
-                llvm::function_ref<bool(const Access &)> accept = {});
+                llvm::function_ref<bool(const ElementRead &)> accept = {});
 
 /// The number of steps of `variable` between the points at which the group's
 /// accesses jump, as they do at a block or a row of a window; 0 if they never

@@ -27,7 +27,7 @@ static bool isConsecutive(const Index &position, const Index &lane) {
   return !(position - lane).getLane();
 }
 
-Product::Product(const Matmul &matmul, const Blocking &blocking,
+Product::Product(const Matmul &matmul, const TileSizes &blocking,
                  CPUBuilder &builder)
     : matmul(matmul), blocking(blocking), builder(builder),
       evaluator(builder.getEvaluator()),
@@ -157,7 +157,7 @@ void Product::gatherRhs(const TilePlace &place, const Index &first,
   };
 
   Group accesses = analyze(builder, rhs);
-  const Access *leaf = findLargestLeaf(accesses);
+  const ElementRead *leaf = findLargestLeaf(accesses);
   auto getStep = [&](size_t dim) {
     const Atom *variable = getVariable(accesses.getRootIndices()[dim]);
     return leaf && variable ? getPosition(*leaf).getStep(variable) : 0;

@@ -30,7 +30,7 @@ struct TilePlace {
 /// memory in that form is first staged in the thread's workspace.
 class Product {
 public:
-  Product(const Matmul &matmul, const Blocking &blocking, CPUBuilder &builder);
+  Product(const Matmul &matmul, const TileSizes &blocking, CPUBuilder &builder);
   virtual ~Product() = default;
 
   /// Stages the item's rows, if need be.
@@ -61,7 +61,7 @@ protected:
   mlir::Value multiplyAdd(mlir::Value lhs, mlir::Value rhs, mlir::Value sum);
 
   const Matmul &matmul;
-  const Blocking &blocking;
+  const TileSizes &blocking;
   CPUBuilder &builder;
   Evaluator &evaluator;
   /// Null unless the operand is staged.
@@ -89,7 +89,7 @@ private:
 /// The product for any method but `Dense`.
 std::unique_ptr<Product> createScaledProduct(const Matmul &matmul,
                                              const ScaledWeights &weights,
-                                             const Blocking &blocking,
+                                             const TileSizes &blocking,
                                              CPUBuilder &builder);
 
 } // namespace qdq

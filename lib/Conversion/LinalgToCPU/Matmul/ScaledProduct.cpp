@@ -22,7 +22,7 @@ namespace {
 class ScaledProduct : public Product {
 public:
   ScaledProduct(const Matmul &matmul, const ScaledWeights &weights,
-                const Blocking &blocking, CPUBuilder &builder)
+                const TileSizes &blocking, CPUBuilder &builder)
       : Product(matmul, blocking, builder), weights(weights),
         codesPerWord(weights.getCodesPerWord()),
         wordsPerBlock(weights.blockSize / codesPerWord),
@@ -360,11 +360,11 @@ Sums Int8Product::accumulate(const TilePlace &place, Sums sums) {
 
 std::unique_ptr<Product> qdq::createScaledProduct(const Matmul &matmul,
                                                   const ScaledWeights &weights,
-                                                  const Blocking &blocking,
+                                                  const TileSizes &blocking,
                                                   CPUBuilder &builder) {
-  if (blocking.method == Blocking::Method::Int8)
+  if (blocking.method == TileSizes::Method::Int8)
     return std::make_unique<Int8Product>(matmul, weights, blocking, builder);
-  if (blocking.method == Blocking::Method::Skinny)
+  if (blocking.method == TileSizes::Method::Skinny)
     return std::make_unique<SkinnyProduct>(matmul, weights, blocking, builder);
   return std::make_unique<DequantizedProduct>(matmul, weights, blocking,
                                               builder);

@@ -8,7 +8,7 @@
 
 using namespace mlir;
 using namespace qdq;
-using Method = Blocking::Method;
+using Method = TileSizes::Method;
 using llvm::divideCeilSigned;
 
 /// What a panel of the right operand, and a block of the left one, may each
@@ -27,7 +27,7 @@ static int64_t getDepthUnit(const Matmul &matmul,
   return weights ? weights->blockSize : getGroupSize(matmul);
 }
 
-static int64_t countRegisters(const Blocking &blocking, const Cpu &cpu) {
+static int64_t countRegisters(const TileSizes &blocking, const Cpu &cpu) {
   int64_t sums = blocking.tileRows * blocking.vectors;
   int64_t operands = blocking.tileRows == 1 ? 2 : blocking.vectors + 1;
   if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
@@ -35,7 +35,7 @@ static int64_t countRegisters(const Blocking &blocking, const Cpu &cpu) {
   return sums + operands + (cpu.dot != Cpu::Dot::Bytes);
 }
 
-static Method chooseMethod(Blocking blocking, const Cpu &cpu,
+static Method chooseMethod(TileSizes blocking, const Cpu &cpu,
                            const Matmul &matmul,
                            const std::optional<ScaledWeights> &weights) {
   if (!weights)
@@ -50,7 +50,7 @@ static Method chooseMethod(Blocking blocking, const Cpu &cpu,
 
 /// The cycles of one step along K through the whole result, on a core that
 /// starts two multiplications and two loads a cycle.
-static double estimateCycles(const Blocking &blocking, const Matmul &matmul) {
+static double estimateCycles(const TileSizes &blocking, const Matmul &matmul) {
   constexpr double kLatency = 4;
   auto rows = double(blocking.tileRows), vectors = double(blocking.vectors);
   double tiles = std::ceil(double(matmul.m) / rows);
@@ -66,16 +66,16 @@ static double estimateCycles(const Blocking &blocking, const Matmul &matmul) {
          double(divideCeilSigned(matmul.n, blocking.getColumns()));
 }
 
-static Blocking selectTile(const Cpu &cpu, const Matmul &matmul,
-                           const std::optional<ScaledWeights> &weights) {
+static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
+                            const std::optional<ScaledWeights> &weights) {
   // A row of a convolution needs a general register for its address.
   constexpr int64_t kMaxRows = 10, kMaxVectors = 8;
-  Blocking best;
+  TileSizes best;
   double leastCycles = INFINITY;
   for (int64_t rows :
        llvm::seq_inclusive<int64_t>(1, std::min(kMaxRows, matmul.m))) {
     for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxVectors)) {
-      Blocking tile{Method::Dense, rows, vectors, cpu.getLanes()};
+      TileSizes tile{Method::Dense, rows, vectors, cpu.getLanes()};
       tile.method = chooseMethod(tile, cpu, matmul, weights);
       double cycles = estimateCycles(tile, matmul);
       if (countRegisters(tile, cpu) <= cpu.vectorRegisters &&
@@ -88,7 +88,7 @@ static Blocking selectTile(const Cpu &cpu, const Matmul &matmul,
 
 /// Each item's rows stay in cache while the panels pass by. Where the whole
 /// right operand stays too, small blocks cost nothing and suit more threads.
-static int64_t selectRows(const Blocking &blocking, const Matmul &matmul) {
+static int64_t selectRows(const TileSizes &blocking, const Matmul &matmul) {
   constexpr int64_t kFewTiles = 8, kManyTiles = 24;
   int64_t rowBytes = matmul.k * matmul.lhs.getBits() / 8;
   int64_t tiles = divideCeilSigned(matmul.m, blocking.tileRows);
@@ -109,7 +109,7 @@ static int64_t selectRows(const Blocking &blocking, const Matmul &matmul) {
                   matmul.m);
 }
 
-static int64_t selectDepth(const Blocking &blocking, const Matmul &matmul,
+static int64_t selectDepth(const TileSizes &blocking, const Matmul &matmul,
                            int64_t unit) {
   int64_t whole = getPaddedDepth(matmul);
   if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
@@ -129,9 +129,9 @@ static int64_t selectDepth(const Blocking &blocking, const Matmul &matmul,
   return whole;
 }
 
-Blocking Blocking::select(const Cpu &cpu, const Matmul &matmul,
-                          const std::optional<ScaledWeights> &weights) {
-  Blocking blocking = selectTile(cpu, matmul, weights);
+TileSizes TileSizes::select(const Cpu &cpu, const Matmul &matmul,
+                            const std::optional<ScaledWeights> &weights) {
+  TileSizes blocking = selectTile(cpu, matmul, weights);
   blocking.rows = selectRows(blocking, matmul);
   blocking.depth = selectDepth(blocking, matmul, getDepthUnit(matmul, weights));
   return blocking;
@@ -149,9 +149,10 @@ static bool hasNativeOperands(const Matmul &matmul, const Cpu &cpu) {
                           !matmul.rhs.isUnsigned);
 }
 
-FailureOr<Blocking> Blocking::get(Operation *op, plan::BlockedAttr schedule,
-                                  const Cpu &cpu, const Matmul &matmul,
-                                  const std::optional<ScaledWeights> &weights) {
+FailureOr<TileSizes>
+TileSizes::get(Operation *op, plan::BlockedAttr schedule, const Cpu &cpu,
+               const Matmul &matmul,
+               const std::optional<ScaledWeights> &weights) {
   if (!hasNativeOperands(matmul, cpu))
     return op->emitOpError("expected operands that --plan-prepare-cpu-matmuls "
                            "has fitted to ")
@@ -169,8 +170,8 @@ FailureOr<Blocking> Blocking::get(Operation *op, plan::BlockedAttr schedule,
            << unit << " and divides " << getPaddedDepth(matmul) << ", but got "
            << depth;
 
-  Blocking blocking{Method::Dense, schedule.getTile()[0], columns / lanes,
-                    lanes,         schedule.getRows(),    depth};
+  TileSizes blocking{Method::Dense, schedule.getTile()[0], columns / lanes,
+                     lanes,         schedule.getRows(),    depth};
   blocking.method = chooseMethod(blocking, cpu, matmul, weights);
   return blocking;
 }

@@ -14,7 +14,7 @@
 namespace qdq {
 
 /// What a `plan.blocked` schedule means for a matmul on a CPU.
-struct Blocking {
+struct TileSizes {
   /// How the sums of a tile are computed.
   enum class Method {
     /// From the operands' elements as they are.
@@ -29,12 +29,12 @@ struct Blocking {
   };
 
   /// Emits an error at `op` unless `schedule` fits `matmul` and `cpu`.
-  static mlir::FailureOr<Blocking>
+  static mlir::FailureOr<TileSizes>
   get(mlir::Operation *op, plan::BlockedAttr schedule, const Cpu &cpu,
       const Matmul &matmul, const std::optional<ScaledWeights> &weights);
   /// The blocking that the cost model expects to be fastest.
-  static Blocking select(const Cpu &cpu, const Matmul &matmul,
-                         const std::optional<ScaledWeights> &weights);
+  static TileSizes select(const Cpu &cpu, const Matmul &matmul,
+                          const std::optional<ScaledWeights> &weights);
 
   plan::BlockedAttr getAttr(mlir::MLIRContext *context) const {
     return plan::BlockedAttr::get(context, {tileRows, getColumns()}, rows,

@@ -28,7 +28,7 @@ namespace {
 /// the one before. No loop thus has a remainder.
 class BlockedEmitter {
 public:
-  BlockedEmitter(const Matmul &matmul, const Blocking &blocking,
+  BlockedEmitter(const Matmul &matmul, const TileSizes &blocking,
                  Product &product, CPUBuilder &builder)
       : matmul(matmul), blocking(blocking), product(product), builder(builder),
         type(matmul.getAccumulatorType()),
@@ -45,7 +45,7 @@ private:
   void emitEpilogue(const TilePlace &place);
 
   const Matmul &matmul;
-  const Blocking &blocking;
+  const TileSizes &blocking;
   Product &product;
   CPUBuilder &builder;
   Type type;
@@ -185,8 +185,8 @@ LogicalResult qdq::emitBlocked(plan::KernelOp kernel,
     return failure();
   std::optional<ScaledWeights> weights =
       ScaledWeights::match(matmul->rhs.value);
-  FailureOr<Blocking> blocking =
-      Blocking::get(kernel, schedule, builder.getCpu(), *matmul, weights);
+  FailureOr<TileSizes> blocking =
+      TileSizes::get(kernel, schedule, builder.getCpu(), *matmul, weights);
   if (failed(blocking))
     return failure();
   std::unique_ptr<Product> product =

@@ -15,7 +15,7 @@ using namespace qdq;
 static std::optional<size_t> findReadLoop(const Group &group,
                                           const LoopNest &nest) {
   constexpr int64_t kMinLength = 4;
-  const Access *leaf = findLargestLeaf(group);
+  const ElementRead *leaf = findLargestLeaf(group);
   if (!leaf || nest.size() == 1 || getElementsPerByte(group.getRoot()) > 1)
     return std::nullopt;
   auto getStep = [&](size_t loop) {
@@ -62,7 +62,7 @@ static bool reusesWeights(const Group &group, const LoopNest &nest) {
   const Atom *channel = getVariable(nest.getInnerVariable());
   if (nest.size() < 3 || channel->extent != nest.getLength())
     return false;
-  return llvm::any_of(group.getLeaves(), [&](const Access &leaf) {
+  return llvm::any_of(group.getLeaves(), [&](const ElementRead &leaf) {
     Index position = getPosition(leaf);
     return leaf.isInReduction && position.dependsOn(channel) &&
            !position.dependsOn(getVariable(nest.getVariable(nest.size() - 2)));
@@ -73,7 +73,7 @@ static bool reusesWeights(const Group &group, const LoopNest &nest) {
 /// change along a row. Only a large tensor repays the code.
 static int64_t countSharingRows(const Group &group, const LoopNest &nest) {
   constexpr int64_t kRows = 4, kManyRows = 128, kManyElements = 1 << 20;
-  auto isShared = [&](const Access &leaf) {
+  auto isShared = [&](const ElementRead &leaf) {
     return getNumElements(leaf.value) == nest.getLength() &&
            getPosition(leaf).dependsOn(getVariable(nest.getInnerVariable()));
   };
@@ -87,7 +87,7 @@ static int64_t countSharingRows(const Group &group, const LoopNest &nest) {
 static void prefetchStreams(CPUBuilder &builder, ArrayRef<Index> first,
                             const Atom *variable, int64_t width) {
   constexpr int64_t kLargeBytes = 2 << 20, kHeadStart = 6 << 10;
-  for (const Access &leaf : builder.getGroup().getLeaves()) {
+  for (const ElementRead &leaf : builder.getGroup().getLeaves()) {
     if (!leaf.isAligned ||
         plan::getStorageBytes(leaf.value.getType()) < kLargeBytes ||
         getPosition(leaf).getStep(variable) != 1)

@@ -22,15 +22,17 @@ constexpr int64_t kMaxUnrolledRegisters = 16;
 /// Whether the largest tensor that the reductions read lies along their loops.
 static bool reducesAlongMemory(const Group &group) {
   constexpr int64_t kMinLength = 8;
-  return llvm::any_of(group.getRowReductions(), [&](const Access *reduction) {
-    LoopNest nest(group, group.getReducedIndices(*reduction));
-    const Atom *variable = getVariable(nest.getInnerVariable());
-    const Access *leaf = findLargestLeaf(group, [&](const Access &leaf) {
-      return getPosition(leaf).dependsOn(variable);
-    });
-    return leaf && nest.getLength() >= kMinLength &&
-           getPosition(*leaf).getStep(variable) == 1;
-  });
+  return llvm::any_of(
+      group.getRowReductions(), [&](const ElementRead *reduction) {
+        LoopNest nest(group, group.getReducedIndices(*reduction));
+        const Atom *variable = getVariable(nest.getInnerVariable());
+        const ElementRead *leaf =
+            findLargestLeaf(group, [&](const ElementRead &leaf) {
+              return getPosition(leaf).dependsOn(variable);
+            });
+        return leaf && nest.getLength() >= kMinLength &&
+               getPosition(*leaf).getStep(variable) == 1;
+      });
 }
 
 bool qdq::prefersRows(const Group &group) {
@@ -114,7 +116,7 @@ static int64_t getUnrolledVectors(const CPUBuilder &builder,
 }
 
 /// The element `at` of a reduction, in vectors of up to `maxWidth`.
-static Value reduce(CPUBuilder &builder, const Access &reduction,
+static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
                     ArrayRef<Index> at, int64_t maxWidth) {
   auto result = cast<OpResult>(reduction.value);
   auto op = cast<GenericOp>(result.getOwner());
@@ -206,7 +208,7 @@ void RowsEmitter::emitAlong() {
       rows.getOuterCount() * length, estimateCycles(group, builder.getCpu()),
       [&](const Index &number, Value) {
         Indices row = rows.getIndices(number / length, number % length);
-        for (const Access *reduction : group.getRowReductions())
+        for (const ElementRead *reduction : group.getRowReductions())
           builder.getEvaluator().bindElement(
               reduction->value,
               reduce(builder, *reduction, group.locate(*reduction, row),
@@ -232,7 +234,7 @@ void RowsEmitter::emitAcross() {
       [&](const Index &outer, const Index &start, int64_t width) {
         Indices row = rows.getIndices(outer, start + builder.getLane(width));
         // The evaluator remembers these for the loop below.
-        for (const Access *reduction : group.getRowReductions())
+        for (const ElementRead *reduction : group.getRowReductions())
           builder.getEvaluator().evaluate(reduction->value,
                                           group.locate(*reduction, row));
 
@@ -249,10 +251,11 @@ void RowsEmitter::emitAcross() {
 void qdq::emitRows(CPUBuilder &builder, int64_t width) {
   const Group &group = builder.getGroup();
   // Borders along the rows would split the vectors that hold their reductions.
-  bool hasBorders = llvm::any_of(group.getAccesses(), [](const Access &access) {
-    return !access.isLeaf &&
-           isa<tensor::PadOp, tensor::ConcatOp>(access.value.getDefiningOp());
-  });
+  bool hasBorders =
+      llvm::any_of(group.getAccesses(), [](const ElementRead &access) {
+        return !access.isLeaf && isa<tensor::PadOp, tensor::ConcatOp>(
+                                     access.value.getDefiningOp());
+      });
   RowsEmitter emitter(builder, width);
   if (reducesAlongMemory(group) || hasBorders || group.getRowDims().none())
     emitter.emitAlong();
@@ -261,7 +264,7 @@ void qdq::emitRows(CPUBuilder &builder, int64_t width) {
 }
 
 void qdq::emitUniformReductions(CPUBuilder &builder) {
-  for (const Access *reduction : builder.getGroup().getUniformReductions())
+  for (const ElementRead *reduction : builder.getGroup().getUniformReductions())
     builder.getEvaluator().bindElement(reduction->value,
                                        reduce(builder, *reduction,
                                               Indices(reduction->at.size()),

@@ -7,7 +7,7 @@
 #include "Conversion/LinalgToGPU/Builder/GPUBuilder.h"
 
 #include "Conversion/LinalgToGPU/Builder/Prefetch.h"
-#include "Conversion/LinalgToGPU/Schedules/Stages.h"
+#include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -10,10 +10,10 @@
 
 using namespace mlir;
 using namespace qdq;
-using Axis = Tiling::Axis;
+using Axis = TileLayout::Axis;
 
 FragmentReader::FragmentReader(GPUBuilder &builder, const Matmul &matmul,
-                               const Tiling &tiling,
+                               const TileLayout &tiling,
                                const TilePosition &position, Axis axis,
                                Axis runAxis)
     : builder(builder), matmul(matmul), tiling(tiling), position(position),

@@ -25,8 +25,8 @@ struct Fragment {
 class FragmentReader {
 public:
   FragmentReader(GPUBuilder &builder, const Matmul &matmul,
-                 const Tiling &tiling, const TilePosition &position,
-                 Tiling::Axis axis, Tiling::Axis runAxis);
+                 const TileLayout &tiling, const TilePosition &position,
+                 TileLayout::Axis axis, TileLayout::Axis runAxis);
 
   /// The row of the operand that stands in `row` of the tile. It may lie past
   /// the end.
@@ -35,7 +35,7 @@ public:
   /// Writes this thread's share of a trip's tile to LDS, if it is staged.
   void stage(const Index &trip);
 
-  /// Gives `Tiling::getSliceDepth` elements from a step of a trip.
+  /// Gives `TileLayout::getSliceDepth` elements from a step of a trip.
   Fragment read(const Index &trip, const Index &step, int64_t slice,
                 const Index &fragment);
 
@@ -52,11 +52,11 @@ private:
 
   GPUBuilder &builder;
   const Matmul &matmul;
-  const Tiling &tiling;
+  const TileLayout &tiling;
   const TilePosition &position;
-  Tiling::Axis axis;
+  TileLayout::Axis axis;
   const MatmulOperand &operand;
-  Source source;
+  OperandSource source;
   /// The operand's rows.
   int64_t size;
   /// Whether a tile's rows are in the order that makes runs of results.

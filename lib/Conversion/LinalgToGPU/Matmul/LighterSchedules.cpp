@@ -10,11 +10,11 @@
 
 using namespace mlir;
 using namespace qdq;
-using Axis = Tiling::Axis;
+using Axis = TileLayout::Axis;
 
 /// Shares the tile's results among twice the waves. Rows come first, since the
 /// weights are packed for the columns that a wave has.
-static std::optional<Tiling> addWaves(Tiling tiling) {
+static std::optional<TileLayout> addWaves(TileLayout tiling) {
   constexpr int64_t kMaxThreads = 512;
   Axis axis = tiling.getFragments(Axis::M) % 2 == 0 ? Axis::M : Axis::N;
   if (tiling.getFragments(axis) % 2 != 0 ||
@@ -25,7 +25,7 @@ static std::optional<Tiling> addWaves(Tiling tiling) {
 }
 
 /// Loads half as much in a trip of the main loop.
-static std::optional<Tiling> shortenTrips(Tiling tiling) {
+static std::optional<TileLayout> shortenTrips(TileLayout tiling) {
   if (tiling.getSteps() == 1)
     return std::nullopt;
   tiling.tile[Axis::K] /= 2;
@@ -45,14 +45,15 @@ SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
     return {};
 
   SmallVector<plan::TiledAttr> schedules;
-  auto add = [&](std::optional<Tiling> tiling) {
+  auto add = [&](std::optional<TileLayout> tiling) {
     if (tiling && tiling->getLDSBytes(llvm::divideCeilSigned(
                       matmul->k, tiling->tile[Axis::K])) <= chip.ldsBytes)
       schedules.push_back(tiling->getAttr(kernel.getContext()));
   };
-  std::optional<Tiling> tiling = Tiling::get(kernel, schedule, chip, *matmul);
+  std::optional<TileLayout> tiling =
+      TileLayout::get(kernel, schedule, chip, *matmul);
   while (tiling) {
-    std::optional<Tiling> shorter = shortenTrips(*tiling);
+    std::optional<TileLayout> shorter = shortenTrips(*tiling);
     add(shorter);
     add(addWaves(*tiling));
     tiling = shorter;

@@ -81,7 +81,7 @@ bool Path::isContiguous() const {
          distance.getOffset() < 2 * lane->extent;
 }
 
-Source::Source(Value operand) : width(kMaxWidth) {
+OperandSource::OperandSource(Value operand) : width(kMaxWidth) {
   IndexSpace space;
   Path path(space, operand, /*dim=*/2, /*width=*/1);
   bits = plan::getStorageBits(path.tensor.getType());

@@ -14,8 +14,8 @@ namespace qdq {
 /// What it takes to turn memory into a `[batch, row, k]` operand. Before
 /// kernels are formed this is an estimate, which takes any tensor but an
 /// argument or a result to be laid out as the matmul likes.
-struct Source {
-  explicit Source(mlir::Value operand);
+struct OperandSource {
+  explicit OperandSource(mlir::Value operand);
 
   /// Of an element in memory.
   int64_t bits;

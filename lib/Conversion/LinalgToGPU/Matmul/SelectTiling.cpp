@@ -9,7 +9,7 @@
 
 using namespace mlir;
 using namespace qdq;
-using Axis = Tiling::Axis;
+using Axis = TileLayout::Axis;
 
 // These rank tilings; they do not predict times.
 /// Cycles in which a SIMD issues an instruction for 16 lanes at a time.
@@ -48,38 +48,40 @@ namespace {
 class CostModel {
 public:
   CostModel(const Chip &chip, const Matmul &matmul)
-      : chip(chip), matmul(matmul),
-        sources{Source(matmul.lhs.value), Source(matmul.rhs.value)} {}
+      : chip(chip), matmul(matmul), sources{OperandSource(matmul.lhs.value),
+                                            OperandSource(matmul.rhs.value)} {}
 
   int64_t getWorkgroups(int64_t tileM, int64_t tileN) const {
     return matmul.batch * ceilDiv(matmul.m, tileM) * ceilDiv(matmul.n, tileN);
   }
   /// Tries each depth of a tiling that is otherwise complete.
-  void consider(Tiling tiling, function_ref<bool(const Tiling &)> suits = {});
+  void consider(TileLayout tiling,
+                function_ref<bool(const TileLayout &)> suits = {});
 
   /// Tries every tiling with at least `minWorkgroups`.
   void search(int64_t minWorkgroups);
 
-  std::optional<Tiling> best;
+  std::optional<TileLayout> best;
   double bestCost = INFINITY;
   double trafficWeight = kTrafficWeight;
 
 private:
   /// Gives infinity if the tiling does not fit the chip.
-  double getCost(const Tiling &tiling) const;
+  double getCost(const TileLayout &tiling) const;
   /// The accesses by which a lane loads `elements` of an operand.
-  double getAccesses(const Tiling &tiling, Axis axis, int64_t elements) const;
+  double getAccesses(const TileLayout &tiling, Axis axis,
+                     int64_t elements) const;
   /// The elements of an operand that one lane loads in a trip.
-  static int64_t getLoadedElements(const Tiling &tiling, Axis axis);
-  int64_t getRegisters(const Tiling &tiling) const;
+  static int64_t getLoadedElements(const TileLayout &tiling, Axis axis);
+  int64_t getRegisters(const TileLayout &tiling) const;
 
   const Chip &chip;
   const Matmul &matmul;
-  Source sources[2];
+  OperandSource sources[2];
 };
 } // namespace
 
-int64_t CostModel::getLoadedElements(const Tiling &tiling, Axis axis) {
+int64_t CostModel::getLoadedElements(const TileLayout &tiling, Axis axis) {
   if (!tiling.isStaged(axis))
     return tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
   int64_t perAccess = kVectorBits / tiling.getOperandBits();
@@ -87,9 +89,9 @@ int64_t CostModel::getLoadedElements(const Tiling &tiling, Axis axis) {
                              perAccess * tiling.getThreads());
 }
 
-double CostModel::getAccesses(const Tiling &tiling, Axis axis,
+double CostModel::getAccesses(const TileLayout &tiling, Axis axis,
                               int64_t elements) const {
-  const Source &source = sources[axis];
+  const OperandSource &source = sources[axis];
   int64_t width =
       tiling.isStaged(axis) && source.crossWidth > 1
           ? std::min<int64_t>(source.crossWidth, 4)
@@ -98,7 +100,7 @@ double CostModel::getAccesses(const Tiling &tiling, Axis axis,
 }
 
 /// The vector registers of a lane, other than its accumulators.
-int64_t CostModel::getRegisters(const Tiling &tiling) const {
+int64_t CostModel::getRegisters(const TileLayout &tiling) const {
   constexpr int64_t kAddressRegisters = 32, kLhsFragmentsInFlight = 4;
   int64_t slice = tiling.getSliceDepth() * tiling.getOperandBits() / 32;
   int64_t rhs = tiling.getFragments(Axis::N);
@@ -108,7 +110,7 @@ int64_t CostModel::getRegisters(const Tiling &tiling) const {
       kAddressRegisters + slice * (rhs + std::min(tiling.getFragments(Axis::M),
                                                   kLhsFragmentsInFlight));
   for (Axis axis : {Axis::M, Axis::N}) {
-    const Source &source = sources[axis];
+    const OperandSource &source = sources[axis];
     int64_t elements = getLoadedElements(tiling, axis);
     auto accesses = int64_t(getAccesses(tiling, axis, elements));
     // A transpose loads a whole access's depth at a time, whoever needs it.
@@ -134,7 +136,7 @@ int64_t CostModel::getRegisters(const Tiling &tiling) const {
   return registers;
 }
 
-double CostModel::getCost(const Tiling &tiling) const {
+double CostModel::getCost(const TileLayout &tiling) const {
   constexpr int64_t kArchitecturalRegisters = 256;
   // For what the estimate misses, since LLVM reads ahead where it can.
   constexpr int64_t kSpareRegisters = 40;
@@ -161,7 +163,7 @@ double CostModel::getCost(const Tiling &tiling) const {
                         double(tiling.getInstructionDepth());
   double ops = 10, globalBytes = 0, ldsBytes = 0;
   for (Axis axis : {Axis::M, Axis::N}) {
-    const Source &source = sources[axis];
+    const OperandSource &source = sources[axis];
     int64_t elements = getLoadedElements(tiling, axis);
     double accesses = getAccesses(tiling, axis, elements);
     // What is widened has a scale and a zero point to fetch as well.
@@ -212,8 +214,8 @@ double CostModel::getCost(const Tiling &tiling) const {
          kWorkWeight * work + trafficWeight * traffic;
 }
 
-void CostModel::consider(Tiling tiling,
-                         function_ref<bool(const Tiling &)> suits) {
+void CostModel::consider(TileLayout tiling,
+                         function_ref<bool(const TileLayout &)> suits) {
   constexpr int64_t kMaxDepth = 32;
   int64_t minDepth = tiling.getSliceDepth();
   // A narrower source fills an access only at a greater depth.
@@ -261,7 +263,7 @@ void CostModel::search(int64_t minWorkgroups) {
   if (sources[Axis::N].opsPerElement == 0 ||
       getWorkgroups(minRows, kFragmentSize) < minWorkgroups)
     minRows = 0;
-  Tiling tiling{&chip, findInstruction(chip, matmul)};
+  TileLayout tiling{&chip, findInstruction(chip, matmul)};
   auto &[wavesM, wavesN, wavesK] = tiling.waves;
   for (wavesM = 1; wavesM <= kMaxWaves; wavesM *= 2)
     for (wavesN = 1; wavesM * wavesN <= kMaxWaves; wavesN *= 2)
@@ -291,7 +293,7 @@ static int64_t getWantedWorkgroups(const Chip &chip, const Matmul &matmul) {
   return wanted >= chip.computeUnits ? chip.computeUnits : wanted / 4;
 }
 
-Tiling Tiling::select(const Chip &chip, const Matmul &matmul) {
+TileLayout TileLayout::select(const Chip &chip, const Matmul &matmul) {
   CostModel model(chip, matmul);
   model.search(std::min(getWantedWorkgroups(chip, matmul),
                         model.getWorkgroups(kFragmentSize, kFragmentSize)));
@@ -299,14 +301,14 @@ Tiling Tiling::select(const Chip &chip, const Matmul &matmul) {
     return *model.best;
 
   // Operands that are gathered element by element may exceed every estimate.
-  Tiling smallest{&chip, findInstruction(chip, matmul)};
+  TileLayout smallest{&chip, findInstruction(chip, matmul)};
   smallest.waves = {1, 1, 1};
   smallest.depth = smallest.getSliceDepth();
   smallest.tile = {kFragmentSize, kFragmentSize, smallest.getStepDepth()};
   return smallest;
 }
 
-int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
+int64_t TileLayout::selectSplit(const Chip &chip, const Matmul &matmul) {
   // A part holds whole blocks of weights, and enough of them for a loop.
   constexpr int64_t kPartUnit = 128, kMinPart = 256, kMaxParts = 64;
   constexpr int64_t kLargeTile = 64;
@@ -339,11 +341,12 @@ int64_t Tiling::selectSplit(const Chip &chip, const Matmul &matmul) {
   return best;
 }
 
-std::optional<Tiling>
-Tiling::selectInChain(const Chip &chip, const Matmul &share, int64_t threads,
-                      function_ref<bool(const Tiling &)> suits) {
+std::optional<TileLayout>
+TileLayout::selectInChain(const Chip &chip, const Matmul &share,
+                          int64_t threads,
+                          function_ref<bool(const TileLayout &)> suits) {
   CostModel model(chip, share);
-  Tiling tiling{&chip, findInstruction(chip, share)};
+  TileLayout tiling{&chip, findInstruction(chip, share)};
   tiling.isChained = true;
   int64_t waves = threads / chip.getWaveSize();
   int64_t fragments = ceilDiv(share.m, kFragmentSize);

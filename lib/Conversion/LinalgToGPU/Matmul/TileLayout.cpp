@@ -36,10 +36,10 @@ const MatrixInstruction *qdq::findInstruction(const Chip &chip,
   return findInstruction(chip, type, matmul.lhs.scales != nullptr);
 }
 
-FailureOr<Tiling> Tiling::get(Operation *op, plan::TiledAttr schedule,
-                              const Chip &chip, const Matmul &matmul,
-                              bool isChained) {
-  Tiling tiling{&chip, findInstruction(chip, matmul)};
+FailureOr<TileLayout> TileLayout::get(Operation *op, plan::TiledAttr schedule,
+                                      const Chip &chip, const Matmul &matmul,
+                                      bool isChained) {
+  TileLayout tiling{&chip, findInstruction(chip, matmul)};
   tiling.isChained = isChained;
   if (!tiling.instruction)
     return op->emitOpError("expected operands that the matrix unit of ")
@@ -81,7 +81,7 @@ FailureOr<Tiling> Tiling::get(Operation *op, plan::TiledAttr schedule,
   return tiling;
 }
 
-int64_t Tiling::getLDSBytes(int64_t trips) const {
+int64_t TileLayout::getLDSBytes(int64_t trips) const {
   // Waves that share K add their results up through LDS.
   int64_t bytes = (waves[K] - 1) * tile[M] * tile[N] * 4;
   for (Axis axis : {M, N})
@@ -90,14 +90,14 @@ int64_t Tiling::getLDSBytes(int64_t trips) const {
   return bytes;
 }
 
-int64_t Tiling::getFragmentsPerRun(Axis axis) const {
+int64_t TileLayout::getFragmentsPerRun(Axis axis) const {
   // Sixteen results fill one access even when they are quantized to bytes.
   constexpr int64_t kMaxRunLength = kVectorBits / 8;
   return getDividingWidth(getFragments(axis),
                           kMaxRunLength / getUnit().getResultsPerLane());
 }
 
-Index Tiling::interleave(Axis axis, const Index &row) const {
+Index TileLayout::interleave(Axis axis, const Index &row) const {
   int64_t groups = getUnit().getResultGroups();
   int64_t registers = getUnit().getResultsPerLane();
   Index fragment = row / kFragmentSize, inner = row % kFragmentSize;
@@ -109,7 +109,7 @@ Index Tiling::interleave(Axis axis, const Index &row) const {
          fragment % perRun * registers + reg;
 }
 
-Index Tiling::deinterleave(Axis axis, const Index &row) const {
+Index TileLayout::deinterleave(Axis axis, const Index &row) const {
   int64_t groups = getUnit().getResultGroups();
   int64_t registers = getUnit().getResultsPerLane();
   int64_t perRun = getFragmentsPerRun(axis);

@@ -35,24 +35,24 @@ struct TilePosition {
 };
 
 /// What follows from a `plan.tiled` schedule on a chip.
-struct Tiling {
+struct TileLayout {
   enum Axis { M, N, K };
 
   /// Emits an error at `op` unless `schedule` fits the chip and `matmul`.
-  static mlir::FailureOr<Tiling> get(mlir::Operation *op,
-                                     plan::TiledAttr schedule, const Chip &chip,
-                                     const Matmul &matmul,
-                                     bool isChained = false);
+  static mlir::FailureOr<TileLayout> get(mlir::Operation *op,
+                                         plan::TiledAttr schedule,
+                                         const Chip &chip, const Matmul &matmul,
+                                         bool isChained = false);
   /// The tiling that the cost model expects to be fastest.
-  static Tiling select(const Chip &chip, const Matmul &matmul);
+  static TileLayout select(const Chip &chip, const Matmul &matmul);
   /// The parts to cut K into, each a batch of its own, so that a matmul with
   /// few results fills the chip with large tiles.
   static int64_t selectSplit(const Chip &chip, const Matmul &matmul);
   /// The same as `select` for one workgroup's share of a stage of a chain, if
   /// any tiling that `suits` fits the `chip`.
-  static std::optional<Tiling>
+  static std::optional<TileLayout>
   selectInChain(const Chip &chip, const Matmul &share, int64_t threads,
-                llvm::function_ref<bool(const Tiling &)> suits);
+                llvm::function_ref<bool(const TileLayout &)> suits);
 
   plan::TiledAttr getAttr(mlir::MLIRContext *context) const {
     return plan::TiledAttr::get(context, tile, waves, depth);

@@ -4,13 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Conversion/LinalgToGPU/Schedules/Rows.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
-#include "Conversion/LinalgToGPU/Schedules/Stages.h"
 
 using namespace mlir;
 using namespace qdq;
-using Axis = Tiling::Axis;
+using Axis = TileLayout::Axis;
 
 namespace {
 /// A stage has a matmul and its tiling, or else rows.
@@ -18,7 +18,7 @@ struct ChainStage : Stage {
   Value getRoot() const { return group.getRoot(); }
 
   std::optional<Matmul> matmul;
-  std::optional<Tiling> tiling;
+  std::optional<TileLayout> tiling;
   std::optional<RowsEmitter> rows;
 };
 
@@ -86,9 +86,9 @@ LogicalResult ChainEmitter::addStage(Value root) {
       stage.matmul->op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
   if (!schedule)
     return kernel.emitOpError("expected a tiled schedule for each matmul");
-  stage.tiling = Tiling::get(kernel, schedule, builder.getChip(),
-                             strip.getShare(root, *stage.matmul),
-                             /*isChained=*/true);
+  stage.tiling = TileLayout::get(kernel, schedule, builder.getChip(),
+                                 strip.getShare(root, *stage.matmul),
+                                 /*isChained=*/true);
   if (!stage.tiling)
     return failure();
   if (!strip.isSuitedBy(root, *stage.matmul, *stage.tiling))
@@ -194,7 +194,7 @@ int64_t qdq::countWorkgroups(const Group &group, plan::ChainedAttr schedule) {
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::ChainedAttr schedule,
                               GPUBuilder &builder) {
-  std::optional<Chain> chain = Chain::analyze(kernel);
+  std::optional<RowStages> chain = RowStages::analyze(kernel);
   if (!chain)
     return kernel.emitOpError("expected stages that lead to a matmul, each of "
                               "which needs only its own rows of the others");

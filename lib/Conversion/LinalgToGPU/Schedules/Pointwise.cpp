@@ -20,11 +20,12 @@ static int64_t findMaxWidth(const Group &group, int64_t narrowestBits) {
   int64_t width = std::min(kVectorBits / narrowestBits, kMaxWidth);
   ArrayRef<int64_t> shape = getShape(group.getRoot());
   Index position = linearize(group.getRootIndices(), shape);
-  bool isFlat = llvm::all_of(group.getAccesses(), [&](const Access &access) {
-    Index own = linearize(access.at, getShape(access.value));
-    return (!access.isLeaf && access.isAligned) || own == position ||
-           own.isConstant();
-  });
+  bool isFlat =
+      llvm::all_of(group.getAccesses(), [&](const ElementRead &access) {
+        Index own = linearize(access.at, getShape(access.value));
+        return (!access.isLeaf && access.isAligned) || own == position ||
+               own.isConstant();
+      });
   // A vector that wraps around a dimension falls apart into single elements.
   for (int64_t size : llvm::reverse(shape))
     if (size > 1)
@@ -57,7 +58,7 @@ Sharing::Sharing(const Group &group, unsigned dim) {
   const Atom *innermost = getVariable(*llvm::find_if(
       llvm::reverse(rootIndices), std::not_fn(&Index::isConstant)));
 
-  for (const Access &leaf : group.getLeaves()) {
+  for (const ElementRead &leaf : group.getLeaves()) {
     SmallVector<const Atom *> variables = leaf.getVariables();
     if (!llvm::is_contained(variables, innermost))
       continue;
@@ -87,7 +88,7 @@ plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip) {
   // The narrowest tensor that streams through should fill a whole access.
   int64_t narrowest = plan::getStorageBits(root.getType());
   int64_t readsPerResult = 1;
-  for (const Access &leaf : group.getLeaves()) {
+  for (const ElementRead &leaf : group.getLeaves()) {
     if (!leaf.isBroadcast())
       narrowest =
           std::min(narrowest, plan::getStorageBits(leaf.value.getType()));

@@ -27,7 +27,7 @@ static int64_t findSharedRows(const Group &group) {
   if (group.getRowReductions().size() > 1 || group.needsRows() || last < 0)
     return 1;
   const Atom *row = getVariable(group.getRootIndices()[last]);
-  bool isShared = llvm::any_of(group.getLeaves(), [&](const Access &leaf) {
+  bool isShared = llvm::any_of(group.getLeaves(), [&](const ElementRead &leaf) {
     SmallVector<const Atom *> variables = leaf.getVariables();
     return leaf.isInReduction && !variables.empty() &&
            !llvm::is_contained(variables, row);
@@ -42,12 +42,12 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
   int64_t length = getNumElements(group.getRoot()) / rows;
   int64_t narrowest = kVectorBits;
   bool isContiguous = false;
-  for (const Access *reduction : group.getRowReductions()) {
+  for (const ElementRead *reduction : group.getRowReductions()) {
     ReducedLoops loops(reduction->value.getDefiningOp<GenericOp>());
     length = std::max(length, loops.getTripCount());
     const Atom *innermost =
         getVariable(group.getReducedIndices(*reduction).back());
-    for (const Access &leaf : group.getLeaves()) {
+    for (const ElementRead &leaf : group.getLeaves()) {
       if (!innermost || leaf.isBroadcast() ||
           linearize(leaf.at, getShape(leaf.value)).getStep(innermost) != 1)
         continue;
@@ -183,7 +183,7 @@ SmallVector<Value> RowsEmitter::reduce(OpResult result,
 }
 
 void RowsEmitter::reduce(std::optional<Blocks> blocks) {
-  for (const Access *reduction : group.getRowReductions()) {
+  for (const ElementRead *reduction : group.getRowReductions()) {
     auto places = llvm::map_to_vector<1>(
         rows, [&](const Indices &at) { return group.locate(*reduction, at); });
     totals = reduce(cast<OpResult>(reduction->value), places, blocks);
@@ -213,7 +213,8 @@ void RowsEmitter::write(std::optional<Span> span) {
 }
 
 void RowsEmitter::emitUniformReductions(GPUBuilder &builder) {
-  for (const Access *reduction : builder.getGroup().getUniformReductions()) {
+  for (const ElementRead *reduction :
+       builder.getGroup().getUniformReductions()) {
     auto result = cast<OpResult>(reduction->value);
     int64_t length =
         ReducedLoops(cast<GenericOp>(result.getOwner())).getTripCount();

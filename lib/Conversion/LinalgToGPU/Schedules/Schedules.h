@@ -49,8 +49,8 @@ emitWithPartials(plan::PartialsOp partials, GPUBuilder &builder,
                  llvm::function_ref<mlir::LogicalResult()> emitRoot);
 
 /// Emits one tile of the matmul in the builder's group.
-void emitTile(GPUBuilder &builder, const Matmul &matmul, const Tiling &tiling,
-              const TilePosition &position);
+void emitTile(GPUBuilder &builder, const Matmul &matmul,
+              const TileLayout &tiling, const TilePosition &position);
 
 } // namespace qdq
 

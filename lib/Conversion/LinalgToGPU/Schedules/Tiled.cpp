@@ -15,10 +15,10 @@
 
 using namespace mlir;
 using namespace qdq;
-using Axis = Tiling::Axis;
+using Axis = TileLayout::Axis;
 
 /// Whether the kernel's result is contiguous along M rather than N.
-static Axis findRunAxis(GPUBuilder &builder, const Tiling &tiling) {
+static Axis findRunAxis(GPUBuilder &builder, const TileLayout &tiling) {
   const Group &group = builder.getGroup();
   Indices at =
       builder.getSpace().addVariables(getShape(group.getMatmul()->value));
@@ -40,8 +40,8 @@ namespace {
 ///                  of the fragments that bypass LDS
 class TileEmitter {
 public:
-  TileEmitter(GPUBuilder &builder, const Matmul &matmul, const Tiling &tiling,
-              const TilePosition &position)
+  TileEmitter(GPUBuilder &builder, const Matmul &matmul,
+              const TileLayout &tiling, const TilePosition &position)
       : builder(builder), matmul(matmul), tiling(tiling), position(position),
         wave(delinearize(builder.getThread().wave, tiling.waves)),
         runAxis(findRunAxis(builder, tiling)),
@@ -63,7 +63,7 @@ private:
 
   GPUBuilder &builder;
   const Matmul &matmul;
-  const Tiling &tiling;
+  const TileLayout &tiling;
   const TilePosition &position;
   /// The wave's position along M, N and K.
   Indices wave;
@@ -299,7 +299,7 @@ void TileEmitter::emit() {
 }
 
 void qdq::emitTile(GPUBuilder &builder, const Matmul &matmul,
-                   const Tiling &tiling, const TilePosition &position) {
+                   const TileLayout &tiling, const TilePosition &position) {
   TileEmitter(builder, matmul, tiling, position).emit();
 }
 
@@ -335,7 +335,8 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
   if (failed(matmul))
     return failure();
   const Chip &chip = builder.getChip();
-  FailureOr<Tiling> tiling = Tiling::get(kernel, schedule, chip, *matmul);
+  FailureOr<TileLayout> tiling =
+      TileLayout::get(kernel, schedule, chip, *matmul);
   if (failed(tiling))
     return failure();
 

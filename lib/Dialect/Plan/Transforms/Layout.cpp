@@ -73,7 +73,7 @@ private:
 
 /// A matmul reads its operands many times, along K.
 void LayoutChooser::serveMatmulOperands(const Group &group) {
-  const Access *matmul = group.getMatmul();
+  const ElementRead *matmul = group.getMatmul();
   if (!matmul || group.getReducedIndices(*matmul).empty())
     return;
   Index k = group.getReducedIndices(*matmul).front();
@@ -81,21 +81,21 @@ void LayoutChooser::serveMatmulOperands(const Group &group) {
   bool servesRhs =
       !matmul->value.getDefiningOp()->hasAttrOfType<plan::BlockedAttr>(
           plan::kScheduleAttrName);
-  for (const Access &leaf : group.getLeaves())
-    if (leaf.part == Access::Part::MatmulLhs ||
-        (leaf.part == Access::Part::MatmulRhs && servesRhs))
+  for (const ElementRead &leaf : group.getLeaves())
+    if (leaf.part == ElementRead::Part::MatmulLhs ||
+        (leaf.part == ElementRead::Part::MatmulRhs && servesRhs))
       choose(leaf.value, findWalkedDim(leaf.at, k));
 }
 
 /// The dimension of the root along which its kernel finds its data.
 Dim LayoutChooser::findNaturalDim(IndexSpace &space, const Group &group) {
-  if (const Access *matmul = group.getMatmul()) {
+  if (const ElementRead *matmul = group.getMatmul()) {
     Indices at = space.addVariables(getShape(matmul->value));
     return findWalkedDim(group.mapMatmulToRoot(at), at.back());
   }
 
-  const Access *largest = nullptr;
-  for (const Access &leaf : group.getLeaves())
+  const ElementRead *largest = nullptr;
+  for (const ElementRead &leaf : group.getLeaves())
     if (!leaf.value.getDefiningOp<plan::WeightOp>() && !leaf.isBroadcast() &&
         (!largest ||
          getNumElements(leaf.value) > getNumElements(largest->value)))
@@ -117,10 +117,11 @@ void LayoutChooser::serveWeights(const Group &group) {
   Dim dim = getInnermost(group.getRoot());
   if (!dim)
     return;
-  for (const Access &leaf : group.getLeaves()) {
+  for (const ElementRead &leaf : group.getLeaves()) {
     if (!leaf.value.getDefiningOp<plan::WeightOp>())
       continue;
-    bool isLong = leaf.isInReduction && leaf.part == Access::Part::Result &&
+    bool isLong = leaf.isInReduction &&
+                  leaf.part == ElementRead::Part::Result &&
                   leaf.loops.back().getMax() >= kLongReduction - 1;
     choose(leaf.value,
            findWalkedDim(leaf.at, isLong ? leaf.loops.back()

@@ -45,7 +45,7 @@ static double getElementBytes(Value value) {
 /// The arithmetic and the reads of a kernel, in ops.
 static double getCost(const Group &group) {
   double cost = 0;
-  for (const Access &access : group.getAccesses())
+  for (const ElementRead &access : group.getAccesses())
     cost += access.getCount() *
             (access.isLeaf ? kOpsPerByte * getElementBytes(access.value)
                            : getOpsPerElement(access.value.getDefiningOp()));
@@ -54,12 +54,12 @@ static double getCost(const Group &group) {
 
 /// How many times a kernel makes an access. Each tile of a matmul reads its
 /// operands anew, and in whole fragments of 16 rows.
-static double getRepeatedCount(const Group &group, const Access &access) {
-  if (access.part == Access::Part::Result)
+static double getRepeatedCount(const Group &group, const ElementRead &access) {
+  if (access.part == ElementRead::Part::Result)
     return access.getCount();
   ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
   auto own = double(shape[1]), other = double(shape[2]);
-  if (access.part == Access::Part::MatmulRhs)
+  if (access.part == ElementRead::Part::MatmulRhs)
     std::swap(own, other);
   double tiles = std::ceil(other / std::clamp(own, 16.0, 128.0));
   return access.getCount() * tiles * std::max(16 / own, 1.0);
@@ -179,7 +179,7 @@ void Partitioner::tryToInline(Value value) {
   bool isFusible = llvm::all_of(consumers, [&](Value consumer) {
     Group merged = analyze(space, consumer);
     std::set<Indices> counted;
-    for (const Access &access : merged.getAccesses()) {
+    for (const ElementRead &access : merged.getAccesses()) {
       if (access.value == value && counted.insert(access.at).second)
         uses += getRepeatedCount(merged, access) / elements;
       if (access.isLeaf)

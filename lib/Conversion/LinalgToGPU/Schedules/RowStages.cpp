@@ -1,10 +1,10 @@
-//===- Stages.cpp - Kernels whose stages hand rows on through LDS ---------===//
+//===- RowStages.cpp - Kernels whose stages hand rows on through LDS ------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToGPU/Schedules/Stages.h"
+#include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -20,8 +20,9 @@ Group qdq::analyzeStage(IndexSpace &space, Value root) {
 
 /// The row, among all of the chain's, that `group` computes. It is in terms of
 /// the group's variables.
-static std::optional<Index> findOwnRow(const Group &group, const Chain &chain) {
-  if (const Access *matmul = group.getMatmul()) {
+static std::optional<Index> findOwnRow(const Group &group,
+                                       const RowStages &chain) {
+  if (const ElementRead *matmul = group.getMatmul()) {
     ArrayRef<int64_t> shape = getShape(matmul->value);
     if (shape[0] != chain.batch || shape[1] != chain.rows)
       return std::nullopt;
@@ -39,13 +40,13 @@ static std::optional<Index> findOwnRow(const Group &group, const Chain &chain) {
 }
 
 /// Whether `group` needs only the block of the long stages that it is at.
-static bool goesAlongRows(const Group &group, const Chain &chain) {
+static bool goesAlongRows(const Group &group, const RowStages &chain) {
   int64_t length = chain.getRowLength(chain.stages.front());
-  auto getColumn = [&](const Access &access) {
+  auto getColumn = [&](const ElementRead &access) {
     return linearize(access.at, getShape(access.value)) % length;
   };
-  const Access &root = group.getAccesses().front();
-  const Access *matmul = group.getMatmul();
+  const ElementRead &root = group.getAccesses().front();
+  const ElementRead *matmul = group.getMatmul();
   if (root.value == chain.stages.front())
     return matmul && getShape(matmul->value)[2] == length &&
            getColumn(root) == matmul->at[2];
@@ -54,7 +55,7 @@ static bool goesAlongRows(const Group &group, const Chain &chain) {
 
   // The column that each loop along the rows is at.
   Indices columns;
-  for (const Access *reduction :
+  for (const ElementRead *reduction :
        matmul ? ArrayRef(matmul) : group.getRowReductions()) {
     ReducedLoops loops(reduction->value.getDefiningOp<linalg::GenericOp>());
     if (loops.getTripCount() != length)
@@ -62,7 +63,7 @@ static bool goesAlongRows(const Group &group, const Chain &chain) {
     columns.push_back(
         linearize(group.getReducedIndices(*reduction), loops.extents));
   }
-  return llvm::all_of(group.getLeaves(), [&](const Access &leaf) {
+  return llvm::all_of(group.getLeaves(), [&](const ElementRead &leaf) {
     if (isa<BlockArgument>(leaf.value) || !chain.isLong(leaf.value))
       return true;
     if (leaf.isInReduction)
@@ -71,13 +72,13 @@ static bool goesAlongRows(const Group &group, const Chain &chain) {
   });
 }
 
-std::optional<Chain> Chain::analyze(plan::KernelOp kernel) {
+std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
   IndexSpace space;
   Group last = analyzeStage(space, kernel.getRoot());
   if (!last.getMatmul())
     return std::nullopt;
   ArrayRef<int64_t> shape = getShape(last.getMatmul()->value);
-  Chain chain{{}, shape[0], shape[1]};
+  RowStages chain{{}, shape[0], shape[1]};
   for (Operation &op : kernel.front())
     if (op.hasAttr(plan::kStageAttrName) && op.getNumResults() > 0)
       llvm::append_range(chain.stages, op.getResults());
@@ -92,7 +93,7 @@ std::optional<Chain> Chain::analyze(plan::KernelOp kernel) {
     if (!row || plan::getStorageBits(root.getType()) < 8)
       return std::nullopt;
     // The stage's own root is among these, so it must write in rows too.
-    for (const Access &access : group.getAccesses()) {
+    for (const ElementRead &access : group.getAccesses()) {
       if (!access.value.getDefiningOp() ||
           !access.value.getDefiningOp()->hasAttr(plan::kStageAttrName))
         continue;
@@ -142,7 +143,7 @@ Matmul Strip::getShare(Value stage, Matmul matmul) const {
 }
 
 bool Strip::isSuitedBy(Value stage, const Matmul &matmul,
-                       const Tiling &tiling) const {
+                       const TileLayout &tiling) const {
   auto [m, n, k] = tiling.tile;
   if (tiling.getThreads() != threads ||
       m != int64_t(llvm::alignTo(rows, kFragmentSize)))

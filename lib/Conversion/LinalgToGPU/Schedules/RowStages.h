@@ -1,11 +1,11 @@
-//===- Stages.h - Kernels whose stages hand rows on through LDS -----------===//
+//===- RowStages.h - Kernels whose stages hand rows on through LDS --------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_STAGES_H
-#define QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_STAGES_H
+#ifndef QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_ROWSTAGES_H
+#define QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_ROWSTAGES_H
 
 #include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
 
@@ -20,9 +20,9 @@ Group analyzeStage(IndexSpace &space, mlir::Value root);
 /// The stages of a kernel, each a tensor of `batch * rows` rows. A row depends
 /// on no other row of an earlier stage, so a workgroup can take a strip of rows
 /// through them all.
-struct Chain {
+struct RowStages {
   /// Gives nothing unless the marked stages of `kernel` are such.
-  static std::optional<Chain> analyze(plan::KernelOp kernel);
+  static std::optional<RowStages> analyze(plan::KernelOp kernel);
 
   int64_t getRowLength(mlir::Value stage) const {
     return getNumElements(stage) / (batch * rows);
@@ -43,7 +43,7 @@ struct Chain {
 
 /// What a workgroup holds of a chain under a schedule.
 struct Strip {
-  Strip(const Chain &chain, plan::ChainedAttr schedule)
+  Strip(const RowStages &chain, plan::ChainedAttr schedule)
       : chain(chain), rows(std::min(schedule.getRows(), chain.rows)),
         columns(schedule.getColumns()), threads(schedule.getThreads()) {}
 
@@ -60,9 +60,9 @@ struct Strip {
   Matmul getShare(mlir::Value stage, Matmul matmul) const;
   /// Whether `tiling` has the strip's threads, and a tile that suits the share.
   bool isSuitedBy(mlir::Value stage, const Matmul &matmul,
-                  const Tiling &tiling) const;
+                  const TileLayout &tiling) const;
 
-  const Chain &chain;
+  const RowStages &chain;
   int64_t rows;
   /// Of a block, or 0 for whole rows.
   int64_t columns;
@@ -78,4 +78,4 @@ private:
 
 } // namespace qdq
 
-#endif // QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_STAGES_H
+#endif // QDQ_CONVERSION_LINALGTOGPU_SCHEDULES_ROWSTAGES_H
