@@ -31,8 +31,7 @@ bool qdq::isAllZeros(Value tensor) {
          matchPattern(tensor, m_AnyZeroFloat());
 }
 
-static SmallVector<AffineMap> getMatmulMaps(MLIRContext *context,
-                                            bool isScaled) {
+SmallVector<AffineMap> Matmul::getMaps(MLIRContext *context, bool isScaled) {
   AffineExpr batch, m, n, k;
   bindDims(context, batch, m, n, k);
   AffineMap lhs = AffineMap::get(4, 0, {batch, m, k}, context);
@@ -105,45 +104,9 @@ std::optional<Matmul> Matmul::match(Operation *op) {
     contraction = matchScaled(op);
   if (!contraction || !isAllZeros(op->getOperands().back()) ||
       contraction->op.getIndexingMapsArray() !=
-          getMatmulMaps(op->getContext(), contraction->lhs.scales != nullptr))
+          getMaps(op->getContext(), contraction->lhs.scales != nullptr))
     return std::nullopt;
   ArrayRef<int64_t> shape = getShape(op->getResult(0));
   return Matmul{*contraction, shape[0], shape[1], shape[2],
                 getShape(op->getOperand(0))[2]};
-}
-
-Matmul Matmul::create(TensorBuilder &builder, MatmulOperand lhs,
-                      MatmulOperand rhs, Type accumulatorType) {
-  ArrayRef<int64_t> shape = getShape(lhs.value);
-  Value init = builder.zeros({shape[0], shape[1], getShape(rhs.value)[1]},
-                             accumulatorType);
-  SmallVector<Value> inputs = {lhs.value, rhs.value};
-  if (lhs.scales)
-    inputs.append({lhs.scales, rhs.scales});
-
-  auto body = [&](ValueRange elements) -> Value {
-    auto getFactor = [&](unsigned number,
-                         const MatmulOperand &operand) -> Value {
-      Value code = builder.convertScalar(elements[number], accumulatorType,
-                                         operand.isUnsigned);
-      if (!operand.scales)
-        return code;
-      return arith::MulFOp::create(
-          builder, code,
-          builder.convertScalar(elements[number + 2], accumulatorType));
-    };
-    Value a = getFactor(0, lhs), b = getFactor(1, rhs);
-    if (!isa<FloatType>(accumulatorType))
-      return builder.addScalars(elements.back(),
-                                arith::MulIOp::create(builder, a, b));
-    // A matrix unit does not round the product either.
-    auto flags = arith::FastMathFlags::contract;
-    return arith::AddFOp::create(builder, elements.back(),
-                                 arith::MulFOp::create(builder, a, b, flags),
-                                 flags);
-  };
-  GenericOp op = builder.generic(
-      inputs, init, getMatmulMaps(builder.getContext(), lhs.scales != nullptr),
-      body);
-  return {{op, lhs, rhs}, shape[0], shape[1], getShape(rhs.value)[1], shape[2]};
 }

@@ -7,8 +7,9 @@
 #ifndef QDQ_ANALYSIS_MATMUL_H
 #define QDQ_ANALYSIS_MATMUL_H
 
-#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace qdq {
 
@@ -40,8 +41,9 @@ struct Contraction {
 /// If it is block-scaled, its third and fourth inputs are the operands' scales.
 struct Matmul : Contraction {
   static std::optional<Matmul> match(mlir::Operation *op);
-  static Matmul create(TensorBuilder &builder, MatmulOperand lhs,
-                       MatmulOperand rhs, mlir::Type accumulatorType);
+  /// The indexing maps of the inputs and the result.
+  static llvm::SmallVector<mlir::AffineMap> getMaps(mlir::MLIRContext *context,
+                                                    bool isScaled);
 
   int64_t batch, m, n, k;
 };

@@ -8,6 +8,7 @@
 
 #include "Analysis/OpSemantics.h"
 
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 

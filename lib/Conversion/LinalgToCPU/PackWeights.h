@@ -8,6 +8,7 @@
 #define QDQ_CONVERSION_LINALGTOCPU_PACKWEIGHTS_H
 
 #include "Conversion/LinalgToCPU/Matmul/ScaledWeights.h"
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 
 namespace qdq {
 

@@ -104,9 +104,8 @@ bool CPUMatmulPreparer::mayQuantizeLhs(const ScaledWeights &weights) const {
 
 Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   bool isFloat = isa<FloatType>(lhs.getElementType());
-  Matmul matmul = Matmul::create(builder, lhs, rhs,
-                                 isFloat ? Type(builder.getF32Type())
-                                         : builder.getI32Type());
+  Matmul matmul = builder.matmul(
+      lhs, rhs, isFloat ? Type(builder.getF32Type()) : builder.getI32Type());
   storeSource(matmul);
 
   TensorBuilder before(matmul.op);

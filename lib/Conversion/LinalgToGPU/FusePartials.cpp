@@ -8,6 +8,7 @@
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"

@@ -6,6 +6,7 @@
 
 #include "Conversion/LinalgToGPU/PackWeights.h"
 
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;

@@ -8,6 +8,7 @@
 #define QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
 
 #include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "Dialect/Plan/Transforms/Weights.h"
 
 namespace qdq {

@@ -85,7 +85,7 @@ bool MatmulPreparer::mayEndChain(const Matmul &matmul) {
 Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Type type = isa<FloatType>(lhs.getElementType()) ? Type(builder.getF32Type())
                                                    : builder.getI32Type();
-  Matmul matmul = Matmul::create(builder, lhs, rhs, type);
+  Matmul matmul = builder.matmul(lhs, rhs, type);
   bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul);
   int64_t parts = staysWhole ? 1 : TileLayout::selectSplit(chip, matmul);
   if (parts == 1)
@@ -112,9 +112,9 @@ Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
   };
   Type type = matmul.getAccumulatorType();
   MatmulOperand lhs = split(matmul.lhs);
-  Value partials = builder.expand(
-      schedule(Matmul::create(builder, lhs, split(matmul.rhs), type)),
-      {{matmul.batch, parts}, {matmul.m}, {matmul.n}});
+  Value partials =
+      builder.expand(schedule(builder.matmul(lhs, split(matmul.rhs), type)),
+                     {{matmul.batch, parts}, {matmul.m}, {matmul.n}});
   return builder
       .generic(partials, builder.zeros(getShape(matmul.getResult()), type),
                {builder.getProjection(4, {0, 3, 1, 2}),

@@ -10,6 +10,7 @@
 #include "Dialect/Plan/Transforms/Weights.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -181,7 +182,7 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
   if (resultType.getIntOrFloatBitWidth() < 32)
     accumulatorType = isa<FloatType>(resultType) ? Type(builder.getF32Type())
                                                  : builder.getI32Type();
-  Matmul matmul = Matmul::create(builder, lhs, rhs, accumulatorType);
+  Matmul matmul = builder.matmul(lhs, rhs, accumulatorType);
   for (NamedAttribute attribute : contraction.op->getDiscardableAttrs())
     if (attribute.getName() !=
         linalg::LinalgDialect::kMemoizedIndexingMapsAttrName)

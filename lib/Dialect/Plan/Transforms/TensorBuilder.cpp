@@ -246,3 +246,36 @@ Value TensorBuilder::combine(Operation *combiner, ValueRange operands) {
   cloned->setOperands(operands);
   return cloned->getResult(0);
 }
+
+Matmul TensorBuilder::matmul(MatmulOperand lhs, MatmulOperand rhs,
+                             Type accumulatorType) {
+  ArrayRef<int64_t> shape = getShape(lhs.value);
+  Value init =
+      zeros({shape[0], shape[1], getShape(rhs.value)[1]}, accumulatorType);
+  SmallVector<Value> inputs = {lhs.value, rhs.value};
+  if (lhs.scales)
+    inputs.append({lhs.scales, rhs.scales});
+
+  auto body = [&](ValueRange elements) -> Value {
+    auto getFactor = [&](unsigned number,
+                         const MatmulOperand &operand) -> Value {
+      Value code =
+          convertScalar(elements[number], accumulatorType, operand.isUnsigned);
+      if (!operand.scales)
+        return code;
+      return arith::MulFOp::create(
+          *this, code, convertScalar(elements[number + 2], accumulatorType));
+    };
+    Value a = getFactor(0, lhs), b = getFactor(1, rhs);
+    if (!isa<FloatType>(accumulatorType))
+      return addScalars(elements.back(), arith::MulIOp::create(*this, a, b));
+    // A matrix unit does not round the product either.
+    auto flags = arith::FastMathFlags::contract;
+    return arith::AddFOp::create(*this, elements.back(),
+                                 arith::MulFOp::create(*this, a, b, flags),
+                                 flags);
+  };
+  linalg::GenericOp op = generic(
+      inputs, init, Matmul::getMaps(getContext(), lhs.scales != nullptr), body);
+  return {{op, lhs, rhs}, shape[0], shape[1], getShape(rhs.value)[1], shape[2]};
+}

@@ -7,7 +7,8 @@
 #ifndef QDQ_DIALECT_PLAN_TRANSFORMS_TENSORBUILDER_H
 #define QDQ_DIALECT_PLAN_TRANSFORMS_TENSORBUILDER_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "Analysis/Matmul.h"
+
 #include "mlir/IR/Builders.h"
 
 namespace qdq {
@@ -39,6 +40,9 @@ public:
   mlir::Value resize(mlir::Value source, Shape shape);
   /// Applies a view other than a pad to another source of the same shape.
   mlir::Value cloneView(mlir::Operation *view, mlir::Value source);
+
+  Matmul matmul(MatmulOperand lhs, MatmulOperand rhs,
+                mlir::Type accumulatorType);
 
   /// Applies `body`, which uses this builder, to inputs of one shape.
   mlir::Value map(mlir::ValueRange inputs, mlir::Type elementType, Body body);
