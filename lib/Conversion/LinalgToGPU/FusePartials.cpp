@@ -6,9 +6,9 @@
 
 #include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
-#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"

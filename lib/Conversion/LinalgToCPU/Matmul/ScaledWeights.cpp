@@ -7,8 +7,8 @@
 #include "Conversion/LinalgToCPU/Matmul/ScaledWeights.h"
 
 #include "Analysis/OpSemantics.h"
-
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"

@@ -7,10 +7,10 @@
 #include "Analysis/Group.h"
 #include "Analysis/Matmul.h"
 #include "Dialect/Plan/Transforms/Partition.h"
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
-#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Remarks.h"

@@ -7,7 +7,7 @@
 #ifndef QDQ_DIALECT_PLAN_TRANSFORMS_MATMULLEGALIZER_H
 #define QDQ_DIALECT_PLAN_TRANSFORMS_MATMULLEGALIZER_H
 
-#include "Analysis/Matmul.h"
+#include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "Dialect/Plan/Transforms/Weights.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
