@@ -19,6 +19,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+# ONNX Runtime reads this when it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import cpu_report
 import numpy as np
 import onnx

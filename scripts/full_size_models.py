@@ -2,7 +2,7 @@
 """Fetches and quantizes full-size models, and checks QDQ against ONNX Runtime.
 
 Each model becomes a folder in ONNX's test layout, whose expected outputs come
-from ONNX Runtime with its optimizer off. A folder that exists is reused.
+from ONNX Runtime through oracle.py. A folder that exists is reused.
 
 Needs: pip install -r scripts/model-requirements.txt
 """
@@ -10,6 +10,7 @@ Needs: pip install -r scripts/model-requirements.txt
 import argparse
 import json
 import logging
+import os
 import shlex
 import shutil
 import subprocess
@@ -19,10 +20,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# ONNX Runtime reads this when it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import ml_dtypes  # noqa: F401 (teaches numpy the bfloat16 that safetensors reads)
 import numpy as np
 import onnx
-import onnxruntime
+import oracle
 from huggingface_hub import hf_hub_download, list_repo_files
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
@@ -219,7 +223,7 @@ def prepare_decoder(path: Path) -> list[Feed]:
     empty = np.zeros((1, config["num_key_value_heads"], 0, width), np.float32)
     prompt = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
     prompt |= dict.fromkeys(caches, empty)
-    logits, *present = run_onnxruntime(path, prompt)
+    logits, *present = oracle.run(onnx.load(path), prompt)
     step = {"input_ids": logits[:, -1:].argmax(-1), "attention_mask": np.ones((1, 17), np.int64)}
     return [step | dict(zip(caches, present, strict=True)), prompt]
 
@@ -242,12 +246,6 @@ MODELS = {
 }
 
 
-def run_onnxruntime(path: Path, feed: Feed) -> list[Array]:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return list(onnxruntime.InferenceSession(path, options).run(None, feed))
-
-
 def prepare(model: Model, folder: Path) -> None:
     """Works in another folder, so that an interrupted run leaves no half case."""
     draft = folder.with_suffix(".partial")
@@ -258,7 +256,7 @@ def prepare(model: Model, folder: Path) -> None:
         data.mkdir()
         for position, (name, value) in enumerate(feed.items()):
             onnx.save_tensor(numpy_helper.from_array(value, name), data / f"input_{position}.pb")
-        for position, value in enumerate(run_onnxruntime(draft / "model.onnx", feed)):
+        for position, value in enumerate(oracle.run(onnx.load(draft / "model.onnx"), feed)):
             onnx.save_tensor(numpy_helper.from_array(value), data / f"output_{position}.pb")
     (draft / "tolerance.txt").write_text(f"{model.tolerance}\n")
     draft.rename(folder)

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import re
 import sys
 import tempfile
@@ -9,6 +10,9 @@ import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+
+# ONNX Runtime reads this when it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnx
 import onnxruntime

@@ -5,8 +5,12 @@ Writes model.onnx, the first test image of each digit, and their logits.
 Needs: pip install numpy onnx onnxruntime scikit-learn
 """
 
+import os
 import tempfile
 from pathlib import Path
+
+# ONNX Runtime reads this when it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx

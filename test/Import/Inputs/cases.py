@@ -53,13 +53,11 @@ def make_input(value: onnx.ValueInfoProto, random: np.random.Generator) -> NDArr
 
 
 def compare(model: onnx.ModelProto, folder: Path, flags: list[str]) -> None:
-    import onnxruntime
+    import oracle
 
     random = np.random.default_rng(0)
     feed = {value.name: make_input(value, random) for value in model.graph.input}
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+    expected = oracle.run(model, feed)
 
     for name, value in feed.items():
         onnx.save_tensor(numpy_helper.from_array(value), folder / f"{name}.pb")
