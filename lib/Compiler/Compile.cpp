@@ -10,8 +10,8 @@
 #include "Compiler/ExportPlan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
-#include "QDQ/Support/Cpu.h"
 #include "QDQ/Target/Chip.h"
+#include "QDQ/Target/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

@@ -1,7 +1,7 @@
 qdq_add_library(Support HOT
-  Cpu.cpp
   ElementType.cpp
   Files.cpp
+  Host.cpp
   Tensor.cpp
   Text.cpp
   Version.cpp

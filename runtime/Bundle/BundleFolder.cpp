@@ -6,7 +6,7 @@
 
 #include "QDQ/Runtime/Bundle.h"
 
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Support/Host.h"
 #include "Support/Error.h"
 #include "Support/Files.h"
 #include "runtime/Bundle/PlanJson.h"

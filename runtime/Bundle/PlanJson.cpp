@@ -6,7 +6,7 @@
 
 #include "runtime/Bundle/PlanJson.h"
 
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Support/Host.h"
 #include "Support/Error.h"
 #include "Support/Text.h"
 

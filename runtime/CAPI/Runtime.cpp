@@ -9,7 +9,7 @@
 #include "QDQ/Emulator/Emulator.h"
 #include "QDQ/Runtime/Cpu.h"
 #include "QDQ/Runtime/Hip.h"
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Support/Host.h"
 #include "Support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"

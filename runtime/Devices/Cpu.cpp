@@ -6,7 +6,7 @@
 
 #include "QDQ/Runtime/Cpu.h"
 
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Support/Host.h"
 #include "Support/Error.h"
 #include "runtime/Devices/ThreadPool.h"
 

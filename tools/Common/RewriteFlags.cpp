@@ -7,7 +7,7 @@
 #include "RewriteFlags.h"
 
 #include "QDQ/Dialect/QDQ/QDQ.h"
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Support/Host.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"

@@ -6,8 +6,8 @@
 
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/ModelFile.h"
-#include "QDQ/Support/Cpu.h"
 #include "QDQ/Target/Chip.h"
+#include "QDQ/Target/Cpu.h"
 #include "RewriteFlags.h"
 
 #include "llvm/ADT/ScopeExit.h"

@@ -7,7 +7,7 @@
 #include "Device.h"
 
 #include "QDQ/Runtime/Cpu.h"
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Target/Cpu.h"
 #include "Support/Error.h"
 
 #include "llvm/Support/JSON.h"

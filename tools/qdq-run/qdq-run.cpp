@@ -8,7 +8,7 @@
 #include "InputFlags.h"
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Runtime/Npy.h"
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Support/Host.h"
 #include "RewriteFlags.h"
 #include "Support/Files.h"
 

@@ -16,8 +16,8 @@
 #include "QDQ/Pipelines/Registration.h"
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Runtime/Cpu.h"
-#include "QDQ/Support/Cpu.h"
 #include "QDQ/Target/Chip.h"
+#include "QDQ/Target/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
 #include "runtime/Tensors/Inputs.h"
 

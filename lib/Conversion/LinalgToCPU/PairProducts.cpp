@@ -68,6 +68,6 @@ void PairProductsPass::runOnOperation() {
   const Cpu *cpu = lookUpCpu(getOperation(), target);
   if (!cpu)
     return signalPassFailure();
-  if (cpu->dot != Cpu::Dot::Portable)
+  if (cpu->wordDot)
     getOperation()->walk([&](arith::AddIOp op) { pairProduct(op, *cpu); });
 }

@@ -96,8 +96,8 @@ bool CPUMatmulPreparer::mayQuantizeLhs(const ScaledWeights &weights) const {
   // ONNX Runtime's number for "may compute in int8".
   constexpr int64_t kInt8Level = 4;
   auto level = original.op->getAttrOfType<IntegerAttr>("qdq.accuracy_level");
-  bool isFaster = cpu.dot == Cpu::Dot::Bytes ||
-                  (cpu.dot == Cpu::Dot::Words && weights.getBits() < 8);
+  bool isFaster =
+      cpu.accumulatesBytes() || (cpu.byteDot && weights.getBits() < 8);
   return isFaster &&
          (int8Activations || (level && level.getInt() == kInt8Level));
 }
@@ -146,7 +146,7 @@ Value CPUMatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
 
 Value CPUMatmulPreparer::multiplySmallIntegers(MatmulOperand lhs,
                                                MatmulOperand rhs) {
-  bool takesBytes = cpu.dot == Cpu::Dot::Bytes;
+  bool takesBytes = cpu.accumulatesBytes();
   Type type = takesBytes ? builder.getI8Type() : builder.getI16Type();
   for (MatmulOperand *operand : {&lhs, &rhs})
     *operand = {builder.convert(operand->value, type, operand->isUnsigned),

@@ -100,8 +100,7 @@ Value QuantizeRewriter::pack() {
   Value scalar = skipBroadcast(zeroPoint);
   if (std::optional<float> constant = getFloatConstant(zeroPoint))
     scalar = arith::ConstantOp::create(b, b.getF32FloatAttr(*constant));
-  if (cpu.dot == Cpu::Dot::Portable ||
-      !getElementTypeOrSelf(op.getType()).isInteger(8) ||
+  if (cpu.isPortable() || !getElementTypeOrSelf(op.getType()).isInteger(8) ||
       width % (4 * lanes) != 0 || getWidth(scalar) > 1 ||
       quantize.low < lowest || quantize.high > lowest + UINT8_MAX)
     return {};

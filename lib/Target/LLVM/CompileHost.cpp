@@ -36,7 +36,7 @@ static std::unique_ptr<TargetMachine> createHostMachine(const Cpu &cpu) {
     for (StringRef feature : split(cpu.features, ','))
       features.push_back(("+" + feature).str());
   // By default, LLVM splits vpdpwssd in two to shorten its latency.
-  if (cpu.dot == Cpu::Dot::Bytes)
+  if (cpu.accumulatesBytes())
     features.emplace_back("+fast-dpwssd");
   return createMachine(sys::getProcessTriple(), "generic", join(features, ","));
 }

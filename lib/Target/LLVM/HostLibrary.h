@@ -7,7 +7,7 @@
 #ifndef QDQ_TARGET_LLVM_HOSTLIBRARY_H
 #define QDQ_TARGET_LLVM_HOSTLIBRARY_H
 
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Target/Cpu.h"
 #include "Target/LLVM/Toolchain.h"
 
 namespace qdq {

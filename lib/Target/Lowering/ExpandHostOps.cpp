@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Target/Cpu.h"
 #include "QDQ/Target/Passes.h"
 #include "Target/Lowering/Expansions.h"
 #include "Target/Lowering/MathFormulas.h"
@@ -248,7 +248,7 @@ void ExpandHostOpsPass::runOnOperation() {
   RewritePatternSet patterns(&getContext());
   patterns.add<ComputeHalvesInF32>(&getContext());
   patterns.add(allowUnfused);
-  if (cpu->dot == Cpu::Dot::Portable)
+  if (cpu->isPortable())
     patterns.add(roundByAdding);
   populateCompositeOpPatterns(patterns);
   populatePolynomialApproximateErfcPattern(patterns);

@@ -9,7 +9,7 @@
 
 #include "Emit/Evaluator.h"
 #include "Emit/Kernel.h"
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Target/Cpu.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -23,13 +23,13 @@ Value qdq::callX86(ImplicitLocOpBuilder &builder, const Twine &name, Type type,
 
 Value qdq::multiplyAddWords(ImplicitLocOpBuilder &builder, const Cpu &cpu,
                             Value lhs, Value rhs, Value sum) {
-  if (cpu.dot == Cpu::Dot::Bytes)
-    return callX86(builder, "avx512.vpdpwssd." + Twine(cpu.vectorBytes * 8),
-                   sum.getType(), {sum, lhs, rhs});
-  if (cpu.dot == Cpu::Dot::Words)
+  if (const DotInstruction *dot = cpu.wordDot) {
+    if (dot->sum == DotInstruction::Sum::Accumulated)
+      return callX86(builder, dot->intrinsic, sum.getType(), {sum, lhs, rhs});
     return arith::AddIOp::create(
         builder, sum,
-        callX86(builder, "avx2.pmadd.wd", sum.getType(), {lhs, rhs}));
+        callX86(builder, dot->intrinsic, sum.getType(), {lhs, rhs}));
+  }
 
   Type wide = cast<VectorType>(lhs.getType()).clone(builder.getI32Type());
   lhs = arith::ExtSIOp::create(builder, wide, lhs);
@@ -43,12 +43,12 @@ Value qdq::multiplyAddWords(ImplicitLocOpBuilder &builder, const Cpu &cpu,
 
 Value qdq::multiplyAddBytes(ImplicitLocOpBuilder &builder, const Cpu &cpu,
                             Value unsignedBytes, Value signedBytes, Value sum) {
-  if (cpu.dot == Cpu::Dot::Bytes)
-    return callX86(builder, "avx512.vpdpbusd." + Twine(cpu.vectorBytes * 8),
-                   sum.getType(), {sum, unsignedBytes, signedBytes});
+  if (cpu.accumulatesBytes())
+    return callX86(builder, cpu.byteDot->intrinsic, sum.getType(),
+                   {sum, unsignedBytes, signedBytes});
   auto words = VectorType::get({2 * cpu.getLanes()}, builder.getI16Type());
-  Value pairs =
-      callX86(builder, "avx2.pmadd.ub.sw", words, {unsignedBytes, signedBytes});
+  Value pairs = callX86(builder, cpu.byteDot->intrinsic, words,
+                        {unsignedBytes, signedBytes});
   return multiplyAddWords(
       builder, cpu, pairs,
       createScalarOrSplatConstant(builder, builder.getLoc(), words, 1), sum);

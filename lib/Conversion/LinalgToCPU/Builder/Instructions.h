@@ -7,7 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOCPU_BUILDER_INSTRUCTIONS_H
 #define QDQ_CONVERSION_LINALGTOCPU_BUILDER_INSTRUCTIONS_H
 
-#include "QDQ/Support/Cpu.h"
+#include "QDQ/Target/Cpu.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -24,8 +24,8 @@ mlir::Value multiplyAddWords(mlir::ImplicitLocOpBuilder &builder,
                              const Cpu &cpu, mlir::Value lhs, mlir::Value rhs,
                              mlir::Value sum);
 
-/// Likewise for four bytes. Without VNNI, this needs AVX2 and unsigned bytes
-/// below 128, since `vpmaddubsw` saturates.
+/// Likewise for four bytes. The CPU must have a `byteDot`, and if that
+/// saturates, the unsigned bytes must be below 128.
 mlir::Value multiplyAddBytes(mlir::ImplicitLocOpBuilder &builder,
                              const Cpu &cpu, mlir::Value unsignedBytes,
                              mlir::Value signedBytes, mlir::Value sum);

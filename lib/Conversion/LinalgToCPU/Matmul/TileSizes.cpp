@@ -32,7 +32,7 @@ static int64_t countRegisters(const TileSizes &blocking, const Cpu &cpu) {
   int64_t operands = blocking.tileRows == 1 ? 2 : blocking.vectors + 1;
   if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
     return 2 * sums + blocking.vectors + operands + 1;
-  return sums + operands + (cpu.dot != Cpu::Dot::Bytes);
+  return sums + operands + !cpu.accumulatesBytes();
 }
 
 static Method chooseMethod(TileSizes blocking, const Cpu &cpu,
@@ -142,7 +142,7 @@ static bool hasNativeOperands(const Matmul &matmul, const Cpu &cpu) {
   if (type != matmul.rhs.getElementType() ||
       matmul.getAccumulatorType().getIntOrFloatBitWidth() != 32)
     return false;
-  if (cpu.dot == Cpu::Dot::Bytes)
+  if (cpu.accumulatesBytes())
     return type.isF32() || (type.isInteger(8) &&
                             matmul.lhs.isUnsigned != matmul.rhs.isUnsigned);
   return type.isF32() || (type.isInteger(16) && !matmul.lhs.isUnsigned &&
