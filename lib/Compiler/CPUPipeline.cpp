@@ -29,8 +29,7 @@ using namespace mlir;
 
 void qdq::buildCPUPlanPipeline(OpPassManager &passes, StringRef target,
                                bool int8Activations) {
-  buildPlanPipeline(passes, [&](OpPassManager &graph) {
-    graph.addPass(createFormMatmulsPass({/*accessBits=*/32}));
+  buildPlanPipeline(passes, target, [&](OpPassManager &graph) {
     graph.addPass(createPrepareCPUMatmulsPass({target.str(), int8Activations}));
   });
   passes.addPass(createSelectCPUSchedulesPass({target.str()}));

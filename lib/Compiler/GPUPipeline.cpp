@@ -23,9 +23,8 @@ using namespace mlir;
 
 void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target) {
   buildPlanPipeline(
-      passes,
+      passes, target,
       [&](OpPassManager &graph) {
-        graph.addPass(createFormMatmulsPass({/*accessBits=*/128}));
         graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
       },
       [&](OpPassManager &plan) {

@@ -17,7 +17,7 @@
 
 using namespace mlir;
 
-void qdq::buildPlanPipeline(OpPassManager &passes,
+void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
                             function_ref<void(OpPassManager &)> prepareMatmuls,
                             function_ref<void(OpPassManager &)> mergeKernels) {
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
@@ -28,10 +28,11 @@ void qdq::buildPlanPipeline(OpPassManager &passes,
   // last.
   graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
   graph.addPass(createCSEPass());
+  graph.addPass(createFormMatmulsPass({target.str()}));
   prepareMatmuls(graph);
   graph.addPass(createSplitReductionsPass());
   graph.addPass(createHoistWeightsPass());
-  passes.addPass(createGroupKernelsPass());
+  passes.addPass(createGroupKernelsPass({target.str()}));
   if (mergeKernels)
     mergeKernels(passes);
   passes.addPass(createShareKernelsPass());

@@ -12,10 +12,10 @@
 namespace qdq {
 
 /// From qdq and linalg ops to a plan of kernels. `prepareMatmuls` adds the
-/// passes that form a function's matmuls and fit them to a target.
+/// passes that fit a function's matmuls to the `target`.
 /// `mergeKernels` adds those that see kernels before identical ones are shared.
 void buildPlanPipeline(
-    mlir::OpPassManager &passes,
+    mlir::OpPassManager &passes, llvm::StringRef target,
     llvm::function_ref<void(mlir::OpPassManager &)> prepareMatmuls,
     llvm::function_ref<void(mlir::OpPassManager &)> mergeKernels = {});
 

@@ -2,6 +2,7 @@ find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 
 qdq_add_library(Target MLIR
   Chip.cpp
+  Costs.cpp
   Cpu.cpp
   LLVM/CompileAMDGPU.cpp
   LLVM/CompileHost.cpp

@@ -4,10 +4,14 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_CODEGEN_PASSES_TD
-#define QDQ_CODEGEN_PASSES_TD
+#ifndef QDQ_DIALECT_PLAN_PASSES_TD
+#define QDQ_DIALECT_PLAN_PASSES_TD
 
 include "mlir/Pass/PassBase.td"
+
+defvar targetOption =
+    Option<"target", "target", "std::string", /*default=*/"",
+           "The chip or CPU whose costs to go by, such as gfx942 or cpu:avx2">;
 
 def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
   let summary = "Brings matmuls and convolutions to one form";
@@ -19,11 +23,13 @@ def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
     never stored. Sums narrower than 32 bits are widened.
   }];
   let options = [
+    targetOption,
     Option<"accessBits", "access-bits", "int64_t", /*default=*/"0",
            "Store a padded copy of a convolution's input where that alone "
-           "lets K be read this many bits at a time">];
+           "lets K be read this many bits at a time; 0 asks the target">];
   let dependentDialects = ["::mlir::arith::ArithDialect",
-                           "::mlir::tensor::TensorDialect"];
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
 }
 
 def SplitReductionsPass
@@ -36,7 +42,8 @@ def SplitReductionsPass
     tensor and a pass over the input.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
-                           "::mlir::tensor::TensorDialect"];
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
 }
 
 def HoistWeightsPass : Pass<"plan-hoist-weights", "::mlir::func::FuncOp"> {
@@ -58,6 +65,7 @@ def GroupKernelsPass : Pass<"plan-group-kernels", "::mlir::ModuleOp"> {
     than storing it, widest elements first, so kernels end at quantized tensors.
     Each stored tensor gets the innermost dimension along which it is read.
   }];
+  let options = [targetOption];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::tensor::TensorDialect",
@@ -89,4 +97,4 @@ def ShortenQuantizePass : Pass<"plan-shorten-quantize"> {
                            "::mlir::vector::VectorDialect"];
 }
 
-#endif // QDQ_CODEGEN_PASSES_TD
+#endif // QDQ_DIALECT_PLAN_PASSES_TD

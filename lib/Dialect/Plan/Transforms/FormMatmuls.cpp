@@ -99,16 +99,17 @@ static bool isStrided(Value operand, AffineMap map, ArrayRef<int64_t> ranges,
 /// padded with zeros, until one access covers them. Says whether the input
 /// needs a copy for that.
 static bool alignWindow(Contraction contraction, AffineMap map,
-                        LoopRoles &roles, int64_t accessBits) {
-  int64_t perAccess = accessBits / contraction.lhs.getBits();
+                        LoopRoles &roles, const TargetCosts &costs) {
+  int64_t perAccess = costs.accessBits / contraction.lhs.getBits();
   if (roles.windows == 0 || roles.k.size() > roles.windows + 1 || perAccess < 2)
     return false;
 
   int64_t channels = 1;
   if (roles.k.size() > roles.windows) {
     int64_t &range = roles.ranges[roles.k.back()];
-    // Two half accesses will do, if each is a whole word.
-    if (range % (accessBits > 32 ? perAccess / 2 : perAccess) == 0)
+    // Two half accesses will do, unless that makes them slow.
+    bool mayHalve = costs.accessBits > costs.minAccessBits;
+    if (range % (mayHalve ? perAccess / 2 : perAccess) == 0)
       return isStrided(contraction.lhs.value, map, roles.ranges,
                        roles.k.back());
     channels = range = int64_t(llvm::alignTo(
@@ -139,7 +140,7 @@ static Value padToFit(TensorBuilder &builder, Value operand, AffineMap map,
 ///
 /// Folding a convolution's input gives im2col, as a view that is never stored.
 static void formMatmul(Contraction contraction, bool swapsOperands,
-                       int64_t accessBits) {
+                       const TargetCosts &costs) {
   SmallVector<AffineMap> maps = contraction.op.getIndexingMapsArray();
   if (swapsOperands) {
     std::swap(contraction.lhs, contraction.rhs);
@@ -153,7 +154,7 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
     return;
 
   TensorBuilder builder(contraction.op);
-  if (alignWindow(contraction, maps[0], roles, accessBits)) {
+  if (alignWindow(contraction, maps[0], roles, costs)) {
     Value &input = contraction.lhs.value, &weights = contraction.rhs.value;
     weights = padToFit(builder, weights, maps[1], roles.ranges);
     input = padToFit(builder, input, maps[0], roles.ranges);
@@ -209,6 +210,13 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
 }
 
 void FormMatmulsPass::runOnOperation() {
+  llvm::Expected<TargetCosts> costs = lookUpCosts(target);
+  if (!costs) {
+    getOperation().emitError(llvm::toString(costs.takeError()));
+    return signalPassFailure();
+  }
+  if (accessBits != 0)
+    costs->accessBits = accessBits;
   if (failed(verifyIsPlannable(getOperation())))
     return signalPassFailure();
 
@@ -224,5 +232,5 @@ void FormMatmulsPass::runOnOperation() {
   }
   // Consumers go first, since each holds the results of its producers.
   for (auto [contraction, swapsOperands] : llvm::reverse(worklist))
-    formMatmul(contraction, swapsOperands, accessBits);
+    formMatmul(contraction, swapsOperands, *costs);
 }

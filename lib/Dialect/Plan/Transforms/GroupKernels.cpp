@@ -75,6 +75,7 @@ struct Slice {
 };
 
 struct GroupKernelsPass : qdq::impl::GroupKernelsPassBase<GroupKernelsPass> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
@@ -135,12 +136,13 @@ static void eraseDeadOps(Block &body) {
       op.erase();
 }
 
-static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
+static void groupKernels(func::FuncOp function, SymbolTable &symbols,
+                         const TargetCosts &costs) {
   Block &body = function.front();
   separateResults(body);
   limitConcatInputs(body);
-  Partition partition = partitionIntoKernels(body);
-  chooseLayouts(body, partition);
+  Partition partition = partitionIntoKernels(body, costs);
+  chooseLayouts(body, partition, costs);
 
   SmallVector<Value> roots = partition.getSortedRoots(body);
   std::vector<Slice> slices;
@@ -192,10 +194,15 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols) {
 }
 
 void GroupKernelsPass::runOnOperation() {
+  llvm::Expected<TargetCosts> costs = lookUpCosts(target);
+  if (!costs) {
+    getOperation().emitError(llvm::toString(costs.takeError()));
+    return signalPassFailure();
+  }
   SymbolTable symbols(getOperation());
   for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
     if (failed(verifyIsPlannable(function)))
       return signalPassFailure();
-    groupKernels(function, symbols);
+    groupKernels(function, symbols, *costs);
   }
 }

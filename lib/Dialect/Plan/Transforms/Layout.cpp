@@ -44,8 +44,8 @@ static Dim findLastDim(Value tensor) {
 namespace {
 class LayoutChooser {
 public:
-  LayoutChooser(Block &body, Partition &partition)
-      : body(body), partition(partition) {}
+  LayoutChooser(Block &body, Partition &partition, const TargetCosts &costs)
+      : body(body), partition(partition), costs(costs) {}
   void run();
 
 private:
@@ -67,6 +67,7 @@ private:
 
   Block &body;
   Partition &partition;
+  const TargetCosts &costs;
   llvm::MapVector<Value, unsigned> innermost;
 };
 } // namespace
@@ -77,13 +78,9 @@ void LayoutChooser::serveMatmulOperands(const Group &group) {
   if (!matmul || group.getReducedIndices(*matmul).empty())
     return;
   Index k = group.getReducedIndices(*matmul).front();
-  // A CPU's vectors lie along N, so it rearranges the right operand anyway.
-  bool servesRhs =
-      !matmul->value.getDefiningOp()->hasAttrOfType<plan::BlockedAttr>(
-          plan::kScheduleAttrName);
   for (const ElementRead &leaf : group.getLeaves())
     if (leaf.part == ElementRead::Part::MatmulLhs ||
-        (leaf.part == ElementRead::Part::MatmulRhs && servesRhs))
+        (leaf.part == ElementRead::Part::MatmulRhs && costs.readsRhsAlongK))
       choose(leaf.value, findWalkedDim(leaf.at, k));
 }
 
@@ -175,6 +172,7 @@ void LayoutChooser::run() {
       transpose(tensor, dim);
 }
 
-void qdq::chooseLayouts(Block &body, Partition &partition) {
-  LayoutChooser(body, partition).run();
+void qdq::chooseLayouts(Block &body, Partition &partition,
+                        const TargetCosts &costs) {
+  LayoutChooser(body, partition, costs).run();
 }

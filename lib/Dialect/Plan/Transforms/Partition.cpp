@@ -15,10 +15,6 @@
 using namespace mlir;
 using namespace qdq;
 
-/// The arithmetic that a GPU does in the time it takes to move a byte.
-constexpr double kOpsPerByte = 8;
-/// The recomputation, over a whole tensor, that saving a launch is worth.
-constexpr double kOpsPerLaunch = 1 << 17;
 /// Bounds the evaluator's recursion through ops that are otherwise free.
 constexpr unsigned kMaxFreeDepth = 48;
 /// More kernels than this are never worth recomputing for, nor analyzing.
@@ -43,26 +39,28 @@ static double getElementBytes(Value value) {
 }
 
 /// The arithmetic and the reads of a kernel, in ops.
-static double getCost(const Group &group) {
+static double getCost(const Group &group, const TargetCosts &costs) {
   double cost = 0;
   for (const ElementRead &access : group.getAccesses())
     cost += access.getCount() *
-            (access.isLeaf ? kOpsPerByte * getElementBytes(access.value)
+            (access.isLeaf ? costs.opsPerByte * getElementBytes(access.value)
                            : getOpsPerElement(access.value.getDefiningOp()));
   return cost;
 }
 
 /// How many times a kernel makes an access. Each tile of a matmul reads its
-/// operands anew, and in whole fragments of 16 rows.
-static double getRepeatedCount(const Group &group, const ElementRead &access) {
+/// operands anew, and is padded to the target's smallest tile.
+static double getRepeatedCount(const Group &group, const ElementRead &access,
+                               const TargetCosts &costs) {
   if (access.part == ElementRead::Part::Result)
     return access.getCount();
   ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
   auto own = double(shape[1]), other = double(shape[2]);
   if (access.part == ElementRead::Part::MatmulRhs)
     std::swap(own, other);
-  double tiles = std::ceil(other / std::clamp(own, 16.0, 128.0));
-  return access.getCount() * tiles * std::max(16 / own, 1.0);
+  double tiles =
+      std::ceil(other / std::clamp(own, costs.minTileRows, costs.maxTileRows));
+  return access.getCount() * tiles * std::max(costs.minTileRows / own, 1.0);
 }
 
 namespace {
@@ -71,7 +69,7 @@ namespace {
 /// remain fall on quantized tensors.
 class Partitioner {
 public:
-  explicit Partitioner(Block &body);
+  Partitioner(Block &body, const TargetCosts &costs);
   Partition run();
 
 private:
@@ -83,6 +81,7 @@ private:
                  [&](Value value) { return partition.isInMemory(value); });
   }
 
+  const TargetCosts &costs;
   Partition partition;
   SmallVector<Value> candidates;
   /// A candidate's position among them.
@@ -94,7 +93,7 @@ private:
 };
 } // namespace
 
-Partitioner::Partitioner(Block &body) {
+Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
   DenseSet<Operation *> live = {body.getTerminator()};
   for (Operation &op : llvm::reverse(body)) {
     if (!live.contains(&op) || isa<plan::WeightOp>(op))
@@ -181,16 +180,18 @@ void Partitioner::tryToInline(Value value) {
     std::set<Indices> counted;
     for (const ElementRead &access : merged.getAccesses()) {
       if (access.value == value && counted.insert(access.at).second)
-        uses += getRepeatedCount(merged, access) / elements;
+        uses += getRepeatedCount(merged, access, costs) / elements;
       if (access.isLeaf)
         neighbours.push_back(access.value);
     }
     return merged.isFusible();
   });
 
-  double saved = kOpsPerByte * getElementBytes(value) * elements * (1 + uses);
-  if (!isFusible || (uses > 1 && (uses - 1) * getCost(analyze(space, value)) >
-                                     saved + kOpsPerLaunch)) {
+  double saved =
+      costs.opsPerByte * getElementBytes(value) * elements * (1 + uses);
+  if (!isFusible ||
+      (uses > 1 && (uses - 1) * getCost(analyze(space, value), costs) >
+                       saved + costs.opsPerLaunch)) {
     partition.roots.insert(value);
     return;
   }
@@ -207,6 +208,6 @@ Partition Partitioner::run() {
   return std::move(partition);
 }
 
-Partition qdq::partitionIntoKernels(Block &body) {
-  return Partitioner(body).run();
+Partition qdq::partitionIntoKernels(Block &body, const TargetCosts &costs) {
+  return Partitioner(body, costs).run();
 }

@@ -7,6 +7,8 @@
 #ifndef QDQ_DIALECT_PLAN_TRANSFORMS_PARTITION_H
 #define QDQ_DIALECT_PLAN_TRANSFORMS_PARTITION_H
 
+#include "QDQ/Target/Costs.h"
+
 #include "mlir/IR/Block.h"
 #include "llvm/ADT/DenseSet.h"
 
@@ -24,12 +26,13 @@ struct Partition {
 
 /// Cuts `body` at its narrowest tensors. Its results must be distinct, and
 /// computed by its own ops.
-Partition partitionIntoKernels(mlir::Block &body);
+Partition partitionIntoKernels(mlir::Block &body, const TargetCosts &costs);
 
 /// Stores roots and weights with the dimension innermost along which kernels
 /// walk them, by putting each between a transpose and its inverse. This is what
 /// makes convolutions run channels last.
-void chooseLayouts(mlir::Block &body, Partition &partition);
+void chooseLayouts(mlir::Block &body, Partition &partition,
+                   const TargetCosts &costs);
 
 } // namespace qdq
 
