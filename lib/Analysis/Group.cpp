@@ -147,6 +147,11 @@ void Group::visit(ElementRead access) {
         read(view->getOperand(0), getSourceIndices(view, access.at),
              /*isAligned=*/!isa<tensor::ExtractSliceOp>(view));
       })
+      .Case<plan::DequantizeOp, plan::MaterializeOp, plan::StageOp>(
+          [&](Operation *elementwise) {
+            for (Value operand : elementwise->getOperands())
+              read(operand, access.at, /*isAligned=*/true);
+          })
       .Default([&](Operation *scalar) {
         for (Value operand : scalar->getOperands())
           read(operand, Indices(getShape(operand).size()));
@@ -215,6 +220,9 @@ void Group::visitGeneric(const ElementRead &access) {
 
 /// Undoes an aligned read: where `source[at]` ends up in the result of `user`.
 static Indices mapForward(OpResult user, Value source, ArrayRef<Index> at) {
+  if (isa<plan::DequantizeOp, plan::MaterializeOp, plan::StageOp>(
+          user.getOwner()))
+    return Indices(at);
   auto op = dyn_cast<GenericOp>(user.getOwner());
   if (!op)
     return delinearize(linearize(at, getShape(source)), getShape(user));

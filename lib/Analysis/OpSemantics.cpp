@@ -112,7 +112,8 @@ LogicalResult qdq::verifyIsComputable(Operation *op) {
                        "a value of the result's element type");
       })
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ConcatOp,
-            tensor::EmptyOp>([](auto) { return success(); })
+            tensor::EmptyOp, plan::DequantizeOp, plan::MaterializeOp,
+            plan::StageOp>([](auto) { return success(); })
       .Default([](Operation *op) -> LogicalResult {
         if (isScalarOp(op))
           return success();
@@ -165,7 +166,8 @@ bool qdq::isCopy(Operation *op) {
 
 bool qdq::isView(Operation *op) {
   return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-                         tensor::ExtractSliceOp, tensor::PadOp>(op) ||
+                         tensor::ExtractSliceOp, tensor::PadOp,
+                         plan::MaterializeOp, plan::StageOp>(op) ||
          isCopy(op);
 }
 
@@ -197,6 +199,8 @@ Indices qdq::getSourceIndices(Operation *view, ArrayRef<Index> at) {
         for (auto [index, low] : llvm::zip_equal(at, op.getStaticLow()))
           source.push_back(index - low);
       })
+      .Case<plan::MaterializeOp, plan::StageOp>(
+          [&](auto) { source.assign(at); })
       .Case([&](GenericOp op) {
         source = applyMap(op.getMatchingIndexingMap(&op->getOpOperand(0)),
                           getLoopIndices(op->getOpResult(0), at));
@@ -388,6 +392,9 @@ bool qdq::visitsEachElementOnce(GenericOp op) {
 double qdq::getOpsPerElement(Operation *op) {
   // What a division or a transcendental function costs.
   constexpr double kOpsPerCostlyOp = 8;
+  // A conversion, a subtraction and a multiplication.
+  if (isa<plan::DequantizeOp>(op))
+    return 3;
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic)
     return 0;

@@ -117,6 +117,7 @@ Value Evaluator::compute(Value tensor, ArrayRef<Index> at) {
         return evaluatePadded(op.getSource(), getSourceIndices(op, at),
                               evaluate(op.getConstantPaddingValue(), {}));
       })
+      .Case([&](plan::DequantizeOp op) { return computeDequantize(op, at); })
       .Default([&](Operation *view) {
         return evaluate(view->getOperand(0), getSourceIndices(view, at));
       });
@@ -215,6 +216,18 @@ Value Evaluator::computeGeneric(OpResult result, ArrayRef<Index> at) {
               return iterate(outer * unrolled + inner, carried);
             });
       })[result.getResultNumber()];
+}
+
+Value Evaluator::computeDequantize(plan::DequantizeOp op, ArrayRef<Index> at) {
+  auto read = [&](Value tensor) {
+    return builder.splat(evaluate(tensor, at), getLaneCount(at));
+  };
+  Value codes = arith::UIToFPOp::create(
+      builder, getVectorType(builder.getF32Type(), getLaneCount(at)),
+      read(op.getCodes()));
+  Value centered =
+      arith::SubFOp::create(builder, codes, read(op.getZeroPoints()));
+  return arith::MulFOp::create(builder, centered, read(op.getScales()));
 }
 
 Value Evaluator::computeExtract(tensor::ExtractOp op, Frame &frame) {

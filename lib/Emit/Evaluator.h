@@ -9,6 +9,7 @@
 
 #include "Analysis/OpSemantics.h"
 #include "Emit/KernelBuilder.h"
+#include "QDQ/Dialect/Plan/Plan.h"
 
 namespace qdq {
 
@@ -90,6 +91,8 @@ private:
                   llvm::function_ref<mlir::Value(llvm::ArrayRef<Index>)> half);
   mlir::Value computeConcat(mlir::ValueRange inputs, unsigned dim, Indices at);
   mlir::Value computeGeneric(mlir::OpResult result, llvm::ArrayRef<Index> at);
+  mlir::Value computeDequantize(plan::DequantizeOp op,
+                                llvm::ArrayRef<Index> at);
   mlir::Value computeExtract(mlir::tensor::ExtractOp op, Frame &frame);
   mlir::Value evaluateScalar(mlir::Value value, Frame &frame);
 

@@ -16,9 +16,10 @@ using namespace qdq;
 static bool computesElements(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   return op && isa<RankedTensorType>(tensor.getType()) &&
-         isa_and_present<linalg::LinalgDialect, tensor::TensorDialect>(
-             op->getDialect()) &&
-         !isa<tensor::EmptyOp>(op) && getNumElements(tensor) != 0;
+         isa_and_present<linalg::LinalgDialect, tensor::TensorDialect,
+                         plan::PlanDialect>(op->getDialect()) &&
+         !isa<tensor::EmptyOp, plan::WeightOp, plan::PartialsOp>(op) &&
+         getNumElements(tensor) != 0;
 }
 
 LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
@@ -31,10 +32,10 @@ LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
     return kernel.emitOpError("expected to compute at least one element");
   if (failed(verifyIsPlannable(kernel)))
     return failure();
-  for (Operation &op : kernel.front())
-    if (op.hasAttr(plan::kStageAttrName) &&
-        !llvm::all_of(op.getResults(), computesElements))
-      return op.emitOpError("expected a stage to compute at least one element");
+  for (auto stage : kernel.getOps<plan::StageOp>())
+    if (!computesElements(stage.getSource()))
+      return stage.emitOpError(
+          "expected a stage to compute at least one element");
   return success();
 }
 

@@ -65,16 +65,10 @@ Value qdq::packWeights(TensorBuilder &builder, const ScaledWeights &weights,
         [&](ValueRange elements) { return toFloat(elements[0]); });
   };
 
-  Value result = builder.map(
-      {pack(builder, weights.codes, columns, weights.getCodesPerWord()),
-       spread(weights.zeroPoints), spread(weights.scales)},
-      f32, [&](ValueRange elements) -> Value {
-        return arith::MulFOp::create(
-            builder,
-            arith::SubFOp::create(builder, toFloat(elements[0]), elements[1]),
-            elements[2]);
-      });
-  result.getDefiningOp()->setAttr(plan::kBlockSizeAttrName,
-                                  builder.getI64IntegerAttr(weights.blockSize));
-  return result;
+  Value codes =
+      pack(builder, weights.codes, columns, weights.getCodesPerWord());
+  Value zeroPoints = spread(weights.zeroPoints),
+        scales = spread(weights.scales);
+  return plan::DequantizeOp::create(builder, codes, zeroPoints, scales,
+                                    weights.blockSize);
 }

@@ -48,15 +48,12 @@ struct PrepareCPUMatmulsPass
 /// Makes `use` read a copy in memory.
 static void storeOperand(OpOperand &use) {
   TensorBuilder builder(use.getOwner());
-  ArrayRef<int64_t> shape = getShape(use.get());
-  use.set(builder.copy(use.get(), builder.getMultiDimIdentityMap(shape.size()),
-                       shape));
-  use.get().getDefiningOp()->setAttr(plan::kStoredAttrName,
-                                     builder.getUnitAttr());
+  use.set(plan::MaterializeOp::create(builder, use.get()));
 }
 
 /// Spares a depthwise convolution a test of the borders at each tap.
-static void storePaddedOperands(const Contraction &contraction) {
+static void storePaddedOperands(const Contraction &contraction,
+                                ConstantSizes &constants) {
   linalg::GenericOp op = contraction.op;
   int64_t reads = llvm::product_of(op.getStaticLoopRanges());
   for (OpOperand *use : op.getDpsInputOperands()) {
@@ -64,6 +61,7 @@ static void storePaddedOperands(const Contraction &contraction) {
            !use->get().getDefiningOp<tensor::PadOp>())
       use = &use->get().getDefiningOp()->getOpOperand(0);
     if (use->get().getDefiningOp<tensor::PadOp>() &&
+        !constants.isConstant(use->get()) &&
         reads >= 2 * getNumElements(use->get()))
       storeOperand(*use);
   }
@@ -80,8 +78,7 @@ static void storeSource(const Matmul &matmul) {
   Value last = lhs;
   Origin origin = findOrigin(lhs, at, [&](Value value) {
     reader = std::exchange(last, value);
-    return value.getDefiningOp() &&
-           value.getDefiningOp()->hasAttr(plan::kStoredAttrName);
+    return plan::isStored(value.getDefiningOp());
   });
   bool isPadded = origin.tensor.getDefiningOp<tensor::PadOp>() &&
                   getNumElements(lhs) > getNumElements(origin.tensor);
@@ -161,10 +158,11 @@ void PrepareCPUMatmulsPass::runOnOperation() {
   const Cpu *cpu = lookUpCpu(getOperation(), target);
   if (!cpu || failed(verifyIsPlannable(getOperation())))
     return signalPassFailure();
+  ConstantSizes constants;
   for (Operation &op : getOperation().getOps())
     if (std::optional<Contraction> contraction = Contraction::match(&op);
         contraction && !Matmul::match(&op))
-      storePaddedOperands(*contraction);
+      storePaddedOperands(*contraction, constants);
 
   auto prepare = [&](const Matmul &matmul, ConstantSizes &constants) {
     return CPUMatmulPreparer(matmul, *cpu, int8Activations, constants)

@@ -112,13 +112,13 @@ OwningOpRef<plan::KernelOp> Chainer::merge(ArrayRef<DispatchOp> stages,
     for (Operation &op : own.front().without_terminator())
       builder.clone(op, mapping);
     Value root = mapping.lookup(own.getRoot());
-    mapping.map(stage.getResult(0), root);
     if (stage == last)
       plan::ReturnOp::create(builder, kernel.getLoc(), root,
                              /*partials=*/Value());
     else
-      root.getDefiningOp()->setAttr(plan::kStageAttrName,
-                                    builder.getUnitAttr());
+      mapping.map(
+          stage.getResult(0),
+          plan::StageOp::create(builder, root.getLoc(), root).getResult());
   }
   return kernel;
 }
@@ -207,7 +207,9 @@ void Chainer::tryToChain(DispatchOp first) {
     return kernel.getScheduleAttr() || kernel.getPartials() ||
            llvm::any_of(kernel.front(),
                         [](Operation &op) {
-                          return op.hasAttr(plan::kGivenAttrName);
+                          auto schedule = op.getAttrOfType<plan::TiledAttr>(
+                              plan::kScheduleAttrName);
+                          return schedule && schedule.getGiven();
                         }) ||
            llvm::any_of(stage.getInputs(), [](Value input) {
              auto weight = input.getDefiningOp<plan::WeightOp>();

@@ -166,7 +166,9 @@ Value Column::finish(TensorBuilder &builder, Value partials,
 
 /// The columns that `kernel` computes, or none if it is some other kernel.
 static SmallVector<Column> matchColumns(KernelOp kernel) {
-  auto concat = kernel.getRoot().getDefiningOp<tensor::ConcatOp>();
+  auto stored = kernel.getRoot().getDefiningOp<plan::MaterializeOp>();
+  auto concat =
+      stored ? stored.getSource().getDefiningOp<tensor::ConcatOp>() : nullptr;
   if (!concat || concat.getRank() != 2 || concat.getDim() != 1 ||
       kernel.getNumArguments() != 1 || kernel.getScheduleAttr() ||
       kernel.getPartials())

@@ -128,8 +128,6 @@ Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
 Value MatmulPreparer::schedule(Matmul matmul) {
   auto wanted =
       original.op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
-  if (wanted)
-    matmul.op->setAttr(plan::kGivenAttrName, builder.getUnitAttr());
   FailureOr<TileLayout> tiling =
       wanted ? TileLayout::get(original.op, wanted, chip, matmul)
              : TileLayout::select(chip, matmul);
@@ -138,8 +136,9 @@ Value MatmulPreparer::schedule(Matmul matmul) {
     return matmul.getResult();
   }
 
-  matmul.op->setAttr(plan::kScheduleAttrName,
-                     tiling->getAttr(builder.getContext()));
+  matmul.op->setAttr(
+      plan::kScheduleAttrName,
+      tiling->getAttr(builder.getContext(), /*isGiven=*/bool(wanted)));
   if (constants.isConstant(matmul.rhs.value)) {
     TensorBuilder before(matmul.op);
     matmul.op->setOperand(

@@ -3,7 +3,7 @@
 // RUN: qdq-opt %s --split-input-file --verify-diagnostics --qdq-optimize --qdq-to-plan=chip=gfx942 \
 // RUN:   | FileCheck %s
 
-// CHECK: plan.kernel @matmul{{.*}} {schedule = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16>}
+// CHECK: plan.kernel @matmul{{.*}} {schedule = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16, given = true>}
 #tiling = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16>
 func.func @between_conversions(%x: tensor<96x64xi8>, %w: tensor<64x32xi8>) -> tensor<96x32xf32> {
   %step = arith.constant dense<0.1> : tensor<f32>
@@ -19,7 +19,7 @@ func.func @between_conversions(%x: tensor<96x64xi8>, %w: tensor<64x32xi8>) -> te
 
 // -----
 
-// CHECK: plan.kernel @matmul{{.*}} {schedule = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16>}
+// CHECK: plan.kernel @matmul{{.*}} {schedule = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16, given = true>}
 #tiling = #plan.tiled<tile = [48, 32, 64], waves = [1, 2, 1], depth = 16>
 func.func @on_codes(%x: tensor<96x64xi8>, %w: tensor<64x32xi8>) -> tensor<96x32xi32> {
   %three = arith.constant 3 : i32

@@ -72,8 +72,9 @@ plan.kernel @shares_of_a_constant(%x: tensor<2x64xi32>) -> (tensor<128xi32>, ten
 // -----
 
 plan.kernel @empty_stage(%x: tensor<4x8xi4>) -> tensor<32xi4> {
+  %empty = tensor.empty() : tensor<4xi8>
   // expected-error @+1 {{expected a stage to compute at least one element}}
-  %0 = tensor.empty() {plan.stage} : tensor<4xi8>
+  %0 = plan.stage %empty : tensor<4xi8>
   %1 = tensor.collapse_shape %x [[0, 1]] : tensor<4x8xi4> into tensor<32xi4>
   plan.return %1 : tensor<32xi4>
 }

@@ -36,7 +36,7 @@ func.func @softmax(%x: tensor<4096x256xf32>) -> tensor<4096x256xf32> {
 // -----
 
 // The next trip's loads are issued before this trip's arithmetic.
-// PLAN:        #plan.tiled<tile = [32, 32, 128], waves = [2, 2, 1], depth = 16>
+// PLAN:        #plan.tiled<tile = [32, 32, 128], waves = [2, 2, 1], depth = 16, given = true>
 // CHECK-LABEL: gpu.func @matmul_0(
 // CHECK-COUNT-2: amdgpu.raw_buffer_load {{.+}} -> vector<16xi8>
 // CHECK:         scf.for

@@ -72,8 +72,19 @@ module attributes {plan.schedule = #plan.chained<rows = 16, threads = 256, colum
 
 // -----
 
-// expected-error @+1 {{expected 'plan.block_size' to be a positive integer, but got 0 : i64}}
-%0 = plan.scratch at 0 {plan.block_size = 0} : tensor<4xi8>
+func.func @empty_blocks(%codes: tensor<4xi8>, %ones: tensor<4xf32>) {
+  // expected-error @+1 {{attribute 'block_size' failed to satisfy constraint}}
+  %0 = plan.dequantize %codes, %ones, %ones block_size 0 : tensor<4xi8> -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @stage_outside_a_kernel(%x: tensor<4xi8>) {
+  // expected-error @+1 {{expects parent op 'plan.kernel'}}
+  %0 = plan.stage %x : tensor<4xi8>
+  return
+}
 
 // -----
 

@@ -9,6 +9,17 @@ plan.kernel @flatten(%x: tensor<4x8xi4>) -> tensor<32xi4> attributes {
   plan.return %0 : tensor<32xi4>
 }
 
+// CHECK-LABEL: plan.kernel @placed(
+// CHECK:         %[[WEIGHTS:.+]] = plan.dequantize {{.+}} block_size 4 : tensor<8xi4> -> tensor<8xf32>
+// CHECK:         %[[HELD:.+]] = plan.stage %[[WEIGHTS]] : tensor<8xf32>
+// CHECK:         plan.materialize %[[HELD]] : tensor<8xf32>
+plan.kernel @placed(%codes: tensor<8xi4>, %ones: tensor<8xf32>) -> tensor<8xf32> {
+  %weights = plan.dequantize %codes, %ones, %ones block_size 4 : tensor<8xi4> -> tensor<8xf32>
+  %held = plan.stage %weights : tensor<8xf32>
+  %stored = plan.materialize %held : tensor<8xf32>
+  plan.return %stored : tensor<8xf32>
+}
+
 gpu.module @kernels {}
 
 // CHECK-LABEL: func @main(

@@ -37,7 +37,7 @@ def ChainGPUKernelsPass
   let summary = "Fuses attention's matmul, softmax and matmul into one kernel";
   let description = [{
     Merges the kernels from one matmul of activations to the next when each
-    needs only its own rows of the others' results. Those results, marked
+    needs only its own rows of the others' results. Those results, each a
     `plan.stage`, never reach global memory. Masks, quantization and the row sums
     for a zero point come along as they are. Rows that are too long for LDS go
     through it a block of columns at a time.

@@ -31,10 +31,9 @@ namespace qdq::plan {
 constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
 constexpr llvm::StringLiteral kStoredAttrName = "plan.stored";
 constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
-constexpr llvm::StringLiteral kGivenAttrName = "plan.given";
-constexpr llvm::StringLiteral kStageAttrName = "plan.stage";
-constexpr llvm::StringLiteral kBlockSizeAttrName = "plan.block_size";
-constexpr llvm::StringLiteral kUndoesFlipAttrName = "plan.undoes_flip";
+
+/// Whether the results of `op`, which may be null, must be written to memory.
+bool isStored(mlir::Operation *op);
 
 /// The bits that an element of `type`, a scalar or a tensor, takes in memory.
 int64_t getStorageBits(mlir::Type type);

@@ -23,18 +23,14 @@ def Plan_Dialect : Dialect {
     A plan is a function whose tensors are all in memory, row-major, with 4-
     and 2-bit elements packed. Its ops run in the order in which they stand.
 
-    Before kernels are emitted, these attributes may stand on linalg and tensor
-    ops. The first three are for users too.
+    Before kernels are emitted, a user may put these attributes on linalg and
+    tensor ops.
 
     | Attribute | Says |
     | --- | --- |
     | `plan.schedule` | The schedule of a matmul |
     | `plan.stored` | The result is written to memory, and not inlined |
     | `plan.quantizes_lhs` | A float matmul on a CPU may quantize its activations |
-    | `plan.given` | The user gave the matmul's schedule, so no chain replaces it |
-    | `plan.stage` | The result is a stage of a chain, held in LDS |
-    | `plan.block_size` | The op dequantizes unsigned codes, with the same parameters for so many steps of K |
-    | `plan.undoes_flip` | The op restores bytes that are stored with the sign bit flipped |
   }];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
@@ -83,20 +79,24 @@ def Plan_TiledAttr : Plan_Schedule<"Tiled", "tiled"> {
     An operand that several waves need goes through LDS; the others go straight
     to registers. The skinny schedule, for few rows, is the case in which the
     waves share only K.
+
+    `given` says that the user chose the schedule. The matmul then joins no chain,
+    and keeps its schedule even if that spills.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$tile,
-                        ArrayRefParameter<"int64_t">:$waves, "int64_t":$depth);
+                        ArrayRefParameter<"int64_t">:$waves, "int64_t":$depth,
+                        DefaultValuedParameter<"bool", "false">:$given);
   let assemblyFormat = [{
     `<` `tile` `=` `[` $tile `]` `,` `waves` `=` `[` $waves `]` `,`
-    `depth` `=` $depth `>`
+    `depth` `=` $depth (`,` `given` `=` $given^)? `>`
   }];
 }
 
 def Plan_ChainedAttr : Plan_Schedule<"Chained", "chained"> {
   let summary = "A workgroup takes `rows` rows through several stages";
   let description = [{
-    The results of the ops marked `plan.stage` are held in LDS. Each matmul has
-    a `plan.tiled` schedule of its own, with `threads` threads.
+    The result of each `plan.stage` is held in LDS. Each matmul has a
+    `plan.tiled` schedule of its own, with `threads` threads.
 
     If `columns` is given, LDS holds only so many columns of the long rows between
     the matmuls. The workgroup then goes along those rows once for each of their
@@ -134,11 +134,72 @@ def Plan_AnySchedule
                  Plan_ChainedAttr, Plan_VectorizedAttr, Plan_BlockedAttr]>;
 
 //===----------------------------------------------------------------------===//
-// Kernels
+// Tensors
 //===----------------------------------------------------------------------===//
 
 class Plan_Op<string mnemonic, list<Trait> traits = []>
     : Op<Plan_Dialect, mnemonic, traits>;
+
+// Gives its operand unchanged, and says where that is kept.
+class Plan_PlacementOp<string mnemonic, list<Trait> traits = []>
+    : Plan_Op<mnemonic, traits # [Pure, AllTypesMatch<["source", "result"]>]> {
+  let arguments = (ins AnyStaticShapeTensor:$source);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+}
+
+def Plan_MaterializeOp : Plan_PlacementOp<"materialize"> {
+  let summary = "Gives a copy of a tensor that is written to memory";
+  let description = [{
+    The result is the root of a kernel, so its readers load it and never inline
+    what computes it.
+
+    Example:
+
+        %stored = plan.materialize %padded : tensor<1x8x9x4xi8>
+  }];
+}
+
+def Plan_StageOp : Plan_PlacementOp<"stage", [HasParent<"KernelOp">]> {
+  let summary = "Gives a copy of a tensor that a workgroup holds in LDS";
+  let description = [{
+    Ends a stage of a kernel with the `plan.chained` schedule.
+
+    Example:
+
+        %held = plan.stage %scores : tensor<12x128x128xf32>
+  }];
+}
+
+def Plan_DequantizeOp : Plan_Op<"dequantize", [
+    Pure, SameOperandsAndResultShape,
+    AllTypesMatch<["zero_points", "scales", "result"]>]> {
+  let summary = "Dequantizes weights whose parameters are the same in blocks";
+  let description = [{
+    Computes `(codes - zero_points) * scales` for each element, from unsigned
+    codes. The zero points and the scales must each be the same throughout every
+    run of `block_size` elements along the last dimension, so a matmul may scale
+    a block's sum in place of each weight.
+
+    Example:
+
+        %w = plan.dequantize %codes, %zero_points, %scales block_size 32
+            : tensor<1x64x128xi4> -> tensor<1x64x128xf32>
+  }];
+  let arguments = (ins StaticShapeTensorOf<[AnySignlessInteger]>:$codes,
+                       StaticShapeTensorOf<[F32]>:$zero_points,
+                       StaticShapeTensorOf<[F32]>:$scales,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$block_size);
+  let results = (outs StaticShapeTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $codes `,` $zero_points `,` $scales `block_size` $block_size attr-dict
+    `:` type($codes) `->` type($result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
 
 def Plan_KernelOp : Plan_Op<"kernel", [
     FunctionOpInterface, IsolatedFromAbove]> {

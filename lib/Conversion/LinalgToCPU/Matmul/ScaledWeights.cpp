@@ -20,13 +20,11 @@ using namespace qdq;
 constexpr int64_t kMaxBlockSize = 128;
 
 std::optional<ScaledWeights> ScaledWeights::match(Value rhs) {
-  auto op = rhs.getDefiningOp<linalg::GenericOp>();
-  auto size =
-      op ? op->getAttrOfType<IntegerAttr>(plan::kBlockSizeAttrName) : nullptr;
-  if (!size || op.getNumDpsInputs() != 3)
+  auto op = rhs.getDefiningOp<plan::DequantizeOp>();
+  if (!op)
     return std::nullopt;
-  return ScaledWeights{op.getOperand(0), op.getOperand(1), op.getOperand(2),
-                       size.getInt()};
+  return ScaledWeights{op.getCodes(), op.getZeroPoints(), op.getScales(),
+                       int64_t(op.getBlockSize())};
 }
 
 namespace {

@@ -13,7 +13,7 @@
 
 namespace qdq {
 
-/// The operands of a generic that has a `plan.block_size`.
+/// The operands of a `plan.dequantize`.
 struct ScaledWeights {
   static std::optional<ScaledWeights> match(mlir::Value rhs);
 

@@ -36,12 +36,12 @@ SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
                                                        const Chip &chip) {
   auto schedule =
       dyn_cast_if_present<plan::TiledAttr>(kernel.getScheduleAttr());
-  if (!schedule)
+  if (!schedule || schedule.getGiven())
     return {};
   IndexSpace space;
   FailureOr<Matmul> matmul =
       getFusedMatmul(kernel, analyzeKernel(space, kernel));
-  if (failed(matmul) || matmul->op->hasAttr(plan::kGivenAttrName))
+  if (failed(matmul))
     return {};
 
   SmallVector<plan::TiledAttr> schedules;

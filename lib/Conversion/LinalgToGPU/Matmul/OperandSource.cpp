@@ -43,7 +43,7 @@ Path::Path(IndexSpace &space, Value operand, unsigned dim, int64_t width)
   at[dim] = at[dim] * width + space.getLane(width);
 
   while (Operation *op = tensor.getDefiningOp()) {
-    if (op->hasAttr(plan::kStoredAttrName))
+    if (plan::isStored(op))
       return;
     if (isView(op)) {
       at = getSourceIndices(op, at);

@@ -54,8 +54,9 @@ struct TileLayout {
   selectInChain(const Chip &chip, const Matmul &share, int64_t threads,
                 llvm::function_ref<bool(const TileLayout &)> suits);
 
-  plan::TiledAttr getAttr(mlir::MLIRContext *context) const {
-    return plan::TiledAttr::get(context, tile, waves, depth);
+  plan::TiledAttr getAttr(mlir::MLIRContext *context,
+                          bool isGiven = false) const {
+    return plan::TiledAttr::get(context, tile, waves, depth, isGiven);
   }
 
   const MatrixUnit &getUnit() const {

@@ -10,8 +10,7 @@ using namespace mlir;
 using namespace qdq;
 
 static bool isStageOrArgument(Value value) {
-  return isa<BlockArgument>(value) ||
-         value.getDefiningOp()->hasAttr(plan::kStageAttrName);
+  return isa<BlockArgument>(value) || value.getDefiningOp<plan::StageOp>();
 }
 
 Group qdq::analyzeStage(IndexSpace &space, Value root) {
@@ -79,9 +78,7 @@ std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
     return std::nullopt;
   ArrayRef<int64_t> shape = getShape(last.getMatmul()->value);
   RowStages chain{{}, shape[0], shape[1]};
-  for (Operation &op : kernel.front())
-    if (op.hasAttr(plan::kStageAttrName) && op.getNumResults() > 0)
-      llvm::append_range(chain.stages, op.getResults());
+  llvm::append_range(chain.stages, kernel.getOps<plan::StageOp>());
   if (llvm::is_contained(chain.stages, kernel.getRoot()))
     return std::nullopt;
   chain.stages.push_back(kernel.getRoot());
@@ -94,8 +91,7 @@ std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
       return std::nullopt;
     // The stage's own root is among these, so it must write in rows too.
     for (const ElementRead &access : group.getAccesses()) {
-      if (!access.value.getDefiningOp() ||
-          !access.value.getDefiningOp()->hasAttr(plan::kStageAttrName))
+      if (!access.value.getDefiningOp<plan::StageOp>())
         continue;
       Index position = linearize(access.at, getShape(access.value));
       if (position / chain.getRowLength(access.value) != *row)

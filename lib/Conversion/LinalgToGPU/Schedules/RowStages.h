@@ -21,7 +21,8 @@ Group analyzeStage(IndexSpace &space, mlir::Value root);
 /// on no other row of an earlier stage, so a workgroup can take a strip of rows
 /// through them all.
 struct RowStages {
-  /// Gives nothing unless the marked stages of `kernel` are such.
+  /// Gives nothing unless each `plan.stage` of `kernel`, and its root, are
+  /// such.
   static std::optional<RowStages> analyze(plan::KernelOp kernel);
 
   int64_t getRowLength(mlir::Value stage) const {

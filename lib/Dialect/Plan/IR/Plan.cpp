@@ -46,17 +46,14 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
   };
   if (name == kScheduleAttrName)
     return expect(&value.getDialect() == this, "a schedule");
-  if (name == kBlockSizeAttrName) {
-    auto size = dyn_cast<IntegerAttr>(value);
-    return expect(size && size.getValue().isStrictlyPositive(),
-                  "a positive integer");
-  }
-  if (llvm::is_contained({kStoredAttrName, kQuantizesLhsAttrName,
-                          kGivenAttrName, kStageAttrName, kUndoesFlipAttrName},
-                         name))
+  if (name == kStoredAttrName || name == kQuantizesLhsAttrName)
     return expect(isa<UnitAttr>(value), "without a value");
   return op->emitOpError("expected an attribute of the plan dialect, but got '")
          << name << "'";
+}
+
+bool qdq::plan::isStored(Operation *op) {
+  return op && (isa<MaterializeOp>(op) || op->hasAttr(kStoredAttrName));
 }
 
 int64_t qdq::plan::getStorageBits(Type type) {
@@ -109,7 +106,8 @@ LogicalResult RowsAttr::verify(EmitError emitError, int64_t width,
 }
 
 LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
-                                ArrayRef<int64_t> waves, int64_t depth) {
+                                ArrayRef<int64_t> waves, int64_t depth,
+                                bool given) {
   if (tile.size() != 3 || waves.size() != 3)
     return emitError() << "expected 3 tile sizes and 3 wave counts, but got "
                        << tile.size() << " and " << waves.size();

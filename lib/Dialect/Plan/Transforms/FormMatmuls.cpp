@@ -157,12 +157,8 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
   if (alignWindow(contraction, maps[0], roles, costs)) {
     Value &input = contraction.lhs.value, &weights = contraction.rhs.value;
     weights = padToFit(builder, weights, maps[1], roles.ranges);
-    input = padToFit(builder, input, maps[0], roles.ranges);
-    input = builder.copy(input,
-                         builder.getMultiDimIdentityMap(getShape(input).size()),
-                         getShape(input));
-    input.getDefiningOp()->setAttr(plan::kStoredAttrName,
-                                   builder.getUnitAttr());
+    input = plan::MaterializeOp::create(
+        builder, padToFit(builder, input, maps[0], roles.ranges));
   }
   auto fold = [&](MatmulOperand operand, AffineMap map, const Dims &rows) {
     Dims dims = llvm::to_vector(

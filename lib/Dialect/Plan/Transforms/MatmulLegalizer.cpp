@@ -9,6 +9,7 @@
 #include "Analysis/OpSemantics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -16,8 +17,26 @@ using namespace qdq;
 /// The longest sum of products of two bytes that cannot overflow an i32.
 constexpr int64_t kMaxExactDepth = INT32_MAX / (255 * 255);
 
-/// The flip goes under the views, and the tensor's other readers undo it. Its
-/// producer thus stores it flipped, and no main loop pays for it.
+/// Whether `op` computes `bytes ^ 0x80` for each element of its one input.
+static bool flipsSignBits(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic || generic.getNumDpsInputs() != 1 ||
+      generic.getNumResults() != 1 ||
+      !llvm::all_of(generic.getIndexingMapsArray(),
+                    [](AffineMap map) { return map.isIdentity(); }))
+    return false;
+  Block *body = generic.getBody();
+  auto flip =
+      body->getTerminator()->getOperand(0).getDefiningOp<arith::XOrIOp>();
+  APInt mask;
+  return flip && flip.getLhs() == body->getArgument(0) &&
+         matchPattern(flip.getRhs(), m_ConstantInt(&mask)) && mask.isSignMask();
+}
+
+/// Gives `bytes ^ 0x80`, at no cost to the matmul's main loop: the flip moves
+/// up through the views, so that the producer stores flipped bytes. For
+/// example, `pad(quantize(x), 3)` becomes `pad(quantize(x) ^ 0x80, 131)`. The
+/// producer's other readers flip the bytes back.
 Value MatmulLegalizer::flipSignBits(Value bytes) {
   auto flip = [](TensorBuilder &builder, Value byte) -> Value {
     return builder.createOrFold<arith::XOrIOp>(
@@ -45,7 +64,7 @@ Value MatmulLegalizer::flipSignBits(Value bytes) {
   if (isView(op))
     return builder.cloneView(op, flipSignBits(op->getOperand(0)));
 
-  if (op->hasAttr(plan::kUndoesFlipAttrName))
+  if (flipsSignBits(op))
     return op->getOperand(0);
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(bytes.getUses()));
   TensorBuilder after(op);
@@ -53,8 +72,6 @@ Value MatmulLegalizer::flipSignBits(Value bytes) {
   Value flipped = flipAll(after, bytes);
   after.setLoc(after.getUnknownLoc());
   Value restored = flipAll(after, flipped);
-  restored.getDefiningOp()->setAttr(plan::kUndoesFlipAttrName,
-                                    after.getUnitAttr());
   for (OpOperand *use : uses)
     use->set(restored);
   return flipped;

@@ -131,7 +131,7 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
           !readers.contains(result))
         continue;
       bool isPinned = results.contains(result) || depth > kMaxFreeDepth ||
-                      op.hasAttr(plan::kStoredAttrName);
+                      plan::isStored(&op);
       if (!isa<ShapedType>(result.getType()) || (isFree && !isPinned)) {
         freeDepths[result] = depth;
         continue;

@@ -177,8 +177,8 @@ void Splitter::run() {
         builder.expand(reduceRows(result, inputs, neutral), groups));
   }
   if (hasPartials) {
-    auto partials = tensor::ConcatOp::create(builder, rank + 1, results);
-    partials->setAttr(plan::kStoredAttrName, builder.getUnitAttr());
+    Value partials = plan::MaterializeOp::create(
+        builder, tensor::ConcatOp::create(builder, rank + 1, results));
     for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
       value = finish(result, partials);
       if (tail > 0)

@@ -61,8 +61,8 @@ static bool isOutsized(Value value, int64_t sourceBytes) {
 
 std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
   Operation *op = value.getDefiningOp();
-  // What follows a weight belongs to the kernels.
-  if (!op || isa<plan::WeightOp>(op))
+  // What follows a weight, or any op of the plan, belongs to the kernels.
+  if (!op || isa_and_present<plan::PlanDialect>(op->getDialect()))
     return std::nullopt;
 
   int64_t sourceBytes = 0;

@@ -1,8 +1,13 @@
 // RUN: qdq-opt %s --linalg-generalize-named-ops --plan-form-matmuls=access-bits=128 \
 // RUN:   | FileCheck %s
+// RUN: qdq-opt %s --linalg-generalize-named-ops --plan-form-matmuls=target=gfx942 \
+// RUN:   | FileCheck %s
+// RUN: not qdq-opt %s --plan-form-matmuls=target=gfx1 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+
+// UNKNOWN: error: {{.*}}'gfx1'
 
 // CHECK-LABEL: func @convolution_is_a_matmul_of_views(
-// CHECK-NOT:     plan.stored
+// CHECK-NOT:     plan.materialize
 // CHECK:         tensor.collapse_shape {{.+}} tensor<6x6x3x3x16xi8> into tensor<36x144xi8>
 // CHECK:         ins({{.+}} : tensor<1x36x144xi8>, tensor<1x8x144xi8>) outs({{.+}} : tensor<1x36x8xi32>)
 func.func @convolution_is_a_matmul_of_views(%x: tensor<1x8x8x16xi8>, %w: tensor<3x3x16x8xi8>)
@@ -15,7 +20,7 @@ func.func @convolution_is_a_matmul_of_views(%x: tensor<1x8x8x16xi8>, %w: tensor<
 
 // Three channels become four, and three taps four, which makes 16 bytes.
 // CHECK-LABEL: func @pads_few_channels(
-// CHECK:         outs({{.+}} : tensor<1x8x9x4xi8>) attrs = {plan.stored}
+// CHECK:         plan.materialize {{.+}} : tensor<1x8x9x4xi8>
 // CHECK:         ins({{.+}} : tensor<1x36x48xi8>, tensor<1x8x48xi8>)
 func.func @pads_few_channels(%x: tensor<1x8x8x3xi8>, %w: tensor<3x3x3x8xi8>)
     -> tensor<1x6x6x8xi32> {

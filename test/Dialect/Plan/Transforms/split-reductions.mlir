@@ -3,7 +3,8 @@
 
 // CHECK-LABEL: func @long_sum(
 // CHECK:         ins({{.+}} : tensor<64x1024xi32>) outs({{.+}} : tensor<64xi32>)
-// CHECK:         %[[PARTIALS:.+]] = tensor.concat {{.+}} {plan.stored}
+// CHECK:         %[[COLUMNS:.+]] = tensor.concat
+// CHECK:         %[[PARTIALS:.+]] = plan.materialize %[[COLUMNS]]
 // CHECK:         ins(%[[PARTIALS]] : tensor<64x1xi32>) outs(%arg1 : tensor<i32>)
 func.func @long_sum(%x: tensor<65536xi32>, %init: tensor<i32>) -> tensor<i32> {
   %0 = linalg.reduce { arith.addi } ins(%x : tensor<65536xi32>) outs(%init : tensor<i32>)
@@ -12,7 +13,7 @@ func.func @long_sum(%x: tensor<65536xi32>, %init: tensor<i32>) -> tensor<i32> {
 }
 
 // CHECK-LABEL: func @keeps_many_rows(
-// CHECK-NOT:     plan.stored
+// CHECK-NOT:     plan.materialize
 func.func @keeps_many_rows(%x: tensor<64x65536xi32>, %init: tensor<64xi32>) -> tensor<64xi32> {
   %0 = linalg.reduce { arith.addi } ins(%x : tensor<64x65536xi32>) outs(%init : tensor<64xi32>)
       dimensions = [1]
