@@ -4,6 +4,8 @@ qdq_add_library(Runtime
   Bundle/PlanJson.cpp
   Devices/Cpu.cpp
   Devices/Hip.cpp
+  Devices/HipGpus.cpp
+  Devices/HipLibrary.cpp
   Devices/ThreadPool.cpp
   Executor/Device.cpp
   Tensors/Inputs.cpp

@@ -1,73 +1,90 @@
-//===- HipLibrary.h - The part of HIP that QDQ calls ----------------------===//
+//===- HipLibrary.h - HIP, loaded at run time -----------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-// HIP is loaded at run time, so that one build serves machines with and without
-// ROCm. test/Runtime/hip-declarations.test holds this file to HIP's headers.
-
 #ifndef QDQ_RUNTIME_DEVICES_HIPLIBRARY_H
 #define QDQ_RUNTIME_DEVICES_HIPLIBRARY_H
 
-#include <cstddef>
-#include <cstdint>
+#include "runtime/Devices/HipApi.h"
 
-// HIP's handles point to these.
-struct ihipEvent_t;
-struct ihipModule_t;
-struct ihipModuleSymbol_t;
-struct ihipStream_t;
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <memory>
+#include <vector>
 
 namespace qdq::hip {
 
-using Event = ihipEvent_t *;
-using Function = ihipModuleSymbol_t *;
-using Module = ihipModule_t *;
-using Stream = ihipStream_t *;
+/// The functions of `libamdhip64.so`.
+class Library {
+public:
+  /// Loads HIP, which then stays for the life of the process. Fails with a
+  /// `NoGpuError`.
+  static llvm::Expected<const Library &> get();
 
-enum class Status : int { Success = 0, NoDevice = 100 };
+  template <typename... Parameters>
+  struct Entry {
+    const char *name = nullptr;
+    Status (*pointer)(Parameters...) = nullptr;
+  };
 
-/// The markers in the `extra` argument of hipModuleLaunchKernel.
-enum LaunchMarker : uintptr_t { BufferPointer = 1, BufferSize = 2, End = 3 };
+#define DECLARE(name, ...) Entry<__VA_ARGS__> name = {#name};
+  QDQ_FOR_EACH_HIP_FUNCTION(DECLARE)
+#undef DECLARE
+  Entry<void *, int> getProperties;
+  /// Where `getProperties` writes the target id.
+  size_t targetOffset = 0;
 
-/// The struct of device properties, which starts with the product's name.
-/// ROCm 6 rearranged it, and gave the new one a function of its own.
-struct PropertiesLayout {
-  const char *function;
-  size_t targetOffset;
+  template <typename... Parameters, typename... Arguments>
+  llvm::Error call(Entry<Parameters...> entry, Arguments... arguments) const {
+    return check(entry.name, entry.pointer(arguments...));
+  }
+  /// Turns what `function` returned into an error.
+  llvm::Error check(const char *function, Status status) const;
+
+private:
+  llvm::Error bind(void *handle);
+
+  const char *(*getErrorString)(Status) = nullptr;
 };
-constexpr PropertiesLayout kRocm6Properties = {"hipGetDevicePropertiesR0600",
-                                               1160};
-constexpr PropertiesLayout kRocm5Properties = {"hipGetDeviceProperties", 396};
-constexpr size_t kPropertyTextSize = 256;
-/// More than either layout takes.
-constexpr size_t kPropertiesSize = 4096;
 
-// clang-format off
-/// Calls `X(name, parameter types...)` for each function that returns a Status.
-#define QDQ_FOR_EACH_HIP_FUNCTION(X)                                           \
-  X(hipGetDeviceCount, int *)                                                  \
-  X(hipMalloc, void **, size_t)                                                \
-  X(hipFree, void *)                                                           \
-  X(hipMemset, void *, int, size_t)                                            \
-  X(hipMemcpyHtoD, void *, void *, size_t)                                     \
-  X(hipMemcpyDtoH, void *, void *, size_t)                                     \
-  X(hipModuleLoadData, qdq::hip::Module *, const void *)                       \
-  X(hipModuleUnload, qdq::hip::Module)                                         \
-  X(hipModuleGetFunction, qdq::hip::Function *, qdq::hip::Module,              \
-    const char *)                                                              \
-  X(hipModuleLaunchKernel, qdq::hip::Function, unsigned, unsigned, unsigned,   \
-    unsigned, unsigned, unsigned, unsigned, qdq::hip::Stream, void **,         \
-    void **)                                                                   \
-  X(hipStreamCreate, qdq::hip::Stream *)                                       \
-  X(hipStreamDestroy, qdq::hip::Stream)                                        \
-  X(hipStreamSynchronize, qdq::hip::Stream)                                    \
-  X(hipEventCreate, qdq::hip::Event *)                                         \
-  X(hipEventDestroy, qdq::hip::Event)                                          \
-  X(hipEventRecord, qdq::hip::Event, qdq::hip::Stream)                         \
-  X(hipEventElapsedTime, float *, qdq::hip::Event, qdq::hip::Event)
-// clang-format on
+/// HIP works on the calling thread's current GPU. This makes `index` that GPU
+/// for a scope, and then gives the host program its own back.
+class ScopedGpu {
+public:
+  ScopedGpu(const Library &hip, unsigned index);
+  ScopedGpu(const ScopedGpu &) = delete;
+  ~ScopedGpu();
+
+private:
+  const Library &hip;
+  int index;
+  int previous = 0;
+};
+
+/// The kernels of an hsaco, loaded onto the current GPU.
+class CodeObject {
+public:
+  static llvm::Expected<std::unique_ptr<CodeObject>>
+  load(const Library &hip, llvm::ArrayRef<uint8_t> hsaco);
+  CodeObject(const CodeObject &) = delete;
+  ~CodeObject();
+
+  llvm::Expected<Function> getKernel(const std::string &name) const;
+
+private:
+  CodeObject(const Library &hip, llvm::ArrayRef<uint8_t> hsaco)
+      : hip(hip), image(hsaco) {}
+
+  const Library &hip;
+  /// A copy on the heap, which HIP may read until it unloads the module. Given
+  /// a mapped file, HIP 5.6 to 6.3 would open it again by the name that
+  /// /proc/self/maps shows, cut at its first space.
+  std::vector<uint8_t> image;
+  Module module = nullptr;
+};
 
 } // namespace qdq::hip
 

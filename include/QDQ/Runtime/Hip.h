@@ -8,30 +8,31 @@
 #define QDQ_RUNTIME_HIP_H
 
 #include "QDQ/Runtime/Device.h"
+#include "QDQ/Runtime/Gpus.h"
 
 #include <functional>
 
 namespace qdq {
-
-struct HipLibrary;
 
 struct HipOptions {
   /// Turns profiling on. Called after a run, for each of its launches.
   std::function<void(llvm::StringRef kernel, double milliseconds)> onProfile;
 };
 
-/// The first GPU that HIP sees; `HIP_VISIBLE_DEVICES` picks among several.
+/// One of the GPUs that HIP sees.
 class HipDevice {
 public:
-  /// Loads the HIP library. The error says why no GPU is at hand.
-  static llvm::Expected<HipDevice> open();
+  /// Opens the GPU that `chooseGpu` gives.
+  static llvm::Expected<HipDevice>
+  open(std::optional<unsigned> index = std::nullopt,
+       llvm::StringRef target = "");
 
   /// The product's name.
-  llvm::StringRef getName() const { return name; }
+  llvm::StringRef getName() const { return gpu.name; }
   /// A target id such as `gfx942:sramecc+:xnack-`.
-  llvm::StringRef getTarget() const { return target; }
+  llvm::StringRef getTarget() const { return gpu.target; }
   /// The target id without its settings.
-  llvm::StringRef getChip() const { return getTarget().split(':').first; }
+  llvm::StringRef getChip() const { return gpu.getChip(); }
 
   /// Uploads the kernels and the weights, and allocates every buffer. Refuses a
   /// bundle that was built for another chip.
@@ -41,9 +42,7 @@ public:
 private:
   HipDevice() = default;
 
-  std::shared_ptr<const HipLibrary> hip;
-  std::string name;
-  std::string target;
+  Gpu gpu;
 };
 
 } // namespace qdq

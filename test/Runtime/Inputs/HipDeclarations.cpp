@@ -6,7 +6,7 @@
 
 // This only has to compile.
 
-#include "runtime/Devices/HipLibrary.h"
+#include "runtime/Devices/HipApi.h"
 
 #include <hip/hip_runtime_api.h>
 #include <type_traits>

@@ -12,7 +12,7 @@
 //   QDQ_STAND_IN_TRACE=1         print each call
 
 #include "QDQ/Emulator/Emulator.h"
-#include "runtime/Devices/HipLibrary.h"
+#include "runtime/Devices/HipApi.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"
@@ -133,6 +133,20 @@ const char *hipGetErrorString(Status status) {
 Status hipGetDeviceCount(int *count) {
   *count = 1;
   return getDriver().call(__func__, Error::success);
+}
+
+Status hipGetDevice(int *index) {
+  *index = 0;
+  return Status::Success;
+}
+
+Status hipSetDevice(int index) {
+  return index == 0 ? Status::Success : kInvalidValue;
+}
+
+Status hipRuntimeGetVersion(int *version) {
+  *version = QDQ_STAND_IN_ROCM * 10'000'000 + 200'000;
+  return Status::Success;
 }
 
 Status hipMalloc(void **pointer, size_t size) {

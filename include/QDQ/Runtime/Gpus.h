@@ -1,0 +1,71 @@
+//===- Gpus.h - The machine's AMD GPUs ------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_RUNTIME_GPUS_H
+#define QDQ_RUNTIME_GPUS_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace qdq {
+
+/// A GPU that HIP sees.
+struct Gpu {
+  /// HIP's number for it: the 1 of `hip:1`.
+  unsigned index = 0;
+  /// The product's name.
+  std::string name;
+  /// A target id such as `gfx942:sramecc+:xnack-`.
+  std::string target;
+
+  /// The target id without its settings.
+  llvm::StringRef getChip() const {
+    return llvm::StringRef(target).split(':').first;
+  }
+  /// Whether QDQ compiles for its chip.
+  bool isSupported() const;
+  /// Whether it runs code that was built for `bundleTarget`. A setting that is
+  /// left open, as `gfx942` leaves `xnack`, suits a GPU either way.
+  bool runs(llvm::StringRef bundleTarget) const;
+};
+
+/// The machine has no GPU that QDQ can use, so a caller that would accept
+/// another device should go on to it.
+class NoGpuError : public llvm::ErrorInfo<NoGpuError> {
+public:
+  NoGpuError(std::string reason, bool isWorthANote)
+      : reason(std::move(reason)), worthANote(isWorthANote) {}
+
+  /// False on a machine that simply has no HIP or no GPU. True if the user may
+  /// expect a GPU to be used: it is unsupported, say, or HIP is broken.
+  bool isWorthANote() const { return worthANote; }
+
+  void log(llvm::raw_ostream &os) const override { os << reason; }
+  std::error_code convertToErrorCode() const override {
+    return llvm::inconvertibleErrorCode();
+  }
+  static char ID;
+
+private:
+  std::string reason;
+  bool worthANote;
+};
+
+/// Loads HIP and lists its GPUs. Where there are none, a `NoGpuError` says why.
+llvm::Expected<std::vector<Gpu>> listGpus();
+
+/// The first GPU that runs code for `target`, or that QDQ supports if `target`
+/// is empty. An `index` narrows the choice to that GPU.
+llvm::Expected<Gpu> chooseGpu(std::optional<unsigned> index = std::nullopt,
+                              llvm::StringRef target = "");
+
+} // namespace qdq
+
+#endif // QDQ_RUNTIME_GPUS_H

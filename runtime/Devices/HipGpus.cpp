@@ -1,0 +1,107 @@
+//===- HipGpus.cpp - The machine's AMD GPUs -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "QDQ/Runtime/Gpus.h"
+#include "Support/Error.h"
+#include "runtime/Devices/HipLibrary.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <cstring>
+
+using namespace llvm;
+using namespace qdq;
+
+char NoGpuError::ID;
+
+/// The runtime does not link the compiler. test/Runtime/hip-choice.test holds
+/// this list to the compiler's.
+static constexpr StringLiteral kSupportedChips[] = {
+    "gfx90a",  "gfx942",  "gfx950",  "gfx1100", "gfx1101",
+    "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"};
+
+bool Gpu::isSupported() const {
+  return is_contained(kSupportedChips, getChip());
+}
+
+bool Gpu::runs(StringRef bundleTarget) const {
+  SmallVector<StringRef> offered(split(target, ':'));
+  return all_of(split(bundleTarget, ':'),
+                [&](StringRef part) { return is_contained(offered, part); });
+}
+
+static Expected<Gpu> readProperties(const hip::Library &hip, unsigned index) {
+  alignas(std::max_align_t) char properties[hip::kPropertiesSize] = {};
+  if (Error error = hip.call(hip.getProperties, properties, index))
+    return make_error<NoGpuError>(toString(std::move(error)),
+                                  /*isWorthANote=*/true);
+  auto getText = [&](size_t offset) {
+    const char *text = properties + offset;
+    return std::string(text, strnlen(text, hip::kPropertyTextSize));
+  };
+  return Gpu{index, getText(0), getText(hip.targetOffset)};
+}
+
+Expected<std::vector<Gpu>> qdq::listGpus() {
+  Expected<const hip::Library &> hip = hip::Library::get();
+  if (!hip)
+    return hip.takeError();
+
+  int count = 0;
+  hip::Status status = hip->hipGetDeviceCount.pointer(&count);
+  if (Error error = hip->check("hipGetDeviceCount", status))
+    return make_error<NoGpuError>(
+        "HIP finds no AMD GPU: " + toString(std::move(error)),
+        /*isWorthANote=*/status != hip::Status::NoDevice);
+  if (count == 0)
+    return make_error<NoGpuError>("HIP finds no AMD GPU",
+                                  /*isWorthANote=*/false);
+
+  std::vector<Gpu> gpus(count);
+  for (auto [index, gpu] : enumerate(gpus))
+    if (Error error = readProperties(*hip, index).moveInto(gpu))
+      return error;
+  return gpus;
+}
+
+/// For example, "hip:0 is gfx1036 (Radeon Graphics), hip:1 is gfx1100 (...)".
+static std::string describe(ArrayRef<Gpu> gpus) {
+  auto describeOne = [](const Gpu &gpu) {
+    return formatv("hip:{0} is {1} ({2})", gpu.index, gpu.target, gpu.name)
+        .str();
+  };
+  return join(map_range(gpus, describeOne), ", ");
+}
+
+Expected<Gpu> qdq::chooseGpu(std::optional<unsigned> index, StringRef target) {
+  Expected<std::vector<Gpu>> gpus = listGpus();
+  if (!gpus)
+    return gpus.takeError();
+  ArrayRef<Gpu> candidates = *gpus;
+  if (index && *index >= candidates.size())
+    return makeError("there is no GPU hip:{0}; {1}", *index,
+                     describe(candidates));
+  if (index)
+    candidates = candidates.slice(*index, 1);
+
+  for (const Gpu &gpu : candidates)
+    if (target.empty() ? gpu.isSupported() : gpu.runs(target))
+      return gpu;
+
+  // Emulating a bundle beside a GPU that could run the model would only hide
+  // the mistake, so this is no NoGpuError.
+  for (const Gpu &gpu : candidates)
+    if (gpu.isSupported())
+      return makeError("the bundle was built for {0}, but the GPU is {1} "
+                       "({2}); compile with --target={3}",
+                       target, gpu.target, gpu.name, gpu.getChip());
+  return make_error<NoGpuError>(
+      formatv("{0}, which QDQ does not support; it supports {1}",
+              describe(candidates), join(ArrayRef(kSupportedChips), ", "))
+          .str(),
+      /*isWorthANote=*/true);
+}
