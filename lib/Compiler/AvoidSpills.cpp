@@ -7,7 +7,6 @@
 #include "Compiler/AvoidSpills.h"
 
 #include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
-#include "QDQ/Pipelines/Compile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/PassManager.h"
@@ -71,9 +70,8 @@ static LogicalResult tryNextCandidates(MutableArrayRef<Search> searches,
 }
 
 OwningOpRef<ModuleOp> qdq::compileAvoidingSpills(ModuleOp plan,
+                                                 PassManager &passes,
                                                  StringRef target) {
-  PassManager passes(plan.getContext());
-  buildGPUKernelPipeline(passes, target);
   auto compileCopy = [&]() -> OwningOpRef<ModuleOp> {
     OwningOpRef<ModuleOp> copy = plan.clone();
     if (failed(passes.run(*copy)))

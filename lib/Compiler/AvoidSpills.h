@@ -9,14 +9,16 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace qdq {
 
-/// Runs `buildGPUKernelPipeline` on a copy of `plan`. The cost model can only
+/// Runs the kernels' `passes` on a copy of `plan`. The cost model can only
 /// estimate registers, so a kernel that LLVM spills is first given a lighter
 /// schedule in `plan`. Gives null after an error.
-mlir::OwningOpRef<mlir::ModuleOp> compileAvoidingSpills(mlir::ModuleOp plan,
-                                                        llvm::StringRef target);
+mlir::OwningOpRef<mlir::ModuleOp>
+compileAvoidingSpills(mlir::ModuleOp plan, mlir::PassManager &passes,
+                      llvm::StringRef target);
 
 } // namespace qdq
 

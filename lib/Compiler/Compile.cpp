@@ -41,9 +41,11 @@ llvm::Error qdq::verifyTarget(StringRef target) {
 /// Gives null after an error.
 static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
                                             StringRef target) {
-  if (!isCpuTarget(target))
-    return compileAvoidingSpills(*plan, target);
   PassManager passes(plan->getContext());
+  if (!isCpuTarget(target)) {
+    buildGPUKernelPipeline(passes, target);
+    return compileAvoidingSpills(*plan, passes, target);
+  }
   buildCPUKernelPipeline(passes, target);
   if (failed(passes.run(*plan)))
     return nullptr;

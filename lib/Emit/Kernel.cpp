@@ -39,6 +39,14 @@ LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
   return success();
 }
 
+static bool isStageOrArgument(Value value) {
+  return isa<BlockArgument>(value) || value.getDefiningOp<plan::StageOp>();
+}
+
+Group qdq::analyzeStage(IndexSpace &space, Value root) {
+  return Group(space, root, isStageOrArgument);
+}
+
 FailureOr<Matmul> qdq::getFusedMatmul(plan::KernelOp kernel,
                                       const Group &group) {
   std::optional<Matmul> matmul;

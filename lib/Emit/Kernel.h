@@ -63,6 +63,9 @@ inline Group analyzeKernel(IndexSpace &space, plan::KernelOp kernel) {
   return Group(space, kernel.getRoot(), llvm::IsaPred<mlir::BlockArgument>);
 }
 
+/// Follows the ops of a stage from its root to arguments and earlier stages.
+Group analyzeStage(IndexSpace &space, mlir::Value root);
+
 /// Whether the elements of `tensor` are numbers of one or more whole bytes.
 inline bool fillsBytes(mlir::Value tensor) {
   return mlir::getElementTypeOrSelf(tensor).isIntOrFloat() &&

@@ -7,17 +7,11 @@
 #ifndef QDQ_DIALECT_QDQ_NUMERICS_H
 #define QDQ_DIALECT_QDQ_NUMERICS_H
 
-#include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Dialect/QDQ/Scalars.h"
 
 #include <vector>
 
 namespace qdq {
-
-/// A closed interval.
-struct Interval {
-  double low;
-  double high;
-};
 
 /// Whether a condition is proved and, if not, why, in words for a remark.
 struct Proof {
@@ -26,9 +20,6 @@ struct Proof {
 
   explicit operator bool() const { return obstacle.empty(); }
 };
-
-/// The least and the greatest finite code of a storage type.
-Interval getCodeRange(mlir::Type storageType, Signedness signedness);
 
 /// The elements of a constant expression, in row-major order.
 std::optional<std::vector<double>>

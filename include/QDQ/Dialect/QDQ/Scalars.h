@@ -11,6 +11,19 @@
 
 #include "mlir/IR/Builders.h"
 
+namespace qdq {
+
+/// A closed interval.
+struct Interval {
+  double low;
+  double high;
+};
+
+/// The least and the greatest finite code of a storage type.
+Interval getCodeRange(mlir::Type storageType, Signedness signedness);
+
+} // namespace qdq
+
 /// Builders of the `arith` and `math` ops that give one element of a qdq op's
 /// result. They are the one definition of its arithmetic, which lowerings,
 /// fusions and the interpreter share. Every value is a scalar, and a null zero

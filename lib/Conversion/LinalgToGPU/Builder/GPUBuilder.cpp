@@ -6,8 +6,8 @@
 
 #include "Conversion/LinalgToGPU/Builder/GPUBuilder.h"
 
+#include "Conversion/LinalgToGPU/Builder/AddressSpace.h"
 #include "Conversion/LinalgToGPU/Builder/Prefetch.h"
-#include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -31,12 +31,6 @@ const Chip *qdq::lookUpChip(Operation *op, StringRef targetId) {
     return &*chip;
   emitError(op->getLoc(), toString(chip.takeError()));
   return nullptr;
-}
-
-bool qdq::isGlobal(Value buffer) {
-  Attribute space = cast<MemRefType>(buffer.getType()).getMemorySpace();
-  return cast<gpu::AddressSpaceAttr>(space).getValue() ==
-         gpu::AddressSpace::Global;
 }
 
 static MemRefType getBytesType(MLIRContext *context, int64_t size,

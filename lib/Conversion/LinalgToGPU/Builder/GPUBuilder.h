@@ -21,8 +21,6 @@ constexpr int64_t kVectorBits = 128;
 /// Emits an error at `op` unless `targetId` names a chip.
 const Chip *lookUpChip(mlir::Operation *op, llvm::StringRef targetId);
 
-bool isGlobal(mlir::Value buffer);
-
 /// The kernel's root or a stage of its chain, and where it is written.
 struct Stage {
   Group group;

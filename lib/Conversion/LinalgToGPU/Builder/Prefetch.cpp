@@ -6,7 +6,7 @@
 
 #include "Conversion/LinalgToGPU/Builder/Prefetch.h"
 
-#include "Conversion/LinalgToGPU/Builder/GPUBuilder.h"
+#include "Conversion/LinalgToGPU/Builder/AddressSpace.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -9,14 +9,6 @@
 using namespace mlir;
 using namespace qdq;
 
-static bool isStageOrArgument(Value value) {
-  return isa<BlockArgument>(value) || value.getDefiningOp<plan::StageOp>();
-}
-
-Group qdq::analyzeStage(IndexSpace &space, Value root) {
-  return Group(space, root, isStageOrArgument);
-}
-
 /// The row, among all of the chain's, that `group` computes. It is in terms of
 /// the group's variables.
 static std::optional<Index> findOwnRow(const Group &group,

@@ -14,9 +14,6 @@ namespace qdq {
 /// The shortest strip that is worth a workgroup.
 constexpr int64_t kMinStripRows = 4;
 
-/// Follows the ops of a stage from its root to arguments and earlier stages.
-Group analyzeStage(IndexSpace &space, mlir::Value root);
-
 /// The stages of a kernel, each a tensor of `batch * rows` rows. A row depends
 /// on no other row of an earlier stage, so a workgroup can take a strip of rows
 /// through them all.

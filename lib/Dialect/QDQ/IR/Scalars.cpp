@@ -6,14 +6,24 @@
 
 #include "QDQ/Dialect/QDQ/Scalars.h"
 
-#include "QDQ/Dialect/QDQ/Numerics.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace qdq;
+
+Interval qdq::getCodeRange(Type storageType, Signedness signedness) {
+  if (auto type = dyn_cast<FloatType>(storageType)) {
+    double largest =
+        APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
+    return {-largest, largest};
+  }
+  unsigned width = storageType.getIntOrFloatBitWidth();
+  if (signedness == Signedness::Unsigned)
+    return {0, double(llvm::maxUIntN(width))};
+  return {double(llvm::minIntN(width)), double(llvm::maxIntN(width))};
+}
 
 static Value createF32(OpBuilder &builder, Location loc, double value) {
   return arith::ConstantOp::create(builder, loc,

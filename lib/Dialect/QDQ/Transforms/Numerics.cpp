@@ -23,18 +23,6 @@ using namespace qdq;
 /// The most conversions that a proof by enumeration may take.
 constexpr int64_t kMaxEnumeration = int64_t(1) << 22;
 
-Interval qdq::getCodeRange(Type storageType, Signedness signedness) {
-  if (auto type = dyn_cast<FloatType>(storageType)) {
-    double largest =
-        APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
-    return {-largest, largest};
-  }
-  unsigned width = storageType.getIntOrFloatBitWidth();
-  if (signedness == Signedness::Unsigned)
-    return {0, double(llvm::maxUIntN(width))};
-  return {double(llvm::minIntN(width)), double(llvm::maxIntN(width))};
-}
-
 static std::vector<double> toDoubles(const Tensor &tensor) {
   std::vector<double> values(tensor.getNumElements());
   ElementType type = tensor.getElementType();
