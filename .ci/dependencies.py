@@ -1,45 +1,68 @@
 #!/usr/bin/env python3
-"""Checks that each library keeps to its layer, and leaves the process to its host."""
+"""Checks the layout: layers, cycles, the size of folders, and what a library leaves to its host."""
 
 import re
 import sys
+from collections import Counter, defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+MAX_FILES_IN_FOLDER = 20
 
-# A library may use those listed for it, and whatever they may use.
+# A library, named by its folder, may use those listed for it, and whatever they may use.
 MAY_USE = {
-    "Support": ["llvm"],
-    "Dialect/QDQ": ["Support", "mlir"],
-    "Dialect/Plan": ["Support", "mlir"],
-    "Import": ["Dialect/QDQ", "onnx", "google"],
-    "Transforms": ["Dialect/QDQ"],
-    "Conversion/QDQToLinalg": ["Dialect/QDQ"],
-    "Conversion/QuantToQDQ": ["Dialect/QDQ"],
-    "Plugin": ["Conversion/QDQToLinalg", "Conversion/QuantToQDQ", "Transforms"],
-    "Codegen": ["Dialect/Plan"],
-    "Conversion/LinalgToCPU": ["Codegen"],
-    "Conversion/LinalgToGPU": ["Codegen"],
-    "Target": ["Support", "mlir", "lld"],
-    "Runtime": ["Support"],
-    "Emulator": ["Runtime"],
-    "CAPI": ["Emulator"],
-    "Pipelines": [
-        "Conversion/LinalgToCPU",
-        "Conversion/LinalgToGPU",
-        "Conversion/QDQToLinalg",
-        "Conversion/QuantToQDQ",
-        "Import",
-        "Runtime",
-        "Target",
-        "Transforms",
+    "lib/Support": ["llvm"],
+    "runtime": ["lib/Support"],
+    "emulator": ["runtime"],
+    # Folding an op evaluates constants, so these two link as one.
+    "lib/Dialect/QDQ": ["lib/Interpreter", "lib/Support", "mlir"],
+    "lib/Interpreter": ["lib/Dialect/QDQ"],
+    "lib/Import": ["lib/Dialect/QDQ", "onnx", "google"],
+    "lib/Transforms": ["lib/Dialect/QDQ"],
+    "lib/Conversion/QDQToLinalg": ["lib/Dialect/QDQ"],
+    "lib/Conversion/QuantToQDQ": ["lib/Dialect/QDQ"],
+    "lib/Plugin": ["lib/Conversion/QDQToLinalg", "lib/Conversion/QuantToQDQ", "lib/Transforms"],
+    "lib/Target": ["lib/Support", "mlir", "lld"],
+    "lib/Dialect/Plan/IR": ["lib/Support", "mlir"],
+    "lib/Analysis": ["lib/Dialect/Plan/IR"],
+    "lib/Emit": ["lib/Analysis"],
+    "lib/Dialect/Plan/Transforms": ["lib/Analysis", "lib/Target"],
+    "lib/Conversion/LinalgToCPU": ["lib/Dialect/Plan/Transforms", "lib/Emit"],
+    "lib/Conversion/LinalgToGPU": ["lib/Dialect/Plan/Transforms", "lib/Emit"],
+    "lib/Compiler": [
+        "lib/Conversion/LinalgToCPU",
+        "lib/Conversion/LinalgToGPU",
+        "lib/Conversion/QDQToLinalg",
+        "lib/Conversion/QuantToQDQ",
+        "lib/Import",
+        "lib/Transforms",
+        "runtime",
     ],
+    "lib/Verify": ["lib/Compiler"],
+}
+# Public headers whose path does not say which library they belong to. The first match counts.
+HEADER_OWNERS = {
+    "QDQ-c/": "runtime",
+    "QDQ/Runtime/": "runtime",
+    "QDQ/Emulator/": "emulator",
+    "QDQ/Dialect/QDQ/Interpreter.h": "lib/Interpreter",
+    "QDQ/Dialect/Plan/Passes.": "lib/Dialect/Plan/Transforms",
+    "QDQ/Dialect/Plan/": "lib/Dialect/Plan/IR",
+    "QDQ/Pipelines/Reference.h": "lib/Verify",
+    "QDQ/Pipelines/Verify.h": "lib/Verify",
+    "QDQ/Pipelines/": "lib/Compiler",
 }
 # These stay behind the library that lists them.
 PRIVATE = {"google", "lld", "onnx"}
 EXTERNAL = {"llvm", "mlir", *PRIVATE}
-# The emulator checks the compiler, so it must not share its facts about chips.
-FORBIDDEN = {("Emulator", "Support/Chip.h")}
+# What the layers allow, and a library must still not include.
+FORBIDDEN = {
+    # The passes that both back ends share know a target only by its costs.
+    "lib/Dialect/Plan/Transforms": r"QDQ/Target/(?!Costs\.h)|^Target/",
+    # The reference checks the back ends, so it must not share their code.
+    "lib/Verify": r"^(Analysis|Emit|Conversion/LinalgTo)",
+}
 # Printing, exiting and flags are for the tools.
 HOST_ONLY = re.compile(
     r"\b(?:(?:outs|errs|dbgs)\(\)|std::c(?:out|err)\b|cl::(?:opt|list)<"
@@ -48,58 +71,89 @@ HOST_ONLY = re.compile(
 
 
 def find_library(path: str) -> str | None:
-    return next((name for name in [*MAY_USE, *EXTERNAL] if path.startswith(f"{name}/")), None)
+    """The library of a file, given from the root or as an #include spells it."""
+    path = path.removeprefix("include/")
+    for prefix, owner in HEADER_OWNERS.items():
+        if path.startswith(prefix):
+            return owner
+    spellings = (path, "lib/" + path.removeprefix("QDQ/"))
+    names = [*MAY_USE, *EXTERNAL]
+    return next((name for name in names for s in spellings if s.startswith(f"{name}/")), None)
 
 
 def find_allowed(library: str) -> set[str]:
-    allowed = {library}
-    for used in MAY_USE.get(library, []):
-        allowed |= {used} | (find_allowed(used) - PRIVATE)
-    return allowed
+    reached = [library]
+    for user in reached:
+        reached += [used for used in MAY_USE.get(user, []) if used not in reached]
+    return set(reached) - (PRIVATE - set(MAY_USE[library]))
 
 
-def check(file: Path, library: str | None) -> list[str]:
-    place = file.relative_to(ROOT)
+def find_includes(file: Path) -> list[str]:
+    return re.findall(r'^\s*#?include ["<](.+)[">]', (ROOT / file).read_text(), re.M)
+
+
+def check_layer(file: Path) -> list[str]:
+    library = find_library(file.as_posix())
     if library is None:
-        return [f"{place}: error: its library is not in {Path(__file__).name}"]
-    errors = []
-    text = re.sub(r"//.*", "", file.read_text())
-    for use in HOST_ONLY.findall(text):
-        errors.append(f"{place}: error: a library may not use {use}")
-    for header in re.findall(r'^\s*#?include ["<](?:QDQ/)?(.+)[">]', text, re.M):
+        return [f"{file}: error: its library is not in {Path(__file__).name}"]
+    code = re.sub(r"//.*", "", (ROOT / file).read_text())
+    errors = [f"{file}: error: a library may not use {use}" for use in HOST_ONLY.findall(code)]
+    for header in find_includes(file):
         used = find_library(header)
-        if (used and used not in find_allowed(library)) or (library, header) in FORBIDDEN:
-            errors.append(f"{place}: error: {library} may not include {header}")
+        is_forbidden = library in FORBIDDEN and re.search(FORBIDDEN[library], header)
+        if is_forbidden or (used and used not in find_allowed(library)):
+            errors.append(f"{file}: error: {library} may not include {header}")
     return errors
 
 
 def check_links() -> list[str]:
-    lists = {
-        library: path.read_text()
-        for library in MAY_USE
-        if (path := ROOT / "lib" / library / "CMakeLists.txt").exists()
-    }
+    lists = {library: (ROOT / library / "CMakeLists.txt").read_text() for library in MAY_USE}
     owners = {
         target: library
         for library, text in lists.items()
         for target in re.findall(r"qdq_add_library\((\w+)", text)
     }
     return [
-        f"lib/{library}/CMakeLists.txt: error: {library} may not link {target}"
+        f"{library}/CMakeLists.txt: error: {library} may not link {target}"
         for library, text in lists.items()
         for target in re.findall(r"\bQDQ(?:::)?(\w+)", text)
         if owners.get(target, library) not in find_allowed(library)
     ]
 
 
-def main() -> int:
-    errors = check_links() + [
-        error
-        for tree in (ROOT / "lib", ROOT / "include/QDQ")
-        for file in sorted(tree.rglob("*"))
-        if file.suffix in {".cpp", ".h", ".td"}
-        for error in check(file, find_library(file.relative_to(tree).as_posix()))
+def check_cycles(files: list[Path]) -> list[str]:
+    """A header and the source that includes it under the same name count as one."""
+    uses: dict[str, set[str]] = defaultdict(set)
+    for file in files:
+        headers = [header for header in find_includes(file) if header.endswith(".h")]
+        own = re.sub(r"^(include|lib)/", "", file.as_posix())
+        if file.suffix == ".cpp":
+            own = next((header for header in headers if Path(header).stem == file.stem), own)
+        uses[own] |= set(headers) - {own}
+    try:
+        TopologicalSorter(uses).prepare()
+    except CycleError as error:
+        return ["error: these include each other: " + " -> ".join(reversed(error.args[1]))]
+    return []
+
+
+def check_folders(files: list[Path]) -> list[str]:
+    return [
+        f"{folder}: error: expected at most {MAX_FILES_IN_FOLDER} sources, but found {count}"
+        for folder, count in Counter(file.parent for file in files).items()
+        if count > MAX_FILES_IN_FOLDER
     ]
+
+
+def main() -> int:
+    files = [
+        file.relative_to(ROOT)
+        for tree in ("emulator", "include", "lib", "runtime")
+        for file in sorted((ROOT / tree).rglob("*"))
+        if file.suffix in {".cpp", ".h", ".td"}
+    ]
+    errors = [error for file in files for error in check_layer(file)]
+    errors += check_links() + check_cycles(files) + check_folders(files)
     print(*errors or ["every library keeps to its layer"], sep="\n")
     return 1 if errors else 0
 
