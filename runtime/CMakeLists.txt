@@ -2,6 +2,7 @@ qdq_add_library(Runtime
   Bundle/Bundle.cpp
   Bundle/BundleFolder.cpp
   Bundle/PlanJson.cpp
+  Bundle/ReplaceFolder.cpp
   Devices/Cpu.cpp
   Devices/Hip.cpp
   Devices/HipGpus.cpp
