@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/Error.h"
-#include "Support/Files.h"
 #include "Target/LLVM/Toolchain.h"
 
 #include "lld/Common/Driver.h"
@@ -13,10 +12,13 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
-#include "llvm/Support/Signals.h"
 
-#include <csignal>
+#include <fcntl.h>
+#include <future>
 #include <mutex>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
 
@@ -31,12 +33,6 @@ void resetFlagsUnlessLinking() asm("__wrap_" QDQ_RESET_FLAGS_SYMBOL);
 void resetFlagsUnlessLinking() {
   if (!isLinking)
     resetFlags();
-}
-
-static auto getTerminationHandler() {
-  struct sigaction action;
-  sigaction(SIGTERM, nullptr, &action);
-  return action.sa_handler;
 }
 
 static Error runLinker(ArrayRef<std::string> arguments) {
@@ -54,23 +50,6 @@ static Error runLinker(ArrayRef<std::string> arguments) {
     argv.push_back(argument.c_str());
   SaveAndRestore keepsFlags(isLinking, true);
   SaveAndRestore keepsThreadCount(parallel::strategy);
-  // lld's temporary file installs LLVM's signal handlers, if the host has not.
-  scope_exit keepsHandlers([before = getTerminationHandler()] {
-    if (getTerminationHandler() != before)
-      sys::unregisterHandlers();
-  });
-  // On a thread without a large signal stack, lld would leak one and leave it
-  // set.
-  constexpr size_t kSignalStackBytes = 1 << 18;
-  std::vector<char> signalStack(kSignalStackBytes);
-  stack_t lent = {}, hostStack = {};
-  lent.ss_sp = signalStack.data();
-  lent.ss_size = signalStack.size();
-  bool isLent = sigaltstack(&lent, &hostStack) == 0;
-  scope_exit takeBack([&] {
-    if (isLent)
-      sigaltstack(&hostStack, nullptr);
-  });
   lld::Result result =
       lld::lldMain(argv, os, os, {{lld::Gnu, &lld::elf::link}});
   canRun = result.canRunAgain;
@@ -79,26 +58,61 @@ static Error runLinker(ArrayRef<std::string> arguments) {
   return Error::success();
 }
 
+static std::string getPath(int descriptor) {
+  return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+/// Reads a non-blocking pipe until `isDone`. Waiting for its end could take
+/// forever, since a child that the host forks meanwhile holds it open too.
+static std::string readPipe(int pipe, const std::atomic<bool> &isDone) {
+  SmallString<0> bytes;
+  for (bool isLast = false; !isLast;) {
+    pollfd readable = {pipe, POLLIN, 0};
+    poll(&readable, 1, /*timeout=*/100);
+    isLast = isDone;
+    consumeError(sys::fs::readNativeFileToEOF(pipe, bytes));
+  }
+  return std::string(bytes);
+}
+
+// lld takes only paths. These name files in memory and a pipe, so that a
+// process that is killed leaves nothing on disk. For an output that is a plain
+// file, lld would also install LLVM's signal handlers over the host's.
 Expected<std::string> qdq::linkSharedObject(ArrayRef<std::string> objects,
                                             StringRef flag) {
-  SmallString<128> folder;
-  if (std::error_code error = sys::fs::createUniqueDirectory("qdq", folder))
-    return makeError("cannot create a temporary folder: {0}", error.message());
-  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
-
-  std::string output = (folder + "/kernels.so").str();
-  SmallVector<std::string> arguments = {"ld.lld",   "-shared", "--threads=1",
-                                        flag.str(), "-o",      output};
-  for (auto [number, object] : enumerate(objects)) {
-    arguments.push_back((folder + "/" + Twine(number) + ".o").str());
-    if (Error error = writeFile(arguments.back(), object))
-      return error;
+  auto fail = [](std::error_code code) {
+    return makeError("cannot pass the kernels to lld: {0}", code.message());
+  };
+  SmallVector<std::string> arguments = {"ld.lld", "-shared", "--threads=1",
+                                        flag.str()};
+  SmallVector<int> descriptors;
+  scope_exit closeAll([&] { for_each(descriptors, close); });
+  for (const std::string &object : objects) {
+    int file = memfd_create("qdq-object", MFD_CLOEXEC);
+    if (file < 0)
+      return fail(errnoAsErrorCode());
+    descriptors.push_back(file);
+    arguments.push_back(getPath(file));
+    raw_fd_ostream os(file, /*shouldClose=*/false, /*unbuffered=*/true);
+    os << object;
+    if (std::error_code code = os.error()) {
+      os.clear_error();
+      return fail(code);
+    }
   }
-  if (Error error = runLinker(arguments))
-    return error;
 
-  Expected<std::unique_ptr<MemoryBuffer>> linked = readFile(output);
-  if (!linked)
-    return linked.takeError();
-  return (*linked)->getBuffer().str();
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+    return fail(errnoAsErrorCode());
+  descriptors.push_back(ends[0]);
+  arguments.append({"-o", getPath(ends[1])});
+  std::atomic<bool> isDone = false;
+  std::future<std::string> linked =
+      std::async(std::launch::async, readPipe, ends[0], std::cref(isDone));
+  Error error = runLinker(arguments);
+  isDone = true;
+  close(ends[1]);
+  if (error)
+    return error;
+  return linked.get();
 }
