@@ -46,7 +46,6 @@ public:
   void recordKernels(mlir::ModuleOp module);
 
   llvm::ArrayRef<Node> getNodes() const { return nodes; }
-  llvm::ArrayRef<Finding> getFindings() const { return findings; }
 
   void printTable(llvm::raw_ostream &os) const;
   void printJSON(llvm::raw_ostream &os) const;
