@@ -151,6 +151,9 @@ static Expected<ElementType> parseType(StringRef descriptor,
   // ml_dtypes' float8_e5m2 is the one type that is saved as `f1`.
   if (code == "f1")
     return ElementType::F8E5M2;
+  if (descriptor == "<V1" && rawType == ElementType::F8E5M2)
+    return makeError("expected f8E5M2, which NumPy saves as '<f1', but the "
+                     "dtype is '<V1': another 8-bit or smaller type");
   if (rawType && getTypeCode(*rawType).empty() &&
       code == "V" + utostr(getItemSize(*rawType)))
     return *rawType;
@@ -159,6 +162,23 @@ static Expected<ElementType> parseType(StringRef descriptor,
   return makeError("expected an array of booleans, integers or real floats, "
                    "but its dtype is '{0}'",
                    escaped);
+}
+
+/// ml_dtypes gives each element of a packed type a byte, and clears the spare
+/// bits. Bytes that use them, other than to extend a sign, are of another type.
+static Error checkSpareBits(ArrayRef<uint8_t> bytes, ElementType type) {
+  unsigned width = getBitWidth(type);
+  auto isWide = [&](uint8_t byte) { return !isUIntN(width, byte); };
+  auto isSignExtended = [&](uint8_t byte) {
+    return isIntN(width, int8_t(byte));
+  };
+  const uint8_t *wide = find_if(bytes, isWide);
+  if (wide == bytes.end() ||
+      (isSignedInteger(type) && all_of(bytes, isSignExtended)))
+    return Error::success();
+  return makeError("expected {0}, but element {1} is the byte {2:x2}, which "
+                   "has more than {3} bits: the file holds another type",
+                   getName(type), wide - bytes.begin(), unsigned(*wide), width);
 }
 
 /// Reorders items from column-major to row-major.
@@ -203,9 +223,11 @@ Expected<Tensor> qdq::readNpy(StringRef contents,
   if (*type == ElementType::Bool)
     for (uint8_t &byte : bytes)
       byte = byte != 0;
-  if (isPacked(*type))
-    return Tensor::pack(std::move(spec), bytes);
-  return Tensor(std::move(spec), std::move(bytes));
+  if (!isPacked(*type))
+    return Tensor(std::move(spec), std::move(bytes));
+  if (Error error = checkSpareBits(bytes, *type))
+    return error;
+  return Tensor::pack(std::move(spec), bytes);
 }
 
 static Tensor widenForNumPy(const Tensor &tensor) {

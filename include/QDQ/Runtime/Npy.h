@@ -17,7 +17,8 @@ bool isNpy(llvm::StringRef contents);
 /// Decodes a .npy file of any header version, order and byte order.
 ///
 /// NumPy saves the arrays of ml_dtypes (bf16, fp8, int4, ...) as raw bytes that
-/// do not name their type. Those are read as `rawType`, if its width fits.
+/// do not name their type. Those are read as `rawType`, unless the file shows
+/// that they are something else.
 llvm::Expected<Tensor>
 readNpy(llvm::StringRef contents,
         std::optional<ElementType> rawType = std::nullopt);
