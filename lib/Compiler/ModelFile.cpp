@@ -87,10 +87,10 @@ static LogicalResult verifyIsModel(ModuleOp module) {
 }
 
 LogicalResult ModelFile::parse(std::unique_ptr<MemoryBuffer> buffer) {
-  std::string path = buffer->getBufferIdentifier().str();
+  std::string name = buffer->getBufferIdentifier().str();
   if (!isBytecode(*buffer) &&
       failed(report(*context,
-                    addContext(path, prepareText(*buffer).moveInto(buffer)))))
+                    addContext(name, prepareText(*buffer).moveInto(buffer)))))
     return failure();
   // Shared, so that bytecode's weights can stay where they are mapped.
   auto sources = std::make_shared<llvm::SourceMgr>();
@@ -129,6 +129,7 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
     return failure();
 
   ModelFile file(context);
+  file.path = path;
   if (!isOnnx(path, buffer->getBuffer())) {
     if (failed(file.parse(std::move(buffer))))
       return failure();
@@ -142,6 +143,13 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
     return failure();
   file.inputs = file.onnx->getInputs();
   return file;
+}
+
+std::vector<std::string> ModelFile::getFiles() const {
+  std::vector<std::string> files;
+  if (onnx)
+    files = onnx->getFiles();
+  return files.empty() ? std::vector{path} : files;
 }
 
 static Expected<SmallVector<int64_t>> findShape(const DeclaredInput &input,

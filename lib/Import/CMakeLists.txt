@@ -10,6 +10,7 @@ qdq_add_library(Import MLIR
   CompileTimeValues.cpp
   Graph.cpp
   InputShapes.cpp
+  ModelFiles.cpp
   Node.cpp
   OnnxModel.cpp
   OperatorTable.cpp

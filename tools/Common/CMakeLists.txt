@@ -1,4 +1,5 @@
 qdq_add_library(ToolSupport MLIR INTERNAL
+  Output.cpp
   RewriteFlags.cpp
   Terminal.cpp
   Tool.cpp

@@ -4,16 +4,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Output.h"
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/ModelFile.h"
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "RewriteFlags.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-
-#include <csignal>
 
 using namespace mlir;
 using namespace qdq;
@@ -78,16 +76,8 @@ static FailureOr<Bundle> compileModel(const Flags &flags, Report &account) {
   return compile(**module, options);
 }
 
-/// Holds interrupts back until the end, so that they leave no partial folder.
-/// The context's threads, which would take them instead, must be gone.
 static llvm::Error writeUninterrupted(const Bundle &bundle, StringRef folder) {
-  sigset_t interrupts, previous;
-  sigemptyset(&interrupts);
-  for (int signal : {SIGHUP, SIGINT, SIGTERM})
-    sigaddset(&interrupts, signal);
-  sigprocmask(SIG_BLOCK, &interrupts, &previous);
-  llvm::scope_exit restore(
-      [&] { sigprocmask(SIG_SETMASK, &previous, nullptr); });
+  DeferredInterrupts deferred;
   return bundle.write(folder);
 }
 

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Output.h"
 #include "QDQ/Pipelines/Registration.h"
 #include "QDQ/Support/Version.h"
 #include "Support/Error.h"
@@ -46,16 +47,19 @@ static LogicalResult run(StringRef input, StringRef output,
                          DialectRegistry &registry,
                          const MlirOptMainConfig &config) {
   auto buffer = report(readInput(input));
-  if (failed(buffer))
+  if (failed(buffer) || failed(report(checkNotInput(output, input.str()))))
     return failure();
   if (output == "-")
     return MlirOptMain(llvm::outs(), std::move(*buffer), registry, config);
-  // The file may be the input, so it is left alone until the passes succeed.
+  // The passes run first, so that they can be interrupted.
   std::string result;
   llvm::raw_string_ostream os(result);
   if (failed(MlirOptMain(os, std::move(*buffer), registry, config)))
     return failure();
-  return report(writeFile(output, result));
+  return report(writeOutput(output, [&](raw_ostream &file) {
+    file << result;
+    return llvm::Error::success();
+  }));
 }
 
 int main(int argc, char **argv) {

@@ -1,6 +1,7 @@
 qdq_add_executable(qdq-run MLIR
   Device.cpp
   InputFlags.cpp
+  OutputFolder.cpp
   qdq-run.cpp
 
   LINK

@@ -20,6 +20,27 @@
 using namespace llvm;
 using namespace qdq;
 
+namespace {
+enum class SourceKind { File, List, Value, Random };
+} // namespace
+
+static SourceKind classify(StringRef source) {
+  if (source.split(':').first == "random")
+    return SourceKind::Random;
+  if (source.starts_with("["))
+    return SourceKind::List;
+  double number;
+  bool isValue =
+      source == "true" || source == "false" || to_float(source, number);
+  // A file may be called `1`, too. A folder of that name is no input.
+  bool isFile = sys::fs::exists(source) && !sys::fs::is_directory(source);
+  return isValue && !isFile ? SourceKind::Value : SourceKind::File;
+}
+
+static bool hasOwnShape(SourceKind kind) {
+  return kind == SourceKind::File || kind == SourceKind::List;
+}
+
 static std::string listNames(ArrayRef<DeclaredInput> inputs) {
   auto quote = [](const DeclaredInput &input) {
     return "'" + input.name + "'";
@@ -72,6 +93,21 @@ assignSources(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags) {
   return sources;
 }
 
+/// NumPy saves each of ml_dtypes' one-byte types as the same raw bytes, so only
+/// the user can know whether they are of the input's `type`.
+static Expected<Tensor> decodeNpy(const MemoryBuffer &file, ElementType type) {
+  if (std::optional<Tensor> typed =
+          expectedToOptional(readNpy(file.getBuffer())))
+    return std::move(*typed);
+  Expected<Tensor> tensor = readNpy(file.getBuffer(), type);
+  if (tensor && getBitWidth(type) <= 8)
+    tool::warn(file.getBufferIdentifier() +
+               ": the file does not name its type, and is read as " +
+               getName(type) +
+               "; to have that checked, save it as float32 or as a .pb file");
+  return tensor;
+}
+
 static Expected<Tensor> decodeTensor(const MemoryBuffer &file,
                                      ElementType type) {
   StringRef path = file.getBufferIdentifier();
@@ -79,7 +115,7 @@ static Expected<Tensor> decodeTensor(const MemoryBuffer &file,
     return makeError("expected one array, but this is an archive such as .npz; "
                      "save each array with numpy.save");
   if (isNpy(file.getBuffer()) || path.ends_with_insensitive(".npy"))
-    return readNpy(file.getBuffer(), type);
+    return decodeNpy(file, type);
   Expected<Tensor> tensor = readOnnxTensor(file);
   if (tensor || path.ends_with_insensitive(".pb"))
     return tensor;
@@ -123,6 +159,39 @@ getKnownShape(const DeclaredInput &input, const ImportOptions &shapes) {
   });
 }
 
+/// The shape for data that has none of its own. Open sizes are taken to be 1.
+static Expected<TensorSpec> chooseSpec(const DeclaredInput &input,
+                                       ArrayRef<int64_t> knownShape) {
+  TensorSpec spec{input.elementType, to_vector(knownShape)};
+  replace(spec.shape, int64_t(-1), int64_t(1));
+  if (Error error = spec.verify())
+    return error;
+  if (!equal(spec.shape, knownShape))
+    tool::note("input '" + input.name + "' is taken to be " + spec.str() +
+               "; --dim and --shape choose other sizes");
+  return spec;
+}
+
+static Tensor makeFilled(const TensorSpec &spec, const Tensor &value) {
+  Tensor filled(spec);
+  for (int64_t index = 0, end = spec.getNumElements(); index < end; ++index)
+    filled.setBits(index, value.getBits(0));
+  return filled;
+}
+
+/// One value with no brackets, such as `1.0`, which every element takes.
+static Expected<Tensor> repeatValue(const DeclaredInput &input, StringRef text,
+                                    const ImportOptions &shapes) {
+  Expected<Tensor> value = parseTensor(text, input.elementType);
+  std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);
+  if (!value || !shape)
+    return value;
+  Expected<TensorSpec> spec = chooseSpec(input, *shape);
+  if (!spec)
+    return spec.takeError();
+  return makeFilled(*spec, *value);
+}
+
 /// Where the shape is known, a flat list fills it, as does a single value.
 static Expected<Tensor> parseValues(const DeclaredInput &input, StringRef text,
                                     const ImportOptions &shapes) {
@@ -138,14 +207,7 @@ static Expected<Tensor> parseValues(const DeclaredInput &input, StringRef text,
     return Tensor(spec, std::move(*tensor).takeBytes());
   if (tensor->getNumElements() != 1)
     return tensor;
-  Tensor filled(spec);
-  for (int64_t index = 0, end = spec.getNumElements(); index < end; ++index)
-    filled.setBits(index, tensor->getBits(0));
-  return filled;
-}
-
-static bool isRandom(StringRef source) {
-  return source.split(':').first == "random";
+  return makeFilled(spec, *tensor);
 }
 
 static Expected<Tensor> drawValues(const DeclaredInput &input, StringRef source,
@@ -165,14 +227,10 @@ static Expected<Tensor> drawValues(const DeclaredInput &input, StringRef source,
   std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);
   if (!shape)
     return makeError("its rank is unknown; give its shape with --shape");
-  TensorSpec spec{input.elementType, *shape};
-  replace(spec.shape, int64_t(-1), int64_t(1));
-  if (Error error = spec.verify())
-    return error;
-  if (spec.shape != *shape)
-    tool::note("input '" + input.name + "' is taken to be " + spec.str() +
-               "; --dim and --shape choose other sizes");
-  return makeRandomTensor(spec, seed, range);
+  Expected<TensorSpec> spec = chooseSpec(input, *shape);
+  if (!spec)
+    return spec.takeError();
+  return makeRandomTensor(*spec, seed, range);
 }
 
 static Error checkShapeFlag(StringRef name, const Tensor &tensor,
@@ -197,10 +255,10 @@ static void bindSymbols(const DeclaredInput &input, const Tensor &tensor,
       shapes.dimensions.try_emplace(dimension.symbol, size);
 }
 
-Expected<std::vector<Tensor>> tool::readInputs(ArrayRef<DeclaredInput> inputs,
-                                               ArrayRef<std::string> flags,
-                                               ImportOptions shapes,
-                                               uint64_t seed) {
+Expected<std::vector<Tensor>>
+tool::readInputs(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags,
+                 ImportOptions shapes, uint64_t seed,
+                 std::vector<std::string> &files) {
   std::vector<StringRef> sources(inputs.size(), "random");
   if (!flags.empty()) {
     if (Error error = assignSources(inputs, flags).moveInto(sources))
@@ -212,12 +270,16 @@ Expected<std::vector<Tensor>> tool::readInputs(ArrayRef<DeclaredInput> inputs,
   auto read = [&](size_t index) -> Expected<Tensor> {
     const DeclaredInput &input = inputs[index];
     StringRef source = sources[index];
-    if (!isRandom(source) && !source.starts_with("["))
+    SourceKind kind = classify(source);
+    if (kind == SourceKind::File) {
+      files.push_back(source.str());
       return readTensor(input, source);
+    }
     Expected<Tensor> tensor =
-        isRandom(source)
-            ? drawValues(input, source, shapes, seed * inputs.size() + index)
-            : parseValues(input, source, shapes);
+        kind == SourceKind::List ? parseValues(input, source, shapes)
+        : kind == SourceKind::Value
+            ? repeatValue(input, source, shapes)
+            : drawValues(input, source, shapes, seed * inputs.size() + index);
     if (!tensor)
       return addContext("input '" + input.name + "'", tensor.takeError());
     if (Error error = checkInputShape(input, tensor->getShape()))
@@ -226,9 +288,10 @@ Expected<std::vector<Tensor>> tool::readInputs(ArrayRef<DeclaredInput> inputs,
   };
 
   std::vector<Tensor> tensors(inputs.size());
-  for (bool random : {false, true}) {
+  // Data with a shape of its own goes first, and fixes the symbols of the rest.
+  for (bool isShaped : {true, false}) {
     for (size_t index = 0; index < inputs.size(); ++index) {
-      if (isRandom(sources[index]) != random)
+      if (hasOwnShape(classify(sources[index])) != isShaped)
         continue;
       if (Error error = read(index).moveInto(tensors[index]))
         return error;

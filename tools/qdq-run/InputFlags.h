@@ -13,10 +13,11 @@ namespace qdq::tool {
 
 /// A tensor of the declared type for each input, from flags that each read
 /// `[NAME=]SOURCE`. Data that has no shape of its own takes it from `shapes`.
+/// Adds the paths that it reads to `files`.
 llvm::Expected<std::vector<Tensor>>
 readInputs(llvm::ArrayRef<DeclaredInput> inputs,
            llvm::ArrayRef<std::string> flags, ImportOptions shapes,
-           uint64_t seed);
+           uint64_t seed, std::vector<std::string> &files);
 
 } // namespace qdq::tool
 

@@ -6,14 +6,13 @@
 
 #include "Device.h"
 #include "InputFlags.h"
+#include "OutputFolder.h"
 #include "QDQ/Pipelines/Verify.h"
-#include "QDQ/Runtime/Npy.h"
 #include "QDQ/Support/Host.h"
 #include "RewriteFlags.h"
-#include "Support/Files.h"
+#include "runtime/Bundle/ReplaceFolder.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -28,7 +27,6 @@ static constexpr StringLiteral kOverview =
     "  qdq-run bundle --input=image=x.npy --output-dir=results\n";
 
 namespace {
-enum class OutputFormat { Npy, Pb };
 enum class VerifyMode { Off, Close, Exact };
 enum class ProfileFormat { Off, Table, JSON };
 
@@ -64,7 +62,7 @@ struct Flags {
 
   cl::list<std::string> inputs{
       "input", cl::value_desc("[NAME=]SOURCE"), category,
-      cl::desc("A .npy or .pb file, values such as [[1,2],[3,4]], or\n"
+      cl::desc("A .npy or .pb file, values such as 1.5 or [[1,2],[3,4]], or\n"
                "random[:LOW:HIGH]. Unnamed inputs follow the model's order")};
   cl::opt<uint64_t> seed{"seed", cl::value_desc("N"),
                          cl::desc("The seed of random inputs"), category};
@@ -116,6 +114,7 @@ public:
 private:
   LogicalResult openDevice(StringRef target);
   LogicalResult readInputs(ArrayRef<DeclaredInput> declared);
+  FailureOr<ModelFile> openModel(StringRef path);
   FailureOr<OwningOpRef<ModuleOp>> loadForInputs(ModelFile file);
   FailureOr<std::unique_ptr<LoadedModel>> loadBundle();
   FailureOr<std::unique_ptr<LoadedModel>> loadModel();
@@ -138,7 +137,11 @@ private:
   Device device;
   ImportOptions shapes;
   std::vector<Tensor> inputs;
+  /// What this run reads, and so must not overwrite.
+  std::vector<std::string> inputFiles;
   OwningOpRef<ModuleOp> module;
+  /// The model of --verify-against.
+  std::optional<ModelFile> referenceFile;
 };
 } // namespace
 
@@ -181,8 +184,16 @@ LogicalResult Runner::openDevice(StringRef target) {
 }
 
 LogicalResult Runner::readInputs(ArrayRef<DeclaredInput> declared) {
-  return report(tool::readInputs(declared, flags.inputs, shapes, flags.seed)
-                    .moveInto(inputs));
+  return report(
+      tool::readInputs(declared, flags.inputs, shapes, flags.seed, inputFiles)
+          .moveInto(inputs));
+}
+
+FailureOr<ModelFile> Runner::openModel(StringRef path) {
+  FailureOr<ModelFile> file = ModelFile::open(path, *context);
+  if (succeeded(file))
+    llvm::append_range(inputFiles, file->getFiles());
+  return file;
 }
 
 FailureOr<OwningOpRef<ModuleOp>> Runner::loadForInputs(ModelFile file) {
@@ -196,6 +207,8 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
   FailureOr<Bundle> bundle = report(Bundle::read(flags.model));
   if (failed(bundle))
     return failure();
+  for (StringRef name : {kPlanFile, kHsacoFile, kLibraryFile, kWeightsFile})
+    inputFiles.push_back(flags.model + "/" + name.str());
   if (flags.device == DeviceKind::Reference)
     return fail("the reference runs a model, and a bundle holds only kernels");
   if (!shapes.dimensions.empty() || !shapes.inputShapes.empty())
@@ -236,7 +249,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
 FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
   if (failed(openDevice(flags.target)))
     return failure();
-  FailureOr<ModelFile> file = ModelFile::open(flags.model, *context);
+  FailureOr<ModelFile> file = openModel(flags.model);
   if (failed(file) || failed(readInputs(file->getInputs())))
     return failure();
   Report account(file->getNodes());
@@ -255,45 +268,31 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
 
 LogicalResult Runner::emitOutputs(ArrayRef<Port> ports,
                                   ArrayRef<Tensor> outputs) {
-  if (!flags.outputFolder.empty())
-    if (std::error_code code = llvm::sys::fs::create_directories(
-            flags.outputFolder, /*IgnoreExisting=*/true,
-            llvm::sys::fs::all_all))
-      return fail("cannot create '" + flags.outputFolder +
-                  "': " + code.message());
-
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const Tensor &tensor = outputs[index];
-    StringRef name = ports[index].name;
-    if (flags.outputFolder.empty()) {
-      tensor.print(getStream() << name << ": ", flags.printLimit);
+  if (flags.outputFolder.empty()) {
+    for (auto [port, tensor] : llvm::zip_equal(ports, outputs)) {
+      tensor.print(getStream() << port.name << ": ", flags.printLimit);
       getStream() << '\n';
-      continue;
     }
-
-    bool isPb = flags.outputFormat == OutputFormat::Pb;
-    SmallString<128> path(flags.outputFolder);
-    llvm::sys::path::append(path,
-                            "output_" + Twine(index) + (isPb ? ".pb" : ".npy"));
-    auto encode = [&](raw_ostream &os) -> llvm::Error {
-      if (isPb)
-        return writeOnnxTensor(tensor, name, os);
-      writeNpy(tensor, os);
-      return llvm::Error::success();
-    };
-    if (failed(report(writeFile(path, encode))))
-      return failure();
-    getStream() << name << ": " << tensor.getSpec() << " in " << path << '\n';
+    return success();
   }
+
+  std::vector<NamedOutput> named;
+  for (auto [port, tensor] : llvm::zip_equal(ports, outputs))
+    named.push_back({port.name, &tensor});
+  FailureOr<std::vector<std::string>> paths = report(writeOutputFolder(
+      flags.outputFolder, flags.outputFormat, named, inputFiles));
+  if (failed(paths))
+    return failure();
+  for (auto [output, path] : llvm::zip_equal(named, *paths))
+    getStream() << output.name << ": " << output.tensor->getSpec() << " in "
+                << path << '\n';
   return success();
 }
 
 LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
-  if (!flags.verifyAgainst.empty()) {
-    FailureOr<ModelFile> file = ModelFile::open(flags.verifyAgainst, *context);
-    if (failed(file))
-      return failure();
-    FailureOr<OwningOpRef<ModuleOp>> loaded = loadForInputs(std::move(*file));
+  if (referenceFile) {
+    FailureOr<OwningOpRef<ModuleOp>> loaded =
+        loadForInputs(std::move(*referenceFile));
     if (failed(loaded))
       return failure();
     module = std::move(*loaded);
@@ -345,6 +344,11 @@ LogicalResult Runner::run() {
       runsBundle() ? loadBundle() : loadModel();
   if (failed(model))
     return failure();
+  if (!flags.verifyAgainst.empty()) {
+    referenceFile = openModel(flags.verifyAgainst);
+    if (!referenceFile)
+      return failure();
+  }
   getStream() << "device: " << device.describe() << '\n';
   llvm::outs().flush();
 

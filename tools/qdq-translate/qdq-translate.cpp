@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Output.h"
 #include "QDQ/Import/Onnx.h"
 #include "Support/Error.h"
-#include "Support/Files.h"
 #include "Tool.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -68,12 +68,8 @@ static llvm::Error print(ModuleOp module, const Flags &flags, raw_ostream &os) {
 }
 
 static llvm::Error translate(const Flags &flags) {
-  auto emit = [&](function_ref<llvm::Error(raw_ostream &)> write) {
-    return flags.output == "-" ? write(llvm::outs())
-                               : writeFile(flags.output, write);
-  };
   if (flags.action == Action::ListOperators)
-    return emit([](raw_ostream &os) {
+    return writeOutput(flags.output, [](raw_ostream &os) {
       printSupportedOnnxOperators(os);
       return llvm::Error::success();
     });
@@ -86,11 +82,15 @@ static llvm::Error translate(const Flags &flags) {
   llvm::Expected<OnnxModel> model = OnnxModel::open(flags.model);
   if (!model)
     return model.takeError();
+  if (llvm::Error error = checkNotInput(flags.output, model->getFiles()))
+    return error;
   MLIRContext context;
   auto module = model->import(context, options);
   if (!module)
     return addContext(flags.model, module.takeError());
-  return emit([&](raw_ostream &os) { return print(**module, flags, os); });
+  return writeOutput(flags.output, [&](raw_ostream &os) {
+    return print(**module, flags, os);
+  });
 }
 
 int main(int argc, char **argv) {

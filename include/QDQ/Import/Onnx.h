@@ -75,6 +75,10 @@ public:
   /// The nodes in the file's order, each followed by those of its branches.
   std::vector<OnnxNode> getNodes() const;
 
+  /// The paths of the model's file and of its external data. None if it was
+  /// parsed from memory.
+  std::vector<std::string> getFiles() const;
+
   /// Builds a verified module with one function on static shapes, and loads the
   /// dialects that it needs. The module shares the weights, and may outlive
   /// this object.

@@ -35,6 +35,9 @@ public:
     return onnx ? onnx->getNodes() : std::vector<OnnxNode>();
   }
 
+  /// The paths of the model's file and of its external data.
+  std::vector<std::string> getFiles() const;
+
   /// The verified module, on the static shapes that `options` give.
   mlir::FailureOr<mlir::OwningOpRef<mlir::ModuleOp>>
   load(const ImportOptions &options = {}) &&;
@@ -45,6 +48,7 @@ private:
   mlir::LogicalResult parse(std::unique_ptr<llvm::MemoryBuffer> buffer);
 
   mlir::MLIRContext *context;
+  std::string path;
   std::vector<DeclaredInput> inputs;
   /// One of these two is set.
   std::optional<OnnxModel> onnx;
