@@ -34,16 +34,6 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     return result
 
 
-def fill_page(page: Path, tables: dict[str, str]) -> None:
-    """Puts each table between `<!-- NAME -->` and `<!-- end -->`."""
-    text = page.read_text()
-    for name, table in tables.items():
-        if not (found := re.search(f"<!-- {name} -->\n(.*?)<!-- end -->", text, re.S)):
-            raise Failure(f"{page} has no place for the table {name}")
-        text = f"{text[: found.start(1)]}{table}\n{text[found.end(1) :]}"
-    page.write_text(text)
-
-
 def find_llvm_tool(name: str) -> str:
     return shutil.which(f"{name}-22") or name
 

@@ -22,6 +22,7 @@ from pathlib import Path
 # ONNX Runtime reads this when it starts.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+import cpu_page
 import cpu_report
 import numpy as np
 import onnx
@@ -275,7 +276,8 @@ def main() -> int:
     parser.add_argument("--burst", type=float, default=0.02, help="a burst's length in seconds")
     parser.add_argument("--prepare-only", action="store_true", help="compile, and time nothing")
     parser.add_argument("--reuse", action="store_true", help="keep the bundles of an earlier run")
-    parser.add_argument("--page", type=Path, help="put the tables, and a chart, in this page")
+    parser.add_argument("--results", type=Path, help="for the data files; WORK/results by default")
+    parser.add_argument("--page", type=Path, help="put the summary, and a chart, in this page")
     args = parser.parse_args()
     args.threads = args.threads or [1, 2]
 
@@ -290,8 +292,9 @@ def main() -> int:
                 print(results[-1], file=sys.stderr)
         if not args.patterns:
             report = cpu_report.Report(results, measure_limits(args), onnxruntime.__version__)
-            (args.work / "results.json").write_text(json.dumps(asdict(report), indent=1))
-            cpu_report.write(report, args.page)
+            folder = args.results or args.work / "results"
+            cpu_report.write(report, folder)
+            cpu_page.write(folder, args.page)
     except Failure as failure:
         print(f"error: {failure}", file=sys.stderr)
         return 1

@@ -23,6 +23,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import gpu_page
 import gpu_report
 import onnx
 from bundles import Case, Failure, Json, check_elements, check_norms, emulate, find_llvm_tool, run
@@ -244,7 +245,8 @@ def main() -> int:
     add("--models", action="append", type=Path, default=[], help="a folder of whole models")
     add("--bin", type=Path, default=ROOT / "build/bin", help="where QDQ's tools are")
     add("--work", type=Path, default=ROOT / "build/benchmarks", help="the work folder")
-    add("--page", type=Path, help="the page whose tables `report` rewrites, with its chart")
+    add("--results", type=Path, help="where `report` writes data files; WORK/results by default")
+    add("--page", type=Path, help="the page whose summary `report` rewrites, with its chart")
     add("--quick", action="store_true", help="always sample, even if that prevents a check")
     add("--full", action="store_true", help="never sample")
     add("--refresh", action="store_true", help="measure the peers again")
@@ -265,7 +267,9 @@ def main() -> int:
             for step in steps if options.step == "all" else [options.step]:
                 passed &= steps[step](jobs)
         if options.step in ("all", "report"):
-            gpu_report.write(benchmark.results, options.page)
+            folder = options.results or options.work / "results"
+            gpu_report.write(benchmark.results, folder)
+            gpu_page.write(folder, options.page)
     except (Failure, OSError, ImportError) as failure:
         print(f"error: {failure}", file=sys.stderr)
         return 1

@@ -13,16 +13,18 @@
 # RUN: cp %source/docs/Performance.md %t
 # RUN: %python -B %source/benchmarks/gpu.py --step=report --work=%t --page=%t/Performance.md
 # RUN: FileCheck %s --check-prefix=PAGE < %t/Performance.md
+# RUN: FileCheck %s --check-prefix=ROWS < %t/results/gpu-kernels.csv
 # RUN: env PYTHONPATH=%source/benchmarks %python -B %s
 """Runs the GPU benchmark without its peers, and gives its checks wrong results."""
 
 # CHECK:      gemm_i8_128x384x1536 gfx942
 # CHECK-NEXT: qdq others {{.*}} default{{$}}
 
-# PAGE: | `strict` | 1 (fails) | - |
-# PAGE: - QDQ fails on `strict`: `wrong results
-# PAGE: | `gemm_i8_512x1024x1024` | - | - | - |
-# PAGE: | `gemm_i8_128x384x1536` | {{[0-9.]+k}} | - | - |
+# PAGE: | `strict` | 1\* / - | {{[0-9.]+k}} / - |
+# PAGE: - QDQ fails on `strict`, gfx942: `wrong results
+
+# ROWS:      workload,chip,compiler,others,bytes,tile,status,error
+# ROWS-NEXT: gemm_i8_128x384x1536,gfx942,qdq,{{[0-9.e+]+,[0-9.e+]+}},,right,
 
 import numpy as np
 from bundles import Failure, check_elements
