@@ -6,6 +6,7 @@ qdq_add_library(Runtime
   Devices/Cpu.cpp
   Devices/Hip.cpp
   Devices/HipGpus.cpp
+  Devices/HipIsolation.cpp
   Devices/HipLibrary.cpp
   Devices/ThreadPool.cpp
   Executor/Device.cpp

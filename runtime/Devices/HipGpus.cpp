@@ -18,7 +18,7 @@ using namespace qdq;
 
 char NoGpuError::ID;
 
-/// The runtime does not link the compiler. test/Runtime/hip-choice.test holds
+/// The runtime does not link the compiler. test/Runtime/hip-loading.test holds
 /// this list to the compiler's.
 static constexpr StringLiteral kSupportedChips[] = {
     "gfx90a",  "gfx942",  "gfx950",  "gfx1100", "gfx1101",

@@ -8,12 +8,13 @@
 
 #include "QDQ/Runtime/Gpus.h"
 #include "Support/Error.h"
+#include "runtime/Devices/HipIsolation.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
-#include <climits>
 #include <cstring>
 #include <dlfcn.h>
 #include <mutex>
@@ -26,29 +27,19 @@ using namespace qdq::hip;
 // Loading
 //===----------------------------------------------------------------------===//
 
-/// HIP's compiler library, comgr, has an LLVM of its own. If the process
-/// exports another, as any that links libMLIR does, the dynamic linker would
-/// bind comgr to a mixture of the two. Deep binding makes a library prefer its
-/// own dependencies. It also bypasses a replaced `malloc`, so it is used only
-/// where it is needed, and sanitizers end a process that asks for it.
-static bool needsDeepBinding() {
-  void *process = dlopen(nullptr, RTLD_NOW);
-  return dlsym(process, "LLVMGetErrorTypeId") &&
-         !dlsym(process, "__sanitizer_set_report_path");
-}
-
 /// Some builds of HIP link comgr. The others open it when they start, which
-/// would not be with deep binding, so this gets there first.
-static void openComgr(void *hip, int mode) {
-  char origin[PATH_MAX];
+/// would not isolate it, so this gets there first.
+static void openComgr(void *hip) {
+  Dl_info info;
   if (dlsym(hip, "amd_comgr_get_version") ||
-      dlinfo(hip, RTLD_DI_ORIGIN, origin) != 0)
+      !dladdr(dlsym(hip, "hipMalloc"), &info))
     return;
-  for (const std::string &folder : {std::string(origin) + "/", std::string()}) {
+  std::string besideHip = (sys::path::parent_path(info.dli_fname) + "/").str();
+  for (const std::string &folder : {besideHip, std::string()}) {
     bool isFound = false;
     // ROCm 6.4 and 7 have version 3; ROCm 5 and earlier 6 have version 2.
     for (const char *name : {"libamd_comgr.so.3", "libamd_comgr.so.2"})
-      isFound |= dlopen((folder + name).c_str(), mode) != nullptr;
+      isFound |= openIsolated(folder + name) != nullptr;
     if (isFound)
       return;
   }
@@ -56,16 +47,14 @@ static void openComgr(void *hip, int mode) {
 
 /// The library is never closed: it starts threads and registers exit handlers.
 static Expected<void *> openHip() {
-  int mode = RTLD_NOW | RTLD_LOCAL | (needsDeepBinding() ? RTLD_DEEPBIND : 0);
   std::string rocm = sys::Process::GetEnv("ROCM_PATH").value_or("/opt/rocm");
   std::string reason = "it is not on the library path or in " + rocm + "/lib";
   bool isInstalled = false;
   for (const std::string &folder : {std::string(), rocm + "/lib/"}) {
     for (const char *version : {".7", ".6", ".5", ""}) {
       std::string path = folder + "libamdhip64.so" + version;
-      if (void *handle = dlopen(path.c_str(), mode)) {
-        if (mode & RTLD_DEEPBIND)
-          openComgr(handle, mode);
+      if (void *handle = openIsolated(path)) {
+        openComgr(handle);
         return handle;
       }
       // Being absent says less than being there and failing to load.

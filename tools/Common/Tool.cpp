@@ -44,14 +44,26 @@ int tool::runProcess(int argc, char **argv,
   return failed(result);
 }
 
+/// HIP's comgr resets every flag that its LLVM knows of, and a distribution may
+/// give it the same LLVM as ours. Flags keep their values once it forgets them.
+static void unregisterFlags() {
+  cl::SubCommand &command = cl::SubCommand::getTopLevel();
+  auto flags = llvm::to_vector(command.PositionalOpts);
+  llvm::append_range(flags, llvm::make_second_range(command.OptionsMap));
+  for (cl::Option *flag : flags)
+    if (llvm::is_contained(flag->Categories, &getCategory()))
+      flag->removeArgument();
+}
+
 int tool::runTool(int argc, char **argv, StringRef overview,
                   function_ref<LogicalResult()> body) {
   cl::HideUnrelatedOptions(getCategory());
   cl::SetVersionPrinter(printVersion);
   return runProcess(argc, argv, [&] {
-    return cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs())
-               ? body()
-               : fail("invalid command line; --help lists the options");
+    if (!cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs()))
+      return fail("invalid command line; --help lists the options");
+    unregisterFlags();
+    return body();
   });
 }
 

@@ -4,11 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-// Tests load this in place of libamdhip64.so. Like a GPU, it runs launches only
-// when the stream is waited for. The environment steers it:
+// Tests load this in place of libamdhip64.so, for what the real one of RealHip/
+// cannot show: calls that fail, and other releases. Like a GPU, it runs
+// launches only when the stream is waited for. The environment steers it:
 //
 //   QDQ_STAND_IN_TARGET=ID       the chip
 //   QDQ_STAND_IN_FAIL=NAME[:N]   fail the Nth call of a function
+//   QDQ_STAND_IN_COMGR=NAME      a library to open at the start
 //   QDQ_STAND_IN_TRACE=1         print each call
 
 #include "QDQ/Emulator/Emulator.h"
@@ -16,9 +18,11 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"
+#include "llvm/Support/CommandLine.h"
 
 #include <cstdio>
 #include <cstring>
+#include <dlfcn.h>
 
 using namespace llvm;
 using namespace qdq;
@@ -131,6 +135,10 @@ const char *hipGetErrorString(Status status) {
 }
 
 Status hipGetDeviceCount(int *count) {
+  // As HIP starts, it may open comgr, which resets the flags of its LLVM.
+  if (StringRef comgr = getSetting("QDQ_STAND_IN_COMGR", ""); !comgr.empty())
+    dlopen(comgr.data(), RTLD_NOW);
+  cl::ResetAllOptionOccurrences();
   *count = 1;
   return getDriver().call(__func__, Error::success);
 }
