@@ -13,3 +13,9 @@ foreach(rocm 5 6)
   # Like HIP's, its functions name the structs that QDQ passes as bytes.
   target_compile_options(${target} PRIVATE $<$<BOOL:${QDQ_SANITIZE}>:-fno-sanitize=function>)
 endforeach()
+
+# scripts/test-hip.sh installs the real HIP here, with HSA's headers.
+set(rocm ${PROJECT_BINARY_DIR}/rocm)
+if(EXISTS ${rocm}/include/hsa/hsa.h)
+  add_subdirectory(HsaMock)
+endif()
