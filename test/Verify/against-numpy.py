@@ -67,14 +67,14 @@ for dtype in np.float16, np.float32, np.float64:
     for (name, want), got in zip(expected.items(), run([x, y, n], body, expected)):
         np.testing.assert_allclose(got, want, rtol=4 * np.finfo(dtype).eps, err_msg=name)
 
-# Reordering the loops must not reorder any sum.
+# Each product is rounded to f32, and each sum only once.
 generator = np.random.default_rng(0)
 a, b = (generator.standard_normal(shape, np.float32) for shape in [(131, 257), (257, 133)])
 c = np.ones((131, 133), np.float32)
-want = c.copy()
+want = c.astype(np.float64)
 for k in range(len(b)):
     want += a[:, k : k + 1] * b[k]
 matmul = f"linalg.matmul ins(%x0, %x1 : {spell(a)}, {spell(b)}) outs(%x2 : {spell(c)})"
 product, untouched = run([a, b, c], f"%y = {matmul} -> {spell(c)}", {"y": c, "x2": c})
-np.testing.assert_array_equal(product, want)
+np.testing.assert_array_equal(product, want.astype(np.float32))
 np.testing.assert_array_equal(untouched, c)

@@ -71,3 +71,31 @@ func.func @main(%scalar: tensor<f32>, %none: tensor<0x2xf32>)
   return %scalar, %negated, %padded, %codes
       : tensor<f32>, tensor<0x2xf32>, tensor<1x2xf32>, tensor<2xf8E4M3FN>
 }
+
+//--- moved-bf16.mlir
+// RUN: qdq-run %t/moved-bf16.mlir --device=reference --input=[1e-40,2,3] --input=[true,false,true] \
+// RUN:   | FileCheck %s --check-prefix=MOVE
+
+// A bf16 that is only chosen, or carried around a loop, keeps its bits.
+// MOVE:      output_0: 3xbf16 = [9.1835e-41, 3, 3]
+// MOVE-NEXT: output_1: bf16 = 9.1835e-41
+func.func @main(%x: tensor<3xbf16>, %keep: tensor<3xi1>) -> (tensor<3xbf16>, tensor<bf16>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %chosen = linalg.map ins(%x, %keep : tensor<3xbf16>, tensor<3xi1>) outs(%x : tensor<3xbf16>)
+      (%own: bf16, %is_kept: i1, %out: bf16) {
+    %last = tensor.extract %x[%c2] : tensor<3xbf16>
+    %choice = arith.select %is_kept, %own, %last : bf16
+    linalg.yield %choice : bf16
+  }
+  %start = arith.constant 7.0 : bf16
+  %found = scf.for %i = %c0 to %c2 step %c1 iter_args(%carried = %start) -> bf16 {
+    %own = tensor.extract %x[%i] : tensor<3xbf16>
+    %is_kept = tensor.extract %keep[%i] : tensor<3xi1>
+    %choice = arith.select %is_kept, %own, %carried : bf16
+    scf.yield %choice : bf16
+  }
+  %result = tensor.from_elements %found : tensor<bf16>
+  return %chosen, %result : tensor<3xbf16>, tensor<bf16>
+}

@@ -8,6 +8,7 @@
 
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Target/Lowering/Expansions.h"
+#include "Verify/Reference/Lowering.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -31,6 +32,8 @@
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/RuntimeVerifiableOpInterface.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -79,7 +82,7 @@ static bool hasRunTimeBounds(Operation *op) {
   });
 }
 
-/// Turns what would crash the process into a call of `kFailFunction`.
+/// Asserts each op's own rules, which name a fault better than `assertBounds`.
 static void insertChecks(Steps &program) {
   program.functions->walk([](Operation *op) {
     if (isIntegerDivision(op))
@@ -93,7 +96,10 @@ static void insertChecks(Steps &program) {
           return (checked->getName().getStringRef() + ": " + message).str();
         });
   });
+}
 
+/// Turns each assertion into a call of `kFailFunction`.
+static void lowerAssertions(Steps &program) {
   program.functions->walk([&](cf::AssertOp check) {
     ImplicitLocOpBuilder builder(check.getLoc(), check);
     auto branch = scf::IfOp::create(builder, check.getArg(),
@@ -211,6 +217,27 @@ static LogicalResult emulateSoftFloats(Operation *op) {
   return success();
 }
 
+/// Retypes bf16 as i16, once ops only move it. Even to select between two bf16
+/// values, LLVM goes through f32, and back by a function that the host's
+/// libraries may lack.
+static void retypeBF16(ModuleOp module) {
+  Type i16 = IntegerType::get(module.getContext(), 16);
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](BFloat16Type) { return i16; });
+  replacer.addReplacement([&](TypedAttr attr) -> std::optional<Attribute> {
+    if (!getElementTypeOrSelf(attr.getType()).isBF16())
+      return std::nullopt;
+    if (auto real = dyn_cast<FloatAttr>(attr))
+      return IntegerAttr::get(i16, real.getValue().bitcastToAPInt());
+    if (auto dense = dyn_cast<DenseElementsAttr>(attr))
+      return dense.bitcast(i16);
+    return std::nullopt;
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+}
+
 //===----------------------------------------------------------------------===//
 // Loops and the rest
 //===----------------------------------------------------------------------===//
@@ -247,18 +274,6 @@ static void sinkRowLoop(linalg::GenericOp op) {
   std::rotate(order.begin() + loop, order.begin() + loop + 1, order.end());
   IRRewriter rewriter(op);
   (void)linalg::interchangeGenericOp(rewriter, op, order);
-}
-
-/// Upstream has no loops for these ops, only for what they decompose into.
-static void decomposeAggregate(Operation *op) {
-  IRRewriter rewriter(op);
-  if (auto pack = dyn_cast<linalg::PackOp>(op))
-    (void)linalg::lowerPack(rewriter, pack);
-  else if (auto unpack = dyn_cast<linalg::UnPackOp>(op))
-    (void)linalg::lowerUnPack(rewriter, unpack);
-  else if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
-    if (auto results = softmax.decomposeOperation(rewriter); succeeded(results))
-      rewriter.replaceOp(op, *results);
 }
 
 /// Bufferization drops the contents of an init that the body does not read,
@@ -298,7 +313,20 @@ static LogicalResult bufferize(ModuleOp module) {
   return success();
 }
 
-static LogicalResult lowerBuffersToLLVM(ModuleOp module) {
+static LogicalResult lowerToCheckedLoops(Steps &program) {
+  ModuleOp module = *program.functions;
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(createConvertLinalgToLoopsPass());
+  passes.addPass(createLowerAffinePass());
+  if (failed(passes.run(module)))
+    return failure();
+  assertBounds(module);
+  lowerAssertions(program);
+  return success();
+}
+
+static LogicalResult lowerLoopsToLLVM(ModuleOp module) {
   ConvertMathToFuncsOptions powers;
   powers.minWidthOfFPowIExponent = 1;
   FinalizeMemRefToLLVMConversionPassOptions memory;
@@ -306,7 +334,6 @@ static LogicalResult lowerBuffersToLLVM(ModuleOp module) {
 
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
-  passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
   passes.addPass(createConvertMathToFuncs(powers));
@@ -328,11 +355,16 @@ LogicalResult qdq::reference::lowerToLLVM(Steps &program) {
       ->loadDialect<bufferization::BufferizationDialect, cf::ControlFlowDialect,
                     linalg::LinalgDialect, scf::SCFDialect,
                     tensor::TensorDialect>();
-  module.walk(decomposeAggregate);
-  PassManager passes(module.getContext());
-  passes.addPass(createConvertElementwiseToLinalgPass());
-  passes.addPass(createLinalgGeneralizeNamedOpsPass());
-  if (failed(passes.run(module)))
+  auto runPass = [&](std::unique_ptr<Pass> pass) {
+    PassManager passes(module.getContext());
+    passes.addPass(std::move(pass));
+    return passes.run(module);
+  };
+  if (failed(decompose(module)) ||
+      failed(runPass(createLinalgGeneralizeNamedOpsPass())))
+    return failure();
+  widenAccumulators(module);
+  if (failed(runPass(createConvertElementwiseToLinalgPass())))
     return failure();
 
   module.walk(sinkRowLoop);
@@ -342,7 +374,11 @@ LogicalResult qdq::reference::lowerToLLVM(Steps &program) {
   insertChecks(program);
   WalkResult emulated = module.walk(
       [](Operation *op) { return WalkResult(emulateSoftFloats(op)); });
-  return success(!emulated.wasInterrupted() && succeeded(lowerToLibm(module)) &&
+  if (emulated.wasInterrupted())
+    return failure();
+  retypeBF16(module);
+  return success(succeeded(lowerToLibm(module)) &&
                  succeeded(bufferize(module)) &&
-                 succeeded(lowerBuffersToLLVM(module)));
+                 succeeded(lowerToCheckedLoops(program)) &&
+                 succeeded(lowerLoopsToLLVM(module)));
 }

@@ -14,11 +14,14 @@
 #include "Verify/Reference/Steps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -133,6 +136,30 @@ LogicalResult ReferenceModel::loadConstant(arith::ConstantOp constant) {
   return tensor;
 }
 
+/// Gives some value to whatever LLVM would treat as poison, such as an overlong
+/// shift. It could otherwise drop the bounds check of an index computed so.
+/// This also drops fast-math flags, which the reference must not act on.
+static void removePoison(llvm::Function &function) {
+  for (llvm::Instruction &instruction :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (isa<llvm::GetElementPtrInst>(instruction))
+      continue;
+    instruction.dropPoisonGeneratingFlags();
+    if (isa<llvm::FPMathOperator>(instruction))
+      instruction.copyFastMathFlags(llvm::FastMathFlags());
+    for (llvm::Use &use : instruction.operands())
+      if (isa<llvm::UndefValue>(use) && !use->getType()->isAggregateType())
+        use = llvm::Constant::getNullValue(use->getType());
+    if (instruction.isShift() ||
+        isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction)) {
+      llvm::IRBuilder<> builder(instruction.getNextNode());
+      llvm::Value *frozen = builder.CreateFreeze(&instruction);
+      instruction.replaceUsesWithIf(
+          frozen, [&](llvm::Use &use) { return use.getUser() != frozen; });
+    }
+  }
+}
+
 Error ReferenceModel::compile() {
   static const bool hasTarget = !llvm::InitializeNativeTarget() &&
                                 !llvm::InitializeNativeTargetAsmPrinter();
@@ -151,8 +178,11 @@ Error ReferenceModel::compile() {
     for (llvm::Function &function : *module) {
       if (function.getName() == kAllocateFunction)
         function.setReturnDoesNotAlias();
+      if (function.getName() == kFailFunction)
+        function.setDoesNotReturn();
       if (function.isDeclaration())
         continue;
+      removePoison(function);
       function.addFnAttr(llvm::Attribute::NoInline);
       if (program.iterations.lookup(function.getName()) < kHotIterations)
         function.addFnAttr(llvm::Attribute::OptimizeNone);
@@ -182,6 +212,20 @@ Error ReferenceModel::compile() {
   return Error::success();
 }
 
+/// Replaces each load of an immutable global by the global's value.
+static void inlineGlobals(func::FuncOp graph) {
+  graph.getContext()->loadDialect<arith::ArithDialect>();
+  SymbolTableCollection symbols;
+  graph.walk([&](ml_program::GlobalLoadConstOp load) {
+    auto value = dyn_cast_if_present<ElementsAttr>(
+        load.getGlobalOp(symbols).getValueAttr());
+    if (!value || value.getType() != load.getType())
+      return;
+    IRRewriter rewriter(load);
+    rewriter.replaceOpWithNewOp<arith::ConstantOp>(load, value);
+  });
+}
+
 LogicalResult ReferenceModel::load(ModuleOp module) {
   lowered = module.clone();
   PassManager passes(module.getContext());
@@ -191,10 +235,10 @@ LogicalResult ReferenceModel::load(ModuleOp module) {
   if (failed(passes.run(*lowered)))
     return failure();
   graph = *getEntryFunction(*lowered);
+  inlineGlobals(graph);
 
   for (auto constant : graph.getOps<arith::ConstantOp>())
-    if (isa<RankedTensorType>(constant.getType()) &&
-        failed(loadConstant(constant)))
+    if (!isRecomputed(constant) && failed(loadConstant(constant)))
       return failure();
 
   program = splitIntoSteps(graph);

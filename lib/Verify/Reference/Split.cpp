@@ -6,6 +6,8 @@
 
 #include "Verify/Reference/Steps.h"
 
+#include "QDQ/Dialect/QDQ/Tensors.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -16,9 +18,9 @@
 using namespace mlir;
 using namespace qdq::reference;
 
-/// Steps pass only tensors to each other, so each computes the scalars that it
-/// needs again. An empty tensor has nothing to pass.
-static bool isRecomputed(Operation *op) {
+bool qdq::reference::isRecomputed(Operation *op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return !getTensorSpec(constant.getType(), Signedness::Signed);
   return isa<tensor::EmptyOp>(op) ||
          !llvm::all_of(op->getResultTypes(), llvm::IsaPred<RankedTensorType>);
 }

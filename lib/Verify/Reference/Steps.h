@@ -43,6 +43,12 @@ constexpr llvm::StringLiteral kFailFunction = "qdq_fail";
 /// `uint64_t(uint64_t elementType, double value)`, as `encodeElement`.
 constexpr llvm::StringLiteral kEncodeFunction = "qdq_encode";
 
+/// Whether each step that needs a result of `op` has its own copy of `op`.
+/// Steps pass only tensors to each other, so that goes for scalars. It also
+/// goes for `tensor.empty`, and for constants of a type that `Tensor` lacks, as
+/// i48.
+bool isRecomputed(mlir::Operation *op);
+
 /// Splits `graph`, which must outlive the result, into steps.
 Steps splitIntoSteps(mlir::func::FuncOp graph);
 
