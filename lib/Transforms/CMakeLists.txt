@@ -1,5 +1,6 @@
 qdq_add_library(Transforms MLIR
   Builders.cpp
+  CropPads.cpp
   Explain.cpp
   FuseContractions.cpp
   FuseElementwise.cpp

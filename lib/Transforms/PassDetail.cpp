@@ -6,6 +6,8 @@
 
 #include "Transforms/PassDetail.h"
 
+#include "Transforms/CropPads.h"
+
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -21,6 +23,7 @@ LogicalResult
 transforms::applyPatterns(Operation *root,
                           function_ref<void(RewritePatternSet &)> populate,
                           Order order) {
+  cropNegativePads(root);
   RewritePatternSet patterns(root->getContext());
   populate(patterns);
   GreedyRewriteConfig config;
