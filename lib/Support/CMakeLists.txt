@@ -1,7 +1,10 @@
 qdq_add_library(Support HOT
   ElementType.cpp
+  Extent.cpp
+  ExtentBounds.cpp
   Files.cpp
   Host.cpp
+  SizeFacts.cpp
   Tensor.cpp
   Text.cpp
   Version.cpp

@@ -1,0 +1,1 @@
+qdq_add_unittest(Support ExtentTest.cpp LINK QDQ::Support)
