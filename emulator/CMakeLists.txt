@@ -1,30 +1,30 @@
 qdq_add_library(Emulator HOT
-  Decode/CodeObject.cpp
   Decode/DecodedText.cpp
   Decode/Numbers.cpp
   Decode/Processor.cpp
   Decode/Statement.cpp
-  Instructions/Addressing.cpp
-  Instructions/Atomics.cpp
-  Instructions/Comparisons.cpp
   Instructions/Control.cpp
-  Instructions/Conversions.cpp
-  Instructions/CrossLane.cpp
-  Instructions/FloatOperations.cpp
-  Instructions/IntegerOperations.cpp
-  Instructions/Matrix.cpp
-  Instructions/MemoryInstructions.cpp
-  Instructions/Operations.cpp
+  Instructions/Memory/Addressing.cpp
+  Instructions/Memory/Atomics.cpp
+  Instructions/Memory/MemoryInstructions.cpp
   Instructions/Scalar.cpp
-  Instructions/VectorDecoder.cpp
-  Instructions/VectorInstruction.cpp
+  Instructions/Vector/Comparisons.cpp
+  Instructions/Vector/Conversions.cpp
+  Instructions/Vector/CrossLane.cpp
+  Instructions/Vector/FloatOperations.cpp
+  Instructions/Vector/IntegerOperations.cpp
+  Instructions/Vector/Matrix.cpp
+  Instructions/Vector/Operations.cpp
+  Instructions/Vector/VectorDecoder.cpp
+  Instructions/Vector/VectorInstruction.cpp
+  Instructions/Wave.cpp
+  Machine/CodeObject.cpp
   Machine/Emulator.cpp
   Machine/Machine.cpp
-  Machine/Memory.cpp
-  Machine/Wave.cpp
   Machine/Workgroup.cpp
   Profile/Profile.cpp
   Profile/Profiler.cpp
+  State/Memory.cpp
 
   LINK
   QDQ::Runtime

@@ -7,7 +7,7 @@
 #include "emulator/Decode/DecodedText.h"
 
 #include "Support/Error.h"
-#include "emulator/Machine/Wave.h"
+#include "emulator/Instructions/Wave.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"

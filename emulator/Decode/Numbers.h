@@ -7,8 +7,8 @@
 #ifndef QDQ_EMULATOR_DECODE_NUMBERS_H
 #define QDQ_EMULATOR_DECODE_NUMBERS_H
 
+#include "emulator/Decode/Lanes.h"
 #include "emulator/Decode/Processor.h"
-#include "emulator/Machine/Lanes.h"
 
 #include <cmath>
 

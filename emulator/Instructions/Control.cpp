@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Machine/Wave.h"
+#include "emulator/Instructions/Wave.h"
 
 #include "llvm/ADT/StringSwitch.h"
 

@@ -7,7 +7,7 @@
 #include "QDQ/Emulator/Emulator.h"
 
 #include "Support/Error.h"
-#include "emulator/Machine/Memory.h"
+#include "emulator/State/Memory.h"
 
 #include "llvm/ADT/ScopeExit.h"
 

@@ -8,8 +8,8 @@
 #define QDQ_EMULATOR_MACHINE_WORKGROUP_H
 
 #include "QDQ/Emulator/Emulator.h"
-#include "emulator/Decode/CodeObject.h"
-#include "emulator/Machine/Wave.h"
+#include "emulator/Instructions/Wave.h"
+#include "emulator/Machine/CodeObject.h"
 
 namespace qdq::emulator {
 

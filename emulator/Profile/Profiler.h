@@ -8,7 +8,7 @@
 #define QDQ_EMULATOR_PROFILE_PROFILER_H
 
 #include "QDQ/Emulator/Profile.h"
-#include "emulator/Machine/Memory.h"
+#include "emulator/State/Memory.h"
 
 #include "llvm/ADT/BitVector.h"
 

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Mock.h"
-#include "emulator/Decode/CodeObject.h"
+#include "emulator/Machine/CodeObject.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"

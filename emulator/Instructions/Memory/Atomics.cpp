@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Instructions/Atomics.h"
+#include "emulator/Instructions/Memory/Atomics.h"
 
 #include "llvm/ADT/StringSwitch.h"
 

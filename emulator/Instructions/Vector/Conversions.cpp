@@ -7,7 +7,7 @@
 // Reading a narrow type widens it and writing one rounds it, so many
 // conversions are a copy between two types.
 
-#include "emulator/Instructions/Operations.h"
+#include "emulator/Instructions/Vector/Operations.h"
 
 using namespace llvm;
 

@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_INSTRUCTIONS_ADDRESSING_H
-#define QDQ_EMULATOR_INSTRUCTIONS_ADDRESSING_H
+#ifndef QDQ_EMULATOR_INSTRUCTIONS_MEMORY_ADDRESSING_H
+#define QDQ_EMULATOR_INSTRUCTIONS_MEMORY_ADDRESSING_H
 
-#include "emulator/Machine/Wave.h"
+#include "emulator/Instructions/Wave.h"
 
 namespace qdq::emulator {
 
@@ -53,4 +53,4 @@ private:
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_INSTRUCTIONS_ADDRESSING_H
+#endif // QDQ_EMULATOR_INSTRUCTIONS_MEMORY_ADDRESSING_H

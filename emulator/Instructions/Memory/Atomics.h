@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_INSTRUCTIONS_ATOMICS_H
-#define QDQ_EMULATOR_INSTRUCTIONS_ATOMICS_H
+#ifndef QDQ_EMULATOR_INSTRUCTIONS_MEMORY_ATOMICS_H
+#define QDQ_EMULATOR_INSTRUCTIONS_MEMORY_ATOMICS_H
 
 #include "emulator/Decode/Numbers.h"
 
@@ -49,4 +49,4 @@ struct Atomic {
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_INSTRUCTIONS_ATOMICS_H
+#endif // QDQ_EMULATOR_INSTRUCTIONS_MEMORY_ATOMICS_H

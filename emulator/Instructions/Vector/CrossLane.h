@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_INSTRUCTIONS_CROSSLANE_H
-#define QDQ_EMULATOR_INSTRUCTIONS_CROSSLANE_H
+#ifndef QDQ_EMULATOR_INSTRUCTIONS_VECTOR_CROSSLANE_H
+#define QDQ_EMULATOR_INSTRUCTIONS_VECTOR_CROSSLANE_H
 
 #include "emulator/Decode/Statement.h"
 
@@ -31,4 +31,4 @@ std::optional<Permutation> takeDPP(Statement &statement);
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_INSTRUCTIONS_CROSSLANE_H
+#endif // QDQ_EMULATOR_INSTRUCTIONS_VECTOR_CROSSLANE_H

@@ -4,11 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_MACHINE_WAVE_H
-#define QDQ_EMULATOR_MACHINE_WAVE_H
+#ifndef QDQ_EMULATOR_INSTRUCTIONS_WAVE_H
+#define QDQ_EMULATOR_INSTRUCTIONS_WAVE_H
 
 #include "emulator/Decode/Instruction.h"
-#include "emulator/Machine/Memory.h"
+#include "emulator/State/Memory.h"
 
 #include <cstring>
 
@@ -162,4 +162,4 @@ private:
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_MACHINE_WAVE_H
+#endif // QDQ_EMULATOR_INSTRUCTIONS_WAVE_H

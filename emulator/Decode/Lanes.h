@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_MACHINE_LANES_H
-#define QDQ_EMULATOR_MACHINE_LANES_H
+#ifndef QDQ_EMULATOR_DECODE_LANES_H
+#define QDQ_EMULATOR_DECODE_LANES_H
 
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
@@ -100,4 +100,4 @@ QDQ_INLINE inline void vectorize(Body body) {
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_MACHINE_LANES_H
+#endif // QDQ_EMULATOR_DECODE_LANES_H

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Instructions/Addressing.h"
+#include "emulator/Instructions/Memory/Addressing.h"
 
 using namespace llvm;
 

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Instructions/CrossLane.h"
+#include "emulator/Instructions/Vector/CrossLane.h"
 
-#include "emulator/Machine/Wave.h"
+#include "emulator/Instructions/Wave.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Machine/Memory.h"
+#include "emulator/State/Memory.h"
 
 #include "Support/Error.h"
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Instructions/Operations.h"
+#include "emulator/Instructions/Vector/Operations.h"
 
 using namespace llvm;
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Instructions/VectorInstruction.h"
+#include "emulator/Instructions/Vector/VectorInstruction.h"
 
 using namespace llvm;
 

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "emulator/Instructions/Addressing.h"
-#include "emulator/Instructions/Atomics.h"
+#include "emulator/Instructions/Memory/Addressing.h"
+#include "emulator/Instructions/Memory/Atomics.h"
 #include "emulator/Profile/Profiler.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -4,12 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_INSTRUCTIONS_VECTORINSTRUCTION_H
-#define QDQ_EMULATOR_INSTRUCTIONS_VECTORINSTRUCTION_H
+#ifndef QDQ_EMULATOR_INSTRUCTIONS_VECTOR_VECTORINSTRUCTION_H
+#define QDQ_EMULATOR_INSTRUCTIONS_VECTOR_VECTORINSTRUCTION_H
 
-#include "emulator/Instructions/CrossLane.h"
-#include "emulator/Instructions/Operations.h"
-#include "emulator/Machine/Wave.h"
+#include "emulator/Instructions/Vector/CrossLane.h"
+#include "emulator/Instructions/Vector/Operations.h"
+#include "emulator/Instructions/Wave.h"
 
 namespace qdq::emulator {
 
@@ -74,4 +74,4 @@ private:
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_INSTRUCTIONS_VECTORINSTRUCTION_H
+#endif // QDQ_EMULATOR_INSTRUCTIONS_VECTOR_VECTORINSTRUCTION_H

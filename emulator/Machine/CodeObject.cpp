@@ -6,7 +6,7 @@
 
 // The formats are those of LLVM's "User Guide for AMDGPU Backend".
 
-#include "emulator/Decode/CodeObject.h"
+#include "emulator/Machine/CodeObject.h"
 
 #include "Support/Error.h"
 

@@ -4,11 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_DECODE_CODEOBJECT_H
-#define QDQ_EMULATOR_DECODE_CODEOBJECT_H
+#ifndef QDQ_EMULATOR_MACHINE_CODEOBJECT_H
+#define QDQ_EMULATOR_MACHINE_CODEOBJECT_H
 
 #include "emulator/Decode/DecodedText.h"
-#include "emulator/Machine/Memory.h"
+#include "emulator/State/Memory.h"
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/AMDHSAKernelDescriptor.h"
@@ -63,4 +63,4 @@ private:
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_DECODE_CODEOBJECT_H
+#endif // QDQ_EMULATOR_MACHINE_CODEOBJECT_H

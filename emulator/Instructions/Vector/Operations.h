@@ -8,8 +8,8 @@
 // as narrow types, modifiers, SDWA, DPP, packing and dual issue, belongs to
 // VectorInstruction, so that it works for every operation.
 
-#ifndef QDQ_EMULATOR_INSTRUCTIONS_OPERATIONS_H
-#define QDQ_EMULATOR_INSTRUCTIONS_OPERATIONS_H
+#ifndef QDQ_EMULATOR_INSTRUCTIONS_VECTOR_OPERATIONS_H
+#define QDQ_EMULATOR_INSTRUCTIONS_VECTOR_OPERATIONS_H
 
 #include "emulator/Decode/Numbers.h"
 
@@ -131,4 +131,4 @@ QDQ_INLINE inline float scaleByPowerOfTwo(float value, int32_t exponent) {
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_INSTRUCTIONS_OPERATIONS_H
+#endif // QDQ_EMULATOR_INSTRUCTIONS_VECTOR_OPERATIONS_H

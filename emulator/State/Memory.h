@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_EMULATOR_MACHINE_MEMORY_H
-#define QDQ_EMULATOR_MACHINE_MEMORY_H
+#ifndef QDQ_EMULATOR_STATE_MEMORY_H
+#define QDQ_EMULATOR_STATE_MEMORY_H
 
-#include "emulator/Machine/Lanes.h"
+#include "emulator/Decode/Lanes.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
@@ -145,4 +145,4 @@ private:
 
 } // namespace qdq::emulator
 
-#endif // QDQ_EMULATOR_MACHINE_MEMORY_H
+#endif // QDQ_EMULATOR_STATE_MEMORY_H

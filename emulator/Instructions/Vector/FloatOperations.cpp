@@ -7,7 +7,7 @@
 // f16 operations compute in f32. That has over twice the precision, so rounding
 // twice is harmless for all but the fused ones.
 
-#include "emulator/Instructions/Operations.h"
+#include "emulator/Instructions/Vector/Operations.h"
 
 #include "llvm/ADT/APFloat.h"
 
