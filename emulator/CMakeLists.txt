@@ -4,6 +4,7 @@ qdq_add_library(Emulator HOT
   Decode/Processor.cpp
   Decode/Statement.cpp
   Instructions/Control.cpp
+  Instructions/InstructionSet.cpp
   Instructions/Memory/Addressing.cpp
   Instructions/Memory/Atomics.cpp
   Instructions/Memory/MemoryInstructions.cpp
@@ -24,6 +25,7 @@ qdq_add_library(Emulator HOT
   Machine/Workgroup.cpp
   Profile/Profile.cpp
   Profile/Profiler.cpp
+  State/LaunchState.cpp
   State/Memory.cpp
 
   LINK

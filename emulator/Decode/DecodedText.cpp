@@ -7,7 +7,6 @@
 #include "emulator/Decode/DecodedText.h"
 
 #include "Support/Error.h"
-#include "emulator/Instructions/Wave.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -30,49 +29,10 @@ using namespace llvm;
 
 namespace qdq::emulator {
 
-static InstructionPtr makeUnsupported(std::string reason) {
-  return makeInstruction(InstructionClass::Scalar,
-                         [reason = std::move(reason)](Wave &wave) {
-                           wave.fail("unsupported instruction: " + reason);
-                         });
-}
-
-static InstructionPtr decodeStatements(MutableArrayRef<Statement> statements) {
-  if (statements.size() == 2)
-    return decodeDual(statements[0], statements[1]);
-  for (auto *decode : {decodeControl, decodeCrossLane, decodeMatrix,
-                       decodeMemory, decodeVector, decodeScalar})
-    if (InstructionPtr instruction = decode(statements[0]))
-      return instruction;
-  return nullptr;
-}
-
-static InstructionPtr decodeText(StringRef text, uint32_t firstWord,
-                                 const Processor &processor) {
-  SmallVector<Statement, 2> statements;
-  for (StringRef part : split(text, " :: "))
-    statements.emplace_back(part, firstWord, processor);
-
-  InstructionPtr instruction = decodeStatements(statements);
-  if (!instruction)
-    return makeUnsupported("the emulator does not implement it");
-  for (const Statement &statement : statements) {
-    if (std::string problem = statement.getProblem(); !problem.empty())
-      return makeUnsupported(problem);
-    for (const Operand &operand :
-         statement.getOperands().drop_front(instruction->isLoad))
-      for (unsigned i = 0; i < operand.numRegisters; ++i)
-        if (!is_contained(instruction->registers, operand.reg + i))
-          instruction->registers.push_back(operand.reg + i);
-  }
-  return instruction;
-}
-
-Expected<DecodedText> DecodedText::decode(ArrayRef<uint8_t> text,
-                                          uint64_t start,
-                                          ArrayRef<uint64_t> entries,
-                                          const Processor &processor,
-                                          unsigned numLanes) {
+Expected<DecodedText>
+DecodedText::decode(ArrayRef<uint8_t> text, uint64_t start,
+                    ArrayRef<uint64_t> entries, const Processor &processor,
+                    unsigned numLanes, InstructionDecoder decodeInstruction) {
   static std::once_flag registered;
   std::call_once(registered, [] {
     LLVMInitializeAMDGPUTargetInfo();
@@ -132,9 +92,9 @@ Expected<DecodedText> DecodedText::decode(ArrayRef<uint8_t> text,
       else
         os << formatv(".long {0:x8}", firstWord);
       line = StringRef(line).trim().str();
-      InstructionPtr instruction =
-          isValid ? decodeText(line, firstWord, processor)
-                  : makeUnsupported("the chip has no such encoding");
+      InstructionPtr instruction = decodeInstruction(
+          isValid ? std::optional<StringRef>(line) : std::nullopt, firstWord,
+          processor);
       instruction->size = size;
       instruction->text = std::move(line);
       shared = program.instructions.emplace_back(std::move(instruction)).get();

@@ -56,17 +56,6 @@ InstructionPtr makeInstruction(InstructionClass kind, Body body) {
   return InstructionPtr(new Closure(kind, std::move(body)));
 }
 
-// Each returns null for a statement that is not of its class.
-InstructionPtr decodeControl(Statement &statement);
-InstructionPtr decodeCrossLane(Statement &statement);
-InstructionPtr decodeMatrix(Statement &statement);
-InstructionPtr decodeMemory(Statement &statement);
-InstructionPtr decodeScalar(Statement &statement);
-InstructionPtr decodeVector(Statement &statement);
-
-/// The two halves of a dual-issue instruction.
-InstructionPtr decodeDual(Statement &first, Statement &second);
-
 } // namespace qdq::emulator
 
 #endif // QDQ_EMULATOR_DECODE_INSTRUCTION_H

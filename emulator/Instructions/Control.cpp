@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Wave.h"
 
 #include "llvm/ADT/StringSwitch.h"

@@ -7,6 +7,7 @@
 // One function serves all widths and signednesses of an operation: operands are
 // extended to 64 bits as the mnemonic's type says, and the result is cut back.
 
+#include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Wave.h"
 
 #include "llvm/ADT/StringExtras.h"

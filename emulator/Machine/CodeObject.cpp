@@ -9,6 +9,7 @@
 #include "emulator/Machine/CodeObject.h"
 
 #include "Support/Error.h"
+#include "emulator/Instructions/InstructionSet.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
@@ -189,7 +190,8 @@ Error Loader::decodeKernels() {
       if (Error error =
               DecodedText::decode(
                   ArrayRef(result.image).slice(textBegin, textEnd - textBegin),
-                  base + textBegin, entries, processor, kernel.numLanes)
+                  base + textBegin, entries, processor, kernel.numLanes,
+                  decodeInstruction)
                   .moveInto(program))
         return error;
     kernel.program = &program;

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/Error.h"
+#include "emulator/Machine/CodeObject.h"
 #include "emulator/Machine/Workgroup.h"
 #include "emulator/Profile/Profiler.h"
 

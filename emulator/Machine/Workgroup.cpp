@@ -13,44 +13,14 @@ using namespace llvm::amdhsa;
 
 namespace qdq::emulator {
 
-/// What a kernel gets if it cannot bound its stack.
-constexpr unsigned kDynamicStackBytes = 16384;
 /// A kernel that has arguments preloaded starts with this much code for
 /// firmware that cannot preload them.
 constexpr unsigned kPreloadFallbackBytes = 256;
-
-static uint64_t getProduct(const std::array<uint32_t, 3> &sizes) {
-  return SaturatingMultiply<uint64_t>(uint64_t(sizes[0]) * sizes[1], sizes[2]);
-}
 
 static std::array<uint32_t, 3>
 delinearize(uint64_t index, const std::array<uint32_t, 3> &sizes) {
   return {uint32_t(index % sizes[0]), uint32_t(index / sizes[0] % sizes[1]),
           uint32_t(index / sizes[0] / sizes[1])};
-}
-
-uint64_t LaunchState::getBlockSize() const {
-  return getProduct(dispatch.block);
-}
-
-uint64_t LaunchState::getNumWorkgroups() const {
-  return getProduct(dispatch.grid);
-}
-
-unsigned LaunchState::getWavesPerWorkgroup() const {
-  return divideCeil(getBlockSize(), kernel.numLanes);
-}
-
-uint64_t LaunchState::getLDSBytes() const {
-  return uint64_t(kernel.descriptor.group_segment_fixed_size) +
-         dispatch.ldsBytes;
-}
-
-unsigned LaunchState::getScratchBytes() const {
-  bool isDynamic = kernel.descriptor.kernel_code_properties &
-                   KERNEL_CODE_PROPERTY_USES_DYNAMIC_STACK;
-  return SaturatingAdd(kernel.descriptor.private_segment_fixed_size,
-                       isDynamic ? kDynamicStackBytes : 0);
 }
 
 Workgroup::Workgroup(const LaunchState &launch, Profiler *profiler)

@@ -7,31 +7,12 @@
 #ifndef QDQ_EMULATOR_MACHINE_WORKGROUP_H
 #define QDQ_EMULATOR_MACHINE_WORKGROUP_H
 
-#include "QDQ/Emulator/Emulator.h"
 #include "emulator/Instructions/Wave.h"
-#include "emulator/Machine/CodeObject.h"
+#include "emulator/State/LaunchState.h"
 
 namespace qdq::emulator {
 
-/// What the workgroups of a launch share.
-struct LaunchState {
-  const Processor &processor;
-  const GlobalMemory &memory;
-  const Kernel &kernel;
-  const Dispatch &dispatch;
-  uint64_t instructionLimit;
-  /// The kernel's argument segment, and the HSA packet that describes it.
-  Address arguments = 0;
-  Address packet = 0;
-
-  uint64_t getBlockSize() const;
-  uint64_t getNumWorkgroups() const;
-  unsigned getWavesPerWorkgroup() const;
-  uint64_t getLDSBytes() const;
-  unsigned getScratchBytes() const;
-};
-
-/// One thread's means of running workgroups, one after another.
+/// Runs workgroups on one host thread, reusing the same waves and LDS for each.
 class Workgroup {
 public:
   Workgroup(const LaunchState &launch, Profiler *profiler);

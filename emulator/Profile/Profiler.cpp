@@ -6,8 +6,6 @@
 
 #include "emulator/Profile/Profiler.h"
 
-#include "emulator/Machine/Workgroup.h"
-
 using namespace llvm;
 
 namespace qdq::emulator {

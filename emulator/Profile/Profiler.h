@@ -8,13 +8,11 @@
 #define QDQ_EMULATOR_PROFILE_PROFILER_H
 
 #include "QDQ/Emulator/Profile.h"
-#include "emulator/State/Memory.h"
+#include "emulator/State/LaunchState.h"
 
 #include "llvm/ADT/BitVector.h"
 
 namespace qdq::emulator {
-
-struct LaunchState;
 
 /// The counts of one thread.
 class Profiler {

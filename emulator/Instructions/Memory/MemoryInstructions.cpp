@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Memory/Addressing.h"
 #include "emulator/Instructions/Memory/Atomics.h"
 #include "emulator/Profile/Profiler.h"

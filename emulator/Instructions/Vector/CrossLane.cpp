@@ -6,6 +6,7 @@
 
 #include "emulator/Instructions/Vector/CrossLane.h"
 
+#include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Wave.h"
 
 #include "llvm/ADT/STLExtras.h"

@@ -11,6 +11,7 @@
 // Lanes form groups of one lane for each row of A, or column of B. A group
 // holds some values of k, and some rows of the result.
 
+#include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Vector/Operations.h"
 #include "emulator/Instructions/Wave.h"
 

@@ -7,6 +7,7 @@
 // Scalar float instructions are decoded here too: they are vector ones of which
 // a single lane is kept.
 
+#include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Vector/VectorInstruction.h"
 
 #include "llvm/ADT/StringSwitch.h"
