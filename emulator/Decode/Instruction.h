@@ -25,14 +25,15 @@ public:
   /// The wave's program counter already points to the next instruction.
   virtual void execute(Wave &wave) const = 0;
 
-  /// What must have arrived before this can start: every operand but the
-  /// result of a load.
+  /// The registers that no pending load may still be writing when this starts:
+  /// every operand but the result of a load.
   llvm::SmallVector<uint16_t, 12> registers;
   InstructionClass kind;
   uint8_t size = 4;
-  /// Whether operand 0 is written later, under a counter.
+  /// Whether operand 0 is written asynchronously, and so needs an `s_waitcnt`.
   bool isLoad = false;
-  /// Whether the order of workgroups may show in what it does.
+  /// Whether it is an atomic on global memory, whose result may depend on the
+  /// order of the workgroups.
   bool isGlobalAtomic = false;
   /// Bytes from the next instruction to a branch's target.
   int32_t branchOffset = 0;

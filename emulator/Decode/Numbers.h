@@ -28,7 +28,7 @@ enum class Type : uint8_t {
   I64,
   /// One bit for each lane, in scalar registers.
   Mask,
-  /// The lane's number, which no operand spells.
+  /// The lane's index: an implicit source, which is no operand in the text.
   LaneIndex,
   FP4,
   FP6,
@@ -94,7 +94,8 @@ QDQ_INLINE inline uint32_t encodeF16(float value) {
   uint32_t magnitude = asBits(value) & 0x7fffffff;
   uint32_t normal =
       (magnitude - ((127 - 15) << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
-  // In [0.5, 1) a float's last bit is worth as much as a subnormal half's.
+  // Floats in [0.5, 1) are 2^-24 apart, as subnormal halves are, so adding 0.5
+  // does the rounding.
   uint32_t tiny = asBits(asFloat(magnitude) + 0.5F) - asBits(0.5F);
   uint32_t nan = 0x7e00 | (magnitude >> 13 & 0x3ff);
   uint32_t result = magnitude < asBits(0x1p-14F)  ? tiny

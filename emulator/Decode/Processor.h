@@ -26,7 +26,7 @@ struct Processor {
   /// For each lane of a SIMD, at the native wave size.
   unsigned vectorRegisters;
   unsigned wavesPerSIMD;
-  /// The rest describes the chip's largest product, for profiles.
+  /// The rest describes the largest GPU that has this chip, for profiles.
   unsigned computeUnits;
   /// Of 16-bit floats, for each compute unit.
   unsigned multiplyAddsPerCycle;

@@ -24,7 +24,8 @@ uint64_t Operand::getBits(Type type) const {
   }
   if (kind != Kind::Literal)
     return integer;
-  // A literal has 32 bits, which each 64-bit type extends in its own way.
+  // A literal has 32 bits. It is sign-extended for i64, is the high half of an
+  // f64, and is otherwise zero-extended.
   if (type == Type::I64)
     return static_cast<int32_t>(integer);
   uint64_t bits = static_cast<uint32_t>(integer);

@@ -26,7 +26,7 @@ struct Inputs {
   bool isSigned;
 
   unsigned getShift() const { return b & (width - 1); }
-  /// `a` without its extension.
+  /// `a` cut back to the operand's width.
   uint64_t getBits() const { return a & maskTrailingOnes<uint64_t>(width); }
   uint64_t shiftRight() const {
     return isSigned ? static_cast<int64_t>(a) >> getShift() : a >> getShift();
@@ -61,7 +61,8 @@ static uint64_t extractBits(const Inputs &in) {
                      : in.shiftRight() & maskTrailingOnes<uint64_t>(count);
 }
 
-/// Counts from the top to the first one, or the first bit unlike the sign.
+/// Counts leading zeros or, for a signed type, leading sign bits. Gives -1 if
+/// all the bits are such.
 static uint64_t countLeading(const Inputs &in) {
   uint64_t bits = in.isSigned && static_cast<int64_t>(in.a) < 0 ? ~in.a : in.a;
   return bits == 0 ? UINT64_MAX : countl_zero(bits) - (64 - in.width);
@@ -71,7 +72,8 @@ static uint64_t findFirstOne(uint64_t bits) {
   return bits == 0 ? UINT64_MAX : countr_zero(bits);
 }
 
-/// Gives each group of `from` bits `to` bits, all set if any of the former is.
+/// Maps each group of `from` bits to `to` bits, which are all ones if the group
+/// is not zero. From 4 to 1, 0x0120 becomes 0b0110.
 static uint64_t mapGroups(uint64_t bits, unsigned from, unsigned to) {
   uint64_t result = 0;
   for (unsigned i = 0; i < 64 / std::max(from, to); ++i)
@@ -235,7 +237,8 @@ InstructionPtr decodeScalar(Statement &statement) {
   StringRef stem = statement.getName();
   if (!stem.consume_front("s_"))
     return nullptr;
-  // The last type is the sources'; one before it is the result's.
+  // A mnemonic ends with the sources' type. It may have the result's type
+  // before that, as `s_bcnt1_i32_b64` does.
   std::optional<Type> type;
   while (std::optional<Type> next = parseType(stem.rsplit('_').second)) {
     type = type.value_or(*next);

@@ -102,7 +102,8 @@ public:
   void trackLDSWrite(Counter counter, const MemoryAccess &access);
   /// Waits until at most `outstanding` instructions remain.
   void wait(Counter counter, unsigned outstanding);
-  /// After a barrier: writes that were not waited for are not ordered by it.
+  /// Marks again the LDS writes that the wave has not waited for. A barrier
+  /// does not order those, so they can still race after it.
   void renewLDSWrites();
 
   const Processor &processor;
@@ -117,10 +118,11 @@ public:
   const LaneMask allLanes;
 
   State state = State::Ended;
-  /// Whether it has arrived at the barrier, which RDNA4 does apart from
-  /// waiting.
+  /// Whether it has signaled the barrier. RDNA4 has one instruction to signal
+  /// and another to wait.
   bool hasSignaled = false;
-  /// Which operands M0 is added to: three sources, then the destination.
+  /// A bit for each operand whose register number is offset by M0: bits 0-2 for
+  /// the sources, and bit 3 for the destination.
   uint8_t indexedOperands = 0;
   uint64_t pc = 0;
   /// The address of the instruction that runs, or that ran last.
@@ -131,7 +133,8 @@ public:
 
 private:
   struct Arrival {
-    /// The number of the load that writes the register, among its counter's.
+    /// The sequence number, on its counter, of the last load to the register.
+    /// It has arrived once `completed` reaches this.
     uint64_t ticket = 0;
     const Instruction *load = nullptr;
     Counter counter = Counter::VectorMemory;

@@ -149,7 +149,8 @@ Error Workgroup::run(uint64_t index) {
       wave.run(*launch.kernel.program, launch.instructionLimit);
       if (wave.state == Wave::State::Faulted)
         return describeFault(wave);
-      // One more wave may tell a deadlock from a loop that all are caught in.
+      // After one wave runs away, go on with the others: if one waits at a
+      // barrier, it is a deadlock. Stop at the second that runs away.
       if (wave.state == Wave::State::Running && spinning)
         break;
       if (wave.state == Wave::State::Running)

@@ -40,7 +40,8 @@ QDQ_INLINE static inline MaybeFault withConstantSize(unsigned size, Body body) {
 //===----------------------------------------------------------------------===//
 
 constexpr uint64_t kPageSize = 4096;
-/// Not round, so that no likely stride leads from one buffer into the next.
+/// An irregular size, so that a stray index times a power of two is unlikely to
+/// land in the next buffer.
 constexpr uint64_t kGuardSize = 0x1d3b7 * kPageSize;
 constexpr uint64_t kFirstAddress = uint64_t(1) << 40;
 /// A buffer descriptor holds 48 bits of address.
@@ -180,7 +181,9 @@ MaybeFault GlobalMemory::update(uint64_t address, unsigned size,
 
 MaybeFault GlobalMemory::loadScalar(uint64_t address, unsigned size,
                                     void *result) const {
-  // Rounding up at most doubles a load of several words.
+  // LLVM may widen an aligned load to a power of two, as 12 bytes to 16. So
+  // only its first half and one more byte must be valid; of a single word, one
+  // byte.
   unsigned needed = address % size != 0 ? size : size <= 4 ? 1 : size / 2 + 1;
   const Region *region = find(address, needed);
   if (!region)
@@ -247,7 +250,8 @@ static unsigned findFirstSet(Bytes flags) {
   return index;
 }
 
-/// Which `marks` show a write that `self` is not ordered after.
+/// Flags the bytes that the wave `self` would race on: those that another wave
+/// has written since the last barrier, or that a load is still filling.
 static Bytes isForeign(Bytes marks, Bytes self) {
   return (marks != splat(kNobody)) & (marks != splat(kSettled)) &
          ((marks & ~splat(kAtomic)) != self);

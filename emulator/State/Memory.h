@@ -124,8 +124,9 @@ private:
   bool isTouched = false;
   std::vector<uint8_t> bytes;
   std::vector<uint8_t> writers;
-  /// The first wave to read each byte. Waves take turns, so if any other than
-  /// the running one has read it, the first is such a wave.
+  /// The first wave to read each byte since the last barrier. One is enough,
+  /// since waves run one after another between barriers: if an earlier wave has
+  /// read the byte, the first reader is an earlier wave too.
   std::vector<uint8_t> readers;
 };
 

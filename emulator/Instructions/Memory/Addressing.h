@@ -26,8 +26,9 @@ struct Spaces {
 
 class Addressing {
 public:
-  /// `vector` is the operand with each lane's part of the address, and `scalar`
-  /// the first of those that the lanes share.
+  /// `vector` is the index of the operand with each lane's address or offset.
+  /// `scalar` is the index of the first operand that the lanes share, such as a
+  /// base address or a buffer descriptor.
   Addressing(Statement &statement, Encoding encoding, unsigned vector,
              unsigned scalar);
 

@@ -185,7 +185,7 @@ bool MemoryInstruction::transfer(Wave &wave, const Spaces &spaces,
   return true;
 }
 
-/// Lanes take their turns in order.
+/// Applies an atomic lane by lane, from the lowest.
 void MemoryInstruction::update(Wave &wave, const Spaces &spaces,
                                MemoryAccess &access) const {
   if (spaces.scratch)

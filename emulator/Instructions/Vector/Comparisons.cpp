@@ -10,7 +10,8 @@ using namespace llvm;
 
 namespace qdq::emulator {
 
-/// A predicate is the set of these for which it holds.
+/// A predicate is the set of relations for which it is true: `le` is `kLess |
+/// kEqual`.
 enum Relation : uint32_t {
   kLess = 1,
   kEqual = 2,

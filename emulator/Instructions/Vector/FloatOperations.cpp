@@ -17,7 +17,9 @@ namespace qdq::emulator {
 
 constexpr Type kF16 = Type::F16, kF32 = Type::F32, kF64 = Type::F64;
 
-/// Narrows so that rounding the result to 16 bits is as if rounding `value`.
+/// Truncates to f32, and sets the last bit if that was inexact. Rounding the
+/// result to 16 bits then equals rounding `value` directly, with no double
+/// rounding.
 QDQ_INLINE static inline float roundToOdd(double value) {
   auto nearest = static_cast<float>(value);
   if (nearest == value || !std::isfinite(nearest))
@@ -70,7 +72,8 @@ QDQ_INLINE static inline T fixUpQuotient(T quotient, T denominator,
   return isSpecial ? exact : std::copysign(magnitude, exact);
 }
 
-/// What the types share. `T` is what they compute in.
+/// Adds the operations that f16, f32 and f64 all have. `T` is the host type
+/// that they compute in.
 template <typename T>
 static void addCommon(OperationTable &table, const std::string &suffix) {
   Type type = *parseType(suffix);
@@ -91,7 +94,7 @@ static void addCommon(OperationTable &table, const std::string &suffix) {
   add("div_fixup_", [](T a, T b, T c) { return fixUpQuotient(a, b, c); });
 }
 
-/// What f16 and f32 share.
+/// Adds the operations that f16 and f32 have, but f64 lacks.
 static void addSingleAndHalf(OperationTable &table, const std::string &suffix) {
   using T = float;
   Type type = *parseType(suffix);
@@ -123,7 +126,7 @@ static void addSingleAndHalf(OperationTable &table, const std::string &suffix) {
   add("rsq_", [](T a) -> T { return 1 / std::sqrt(double(flushDenormal(a))); });
   add("exp_", [](T a) { return flushDenormal(std::exp2(double(a))); });
   add("log_", [](T a) -> T { return std::log2(double(flushDenormal(a))); });
-  // The angle is in turns.
+  // The angle is in revolutions: 1.0 means 2 pi.
   add("sin_", [](T a) -> T {
     return std::sin(2 * numbers::pi * std::remainder(a, 1));
   });
@@ -276,7 +279,9 @@ static double fuseAndScale(double a, double b, double c, int exponent) {
 static void addDivision(OperationTable &table) {
   addDivisionScale<float>(table, "div_scale_f32", kF32);
   addDivisionScale<double>(table, "div_scale_f64", kF64);
-  // A scaled quotient is far from 1, on the side that it came from.
+  // `v_div_fmas` undoes the scaling of `v_div_scale`, whose flag does not give
+  // the direction. Only extreme quotients are scaled, so an estimate `c` above
+  // 1 was scaled down, and one below 1 was scaled up.
   table
       .add("div_fmas_f32", {kF32, kF32, kF32, kF32, Type::Mask},
            [](float a, float b, float c, uint32_t isScaled) -> float {

@@ -8,8 +8,10 @@
 // those. That is exact for integers too: no sum within one instruction reaches
 // 2^24.
 //
-// Lanes form groups of one lane for each row of A, or column of B. A group
-// holds some values of k, and some rows of the result.
+// A wave's lanes are divided into groups, with one lane for each row of A or
+// column of B. Each group holds a part of the k dimension, and some rows of the
+// result. In a 16x16x16 MFMA, lanes 0-15 are group 0 and hold k = 0-3, lanes
+// 16-31 are group 1 and hold k = 4-7, and so on.
 
 #include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Vector/Operations.h"
@@ -26,11 +28,12 @@ constexpr unsigned kMaxResults = 32;
 /// How many values of k share a scale.
 constexpr unsigned kScaleBlock = 32;
 
-/// A or B.
+/// The operand A or B of D = A * B + C.
 struct Factor {
   Type type;
   unsigned reg;
-  /// A group holds runs of this many consecutive k; groups take turns.
+  /// k is dealt to the groups in runs of this length. With two groups and runs
+  /// of 4, group 0 holds k = 0-3 and 8-11, and group 1 holds 4-7 and 12-15.
   unsigned runLength;
   bool negate[2] = {};
   /// Which byte of `scale` holds an E8M0 exponent.
@@ -40,7 +43,7 @@ struct Factor {
 
 /// A factor's element `i` at depth `k` is at `k * width + i`.
 using Unpacked = float[2048];
-/// Laid out as the registers are.
+/// The result in register order: register r of lane l is at `r * numLanes + l`.
 using Tile = float[kMaxResults * kMaxLanes];
 
 class MatrixInstruction final : public Instruction {
@@ -51,7 +54,7 @@ public:
   /// Each block is `side` x `side`, and sums over `depth`.
   unsigned side = 0, depth = 0, numBlocks = 1;
   unsigned numLanes = 64;
-  /// RDNA3 wants its factors twice, once in each half of the wave.
+  /// RDNA3 requires lanes 16-31 to hold a copy of the factors in lanes 0-15.
   bool isDuplicated = false;
   Factor a, b;
   bool isScaled = false;
@@ -60,7 +63,8 @@ public:
   unsigned result = 0;
   Operand addend;
   bool clamp = false;
-  /// For 16-bit results: two to a register, or else in which half.
+  /// 16-bit results are either packed two to a register, or each in the half of
+  /// a register that starts at bit `resultShift`.
   bool isResultPacked = false;
   unsigned resultShift = 0;
   /// Where each row of each block begins in a Tile.
@@ -177,7 +181,8 @@ inline void MatrixInstruction::multiply(const float *left, const float *right,
   }
 }
 
-/// Group g has the scales of the g-th block of k, wherever its elements are.
+/// The lanes of group g supply the scales for k = 32g to 32g + 31, even if
+/// other lanes hold those elements.
 void MatrixInstruction::multiplyScaled(Wave &wave, const float *left,
                                        const float *right, float *tile) const {
   double scales[2][kMaxLanes];
@@ -288,8 +293,10 @@ void MatrixInstruction::execute(Wave &wave) const {
 // Decoding
 //===----------------------------------------------------------------------===//
 
-/// A group holds runs of consecutive rows, one in each register; groups take
-/// turns. Blocks follow each other in registers, except 4x4 ones, in lanes.
+/// The result's rows are dealt to the groups in runs, one row to a register. In
+/// a 32x32 MFMA, registers 0-3 hold rows 0-3 in lanes 0-31 and rows 4-7 in
+/// lanes 32-63. Further blocks take further registers, except that 4x4 blocks
+/// lie side by side in the lanes.
 static void layOutResult(MatrixInstruction &matrix, Generation generation) {
   unsigned side = matrix.side, numGroups = matrix.numLanes / side;
   unsigned run = generation == Generation::RDNA3   ? 1

@@ -42,7 +42,7 @@ private:
 
   template <typename Result, typename... Sources, typename F, size_t... Indices>
   static LaneFunction lift(F lambda, std::index_sequence<Indices...>) {
-    // C++17 cannot make a lambda from its type.
+    // C++17 cannot default-construct a lambda, so the function keeps a copy.
     static const F compute = lambda;
     return [](void *result, const void *const *sources, unsigned numLanes) {
       vectorize([=]() QDQ_INLINE {
@@ -88,8 +88,8 @@ struct Operation {
   /// A second result, one bit for each lane, such as a carry.
   LaneFunction flag = nullptr;
   Type result;
-  /// Where the text has too few operands, a mask is VCC, and another source is
-  /// the destination.
+  /// A source that the text leaves out is implicit: VCC if it is a mask, as in
+  /// `v_cndmask`, and otherwise the destination, as in `v_fmac`.
   llvm::SmallVector<Type, kMaxSources> sources;
   /// The last source, if it is part of the opcode.
   std::optional<uint32_t> immediate;

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-// Scalar float instructions are decoded here too: they are vector ones of which
-// a single lane is kept.
+// Scalar float instructions such as `s_add_f32` are decoded here too. They run
+// as the vector instruction does, and keep the result of lane 0.
 
 #include "emulator/Instructions/InstructionSet.h"
 #include "emulator/Instructions/Vector/VectorInstruction.h"
@@ -19,8 +19,8 @@ namespace {
 using Shape = Operation::Shape;
 using Fill = Destination::Fill;
 
-/// A modifier with a bit for each operand. Bits that no operand takes are an
-/// error.
+/// A modifier with a bit for each operand, such as `op_sel:[1,0,1]`. A set bit
+/// that no operand consumes makes the instruction unsupported.
 class OperandBits {
 public:
   OperandBits(Statement &statement, StringRef name, unsigned absent = 0) {
@@ -147,7 +147,8 @@ Source Decoder::getSelectedSource(unsigned index, Type type, unsigned width) {
     source.field.shift =
         8 * statement.takeInteger("byte_sel").value_or(select.take(0, 2));
   } else if (width == 16) {
-    // An accumulator follows the destination, whose bit is the fourth.
+    // An implicit source, as in `v_fmac_f16`, is the destination register, so
+    // bit 3 of op_sel, the destination's, chooses its half.
     bool isHigh = isImplicit ? result.highHalf | (select.take(index, 2) != 0)
                              : operands[index].highHalf | select.take(index);
     source.field.shift = isHigh ? 16 : 0;
@@ -356,7 +357,9 @@ void Decoder::splitOperands() {
   operands.assign(rest.begin(), rest.end());
 }
 
-/// Moves in all but name, and mixed precision.
+/// Decodes the instructions that reuse another's operation: `v_movrel*`,
+/// `v_swap*`, `v_pk_mov` and `v_accvgpr_*` are moves, and `v_fma_mix*` is an
+/// f32 fma.
 bool Decoder::decodeSpecial(StringRef name) {
   bool isMixed = name.starts_with("fma_mix");
   uint8_t indexed = StringSwitch<uint8_t>(name)

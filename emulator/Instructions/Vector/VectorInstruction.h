@@ -33,13 +33,13 @@ struct Source {
   bool negate = false;
 };
 
-/// How to put away a result. The steps apply in this order.
+/// How to write a result to its register. The steps apply in this order.
 struct Destination {
   /// What becomes of the register's bits outside `field`.
   enum class Fill : uint8_t { Preserve, Zero, SignExtend };
 
   float scale = 1;
-  /// To [0, 1]; integers saturate by a function of their own.
+  /// Clamps a float to [0, 1]. Integers use `Operation::saturating` instead.
   bool clamp = false;
   Type type = Type::U32;
   Field field;
@@ -56,8 +56,9 @@ struct Step {
   bool keepsDenormals = false;
 };
 
-/// One or two steps, of which both read before either writes. Two make packed
-/// arithmetic, dual issue, a swap, or a result and its carry.
+/// An instruction of one or two steps. Both read their sources before either
+/// writes. It takes two for packed arithmetic (one for each half), dual issue,
+/// a swap, or a result with a carry.
 class VectorInstruction final : public Instruction {
 public:
   VectorInstruction() : Instruction(InstructionClass::Vector) {}
