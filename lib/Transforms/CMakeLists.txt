@@ -1,5 +1,8 @@
 qdq_add_library(Transforms MLIR
   Builders.cpp
+  Checks/Guards.cpp
+  Checks/InsertChecks.cpp
+  Checks/Ranges.cpp
   CropPads.cpp
   Explain.cpp
   FuseContractions.cpp

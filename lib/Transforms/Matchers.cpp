@@ -70,7 +70,9 @@ std::optional<int64_t> transforms::getLeastDivisor(AffineMap map) {
 }
 
 Value transforms::getYielded(linalg::GenericOp op) {
-  if (!op || op->getNumResults() != 1 || !op.hasPureTensorSemantics())
+  // A rewrite would drop an assertion in the body.
+  if (!op || op->getNumResults() != 1 || !op.hasPureTensorSemantics() ||
+      !isMemoryEffectFree(op))
     return {};
   return op.getBody()->getTerminator()->getOperand(0);
 }

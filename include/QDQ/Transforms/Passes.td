@@ -40,6 +40,29 @@ def NormalizePass : QDQ_TransformPass<"qdq-normalize"> {
   }];
 }
 
+def InsertChecksPass : Pass<"qdq-insert-checks"> {
+  let summary = "Makes bad indices and divisors errors, apart from their ops";
+  let description = [{
+    Requires the normal form with static shapes. Guarantees that no
+    `tensor.extract` is out of bounds and no integer is divided by zero, and that
+    each `cf.assert` stands in a function, or alone in a `linalg.generic` that
+    takes a tensor of conditions and has no result.
+
+    - An index or a divisor that may be bad is replaced by a safe one. An
+      assertion fails if it was bad, unless an `arith.select` discards the result.
+    - An assertion leaves the generic that it was in, with only the loops that it
+      depends on, so that it stands in the way of no rewrite.
+    - An assertion that integer ranges or constants prove is dropped. One that
+      constants break is an error.
+
+    Exact: a run that had a meaning keeps it.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def FuseContractionsPass : QDQ_TransformPass<"qdq-fuse-contractions"> {
   let summary = "Computes contractions and sums of dequantized values on codes";
   let description = [{

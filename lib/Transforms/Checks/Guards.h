@@ -1,0 +1,26 @@
+//===- Guards.h - Turns undefined behaviour into assertions ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_TRANSFORMS_CHECKS_GUARDS_H
+#define QDQ_TRANSFORMS_CHECKS_GUARDS_H
+
+#include "mlir/IR/Operation.h"
+
+namespace qdq::transforms {
+
+/// Makes each `tensor.extract` and each division of scalar integers under
+/// `root` safe, unless ranges show that it is, and adds a `cf.assert` that
+/// fails if the unsafe result would have been used:
+///
+///     y = select(c, x[i], 0)  ->  y = select(c, x[min(i, size - 1)], 0)
+///                                 assert(!c || i < size)
+///
+/// A second call changes nothing. The `cf` dialect must be loaded.
+void guardUndefinedOps(mlir::Operation *root);
+
+} // namespace qdq::transforms
+
+#endif // QDQ_TRANSFORMS_CHECKS_GUARDS_H
