@@ -133,7 +133,8 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
              << type;
   }
   for (Operation &op : function.getFunctionBody().front().without_terminator())
-    if (!isa<plan::WeightOp, plan::PartialsOp>(op) &&
+    if (!isa<plan::WeightOp, plan::PartialsOp, plan::CheckOp, plan::FlagOp>(
+            op) &&
         failed(verifyIsComputable(&op)))
       return failure();
   return success();

@@ -1,5 +1,6 @@
 qdq_add_library(Emit MLIR
   Evaluator.cpp
+  Flags.cpp
   Kernel.cpp
   KernelBuilder.cpp
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/LinalgToCPU/Schedules/Schedules.h"
+#include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -68,6 +69,10 @@ static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Cpu &cpu) {
     return kernel.emitOpError("expected a schedule for a CPU, but got ")
            << schedule;
   }
+  emitFlags(kernel, builder, builder.getEvaluator(), builder.getResultBuffers(),
+            cpu.getLanes(), [&](int64_t count, auto body) {
+              builder.emitFurtherParallelLoop(count, body);
+            });
   if (!llvm::isUInt<32>(builder.getWorkspaceBytes()))
     return kernel.emitOpError("expected a workspace below 4 GiB, but needs ")
            << builder.getWorkspaceBytes() << " bytes";

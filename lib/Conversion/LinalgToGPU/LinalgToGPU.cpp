@@ -6,6 +6,7 @@
 
 #include "Analysis/Matmul.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
+#include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -49,6 +50,34 @@ static LogicalResult emitRoot(plan::KernelOp kernel, GPUBuilder &builder) {
       });
 }
 
+/// Thread `t` of the grid's `n` takes the numbers `t`, `t + n`, and so on.
+static void shareOverGrid(GPUBuilder &builder, int64_t count,
+                          function_ref<void(const Index &)> body) {
+  const GPUBuilder::Thread &thread = builder.getThread();
+  Index first = thread.workgroup * (thread.id.getMax() + 1) + thread.id;
+  int64_t threads = first.getMax() + 1;
+  builder.emitLoop(
+      llvm::divideCeilSigned(count, threads), {},
+      [&](const Index &trip, ValueRange) {
+        Index number = trip * threads + first;
+        builder.emitIf(*builder.isWithin(number, count), [&] {
+          body(builder.addVariable(builder.materialize(number), count));
+        });
+        return SmallVector<Value>();
+      });
+}
+
+static void emitChecks(plan::KernelOp kernel, GPUBuilder &builder) {
+  // Indices and divisors mostly have 32 bits or more.
+  constexpr int64_t kMaxWidth = kVectorBits / 32;
+  auto results = llvm::map_to_vector(
+      llvm::seq(kernel.getNumResults()),
+      [&](unsigned number) { return builder.getResultBuffer(number); });
+  emitFlags(
+      kernel, builder, builder.getEvaluator(), results, kMaxWidth,
+      [&](int64_t count, auto body) { shareOverGrid(builder, count, body); });
+}
+
 static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Chip &chip) {
   GPUBuilder builder(kernel, chip);
   auto emitOwnRoot = [&] { return emitRoot(kernel, builder); };
@@ -56,6 +85,7 @@ static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Chip &chip) {
   if (failed(partials ? emitWithPartials(partials, builder, emitOwnRoot)
                       : emitOwnRoot()))
     return failure();
+  emitChecks(kernel, builder);
   gpu::GPUFuncOp function = builder.takeFunction();
   return EmittedKernel{function.getOperation(),
                        function.getKnownGridSize()->front(),

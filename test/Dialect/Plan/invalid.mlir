@@ -100,3 +100,11 @@ plan.kernel @spare_column(%x: tensor<i8>) -> (tensor<i8>, tensor<1x2xi8>) {
   %0 = plan.partials %x : (tensor<i8>) -> tensor<1x2xi8>
   plan.return %x, %0 : tensor<i8>, tensor<1x2xi8>
 }
+
+// -----
+
+// expected-error @below {{expected each flag to be a plan.flag}}
+plan.kernel @flag_from_elsewhere(%x: tensor<4xf32>, %word: tensor<i32>)
+    -> (tensor<4xf32>, tensor<i32>) {
+  plan.return %x flags(%word) : tensor<4xf32>
+}

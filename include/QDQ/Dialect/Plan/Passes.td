@@ -13,6 +13,18 @@ defvar targetOption =
     Option<"target", "target", "std::string", /*default=*/"",
            "The chip or CPU whose costs to go by, such as gfx942 or cpu:avx2">;
 
+def FormChecksPass : Pass<"plan-form-checks", "::mlir::func::FuncOp"> {
+  let summary = "Turns assertions into `plan.check` ops";
+  let description = [{
+    Requires assertions as `--qdq-insert-checks` leaves them. Of several on one
+    condition, only the first is kept, so after `--cse` the layers of a model
+    share one check of their common input.
+  }];
+  let dependentDialects = ["::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
 def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
   let summary = "Brings matmuls and convolutions to one form";
   let description = [{
@@ -60,12 +72,26 @@ def HoistWeightsPass : Pass<"plan-hoist-weights", "::mlir::func::FuncOp"> {
 def GroupKernelsPass : Pass<"plan-group-kernels", "::mlir::ModuleOp"> {
   let summary = "Outlines each function's ops into kernels";
   let description = [{
-    Requires hoisted weights. Leaves only weights and `plan.dispatch` ops in each
+    Requires hoisted weights. Leaves only weights, checks and dispatches in each
     function. An op is inlined into its consumers when recomputing it costs less
     than storing it, widest elements first, so kernels end at quantized tensors.
     Each stored tensor gets the innermost dimension along which it is read.
   }];
   let options = [targetOption];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
+def AttachChecksPass : Pass<"plan-attach-checks", "::mlir::ModuleOp"> {
+  let summary = "Moves each `plan.check` into a kernel that runs anyway";
+  let description = [{
+    Requires kernels that are not yet shared. A check becomes a `plan.flag` in a
+    kernel that reads the same data, or else in the next that runs, and gets a
+    `plan.status`. The kernel that computed its condition moves along, and so
+    costs no launch, unless it has a matmul or a long reduction.
+  }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::tensor::TensorDialect",

@@ -206,8 +206,8 @@ def Plan_KernelOp : Plan_Op<"kernel", [
   let summary = "Tensor ops that run as one launch";
   let description = [{
     Only the arguments and the results are in memory. The first result is the
-    kernel's root, and a second may come from `plan.partials`. A back end chooses
-    the `schedule` unless it is given.
+    kernel's root, and a second may come from `plan.partials`. Any others come
+    from `plan.flag`. A back end chooses the `schedule` unless it is given.
 
     Example:
 
@@ -267,13 +267,24 @@ def Plan_PartialsOp : Plan_Op<"partials", [
   let hasVerifier = 1;
 }
 
+def Plan_StatusWord
+    : AllOfType<[0DTensorOf<[I32]>], "tensor<i32>", "::mlir::RankedTensorType">,
+      BuildableType<"::mlir::RankedTensorType::get({}, $_builder.getI32Type())">;
+
 def Plan_ReturnOp : Plan_Op<"return", [
-    Pure, Terminator, ReturnLike, HasParent<"KernelOp">]> {
+    Pure, Terminator, ReturnLike, AttrSizedOperandSegments,
+    HasParent<"KernelOp">]> {
   let summary = "Gives a kernel's results";
   let arguments = (ins AnyStaticShapeTensor:$value,
-                       Optional<AnyStaticShapeTensor>:$partials);
+                       Optional<AnyStaticShapeTensor>:$partials,
+                       Variadic<Plan_StatusWord>:$flags);
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$partials), [{
+      build($_builder, $_state, value, partials, ::mlir::ValueRange());
+    }]>];
   let assemblyFormat = [{
-    $value (`,` $partials^)? attr-dict `:` type($value) (`,` type($partials)^)?
+    $value (`,` $partials^)? (`flags` `(` $flags^ `)`)? attr-dict
+    `:` type($value) (`,` type($partials)^)?
   }];
 }
 
@@ -363,6 +374,57 @@ def Plan_OutputOp : Plan_Op<"output", [Pure]> {
   let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$index);
   let results = (outs AnyStaticShapeTensor:$result);
   let assemblyFormat = "$index attr-dict `:` type($result)";
+}
+
+//===----------------------------------------------------------------------===//
+// Run-time checks
+//===----------------------------------------------------------------------===//
+
+def Plan_Condition : StaticShapeTensorOf<[I1]>;
+
+def Plan_CheckOp : Plan_Op<"check", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Makes the run fail unless every element is true";
+  let description = [{
+    The error is `message`, after the node that the location names. The run goes
+    on to its end, so no kernel may rely on a check to stay in bounds.
+    `--plan-attach-checks` moves each check into a kernel.
+
+    Example:
+
+        plan.check %isNonzero, "integer division by zero" : tensor<64xi1>
+  }];
+  let arguments = (ins Plan_Condition:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
+}
+
+def Plan_FlagOp : Plan_Op<"flag", [Pure, HasParent<"KernelOp">]> {
+  let summary = "Gives a word that is set if any element is false";
+  let description = [{
+    The kernel returns the word, whose destination is a `plan.status`. After the
+    root, its threads share the elements of `condition`, and each that finds a
+    false one stores 1. Otherwise the word is not written.
+
+    Example:
+
+        %word = plan.flag %isNonzero : tensor<64xi1>
+        plan.return %quotient flags(%word) : tensor<64xi32>
+  }];
+  let arguments = (ins Plan_Condition:$condition);
+  let results = (outs Plan_StatusWord:$result);
+  let assemblyFormat = "$condition attr-dict `:` type($condition)";
+}
+
+def Plan_StatusOp : Plan_Op<"status", [Pure]> {
+  let summary = "Names word `index` of the session's status area";
+  let description = [{
+    The words are zero when a run starts. If this is the first that is set when
+    it ends, the run fails with `message`, after the node that the location
+    names.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$index,
+                       StrAttr:$message);
+  let results = (outs Plan_StatusWord:$result);
+  let assemblyFormat = "$index `,` $message attr-dict";
 }
 
 #endif // QDQ_DIALECT_PLAN_PLAN_TD

@@ -9,7 +9,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -80,22 +79,35 @@ void CPUBuilder::prefetch(Value argument, const Index &address,
       /*isDataCache=*/true);
 }
 
-void CPUBuilder::emitParallelLoop(
-    int64_t tripCount, double cycles,
-    function_ref<void(const Index &, Value)> body) {
-  grid = int64_t(std::clamp(cycles / kMinCyclesPerItem, 1.0,
-                            double(std::min(tripCount, kMaxGrid))));
+scf::ForOp CPUBuilder::createSharedLoop(int64_t tripCount) {
   auto getBound = [&](TrailingArgument which) {
     return materialize(addVariable(getArgument(which), grid + 1) * tripCount /
                        grid);
   };
   Value begin = getBound(Begin), end = getBound(End);
-  auto loop = scf::ForOp::create(*this, begin, end, materialize(1));
+  return scf::ForOp::create(*this, begin, end, materialize(1));
+}
+
+void CPUBuilder::emitParallelLoop(
+    int64_t tripCount, double cycles,
+    function_ref<void(const Index &, Value)> body) {
+  grid = int64_t(std::clamp(cycles / kMinCyclesPerItem, 1.0,
+                            double(std::min(tripCount, kMaxGrid))));
+  scf::ForOp loop = createSharedLoop(tripCount);
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
-  Value isFirst = arith::CmpIOp::create(*this, arith::CmpIPredicate::eq,
-                                        loop.getInductionVar(), begin);
+  Value isFirst =
+      arith::CmpIOp::create(*this, arith::CmpIPredicate::eq,
+                            loop.getInductionVar(), loop.getLowerBound());
   body(addVariable(loop.getInductionVar(), tripCount), isFirst);
+}
+
+void CPUBuilder::emitFurtherParallelLoop(
+    int64_t tripCount, function_ref<void(const Index &)> body) {
+  scf::ForOp loop = createSharedLoop(tripCount);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  body(addVariable(loop.getInductionVar(), tripCount));
 }
 
 void CPUBuilder::forEach(int64_t tripCount,

@@ -12,6 +12,7 @@
 #include "QDQ/Target/Cpu.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace qdq {
 
@@ -57,6 +58,13 @@ public:
     store(result, value, linearize(at, getShape(group.getRoot())));
   }
 
+  /// A buffer for each of the kernel's results.
+  mlir::ValueRange getResultBuffers() {
+    return function->getArguments()
+        .drop_front(result.getArgNumber())
+        .drop_back(NumTrailingArguments);
+  }
+
   /// A buffer that only the running thread uses.
   mlir::Value allocate(int64_t bytes);
   /// Asks for the cache line at `address` in the kernel's `argument`: into the
@@ -73,6 +81,10 @@ public:
       int64_t tripCount, double cycles,
       llvm::function_ref<void(const Index &iteration, mlir::Value isFirst)>
           body);
+
+  /// After the parallel loop, emits another that is shared in proportion to it.
+  void emitFurtherParallelLoop(int64_t tripCount,
+                               llvm::function_ref<void(const Index &)> body);
 
   void forEach(int64_t tripCount, llvm::function_ref<void(const Index &)> body);
 
@@ -101,10 +113,13 @@ protected:
   int64_t getMaxAlignment() const override { return 1; }
 
 private:
-  enum TrailingArgument { Workspace, Begin, End };
+  enum TrailingArgument { Workspace, Begin, End, NumTrailingArguments };
   mlir::BlockArgument getArgument(TrailingArgument which) {
-    return function->getArgument(result.getArgNumber() + 1 + which);
+    return function->getArgument(function->getNumArguments() -
+                                 NumTrailingArguments + which);
   }
+  /// A loop over the iterations that fall to this call's work items.
+  mlir::scf::ForOp createSharedLoop(int64_t tripCount);
 
   const Cpu &cpu;
   mlir::OwningOpRef<mlir::func::FuncOp> function;

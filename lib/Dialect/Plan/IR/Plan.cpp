@@ -193,6 +193,9 @@ LogicalResult KernelOp::verifyRegions() {
            << terminator->getOperandTypes() << ", but got " << getResultTypes();
   if (terminator.getPartials() && !getPartials())
     return emitOpError("expected the second result to be a plan.partials");
+  for (Value flag : terminator.getFlags())
+    if (!flag.getDefiningOp<FlagOp>())
+      return emitOpError("expected each flag to be a plan.flag");
   return success();
 }
 

@@ -1,4 +1,6 @@
 qdq_add_library(PlanTransforms MLIR
+  Checks/AttachChecks.cpp
+  Checks/FormChecks.cpp
   FormMatmuls.cpp
   GroupKernels.cpp
   Layout.cpp

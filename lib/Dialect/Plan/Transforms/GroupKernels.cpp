@@ -151,7 +151,14 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols,
 
   OpBuilder builder(function);
   IRMapping dispatched;
-  for (auto [number, root, slice] : llvm::enumerate(roots, slices)) {
+  int64_t numKernels = 0, numConditions = 0;
+  for (auto [root, slice] : llvm::zip_equal(roots, slices)) {
+    // Most conditions join another kernel, which must leave no gap in the
+    // names.
+    std::string name =
+        llvm::all_of(root.getUsers(), llvm::IsaPred<plan::CheckOp>)
+            ? "condition_" + std::to_string(numConditions++)
+            : (slice.getKind() + "_" + Twine(numKernels++)).str();
     SmallVector<Location> nodes;
     for (Operation *op : slice.ops)
       if (!isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp>(op))
@@ -161,7 +168,7 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols,
     builder.setInsertionPoint(function);
     ValueRange inputs = slice.inputs.getArrayRef();
     auto kernel = plan::KernelOp::create(
-        builder, loc, (slice.getKind() + "_" + Twine(number)).str(),
+        builder, loc, name,
         builder.getFunctionType(inputs.getTypes(), root.getType()));
     symbols.insert(kernel);
     remarkOnNodes(kernel);
@@ -185,10 +192,14 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols,
 
   for (OpOperand &result : body.getTerminator()->getOpOperands())
     result.set(dispatched.lookupOrDefault(result.get()));
+  for (auto check : llvm::to_vector(body.getOps<plan::CheckOp>())) {
+    check->moveBefore(body.getTerminator());
+    check->setOperand(0, dispatched.lookupOrDefault(check.getCondition()));
+  }
   // An op that a kernel has copied may also be part of another weight.
   for (auto weight : body.getOps<plan::WeightOp>())
     weight.getResult().replaceUsesWithIf(weight.getValue(), [](OpOperand &use) {
-      return !isa<plan::DispatchOp>(use.getOwner());
+      return !isa<plan::DispatchOp, plan::CheckOp>(use.getOwner());
     });
   eraseDeadOps(body);
 }

@@ -153,6 +153,8 @@ void LayoutChooser::run() {
   for (Value fixed : llvm::concat<Value>(ValueRange(body.getArguments()),
                                          ValueRange(body.back().getOperands())))
     choose(fixed, findLastDim(fixed));
+  for (auto check : body.getOps<plan::CheckOp>())
+    choose(check.getCondition(), findLastDim(check.getCondition()));
   for (auto weight : body.getOps<plan::WeightOp>())
     if (weight.getPacked())
       choose(weight, findLastDim(weight));

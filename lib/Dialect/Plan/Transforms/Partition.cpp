@@ -95,6 +95,12 @@ private:
 
 Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
   DenseSet<Operation *> live = {body.getTerminator()};
+  DenseSet<Value> results(llvm::from_range,
+                          body.getTerminator()->getOperands());
+  for (auto check : body.getOps<plan::CheckOp>()) {
+    live.insert(check);
+    results.insert(check.getCondition());
+  }
   for (Operation &op : llvm::reverse(body)) {
     if (!live.contains(&op) || isa<plan::WeightOp>(op))
       continue;
@@ -104,8 +110,6 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
     }
   }
 
-  DenseSet<Value> results(llvm::from_range,
-                          body.getTerminator()->getOperands());
   DenseSet<Value> constants;
   DenseMap<Value, unsigned> freeDepths;
   for (Operation &op : body) {

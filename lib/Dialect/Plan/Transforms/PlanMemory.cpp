@@ -66,6 +66,8 @@ void PlanMemoryPass::runOnOperation() {
              dispatch.getResults(), dispatch.getDestinationsMutable())) {
       Type type = result.getType();
       Operation *placeholder = destination.get().getDefiningOp();
+      if (isa_and_present<plan::StatusOp>(placeholder))
+        continue;
       if (resultNumbers.contains(result)) {
         destination.set(
             plan::OutputOp::create(builder, type, resultNumbers[result]));
@@ -82,5 +84,8 @@ void PlanMemoryPass::runOnOperation() {
     for (Value input : dispatch.getInputs())
       if (lastReaders[input] == dispatch && offsets.contains(input))
         arena.release(offsets[input]);
+    for (Value result : dispatch.getResults())
+      if (result.use_empty() && offsets.contains(result))
+        arena.release(offsets[result]);
   }
 }

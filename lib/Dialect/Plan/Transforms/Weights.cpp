@@ -102,11 +102,13 @@ void HoistWeightsPass::runOnOperation() {
   if (failed(verifyIsPlannable(function)))
     return signalPassFailure();
 
-  // Walk back from the results, through whatever kernels will compute.
+  // Walk back from the results and checks, through whatever kernels will
+  // compute.
   Block &body = function.front();
   ConstantSizes constants;
   DenseMap<Value, Value> weights;
   DenseSet<Operation *> computed = {body.getTerminator()};
+  computed.insert_range(body.getOps<plan::CheckOp>());
   SmallVector<std::pair<Operation *, Value>> uses;
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
     if (!computed.contains(&op) || isa<plan::WeightOp>(op))

@@ -1,20 +1,112 @@
-// RUN: qdq-opt %s --plan-memory | FileCheck %s
+// RUN: qdq-opt %s --plan-memory | FileCheck %s --implicit-check-not=tensor.empty
 
-plan.kernel @step(%x: tensor<600xi4>) -> tensor<600xi4> {
-  plan.return %x : tensor<600xi4>
+// 600 nibbles take 300 bytes, and so two units of 256.
+!nibbles = tensor<600xi4>
+!small = tensor<256xi8>
+!large = tensor<128xf64>
+
+plan.kernel @step(%x: !nibbles) -> !nibbles {
+  plan.return %x : !nibbles
+}
+plan.kernel @join(%x: !small, %y: !small) -> !small {
+  plan.return %x : !small
+}
+plan.kernel @grow(%x: !small) -> !large {
+  %y = tensor.empty() : !large
+  plan.return %y : !large
+}
+plan.kernel @shrink(%x: !large, %y: !small) -> !small {
+  plan.return %y : !small
+}
+plan.kernel @checked(%x: !small, %valid: tensor<i1>) -> (!small, tensor<i32>) {
+  %word = plan.flag %valid : tensor<i1>
+  plan.return %x flags(%word) : !small
+}
+// The one in @grow.
+// CHECK: tensor.empty
+
+// A result never shares with what its kernel reads, and starts at a multiple of 256.
+// CHECK-LABEL: func @reuses_what_was_read(
+// CHECK:         plan.scratch at 0 :
+// CHECK:         plan.scratch at 512 :
+// CHECK:         plan.scratch at 0 :
+// CHECK:         plan.output 0
+func.func @reuses_what_was_read(%x: !nibbles) -> !nibbles {
+  %empty = tensor.empty() : !nibbles
+  %0 = plan.dispatch @step(%x) into %empty : (!nibbles) -> !nibbles
+  %1 = plan.dispatch @step(%0) into %empty : (!nibbles) -> !nibbles
+  %2 = plan.dispatch @step(%1) into %empty : (!nibbles) -> !nibbles
+  %3 = plan.dispatch @step(%2) into %empty : (!nibbles) -> !nibbles
+  return %3 : !nibbles
 }
 
-// 600 nibbles take 300 bytes, and the third result reuses the first one's.
-// CHECK-LABEL: func @reuses_what_was_read(
-// CHECK:         plan.scratch at 0
-// CHECK:         plan.scratch at 512
-// CHECK:         plan.scratch at 0
+// CHECK-LABEL: func @keeps_a_residual_until_its_last_reader(
+// CHECK:         plan.scratch at 0 :
+// CHECK:         plan.scratch at 256 :
+// CHECK:         plan.scratch at 512 :
+// CHECK:         plan.scratch at 256 :
+// CHECK:         plan.scratch at 0 :
 // CHECK:         plan.output 0
-func.func @reuses_what_was_read(%x: tensor<600xi4>) -> tensor<600xi4> {
-  %empty = tensor.empty() : tensor<600xi4>
-  %0 = plan.dispatch @step(%x) into %empty : (tensor<600xi4>) -> tensor<600xi4>
-  %1 = plan.dispatch @step(%0) into %empty : (tensor<600xi4>) -> tensor<600xi4>
-  %2 = plan.dispatch @step(%1) into %empty : (tensor<600xi4>) -> tensor<600xi4>
-  %3 = plan.dispatch @step(%2) into %empty : (tensor<600xi4>) -> tensor<600xi4>
-  return %3 : tensor<600xi4>
+func.func @keeps_a_residual_until_its_last_reader(%x: !small) -> !small {
+  %empty = tensor.empty() : !small
+  %0 = plan.dispatch @join(%x, %x) into %empty : (!small, !small) -> !small
+  %1 = plan.dispatch @join(%0, %0) into %empty : (!small, !small) -> !small
+  %2 = plan.dispatch @join(%1, %1) into %empty : (!small, !small) -> !small
+  %3 = plan.dispatch @join(%2, %0) into %empty : (!small, !small) -> !small
+  %4 = plan.dispatch @join(%3, %3) into %empty : (!small, !small) -> !small
+  %5 = plan.dispatch @join(%4, %4) into %empty : (!small, !small) -> !small
+  return %5 : !small
+}
+
+// CHECK-LABEL: func @skips_a_gap_that_is_too_small(
+// CHECK:         plan.scratch at 0 :
+// CHECK:         plan.scratch at 256 :
+// CHECK:         plan.scratch at 512 : tensor<128xf64>
+// CHECK:         plan.scratch at 0 :
+// CHECK:         plan.output 0
+func.func @skips_a_gap_that_is_too_small(%x: !small) -> !small {
+  %small = tensor.empty() : !small
+  %large = tensor.empty() : !large
+  %0 = plan.dispatch @join(%x, %x) into %small : (!small, !small) -> !small
+  %1 = plan.dispatch @join(%0, %0) into %small : (!small, !small) -> !small
+  %2 = plan.dispatch @grow(%1) into %large : (!small) -> !large
+  %3 = plan.dispatch @shrink(%2, %1) into %small : (!large, !small) -> !small
+  %4 = plan.dispatch @join(%3, %3) into %small : (!small, !small) -> !small
+  return %4 : !small
+}
+
+// CHECK-LABEL: func @frees_a_result_that_nothing_reads(
+// CHECK:         plan.scratch at 0 :
+// CHECK:         plan.scratch at 0 :
+// CHECK:         plan.output 0
+func.func @frees_a_result_that_nothing_reads(%x: !small) -> !small {
+  %empty = tensor.empty() : !small
+  %0 = plan.dispatch @join(%x, %x) into %empty : (!small, !small) -> !small
+  %1 = plan.dispatch @join(%x, %x) into %empty : (!small, !small) -> !small
+  %2 = plan.dispatch @join(%1, %1) into %empty : (!small, !small) -> !small
+  return %2 : !small
+}
+
+// CHECK-LABEL: func @reads_an_output_where_the_caller_has_it(
+// CHECK:         %[[SECOND:.+]] = plan.output 1
+// CHECK:         %[[EARLY:.+]] = plan.dispatch {{.+}} into %[[SECOND]]
+// CHECK:         %[[FIRST:.+]] = plan.output 0
+// CHECK:         plan.dispatch @join(%[[EARLY]], %[[EARLY]]) into %[[FIRST]]
+func.func @reads_an_output_where_the_caller_has_it(%x: !small) -> (!small, !small) {
+  %empty = tensor.empty() : !small
+  %0 = plan.dispatch @join(%x, %x) into %empty : (!small, !small) -> !small
+  %1 = plan.dispatch @join(%0, %0) into %empty : (!small, !small) -> !small
+  return %1, %0 : !small, !small
+}
+
+// CHECK-LABEL: func @leaves_a_status_word_where_it_is(
+// CHECK:         %[[WORD:.+]] = plan.status 0
+// CHECK:         %[[OUTPUT:.+]] = plan.output 0
+// CHECK:         into %[[OUTPUT]], %[[WORD]]
+func.func @leaves_a_status_word_where_it_is(%x: !small, %valid: tensor<i1>) -> !small {
+  %empty = tensor.empty() : !small
+  %word = plan.status 0, "not valid"
+  %0:2 = plan.dispatch @checked(%x, %valid) into %empty, %word
+      : (!small, tensor<i1>) -> (!small, tensor<i32>)
+  return %0#0 : !small
 }
