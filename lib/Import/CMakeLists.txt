@@ -2,11 +2,12 @@ find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 
 qdq_add_library(Import MLIR
+  Build/Arithmetic.cpp
   Build/Builder.cpp
   Build/Formulas.cpp
   Build/Movement.cpp
   Build/Quantizers.cpp
-  Build/Term.cpp
+  Build/Sizes.cpp
   CompileTimeValues.cpp
   Graph.cpp
   InputShapes.cpp

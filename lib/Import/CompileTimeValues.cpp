@@ -6,7 +6,6 @@
 
 #include "Import/CompileTimeValues.h"
 
-#include "Import/Build/Builder.h"
 #include "Import/Limits.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 

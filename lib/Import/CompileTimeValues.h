@@ -7,7 +7,7 @@
 #ifndef QDQ_LIB_IMPORT_COMPILETIMEVALUES_H
 #define QDQ_LIB_IMPORT_COMPILETIMEVALUES_H
 
-#include "Import/Build/Term.h"
+#include "Import/Build/Builder.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 namespace qdq::importer {

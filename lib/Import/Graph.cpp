@@ -7,8 +7,7 @@
 #include "Import/Graph.h"
 
 #include "Import/OperatorTable.h"
-
-#include "llvm/Support/JSON.h"
+#include "Support/Text.h"
 
 #include <map>
 
@@ -19,23 +18,19 @@ using onnx::NodeProto;
 
 namespace qdq::importer {
 
-std::string toText(StringRef name) {
-  return llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
-}
-
 std::string getOperatorName(const NodeProto &node) {
   return isStandardDomain(node.domain()) ? node.op_type()
                                          : node.domain() + "." + node.op_type();
 }
 
 std::string getNodeName(const NodeProto &node) {
-  return toText(node.name().empty() && node.output_size() > 0 ? node.output(0)
+  return toUTF8(node.name().empty() && node.output_size() > 0 ? node.output(0)
                                                               : node.name());
 }
 
 void listNodes(const GraphProto &graph, std::vector<OnnxNode> &nodes) {
   for (const NodeProto &node : graph.node()) {
-    nodes.push_back({getNodeName(node), toText(getOperatorName(node))});
+    nodes.push_back({getNodeName(node), toUTF8(getOperatorName(node))});
     for (const onnx::AttributeProto &attribute : node.attribute())
       listNodes(attribute.g(), nodes);
   }
@@ -51,7 +46,7 @@ Error checkOperators(const GraphProto &graph, const onnx::ModelProto &model) {
 
   std::string list;
   for (const auto &[name, nodes] : unsupported)
-    list += llvm::formatv("\n  {0}: {1} {2} '{3}'", toText(name), nodes.size(),
+    list += llvm::formatv("\n  {0}: {1} {2} '{3}'", toUTF8(name), nodes.size(),
                           nodes.size() == 1 ? "node," : "nodes, such as",
                           getNodeName(*nodes.front()));
   if (model.functions_size() > 0)

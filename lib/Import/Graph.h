@@ -18,9 +18,6 @@ inline bool isStandardDomain(llvm::StringRef domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
-/// `name`, with any bytes that are not UTF-8 replaced.
-std::string toText(llvm::StringRef name);
-
 /// Outside ONNX's own domain, as in `com.microsoft.QGemm`.
 std::string getOperatorName(const onnx::NodeProto &node);
 

@@ -7,21 +7,21 @@
 #include "Import/Node.h"
 
 #include "Import/Limits.h"
-#include "Import/OperatorTable.h"
-#include "Import/Scope.h"
+#include "Import/TensorProto.h"
 
 using onnx::AttributeProto;
 
 namespace qdq::importer {
 
-Node::Node(Scope &scope, const onnx::NodeProto &proto, SmallVector<Term> inputs)
-    : builder(scope.session.builder), values(scope.session.values),
-      opset(scope.session.file.opset), scope(scope), proto(proto),
-      inputs(std::move(inputs)) {}
+Node::Node(NodeContext &context, Builder &builder, CompileTimeValues &values,
+           int64_t opset, const onnx::NodeProto &proto,
+           SmallVector<Term> inputs)
+    : builder(builder), values(values), opset(opset), context(context),
+      proto(proto), inputs(std::move(inputs)) {}
 
 Term Node::importAs(StringRef name, Terms otherInputs) {
   SmallVector<Term> own = std::exchange(inputs, SmallVector<Term>(otherInputs));
-  Outputs outputs = findOperator(name)->run(*this);
+  Outputs outputs = context.runOperator(name, *this);
   inputs = std::move(own);
   return outputs.empty() ? otherInputs.front() : outputs.front();
 }
@@ -160,7 +160,7 @@ SmallVector<StringRef> Node::getStrings(StringRef name) {
 
 Term Node::getTensor(StringRef name) {
   if (const auto *attribute = find(name, AttributeProto::TENSOR, true)) {
-    llvm::Expected<Term> tensor = scope.importTensor(attribute->t());
+    llvm::Expected<Term> tensor = context.importTensor(attribute->t());
     if (tensor)
       return *tensor;
     builder.fail(addContext("attribute '" + name + "'", tensor.takeError()));
@@ -240,8 +240,7 @@ Outputs Node::importGraph(StringRef name) {
   if (hasFailed())
     return {};
   mlir::Location location = builder.getLoc();
-  llvm::Expected<Outputs> outputs =
-      Scope(scope.session, attribute->g(), &scope).importGraph();
+  llvm::Expected<Outputs> outputs = context.importSubgraph(attribute->g());
   builder.setLoc(location);
   if (outputs)
     return std::move(*outputs);

@@ -14,12 +14,14 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class NodeProto;
+class TensorProto;
 } // namespace onnx
 
 namespace qdq::importer {
 
-class Scope;
+class Node;
 
 /// An operator's results. It may give more than the node has, and after an
 /// error it gives none.
@@ -28,11 +30,25 @@ struct Outputs : SmallVector<Term> {
   Outputs(Term only) : SmallVector({only}) {}
 };
 
+/// What a node needs from the graph that it is in.
+class NodeContext {
+public:
+  virtual ~NodeContext() = default;
+
+  virtual llvm::Expected<Term> importTensor(const onnx::TensorProto &proto) = 0;
+  /// Imports a graph that may use the names of this one.
+  virtual llvm::Expected<Outputs>
+  importSubgraph(const onnx::GraphProto &proto) = 0;
+  /// Imports `node` as the operator `name`, which must be supported.
+  virtual Outputs runOperator(StringRef name, Node &node) = 0;
+};
+
 /// A node of the graph. As with `Builder`, an accessor that finds something
 /// wrong records it and returns a harmless value.
 class Node {
 public:
-  Node(Scope &scope, const onnx::NodeProto &proto, SmallVector<Term> inputs);
+  Node(NodeContext &context, Builder &builder, CompileTimeValues &values,
+       int64_t opset, const onnx::NodeProto &proto, SmallVector<Term> inputs);
 
   Builder &builder;
   CompileTimeValues &values;
@@ -121,7 +137,7 @@ public:
 private:
   const onnx::AttributeProto *find(StringRef name, int type, bool isRequired);
 
-  Scope &scope;
+  NodeContext &context;
   const onnx::NodeProto &proto;
   SmallVector<Term> inputs;
   llvm::StringSet<> consulted;

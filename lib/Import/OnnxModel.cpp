@@ -10,6 +10,7 @@
 #include "Import/Scope.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Support/Files.h"
+#include "Support/Text.h"
 
 #include "google/protobuf/wire_format_lite.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -92,7 +93,7 @@ static Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto) {
     return makeError("only tensors are supported, not sequences, maps or "
                      "optional values");
   const onnx::TypeProto::Tensor &tensor = proto.type().tensor_type();
-  OnnxInput input{toText(proto.name())};
+  OnnxInput input{toUTF8(proto.name())};
   if (Error error =
           decodeElementType(tensor.elem_type()).moveInto(input.elementType))
     return error;
@@ -107,7 +108,7 @@ static Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto) {
     else if (dim.dim_param().empty() || dim.dim_param() == "?")
       dimension.symbol = input.name + ":" + std::to_string(axis);
     else
-      dimension.symbol = toText(dim.dim_param());
+      dimension.symbol = toUTF8(dim.dim_param());
   }
   return input;
 }
@@ -185,7 +186,7 @@ std::vector<OnnxNode> OnnxModel::getNodes() const {
 static DictionaryAttr getPortAttributes(OpBuilder &builder, StringRef name,
                                         ElementType type) {
   NamedAttrList attributes;
-  attributes.set(QDQDialect::nameAttrName, builder.getStringAttr(toText(name)));
+  attributes.set(QDQDialect::nameAttrName, builder.getStringAttr(toUTF8(name)));
   if (!isFloat(type) && type != ElementType::Bool)
     attributes.set(QDQDialect::signednessAttrName,
                    builder.getStringAttr(stringifyEnum(getSignedness(type))));
@@ -206,27 +207,26 @@ static Error checkOutputType(const onnx::ValueInfoProto &declared, Term term) {
   return Error::success();
 }
 
-static Error buildFunction(importer::Session &session,
-                           ArrayRef<TensorSpec> specs,
+static Error buildFunction(ImportState &state, ArrayRef<TensorSpec> specs,
                            const ImportOptions &options) {
-  importer::Builder &builder = session.builder;
-  const onnx::GraphProto &graph = session.file.proto.graph();
+  importer::Builder &builder = state.builder;
+  const onnx::GraphProto &graph = state.file.proto.graph();
   auto function =
       func::FuncOp::create(builder, "main", builder.getFunctionType({}, {}));
   Block *body = function.addEntryBlock();
   builder.setInsertionPointToEnd(body);
 
-  Scope scope(session, graph);
+  Scope scope(state, graph);
   SmallVector<DictionaryAttr> argumentAttributes, resultAttributes;
   for (auto [proto, input, spec] :
-       llvm::zip_equal(getTrueInputs(graph), session.file.inputs, specs)) {
+       llvm::zip_equal(getTrueInputs(graph), state.file.inputs, specs)) {
     Value argument =
         body->addArgument(getTensorType(builder.getContext(), spec),
                           NameLoc::get(builder.getStringAttr(input.name)));
     argumentAttributes.push_back(
         getPortAttributes(builder, input.name, spec.elementType));
-    session.values.addInput(argument, input.name,
-                            options.inputData.lookup(input.name));
+    state.values.addInput(argument, input.name,
+                          options.inputData.lookup(input.name));
     if (Error error =
             scope.define(proto->name(), {builder, argument, spec.elementType}))
       return error;
@@ -268,21 +268,21 @@ OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
                       tensor::TensorDialect>();
 
   Location location = NameLoc::get(
-      StringAttr::get(&context, toText(file->proto.graph().name())));
+      StringAttr::get(&context, toUTF8(file->proto.graph().name())));
   OwningOpRef<ModuleOp> module = ModuleOp::create(location);
-  Session session{*file, importer::Builder(location, &context)};
-  session.builder.setInsertionPointToEnd(module->getBody());
+  ImportState state{*file, importer::Builder(location, &context)};
+  state.builder.setInsertionPointToEnd(module->getBody());
 
   // The dialect's verifiers have the last word on what a node may be.
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     auto node = dyn_cast<NameLoc>(diagnostic.getLocation());
-    session.builder.expect(false, "node '{0}': {1}",
-                           node ? node.getName().getValue() : "",
-                           diagnostic.str());
+    state.builder.expect(false, "node '{0}': {1}",
+                         node ? node.getName().getValue() : "",
+                         diagnostic.str());
   });
-  if (Error error = buildFunction(session, *specs, options))
+  if (Error error = buildFunction(state, *specs, options))
     return error;
   if (failed(verify(*module)))
-    return session.builder.takeError();
+    return state.builder.takeError();
   return module;
 }

@@ -10,6 +10,7 @@
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
+#include "Support/Text.h"
 
 using llvm::Error;
 using llvm::Expected;
@@ -22,8 +23,8 @@ namespace qdq::importer {
 // Names
 //===----------------------------------------------------------------------===//
 
-Scope::Scope(Session &session, const GraphProto &graph, Scope *parent)
-    : session(session), graph(graph), parent(parent),
+Scope::Scope(ImportState &state, const GraphProto &graph, Scope *parent)
+    : state(state), graph(graph), parent(parent),
       depth(parent ? parent->depth + 1 : 0) {
   for (const onnx::TensorProto &initializer : graph.initializer())
     initializers[initializer.name()] = &initializer;
@@ -36,17 +37,17 @@ Error Scope::define(StringRef name, Term term) {
 }
 
 Expected<Term> Scope::importTensor(const onnx::TensorProto &proto) {
-  Expected<TensorData> data = decodeTensor(proto, session.file.path);
+  Expected<TensorData> data = decodeTensor(proto, state.file.path);
   if (!data)
     return data.takeError();
   if (!data->owner)
-    data->owner = session.file.shared_from_this();
+    data->owner = state.file.shared_from_this();
   mlir::AsmResourceBlob blob(
       {reinterpret_cast<const char *>(data->bytes.data()), data->bytes.size()},
       llvm::divideCeil(getBitWidth(data->spec.elementType), 8),
       [owner = data->owner](void *, size_t, size_t) {},
       /*dataIsMutable=*/false);
-  Builder &builder = session.builder;
+  Builder &builder = state.builder;
   return Term(
       builder,
       createConstant(builder, builder.getLoc(), data->spec, std::move(blob)),
@@ -59,9 +60,9 @@ static void setLocation(Builder &builder, StringRef name) {
 
 Expected<Term> Scope::lookUp(StringRef name) {
   if (Term term = terms.lookup(name))
-    return session.values.getCurrent(term);
+    return state.values.getCurrent(term);
   if (const onnx::TensorProto *initializer = initializers.lookup(name)) {
-    setLocation(session.builder, toText(name));
+    setLocation(state.builder, toUTF8(name));
     Expected<Term> term = importTensor(*initializer);
     if (!term)
       return addContext("initializer '" + name + "'", term.takeError());
@@ -76,6 +77,14 @@ Expected<Term> Scope::lookUp(StringRef name) {
 // Nodes
 //===----------------------------------------------------------------------===//
 
+Expected<Outputs> Scope::importSubgraph(const GraphProto &proto) {
+  return Scope(state, proto, this).importGraph();
+}
+
+Outputs Scope::runOperator(StringRef name, Node &node) {
+  return findOperator(name)->run(node);
+}
+
 Error Scope::importNode(const NodeProto &proto) {
   SmallVector<Term> inputs;
   for (const std::string &name : proto.input()) {
@@ -85,11 +94,12 @@ Error Scope::importNode(const NodeProto &proto) {
         return error;
   }
 
-  setLocation(session.builder, getNodeName(proto));
-  Node node(*this, proto, std::move(inputs));
-  Outputs outputs = findOperator(getOperatorName(proto))->run(node);
+  setLocation(state.builder, getNodeName(proto));
+  Node node(*this, state.builder, state.values, state.file.opset, proto,
+            std::move(inputs));
+  Outputs outputs = runOperator(getOperatorName(proto), node);
   node.expectAllAttributesConsulted();
-  if (Error error = session.builder.takeError())
+  if (Error error = state.builder.takeError())
     return error;
 
   for (auto [index, name] : llvm::enumerate(proto.output())) {
@@ -108,7 +118,7 @@ Expected<Outputs> Scope::importGraph() {
     return makeError("graphs are nested more than {0} deep", kMaxNesting);
   if (graph.sparse_initializer_size() > 0)
     return makeError("sparse initializers are not supported");
-  if (Error error = checkOperators(graph, session.file.proto))
+  if (Error error = checkOperators(graph, state.file.proto))
     return error;
   Expected<std::vector<const NodeProto *>> nodes = sortNodes(graph);
   if (!nodes)

@@ -25,31 +25,33 @@ struct OnnxModel::File : std::enable_shared_from_this<File> {
 namespace importer {
 
 /// What the scopes of one import share.
-struct Session {
+struct ImportState {
   const OnnxModel::File &file;
   Builder builder;
   CompileTimeValues values = {};
 };
 
 /// The names of a graph, or of a branch within one.
-class Scope {
+class Scope final : NodeContext {
 public:
-  Scope(Session &session, const onnx::GraphProto &graph,
+  Scope(ImportState &state, const onnx::GraphProto &graph,
         Scope *parent = nullptr);
-
-  Session &session;
 
   llvm::Error define(StringRef name, Term term);
 
   /// Appends the nodes at the builder's position, and gives the outputs.
   llvm::Expected<Outputs> importGraph();
 
-  llvm::Expected<Term> importTensor(const onnx::TensorProto &proto);
-
 private:
+  llvm::Expected<Term> importTensor(const onnx::TensorProto &proto) override;
+  llvm::Expected<Outputs>
+  importSubgraph(const onnx::GraphProto &proto) override;
+  Outputs runOperator(StringRef name, Node &node) override;
+
   llvm::Expected<Term> lookUp(StringRef name);
   llvm::Error importNode(const onnx::NodeProto &proto);
 
+  ImportState &state;
   const onnx::GraphProto &graph;
   Scope *parent;
   int depth;

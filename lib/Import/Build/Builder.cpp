@@ -1,4 +1,4 @@
-//===- Builder.cpp - Constants and loop nests in normal form --------------===//
+//===- Builder.cpp - Terms, constants and loop nests ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,31 +6,95 @@
 
 #include "Import/Build/Builder.h"
 
-#include "Import/Build/Movement.h"
+#include "Dialect/QDQ/IR/Reshape.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 
 using namespace mlir;
 
 namespace qdq::importer {
 
-std::string formatList(ArrayRef<int64_t> values) {
-  return llvm::formatv("[{0:$[, ]}]",
-                       llvm::make_range(values.begin(), values.end()));
+//===----------------------------------------------------------------------===//
+// Terms
+//===----------------------------------------------------------------------===//
+
+bool Term::isTensor() const { return isa<RankedTensorType>(value.getType()); }
+
+ArrayRef<int64_t> Term::getShape() const {
+  auto tensor = dyn_cast<RankedTensorType>(value.getType());
+  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
 }
 
-int64_t multiplySizes(ArrayRef<int64_t> sizes) {
-  uint64_t product = 1;
-  for (int64_t size : sizes)
-    product = llvm::SaturatingMultiply<uint64_t>(product, size);
-  return std::min(product, uint64_t(1) << 60);
+Term Term::literal(double number) const {
+  return builder->scalar(type, number);
 }
 
-Axes getAxisRange(int64_t first, int64_t end) {
-  return llvm::to_vector(llvm::seq(first, std::max(first, end)));
+ElementType Term::getWideType() const {
+  return isFloat() && getBitWidth(type) == 16 ? ElementType::F32 : type;
+}
+
+template <typename Op>
+static Term create(Term x, ElementType type) {
+  return x.getBuilder().createScalarOp(Op::getOperationName(), x, type);
+}
+
+static Term isNonzero(Term x) {
+  Builder &builder = x.getBuilder();
+  Value value = x.getValue(), zero = x.literal(0).getValue();
+  if (x.isFloat())
+    return {
+        builder,
+        arith::CmpFOp::create(builder, arith::CmpFPredicate::UNE, value, zero),
+        ElementType::Bool};
+  return {builder,
+          arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value, zero),
+          ElementType::Bool};
+}
+
+static Term convertScalar(Term x, ElementType target) {
+  if (target == ElementType::Bool)
+    return isNonzero(x);
+  bool isSigned = isSignedInteger(x.getType());
+  unsigned from =
+      x.getType() == ElementType::Bool ? 1 : getBitWidth(x.getType());
+  unsigned to = getBitWidth(target);
+
+  if (x.isFloat() && isFloat(target)) {
+    if (from == to)
+      return x.widen().to(target);
+    return from < to ? create<arith::ExtFOp>(x, target)
+                     : create<arith::TruncFOp>(x, target);
+  }
+  if (x.isFloat()) {
+    // What does not fit a narrow integer wraps, as it does in numpy.
+    if (to < 32)
+      return x.to(ElementType::I32).to(target);
+    return isSignedInteger(target) ? create<arith::FPToSIOp>(x.widen(), target)
+                                   : create<arith::FPToUIOp>(x.widen(), target);
+  }
+  if (isFloat(target))
+    return isSigned ? create<arith::SIToFPOp>(x, target)
+                    : create<arith::UIToFPOp>(x, target);
+  if (from > to)
+    return create<arith::TruncIOp>(x, target);
+  return isSigned ? create<arith::ExtSIOp>(x, target)
+                  : create<arith::ExtUIOp>(x, target);
+}
+
+Term Term::to(ElementType target) const {
+  if (getScalarType(builder->getContext(), target) ==
+      getScalarType(builder->getContext(), type))
+    return {*builder, value, target};
+  return map(*this, [&](Term x) { return convertScalar(x, target); });
+}
+
+Term Term::bitcast(ElementType target) const {
+  return map(*this,
+             [&](Term x) { return create<arith::BitcastOp>(x, target); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -70,7 +134,7 @@ bool Builder::expectValid(ElementType type, ArrayRef<int64_t> shape) {
 }
 
 //===----------------------------------------------------------------------===//
-// Constants
+// Constants and single ops
 //===----------------------------------------------------------------------===//
 
 static TypedAttr getNumberAttr(MLIRContext *context, ElementType type,
@@ -127,6 +191,15 @@ Term Builder::fill(ArrayRef<int64_t> shape, Term element) {
   auto op =
       linalg::FillOp::create(*this, element.getValue(), result.getValue());
   return {*this, op.getResult(0), element.getType()};
+}
+
+Term Builder::createScalarOp(StringRef opName, Terms operands,
+                             ElementType type) {
+  OperationState state(getLoc(), opName);
+  for (Term operand : operands)
+    state.addOperands(operand.getValue());
+  state.addTypes(getScalarType(context, type));
+  return {*this, create(state)->getResult(0), type};
 }
 
 //===----------------------------------------------------------------------===//
@@ -263,36 +336,44 @@ Builder::accumulate(const Nest &nest, Terms initial,
   return createGeneric(*this, nest, initial, body);
 }
 
-Term reduce(const Nest &nest, Combiner combiner, ElementType type, Body body) {
-  Builder &builder = nest.inputs.front().tensor.getBuilder();
-  Term start = builder.scalar(type, combiner.identity);
-  return builder.accumulate(nest, start, [&](Terms e) {
-    return SmallVector<Term>{combiner.combine(e.back(), body(e.drop_back()))};
-  })[0];
-}
-
-Term extract(Term tensor, Terms indices) {
-  Builder &builder = tensor.getBuilder();
-  SmallVector<Value> positions;
-  for (Term index : indices)
-    positions.push_back(builder.createOrFold<arith::IndexCastOp>(
-        builder.getIndexType(), index.getValue()));
-  return {builder,
-          builder.createOrFold<tensor::ExtractOp>(tensor.getValue(), positions),
-          tensor.getType()};
-}
-
-Term getOnlyElement(Term tensor) {
-  if (!tensor.getBuilder().expect(tensor.getNumElements() == 1,
-                                  "expected a single element, but got {0}",
-                                  tensor.getSpec().str()))
-    return tensor.literal(1);
-  return extract(reshape(tensor, {}), {});
-}
-
 //===----------------------------------------------------------------------===//
-// Broadcasting
+// Reshaping and broadcasting
 //===----------------------------------------------------------------------===//
+
+/// If `value` is a constant, its contents with the type `target`; else null.
+static TypedAttr reshapeConstant(Value value, RankedTensorType target) {
+  auto constant = value.getDefiningOp<arith::ConstantOp>();
+  if (!constant)
+    return {};
+  if (auto dense = dyn_cast<DenseElementsAttr>(constant.getValue()))
+    return dense.reshape(target);
+  return DenseResourceElementsAttr::get(
+      target,
+      cast<DenseResourceElementsAttr>(constant.getValue()).getRawHandle());
+}
+
+Term reshape(Term x, ArrayRef<int64_t> shape) {
+  Builder &builder = x.getBuilder();
+  if (x.getShape() == shape)
+    return x;
+  if (multiplySizes(shape) != x.getNumElements())
+    builder.expect(false, "cannot reshape {0} to {1}", formatList(x.getShape()),
+                   formatList(shape));
+  if (!builder.expectValid(x.getType(), shape) || builder.hasFailed() ||
+      x.getNumElements() == 0)
+    return builder.empty(x.getType(), shape);
+
+  Value source = x.getValue();
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  if (TypedAttr constant =
+          reshapeConstant(source, getTensorType(builder.getContext(),
+                                                {x.getType(), Shape(shape)})))
+    return {builder, arith::ConstantOp::create(builder, constant), x.getType()};
+  return {builder, createReshape(builder, builder.getLoc(), source, shape),
+          x.getType()};
+}
 
 Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
                       ArrayRef<int64_t> b) {
@@ -357,13 +438,6 @@ Term map(Term x, function_ref<Term(Term)> body) {
 
 Term map(Term x, Term y, function_ref<Term(Term, Term)> body) {
   return map({x, y}, [&](Terms e) { return body(e[0], e[1]); });
-}
-
-Term mapWide(Terms operands, Body body) {
-  return map(operands, [&](Terms e) {
-    return body(llvm::map_to_vector(e, std::mem_fn(&Term::widen)))
-        .to(e[0].getType());
-  });
 }
 
 } // namespace qdq::importer

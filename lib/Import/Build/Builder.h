@@ -1,4 +1,4 @@
-//===- Builder.h - Constants and loop nests in normal form ----------------===//
+//===- Builder.h - Terms, constants and loop nests ------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,16 +7,66 @@
 #ifndef QDQ_IMPORT_BUILD_BUILDER_H
 #define QDQ_IMPORT_BUILD_BUILDER_H
 
-#include "Import/Build/Term.h"
+#include "Import/Build/Sizes.h"
+#include "QDQ/Support/Tensor.h"
 #include "Support/Error.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 #include <limits>
 
 namespace qdq::importer {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+class Builder;
+
+/// A tensor or a scalar in the IR, with the signedness that MLIR's types lack.
+/// An absent optional input is a null term.
+class Term {
+public:
+  Term() = default;
+  Term(Builder &builder, mlir::Value value, ElementType type)
+      : builder(&builder), value(value), type(type) {}
+
+  explicit operator bool() const { return bool(value); }
+
+  Builder &getBuilder() const { return *builder; }
+  mlir::Value getValue() const { return value; }
+  ElementType getType() const { return type; }
+  bool isFloat() const { return qdq::isFloat(type); }
+  bool isTensor() const;
+
+  /// A scalar's shape is empty.
+  ArrayRef<int64_t> getShape() const;
+  int64_t getRank() const { return getShape().size(); }
+  /// A negative `axis` counts from the end.
+  int64_t getDim(int64_t axis) const {
+    return getShape()[axis < 0 ? axis + getRank() : axis];
+  }
+  int64_t getNumElements() const { return getSpec().getNumElements(); }
+  TensorSpec getSpec() const { return {type, Shape(getShape())}; }
+
+  /// A scalar of this term's type. Integers saturate, so that an infinity
+  /// stands for the extreme of any type.
+  Term literal(double number) const;
+
+  /// Converts between booleans, integers and floats of 16 bits or more.
+  Term to(ElementType target) const;
+  /// Keeps the bits, for a type of the same width.
+  Term bitcast(ElementType target) const;
+  /// Converts 16-bit floats to f32, and leaves other types as they are.
+  Term widen() const { return to(getWideType()); }
+  ElementType getWideType() const;
+
+private:
+  Builder *builder = nullptr;
+  mlir::Value value;
+  ElementType type = ElementType::F32;
+};
+
+using Terms = ArrayRef<Term>;
 
 using Indices = SmallVector<mlir::AffineExpr>;
 
@@ -76,6 +126,9 @@ public:
   Term empty(ElementType type, ArrayRef<int64_t> shape);
   Term fill(ArrayRef<int64_t> shape, Term element);
 
+  /// Creates a scalar op. Taking its name spares a template instance per op.
+  Term createScalarOp(StringRef opName, Terms operands, ElementType type);
+
   /// The loops from `first` on, as indices.
   Indices loops(int64_t count, int64_t first = 0);
   /// Within a body, the position of a loop, as an i64.
@@ -96,28 +149,13 @@ private:
   std::optional<std::string> firstError;
 };
 
-/// A way to reduce, with the value that it starts from.
-struct Combiner {
-  Term (*combine)(Operand, Operand);
-  double identity;
-};
-constexpr Combiner kSum = {operator+, 0};
-constexpr Combiner kProduct = {operator*, 1};
-constexpr Combiner kMaximum = {maximum, -kInfinity};
-constexpr Combiner kMinimum = {minimum, kInfinity};
-
-/// Combines the values of `body`, which have `type`, over the reduced loops.
-Term reduce(const Nest &nest, Combiner combiner, ElementType type, Body body);
-
 /// Applies `body` to the elements of tensors that broadcast to one shape.
 /// Scalars are passed through, and if all are scalars, so is the result.
 Term map(Terms operands, Body body);
 Term map(Term x, llvm::function_ref<Term(Term)> body);
 Term map(Term x, Term y, llvm::function_ref<Term(Term, Term)> body);
 
-/// As `map`, but computes on 16-bit floats in f32, and gives the result the
-/// type of the first operand.
-Term mapWide(Terms operands, Body body);
+Term reshape(Term x, ArrayRef<int64_t> shape);
 
 /// The shape that `a` and `b` broadcast to.
 Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
@@ -127,21 +165,6 @@ Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
 /// last `numOwnAxes` axes of `x` are left for the caller to index.
 NestInput broadcastAccess(Term x, ArrayRef<int64_t> shape,
                           int64_t numOwnAxes = 0);
-
-/// The element of `tensor` at integer `indices`, which must be in bounds.
-Term extract(Term tensor, Terms indices);
-
-/// The only element of `tensor`, as a scalar.
-Term getOnlyElement(Term tensor);
-
-/// As in `[2, 3]`.
-std::string formatList(ArrayRef<int64_t> values);
-
-/// The product of sizes, which stops growing short of overflow.
-int64_t multiplySizes(ArrayRef<int64_t> sizes);
-
-/// The axes from `first` up to `end`.
-Axes getAxisRange(int64_t first, int64_t end);
 
 } // namespace qdq::importer
 

@@ -7,7 +7,7 @@
 #ifndef QDQ_IMPORT_BUILD_FORMULAS_H
 #define QDQ_IMPORT_BUILD_FORMULAS_H
 
-#include "Import/Build/Builder.h"
+#include "Import/Build/Arithmetic.h"
 
 namespace qdq::importer {
 

@@ -6,13 +6,9 @@
 
 #include "Import/Build/Movement.h"
 
-#include "Dialect/QDQ/IR/Reshape.h"
-#include "QDQ/Dialect/QDQ/Tensors.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 
 using namespace mlir;
 
@@ -27,39 +23,6 @@ static RankedTensorType withShape(Term x, ArrayRef<int64_t> shape) {
 //===----------------------------------------------------------------------===//
 // Reshapes
 //===----------------------------------------------------------------------===//
-
-/// The constant that `value` is, with another shape; null if it is none.
-static TypedAttr reshapeConstant(Value value, RankedTensorType target) {
-  auto constant = value.getDefiningOp<arith::ConstantOp>();
-  if (!constant)
-    return {};
-  if (auto dense = dyn_cast<DenseElementsAttr>(constant.getValue()))
-    return dense.reshape(target);
-  return DenseResourceElementsAttr::get(
-      target,
-      cast<DenseResourceElementsAttr>(constant.getValue()).getRawHandle());
-}
-
-Term reshape(Term x, ArrayRef<int64_t> shape) {
-  Builder &builder = x.getBuilder();
-  if (x.getShape() == shape)
-    return x;
-  if (multiplySizes(shape) != x.getNumElements())
-    builder.expect(false, "cannot reshape {0} to {1}", formatList(x.getShape()),
-                   formatList(shape));
-  if (!builder.expectValid(x.getType(), shape) || builder.hasFailed() ||
-      x.getNumElements() == 0)
-    return builder.empty(x.getType(), shape);
-
-  Value source = x.getValue();
-  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-      source.getDefiningOp()))
-    source = source.getDefiningOp()->getOperand(0);
-  if (TypedAttr constant = reshapeConstant(source, withShape(x, shape)))
-    return {builder, arith::ConstantOp::create(builder, constant), x.getType()};
-  return {builder, createReshape(builder, builder.getLoc(), source, shape),
-          x.getType()};
-}
 
 /// `shape`, with `count` sizes from `axis` on replaced by `sizes`.
 static Shape replaceSizes(ArrayRef<int64_t> shape, int64_t axis, int64_t count,
@@ -207,6 +170,25 @@ Term concat(Terms parts, int64_t axis) {
 //===----------------------------------------------------------------------===//
 // Gathers
 //===----------------------------------------------------------------------===//
+
+Term extract(Term tensor, Terms indices) {
+  Builder &builder = tensor.getBuilder();
+  SmallVector<Value> positions;
+  for (Term index : indices)
+    positions.push_back(builder.createOrFold<arith::IndexCastOp>(
+        builder.getIndexType(), index.getValue()));
+  return {builder,
+          builder.createOrFold<tensor::ExtractOp>(tensor.getValue(), positions),
+          tensor.getType()};
+}
+
+Term getOnlyElement(Term tensor) {
+  if (!tensor.getBuilder().expect(tensor.getNumElements() == 1,
+                                  "expected a single element, but got {0}",
+                                  tensor.getSpec().str()))
+    return tensor.literal(1);
+  return extract(reshape(tensor, {}), {});
+}
 
 Term normalizeIndex(Term index, int64_t size) {
   index = index.to(ElementType::I64);

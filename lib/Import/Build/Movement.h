@@ -7,13 +7,11 @@
 #ifndef QDQ_IMPORT_BUILD_MOVEMENT_H
 #define QDQ_IMPORT_BUILD_MOVEMENT_H
 
-#include "Import/Build/Builder.h"
+#include "Import/Build/Arithmetic.h"
 
 namespace qdq::importer {
 
 // Axes here are in range and not negative, except where a comment allows it.
-
-Term reshape(Term x, ArrayRef<int64_t> shape);
 
 /// Replaces `count` axes, starting at `axis`, with axes of the given sizes.
 Term reshapeAxes(Term x, int64_t axis, int64_t count, ArrayRef<int64_t> sizes);
@@ -41,6 +39,12 @@ Term sliceAxis(Term x, int64_t axis, int64_t start, int64_t size,
 Term pad(Term x, ArrayRef<int64_t> low, ArrayRef<int64_t> high, Term element);
 
 Term concat(Terms parts, int64_t axis);
+
+/// The element of `tensor` at integer `indices`, which must be in bounds.
+Term extract(Term tensor, Terms indices);
+
+/// The only element of `tensor`, as a scalar.
+Term getOnlyElement(Term tensor);
 
 /// Replaces `axis` with the axes of `indices`; see `normalizeIndex`.
 Term gather(Term x, int64_t axis, Term indices);

@@ -1,13 +1,10 @@
-//===- Term.cpp - Arithmetic on tensors and on their elements -------------===//
+//===- Arithmetic.cpp - Arithmetic on tensors and on their elements -------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/Build/Term.h"
-
-#include "Import/Build/Builder.h"
-#include "QDQ/Dialect/QDQ/Tensors.h"
+#include "Import/Build/Arithmetic.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -16,80 +13,13 @@ using namespace mlir;
 
 namespace qdq::importer {
 
-bool Term::isTensor() const { return isa<RankedTensorType>(value.getType()); }
-
-ArrayRef<int64_t> Term::getShape() const {
-  auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
-}
-
-Term Term::literal(double number) const {
-  return builder->scalar(type, number);
-}
-
-ElementType Term::getWideType() const {
-  return isFloat() && getBitWidth(type) == 16 ? ElementType::F32 : type;
-}
-
-/// Creates a scalar op. Naming it spares a template instance for each op.
 static Term create(StringRef opName, Terms operands, ElementType type) {
-  Builder &builder = operands.front().getBuilder();
-  OperationState state(builder.getLoc(), opName);
-  for (Term operand : operands)
-    state.addOperands(operand.getValue());
-  state.addTypes(getScalarType(builder.getContext(), type));
-  return {builder, builder.create(state)->getResult(0), type};
+  return operands.front().getBuilder().createScalarOp(opName, operands, type);
 }
 
 template <typename Op>
 static Term create(Terms operands, ElementType type) {
   return create(Op::getOperationName(), operands, type);
-}
-
-//===----------------------------------------------------------------------===//
-// Conversions
-//===----------------------------------------------------------------------===//
-
-static Term convertScalar(Term x, ElementType target) {
-  if (target == ElementType::Bool)
-    return x != 0;
-  bool isSigned = isSignedInteger(x.getType());
-  unsigned from =
-      x.getType() == ElementType::Bool ? 1 : getBitWidth(x.getType());
-  unsigned to = getBitWidth(target);
-
-  if (x.isFloat() && isFloat(target)) {
-    if (from == to)
-      return x.widen().to(target);
-    return from < to ? create<arith::ExtFOp>(x, target)
-                     : create<arith::TruncFOp>(x, target);
-  }
-  if (x.isFloat()) {
-    // What does not fit a narrow integer wraps, as it does in numpy.
-    if (to < 32)
-      return x.to(ElementType::I32).to(target);
-    return isSignedInteger(target) ? create<arith::FPToSIOp>(x.widen(), target)
-                                   : create<arith::FPToUIOp>(x.widen(), target);
-  }
-  if (isFloat(target))
-    return isSigned ? create<arith::SIToFPOp>(x, target)
-                    : create<arith::UIToFPOp>(x, target);
-  if (from > to)
-    return create<arith::TruncIOp>(x, target);
-  return isSigned ? create<arith::ExtSIOp>(x, target)
-                  : create<arith::ExtUIOp>(x, target);
-}
-
-Term Term::to(ElementType target) const {
-  if (getScalarType(builder->getContext(), target) ==
-      getScalarType(builder->getContext(), type))
-    return {*builder, value, target};
-  return map(*this, [&](Term x) { return convertScalar(x, target); });
-}
-
-Term Term::bitcast(ElementType target) const {
-  return map(*this,
-             [&](Term x) { return create<arith::BitcastOp>(x, target); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -223,6 +153,21 @@ Term select(Term condition, Operand ifTrue, Operand ifFalse) {
 //===----------------------------------------------------------------------===//
 // Functions
 //===----------------------------------------------------------------------===//
+
+Term reduce(const Nest &nest, Combiner combiner, ElementType type, Body body) {
+  Builder &builder = nest.inputs.front().tensor.getBuilder();
+  Term start = builder.scalar(type, combiner.identity);
+  return builder.accumulate(nest, start, [&](Terms e) {
+    return SmallVector<Term>{combiner.combine(e.back(), body(e.drop_back()))};
+  })[0];
+}
+
+Term mapWide(Terms operands, Body body) {
+  return map(operands, [&](Terms e) {
+    return body(llvm::map_to_vector(e, std::mem_fn(&Term::widen)))
+        .to(e[0].getType());
+  });
+}
 
 Term applyMath(StringRef opName, Terms operands) {
   return mapWide(operands,
