@@ -15,7 +15,12 @@ qdq_add_library(Import MLIR
   Node.cpp
   OnnxModel.cpp
   OperatorTable.cpp
-  Operators/Attention.cpp
+  Operators/Attention/GroupQuery.cpp
+  Operators/Attention/MultiHead.cpp
+  Operators/Attention/Rotary.cpp
+  Operators/Attention/Standard.cpp
+  Operators/Attention/Steps.cpp
+  Operators/BlockQuantization.cpp
   Operators/Contraction.cpp
   Operators/Elementwise.cpp
   Operators/Indexing.cpp

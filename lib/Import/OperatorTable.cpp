@@ -12,8 +12,10 @@ using namespace qdq;
 using namespace qdq::importer;
 
 namespace {
+/// The operators of one file. Neighbours may share a title in the
+/// documentation.
 struct Family {
-  const char *title;
+  StringRef title;
   ArrayRef<Operator> (*getOperators)();
 };
 
@@ -38,6 +40,7 @@ struct Parameter {
 
 static constexpr Family families[] = {
     {"Quantization", getQuantizationOperators},
+    {"Quantization", getBlockQuantizationOperators},
     {"Matrix products", getContractionOperators},
     {"Convolution and pooling", getWindowOperators},
     {"Elementwise", getElementwiseOperators},
@@ -46,7 +49,10 @@ static constexpr Family families[] = {
     {"Shapes, constants and control flow", getShapeOperators},
     {"Indexing", getIndexingOperators},
     {"Resizing", getResizeOperators},
-    {"Attention", getAttentionOperators},
+    {"Attention", getStandardAttentionOperators},
+    {"Attention", getGroupQueryAttentionOperators},
+    {"Attention", getMultiHeadAttentionOperators},
+    {"Attention", getRotaryOperators},
     {"Recurrent layers", getRecurrentOperators},
 };
 
@@ -146,8 +152,10 @@ void qdq::printSupportedOnnxOperators(llvm::raw_ostream &os) {
   os << "# Supported ONNX operators\n\n"
         "This page is the output of `qdq-translate --list-onnx-ops`. "
         "[Importing.md](Importing.md)\nsays what holds for all operators.\n";
+  StringRef title;
   for (const Family &family : families) {
-    os << "\n## " << family.title << "\n\n";
+    if (std::exchange(title, family.title) != family.title)
+      os << "\n## " << title << "\n\n";
     SmallVector<StringRef> plain;
     std::map<StringRef, StringRef> noted;
     for (const Operator &row : family.getOperators()) {

@@ -36,16 +36,20 @@ struct Operator {
 const Operator *findOperator(StringRef name);
 
 // One for each file in Operators/.
-ArrayRef<Operator> getAttentionOperators();
+ArrayRef<Operator> getBlockQuantizationOperators();
 ArrayRef<Operator> getContractionOperators();
 ArrayRef<Operator> getElementwiseOperators();
+ArrayRef<Operator> getGroupQueryAttentionOperators();
 ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getMultiHeadAttentionOperators();
 ArrayRef<Operator> getNormalizationOperators();
 ArrayRef<Operator> getQuantizationOperators();
 ArrayRef<Operator> getRecurrentOperators();
 ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getResizeOperators();
+ArrayRef<Operator> getRotaryOperators();
 ArrayRef<Operator> getShapeOperators();
+ArrayRef<Operator> getStandardAttentionOperators();
 ArrayRef<Operator> getWindowOperators();
 
 } // namespace qdq::importer

@@ -79,6 +79,8 @@ Term multiplyByTransposed(Term a, Term b) {
       .to(a.getType());
 }
 
+Term addBias(Term sums, Term bias) { return bias ? sums + bias.widen() : sums; }
+
 Nest getReductionNest(Term x, ArrayRef<int64_t> axes) {
   return {Shape(x.getShape()), {broadcastAccess(x, x.getShape())}, Axes(axes)};
 }

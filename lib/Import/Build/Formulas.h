@@ -27,6 +27,9 @@ Nest getMatmulNest(Term a, Term b, bool transposeA = false,
 /// `a` times the transpose of `b`, in their type.
 Term multiplyByTransposed(Term a, Term b);
 
+/// Adds a bias, which may be null, to sums from `contract`.
+Term addBias(Term sums, Term bias);
+
 /// The loops that reduce `axes` of `x`.
 Nest getReductionNest(Term x, ArrayRef<int64_t> axes);
 

@@ -196,8 +196,6 @@ static Outputs importQLinearMatMul(Node &node) {
   return quantizeOutput(node, y, 6, node[0]);
 }
 
-static Term addBias(Term y, Term bias) { return bias ? y + bias.widen() : y; }
-
 static Outputs importMatMulIntegerToFloat(Node &node) {
   Term y = node.importAs("MatMul",
                          {dequantizeMatrix(node[0], node[2], node[4], -2),
@@ -225,134 +223,6 @@ static Outputs importQGemm(Node &node) {
   if (double alpha = node.getFloat("alpha", 1); alpha != 1)
     y = y * alpha;
   return node[7] ? quantizeOutput(node, y, 7, node[0]) : y;
-}
-
-//===----------------------------------------------------------------------===//
-// Weights in blocks
-//===----------------------------------------------------------------------===//
-
-/// The attribute `bits`, as an unsigned type.
-static ElementType getCodeType(Node &node) {
-  int64_t bits = node.getInt("bits", 4);
-  node.expect(bits == 2 || bits == 4 || bits == 8,
-              "expected bits to be 2, 4 or 8, but got {0}", bits);
-  return bits == 2   ? ElementType::U2
-         : bits == 4 ? ElementType::U4
-                     : ElementType::U8;
-}
-
-/// The zero points of packed codes, in `shape`. They are packed too, with each
-/// row padded to whole bytes, and by default lie in the middle of the range.
-static Term unpackZeroPoints(Node &node, Term packed, ElementType type,
-                             ArrayRef<int64_t> shape) {
-  unsigned bits = getBitWidth(type);
-  if (!packed)
-    return node.builder.splat(type, shape, 1 << (bits - 1));
-  Shape bytes(shape);
-  bytes.back() = llvm::divideCeil(shape.back() * bits, 8);
-  expectZeroPointType(packed, ElementType::U8);
-  node.expect(packed.getNumElements() == multiplySizes(bytes),
-              "expected packed zero points of shape {0}, but got {1}",
-              formatList(bytes), formatList(packed.getShape()));
-  return sliceAxis(unpackLastAxis(reshape(packed, bytes), type),
-                   shape.size() - 1, 0, shape.back());
-}
-
-/// MatMulNBits's weight, as an N by K matrix of floats.
-static Term dequantizeNBits(Node &node) {
-  int64_t depth = node.getSize("K"), columns = node.getSize("N");
-  int64_t blockSize = node.getSize("block_size");
-  int64_t numBlocks = llvm::divideCeil(depth, blockSize);
-  ElementType type = getCodeType(node), real = node[0].getType();
-  Term packed = node[1], zeroPoints = node[3], blockOfRow = node[4];
-  int64_t blockBytes = blockSize * getBitWidth(type) / 8;
-  node.expect(blockSize % 8 == 0,
-              "expected block_size to be a multiple of 8, but got {0}",
-              blockSize);
-  node.builder.expectShape(
-      packed, {columns, numBlocks, blockBytes},
-      llvm::formatv("B, with K = {0} in blocks of {1},", depth, blockSize)
-          .str());
-  node.expect(node[2].getNumElements() == columns * numBlocks,
-              "expected {0} scales, one for each block, but got {1}",
-              columns * numBlocks, node[2].getNumElements());
-  if (node.hasFailed())
-    return {};
-
-  Term codes = sliceAxis(
-      unpackLastAxis(reshape(packed, {columns, numBlocks * blockBytes}), type),
-      1, 0, depth);
-  Shape shape = {columns, numBlocks};
-  Term scales = reshape(node[2], shape);
-  bool hasRealZeroPoints = zeroPoints && zeroPoints.isFloat();
-  zeroPoints = hasRealZeroPoints
-                   ? reshape(zeroPoints, shape)
-                   : unpackZeroPoints(node, zeroPoints, type, shape);
-  if (!hasRealZeroPoints && !blockOfRow)
-    return Quantizer{scales, zeroPoints, 1, blockSize}.dequantize(codes, real);
-
-  // Neither scattered blocks nor fractional zero points fit `qdq.dequantize`.
-  auto spread = [&](Term perBlock) {
-    Term all = blockOfRow ? gather(perBlock, 1, blockOfRow)
-                          : repeat(perBlock, 1, blockSize);
-    node.expect(all.getDim(1) >= depth, "expected g_idx to cover K");
-    return sliceAxis(all, 1, 0, depth);
-  };
-  return map({codes, spread(zeroPoints), spread(scales)}, [&](Terms e) {
-    auto wide = llvm::map_to_vector(
-        e, [](Term element) { return element.to(ElementType::F32); });
-    return ((wide[0] - wide[1]) * wide[2]).to(real);
-  });
-}
-
-static Outputs importMatMulNBits(Node &node) {
-  Term a = node[0], weight = dequantizeNBits(node);
-  if (!weight)
-    return {};
-  Term product = contract(getMatmulNest(alignWith(a, 0, 2), weight,
-                                        /*transposeA=*/a.getRank() == 1,
-                                        /*transposeB=*/true));
-  if (int64_t level = node.getInt("accuracy_level", 0))
-    product.getValue().getDefiningOp()->setDiscardableAttr(
-        QDQDialect::accuracyLevelAttrName,
-        node.builder.getI64IntegerAttr(level));
-  Term y = addBias(product, node[5]).to(a.getType());
-  return a.getRank() == 1 ? reshape(y, y.getNumElements()) : y;
-}
-
-static Outputs importGatherBlockQuantized(Node &node) {
-  Term codes = node[0], scales = node[2], zeroPoints = node[3];
-  int64_t rank = codes.getRank();
-  int64_t gatherAxis = node.normalizeAxis(node.getInt("gather_axis", 0), rank);
-  int64_t axis = node.normalizeAxis(node.getInt("quantize_axis", 1), rank);
-  int64_t blockSize = node.getSize("block_size", 128);
-  ElementType type = getCodeType(node);
-  if (codes.getType() == ElementType::U8) {
-    node.expect(axis == rank - 1,
-                "expected bytes to be quantized along their last axis");
-    codes = unpackLastAxis(codes, type);
-    zeroPoints = unpackZeroPoints(node, zeroPoints, type, scales.getShape());
-  }
-  Quantizer quantizer{scales, zeroPoints, axis, blockSize};
-  node.expectIndicesWithin(node[1], codes.getDim(gatherAxis));
-  if (axis == gatherAxis || scales.getRank() != rank)
-    return gather(quantizer.dequantize(codes, scales.getType()), gatherAxis,
-                  node[1]);
-
-  // Gathering first dequantizes only the rows that are used.
-  node.expect(scales.getDim(gatherAxis) == codes.getDim(gatherAxis),
-              "expected {0} scales along gather_axis, but got {1}",
-              codes.getDim(gatherAxis), scales.getDim(gatherAxis));
-  if (zeroPoints && !node.builder.expectShape(zeroPoints, scales.getShape(),
-                                              "the zero point"))
-    return {};
-  quantizer.scale = gather(scales, gatherAxis, node[1]);
-  if (zeroPoints)
-    quantizer.zeroPoint = gather(zeroPoints, gatherAxis, node[1]);
-  if (axis > gatherAxis)
-    *quantizer.axis += node[1].getRank() - 1;
-  return quantizer.dequantize(gather(codes, gatherAxis, node[1]),
-                              scales.getType());
 }
 
 ArrayRef<Operator> getQuantizationOperators() {
@@ -399,11 +269,6 @@ ArrayRef<Operator> getQuantizationOperators() {
        "byte byte float float byte? byte? float?", importMatMulIntegerToFloat},
       {"com.microsoft.DynamicQuantizeMatMul", "float byte float byte? float?",
        importDynamicQuantizeMatMul},
-      {"com.microsoft.MatMulNBits",
-       "float[1+] byte float number? int[1]? float[1]?", importMatMulNBits,
-       "2, 4 and 8 bits"},
-      {"com.microsoft.GatherBlockQuantized", "code[1+] int float[1+] code?",
-       importGatherBlockQuantized},
   };
   return operators;
 }

@@ -1,0 +1,93 @@
+//===- Steps.cpp - The steps that all attention operators share -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Operators/Attention/Steps.h"
+
+#include "Import/Build/Formulas.h"
+#include "Import/Build/Movement.h"
+
+namespace qdq::importer {
+
+Term splitHeads(Term x, int64_t numHeads) {
+  x.getBuilder().expect(x.getDim(2) % numHeads == 0,
+                        "cannot split {0} features into {1} heads", x.getDim(2),
+                        numHeads);
+  return moveAxis(reshapeAxes(x, 2, 1, {numHeads, x.getDim(2) / numHeads}), 2,
+                  1);
+}
+
+Term mergeHeads(Term x) {
+  return reshapeAxes(moveAxis(x, 1, 2), 2, 2, x.getDim(1) * x.getDim(3));
+}
+
+Term groupHeads(Term x, int64_t numKeyHeads) {
+  if (x.getRank() < 3)
+    return x;
+  int64_t heads = x.getDim(-3), groups = heads == 1 ? 1 : numKeyHeads;
+  return reshapeAxes(x, x.getRank() - 3, 1, {groups, heads / groups});
+}
+
+Term ungroupHeads(Term x) {
+  return reshapeAxes(x, 1, 2, x.getDim(1) * x.getDim(2));
+}
+
+bool expectHeads(Node &node, Term query, Term key, Term value) {
+  return node.expect(
+      key.getDim(1) > 0 && query.getDim(1) % key.getDim(1) == 0 &&
+          key.getShape().drop_back() == value.getShape().drop_back(),
+      "a query, key and value of shapes {0}, {1} and {2} do not fit",
+      formatList(query.getShape()), formatList(key.getShape()),
+      formatList(value.getShape()));
+}
+
+Term getScores(Node &node, Term query, Term key) {
+  double scale = node.getFloat("scale", 0);
+  Term grouped = groupHeads(query, key.getDim(1));
+  return contract(getMatmulNest(grouped, groupHeads(key, key.getDim(1)),
+                                /*transposeA=*/false, /*transposeB=*/true)) *
+         (scale == 0 ? 1 / std::sqrt(query.getDim(3)) : scale);
+}
+
+Term applySoftcap(Node &node, Term scores) {
+  double cap = node.getFloat("softcap", 0);
+  if (cap <= 0)
+    return scores;
+  return map(scores, [&](Term score) { return tanh(score / cap) * cap; });
+}
+
+Term hideKeys(Term scores, Terms perBatch, Body isVisible) {
+  SmallVector<Term> operands = {scores};
+  for (Term vector : perBatch)
+    operands.push_back(alignWith(vector, 0, 5));
+  return map(operands, [&](Terms e) {
+    SmallVector<Term> arguments = scores.getBuilder().indices(2, 3);
+    llvm::append_range(arguments, e.drop_front());
+    return select(isVisible(arguments), e[0], -kInfinity);
+  });
+}
+
+Term weighValues(Term weights, Term value) {
+  Term narrow = weights.to(value.getType());
+  Term y = contract(getMatmulNest(narrow, groupHeads(value, value.getDim(1))));
+  return ungroupHeads(y.to(value.getType()));
+}
+
+Term applyMask(Term scores, Term mask) {
+  Shape shape(scores.getShape());
+  bool isBoolean = mask.getType() == ElementType::Bool;
+  mask = pad(mask, 0, scores.getDim(4) - mask.getDim(-1),
+             mask.literal(-kInfinity));
+  Term masked = map(scores, groupHeads(mask, scores.getDim(1)),
+                    [&](Term score, Term entry) {
+                      return isBoolean ? select(entry, score, -kInfinity)
+                                       : score + entry.to(score.getType());
+                    });
+  return scores.getBuilder().expectShape(masked, shape, "the masked scores")
+             ? masked
+             : scores;
+}
+
+} // namespace qdq::importer
