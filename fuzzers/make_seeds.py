@@ -31,7 +31,7 @@ def write_arrays(folder: Path) -> None:
 
 def write_models(folder: Path) -> None:
     tests = ROOT / "test/Import"
-    files = map(str, sorted(tests.glob("*.onnxtxt")))
+    files = map(str, sorted(tests.rglob("*.onnxtxt")))
     subprocess.run([sys.executable, tests / "Inputs/cases.py", "save", folder, *files], check=True)
 
 

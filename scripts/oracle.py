@@ -77,5 +77,7 @@ def run(model: onnx.ModelProto, feed: dict[str, NDArray[Any]]) -> list[NDArray[A
     """The model's outputs. The optimizer is off, since its fusions round in other places."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # DynamicQuantizeLSTM chooses its ranges for each thread's part of the batch.
+    options.intra_op_num_threads = 1
     exact = make_weights_unsigned(model).SerializeToString()
     return list(onnxruntime.InferenceSession(exact, options).run(None, feed))

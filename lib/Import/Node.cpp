@@ -17,18 +17,58 @@ Node::Node(NodeContext &context, Builder &builder, CompileTimeValues &values,
            int64_t opset, const onnx::NodeProto &proto,
            SmallVector<Term> inputs)
     : builder(builder), values(values), opset(opset), context(context),
-      proto(proto), inputs(std::move(inputs)) {}
+      proto(proto), inputs(std::move(inputs)), readInputs(this->inputs.size()) {
+}
+
+bool Node::isContrib() const { return proto.domain() == "com.microsoft"; }
+
+void Node::expectAllRead() {
+  // Hints about memory and outputs, and a switch for what is now always done.
+  if (opset < 7)
+    ignore({"consumed_inputs", "output_sequence", "broadcast"});
+  llvm::StringSet<> seen;
+  for (const AttributeProto &attribute : proto.attribute()) {
+    StringRef name = attribute.name();
+    expect(seen.insert(name).second, "attribute '{0}' is given twice", name);
+    // ONNX Runtime reserves the prefix "__" for annotations.
+    expect(readAttributes.contains(name) || name.starts_with("__"),
+           "attribute '{0}' is not supported", name);
+  }
+  for (auto [index, input] : llvm::enumerate(inputs))
+    expect(!input || readInputs[index], "input {0} is not supported here",
+           index);
+}
 
 Term Node::importAs(StringRef name, Terms otherInputs) {
-  SmallVector<Term> own = std::exchange(inputs, SmallVector<Term>(otherInputs));
+  auto own = std::exchange(inputs, SmallVector<Term>(otherInputs));
+  auto ownRead = std::exchange(readInputs, llvm::SmallBitVector(inputs.size()));
   Outputs outputs = context.runOperator(name, *this);
   inputs = std::move(own);
+  readInputs = std::move(ownRead);
   return outputs.empty() ? otherInputs.front() : outputs.front();
 }
 
 //===----------------------------------------------------------------------===//
 // Inputs and outputs
 //===----------------------------------------------------------------------===//
+
+Term Node::operator[](size_t index) {
+  if (index >= inputs.size())
+    return {};
+  readInputs.set(index);
+  return inputs[index];
+}
+
+Terms Node::getInputs() {
+  readInputs.set();
+  return inputs;
+}
+
+void Node::ignoreInputs(ArrayRef<size_t> indices) {
+  for (size_t index : indices)
+    if (index < inputs.size())
+      readInputs.set(index);
+}
 
 int64_t Node::getNumOutputs() const { return proto.output_size(); }
 
@@ -100,7 +140,7 @@ static const AttributeProto *lookUp(const onnx::NodeProto &node,
 bool Node::has(StringRef name) const { return lookUp(proto, name); }
 
 const AttributeProto *Node::find(StringRef name, int type, bool isRequired) {
-  consulted.insert(name);
+  readAttributes.insert(name);
   const AttributeProto *attribute = lookUp(proto, name);
   if (!attribute) {
     expect(!isRequired, "expected an attribute '{0}'", name);
@@ -114,21 +154,17 @@ const AttributeProto *Node::find(StringRef name, int type, bool isRequired) {
              : nullptr;
 }
 
-void Node::expectAllAttributesConsulted() {
-  // ONNX Runtime reserves the prefix "__" for annotations.
-  for (const AttributeProto &attribute : proto.attribute())
-    expect(consulted.contains(attribute.name()) ||
-               StringRef(attribute.name()).starts_with("__"),
-           "attribute '{0}' is not supported", attribute.name());
-}
-
 int64_t Node::getInt(StringRef name, std::optional<int64_t> absent) {
   const auto *attribute = find(name, AttributeProto::INT, !absent);
   return attribute ? attribute->i() : absent.value_or(0);
 }
 
 bool Node::getFlag(StringRef name, bool absent) {
-  return getInt(name, absent) != 0;
+  int64_t flag = getInt(name, absent);
+  // ONNX Runtime takes a 2 as true in some operators, and as false in others.
+  expect(flag == 0 || flag == 1, "expected {0} to be 0 or 1, but got {1}", name,
+         flag);
+  return flag != 0;
 }
 
 double Node::getFloat(StringRef name, std::optional<double> absent) {
@@ -178,6 +214,11 @@ ElementType Node::getType(StringRef name, std::optional<ElementType> absent) {
     return *type;
   builder.fail(addContext("attribute '" + name + "'", type.takeError()));
   return ElementType::F32;
+}
+
+Term Node::applyPrecision(StringRef name, Term x) {
+  bool isDouble = getType(name, ElementType::F32) == ElementType::F64;
+  return isDouble && x.isFloat() ? x.to(ElementType::F64) : x;
 }
 
 StringRef Node::getChoice(StringRef name, ArrayRef<StringRef> choices) {

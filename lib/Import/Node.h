@@ -10,6 +10,7 @@
 #include "Import/Build/Builder.h"
 #include "Import/CompileTimeValues.h"
 
+#include "llvm/ADT/SmallBitVector.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace onnx {
@@ -45,6 +46,9 @@ public:
 
 /// A node of the graph. As with `Builder`, an accessor that finds something
 /// wrong records it and returns a harmless value.
+///
+/// The node notes which attributes and inputs its operator reads. One that is
+/// left unread is an error, since it may have been meant to change the result.
 class Node {
 public:
   Node(NodeContext &context, Builder &builder, CompileTimeValues &values,
@@ -61,6 +65,12 @@ public:
   }
   bool hasFailed() const { return builder.hasFailed(); }
 
+  /// Whether the operator is one of ONNX Runtime's, and not of ONNX's.
+  bool isContrib() const;
+
+  /// Refuses the attributes and inputs that were neither read nor ignored.
+  void expectAllRead();
+
   /// Imports this node as if it were the standard operator `name` with other
   /// inputs, and gives the first result.
   Term importAs(StringRef name, Terms otherInputs);
@@ -70,10 +80,13 @@ public:
   //===--------------------------------------------------------------------===//
 
   /// Null if the input is absent.
-  Term operator[](size_t index) const {
-    return index < inputs.size() ? inputs[index] : Term();
-  }
-  Terms getInputs() const { return inputs; }
+  Term operator[](size_t index);
+  Terms getInputs();
+  /// For checking the inputs' types, which does not count as reading them.
+  Terms peekInputs() const { return inputs; }
+  /// Accepts inputs that do not change the result.
+  void ignoreInputs(ArrayRef<size_t> indices);
+
   int64_t getNumOutputs() const;
   bool hasOutput(int index) const;
 
@@ -100,6 +113,7 @@ public:
 
   /// An attribute with no default is required.
   int64_t getInt(StringRef name, std::optional<int64_t> absent = {});
+  /// An integer that is 0 or 1.
   bool getFlag(StringRef name, bool absent = false);
   double getFloat(StringRef name, std::optional<double> absent = {});
   StringRef getString(StringRef name, std::optional<StringRef> absent = {});
@@ -108,6 +122,10 @@ public:
   SmallVector<StringRef> getStrings(StringRef name);
   Term getTensor(StringRef name);
   ElementType getType(StringRef name, std::optional<ElementType> absent = {});
+
+  /// `x` in f64 if the attribute `name` asks to compute in it, and else `x`.
+  /// A narrower precision needs nothing: we compute in at least f32 anyway.
+  Term applyPrecision(StringRef name, Term x);
 
   /// A string that is one of `choices`, of which the first is the default.
   StringRef getChoice(StringRef name, ArrayRef<StringRef> choices);
@@ -128,11 +146,7 @@ public:
   Outputs importGraph(StringRef name);
 
   /// Accepts attributes that do not change the result.
-  void ignore(ArrayRef<StringRef> names) { consulted.insert_range(names); }
-
-  /// Refuses an attribute that nothing asked about, since it may have a meaning
-  /// that we have not given it.
-  void expectAllAttributesConsulted();
+  void ignore(ArrayRef<StringRef> names) { readAttributes.insert_range(names); }
 
 private:
   const onnx::AttributeProto *find(StringRef name, int type, bool isRequired);
@@ -140,7 +154,8 @@ private:
   NodeContext &context;
   const onnx::NodeProto &proto;
   SmallVector<Term> inputs;
-  llvm::StringSet<> consulted;
+  llvm::SmallBitVector readInputs;
+  llvm::StringSet<> readAttributes;
 };
 
 } // namespace qdq::importer

@@ -108,7 +108,8 @@ Parameter::Parameter(StringRef word)
 }
 
 void Parameter::check(Node &node, size_t index) const {
-  Term input = node[index];
+  Terms inputs = node.peekInputs();
+  Term input = index < inputs.size() ? inputs[index] : Term();
   if (!input) {
     node.expect(isOptional, "expected an input {0}, but it is absent", index);
     return;
@@ -123,7 +124,7 @@ void Parameter::check(Node &node, size_t index) const {
 }
 
 Outputs Operator::run(Node &node) const {
-  size_t index = 0, count = node.getInputs().size();
+  size_t index = 0, count = node.peekInputs().size();
   SmallVector<StringRef> words;
   llvm::SplitString(signature, words);
   for (StringRef word : words) {
@@ -133,7 +134,7 @@ Outputs Operator::run(Node &node) const {
     while (parameter.isVariadic && index < count);
   }
   for (; index < count; ++index)
-    node.expect(!node[index], "input {0} is not supported", index);
+    node.expect(!node.peekInputs()[index], "input {0} is not supported", index);
   return node.hasFailed() ? Outputs() : function(node);
 }
 

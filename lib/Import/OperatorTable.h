@@ -17,10 +17,11 @@ struct Operator {
   /// Outside ONNX's own domain, as in `com.microsoft.QGemm`.
   const char *name;
 
-  /// A word for each input, which the function can then rely on. It is one of
-  /// the type classes in OperatorTable.cpp; then `[2]` for a rank or `[2+]` for
-  /// a least rank; then `?` if the input is optional, or `*` if it stands for
-  /// any number of inputs.
+  /// The types and ranks of the inputs, which are checked before `function`
+  /// runs. Each input has a word: one of the type classes in OperatorTable.cpp;
+  /// then `[2]` for a rank or `[2+]` for a least rank; then `?` if it is
+  /// optional or `*` if it may repeat. Conv's is "float[3+] float[3+]
+  /// float[1]?".
   const char *signature;
 
   Outputs (*function)(Node &);

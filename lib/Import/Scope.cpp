@@ -98,7 +98,7 @@ Error Scope::importNode(const NodeProto &proto) {
   Node node(*this, state.builder, state.values, state.file.opset, proto,
             std::move(inputs));
   Outputs outputs = runOperator(getOperatorName(proto), node);
-  node.expectAllAttributesConsulted();
+  node.expectAllRead();
   if (Error error = state.builder.takeError())
     return error;
 

@@ -20,8 +20,9 @@ static ElementType getCodeType(Node &node) {
                      : ElementType::U8;
 }
 
-/// The zero points of packed codes, in `shape`. They are packed too, with each
-/// row padded to whole bytes, and by default lie in the middle of the range.
+/// Unpacks zero points of `type` to `shape`. Each row is padded to whole bytes,
+/// so three 4-bit zero points take two. If `packed` is null, they all lie in
+/// the middle of the range, at 8 for 4 bits.
 static Term unpackZeroPoints(Node &node, Term packed, ElementType type,
                              ArrayRef<int64_t> shape) {
   unsigned bits = getBitWidth(type);
@@ -48,6 +49,7 @@ static Term dequantizeNBits(Node &node) {
   node.expect(blockSize % 8 == 0,
               "expected block_size to be a multiple of 8, but got {0}",
               blockSize);
+  node.expect(packed.getType() == ElementType::U8, "expected B to hold u8");
   node.builder.expectShape(
       packed, {columns, numBlocks, blockBytes},
       llvm::formatv("B, with K = {0} in blocks of {1},", depth, blockSize)
@@ -55,6 +57,12 @@ static Term dequantizeNBits(Node &node) {
   node.expect(node[2].getNumElements() == columns * numBlocks,
               "expected {0} scales, one for each block, but got {1}",
               columns * numBlocks, node[2].getNumElements());
+  for (Term perBlock : {node[2], zeroPoints})
+    if (perBlock && perBlock.getRank() > 1)
+      node.expect(
+          perBlock.getDim(0) == columns,
+          "expected scales and zero points to have {0} rows, but got shape {1}",
+          columns, formatList(perBlock.getShape()));
   if (node.hasFailed())
     return {};
 
@@ -84,7 +92,23 @@ static Term dequantizeNBits(Node &node) {
   });
 }
 
+/// An empty B stands for a projection that is left out, whose product is zero.
+static Term omitProduct(Node &node) {
+  node.ignore({"K", "bits", "block_size", "accuracy_level"});
+  node.ignoreInputs({2, 3, 4});
+  Shape shape(node[0].getShape());
+  shape.back() = node.getSize("N");
+  Term zeros = node.builder.fill(shape, node[0].literal(0));
+  return node[5] ? zeros + node[5] : zeros;
+}
+
 static Outputs importMatMulNBits(Node &node) {
+  node.expect(node.getInt("weight_prepacked", 0) == 0,
+              "weights that are prepacked for CUDA are not supported");
+  if (node[5])
+    node.builder.expectShape(node[5], node.getSize("N"), "the bias");
+  if (node[1].getNumElements() == 0)
+    return omitProduct(node);
   Term a = node[0], weight = dequantizeNBits(node);
   if (!weight)
     return {};
@@ -104,13 +128,33 @@ static Outputs importGatherBlockQuantized(Node &node) {
   int64_t rank = codes.getRank();
   int64_t gatherAxis = node.normalizeAxis(node.getInt("gather_axis", 0), rank);
   int64_t axis = node.normalizeAxis(node.getInt("quantize_axis", 1), rank);
-  int64_t blockSize = node.getSize("block_size", 128);
-  ElementType type = getCodeType(node);
-  if (codes.getType() == ElementType::U8) {
+  // A block size of 0 makes the whole axis one block.
+  int64_t blockSize = codes.isFloat() && node.getInt("block_size", 128) == 0
+                          ? std::max<int64_t>(codes.getDim(axis), 1)
+                          : node.getSize("block_size", 128);
+  if (codes.isFloat()) {
+    node.ignore({"bits"});
+    node.expect(!zeroPoints, "expected no zero points for floats");
+    // One scale may serve all the indices of any other axis.
+    Shape shape(codes.getShape());
+    shape[axis] = llvm::divideCeil(shape[axis], blockSize);
+    if (!node.expect(scales.getRank() == rank &&
+                         scales.getDim(axis) == shape[axis],
+                     "expected scales that broadcast to {0} with a scale for "
+                     "each block, but got {1}",
+                     formatList(shape), formatList(scales.getShape())))
+      return {};
+    scales = broadcastTo(scales, shape);
+  } else if (ElementType type = getCodeType(node);
+             codes.getType() == ElementType::U8) {
     node.expect(axis == rank - 1,
                 "expected bytes to be quantized along their last axis");
     codes = unpackLastAxis(codes, type);
     zeroPoints = unpackZeroPoints(node, zeroPoints, type, scales.getShape());
+  } else {
+    node.expect(getBitWidth(codes.getType()) == getBitWidth(type),
+                "expected data of {0} bits or packed in u8, but got {1}",
+                getBitWidth(type), getName(codes.getType()));
   }
   Quantizer quantizer{scales, zeroPoints, axis, blockSize};
   node.expectIndicesWithin(node[1], codes.getDim(gatherAxis));
@@ -138,9 +182,11 @@ ArrayRef<Operator> getBlockQuantizationOperators() {
   static constexpr Operator operators[] = {
       {"com.microsoft.MatMulNBits",
        "float[1+] byte float number? int[1]? float[1]?", importMatMulNBits,
-       "2, 4 and 8 bits"},
+       "2, 4 and 8 bits; no prepacked weights"},
       {"com.microsoft.GatherBlockQuantized", "code[1+] int float[1+] code?",
-       importGatherBlockQuantized},
+       importGatherBlockQuantized,
+       "an index that is out of range is an error, where ONNX Runtime gives "
+       "zeros"},
   };
   return operators;
 }

@@ -26,13 +26,17 @@ static Outputs importMatMul(Node &node) {
 }
 
 static Outputs importFusedMatMul(Node &node) {
-  node.expect(!node.getFlag("transBatchA") && !node.getFlag("transBatchB"),
-              "transBatchA and transBatchB are not supported");
-  auto orient = [&](Term x, StringRef flag) {
+  auto orient = [&](Term x, StringRef batchFlag, StringRef flag) {
     int64_t rank = x.getRank();
+    // [row, batch..., column] -> [batch..., row, column]
+    if (node.getFlag(batchFlag) &&
+        node.expect(rank >= 3, "expected rank 3 or more with {0}, but got {1}",
+                    batchFlag, rank))
+      x = moveAxis(x, 0, rank - 2);
     return node.getFlag(flag) && rank > 1 ? moveAxis(x, rank - 1, rank - 2) : x;
   };
-  Term a = orient(node[0], "transA"), b = orient(node[1], "transB");
+  Term a = orient(node[0], "transBatchA", "transA");
+  Term b = orient(node[1], "transBatchB", "transB");
   return (multiply(a, b, contract) * node.getFloat("alpha", 1)).to(a.getType());
 }
 
@@ -72,9 +76,9 @@ static Outputs importGemm(Node &node) {
 // Einsum
 //===----------------------------------------------------------------------===//
 
-/// One label for each axis. An axis within the ellipsis is labelled by a
-/// character below any letter, which tells its distance from the ellipsis's
-/// end.
+/// Gives a label to each axis, where the ellipsis stands for `numAxes` of them.
+/// Those get the characters just below 'A', counted from the last axis, so that
+/// they line up as in broadcasting. With 2 axes, "...ij" becomes "?@ij".
 static std::string expandEllipsis(StringRef term, int64_t numAxes) {
   auto [before, after] = term.split("...");
   std::string labels = before.str();

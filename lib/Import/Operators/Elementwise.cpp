@@ -261,6 +261,7 @@ static Outputs importShrink(Node &node) {
 
 static Outputs importDropout(Node &node) {
   node.ignore({"ratio", "seed", "is_test"});
+  node.ignoreInputs({1});
   if (node.getConstantScalar(2, "training_mode") != 0)
     node.expect(node.getConstantScalar(1, "the ratio", 0.5) == 0,
                 "training mode is not supported");

@@ -137,6 +137,7 @@ static Outputs importPad(Node &node) {
   }
 
   // Negative amounts crop first, and what is left is copied.
+  node.ignoreInputs({2});
   Shape lowCrop(rank, 0), highCrop(rank, 0);
   for (int64_t axis : axes) {
     lowCrop[axis] = std::min<int64_t>(low[axis], 0);

@@ -53,7 +53,6 @@ static Statistics measure(Term x, ArrayRef<int64_t> axes, bool centers = true) {
 
 static Term getInverseDeviation(Node &node, Term variance,
                                 double defaultEpsilon = 1e-5f) {
-  node.ignore({"stash_type"});
   double epsilon = node.getFloat("epsilon", defaultEpsilon);
   return map(variance, [&](Term e) { return 1 / sqrt(e.widen() + epsilon); });
 }
@@ -79,12 +78,17 @@ static Term rescale(Term centered, Term inverseDeviation, Term scale, Term bias,
 static Outputs normalizeLayer(Node &node, Term x, Term scale, Term bias,
                               bool centers, double defaultEpsilon = 1e-5f) {
   Axes axes = getAxisRange(node.getAxis(x.getRank(), -1), x.getRank());
-  Statistics statistics = measure(x, axes, centers);
+  Statistics statistics =
+      measure(node.applyPrecision("stash_type", x), axes, centers);
   Term inverse = getInverseDeviation(node, statistics.variance, defaultEpsilon);
   ElementType type = (centers ? x : scale).getType();
+  ElementType stash = node.getType("stash_type", ElementType::F32);
+  if (!node.expect(isFloat(stash) && getBitWidth(stash) >= 16,
+                   "expected a stash_type of 16 bits or more, but got {0}",
+                   getName(stash)))
+    stash = ElementType::F32;
   return {rescale(statistics.centered, inverse, scale, bias, type),
-          centers ? statistics.mean.to(ElementType::F32) : Term(),
-          inverse.to(ElementType::F32)};
+          centers ? statistics.mean.to(stash) : Term(), inverse.to(stash)};
 }
 
 static Outputs importLayerNormalization(Node &node) {
@@ -103,6 +107,7 @@ static Outputs normalizeSum(Node &node, Term beta, Term bias, bool centers) {
   Term total = node[0] + node[1];
   if (bias)
     total = total + bias;
+  node.builder.expectShape(total, node[0].getShape(), "the sum with skip");
   Outputs outputs = normalizeLayer(node, total, node[2], beta, centers, 1e-12f);
   outputs.push_back(total);
   return outputs;
@@ -114,9 +119,17 @@ static Outputs embed(Node &node, Term positions,
                      llvm::function_ref<Term(size_t, Term)> decode) {
   Builder &builder = node.builder;
   Term words = node[0], segments = node[1], mask = node[7];
-  if (!node.expect(bool(segments) == bool(node[4]),
-                   "expected segment ids and their embedding together"))
+  if (!node.expect(!segments || node[4],
+                   "expected an embedding for the segment ids") ||
+      (segments &&
+       !builder.expectShape(segments, words.getShape(), "segment_ids")) ||
+      (mask && !builder.expectShape(mask, words.getShape(), "the mask")) ||
+      !node.expect(!positions || positions.getDim(1) == words.getDim(1),
+                   "expected a position for each of {0} tokens",
+                   words.getDim(1)))
     return {};
+  if (node[4] && !segments)
+    segments = builder.splat(words.getType(), 1, 0);
   if (!positions)
     positions = builder.generate({{words.getDim(1)}},
                                  [&](Terms) { return builder.index(0); });
@@ -132,6 +145,7 @@ static Outputs embed(Node &node, Term positions,
   Term y =
       normalizeLayer(node, total, gamma, beta, /*centers=*/true, 1e-12f)[0];
 
+  // It only tells shape inference whether the lengths are an output.
   node.ignore({"mask_index_type"});
   Term lengths =
       mask ? reshape(sum((mask == 1).to(ElementType::I32), 1), mask.getDim(0))
@@ -186,7 +200,8 @@ static Outputs importGroupNormalization(Node &node) {
                    channels, groups))
     return {};
   Term grouped = reshapeAxes(x, 1, 1, {groups, channels / groups});
-  Statistics statistics = measure(grouped, getAxisRange(2, grouped.getRank()));
+  Statistics statistics = measure(node.applyPrecision("stash_type", grouped),
+                                  getAxisRange(2, grouped.getRank()));
   // Opset 18 has a scale and a bias for each group, later ones for each
   // channel.
   auto align = [&](Term parameter) {

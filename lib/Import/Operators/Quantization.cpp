@@ -4,14 +4,17 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// An operator on quantized tensors becomes its QDQ twin: dequantize, the float
-// operator, quantize. So both styles of model meet the same rewrites.
+// An operator on quantized tensors becomes its "twin" in the QDQ style. For
+// example, QLinearAdd becomes two dequantize ops, Add and a quantize op. The
+// same rewrites then optimize both styles of model.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
 #include "Import/OperatorTable.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace qdq::importer {
 
@@ -120,8 +123,16 @@ static Outputs importPoolTwin(Node &node, StringRef name) {
 }
 
 static Outputs importQLinearSoftmax(Node &node) {
-  node.opset = node.getInt("opset");
-  return importUnaryTwin(node, "Softmax");
+  // Unlike Softmax's, the default axis is the last one in every opset.
+  int64_t rank = node[0].getRank(), axis = node.getAxis(rank, -1);
+  Axes axes = getAxisRange(axis, node.getInt("opset") < 13 ? rank : axis + 1);
+  Term y = softmax(dequantizeInput(node, 0), axes);
+  // ONNX Runtime cuts the range from 0 to 1 into a whole number of steps, so it
+  // takes a scale of 0.3 for 1/3.
+  Term scale = map(node[3], [](Term stated) {
+    return 1 / apply<mlir::math::FloorOp>(1 / stated);
+  });
+  return Quantizer::perTensor(scale, node[4]).quantize(y, node[0].getType());
 }
 
 static Outputs importQLinearWhere(Node &node) {
@@ -145,7 +156,7 @@ static Outputs importQLinearConcat(Node &node) {
 // Contractions
 //===----------------------------------------------------------------------===//
 
-/// An i32 bias is in steps of the product of its factors' scales.
+/// The scale of an i32 bias is `lhsScale * rhsScale`, like that of the sums.
 static Term dequantizeBias(Term bias, Term lhsScale, Term rhsScale) {
   if (!bias)
     return bias;
@@ -196,19 +207,63 @@ static Outputs importQLinearMatMul(Node &node) {
   return quantizeOutput(node, y, 6, node[0]);
 }
 
+/// Whether `scale` has one number, or one for each column of each matrix: [N]
+/// for a `matrix` of [K, N], or [B, 1, N] for [B, K, N].
+static bool isPerColumn(Term scale, Term matrix) {
+  if (scale.getRank() < 2)
+    return scale.getNumElements() == 1 ||
+           (matrix.getRank() == 2 && scale.getDim(0) == matrix.getDim(-1));
+  Shape shape(matrix.getShape());
+  if (shape.size() >= 2)
+    shape.end()[-2] = 1;
+  return scale.getShape() == ArrayRef(shape);
+}
+
+/// `a * b * scale + bias`, from real numbers `a` and codes `b`.
+///
+/// These operators are fusions of a product and a Mul, so a scale may have any
+/// shape that broadcasts to the product. ONNX Runtime applies one that is not
+/// per column after the bias, as it does `lastScale`, which may be null.
+static Term multiplyByCodes(Node &node, Term a, Term b, Term scale,
+                            Term zeroPoint, Term bias, Term lastScale = {}) {
+  bool isInside = isPerColumn(scale, b);
+  Term inside = isInside ? scale : node.builder.splat(scale.getType(), {}, 1);
+  Term y =
+      node.importAs("MatMul", {a, dequantizeMatrix(b, inside, zeroPoint, -1)});
+  Shape shape(y.getShape());
+  y = addBias(y, bias);
+  for (Term factor : {lastScale, isInside ? Term() : scale})
+    if (factor)
+      y = y * factor.widen();
+  node.builder.expectShape(y, shape, "the scaled product");
+  return y;
+}
+
 static Outputs importMatMulIntegerToFloat(Node &node) {
-  Term y = node.importAs("MatMul",
-                         {dequantizeMatrix(node[0], node[2], node[4], -2),
-                          dequantizeMatrix(node[1], node[3], node[5], -1)});
-  return addBias(y, node[6]).to(node[2].getType());
+  auto isScalar = [](Term x) {
+    return x.getRank() < 2 && x.getNumElements() == 1;
+  };
+  // The fusion may have swapped the scales, which shows in their shapes: [N] is
+  // for the columns of B even where it is given for A, and [M, 1] for rows.
+  Term lhsScale = node[2], rhsScale = node[3];
+  if (isScalar(lhsScale) ? rhsScale.getRank() > 1 && rhsScale.getDim(-2) != 1
+                         : lhsScale.getRank() == 1 || lhsScale.getDim(-1) != 1)
+    std::swap(lhsScale, rhsScale);
+  Term lastScale;
+  if (!isScalar(lhsScale))
+    lastScale =
+        std::exchange(lhsScale, node.builder.splat(lhsScale.getType(), {}, 1));
+  Term a = Quantizer::perTensor(lhsScale, node[4]).dequantize(node[0]);
+  return multiplyByCodes(node, a, node[1], rhsScale, node[5], node[6],
+                         lastScale)
+      .to(node[2].getType());
 }
 
 static Outputs importDynamicQuantizeMatMul(Node &node) {
   Quantizer chosen = chooseQuantizer(node[0]);
   Term a = chosen.dequantize(chosen.quantize(node[0], ElementType::U8));
-  Term y = node.importAs("MatMul",
-                         {a, dequantizeMatrix(node[1], node[2], node[3], -1)});
-  return addBias(y, node[4]).to(node[0].getType());
+  return multiplyByCodes(node, a, node[1], node[2], node[3], node[4])
+      .to(node[0].getType());
 }
 
 static Outputs importQGemm(Node &node) {
@@ -216,9 +271,12 @@ static Outputs importQGemm(Node &node) {
   Quantizer a = Quantizer::perTensor(node[1], node[2]);
   Quantizer b = Quantizer::along(node[3], !transposeB, node[4], node[5], "B");
   Term lhs = a.dequantize(node[0]), rhs = b.dequantize(node[3]);
-  Term y = addBias(
-      contract(getMatmulNest(lhs, rhs, node.getFlag("transA"), transposeB)),
-      dequantizeBias(node[6], a.scale, b.scale));
+  Term product =
+      contract(getMatmulNest(lhs, rhs, node.getFlag("transA"), transposeB));
+  Term y = addBias(product, dequantizeBias(node[6], a.scale, b.scale));
+  node.builder.expectShape(y, product.getShape(), "the sum with C");
+  node.expect(bool(node[7]) == bool(node[8]),
+              "expected y_scale and y_zero_point together");
   // Unlike Gemm's, this alpha scales the bias too.
   if (double alpha = node.getFloat("alpha", 1); alpha != 1)
     y = y * alpha;
@@ -253,7 +311,8 @@ ArrayRef<Operator> getQuantizationOperators() {
        [](Node &node) { return importUnaryTwin(node, "LeakyRelu"); }},
       {"com.microsoft.QLinearReduceMean", unary,
        [](Node &node) { return importUnaryTwin(node, "ReduceMean"); }},
-      {"com.microsoft.QLinearSoftmax", unary, importQLinearSoftmax},
+      {"com.microsoft.QLinearSoftmax", "byte[1+] float byte? float byte?",
+       importQLinearSoftmax},
       {"com.microsoft.QLinearAveragePool", pool,
        [](Node &node) { return importPoolTwin(node, "AveragePool"); }},
       {"com.microsoft.QLinearGlobalAveragePool", pool,

@@ -11,11 +11,12 @@
 
 namespace qdq::importer {
 namespace {
-/// One direction of a layer. Its tensors hold the gates side by side.
+/// One direction of a layer. Weights and sums hold all gates along one axis: an
+/// LSTM of width 8 has sums of [batch, 32].
 struct Cell {
   Node &node;
-  int64_t direction, width;
-  /// The input's share of every gate, for one time step.
+  int64_t direction, numDirections, width;
+  /// `x * W + bias` for the current time step.
   Term fromInput = {};
 
   /// This direction's part of an input, or zeros in `shape` if it is absent.
@@ -23,7 +24,7 @@ struct Cell {
 
   /// Only DynamicQuantizeLSTM has integer weights.
   bool isQuantized() const { return !node[1].isFloat(); }
-  /// This direction's part of input 1 or 2, with a row for each of `size` sums.
+  /// This direction's W (input 1) or R (input 2), as floats of [size, depth].
   Term getWeights(size_t index, int64_t size, int64_t depth) const;
   Term project(Term x, Term weights, Term bias) const;
 
@@ -44,8 +45,10 @@ struct Layer {
 
 Term Cell::get(size_t index, ArrayRef<int64_t> shape, int64_t axis) const {
   Term all = node[index];
-  if (!all || !node.expect(direction < all.getDim(axis),
-                           "expected input {0} to cover each direction", index))
+  if (!all ||
+      !node.expect(all.getDim(axis) == numDirections,
+                   "expected input {0} to have {1} directions, but got {2}",
+                   index, numDirections, all.getDim(axis)))
     return node.builder.splat(node[0].getType(), shape, 0);
   Term own = reshapeAxes(sliceAxis(all, axis, direction, 1), axis, 1, {});
   node.builder.expectShape(own, shape,
@@ -104,8 +107,12 @@ static Outputs runDirection(Cell cell, const Layer &layer, Term x,
     history[time] = reshapeAxes(shown, 0, 0, {1, 1});
   }
   Outputs outputs = concat(history, 0);
-  for (Term state : states)
+  for (Term state : states) {
+    // An empty sequence gives zeros, and not its initial state.
+    if (lengths)
+      state = select(alignWith(lengths > 0, 0, 2), state, 0);
     outputs.push_back(reshapeAxes(state, 0, 0, 1));
+  }
   return outputs;
 }
 
@@ -119,16 +126,21 @@ static Outputs importLayer(Node &node, const Layer &layer) {
     node.expect(name.equals_insensitive(
                     layer.activations[i % layer.activations.size()]),
                 "activation {0} is not supported", name);
+  // Sigmoid and Tanh have no parameters.
+  node.ignore({"activation_alpha", "activation_beta"});
   Term x = isBatchFirst ? moveAxis(node[0], 1, 0) : node[0];
-  if (!node.expect(0 < x.getDim(0) && x.getDim(0) <= kMaxTimeSteps,
+  if ((node[4] &&
+       !node.builder.expectShape(node[4], x.getDim(1), "sequence_lens")) ||
+      !node.expect(0 < x.getDim(0) && x.getDim(0) <= kMaxTimeSteps,
                    "expected from 1 to {0} time steps, but got {1}",
                    kMaxTimeSteps, x.getDim(0)))
     return {};
 
-  Outputs outputs = runDirection({node, 0, width}, layer, x,
+  int64_t numDirections = direction == "bidirectional" ? 2 : 1;
+  Outputs outputs = runDirection({node, 0, numDirections, width}, layer, x,
                                  direction == "reverse", isBatchFirst);
-  if (direction == "bidirectional") {
-    Outputs backward = runDirection({node, 1, width}, layer, x,
+  if (numDirections == 2) {
+    Outputs backward = runDirection({node, 1, numDirections, width}, layer, x,
                                     /*isBackward=*/true, isBatchFirst);
     for (auto [output, second] : llvm::zip(outputs, backward))
       output = concat({output, second}, output.getRank() - 3);
@@ -188,7 +200,8 @@ static Outputs importLSTM(Node &node) {
 ArrayRef<Operator> getRecurrentOperators() {
   constexpr const char *inputs =
       "float[3] float[3] float[3] float[2]? int[1]? float[3]?";
-  constexpr const char *note = "unrolled; default activations and no `clip`";
+  constexpr const char *note =
+      "unrolled; default activations, and no `clip` or `input_forget`";
   static constexpr Operator operators[] = {
       {"RNN", inputs, importRNN, note},
       {"GRU", inputs, importGRU, note},

@@ -62,7 +62,12 @@ Resampler::Resampler(Node &node)
       cubicCoefficient(node.getFloat("cubic_coeff_a", -0.75)),
       outsideValue(node.getFloat("extrapolation_value", 0)),
       excludesOutside(node.getFlag("exclude_outside")),
-      antialiases(node.getFlag("antialias")), isLegacy(node.opset < 11) {}
+      antialiases(node.getFlag("antialias")), isLegacy(node.opset < 11) {
+  node.expect(!isLegacy || (transform == "half_pixel" &&
+                            rounding == "round_prefer_floor"),
+              "expected opset 11 or later for coordinate_transformation_mode "
+              "and nearest_mode");
+}
 
 double Resampler::locate(const Stretch &stretch, int64_t index) const {
   double length = stretch.scale * stretch.from, last = stretch.from - 1;
@@ -176,8 +181,12 @@ static SmallVector<Stretch> readStretches(Node &node, bool crops) {
           ? node.getFloats("scales")
           : node.getConstantFloats(node.opset < 11 ? 1 : 2, "scales");
   SmallVector<double> sizes = node.getConstantFloats(3, "sizes"), region;
+  node.expect(scales.empty() || sizes.empty(),
+              "expected scales or sizes, but got both");
   if (crops)
     region = node.getConstantFloats(1, "roi");
+  else if (node.opset >= 11)
+    node.ignoreInputs({1});
   StringRef policy = node.getChoice("keep_aspect_ratio_policy",
                                     {"stretch", "not_larger", "not_smaller"});
   size_t count = axes.size();

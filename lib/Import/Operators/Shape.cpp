@@ -39,7 +39,6 @@ static Outputs importConstantOfShape(Node &node) {
 }
 
 static Outputs importRange(Node &node) {
-  node.ignore({"stash_type"});
   double start = node.getConstantScalar(0, "the start");
   double limit = node.getConstantScalar(1, "the limit");
   double delta = node.getConstantScalar(2, "the step");
@@ -48,8 +47,11 @@ static Outputs importRange(Node &node) {
                    "the range from {0} to {1} in steps of {2} has no end",
                    start, limit, delta))
     return {};
-  Term first = getOnlyElement(node.values.getCurrent(node[0])).widen();
-  Term step = getOnlyElement(node.values.getCurrent(node[2])).widen();
+  auto read = [&](size_t index) {
+    Term scalar = getOnlyElement(node.values.getCurrent(node[index]));
+    return node.applyPrecision("stash_type", scalar.widen());
+  };
+  Term first = read(0), step = read(2);
   return node.builder.generate({{int64_t(std::max(count, 0.0))}}, [&](Terms) {
     return (first + node.builder.index(0).to(first.getType()) * step)
         .to(node[0].getType());

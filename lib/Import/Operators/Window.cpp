@@ -33,9 +33,10 @@ struct Window {
     });
   }
 
-  /// Splits the `total` padding of an axis. The odd one goes to either end.
+  /// Splits the `total` padding of an axis in halves. A total of 3 gives 1 and
+  /// 2 if it `favorsHigh`, and else 2 and 1.
   void splitPadding(int64_t axis, int64_t total, bool favorsHigh) {
-    low[axis] = favorsHigh ? total / 2 : total - total / 2;
+    low[axis] = favorsHigh ? total / 2 : (total + 1) / 2;
     high[axis] = total - low[axis];
   }
 };
@@ -72,11 +73,14 @@ static Window readWindow(Node &node, ArrayRef<int64_t> kernel,
     int64_t size = node[0].getDim(axis + 2), stride = window.strides[axis];
     int64_t span = window.getSpan(axis);
     if (autoPad != "NOTSET") {
-      int64_t reach =
-          (llvm::divideCeilSigned(size, stride) - 1) * stride + span;
-      window.splitPadding(
-          axis, autoPad == "VALID" ? 0 : std::max<int64_t>(reach - size, 0),
-          autoPad == "SAME_UPPER");
+      int64_t total =
+          (llvm::divideCeilSigned(size, stride) - 1) * stride + span - size;
+      // If the windows end before the input does, QLinearAveragePool centers
+      // them by a negative padding, where ONNX's operators start at 0.
+      if (!node.isContrib())
+        total = std::max<int64_t>(total, 0);
+      window.splitPadding(axis, autoPad == "VALID" ? 0 : total,
+                          autoPad == "SAME_UPPER");
     }
     int64_t room = size + window.low[axis] + window.high[axis] - span;
     int64_t last = llvm::divideFloorSigned(room, stride);
@@ -329,12 +333,16 @@ static Outputs importAveragePool(Node &node) {
   Window window = readPoolWindow(node);
   Term total = sumWindows(x, window);
 
-  // Count by pooling ones. The overhang never counts.
+  // The divisors come from pooling a tensor of ones. `count_include_pad` widens
+  // it by the padding, and in QLinearAveragePool by the overhang as well.
   Shape counted(x.getShape().drop_front(2));
   if (node.getFlag("count_include_pad"))
-    for (auto [size, low, high] :
-         llvm::zip_equal(counted, window.low, window.high))
+    for (auto [size, low, high, overhang] :
+         llvm::zip_equal(counted, window.low, window.high, window.overhang)) {
       size += std::exchange(low, 0) + std::exchange(high, 0);
+      if (node.isContrib())
+        size += std::exchange(overhang, 0);
+    }
   bool isUniform = llvm::all_of(
       llvm::concat<int64_t>(window.low, window.high, window.overhang),
       [](int64_t amount) { return amount == 0; });
@@ -347,9 +355,9 @@ static Outputs importAveragePool(Node &node) {
 
 /// The p-norm, where `sumOf` sums a function of the elements.
 static Term takeNorm(Node &node, llvm::function_ref<Term(Unary)> sumOf) {
-  int64_t p = node.getSize("p", 2);
+  double p = node.opset < 2 ? node.getFloat("p", 2) : node.getSize("p", 2);
   Term total = sumOf([&](Term e) { return pow(absolute(e), p); });
-  return pow(total, 1.0 / p).to(node[0].getType());
+  return pow(total, 1 / p).to(node[0].getType());
 }
 
 static Outputs importLpPool(Node &node) {

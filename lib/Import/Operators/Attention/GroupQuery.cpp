@@ -11,8 +11,8 @@
 
 namespace qdq::importer {
 
-/// A cache of `capacity` positions: for each batch, `numPast` from `past`, then
-/// `fresh`, then zeros.
+/// The next cache, of `capacity` positions. Each sequence has its `numPast`
+/// positions of `past`, then those of `fresh`, then zeros.
 static Term appendToCache(Term past, Term fresh, Term numPast,
                           int64_t capacity) {
   Builder &builder = fresh.getBuilder();
@@ -30,7 +30,9 @@ static Term appendToCache(Term past, Term fresh, Term numPast,
       position[2] = clamp(index, 0, from.getDim(2) - 1);
       return extract(from, position);
     };
-    Term element = select(age < fresh.getDim(2), read(fresh, age), 0);
+    Term element = fresh.literal(0);
+    if (fresh.getDim(2) > 0)
+      element = select(age < fresh.getDim(2), read(fresh, age), element);
     bool hasPast = past && past.getDim(2) > 0;
     return hasPast ? select(age < 0, read(past, time), element) : element;
   });
@@ -40,6 +42,8 @@ static Term appendToCache(Term past, Term fresh, Term numPast,
 static std::array<Term, 3> splitProjections(Node &node) {
   int64_t heads = node.getSize("num_heads");
   int64_t keyHeads = node.getSize("kv_num_heads");
+  node.expect(bool(node[1]) == bool(node[2]),
+              "expected key and value together");
   if (node[1] && node[2])
     return {splitHeads(node[0], heads), splitHeads(node[1], keyHeads),
             splitHeads(node[2], keyHeads)};
@@ -55,49 +59,103 @@ static Term softmaxWithSink(Term scores, Term sink) {
   return weights / (total + exp(sink - shift));
 }
 
-static Outputs importGroupQueryAttention(Node &node) {
-  auto [query, key, value] = splitProjections(node);
+/// Refuses the features that we lack, and accepts the attributes that only
+/// those features would use.
+static void refuseMissingFeatures(Node &node) {
+  node.expect(!node.getFlag("sliding_window_cache"),
+              "sliding_window_cache is not supported");
+  node.expect(node.getString("k_quant_type", "NONE") == "NONE" &&
+                  node.getString("v_quant_type", "NONE") == "NONE" &&
+                  node.getInt("kv_cache_bit_width", 0) == 0,
+              "a quantized cache is not supported");
+  node.expect(node.getInt("qk_output", 0) == 0, "qk_output is not supported");
+  node.ignore({"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
+}
+
+/// The positions at which the new tokens are rotated, as [batch, token].
+static Term getPositions(Node &node, Term numBefore, int64_t numNew,
+                         bool isPrompt) {
+  Term given = node[9];
+  if (!given)
+    return countFrom(numBefore, numNew);
+  if (!isPrompt || !node.expect(given.getNumElements() > 0,
+                                "expected position_ids not to be empty"))
+    return given;
+  // In a prompt, all sequences count up from the very first element.
+  Term first = sliceAxis(reshape(given, given.getNumElements()), 0, 0, 1);
+  return countFrom(first.to(ElementType::I64), numNew);
+}
+
+/// Hides the keys past each sequence's length, and unless `causal` is 0, those
+/// after the query or before its window.
+static Term hideUnseenKeys(Node &node, Term scores, Term numBefore,
+                           Term lengths) {
   int64_t window = node.getInt("local_window_size", -1);
-  bool isInterleaved = node.getFlag("rotary_interleaved");
-  bool isSmooth = node.getInt("smooth_softmax", 0) == 1;
-  node.expect(!node.getFlag("qk_output"), "qk_output is not supported");
+  node.expect(window != 0, "expected local_window_size not to be 0");
+  if (!node.getFlag("causal", true)) {
+    node.expect(window < 0, "expected no local_window_size where causal is 0");
+    return hideKeys(scores, lengths, [](Terms e) { return e[1] < e[2]; });
+  }
+  return hideKeys(scores, {numBefore, lengths}, [&](Terms e) {
+    // Padding sees the same keys as the last real token, so it gives no NaN.
+    Term distance = minimum(e[0] + e[2], e[3] - 1) - e[1];
+    return (distance >= 0) & (distance < (window < 0 ? kInfinity : window));
+  });
+}
+
+static Outputs importGroupQueryAttention(Node &node) {
+  refuseMissingFeatures(node);
+  auto [query, key, value] = splitProjections(node);
+  Term pastKey = node[3], pastValue = node[4], bias = node[10];
   int64_t batch = query.getDim(0), numNew = query.getDim(2);
+  // A layer that shares the cache of an earlier one brings no keys of its own.
+  int64_t numAdded = key.getDim(2), numCached = pastKey ? pastKey.getDim(2) : 0;
+  node.expect(numAdded == numNew || numAdded == 0,
+              "expected {0} new keys or none, but got {1}", numNew, numAdded);
+  node.expect(pastKey ? pastValue && pastValue.getDim(2) == numCached
+                      : !pastValue,
+              "expected past_key and past_value to have one length");
   double longest = node.getConstantScalar(6, "total_sequence_length");
-  node.expect(0 < numNew && numNew <= longest && longest < 0x1p31,
-              "expected total_sequence_length to cover the {0} new tokens",
-              numNew);
+  node.expect(
+      0 < numNew && numNew <= longest && longest <= numCached + numAdded,
+      "expected total_sequence_length to be from {0} to {1}, but got {2:F0}",
+      numNew, numCached + numAdded, longest);
+  node.expect(!bias || bias.getDim(3) >= longest,
+              "expected an attention_bias for all {0:F0} keys", longest);
   if (!expectHeads(node, query, key, value) || node.hasFailed())
     return {};
-  int64_t capacity =
-      std::max<int64_t>(longest, node[3] ? node[3].getDim(2) : 0);
+  int64_t capacity = std::max<int64_t>(longest, numCached);
   node.expectIndicesWithin(node[5], capacity);
 
   // A prompt is padded at its end, so it starts at 0 whatever its length.
+  bool isPrompt = numNew == longest;
   Term lengths = reshape(node[5], batch).to(ElementType::I64) + 1;
-  Term numPast = numNew == longest
-                     ? node.builder.splat(ElementType::I64, batch, 0)
-                     : lengths - numNew;
+  Term numBefore = isPrompt ? node.builder.splat(ElementType::I64, batch, 0)
+                            : lengths - numNew;
+  bool isInterleaved = node.getFlag("rotary_interleaved");
   if (node.getFlag("do_rotary")) {
     if (!node.expect(node[7] && node[8] && longest <= node[7].getDim(0),
                      "expected rotary caches for {0:F0} positions", longest))
       return {};
-    Term positions = node[9] ? node[9] : countFrom(numPast, numNew);
+    Term positions = getPositions(node, numBefore, numNew, isPrompt);
     query = rotateAt(query, positions, node[7], node[8], isInterleaved);
-    key = rotateAt(key, positions, node[7], node[8], isInterleaved);
+    if (numAdded > 0)
+      key = rotateAt(key, positions, node[7], node[8], isInterleaved);
+  } else {
+    node.ignoreInputs({7, 8, 9});
   }
-  key = appendToCache(node[3], key, numPast, capacity);
-  value = appendToCache(node[4], value, numPast, capacity);
+  Term numKept = numAdded > 0 ? numBefore : lengths;
+  key = appendToCache(pastKey, key, numKept, capacity);
+  value = appendToCache(pastValue, value, numKept, capacity);
 
   Term scores = applySoftcap(node, getScores(node, query, key));
-  if (node[10])
-    scores = applyMask(scores, node[10]);
-  scores = hideKeys(scores, {numPast, lengths}, [&](Terms e) {
-    // A padding token looks where the last real one does.
-    Term distance = minimum(e[0] + e[2], e[3] - 1) - e[1];
-    return (distance >= 0) & (distance < (window < 0 ? kInfinity : window));
-  });
-  Term sink = isSmooth ? scores.literal(0) : Term();
-  if (node[11])
+  if (bias)
+    scores = applyMask(scores, bias);
+  scores = hideUnseenKeys(node, scores, numBefore, lengths);
+  Term sink =
+      node.getInt("smooth_softmax", 0) == 1 ? scores.literal(0) : Term();
+  if (node[11] &&
+      node.builder.expectShape(node[11], query.getDim(1), "head_sink"))
     sink = groupHeads(alignWith(node[11].widen(), 0, 3), key.getDim(1));
   Term weights = sink ? softmaxWithSink(scores, sink) : softmax(scores, 4);
   return {mergeHeads(weighValues(weights, value)), key, value};
@@ -109,8 +167,8 @@ ArrayRef<Operator> getGroupQueryAttentionOperators() {
        "float[3] float[3]? float[3]? float[4]? float[4]? int int float[2]? "
        "float[2]? int[2]? float[4]? float[1]?",
        importGroupQueryAttention,
-       "`total_sequence_length` must be known at compile time; the cache holds "
-       "floats"},
+       "`total_sequence_length` must be known at compile time; no quantized or "
+       "windowed cache, norm weights, `query_seqlens` or `qk_output`"},
   };
   return operators;
 }

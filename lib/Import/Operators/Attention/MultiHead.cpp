@@ -11,77 +11,104 @@
 
 namespace qdq::importer {
 
-/// Adds `mask_filter_value` to the scores of padding. The mask has a 0 for each
-/// such key, or else is a vector of the sequences' ends and maybe their starts.
-static Term penalizePadding(Node &node, Term scores, Term mask) {
+/// Which keys a vector keeps, as [batch, key]. It starts with the end of each
+/// sequence, and its length tells what follows. For a batch of 2:
+///
+///   [3, 2]                      nothing
+///   [3, 2,  1, 0]               the start of each sequence
+///   [3, 2,  0, 3, 6,  0, 3, 6]  offsets that only CUDA's kernels read
+static Term keepRanges(Node &node, Term mask, int64_t batch, int64_t numKeys) {
   Builder &builder = node.builder;
+  int64_t size = mask.getDim(0);
+  if (!node.expect(size == batch || size == 2 * batch || size == 3 * batch + 2,
+                   "expected a mask of {0}, {1} or {2} positions, but got {3}",
+                   batch, 2 * batch, 3 * batch + 2, size))
+    return builder.empty(ElementType::Bool, {batch, numKeys});
+  Term bounds = mask.to(ElementType::I64),
+       ends = sliceAxis(bounds, 0, 0, batch);
+  Term starts = size == 2 * batch ? sliceAxis(bounds, 0, batch, batch)
+                                  : builder.splat(ElementType::I64, batch, 0);
+  Nest nest{{batch, numKeys},
+            {{starts, builder.loops(1)}, {ends, builder.loops(1)}}};
+  return builder.generate(nest, [&](Terms e) {
+    return (e[0] <= builder.index(1)) & (builder.index(1) < e[1]);
+  });
+}
+
+/// Adds `mask_filter_value` to the scores of padding. The mask is a vector for
+/// `keepRanges`, or has a 0 for padding in [batch, key] or [batch, query, key].
+static Term penalizePadding(Node &node, Term scores, Term mask) {
   double penalty = node.getFloat("mask_filter_value", -10000);
-  if (!mask)
+  // A mask of [batch, 1] treats all keys alike, and softmax cancels that.
+  if (!mask || (mask.getRank() == 2 && mask.getDim(1) == 1))
     return scores;
-  int64_t batch = scores.getDim(0);
-  Term isKept;
-  if (mask.getRank() == 1) {
-    Term bounds = mask.to(ElementType::I64);
-    if (mask.getDim(0) == batch)
-      bounds = pad(bounds, 0, batch, bounds.literal(0));
-    if (!builder.expectShape(bounds, 2 * batch, "a mask of ends and starts"))
-      return scores;
-    Nest nest{{batch, scores.getDim(4)}};
-    for (int64_t first : {batch, int64_t(0)})
-      nest.inputs.push_back(
-          {sliceAxis(bounds, 0, first, batch), builder.loops(1)});
-    isKept = builder.generate(nest, [&](Terms e) {
-      return (e[0] <= builder.index(1)) & (builder.index(1) < e[1]);
-    });
-  } else if (node.expect(mask.getRank() <= 3,
-                         "a mask of rank {0} is not supported",
-                         mask.getRank())) {
-    isKept = mask > 0;
-  } else {
+  int64_t numKeys = scores.getDim(4);
+  Term isKept = mask.getRank() == 1
+                    ? keepRanges(node, mask, scores.getDim(0), numKeys)
+                    : mask > 0;
+  if (!node.expect(
+          isKept.getRank() <= 3 && isKept.getDim(-1) == numKeys,
+          "expected a mask of rank 3 or less for {0} keys, but got shape {1}",
+          numKeys, formatList(mask.getShape())))
     return scores;
-  }
   Term penalties = select(isKept, 0, scores.literal(penalty));
   return applyMask(
       scores, reshapeAxes(penalties, 1, 0, Shape(4 - isKept.getRank(), 1)));
 }
 
-static Term attend(Node &node, Term query, Term key, Term value, Term mask,
-                   Term bias) {
+/// The first `numPast` keys and values come from a cache.
+static Term attend(Node &node, Term query, Term key, Term value,
+                   int64_t numPast, Term mask, Term bias) {
   if (!expectHeads(node, query, key, value))
     return query;
   Term scores = penalizePadding(node, getScores(node, query, key), mask);
-  if (bias)
+  if (bias &&
+      node.expect(bias.getDim(3) == key.getDim(2),
+                  "expected an attention_bias for {0} keys, but got shape {1}",
+                  key.getDim(2), formatList(bias.getShape())))
     scores = applyMask(scores, bias);
-  int64_t numPast = key.getDim(2) - query.getDim(2);
-  if (node.getFlag("unidirectional"))
-    scores =
-        hideKeys(scores, {}, [&](Terms e) { return e[1] <= e[0] + numPast; });
+  // Query i sees the cache and new keys 0 to i. The last query sees every key,
+  // which matters where there are more new keys than queries.
+  int64_t last = query.getDim(2) - 1;
+  if (node.getFlag("unidirectional") && last > 0)
+    scores = hideKeys(scores, {}, [&](Terms e) {
+      return (e[1] <= e[0] + numPast) | (e[0] == last);
+    });
   return mergeHeads(weighValues(softmax(scores, 4), value));
 }
 
 static Outputs importMultiHeadAttention(Node &node) {
-  int64_t numHeads = node.getSize("num_heads"), start = 0;
   std::array<Term, 3> parts = {node[0], node[1], node[2]};
+  if (!node.expect(node[1].getRank() <= 4 &&
+                       node[1].getRank() == node[2].getRank(),
+                   "packed keys and values are not supported"))
+    return {};
+  int64_t numHeads = node.getSize("num_heads"), start = 0;
+  Term bias = node[3];
   for (Term &part : parts) {
-    // Keys and values that come with a head axis have had their bias.
+    // Keys and values that come with a head axis already include their bias.
     if (part.getRank() != 3)
       continue;
     int64_t size = part.getDim(2);
-    if (node[3] && node.expect(start + size <= node[3].getDim(0),
-                               "expected a bias for the query, key and value"))
-      part = part + sliceAxis(node[3], 0, start, size);
+    if (bias && node.expect(start + size <= bias.getDim(0),
+                            "expected a bias for the query, key and value"))
+      part = part + sliceAxis(bias, 0, start, size);
     start += size;
     part = splitHeads(part, numHeads);
   }
   auto [query, key, value] = parts;
-  if (!node.expect(key.getRank() == 4 && node[1].getRank() == node[2].getRank(),
-                   "packed keys and values are not supported"))
-    return {};
+  if (bias && node[1].getRank() == 3)
+    node.builder.expectShape(bias, start, "the bias");
+  // Without them, ONNX Runtime drops the past, against its own description.
+  node.expect(!node[6] || (node.hasOutput(1) && node.hasOutput(2)),
+              "expected the outputs present_key and present_value with a past");
   if (node[6])
     key = concat({node[6], key}, 2);
   if (node[7])
     value = concat({node[7], value}, 2);
-  return {attend(node, query, key, value, node[4], node[5]), key, value};
+  int64_t numPast = node[6] ? node[6].getDim(2) : 0;
+  return {attend(node, query, key, value, numPast, node[4], node[5]), key,
+          value};
 }
 
 /// Projects `x` to queries, keys and values, and attends. `past` and the second
@@ -91,11 +118,13 @@ static Outputs projectAndAttend(Node &node, Term x, Term weights, Term mask,
   node.expect(!node.getFlag("do_rotary") &&
                   !node.getFlag("past_present_share_buffer"),
               "do_rotary and past_present_share_buffer are not supported");
+  node.ignore({"rotary_embedding_dim"});
   int64_t total = weights.getDim(1);
   Shape sizes = node.has("qkv_hidden_sizes")
                     ? node.getSizes("qkv_hidden_sizes", 3, 1)
                     : Shape(3, total / 3);
-  if (!node.expect(llvm::sum_of(sizes) == total,
+  if ((node[2] && !node.builder.expectShape(node[2], total, "the bias")) ||
+      !node.expect(llvm::sum_of(sizes) == total,
                    "cannot split {0} features into {1}", total,
                    formatList(sizes)) ||
       !node.expect(!past || past.getDim(0) == 2,
@@ -116,7 +145,8 @@ static Outputs projectAndAttend(Node &node, Term x, Term weights, Term mask,
                     2);
     parts.push_back(part);
   }
-  Outputs outputs = attend(node, parts[0], parts[1], parts[2], mask, bias);
+  Outputs outputs = attend(node, parts[0], parts[1], parts[2],
+                           past ? past.getDim(3) : 0, mask, bias);
   if (node.hasOutput(1))
     outputs.push_back(concat(
         {reshapeAxes(parts[1], 0, 0, 1), reshapeAxes(parts[2], 0, 0, 1)}, 0));
@@ -136,12 +166,14 @@ static Outputs importQAttention(Node &node) {
 }
 
 ArrayRef<Operator> getMultiHeadAttentionOperators() {
-  constexpr const char *fused = "no rotary embedding or shared cache buffer";
+  constexpr const char *fused =
+      "no rotary embedding, shared cache buffer or mask of rank 4";
   static constexpr Operator operators[] = {
       {"com.microsoft.MultiHeadAttention",
        "float[3] float[3+] float[3+] float[1]? int[1+]? float[4]? float[4]? "
        "float[4]?",
-       importMultiHeadAttention, "no packed inputs or shared cache buffer"},
+       importMultiHeadAttention,
+       "no packed inputs, shared cache buffer or `qk` output"},
       {"com.microsoft.Attention",
        "float[3] float[2] float[1]? int[1+]? float[5]? float[4]?",
        importContribAttention, fused},

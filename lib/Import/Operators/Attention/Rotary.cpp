@@ -18,14 +18,20 @@ Term countFrom(Term first, int64_t count) {
                           [&](Terms e) { return e[0] + builder.index(1); });
 }
 
-/// Turns pairs of the leading features of `x` by angles that are given as
-/// [batch, position, pair]. A pair is two neighbours if `isInterleaved`, and
-/// else lies half of those features apart.
+/// Rotates pairs of the leading features of `x`, by angles that are given as
+/// [batch, position, pair]. Of 4 features, the pairs are (0, 1) and (2, 3) if
+/// `isInterleaved`, and else (0, 2) and (1, 3).
 static Term rotate(Term x, Term cosines, Term sines, bool isInterleaved) {
   Builder &builder = x.getBuilder();
   int64_t numPairs = cosines.getDim(2), rest = x.getDim(3) - 2 * numPairs;
   if (!builder.expect(rest >= 0, "cannot rotate {0} of {1} features",
                       2 * numPairs, x.getDim(3)))
+    return x;
+  if (!builder.expect(
+          cosines.getDim(1) == x.getDim(2) &&
+              (cosines.getDim(0) == 1 || cosines.getDim(0) == x.getDim(0)),
+          "expected positions for {0} sequences of {1} tokens, but got {2}",
+          x.getDim(0), x.getDim(2), formatList(cosines.getShape().drop_back())))
     return x;
   int64_t memberAxis = isInterleaved ? 4 : 3;
   Term pairs =
@@ -56,6 +62,16 @@ Term rotateAt(Term x, Term positions, Term cosines, Term sines,
   return rotate(x, rows, gather(sines, 0, positions), isInterleaved);
 }
 
+/// The part of a table that holds the angles of `numPairs` pairs.
+static Term narrowTable(Node &node, Term table, int64_t numPairs) {
+  if (!node.isContrib() || table.getDim(1) == numPairs)
+    return sliceAxis(table, table.getRank() - 1, 0, numPairs);
+  // ONNX Runtime steps through the table by `numPairs`, however wide it is.
+  Term flat = reshape(table, table.getNumElements());
+  return reshape(sliceAxis(flat, 0, 0, table.getDim(0) * numPairs),
+                 {table.getDim(0), numPairs});
+}
+
 /// Both RotaryEmbedding operators, which differ in the order of their inputs.
 static Outputs embedPositions(Node &node, Term positions, Term cosines,
                               Term sines) {
@@ -68,14 +84,21 @@ static Outputs embedPositions(Node &node, Term positions, Term cosines,
       !node.builder.expectShape(sines, cosines.getShape(), "sin_cache") ||
       !node.expect(width > 0 && 0 <= stated && stated <= width,
                    "expected caches for {0} features, but they hold {1}",
-                   stated, width))
+                   stated, width) ||
+      !node.expect(!isFlat || stated == 0 || numHeads > 0,
+                   "expected num_heads with rotary_embedding_dim"))
     return {};
   if (isFlat)
     x = splitHeads(x, numHeads > 0 ? numHeads
                                    : std::max<int64_t>(x.getDim(2) / width, 1));
-  int64_t numPairs = std::min(stated ? stated : x.getDim(3), width) / 2;
-  cosines = sliceAxis(cosines, cosines.getRank() - 1, 0, numPairs);
-  sines = sliceAxis(sines, sines.getRank() - 1, 0, numPairs);
+  int64_t numPairs = (stated ? stated : x.getDim(3)) / 2;
+  if (!node.expect(
+          stated != 0 || 2 * numPairs == width,
+          "expected caches for heads of {0} features, but they hold {1}",
+          x.getDim(3), width))
+    return {};
+  cosines = narrowTable(node, cosines, numPairs);
+  sines = narrowTable(node, sines, numPairs);
 
   if (positions) {
     // A single position is that of the first token.
@@ -107,7 +130,7 @@ ArrayRef<Operator> getRotaryOperators() {
          return embedPositions(node, node[3], node[1], node[2]);
        }},
       {"com.microsoft.RotaryEmbedding", "float[3+] int float[2] float[2]",
-       importContribRotaryEmbedding},
+       importContribRotaryEmbedding, "no `scale` or packed batching"},
   };
   return operators;
 }

@@ -15,7 +15,8 @@ static Outputs importAttention(Node &node) {
   Term mask = node[3], lengths = node[6];
   bool isFlat = query.getRank() == 3;
   int64_t stage = node.getInt("qk_matmul_output_mode", 0);
-  node.ignore({"q_num_heads", "kv_num_heads", "softmax_precision"});
+  // Inputs of rank 4 show their heads themselves.
+  node.ignore({"q_num_heads", "kv_num_heads"});
   int64_t behind = node.getInt("left_window_size", -1);
   int64_t ahead = node.getInt("right_window_size", -1);
   if (node.getFlag("is_causal"))
@@ -53,7 +54,7 @@ static Outputs importAttention(Node &node) {
                     (-distance <= (ahead < 0 ? kInfinity : ahead));
       return lengths ? isNear & (e[1] < e[2]) : isNear;
     });
-  Term weights = softmax(masked, 4);
+  Term weights = softmax(node.applyPrecision("softmax_precision", masked), 4);
   // A query that can see no key gives zeros.
   if (mask || lengths || behind >= 0)
     weights = select(reduceAxes(masked, 4, kMaximum) == -kInfinity, 0, weights);

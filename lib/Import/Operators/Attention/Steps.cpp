@@ -37,6 +37,7 @@ Term ungroupHeads(Term x) {
 bool expectHeads(Node &node, Term query, Term key, Term value) {
   return node.expect(
       key.getDim(1) > 0 && query.getDim(1) % key.getDim(1) == 0 &&
+          query.getDim(0) == key.getDim(0) &&
           key.getShape().drop_back() == value.getShape().drop_back(),
       "a query, key and value of shapes {0}, {1} and {2} do not fit",
       formatList(query.getShape()), formatList(key.getShape()),
@@ -44,11 +45,14 @@ bool expectHeads(Node &node, Term query, Term key, Term value) {
 }
 
 Term getScores(Node &node, Term query, Term key) {
-  double scale = node.getFloat("scale", 0);
+  double usual = 1 / std::sqrt(query.getDim(3)),
+         scale = node.getFloat("scale", usual);
+  if (scale == 0 && node.isContrib())
+    scale = usual;
   Term grouped = groupHeads(query, key.getDim(1));
   return contract(getMatmulNest(grouped, groupHeads(key, key.getDim(1)),
                                 /*transposeA=*/false, /*transposeB=*/true)) *
-         (scale == 0 ? 1 / std::sqrt(query.getDim(3)) : scale);
+         scale;
 }
 
 Term applySoftcap(Node &node, Term scores) {
@@ -78,6 +82,11 @@ Term weighValues(Term weights, Term value) {
 Term applyMask(Term scores, Term mask) {
   Shape shape(scores.getShape());
   bool isBoolean = mask.getType() == ElementType::Bool;
+  if (!scores.getBuilder().expect(
+          mask.getDim(-1) <= scores.getDim(4),
+          "expected a mask or bias for at most {0} keys, but got shape {1}",
+          scores.getDim(4), formatList(mask.getShape())))
+    return scores;
   mask = pad(mask, 0, scores.getDim(4) - mask.getDim(-1),
              mask.literal(-kInfinity));
   Term masked = map(scores, groupHeads(mask, scores.getDim(1)),

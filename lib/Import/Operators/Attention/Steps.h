@@ -40,7 +40,8 @@ Term getScores(Node &node, Term query, Term key);
 /// Limits the scores to the attribute `softcap`, if it is positive.
 Term applySoftcap(Node &node, Term scores);
 
-/// Adds a float mask, or applies a boolean one. Keys past its end are hidden.
+/// Adds a float mask, or applies a boolean one. It broadcasts to [batch, head,
+/// query, key], except that keys past the end of its last axis are hidden.
 Term applyMask(Term scores, Term mask);
 
 /// Sets the scores of hidden keys to minus infinity. `isVisible` takes the
