@@ -10,6 +10,8 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <cfloat>
+
 namespace math = mlir::math;
 namespace numbers = llvm::numbers;
 
@@ -119,12 +121,12 @@ static Term reciprocal(Term x) { return 1 / x; }
 
 static Outputs importClip(Node &node) {
   Term y = node[0];
-  auto getBound = [&](StringRef name, size_t index) {
-    if (node.has(name))
-      return y.literal(node.getFloat(name));
+  auto getBound = [&](StringRef name, size_t index, float absent) {
+    if (node.has(name) || (node.opset < 11 && !node[index]))
+      return y.literal(node.getFloat(name, absent));
     return node[index] ? getOnlyElement(node[index]) : Term();
   };
-  Term low = getBound("min", 1), high = getBound("max", 2);
+  Term low = getBound("min", 1, -FLT_MAX), high = getBound("max", 2, FLT_MAX);
   if (low && high)
     return clamp(y, low, high);
   if (low)
