@@ -87,7 +87,7 @@ Expected<std::vector<const NodeProto *>> sortNodes(const GraphProto &graph) {
 
   std::vector<const NodeProto *> order;
   llvm::DenseMap<const NodeProto *, bool> isPlaced;
-  // The nodes that wait, each with the names that it has yet to look at.
+  // The stack of a depth-first search: nodes, each with its unvisited inputs.
   std::vector<std::pair<const NodeProto *, SmallVector<StringRef>>> path;
   auto enter = [&](const NodeProto *node) {
     if (isPlaced.try_emplace(node, false).second)

@@ -22,7 +22,7 @@ Error ImportOptions::addDimension(StringRef assignment) {
   if (name.empty() || text.getAsInteger(10, size) || size < 0)
     return makeError("expected a dimension such as batch=8, but got '{0}'",
                      assignment);
-  // An expression such as `max(a,b)` may be a name, but two assignments not.
+  // A name may contain commas, as `max(a,b)` does, but `a=1,b=2` is a mistake.
   if (name.contains('=') && name.contains(','))
     return makeError("expected one dimension at a time, but got '{0}'",
                      assignment);

@@ -14,20 +14,20 @@ namespace qdq::importer {
 
 constexpr int64_t kNewestOpset = 29;
 constexpr int64_t kMaxNodes = 1'000'000;
-/// Of `If` branches.
+/// How deep `If` branches may nest.
 constexpr int kMaxNesting = 16;
 
-/// Of pads, strides, head counts and other sizes that a node states. It keeps
-/// their products with a dimension from overflowing.
+/// The largest pad, stride, head count or other size that a node may state. It
+/// keeps their products with a dimension from overflowing.
 constexpr int64_t kMaxStatedSize = 1 << 23;
 
 /// The steps that the import may take to compute one value.
 constexpr int64_t kMaxCompileTimeWork = 1 << 24;
 
-/// Of a resized axis: its new size times the width of the filter.
+/// The most that a resized axis's new size times its filter's width may be.
 constexpr int64_t kMaxFilterTaps = 1 << 22;
 
-/// Of a recurrent layer, which is unrolled.
+/// The longest sequence for a recurrent layer, which is unrolled.
 constexpr int64_t kMaxTimeSteps = 4096;
 
 } // namespace qdq::importer

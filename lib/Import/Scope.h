@@ -17,7 +17,7 @@ struct OnnxModel::File : std::enable_shared_from_this<File> {
   onnx::ModelProto proto;
   /// Absolute, or empty if the model came from memory.
   std::string path;
-  /// Of ONNX's own domain.
+  /// The version of ONNX's own operator set.
   int64_t opset = 0;
   std::vector<OnnxInput> inputs;
 };

@@ -245,8 +245,9 @@ SmallVector<Term> Builder::indices(int64_t count, int64_t first) {
                              [&](int64_t loop) { return index(loop); });
 }
 
-/// linalg takes the size of a loop from an operand that the loop indexes on its
-/// own. Gives an operand for the reduced loops that have none, as in pooling.
+/// linalg infers a loop's size from an operand that is indexed by that loop
+/// alone. Pooling reads `x[2 * i + k]`, where nothing gives the size of `k`, so
+/// this makes an unused operand that is indexed by such loops.
 static std::optional<NestInput> getWindowOperand(Builder &builder,
                                                  const Nest &nest) {
   Indices indices;

@@ -77,6 +77,9 @@ struct NestInput {
 };
 
 /// A loop nest. Its result is indexed by the loops that are not reduced.
+///
+/// A matmul of [M, K] and [K, N] has the bounds {M, N, K}, reads its inputs at
+/// (d0, d2) and (d2, d1), and reduces loop 2.
 struct Nest {
   Shape bounds;
   SmallVector<NestInput> inputs;
@@ -129,7 +132,7 @@ public:
   /// Creates a scalar op. Taking its name spares a template instance per op.
   Term createScalarOp(StringRef opName, Terms operands, ElementType type);
 
-  /// The loops from `first` on, as indices.
+  /// `count` loops from `first` on, as indices: `loops(2, 1)` is (d1, d2).
   Indices loops(int64_t count, int64_t first = 0);
   /// Within a body, the position of a loop, as an i64.
   Term index(int64_t loop);

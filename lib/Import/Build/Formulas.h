@@ -16,8 +16,8 @@ using Unary = llvm::function_ref<Term(Term)>;
 /// Sums the products of a nest's two inputs. 16-bit floats give f32.
 Term contract(const Nest &nest);
 
-/// As `contract`, on integers less their zero points, giving i32. A zero point
-/// may be null, and broadcasts to the result.
+/// Sums `(lhs - lhsZeroPoint) * (rhs - rhsZeroPoint)` in i32. A zero point may
+/// be null, and broadcasts to the result.
 Term contractCodes(const Nest &nest, Term lhsZeroPoint, Term rhsZeroPoint);
 
 /// The loops of numpy's `matmul`, for operands of rank 2 or more.
@@ -43,7 +43,7 @@ Term reduceAxes(Term x, ArrayRef<int64_t> axes, Combiner combiner);
 Term sum(Term x, ArrayRef<int64_t> axes, Unary f = {});
 Term mean(Term x, ArrayRef<int64_t> axes, Unary f = {});
 
-/// `f` of how far `x` lies below the maximum along `axes`, in at least 32 bits.
+/// `f(x - max(x))`, with the maximum along `axes`, in at least 32 bits.
 Term mapBelowMaximum(Term x, ArrayRef<int64_t> axes, Unary f);
 Term softmax(Term x, ArrayRef<int64_t> axes);
 

@@ -16,8 +16,8 @@ namespace qdq::importer {
 /// Replaces `count` axes, starting at `axis`, with axes of the given sizes.
 Term reshapeAxes(Term x, int64_t axis, int64_t count, ArrayRef<int64_t> sizes);
 
-/// Appends unit axes to `x`, so that among tensors of `rank` it broadcasts from
-/// `axis` on.
+/// Appends unit axes to `x`, so that it broadcasts from `axis` on in a tensor
+/// of `rank`. A bias of [C] for axis 1 of [N, C, H, W] becomes [C, 1, 1].
 Term alignWith(Term x, int64_t axis, int64_t rank);
 
 /// Axis `i` of the result is axis `permutation[i]` of `x`.
@@ -26,7 +26,7 @@ Term moveAxis(Term x, int64_t from, int64_t to);
 
 Term broadcastTo(Term x, ArrayRef<int64_t> shape);
 
-/// Repeats each index of `axis` `count` times in a row.
+/// Repeats along `axis`: [a, b] with a `count` of 2 becomes [a, a, b, b].
 Term repeat(Term x, int64_t axis, int64_t count);
 
 /// Takes `sizes` elements from `starts` on. A step may be negative.

@@ -99,7 +99,8 @@ Term unpackLastAxis(Term bytes, ElementType type) {
           type};
 }
 
-/// An f8E8M0FNU is an f32's exponent field, except that 0 is not subnormal.
+/// An f8E8M0FNU is an f32's exponent field. The codes 0 (2^-127, a subnormal)
+/// and 255 (NaN) also need the top bit of the fraction.
 static Term decodeExponent(Term code) {
   Term exponent = code.bitcast(ElementType::U8).to(ElementType::U32);
   Term isExtreme = (exponent == 0) | (exponent == 0xFF);

@@ -179,9 +179,9 @@ static Outputs importQLinearConv(Node &node) {
   return quantizeOutput(node, y, 6, node[0]);
 }
 
-/// Dequantizes an operand of a matrix product, whose parameters may vary along
-/// its batch axes and its free axis, which is -2 on the left and -1 on the
-/// right.
+/// Dequantizes an operand of a matrix product. Its parameters may vary along
+/// the batch axes and along `freeAxis`, the one that is not summed over: -2
+/// (rows) for the left operand, and -1 (columns) for the right one.
 static Term dequantizeMatrix(Term x, Term scale, Term zeroPoint,
                              int64_t freeAxis) {
   int64_t rank = x.getRank();

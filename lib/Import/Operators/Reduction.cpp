@@ -74,7 +74,7 @@ static Term findExtreme(Term x, int64_t axis, Combiner extreme, bool isLast) {
       broadcastAccess(reduceAxes(x, axis, extreme), x.getShape()));
   Combiner choice = isLast ? kMaximum : kMinimum;
   Term position = reduce(nest, choice, ElementType::I64, [&](Terms e) {
-    // NaN is the extreme wherever there is one, and equals nothing.
+    // If there is a NaN, it is the extreme, though it does not equal itself.
     Term isOther = (e[0] != e[1]) & (e[0] <= kInfinity);
     return select(isOther, choice.identity, builder.index(axis));
   });
@@ -103,8 +103,9 @@ static Outputs importHardmax(Node &node) {
   return reshape(y, node[0].getShape());
 }
 
-/// Loops over `shape` and then, reduced, over a second position along `axis`,
-/// at which they read `x`.
+/// The loops that visit, for each element of a result of `shape`, all of `x`
+/// along `axis`. For a matrix and axis 1, result [i, j] reduces `x[i, k]` over
+/// k.
 static Nest getPairNest(ArrayRef<int64_t> shape, Term x, int64_t axis) {
   int64_t rank = x.getRank();
   Indices indices = x.getBuilder().loops(rank);
@@ -132,7 +133,8 @@ static Outputs importScan(Node &node, Combiner combiner) {
   return y.to(x.getType());
 }
 
-/// Ranks each element by counting those that come before it.
+/// An element's place in the sorted order is the number of elements that beat
+/// it: for the largest first, [5, 9, 7] has the places [2, 0, 1].
 static Outputs importTopK(Node &node) {
   Term x = node[0];
   Builder &builder = node.builder;

@@ -89,7 +89,8 @@ double Resampler::locate(const Stretch &stretch, int64_t index) const {
 
 double Resampler::roundToNearest(double position,
                                  const Stretch &stretch) const {
-  // Scales are stated in f32, so a position that is a tie in f32 is one.
+  // Scales are stated in f32, so 0.4999999978 may be meant as the tie 0.5.
+  // Rounding to f32 makes it one again.
   position = float(position);
   if (isLegacy ? stretch.scale < 1 : rounding == "ceil")
     return std::ceil(position);
@@ -211,7 +212,7 @@ static SmallVector<Stretch> readStretches(Node &node, bool crops) {
   SmallVector<Stretch> stretches;
   for (auto [i, axis, scale] : llvm::enumerate(axes, scales)) {
     int64_t from = x.getDim(axis);
-    // In f32, as exporters reckon: 10 times 0.7f is 7.
+    // Multiply in f32, as exporters do: 10 * 0.7f is 7 there, and 6.99 in f64.
     double to = sizes.empty() ? std::floor(float(from * scale))
                               : std::round(from * scale);
     if (!node.expect(scale > 0 && to <= kMaxStatedSize,

@@ -182,7 +182,8 @@ static Outputs importTile(Node &node) {
   return y;
 }
 
-/// Whether the block's axes are the outer part of the channel axis.
+/// Whether the channel axis splits as [block, block, channel] (mode DCR), and
+/// not as [channel, block, block].
 static bool hasOuterBlocks(Node &node) {
   return node.getChoice("mode", {"DCR", "CRD"}) == "DCR";
 }

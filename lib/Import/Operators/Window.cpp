@@ -15,7 +15,8 @@ namespace {
 struct Window {
   Shape kernel, strides, dilations;
   Shape low, high;
-  /// The padding beyond `high` that `ceil_mode` calls for.
+  /// How far the last window reaches beyond `high` under `ceil_mode`. It is 1
+  /// for 6 elements, a kernel of 3 and a stride of 2.
   Shape overhang;
   Shape output;
 
@@ -187,7 +188,7 @@ static Outputs importConvInteger(Node &node) {
   });
 }
 
-/// Follows each index of `axis` with `stride - 1` zeros.
+/// Inserts zeros along `axis`: [a, b] at a `stride` of 2 becomes [a, 0, b, 0].
 static Term spreadOut(Term x, int64_t axis, int64_t stride) {
   if (stride == 1)
     return x;

@@ -47,7 +47,9 @@ static Outputs importAttention(Node &node) {
   Term masked = mask ? applyMask(capped, mask) : capped;
   if (lengths || behind >= 0 || ahead >= 0)
     masked = hideKeys(masked, lengths ? Terms(lengths) : Terms(), [&](Terms e) {
-      // The queries come after the past, or end where the valid keys do.
+      // How far the key lies behind the query. The first query stands just
+      // after the past; with `lengths`, the last one stands at the last valid
+      // key.
       Term distance =
           (lengths ? e[0] + e[2] - query.getDim(2) : e[0] + numPast) - e[1];
       Term isNear = (distance <= (behind < 0 ? kInfinity : behind)) &
