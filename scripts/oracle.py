@@ -57,7 +57,7 @@ def add_128(graph: onnx.GraphProto, signed: str) -> str:
 
 
 def make_weights_unsigned(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Leaves the nodes out of order, which ONNX Runtime accepts."""
+    """Rewrites the main graph only. Its nodes end up out of order, which ONNX Runtime accepts."""
     model = copy.deepcopy(model)
     nodes = [node for node in model.graph.node if node.op_type in WEIGHTS]
     types = find_element_types(model) if nodes else {}
