@@ -1,4 +1,8 @@
 qdq_add_library(Verify MLIR
+  Compare.cpp
+  Int8Product.cpp
+  Jumps.cpp
+  Layers.cpp
   Reference/Accumulators.cpp
   Reference/Bounds.cpp
   Reference/Decompose.cpp

@@ -6,269 +6,79 @@
 
 #include "QDQ/Pipelines/Verify.h"
 
-#include "QDQ/Dialect/QDQ/Interpreter.h"
-#include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "Verify/Compare.h"
+#include "Verify/Layers.h"
 
-#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
+#include <random>
 
 using namespace mlir;
 using namespace qdq;
-
-//===----------------------------------------------------------------------===//
-// Comparing two tensors
-//===----------------------------------------------------------------------===//
+using namespace qdq::verify;
 
 namespace {
-struct Tolerance {
-  bool exact;
-  /// The error allowed in real values, relative to their norm.
-  double relative;
+/// What the reference makes of the device's layers.
+struct Judgement {
+  /// One for each layer, then one for each output.
+  std::vector<Comparison> comparisons;
+  /// Each jump, computed from the device's layers.
+  std::vector<Tensor> jumps;
 };
-} // namespace
 
-/// The coarsest float that the graph computes in sets the tolerance.
-static double getRelativeTolerance(func::FuncOp function) {
-  double relative = 1e-4;
-  function.walk([&](Operation *op) {
-    for (Type type : op->getResultTypes())
-      if (Type element = getElementTypeOrSelf(type); element.isBF16())
-        relative = std::max(relative, 3e-2);
-      else if (element.isF16())
-        relative = std::max(relative, 4e-3);
-  });
-  return relative;
-}
-
-/// A code's position among the codes of its type, in order of value.
-static double getOrdinal(const Tensor &codes, int64_t index) {
-  double value = codes.getDouble(index);
-  ElementType type = codes.getElementType();
-  if (!isFloat(type) || !std::isfinite(value))
-    return value;
-  return std::copysign(encodeElement(type, std::abs(value)), value);
-}
-
-namespace {
-struct Measurement : Comparison {
-  double signal = 0, noise = 0, peak = 0;
-
-  Measurement(const Tensor &actual, const Tensor &expected, bool inSteps);
-
-  /// The peak bounds single errors, which a large tensor's norm would hide.
-  bool isClose(double relative) const {
-    return noise <= relative * relative * signal &&
-           maxError <= 4 * relative * peak;
-  }
-  /// Ties are rare, while a wrong rounding or zero point moves most codes.
-  bool isWithinOneStep() const {
-    return maxError <= 1 && numDifferent <= 4 + numElements / 4;
-  }
-};
-} // namespace
-
-Measurement::Measurement(const Tensor &actual, const Tensor &expected,
-                         bool inSteps) {
-  isInSteps = inSteps;
-  numElements = expected.getNumElements();
-  auto get = [&](const Tensor &tensor, int64_t index) {
-    return inSteps ? getOrdinal(tensor, index) : tensor.getDouble(index);
-  };
-  for (int64_t index = 0; index < numElements; ++index) {
-    double want = get(expected, index);
-    if (std::isfinite(want)) {
-      signal += want * want;
-      peak = std::max(peak, std::abs(want));
-    }
-    if (actual.getBits(index) == expected.getBits(index))
-      continue;
-    double got = get(actual, index);
-    if (std::isnan(got) && std::isnan(want))
-      continue;
-    double error = std::isnan(got - want) ? INFINITY : std::abs(got - want);
-    noise += error * error;
-    if (numDifferent++ == 0 || error > maxError) {
-      maxError = error;
-      worstIndex = index;
-    }
-  }
-  if (numDifferent == 0)
-    return;
-  worstActual = actual.formatElement(worstIndex);
-  worstExpected = expected.formatElement(worstIndex);
-  if (!inSteps && isFloat(expected.getElementType()))
-    decibels = 10 * std::log10(noise == 0 ? INFINITY : signal / noise);
-}
-
-/// Compares two tensors that were computed for `value`.
-static Comparison compare(Value value, const Tensor &actual,
-                          const Tensor &expected, Tolerance tolerance) {
-  ElementType type = expected.getElementType();
-  bool isCodes = value.getDefiningOp<QuantizeOp>() ||
-                 (isFloat(type) && getBitWidth(type) <= 8);
-  Measurement result(actual, expected, isCodes);
-  if (tolerance.exact || !(isCodes || isFloat(type)))
-    result.agrees = result.numDifferent == 0;
-  else
-    result.agrees =
-        isCodes ? result.isWithinOneStep() : result.isClose(tolerance.relative);
-  return result;
-}
-
-raw_ostream &qdq::operator<<(raw_ostream &os, const Comparison &comparison) {
-  if (comparison.numDifferent == 0)
-    return os << "all " << comparison.numElements << " elements are identical";
-  os << comparison.numDifferent << " of " << comparison.numElements
-     << " elements differ, by up to "
-     << llvm::format(comparison.isInSteps ? "%.0f" : "%.3g",
-                     comparison.maxError);
-  if (comparison.isInSteps)
-    os << (comparison.maxError == 1 ? " step" : " steps");
-  if (comparison.decibels)
-    os << llvm::format(" (%.1f dB)", *comparison.decibels);
-  return os << "; element " << comparison.worstIndex << " is "
-            << comparison.worstActual << ", expected "
-            << comparison.worstExpected;
-}
-
-//===----------------------------------------------------------------------===//
-// Judging each layer alone
-//===----------------------------------------------------------------------===//
-
-/// Whether `value` leaves the node that computes it, and is not a constant that
-/// only initializes the next.
-static bool leavesItsNode(OpResult value) {
-  return !isa<DequantizeOp>(value.getOwner()) &&
-         llvm::any_of(value.getUses(), [&](OpOperand &use) {
-           auto user = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
-           return use.getOwner()->getLoc() != value.getLoc() &&
-                  !(user && user.isDpsInit(&use));
-         });
-}
-
-/// The results of layers: the quantized activations, since observing those
-/// leaves the kernels as they are, or if there are none, those of the nodes.
-static SmallVector<Value> findLayers(func::FuncOp function) {
-  ConstantExpressions constants;
-  SmallVector<Value> quantized, all;
-  for (Operation &op : function.getOps()) {
-    for (OpResult value : op.getResults()) {
-      if (op.getNumOperands() == 0 || !isa<RankedTensorType>(value.getType()) ||
-          !getTensorSpec(value.getType(), Signedness::Signed) ||
-          constants.contains(value))
-        continue;
-      if (isa<QuantizeOp>(op))
-        quantized.push_back(value);
-      else if (leavesItsNode(value))
-        all.push_back(value);
-    }
-  }
-  return quantized.empty() ? all : quantized;
-}
-
-/// Names a quantize together with the nodes that lead up to it.
-static std::string describeLayer(Value value) {
-  constexpr size_t kMaxNodes = 4;
-  SetVector<Location> nodes;
-  nodes.insert(value.getLoc());
-  Operation *op = value.getDefiningOp();
-  if (isa<QuantizeOp>(op) && isa<NameLoc>(value.getLoc()))
-    while (op->getNumOperands() != 0 && nodes.size() < kMaxNodes &&
-           (op = op->getOperand(0).getDefiningOp()) &&
-           !isa<QuantizeOp, DequantizeOp>(op))
-      nodes.insert(op->getLoc());
-  return describeLocation(
-      FusedLoc::get(value.getContext(), llvm::to_vector(llvm::reverse(nodes))));
-}
-
-static DictionaryAttr getPortAttributes(Value layer) {
-  Builder builder(layer.getContext());
-  auto quantize = layer.getDefiningOp<QuantizeOp>();
-  if (!quantize)
-    return builder.getDictionaryAttr({});
-  return builder.getDictionaryAttr(builder.getNamedAttr(
-      QDQDialect::signednessAttrName,
-      builder.getStringAttr(stringifySignedness(quantize.getSignedness()))));
-}
-
-static void addResult(func::FuncOp function, Value value) {
-  cast<func::ReturnOp>(function.front().getTerminator())
-      .getOperandsMutable()
-      .append(value);
-  (void)function.insertResult(function.getNumResults(), value.getType(),
-                              getPortAttributes(value));
-}
-
-/// A copy of `module` that also returns each layer.
-static OwningOpRef<ModuleOp> observeLayers(ModuleOp module) {
-  OwningOpRef<ModuleOp> copy = module.clone();
-  func::FuncOp function = *getEntryFunction(*copy);
-  for (Value layer : findLayers(function))
-    addResult(function, layer);
-  return copy;
-}
-
-/// A copy of `module` that takes each layer as a further argument, and uses
-/// that instead of its own. It also returns its own, followed for a quantized
-/// layer by the real values of the argument and of its own.
-static OwningOpRef<ModuleOp> isolateLayers(ModuleOp module) {
-  OwningOpRef<ModuleOp> copy = module.clone();
-  func::FuncOp function = *getEntryFunction(*copy);
-  for (Value layer : findLayers(function)) {
-    (void)function.insertArgument(function.getNumArguments(), layer.getType(),
-                                  getPortAttributes(layer), layer.getLoc());
-    Value given = function.getArguments().back();
-    layer.replaceAllUsesWith(given);
-    addResult(function, layer);
-    auto quantize = layer.getDefiningOp<QuantizeOp>();
-    if (!quantize)
-      continue;
-    OpBuilder builder(quantize->getNextNode());
-    for (Value codes : {given, layer})
-      addResult(function, DequantizeOp::create(builder, layer.getLoc(),
-                                               builder.getF32Type(), codes,
-                                               quantize.getParameters()));
-  }
-  return copy;
-}
-
-namespace {
 class Verifier {
 public:
-  Verifier(ModuleOp module, func::FuncOp function, const VerifyOptions &options)
-      : module(module), function(function), options(options),
-        tolerance{options.exact, getRelativeTolerance(function)} {}
+  Verifier(ModuleOp module, func::FuncOp function, ArrayRef<Tensor> inputs,
+           DeviceRunner runOnDevice, const VerifyOptions &options)
+      : module(module), function(function), inputs(inputs),
+        runOnDevice(runOnDevice), options(options),
+        tolerance(module, options.exact),
+        graph(function, options.int8Activations) {}
 
-  FailureOr<Verification> run(ArrayRef<Tensor> inputs, ArrayRef<Tensor> outputs,
-                              DeviceRunner runOnDevice);
+  /// `original` is the module that gave `outputs`.
+  FailureOr<Verification> run(ModuleOp original, ArrayRef<Tensor> outputs);
 
 private:
-  FailureOr<std::vector<Tensor>> runReference(ModuleOp graph,
-                                              ArrayRef<Tensor> inputs);
+  FailureOr<std::vector<Tensor>> runReference(ModuleOp copy,
+                                              ArrayRef<Tensor> arguments);
   std::vector<Comparison> compareOutputs(ArrayRef<Tensor> actual,
                                          ArrayRef<Tensor> expected);
-  FailureOr<std::vector<Comparison>> compareLayers(ArrayRef<Tensor> inputs,
-                                                   ArrayRef<Tensor> observed);
+  FailureOr<Judgement> compareLayers(ArrayRef<Tensor> observed);
+  FailureOr<Judgement> judgeLayers(ArrayRef<Tensor> observed);
+  FailureOr<std::vector<double>> measureFlips();
+  FailureOr<bool> differOnlyByFlips(ModuleOp original, ArrayRef<Tensor> outputs,
+                                    ArrayRef<Tensor> observed);
+  LogicalResult explainDrift(const Judgement &judgement);
+
+  ValueRange getOutputValues() {
+    return function.front().getTerminator()->getOperands();
+  }
 
   ModuleOp module;
   func::FuncOp function;
+  ArrayRef<Tensor> inputs;
+  DeviceRunner runOnDevice;
   const VerifyOptions &options;
   Tolerance tolerance;
+  LayeredGraph graph;
   Signature signature;
+  Verification result;
 };
 } // namespace
 
 static bool agrees(const Comparison &comparison) { return comparison.agrees; }
 
-FailureOr<std::vector<Tensor>> Verifier::runReference(ModuleOp graph,
-                                                      ArrayRef<Tensor> inputs) {
+FailureOr<std::vector<Tensor>>
+Verifier::runReference(ModuleOp copy, ArrayRef<Tensor> arguments) {
   FailureOr<std::unique_ptr<LoadedModel>> model =
-      loadReference(graph, options.reference);
+      loadReference(copy, options.reference);
   if (failed(model))
     return failure();
-  llvm::Expected<std::vector<Tensor>> outputs = (*model)->run(inputs);
+  llvm::Expected<std::vector<Tensor>> outputs = (*model)->run(arguments);
   if (!outputs)
     return emitError(UnknownLoc::get(module.getContext()), "the reference: ")
            << toString(outputs.takeError());
@@ -280,52 +90,222 @@ std::vector<Comparison> Verifier::compareOutputs(ArrayRef<Tensor> actual,
                                                  ArrayRef<Tensor> expected) {
   std::vector<Comparison> comparisons;
   for (auto [value, port, got, want] :
-       llvm::zip(function.front().getTerminator()->getOperands(),
-                 signature.outputs, actual, expected)) {
+       llvm::zip(getOutputValues(), signature.outputs, actual, expected)) {
     comparisons.push_back(compare(value, got, want, tolerance));
     comparisons.back().name = "'" + port.name + "'";
   }
   return comparisons;
 }
 
-/// Judges each layer, then what computes the outputs from the last of them.
-FailureOr<std::vector<Comparison>>
-Verifier::compareLayers(ArrayRef<Tensor> inputs, ArrayRef<Tensor> observed) {
+//===----------------------------------------------------------------------===//
+// Judging each layer alone
+//===----------------------------------------------------------------------===//
+
+/// `observed` is what the device gave for `LayeredGraph::observeLayers`.
+FailureOr<Judgement> Verifier::compareLayers(ArrayRef<Tensor> observed) {
   ArrayRef<Tensor> deviceLayers = observed.drop_front(function.getNumResults());
   std::vector<Tensor> arguments = inputs;
   llvm::append_range(arguments, deviceLayers);
   FailureOr<std::vector<Tensor>> isolated =
-      runReference(*isolateLayers(module), arguments);
+      runReference(*graph.isolateLayers(), arguments);
   if (failed(isolated))
     return failure();
 
-  std::vector<Comparison> comparisons;
+  Judgement judgement;
   ArrayRef<Tensor> rest =
       ArrayRef(*isolated).drop_front(function.getNumResults());
-  for (auto [layer, got] :
-       llvm::zip_equal(findLayers(function), deviceLayers)) {
-    Comparison comparison =
-        compare(layer, got, rest.consume_front(), tolerance);
-    comparison.name = describeLayer(layer);
-    if (layer.getDefiningOp<QuantizeOp>()) {
-      Measurement reals(rest[0], rest[1], /*inSteps=*/false);
-      rest = rest.drop_front(2);
-      comparison.decibels = reals.decibels;
-      // Steps may be finer than the float that they quantize.
-      bool isFinerThanReals = std::ldexp(4 * tolerance.relative,
-                                         getBitWidth(got.getElementType())) > 1;
-      if (!tolerance.exact && isFinerThanReals)
-        comparison.agrees |= reals.isClose(tolerance.relative);
+  for (size_t count = graph.getJumps().size(); count > 0; --count)
+    judgement.jumps.push_back(rest.consume_front());
+  for (auto [layer, got] : llvm::zip_equal(graph.getLayers(), deviceLayers)) {
+    const Tensor &want = rest.consume_front();
+    Comparison comparison;
+    if (layer.value.getDefiningOp<QuantizeOp>()) {
+      Reals reals{rest.consume_front(), rest.consume_front(),
+                  rest.consume_front()};
+      comparison = compareCodes(got, want, reals, tolerance);
+    } else if (isChosenZeroPoint(layer.value)) {
+      comparison =
+          compareZeroPoints(got, want, rest.consume_front(), tolerance);
+    } else {
+      comparison = compare(layer.value, got, want, tolerance);
     }
-    comparisons.push_back(std::move(comparison));
+    comparison.name = layer.name;
+    judgement.comparisons.push_back(std::move(comparison));
   }
-  llvm::append_range(comparisons, compareOutputs(observed, *isolated));
-  return comparisons;
+  llvm::append_range(judgement.comparisons,
+                     compareOutputs(observed, *isolated));
+  return judgement;
 }
 
-FailureOr<Verification> Verifier::run(ArrayRef<Tensor> inputs,
-                                      ArrayRef<Tensor> outputs,
-                                      DeviceRunner runOnDevice) {
+/// As `compareLayers`, but a product that may quantize its activations, and is
+/// wrong in float, is tried with each size of block. The nearest try counts.
+FailureOr<Judgement> Verifier::judgeLayers(ArrayRef<Tensor> observed) {
+  FailureOr<Judgement> best = compareLayers(observed);
+  if (failed(best) || tolerance.exact)
+    return best;
+  while (true) {
+    bool isTrying = false;
+    for (auto [layer, comparison] :
+         llvm::zip(graph.getLayers(), best->comparisons)) {
+      if (comparison.agrees)
+        continue;
+      // This layer is wrong for good, so those after it do not matter.
+      if (!layer.product || layer.product->blockSizes.empty())
+        break;
+      layer.blockSize = layer.product->blockSizes.pop_back_val();
+      isTrying = true;
+    }
+    if (!isTrying)
+      return best;
+
+    FailureOr<Judgement> next = compareLayers(observed);
+    if (failed(next))
+      return failure();
+    for (auto [kept, tried] :
+         llvm::zip_equal(best->comparisons, next->comparisons))
+      if (!kept.agrees && (tried.agrees || tried.maxError < kept.maxError))
+        kept = std::move(tried);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Roundings that go the other way
+//===----------------------------------------------------------------------===//
+
+/// How far each output moves on the reference when all the values near ties and
+/// jumps go the other way. It runs twice, with the deciders' elements moved up
+/// and then down, by about a quarter of the tolerance.
+FailureOr<std::vector<double>> Verifier::measureFlips() {
+  OwningOpRef<ModuleOp> shifted = graph.shiftDeciders();
+  SmallVector<std::vector<Tensor>, 2> runs;
+  for (double direction : {1, -1}) {
+    // Unequal shifts also flip a comparison of two nearly equal elements.
+    std::mt19937 random;
+    std::uniform_real_distribution<double> amount(tolerance.relative / 8,
+                                                  tolerance.relative / 4);
+    std::vector<Tensor> arguments = inputs;
+    for (Value decider : graph.getDeciders()) {
+      Tensor &shifts = arguments.emplace_back(TensorSpec{
+          ElementType::F64,
+          llvm::to_vector(cast<ShapedType>(decider.getType()).getShape())});
+      for (double &shift : shifts.getMutableValues<double>())
+        shift = direction * amount(random);
+    }
+    FailureOr<std::vector<Tensor>> outputs = runReference(*shifted, arguments);
+    if (failed(outputs))
+      return failure();
+    runs.push_back(std::move(*outputs));
+  }
+
+  std::vector<double> distances;
+  for (auto [value, up, down] :
+       llvm::zip_equal(getOutputValues(), runs[0], runs[1]))
+    distances.push_back(getDistance(value, up, down));
+  return distances;
+}
+
+/// Whether the layers, which are right in `observed`, vouch for `outputs` too.
+///
+/// Returning a layer can change the kernels around it, and so the order of a
+/// sum, its last bit, and the way that a later quantize rounds. The two runs
+/// may differ by what such flips can do. More than that is a fault that only
+/// the fused kernels have.
+FailureOr<bool> Verifier::differOnlyByFlips(ModuleOp original,
+                                            ArrayRef<Tensor> outputs,
+                                            ArrayRef<Tensor> observed) {
+  // Different sets of flips move an output by somewhat different distances.
+  constexpr double kMargin = 2;
+  std::vector<Comparison> comparisons = compareOutputs(outputs, observed);
+  if (llvm::all_of(comparisons, agrees))
+    return true;
+  if (tolerance.exact || graph.getDeciders().empty())
+    return false;
+
+  FailureOr<std::vector<double>> reaches = measureFlips();
+  if (failed(reaches))
+    return failure();
+  for (auto [value, comparison, first, second, reach] :
+       llvm::zip(getOutputValues(), comparisons, outputs, observed, *reaches))
+    if (!comparison.agrees &&
+        (!std::isfinite(reach) ||
+         getDistance(value, first, second) > kMargin * reach))
+      return false;
+
+  // The bundle of a slightly different model could be that near, too.
+  FailureOr<std::vector<Tensor>> again = runOnDevice(original);
+  if (failed(again))
+    return failure();
+  if (!llvm::all_of(compareOutputs(outputs, *again), agrees)) {
+    result.notes.emplace_back("the model, compiled anew, does not give these "
+                              "outputs");
+    return false;
+  }
+  result.notes.emplace_back(
+      "returning the layers changes which values near a tie round the other "
+      "way; the device's two runs differ by no more than such roundings move "
+      "the reference");
+  return true;
+}
+
+/// Says why the outputs differ, given that every layer is right.
+LogicalResult Verifier::explainDrift(const Judgement &judgement) {
+  auto lossy = llvm::make_filter_range(
+      graph.getLayers(), [](const Layer &layer) { return layer.blockSize; });
+  if (!lossy.empty())
+    result.notes.push_back(llvm::formatv(
+        "the device quantizes the activations of {0} of the matmuls to int8, "
+        "as it was allowed to, and each is right for those; the first is {1}, "
+        "in blocks of {2}",
+        llvm::range_size(lossy),
+        describeLocation(lossy.begin()->value.getLoc()),
+        *lossy.begin()->blockSize));
+
+  for (const Comparison &layer : judgement.comparisons) {
+    if (!layer.isInSteps || layer.numDifferent == 0)
+      continue;
+    result.layer = layer;
+    result.notes.push_back(llvm::formatv(
+        "{0} of {1} values in {2} {3} near a tie, and rounded the other way on "
+        "the device; either way is right",
+        layer.numDifferent, layer.numElements, layer.name,
+        layer.numDifferent == 1 ? "lies" : "lie"));
+    return success();
+  }
+  if (!lossy.empty())
+    return success();
+
+  auto drifting =
+      llvm::find_if(judgement.comparisons, [](const Comparison &layer) {
+        return layer.numDifferent != 0;
+      });
+  if (drifting != judgement.comparisons.end())
+    result.layer = *drifting;
+  if (graph.getJumps().empty())
+    return success();
+  FailureOr<std::vector<Tensor>> own =
+      runReference(*graph.observeJumps(), inputs);
+  if (failed(own))
+    return failure();
+  for (auto [jump, got, want] :
+       llvm::zip_equal(graph.getJumps(), judgement.jumps,
+                       ArrayRef(*own).drop_front(function.getNumResults()))) {
+    if (compare(jump, got, want, tolerance).agrees)
+      continue;
+    result.notes.push_back(
+        describeLocation(jump.getLoc()) +
+        " rounds or compares a value that lies at the boundary, and goes the "
+        "other way on the device; either way is right");
+    break;
+  }
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// The verdict
+//===----------------------------------------------------------------------===//
+
+FailureOr<Verification> Verifier::run(ModuleOp original,
+                                      ArrayRef<Tensor> outputs) {
   FailureOr<std::vector<Tensor>> expected = runReference(module, inputs);
   if (failed(expected))
     return failure();
@@ -340,30 +320,29 @@ FailureOr<Verification> Verifier::run(ArrayRef<Tensor> inputs,
              << port.name << "' to be " << port.spec.str() << ", but got "
              << output.getSpec().str();
 
-  Verification result;
   result.outputs = compareOutputs(outputs, *expected);
   result.passed = llvm::all_of(result.outputs, agrees);
   if (result.passed)
     return result;
 
-  FailureOr<std::vector<Tensor>> observed = runOnDevice(*observeLayers(module));
+  FailureOr<std::vector<Tensor>> observed = runOnDevice(*graph.observeLayers());
   if (failed(observed))
     return failure();
-  FailureOr<std::vector<Comparison>> layers = compareLayers(inputs, *observed);
-  if (failed(layers))
+  FailureOr<Judgement> judgement = judgeLayers(*observed);
+  if (failed(judgement))
     return failure();
-  if (auto layer = llvm::find_if_not(*layers, agrees); layer != layers->end()) {
-    result.layer = *layer;
+  if (auto wrong = llvm::find_if_not(judgement->comparisons, agrees);
+      wrong != judgement->comparisons.end()) {
+    result.layer = *wrong;
     return result;
   }
 
-  // The layers excuse the outputs only if observing them changed nothing.
-  auto drifting = llvm::find_if(
-      *layers, [](const Comparison &layer) { return layer.numDifferent != 0; });
-  result.passed = drifting != layers->end() &&
-                  llvm::all_of(compareOutputs(outputs, *observed), agrees);
-  if (result.passed)
-    result.layer = *drifting;
+  FailureOr<bool> isVouchedFor =
+      differOnlyByFlips(original, outputs, *observed);
+  if (failed(isVouchedFor) ||
+      (*isVouchedFor && failed(explainDrift(*judgement))))
+    return failure();
+  result.passed = *isVouchedFor;
   return result;
 }
 
@@ -372,8 +351,16 @@ FailureOr<Verification> qdq::verifyOutputs(ModuleOp module,
                                            ArrayRef<Tensor> outputs,
                                            DeviceRunner runOnDevice,
                                            const VerifyOptions &options) {
-  FailureOr<func::FuncOp> function = getEntryFunction(module);
+  // Layers are found in the entry function alone.
+  OwningOpRef<ModuleOp> inlined = module.clone();
+  PassManager passes(module.getContext());
+  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  if (!llvm::hasSingleElement(*module.getBody()) &&
+      failed(passes.run(*inlined)))
+    return failure();
+  FailureOr<func::FuncOp> function = getEntryFunction(*inlined);
   if (failed(function))
     return failure();
-  return Verifier(module, *function, options).run(inputs, outputs, runOnDevice);
+  return Verifier(*inlined, *function, inputs, runOnDevice, options)
+      .run(module, outputs);
 }

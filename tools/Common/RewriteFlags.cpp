@@ -16,18 +16,6 @@ using namespace mlir;
 using namespace qdq;
 using namespace qdq::tool;
 
-bool RewriteFlags::allowsInt8Activations(ModuleOp module) const {
-  if (int8Activations.getNumOccurrences() > 0)
-    return int8Activations;
-  WalkResult search = module.walk([](Operation *op) {
-    auto level =
-        op->getAttrOfType<IntegerAttr>(QDQDialect::accuracyLevelAttrName);
-    return level && level.getInt() == 4 ? WalkResult::interrupt()
-                                        : WalkResult::advance();
-  });
-  return search.wasInterrupted();
-}
-
 void RewriteFlags::warnIfUnused(StringRef target) const {
   if (int8Activations && !isCpuTarget(target))
     warn("--int8-activations has an effect only on the CPU");

@@ -42,8 +42,6 @@ struct RewriteFlags {
   bool reports() const { return reportFormat != Format::Off; }
   bool reportsJSON() const { return reportFormat == Format::JSON; }
 
-  /// Whether a CPU may quantize some activations of `module`.
-  bool allowsInt8Activations(mlir::ModuleOp module) const;
   /// With `--int8-activations=false`, withdraws what `module` allows.
   void limitAccuracyLevels(mlir::ModuleOp module) const;
 

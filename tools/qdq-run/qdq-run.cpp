@@ -308,12 +308,15 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
   };
   FailureOr<Verification> result = verifyOutputs(
       *module, inputs, outputs, runOnDevice,
-      {flags.verify == VerifyMode::Exact, device.getReferenceOptions()});
+      {flags.verify == VerifyMode::Exact, device.getReferenceOptions(),
+       flags.rewrites.int8Activations});
   if (failed(result))
     return failure();
 
   for (const Comparison &output : result->outputs)
     getStream() << "verify: " << output.name << ": " << output << '\n';
+  for (StringRef sentence : result->notes)
+    getStream() << "verify: " << sentence << '\n';
   if (result->passed) {
     if (result->layer)
       getStream() << "verify: every layer is right to within rounding; the "
@@ -324,10 +327,9 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
   }
   // A bundle does not record the flags that it was compiled with.
   if (device.getKind() == DeviceKind::Cpu &&
-      (runsBundle() || flags.rewrites.allowsInt8Activations(*module)))
-    note("accuracy_level 4 and --int8-activations let the CPU quantize "
-         "activations, which the reference does not; to rule that out, run "
-         "the model with --int8-activations=false");
+      (runsBundle() || flags.rewrites.int8Activations))
+    note("--verify cannot allow for --int8-activations in a bundle or in a "
+         "convolution; to rule that out, run the model without it");
   if (!result->layer)
     return fail("the outputs differ from the reference, though no layer does "
                 "when each is observed");

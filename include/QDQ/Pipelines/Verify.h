@@ -38,14 +38,19 @@ struct Verification {
   bool passed = true;
   std::vector<Comparison> outputs;
   /// Set if an output is out of tolerance and a layer explains it: the first
-  /// layer to be out of tolerance, or else the first to differ at all.
+  /// layer to be out of tolerance, or else the first whose codes differ, or
+  /// else the first to differ at all.
   std::optional<Comparison> layer;
+  /// Sentences for the user on why the outputs differ.
+  std::vector<std::string> notes;
 };
 
 struct VerifyOptions {
   /// Allows no difference but that between two NaNs.
   bool exact = false;
   ReferenceOptions reference;
+  /// Whether the device was given `CompileOptions::int8Activations`.
+  bool int8Activations = false;
 };
 
 /// Compiles a module for the device and runs it on the inputs being verified.
@@ -58,7 +63,8 @@ using DeviceRunner =
 /// A code that rounds the other way moves many in the next layer, so a deep
 /// network's outputs may drift with nothing wrong. If they are out of
 /// tolerance, the device runs again, returning every layer, and each layer is
-/// judged alone: the reference computes it from the device's previous layers.
+/// judged alone: the reference computes it from the device's previous layers,
+/// with int8 activations where the model allows those and the device used them.
 /// docs/Verifying.md gives the tolerances. Errors are reported as diagnostics.
 mlir::FailureOr<Verification> verifyOutputs(mlir::ModuleOp module,
                                             llvm::ArrayRef<Tensor> inputs,
