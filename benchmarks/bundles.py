@@ -107,7 +107,7 @@ class Plan:
     def write(self, folder: Path, code: bytes) -> None:
         ports = {f"{kind}s": each for kind, each in self.ports.items()}
         work = {"buffers": self.buffers, "launches": self.launches}
-        plan = {"format_version": 1, "target": self.chip, **ports, **work}
+        plan = {"format_version": 2, "target": self.chip, **ports, **work}
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "plan.json").write_text(json.dumps(plan, indent=1))
         (folder / "weights.bin").write_bytes(self.weights)

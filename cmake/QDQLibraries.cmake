@@ -73,6 +73,17 @@ function(qdq_add_executable name)
   endif()
 endfunction()
 
+# qdq_export_only_c_functions(<target>)
+#
+# Hides all of a shared library but its qdqXxx functions, and drops the code that
+# those do not reach.
+function(qdq_export_only_c_functions target)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Exports.map)
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${script},--gc-sections,--as-needed)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
 # qdq_tablegen(<input.td> <output> <mlir-tblgen flag>...)
 function(qdq_tablegen input output)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})

@@ -20,7 +20,8 @@ qdq_add_library(Emulator HOT
   Instructions/Vector/VectorInstruction.cpp
   Instructions/Wave.cpp
   Machine/CodeObject.cpp
-  Machine/Emulator.cpp
+  Machine/Device.cpp
+  Machine/Driver.cpp
   Machine/Machine.cpp
   Machine/Workgroup.cpp
   Profile/Profile.cpp
@@ -39,3 +40,12 @@ target_compile_options(QDQEmulator PRIVATE
 # Some of those loops call the C library, and are expected to stay scalar.
 target_compile_options(QDQEmulator PRIVATE
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
+# libQDQ.so loads this from its own folder when a model needs the emulator, so
+# that only then does a process get LLVM's disassembler and the rest of libLLVM.
+add_library(QDQEmulatorModule MODULE Machine/Module.cpp)
+_qdq_configure_target(QDQEmulatorModule)
+target_link_libraries(QDQEmulatorModule PRIVATE QDQ::Emulator)
+qdq_export_only_c_functions(QDQEmulatorModule)
+set_target_properties(QDQEmulatorModule PROPERTIES OUTPUT_NAME QDQ-emulator)
+install(TARGETS QDQEmulatorModule LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

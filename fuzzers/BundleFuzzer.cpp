@@ -28,10 +28,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
       std::vector<uint8_t>(files.weights.size.value_or(0) % 65536);
   if (errorToBool(bundle->verify()))
     return 0;
-  for (const Launch &launch : bundle->launches)
-    launch.packArguments([&](unsigned index) {
-      return bundle->getScratchSize() + bundle->buffers[index].offset;
-    });
 
   std::string text = print(*bundle);
   Bundle reread = cantFail(parsePlan(text, files));

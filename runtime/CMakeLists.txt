@@ -1,15 +1,41 @@
-qdq_add_library(Runtime
-  Bundle/Bundle.cpp
-  Bundle/BundleFolder.cpp
-  Bundle/PlanJson.cpp
-  Bundle/ReplaceFolder.cpp
+# These run between any two kernels, so they are optimized in every build type.
+set(hot_sources
   Devices/Cpu.cpp
+  Devices/Stream.cpp
+  Devices/ThreadPool.cpp
+  Executor/AddressSpace.cpp
+  Executor/BatchBuilder.cpp
+  Executor/Executor.cpp
+  Executor/PortShapes.cpp
+  Executor/Ports.cpp
+  Executor/ValueTable.cpp
+  )
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
+
+qdq_add_library(Runtime
+  ${hot_sources}
+  Bundle/Blob.cpp
+  Bundle/BundleFolder.cpp
+  Bundle/Format1.cpp
+  Bundle/Limits.cpp
+  Bundle/Pages.cpp
+  Bundle/Plan.cpp
+  Bundle/ReadPlan.cpp
+  Bundle/ReplaceFolder.cpp
+  Bundle/VerifyPlan.cpp
+  Bundle/WritePlan.cpp
+  Devices/Cores.cpp
+  Devices/Emulator.cpp
   Devices/Hip.cpp
   Devices/HipGpus.cpp
   Devices/HipIsolation.cpp
   Devices/HipLibrary.cpp
-  Devices/ThreadPool.cpp
-  Executor/Device.cpp
+  Devices/OpenDevice.cpp
+  Executor/Buffer.cpp
+  Executor/LoadedModel.cpp
+  Executor/Model.cpp
+  Executor/Session.cpp
+  Executor/Storage.cpp
   Tensors/Inputs.cpp
   Tensors/Npy.cpp
 
@@ -17,8 +43,5 @@ qdq_add_library(Runtime
   QDQ::Support
   ${CMAKE_DL_LIBS}
   )
-# These run between any two kernels, so they are timed in every build type.
-set_source_files_properties(Devices/Cpu.cpp Devices/ThreadPool.cpp
-  PROPERTIES COMPILE_OPTIONS -O2)
 
 add_subdirectory(CAPI)

@@ -73,13 +73,24 @@ static Expected<const Region &> findRegion(const GlobalMemory &memory,
   return makeError("out of bounds: {0}", memory.describeStray(start, size));
 }
 
+static Expected<const Region &> findWritable(const GlobalMemory &memory,
+                                             Address start, uint64_t size) {
+  Expected<const Region &> region = findRegion(memory, start, size);
+  if (region && region->isReadOnly)
+    return makeError("{0} is read-only", region->name);
+  return region;
+}
+
 Expected<Address> Machine::createView(Address start, uint64_t size,
-                                      StringRef name) {
+                                      StringRef name, bool isReadOnly) {
   Expected<const Region &> whole = findRegion(state->memory, start, size);
   if (!whole)
     return whole.takeError();
   Region view = *whole;
   view.bytes = whole->at(start);
+  view.isReadOnly |= isReadOnly;
+  if (view.isReadOnly)
+    view.written = nullptr;
   if (view.written)
     view.written += start - whole->start;
   view.start = start;
@@ -92,12 +103,10 @@ Error Machine::release(Address buffer) { return state->memory.release(buffer); }
 
 Error Machine::write(Address start, ArrayRef<uint8_t> bytes) {
   Expected<const Region &> region =
-      findRegion(state->memory, start, bytes.size());
+      findWritable(state->memory, start, bytes.size());
   if (!region)
     return region.takeError();
-  if (region->isReadOnly)
-    return makeError("{0} is read-only", region->name);
-  copy(bytes, region->at(start));
+  llvm::copy(bytes, region->at(start));
   if (region->written)
     std::fill_n(region->written + (start - region->start), bytes.size(), 1);
   return Error::success();
@@ -112,6 +121,34 @@ Error Machine::read(Address start, MutableArrayRef<uint8_t> bytes) const {
     if (auto offset = region->findUnwritten(start, bytes.size()))
       return makeError("nothing wrote byte {0} of {1}", *offset, region->name);
   std::copy_n(region->at(start), bytes.size(), bytes.data());
+  return Error::success();
+}
+
+Error Machine::copy(Address to, Address from, uint64_t size) {
+  Expected<const Region &> source = findRegion(state->memory, from, size);
+  if (!source)
+    return source.takeError();
+  Expected<const Region &> target = findWritable(state->memory, to, size);
+  if (!target)
+    return target.takeError();
+  std::memmove(target->at(to), source->at(from), size);
+  uint8_t *written = target->written + (to - target->start);
+  if (source->written)
+    std::memmove(written, source->written + (from - source->start), size);
+  else
+    std::memset(written, 1, size);
+  return Error::success();
+}
+
+Error Machine::discard(Address start, uint64_t size) {
+  Expected<const Region &> region = findWritable(state->memory, start, size);
+  if (!region)
+    return region.takeError();
+  // What a sample leaves unwritten reads as zero.
+  std::memset(region->at(start),
+              state->memory.checksWritten ? static_cast<uint8_t>(kPoison) : 0,
+              size);
+  std::memset(region->written + (start - region->start), 0, size);
   return Error::success();
 }
 

@@ -13,19 +13,21 @@ using namespace mlir;
 using namespace qdq;
 
 /// Evaluates the weights one at a time, each into its place.
-static LogicalResult writeWeights(ArrayRef<std::pair<Value, Buffer>> weights,
-                                  uint64_t size, Bundle &bundle) {
-  std::vector<uint8_t> bytes(size);
+static LogicalResult
+writeWeights(Location loc, ArrayRef<std::pair<Value, BufferRange>> weights,
+             uint64_t size, Bundle &bundle) {
+  MutableArrayRef<uint8_t> bytes;
+  if (llvm::Error error = Blob::allocate(size, bytes).moveInto(bundle.weights))
+    return emitError(loc, "the weights: ") << toString(std::move(error));
   for (auto [value, buffer] : weights)
-    if (failed(evaluateInSlabs(
-            value, MutableArrayRef(bytes).slice(buffer.offset, buffer.size))))
+    if (failed(evaluateInSlabs(value, bytes.slice(buffer.offset.getFixed(),
+                                                  buffer.size.getFixed()))))
       return failure();
-  bundle.weights = std::move(bytes);
   return success();
 }
 
 LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
-  SmallVector<std::pair<Value, Buffer>> weights;
+  SmallVector<std::pair<Value, BufferRange>> weights;
   uint64_t weightsEnd = 0;
   DenseMap<Value, unsigned> bufferNumbers;
   auto getArgument = [&](Value value) -> Argument {
@@ -36,18 +38,18 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
     if (!isNew)
       return BufferArgument{entry->second};
 
-    Buffer &buffer = bundle.buffers.emplace_back();
+    BufferRange &buffer = bundle.buffers.emplace_back();
     buffer.size = plan::getStorageBytes(value.getType());
     if (auto input = dyn_cast<BlockArgument>(value)) {
-      buffer.kind = Buffer::Kind::Input;
+      buffer.kind = BufferRange::Kind::Input;
       buffer.index = input.getArgNumber();
     } else if (auto output = value.getDefiningOp<plan::OutputOp>()) {
-      buffer.kind = Buffer::Kind::Output;
+      buffer.kind = BufferRange::Kind::Output;
       buffer.index = output.getIndex();
     } else if (auto weight = value.getDefiningOp<plan::WeightOp>()) {
-      buffer.kind = Buffer::Kind::Weight;
+      buffer.kind = BufferRange::Kind::Weight;
       buffer.offset = llvm::alignTo(weightsEnd, kBufferAlignment);
-      weightsEnd = buffer.offset + buffer.size;
+      weightsEnd = buffer.offset.getFixed() + buffer.size.getFixed();
       weights.emplace_back(weight.getValue(), buffer);
     } else {
       buffer.offset = value.getDefiningOp<plan::ScratchOp>().getOffset();
@@ -66,5 +68,6 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
          llvm::concat<Value>(op.getInputs(), op.getDestinations()))
       launch.arguments.push_back(getArgument(operand));
   }
-  return writeWeights(weights, weightsEnd, bundle);
+  bundle.addDefaultProgram();
+  return writeWeights(function.getLoc(), weights, weightsEnd, bundle);
 }

@@ -8,6 +8,8 @@
 
 #include "llvm/Config/llvm-config.h"
 
+const char *qdq::getVersion() { return QDQ_VERSION; }
+
 void qdq::printVersion(llvm::raw_ostream &os) {
   os << "QDQ " QDQ_VERSION ", built on LLVM " LLVM_VERSION_STRING "\n";
 }

@@ -9,6 +9,7 @@
 #include "QDQ/Support/Host.h"
 #include "Support/Error.h"
 #include "Support/Files.h"
+#include "runtime/Bundle/Format1.h"
 #include "runtime/Bundle/PlanJson.h"
 #include "runtime/Bundle/ReplaceFolder.h"
 
@@ -65,7 +66,8 @@ Expected<Bundle> Bundle::read(StringRef folder) {
 
   if (Error error = bundle->verify())
     return addContext(planPath, std::move(error));
-  if (isCpuTarget(bundle->target) && files.checksum != getChecksum(*bundle))
+  if (files.format1Checksum && isCpuTarget(bundle->target) &&
+      files.format1Checksum != getFormat1Checksum(*bundle))
     return makeError("'{0}' is damaged: its kernels and their plan do not "
                      "match the checksum",
                      folder);

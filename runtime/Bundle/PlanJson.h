@@ -9,6 +9,10 @@
 
 #include "QDQ/Runtime/Bundle.h"
 
+namespace llvm::json {
+class Object;
+} // namespace llvm::json
+
 namespace qdq {
 
 /// What a plan records of a file beside it, so that a damaged copy is noticed.
@@ -20,19 +24,32 @@ struct FileRecord {
 
 struct FileRecords {
   FileRecord code, weights;
-  std::string checksum;
+  /// Present if the plan is in format 1: see `getFormat1Checksum`.
+  std::optional<std::string> format1Checksum;
 };
 
 std::string getHash(const Blob &file);
 
-/// A hash of the code and of how it is launched. Nothing checks the accesses of
-/// a CPU's kernels, so a damaged copy must not get as far as running.
-std::string getChecksum(const Bundle &bundle);
+/// The hash of a plan that has no `plan_hash` yet. It is taken over a canonical
+/// text, so that saving the file with other spacing, line ends or key order
+/// does not change it.
+std::string getPlanHash(const llvm::json::Object &plan);
 
-/// Reads everything but `code` and `weights`. The result is not yet verified.
+/// Reads a plan in any format version, and checks its own hash. The result
+/// lacks `code` and `weights`, and is not yet verified.
 llvm::Expected<Bundle> parsePlan(llvm::StringRef text, FileRecords &files);
 
+/// `bundle` must be valid.
 void printPlan(const Bundle &bundle, llvm::raw_ostream &os);
+
+// The spellings of the enumerations, each in the order of its enumerators.
+constexpr llvm::StringLiteral kBufferKindNames[] = {"input", "output", "weight",
+                                                    "scratch"};
+constexpr llvm::StringLiteral kSymbolSourceNames[] = {"shape", "buffer",
+                                                      "loop"};
+constexpr llvm::StringLiteral kValueOpNames[] = {
+    "add", "sub", "mul", "floor_div", "ceil_div", "min", "max"};
+constexpr llvm::StringLiteral kTestNames[] = {"<", "<=", "==", "!="};
 
 } // namespace qdq
 

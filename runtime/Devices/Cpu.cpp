@@ -8,68 +8,42 @@
 
 #include "QDQ/Support/Host.h"
 #include "Support/Error.h"
+#include "runtime/Bundle/Pages.h"
+#include "runtime/Devices/Cores.h"
+#include "runtime/Devices/Stream.h"
 #include "runtime/Devices/ThreadPool.h"
 
-#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/Threading.h"
 #include "llvm/Support/raw_ostream.h"
 
-#include <chrono>
 #include <cstring>
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 using namespace qdq;
+using namespace qdq::runtime;
 using namespace llvm;
-using Clock = std::chrono::steady_clock;
 
-static double getMillisecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start)
-      .count();
+constexpr uint64_t kPageSize = 4096;
+
+static void *toPointer(DeviceAddress address) {
+  return reinterpret_cast<void *>(address);
 }
 
 namespace {
-/// Pages of zeros. Large ones spare a kernel that streams through its weights a
-/// miss in the TLB every 4 KiB.
-class Pages {
-public:
-  Pages() = default;
-  Pages(const Pages &) = delete;
-  ~Pages() {
-    if (mapping != MAP_FAILED)
-      munmap(mapping, mappedSize);
-  }
-
-  Error allocate(uint64_t size) {
-    constexpr uint64_t kLargePage = 2 << 20;
-    mappedSize = alignTo(size, kLargePage) + kLargePage;
-    mapping = mmap(nullptr, mappedSize, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED)
-      return makeError("cannot allocate {0} bytes: {1}", size,
-                       std::strerror(errno));
-    madvise(mapping, mappedSize, MADV_HUGEPAGE);
-    start = static_cast<uint8_t *>(mapping) +
-            offsetToAlignedAddr(mapping, Align(kLargePage));
-    return Error::success();
-  }
-  uint8_t *data() const { return start; }
-
-private:
-  void *mapping = MAP_FAILED;
-  uint64_t mappedSize = 0;
-  uint8_t *start = nullptr;
+struct CpuAllocation final : Allocation {
+  /// One or the other holds the bytes.
+  Pages pages;
+  Blob blob;
 };
 
 /// A shared library that is loaded from memory.
-class Library {
+class CpuCode final : public Code {
 public:
-  Library() = default;
-  Library(const Library &) = delete;
-  ~Library() {
+  ~CpuCode() override {
     if (handle)
       dlclose(handle);
     // Only now, since the loader knows a library by its path.
@@ -78,8 +52,11 @@ public:
   }
 
   Error open(ArrayRef<uint8_t> code);
-  void *find(const std::string &name) const {
-    return dlsym(handle, name.c_str());
+
+  Expected<const void *> getKernel(const std::string &name) override {
+    if (const void *kernel = dlsym(handle, name.c_str()))
+      return kernel;
+    return makeError("the bundle has no kernel '{0}'", name);
   }
 
 private:
@@ -87,57 +64,56 @@ private:
   void *handle = nullptr;
 };
 
-class CpuModel final : public LoadedModel {
+class CpuStream final : public Stream {
 public:
-  CpuModel(const Bundle &bundle, CpuOptions options)
-      : LoadedModel(bundle.inputs, bundle.outputs), pool(options.threads),
-        onProfile(std::move(options.onProfile)) {}
+  CpuStream(Device &device, ThreadPool &pool) : Stream(device), pool(pool) {}
 
-  Error load(const Bundle &bundle);
-
-  Error runInPlace(ArrayRef<const void *> inputs,
-                   ArrayRef<void *> outputs) override;
-
-protected:
-  Expected<std::vector<Tensor>> execute(ArrayRef<Tensor> arguments) override;
-  Expected<double> timeRun(ArrayRef<Tensor> arguments) override;
+  Error launch(const KernelCall &call) override;
+  Error copy(const CopyCall &call) override {
+    std::memcpy(toPointer(call.to), toPointer(call.from), call.size);
+    return Error::success();
+  }
 
 private:
-  /// See docs/Bundle.md.
-  using Kernel = void (*)(void *const *arguments, void *workspace,
-                          int64_t begin, int64_t end);
-  struct Step {
-    Kernel kernel;
-    int64_t items;
-    std::vector<void *> arguments;
-    std::string name;
-  };
-  /// An argument that points into the caller's memory.
-  struct PortArgument {
-    void **slot;
-    Buffer buffer;
-  };
-
-  void launch(const Step &step);
-  void profile();
-
-  Library library;
-  /// The weights, the scratch arena and each thread's workspace.
-  Pages memory;
-  uint8_t *workspaces = nullptr;
+  ThreadPool &pool;
+  /// One of `workspaceSize` bytes for each thread.
+  Pages workspaces;
   uint64_t workspaceSize = 0;
-  std::vector<Step> steps;
-  std::vector<PortArgument> portArguments;
-  ThreadPool pool;
-  decltype(CpuOptions::onProfile) onProfile;
+};
 
-  /// The inputs and outputs of `timeRun`, which it fills after each `execute`.
-  Pages timedMemory;
-  std::vector<void *> timedPorts;
+class CpuDevice final : public Device {
+public:
+  explicit CpuDevice(unsigned threads)
+      : Device(DeviceKind::Cpu, "cpu", "cpu"), pool(threads) {}
+
+  Expected<std::unique_ptr<Allocation>> allocate(uint64_t size,
+                                                 const Twine &purpose) override;
+  Expected<std::unique_ptr<Allocation>>
+  loadWeights(const Blob &weights) override;
+  Expected<std::unique_ptr<Code>> loadCode(const Bundle &bundle) override;
+  Expected<std::unique_ptr<Stream>> createStream() override {
+    return std::make_unique<CpuStream>(*this, pool);
+  }
+
+  Error upload(DeviceAddress to, ArrayRef<uint8_t> bytes) override {
+    std::memmove(toPointer(to), bytes.data(), bytes.size());
+    return Error::success();
+  }
+  Error download(MutableArrayRef<uint8_t> bytes, DeviceAddress from) override {
+    std::memmove(bytes.data(), toPointer(from), bytes.size());
+    return Error::success();
+  }
+  Error clear(DeviceAddress start, uint64_t size) override {
+    std::memset(toPointer(start), 0, size);
+    return Error::success();
+  }
+
+private:
+  ThreadPool pool;
 };
 } // namespace
 
-Error Library::open(ArrayRef<uint8_t> code) {
+Error CpuCode::open(ArrayRef<uint8_t> code) {
   // Kernels may call these, which the host program need not have linked.
   for (const char *name : {"libm.so.6", "libgcc_s.so.1"})
     dlopen(name, RTLD_NOW | RTLD_GLOBAL);
@@ -155,151 +131,87 @@ Error Library::open(ArrayRef<uint8_t> code) {
   return handle ? Error::success() : makeError("{0}", dlerror());
 }
 
-Error CpuModel::load(const Bundle &bundle) {
-  if (Error error = library.open(bundle.code.getBytes()))
-    return addContext("cannot load the kernels", std::move(error));
-
-  // Whole pages keep one thread's prefetches out of another's workspace.
-  constexpr uint64_t kPage = 4096;
-  for (const Launch &launch : bundle.launches)
-    workspaceSize = std::max(workspaceSize, alignTo(launch.ldsBytes, kPage));
-  uint64_t scratch = alignTo(bundle.weights.size(), kPage);
-  uint64_t shared = scratch + alignTo(bundle.getScratchSize(), kPage);
-  if (Error error =
-          memory.allocate(shared + workspaceSize * pool.getNumThreads()))
-    return error;
-  copy(bundle.weights.getBytes(), memory.data());
-  workspaces = memory.data() + shared;
-
-  steps.resize(bundle.launches.size());
-  for (auto [step, launch] : zip_equal(steps, bundle.launches)) {
-    step = {reinterpret_cast<Kernel>(library.find(launch.kernel)),
-            launch.grid[0], std::vector<void *>(launch.arguments.size()),
-            launch.kernel};
-    if (!step.kernel)
-      return makeError("the bundle has no kernel '{0}'", launch.kernel);
-    for (auto [slot, argument] : zip_equal(step.arguments, launch.arguments)) {
-      const auto *pointer = std::get_if<BufferArgument>(&argument);
-      if (!pointer)
-        return makeError("expected only buffers as the arguments of '{0}'",
-                         launch.kernel);
-      const Buffer &buffer = bundle.buffers[pointer->index];
-      if (buffer.kind == Buffer::Kind::Weight)
-        slot = memory.data() + buffer.offset;
-      else if (buffer.kind == Buffer::Kind::Scratch)
-        slot = memory.data() + scratch + buffer.offset;
-      else
-        portArguments.push_back({&slot, buffer});
-    }
+Error CpuStream::launch(const KernelCall &call) {
+  if (call.ldsBytes > workspaceSize) {
+    // Whole pages keep one thread's prefetches out of another's workspace.
+    uint64_t size = alignTo(call.ldsBytes, kPageSize);
+    if (Error error = workspaces.allocate(size * pool.getNumThreads()))
+      return addContext("cannot allocate a workspace of " + Twine(size) +
+                            " bytes for each thread",
+                        std::move(error));
+    workspaceSize = size;
   }
-  return Error::success();
-}
 
-void CpuModel::launch(const Step &step) {
-  pool.run(step.items, [&](unsigned thread, int64_t begin, int64_t end) {
-    step.kernel(step.arguments.data(), workspaces + thread * workspaceSize,
-                begin, end);
+  // See docs/Bundle.md.
+  using Kernel = void (*)(void *const *arguments, void *workspace,
+                          int64_t begin, int64_t end);
+  auto kernel = reinterpret_cast<Kernel>(const_cast<void *>(call.kernel));
+  const auto *arguments =
+      reinterpret_cast<void *const *>(call.arguments.data());
+  pool.run(call.grid[0], [&](unsigned thread, int64_t begin, int64_t end) {
+    kernel(arguments, workspaces.data() + thread * workspaceSize, begin, end);
   });
-}
-
-Error CpuModel::runInPlace(ArrayRef<const void *> inputs,
-                           ArrayRef<void *> outputs) {
-  if (Error error = checkCounts(inputs.size(), outputs.size()))
-    return error;
-  for (const auto &[slot, buffer] : portArguments) {
-    void *port = buffer.kind == Buffer::Kind::Input
-                     ? const_cast<void *>(inputs[buffer.index])
-                     : outputs[buffer.index];
-    *slot = static_cast<uint8_t *>(port) + buffer.offset;
-  }
-  for (const Step &step : steps)
-    launch(step);
   return Error::success();
 }
 
-/// Repeats whole runs, so that each kernel finds the caches as it usually does.
-void CpuModel::profile() {
-  constexpr size_t kMaxRuns = 51;
-  constexpr double kBudgetMilliseconds = 500;
-  std::vector<std::vector<double>> times(steps.size());
-  Clock::time_point first = Clock::now();
-  for (size_t run = 0;
-       run < kMaxRuns &&
-       (run == 0 || getMillisecondsSince(first) < kBudgetMilliseconds);
-       ++run) {
-    for (auto [step, own] : zip_equal(steps, times)) {
-      Clock::time_point start = Clock::now();
-      launch(step);
-      own.push_back(getMillisecondsSince(start));
-    }
-  }
-  for (auto [step, own] : zip_equal(steps, times)) {
-    sort(own);
-    onProfile(step.name, own[own.size() / 2]);
-  }
+Expected<std::unique_ptr<Allocation>>
+CpuDevice::allocate(uint64_t size, const Twine &purpose) {
+  auto memory = std::make_unique<CpuAllocation>();
+  if (Error error = memory->pages.allocate(size))
+    return addContext("cannot allocate " + Twine(size) + " bytes for " +
+                          purpose,
+                      std::move(error));
+  memory->address = reinterpret_cast<DeviceAddress>(memory->pages.data());
+  return memory;
 }
 
-Expected<std::vector<Tensor>> CpuModel::execute(ArrayRef<Tensor> arguments) {
-  timedPorts.clear();
-  std::vector<Tensor> results;
-  SmallVector<const void *> inputs;
-  SmallVector<void *> outputs;
-  for (const Tensor &argument : arguments)
-    inputs.push_back(argument.getBytes().data());
-  for (const Port &port : getOutputs())
-    results.emplace_back(port.spec);
-  for (Tensor &result : results)
-    outputs.push_back(result.getMutableBytes().data());
-  if (Error error = runInPlace(inputs, outputs))
-    return error;
-  if (onProfile)
-    profile();
-  return results;
+Expected<std::unique_ptr<Allocation>>
+CpuDevice::loadWeights(const Blob &weights) {
+  // A file of a few kilobytes is read to the heap, where vectors would straddle
+  // cache lines.
+  const uint8_t *start = weights.getBytes().data();
+  if (!isAddrAligned(Align(kBufferAlignment), start))
+    return Device::loadWeights(weights);
+
+  auto memory = std::make_unique<CpuAllocation>();
+  memory->blob = weights;
+  memory->address = reinterpret_cast<DeviceAddress>(start);
+  return memory;
 }
 
-/// Times what a caller who keeps its buffers would see.
-Expected<double> CpuModel::timeRun(ArrayRef<Tensor> arguments) {
-  if (timedPorts.empty()) {
-    SmallVector<uint64_t> offsets = {0};
-    for (const Port &port : concat<const Port>(getInputs(), getOutputs()))
-      offsets.push_back(
-          alignTo(offsets.back() + port.spec.getByteSize(), kBufferAlignment));
-    if (!timedMemory.data())
-      if (Error error = timedMemory.allocate(offsets.back()))
-        return error;
-    offsets.pop_back();
-    for (uint64_t offset : offsets)
-      timedPorts.push_back(timedMemory.data() + offset);
-    for (auto [argument, port] : zip(arguments, timedPorts))
-      copy(argument.getBytes(), static_cast<uint8_t *>(port));
-  }
-
-  Clock::time_point start = Clock::now();
-  ArrayRef<void *> ports = timedPorts;
-  if (Error error = runInPlace(ports.take_front(arguments.size()),
-                               ports.drop_front(arguments.size())))
-    return error;
-  return getMillisecondsSince(start);
-}
-
-Expected<std::unique_ptr<LoadedModel>> qdq::loadOnCpu(const Bundle &bundle,
-                                                      CpuOptions options) {
+Expected<std::unique_ptr<Code>> CpuDevice::loadCode(const Bundle &bundle) {
   if (!isCpuTarget(bundle.target))
     return makeError("the bundle was built for {0}, not for a CPU",
                      bundle.target);
   if (Error error = checkHost(bundle.cpuFeatures))
     return addContext("cannot run kernels for " + bundle.target,
                       std::move(error));
-  if (Error error = bundle.verify())
-    return error;
-  if (options.threads > CpuOptions::kMaxThreads)
-    return makeError("expected at most {0} threads, but got {1}",
-                     CpuOptions::kMaxThreads, options.threads);
-  options.threads =
-      heavyweight_hardware_concurrency(options.threads).compute_thread_count();
+  for (const Launch &launch : bundle.launches)
+    if (!(launch.grid[1] == 1 && launch.grid[2] == 1))
+      return makeError("expected the grid of '{0}' to be 1 along y and z, as "
+                       "on a CPU it must",
+                       launch.kernel);
 
-  auto model = std::make_unique<CpuModel>(bundle, std::move(options));
-  if (Error error = model->load(bundle))
-    return error;
-  return model;
+  auto code = std::make_unique<CpuCode>();
+  if (Error error = code->open(bundle.code.getBytes()))
+    return addContext("cannot load the kernels", std::move(error));
+  return code;
+}
+
+Expected<std::shared_ptr<Device>> qdq::createCpuDevice(unsigned threads) {
+  if (threads > CpuOptions::kMaxThreads)
+    return makeError("expected at most {0} threads, but got {1}",
+                     CpuOptions::kMaxThreads, threads);
+  if (threads == 0)
+    threads = limitToCpuQuota(
+        heavyweight_hardware_concurrency().compute_thread_count());
+  return std::make_shared<CpuDevice>(threads);
+}
+
+Expected<std::unique_ptr<LoadedModel>> qdq::loadOnCpu(const Bundle &bundle,
+                                                      CpuOptions options) {
+  Expected<std::shared_ptr<Device>> device = createCpuDevice(options.threads);
+  if (!device)
+    return device.takeError();
+  return Session::create(*device, bundle, {std::move(options.onProfile)});
 }

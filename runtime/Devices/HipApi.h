@@ -56,6 +56,7 @@ constexpr size_t kPropertiesSize = 4096;
   X(hipMemset, void *, int, size_t)                                            \
   X(hipMemcpyHtoD, void *, void *, size_t)                                     \
   X(hipMemcpyDtoH, void *, void *, size_t)                                     \
+  X(hipMemcpyDtoDAsync, void *, void *, size_t, qdq::hip::Stream)              \
   X(hipModuleLoadData, qdq::hip::Module *, const void *)                       \
   X(hipModuleUnload, qdq::hip::Module)                                         \
   X(hipModuleGetFunction, qdq::hip::Function *, qdq::hip::Module,              \

@@ -6,7 +6,7 @@
 
 #include "Device.h"
 
-#include "QDQ/Runtime/Cpu.h"
+#include "QDQ/Runtime/Session.h"
 #include "QDQ/Target/Cpu.h"
 #include "Support/Error.h"
 
@@ -16,82 +16,10 @@ using namespace mlir;
 using namespace qdq;
 using namespace qdq::tool;
 
-LogicalResult Device::open(DeviceKind requested) {
-  std::string &target = compileOptions.target;
-  if (!target.empty() && failed(report(verifyTarget(target))))
-    return failure();
-
-  kind = requested == DeviceKind::Auto && isCpuTarget(target) ? DeviceKind::Cpu
-                                                              : requested;
-  if (kind != DeviceKind::Reference && !target.empty() &&
-      (kind == DeviceKind::Cpu) != isCpuTarget(target))
-    return fail(target + (isCpuTarget(target)
-                              ? " needs --device=cpu"
-                              : " is a GPU, and cannot run on --device=cpu"));
-  if (kind == DeviceKind::Auto || kind == DeviceKind::Hip) {
-    llvm::Error error = HipDevice::open().moveInto(gpu);
-    if (error && kind == DeviceKind::Hip)
-      return report(std::move(error));
-    llvm::consumeError(std::move(error));
-    kind = gpu              ? DeviceKind::Hip
-           : target.empty() ? DeviceKind::Cpu
-                            : DeviceKind::Emulator;
-  }
-  if (kind == DeviceKind::Cpu) {
-    const Cpu &cpu = cantFail(lookUpCpu(target.empty() ? "cpu" : target));
-    target = cpu.name;
-    return report(addContext("cannot run kernels for " + target,
-                             checkHost(cpu.getRequirements())));
-  }
-  if (gpu && target.empty())
-    target = gpu->getChip();
-  if (kind == DeviceKind::Emulator && target.empty())
-    return fail("the emulator needs a chip, as in --target=gfx942");
-  return success();
-}
-
-std::string Device::describe() const {
-  if (gpu)
-    return ("hip (" + gpu->getName() + ", " + gpu->getTarget() + ")").str();
-  if (kind == DeviceKind::Emulator)
-    return "emulator (" + compileOptions.target + ")";
-  if (kind == DeviceKind::Cpu)
-    return "cpu (" + StringRef(compileOptions.target).split(':').second.str() +
-           ")";
-  return "reference";
-}
-
-ReferenceOptions Device::getReferenceOptions() {
-  ReferenceOptions options;
-  options.onProgress = [this](size_t finishedOps, size_t numOps) {
-    progress.show("reference: op " + Twine(finishedOps + 1) + " of " +
-                  Twine(numOps));
-  };
-  return options;
-}
-
-FailureOr<std::unique_ptr<LoadedModel>> Device::load(ModuleOp module) {
-  if (kind == DeviceKind::Reference)
-    return loadReference(module, getReferenceOptions());
-  FailureOr<Bundle> bundle = compile(module, compileOptions);
-  if (failed(bundle))
-    return failure();
-  return load(std::move(*bundle));
-}
-
-FailureOr<std::unique_ptr<LoadedModel>> Device::load(Bundle bundle) {
-  std::function<void(StringRef, double)> onProfile;
-  if (isProfiling)
-    onProfile = [this](StringRef kernel, double milliseconds) {
-      times.emplace_back(kernel, milliseconds);
-    };
-  if (gpu)
-    return report(gpu->load(bundle, {onProfile}));
-  if (kind == DeviceKind::Cpu)
-    return report(loadOnCpu(bundle, {threads, onProfile}));
-
+llvm::Expected<std::shared_ptr<Device>>
+ChosenDevice::openEmulator(StringRef target, unsigned hostThreads) {
   emulator::Options options = emulatorOptions;
-  options.threads = threads;
+  options.threads = hostThreads;
   options.onProgress = [this](const emulator::Progress &state) {
     progress.show(llvm::formatv(
         "emulating: launch {0} of {1}, workgroup {2} of {3}, {4}",
@@ -100,13 +28,90 @@ FailureOr<std::unique_ptr<LoadedModel>> Device::load(Bundle bundle) {
   };
   if (isProfiling)
     options.onProfile = [this](emulator::KernelProfile profile) {
-      counts.push_back(std::move(profile));
+      if (isProfiling)
+        counts.push_back(std::move(profile));
     };
-  return report(emulator::load(std::move(bundle), std::move(options)));
+  return emulator::createDevice(target, std::move(options));
 }
 
-void Device::printProfile(raw_ostream &os, bool asJSON) const {
-  if (kind == DeviceKind::Emulator)
+LogicalResult ChosenDevice::open(DeviceKind requested,
+                                 std::optional<unsigned> gpu) {
+  std::string &target = compileOptions.target;
+  if (!target.empty() && failed(report(verifyTarget(target))))
+    return failure();
+  if (requested == DeviceKind::Reference)
+    return success();
+  if (requested != DeviceKind::Auto && !target.empty() &&
+      (requested == DeviceKind::Cpu) != isCpuTarget(target))
+    return fail(target + (isCpuTarget(target)
+                              ? " needs --device=cpu"
+                              : " is a GPU, and cannot run on --device=cpu"));
+
+  DeviceOptions options{requested, target, gpu, threads};
+  options.openEmulator = [this](StringRef chip, unsigned hostThreads) {
+    return openEmulator(chip, hostThreads);
+  };
+  options.onNote = [](const Twine &text) { note(text); };
+  if (failed(report(qdq::openDevice(options).moveInto(device))))
+    return failure();
+
+  if (target.empty())
+    target = device->getTarget().split(':').first;
+  if (getKind() != DeviceKind::Cpu)
+    return success();
+  // Say so now, and not after a long compile.
+  const Cpu &cpu = cantFail(lookUpCpu(target));
+  target = cpu.name;
+  return report(addContext("cannot run kernels for " + target,
+                           checkHost(cpu.getRequirements())));
+}
+
+std::string ChosenDevice::describe() const {
+  switch (getKind()) {
+  case DeviceKind::Hip:
+    return ("hip (" + device->getName() + ", " + device->getTarget() + ")")
+        .str();
+  case DeviceKind::Emulator:
+    return "emulator (" + compileOptions.target + ")";
+  case DeviceKind::Cpu:
+    return "cpu (" + StringRef(compileOptions.target).split(':').second.str() +
+           ")";
+  default:
+    return "reference";
+  }
+}
+
+ReferenceOptions ChosenDevice::getReferenceOptions() {
+  ReferenceOptions options;
+  options.onProgress = [this](size_t finishedOps, size_t numOps) {
+    progress.show("reference: op " + Twine(finishedOps + 1) + " of " +
+                  Twine(numOps));
+  };
+  return options;
+}
+
+FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
+  if (getKind() == DeviceKind::Reference)
+    return loadReference(module, getReferenceOptions());
+  FailureOr<Bundle> bundle = compile(module, compileOptions);
+  if (failed(bundle))
+    return failure();
+  return load(*bundle);
+}
+
+FailureOr<std::unique_ptr<LoadedModel>>
+ChosenDevice::load(const Bundle &bundle) {
+  SessionOptions options;
+  if (isProfiling && getKind() != DeviceKind::Emulator)
+    options.onProfile = [this](StringRef kernel, double milliseconds) {
+      times.emplace_back(kernel, milliseconds);
+    };
+  return report<std::unique_ptr<LoadedModel>>(
+      Session::create(device, bundle, std::move(options)));
+}
+
+void ChosenDevice::printProfile(raw_ostream &os, bool asJSON) const {
+  if (getKind() == DeviceKind::Emulator)
     return asJSON ? emulator::printProfileJSON(counts, os)
                   : emulator::printProfileTable(counts, os);
 

@@ -10,29 +10,29 @@
 #include "QDQ/Emulator/Emulator.h"
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/Reference.h"
-#include "QDQ/Runtime/Hip.h"
 #include "Tool.h"
 
 namespace qdq::tool {
 
-enum class DeviceKind { Auto, Hip, Emulator, Cpu, Reference };
-
 /// Loads models onto one device, showing its progress and keeping its profile.
-class Device {
+class ChosenDevice {
 public:
   /// Settles `Auto`, and the target if the GPU decides it.
-  mlir::LogicalResult open(DeviceKind requested);
+  mlir::LogicalResult open(DeviceKind requested, std::optional<unsigned> gpu);
 
-  DeviceKind getKind() const { return kind; }
+  DeviceKind getKind() const {
+    return device ? device->getKind() : DeviceKind::Reference;
+  }
   std::string describe() const;
 
   /// Compiles `module`, unless this is the reference, and loads it.
   mlir::FailureOr<std::unique_ptr<LoadedModel>> load(mlir::ModuleOp module);
-  mlir::FailureOr<std::unique_ptr<LoadedModel>> load(Bundle bundle);
+  mlir::FailureOr<std::unique_ptr<LoadedModel>> load(const Bundle &bundle);
 
   ReferenceOptions getReferenceOptions();
 
-  /// Prints the runs of the models that were loaded while `isProfiling`.
+  /// Prints the runs of the models that were loaded while `isProfiling`, which
+  /// must be set before `open`.
   void printProfile(llvm::raw_ostream &os, bool asJSON) const;
 
   CompileOptions compileOptions;
@@ -42,8 +42,11 @@ public:
   bool isProfiling = false;
 
 private:
-  DeviceKind kind = DeviceKind::Auto;
-  std::optional<HipDevice> gpu;
+  llvm::Expected<std::shared_ptr<Device>> openEmulator(llvm::StringRef target,
+                                                       unsigned hostThreads);
+
+  /// Null for the reference.
+  std::shared_ptr<Device> device;
   ProgressLine progress;
   std::vector<emulator::KernelProfile> counts;
   std::vector<std::pair<std::string, double>> times;

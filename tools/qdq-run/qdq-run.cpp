@@ -30,22 +30,43 @@ namespace {
 enum class VerifyMode { Off, Close, Exact };
 enum class ProfileFormat { Off, Table, JSON };
 
+/// Takes `hip:N` besides the devices' names.
+struct DeviceParser : cl::parser<DeviceKind> {
+  using parser::parser;
+
+  bool parse(cl::Option &option, StringRef name, StringRef text,
+             DeviceKind &kind) {
+    if (!text.consume_front("hip:"))
+      return parser::parse(option, name, text, kind);
+    kind = DeviceKind::Hip;
+    return text.getAsInteger(10, gpu->emplace()) &&
+           option.error("expected a GPU's number, as in hip:1, but got 'hip:" +
+                        text + "'");
+  }
+
+  std::optional<unsigned> *gpu = nullptr;
+};
+
 struct Flags {
+  Flags() { device.getParser().gpu = &gpu; }
+
   cl::cat category{getCategory()};
   cl::opt<std::string> model{cl::Positional, cl::Required,
                              cl::desc("MODEL|BUNDLE"), category};
-  cl::opt<DeviceKind> device{
+  cl::opt<DeviceKind, /*ExternalStorage=*/false, DeviceParser> device{
       "device", cl::desc("Where to run"), cl::init(DeviceKind::Auto), category,
       cl::values(
           clEnumValN(DeviceKind::Auto, "auto",
                      "The GPU; else the emulator if a chip is named; else the "
                      "CPU (default)"),
-          clEnumValN(DeviceKind::Hip, "hip", "An AMD GPU"),
+          clEnumValN(DeviceKind::Hip, "hip",
+                     "An AMD GPU; hip:N is the one that HIP numbers N"),
           clEnumValN(DeviceKind::Emulator, "emulator",
                      "The GPU's machine code, emulated and checked"),
           clEnumValN(DeviceKind::Cpu, "cpu", "This machine's CPU"),
           clEnumValN(DeviceKind::Reference, "reference",
                      "The graph as written, on the host"))};
+  std::optional<unsigned> gpu;
   cl::opt<std::string> target{
       "target", cl::value_desc("CHIP"),
       cl::desc("What to compile for: gfx942, cpu, cpu:avx2, ..."), category};
@@ -134,7 +155,7 @@ private:
 
   const Flags &flags;
   std::unique_ptr<MLIRContext> context = createContext();
-  Device device;
+  ChosenDevice device;
   ImportOptions shapes;
   std::vector<Tensor> inputs;
   /// What this run reads, and so must not overwrite.
@@ -153,7 +174,7 @@ LogicalResult Runner::openDevice(StringRef target) {
   device.emulatorOptions.sampledWorkgroups = flags.profileSample;
   device.isProfiling =
       flags.profile != ProfileFormat::Off || flags.profileSample;
-  if (failed(device.open(flags.device)))
+  if (failed(device.open(flags.device, flags.gpu)))
     return failure();
 
   DeviceKind kind = device.getKind();
@@ -211,7 +232,8 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     inputFiles.push_back(flags.model + "/" + name.str());
   if (flags.device == DeviceKind::Reference)
     return fail("the reference runs a model, and a bundle holds only kernels");
-  if (!shapes.dimensions.empty() || !shapes.inputShapes.empty())
+  if ((!shapes.dimensions.empty() || !shapes.inputShapes.empty()) &&
+      bundle->symbols.empty())
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");
   if (flags.rewrites.reports() || flags.rewrites.strips() ||
@@ -237,13 +259,18 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
   std::vector<DeclaredInput> declared;
   for (const Port &port : bundle->inputs) {
     std::vector<OnnxDimension> shape;
-    for (int64_t size : port.spec.shape)
-      shape.push_back({size});
+    for (unsigned axis = 0; axis < port.spec.shape.size(); ++axis) {
+      Amount size = port.getDimension(axis);
+      shape.push_back(
+          size.isFixed()
+              ? OnnxDimension{size.getFixed()}
+              : OnnxDimension{std::nullopt, bundle->getName(size).str()});
+    }
     declared.push_back({port.name, port.spec.elementType, std::move(shape)});
   }
   if (failed(openDevice(bundle->target)) || failed(readInputs(declared)))
     return failure();
-  return device.load(std::move(*bundle));
+  return device.load(*bundle);
 }
 
 FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {

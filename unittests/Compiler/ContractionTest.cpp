@@ -194,7 +194,7 @@ void ContractionTest::check(Problem problem, unsigned number) {
     arguments.insert(arguments.end(),
                      {problem.inputZero, problem.weights, problem.weightZeros});
   llvm::Expected<std::vector<Tensor>> results =
-      cantFail(emulator::load(std::move(*bundle)))->run(arguments);
+      cantFail(emulator::load(*bundle))->run(arguments);
   ASSERT_TRUE(bool(results)) << toString(results.takeError());
   EXPECT_TRUE(results->front() == problem.compute()) << "case " << number;
 }

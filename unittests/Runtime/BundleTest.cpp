@@ -21,10 +21,10 @@ static Bundle makeBundle() {
   bundle.target = "gfx942";
   bundle.inputs = {{"вход/\"1\"", {ElementType::U4, {3}}}};
   bundle.outputs = {{"y", {ElementType::F32, {}}}};
-  bundle.buffers = {{Buffer::Kind::Input, 0, 0, 2},
-                    {Buffer::Kind::Output, 0, 0, 4},
-                    {Buffer::Kind::Weight, 0, 1, 2},
-                    {Buffer::Kind::Scratch, 0, 256, 16}};
+  bundle.buffers = {{BufferRange::Kind::Input, 0, 0, 2},
+                    {BufferRange::Kind::Output, 0, 0, 4},
+                    {BufferRange::Kind::Weight, 0, 1, 2},
+                    {BufferRange::Kind::Scratch, 0, 256, 16}};
   Launch &launch = bundle.launches.emplace_back();
   launch.kernel = "scale";
   launch.grid = {7, 2, 1};
@@ -41,8 +41,16 @@ static Bundle makeBundle() {
 }
 
 static std::vector<uint8_t> packArguments(const Bundle &bundle) {
-  return bundle.launches[0].packArguments(
-      [](unsigned index) { return 0x100 * index; });
+  const Launch &launch = bundle.launches[0];
+  std::vector<uint64_t> words;
+  for (const Argument &argument : launch.arguments) {
+    const auto *scalar = std::get_if<ScalarArgument>(&argument);
+    words.push_back(scalar ? scalar->bits
+                           : 0x100 * std::get<BufferArgument>(argument).index);
+  }
+  SmallVector<uint8_t> packed;
+  launch.packArguments(words, packed);
+  return {packed.begin(), packed.end()};
 }
 
 TEST(Launch, AlignsArgumentsNaturally) {
@@ -74,6 +82,13 @@ protected:
     cantFail(writeFile(folder + "/" + name, contents));
   }
   Error read() { return Bundle::read(folder).takeError(); }
+
+  /// Makes the plan one that was written by hand.
+  void removePlanHash() {
+    std::string plan = get("plan.json");
+    size_t start = plan.find("\"plan_hash\"");
+    put("plan.json", plan.erase(start, plan.find('\n', start) - start));
+  }
 
   /// Reads the bundle as it would be with `from` in its plan changed to `to`.
   Error readEdited(StringRef from, StringRef to) {
@@ -122,10 +137,13 @@ TEST_F(BundleFolder, NeverReplacesOtherFiles) {
 }
 
 TEST_F(BundleFolder, ReadsPlansSavedOnWindows) {
+  Bundle bundle = makeBundle();
+  bundle.inputs[0].name = "x";
+  cantFail(bundle.write(folder));
   std::string utf8 = "\xEF\xBB\xBF", utf16 = "\xFF\xFE";
   for (char character : get("plan.json")) {
     utf8 += character == '\n' ? "\r\n" : std::string(1, character);
-    utf16 += {isascii(character) ? character : '?', '\0'};
+    utf16 += {character, '\0'};
   }
   for (const std::string &plan : {utf8, utf16}) {
     put("plan.json", plan);
@@ -147,18 +165,19 @@ TEST_F(BundleFolder, NamesTheDamagedFile) {
 }
 
 TEST_F(BundleFolder, NamesThePlaceOfABadPlan) {
+  removePlanHash();
   const char *const edits[][3] = {
-      {"\"format_version\": 1", "\"format_version\": 2, \"new\": 0",
-       "format version 2, newer than the 1"},
+      {"\"format_version\": 2", "\"format_version\": 3, \"new\": 0",
+       "format version 3, newer than the 2"},
       {"lds_bytes", "lds", "unknown key at plan.launches[0].lds"},
       {"u4", "int4", "element type such as i8 or f32 at plan.inputs[0].type"},
       {"[3]", "[-3]", "no negative dimension"},
       {"\"index\":0", "\"index\":1", "buffers[0]: expected an index below 1"},
       {"\"offset\":1,", "\"offset\":2,", "not fit in the 3 bytes of weights"},
-      {"\"offset\":256", "\"offset\":18446744073709551615", "do not fit"},
+      {"\"offset\":256", "\"offset\":9223372036854775807", "do not fit"},
       {"\"size\":4", "\"size\":257", "256 bytes of its padded output"},
       {"[7,2,1]", "[7,65536,1]", "1 to 65535 workgroups along y"},
-      {"[7,2,1]", "[7,2]", "three 32-bit sizes at plan.launches[0].grid"},
+      {"[7,2,1]", "[7,2]", "three sizes at plan.launches[0].grid"},
       {"[64,1,1]", "[64,0,1]", "a block of 1 to 1024 threads, but got 0"},
       {"\"buffer\":3", "\"buffer\":4", "a buffer index below 4, but got 4"},
       {"\"value\":-2", "\"value\":128", "integer that fits its type"},

@@ -9,8 +9,9 @@
 #include "llvm/ADT/Sequence.h"
 
 #include <gtest/gtest.h>
+#include <thread>
 
-using namespace qdq;
+using namespace qdq::runtime;
 
 /// Runs a loop, and expects each item once and each thread in one place at a
 /// time.

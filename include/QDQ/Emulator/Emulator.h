@@ -38,12 +38,16 @@ struct Options {
   std::function<void(KernelProfile)> onProfile;
 };
 
-/// Loads `bundle` onto an emulated GPU of its target.
-llvm::Expected<std::unique_ptr<LoadedModel>> load(Bundle bundle,
+/// An emulated GPU for models, sessions and buffers. `target` is a target id
+/// such as `gfx942`. Sessions on several threads take turns.
+llvm::Expected<std::shared_ptr<Device>> createDevice(llvm::StringRef target,
+                                                     Options options = {});
+
+/// A device of the bundle's target, a model and a session in one step.
+llvm::Expected<std::unique_ptr<LoadedModel>> load(const Bundle &bundle,
                                                   Options options = {});
 
-/// A device address.
-using Address = uint64_t;
+using Address = DeviceAddress;
 
 class CodeObject;
 struct Kernel;
@@ -74,13 +78,18 @@ public:
   llvm::Expected<Address> map(llvm::ArrayRef<uint8_t> bytes,
                               llvm::StringRef name);
   /// A buffer with addresses and bounds of its own that shares the `size` bytes
-  /// at `start`.
+  /// at `start`. One that `isReadOnly` is an input: all of it may be read.
   llvm::Expected<Address> createView(Address start, uint64_t size,
-                                     llvm::StringRef name);
+                                     llvm::StringRef name,
+                                     bool isReadOnly = false);
   llvm::Error release(Address buffer);
 
   llvm::Error write(Address start, llvm::ArrayRef<uint8_t> bytes);
   llvm::Error read(Address start, llvm::MutableArrayRef<uint8_t> bytes) const;
+  /// A byte that nothing wrote stays so in the copy.
+  llvm::Error copy(Address to, Address from, uint64_t size);
+  /// Makes bytes as if nothing had written them.
+  llvm::Error discard(Address start, uint64_t size);
 
   /// Copies and decodes a linked code object, which then lives as long as the
   /// machine.

@@ -7,13 +7,9 @@
 #ifndef QDQ_RUNTIME_BUNDLE_H
 #define QDQ_RUNTIME_BUNDLE_H
 
-#include "QDQ/Support/Tensor.h"
+#include "QDQ/Runtime/Plan.h"
 
-#include "llvm/ADT/STLFunctionalExtras.h"
-
-#include <array>
 #include <memory>
-#include <variant>
 
 namespace llvm {
 class MemoryBuffer;
@@ -28,6 +24,11 @@ public:
   Blob(std::vector<uint8_t> bytes);
   Blob(std::unique_ptr<llvm::MemoryBuffer> buffer);
 
+  /// `size` zeros, aligned so that the CPU can use them as weights with no
+  /// copy. The caller fills them in through `contents`.
+  static llvm::Expected<Blob>
+  allocate(uint64_t size, llvm::MutableArrayRef<uint8_t> &contents);
+
   llvm::ArrayRef<uint8_t> getBytes() const { return bytes; }
   uint64_t size() const { return bytes.size(); }
 
@@ -36,85 +37,18 @@ private:
   llvm::ArrayRef<uint8_t> bytes;
 };
 
-/// An input or an output of a model.
-struct Port {
-  std::string name;
-  TensorSpec spec;
-};
-
-/// A range of device memory that a kernel is given a pointer to.
-struct Buffer {
-  enum class Kind { Input, Output, Weight, Scratch };
-
-  Kind kind = Kind::Scratch;
-  /// For an input or an output, which port.
-  unsigned index = 0;
-  /// Where it starts in the weights, in the scratch arena, or in its port.
-  uint64_t offset = 0;
-  /// In bytes. A port's buffer may reach past its tensor, up to the next
-  /// multiple of `kBufferAlignment`.
-  uint64_t size = 0;
-};
-
-/// Ports, the weights and the scratch arena start at a multiple of this.
-constexpr uint64_t kBufferAlignment = 256;
-
-/// A kernel argument that points to `Bundle::buffers[index]`.
-struct BufferArgument {
-  unsigned index;
-};
-
-/// A kernel argument passed by value. Its type is at least a byte wide.
-struct ScalarArgument {
-  ElementType type;
-  uint64_t bits;
-};
-
-using Argument = std::variant<BufferArgument, ScalarArgument>;
-
-struct Launch {
-  /// The kernel's symbol, without `.kd`.
-  std::string kernel;
-  /// Workgroups along x, y and z. On a CPU, x counts work items.
-  std::array<uint32_t, 3> grid = {1, 1, 1};
-  /// Threads of a workgroup along x, y and z.
-  std::array<uint32_t, 3> block = {1, 1, 1};
-  /// Dynamic LDS, on top of what the kernel's descriptor asks for. On a CPU,
-  /// the workspace of each thread.
-  uint32_t ldsBytes = 0;
-  std::vector<Argument> arguments;
-  /// The multiply-adds that the problem needs, before padding to whole tiles,
-  /// or zero if unknown. Only profiles use it.
-  uint64_t usefulMultiplyAdds = 0;
-
-  /// Lays the arguments out as the kernel reads them, each naturally aligned.
-  /// `getAddress` maps a buffer's index to its device address.
-  std::vector<uint8_t>
-  packArguments(llvm::function_ref<uint64_t(unsigned)> getAddress) const;
-};
-
-/// Kernels, their weights, and the launches that compute a model, in order.
+/// Kernels, their weights, and the plan by which they compute a model.
 /// docs/Bundle.md describes the form on disk.
-struct Bundle {
+struct Bundle : BundlePlan {
   /// The format that `write` produces, and the newest that `read` accepts.
-  static constexpr unsigned kFormatVersion = 1;
+  static constexpr unsigned kFormatVersion = 2;
 
-  /// A target id such as `gfx942`, `gfx942:sramecc+:xnack-` or `cpu:avx2`.
-  std::string target;
-  /// The architecture and the features that a CPU needs to run the kernels.
-  std::vector<std::string> cpuFeatures;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  std::vector<Buffer> buffers;
-  std::vector<Launch> launches;
   /// The hsaco, or a CPU's shared library.
   Blob code;
   Blob weights;
 
-  /// The bytes that the scratch buffers span.
-  uint64_t getScratchSize() const;
-
-  /// Checks that every index, range and launch size is in bounds.
+  /// Checks every index, and every range and launch size that is fixed. A
+  /// session checks the others as they become known.
   llvm::Error verify() const;
 
   /// Reads and verifies a bundle. The weights are mapped, not copied.

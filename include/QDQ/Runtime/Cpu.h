@@ -7,25 +7,26 @@
 #ifndef QDQ_RUNTIME_CPU_H
 #define QDQ_RUNTIME_CPU_H
 
-#include "QDQ/Runtime/Device.h"
-
-#include <functional>
+#include "QDQ/Runtime/Session.h"
 
 namespace qdq {
+
+/// Starts the threads that all the device's sessions share: zero means one for
+/// each core that the process may use. Results do not depend on their number.
+/// A session that finds them busy launches on its caller's thread alone.
+llvm::Expected<std::shared_ptr<Device>> createCpuDevice(unsigned threads = 0);
 
 struct CpuOptions {
   static constexpr unsigned kMaxThreads = 1024;
 
-  /// Zero means one for each core. Results do not depend on it.
+  /// See `createCpuDevice`.
   unsigned threads = 0;
-  /// Turns profiling on: a run is repeated a few times, and this is then called
-  /// with the median time of each launch.
+  /// See `SessionOptions`.
   std::function<void(llvm::StringRef kernel, double milliseconds)> onProfile;
 };
 
-/// Loads the kernels of a bundle that was built for `cpu`, starts the threads,
-/// and allocates all that a run needs. Refuses a bundle that uses a feature
-/// which this CPU lacks. The kernels are native code, and must be trusted.
+/// A device, a model and a session in one step, for a bundle that was built for
+/// `cpu`. Refuses one that uses a feature which this CPU lacks.
 llvm::Expected<std::unique_ptr<LoadedModel>> loadOnCpu(const Bundle &bundle,
                                                        CpuOptions options = {});
 

@@ -1,4 +1,4 @@
-//===- Device.h - A model that is ready to run ----------------------------===//
+//===- Device.h - A GPU, the CPU or the emulator --------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,51 +7,98 @@
 #ifndef QDQ_RUNTIME_DEVICE_H
 #define QDQ_RUNTIME_DEVICE_H
 
-#include "QDQ/Runtime/Bundle.h"
+#include "QDQ/Runtime/LoadedModel.h"
+
+#include <functional>
 
 namespace qdq {
 
-/// A model loaded onto a device: a GPU, the CPU, the emulator or the reference.
-/// It may run many times, but on one thread at a time.
-class LoadedModel {
+namespace runtime {
+class Allocation;
+class Code;
+class Stream;
+} // namespace runtime
+
+enum class DeviceKind {
+  /// The CPU for its own targets. Otherwise the first GPU that suits the
+  /// target; without one, the emulator if there is a target, or else the CPU.
+  Auto,
+  Hip,
+  Emulator,
+  Cpu,
+  /// Runs a graph and not a bundle, so it is no `Device`: see `loadReference`.
+  Reference,
+};
+
+/// An address in a device's memory. On the CPU, it is a pointer.
+using DeviceAddress = uint64_t;
+
+/// Allocates, copies, loads code and launches. Any number of threads, models
+/// and buffers may share one.
+class Device {
 public:
-  virtual ~LoadedModel();
+  virtual ~Device();
 
-  llvm::ArrayRef<Port> getInputs() const { return inputs; }
-  llvm::ArrayRef<Port> getOutputs() const { return outputs; }
+  /// `Hip`, `Emulator` or `Cpu`.
+  DeviceKind getKind() const { return kind; }
+  /// A target id such as `gfx942:sramecc+:xnack-`, or `cpu`.
+  llvm::StringRef getTarget() const { return target; }
+  /// The product's name for a GPU, or else `emulator` or `cpu`.
+  llvm::StringRef getName() const { return name; }
 
-  /// Computes the outputs from one tensor for each input.
-  llvm::Expected<std::vector<Tensor>> run(llvm::ArrayRef<Tensor> arguments);
+  // `Model`, `Session` and `Buffer` are built on the rest. What these create
+  // must not outlive the device.
 
-  /// Like `run`, on the caller's memory: a pointer to the bytes of each input
-  /// and each output. An output may overlap nothing else. On the CPU, this
-  /// neither allocates nor copies.
-  virtual llvm::Error runInPlace(llvm::ArrayRef<const void *> arguments,
-                                 llvm::ArrayRef<void *> results);
+  /// `size` is a positive multiple of `kBufferAlignment`. `purpose`, such as
+  /// "output 'y'", is for errors.
+  virtual llvm::Expected<std::unique_ptr<runtime::Allocation>>
+  allocate(uint64_t size, const llvm::Twine &purpose) = 0;
+  /// By default, allocates and uploads.
+  virtual llvm::Expected<std::unique_ptr<runtime::Allocation>>
+  loadWeights(const Blob &weights);
+  /// Refuses a bundle that was built for another target.
+  virtual llvm::Expected<std::unique_ptr<runtime::Code>>
+  loadCode(const Bundle &bundle) = 0;
+  virtual llvm::Expected<std::unique_ptr<runtime::Stream>> createStream() = 0;
 
-  /// Warms up, runs repeatedly for about a second, and returns the median time
-  /// of a run in milliseconds.
-  llvm::Expected<double> benchmark(llvm::ArrayRef<Tensor> arguments);
+  // These return when they are done. None is given an empty range.
+  virtual llvm::Error upload(DeviceAddress to,
+                             llvm::ArrayRef<uint8_t> bytes) = 0;
+  virtual llvm::Error download(llvm::MutableArrayRef<uint8_t> bytes,
+                               DeviceAddress from) = 0;
+  virtual llvm::Error clear(DeviceAddress start, uint64_t size) = 0;
 
 protected:
-  LoadedModel(std::vector<Port> inputs, std::vector<Port> outputs)
-      : inputs(std::move(inputs)), outputs(std::move(outputs)) {}
-
-  /// Fails unless `runInPlace` has a pointer for each port.
-  llvm::Error checkCounts(size_t numInputs, size_t numOutputs) const;
-
-  /// `run`, once the arguments are known to match the inputs.
-  virtual llvm::Expected<std::vector<Tensor>>
-  execute(llvm::ArrayRef<Tensor> arguments) = 0;
-
-  /// The milliseconds that one more run takes, after `execute` has been given
-  /// the same arguments. By default, the wall time of `execute`.
-  virtual llvm::Expected<double> timeRun(llvm::ArrayRef<Tensor> arguments);
+  Device(DeviceKind kind, llvm::StringRef target, llvm::StringRef name)
+      : kind(kind), target(target), name(name) {}
 
 private:
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  DeviceKind kind;
+  std::string target;
+  std::string name;
 };
+
+struct DeviceOptions {
+  DeviceKind kind = DeviceKind::Auto;
+  /// What the device must run, as in `Bundle::target`. Leave it empty to choose
+  /// a device first, and then compile for it.
+  std::string target;
+  /// Which of HIP's GPUs. By default, the first that suits.
+  std::optional<unsigned> gpu;
+  /// Of the CPU or the emulator. Zero means one for each core that the process
+  /// may use.
+  unsigned threads = 0;
+  /// The runtime does not link the emulator. To offer it, call
+  /// `emulator::createDevice` here.
+  std::function<llvm::Expected<std::shared_ptr<Device>>(llvm::StringRef target,
+                                                        unsigned threads)>
+      openEmulator;
+  /// Told why `Auto` passed over a GPU that the user may expect to be used.
+  std::function<void(const llvm::Twine &note)> onNote;
+};
+
+llvm::Expected<std::shared_ptr<Device>>
+openDevice(const DeviceOptions &options = {});
 
 } // namespace qdq
 

@@ -7,15 +7,15 @@
 #ifndef QDQ_RUNTIME_HIP_H
 #define QDQ_RUNTIME_HIP_H
 
-#include "QDQ/Runtime/Device.h"
 #include "QDQ/Runtime/Gpus.h"
-
-#include <functional>
+#include "QDQ/Runtime/Session.h"
 
 namespace qdq {
 
+llvm::Expected<std::shared_ptr<Device>> createHipDevice(const Gpu &gpu);
+
 struct HipOptions {
-  /// Turns profiling on. Called after a run, for each of its launches.
+  /// See `SessionOptions`.
   std::function<void(llvm::StringRef kernel, double milliseconds)> onProfile;
 };
 
@@ -34,8 +34,8 @@ public:
   /// The target id without its settings.
   llvm::StringRef getChip() const { return gpu.getChip(); }
 
-  /// Uploads the kernels and the weights, and allocates every buffer. Refuses a
-  /// bundle that was built for another chip.
+  /// A device, a model and a session in one step. Refuses a bundle that was
+  /// built for another chip.
   llvm::Expected<std::unique_ptr<LoadedModel>>
   load(const Bundle &bundle, HipOptions options = {}) const;
 

@@ -11,6 +11,9 @@
 
 namespace qdq {
 
+/// As in `0.1.0`.
+const char *getVersion();
+
 /// Prints the line that every tool's `--version` gives.
 void printVersion(llvm::raw_ostream &os);
 

@@ -196,6 +196,15 @@ Status hipMemcpyDtoH(void *host, void *device, size_t size) {
   });
 }
 
+Status hipMemcpyDtoDAsync(void *to, void *from, size_t size,
+                          hip::Stream stream) {
+  if (Status status = hipStreamSynchronize(stream); status != Status::Success)
+    return status;
+  return getDriver().call(__func__, [&] {
+    return getDriver().machine->copy(toAddress(to), toAddress(from), size);
+  });
+}
+
 Status hipModuleLoadData(hip::Module *module, const void *image) {
   return getDriver().call(__func__, [&]() -> Error {
     // The linker puts the section headers last.

@@ -1,10 +1,10 @@
-//===- Device.cpp - A model that is ready to run --------------------------===//
+//===- LoadedModel.cpp - A model that is ready to run ---------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Runtime/Device.h"
+#include "QDQ/Runtime/LoadedModel.h"
 
 #include "Support/Error.h"
 
@@ -23,22 +23,27 @@ Expected<std::vector<Tensor>> LoadedModel::run(ArrayRef<Tensor> arguments) {
     return makeError("expected {0} inputs, but got {1}", inputs.size(),
                      arguments.size());
   for (auto [port, argument] : zip_equal(inputs, arguments))
-    if (argument.getSpec() != port.spec)
+    if (argument.getElementType() != port.spec.elementType ||
+        !port.acceptsShape(argument.getShape()))
       return makeError("expected input '{0}' to be {1}, but got {2}", port.name,
-                       port.spec, argument.getSpec());
+                       port.describeType(), argument.getSpec());
   return execute(arguments);
 }
 
-Error LoadedModel::checkCounts(size_t numInputs, size_t numOutputs) const {
-  if (numInputs == inputs.size() && numOutputs == outputs.size())
-    return Error::success();
-  return makeError("expected {0} inputs and {1} outputs, but got {2} and {3}",
-                   inputs.size(), outputs.size(), numInputs, numOutputs);
+Error LoadedModel::checkPointers(size_t numInputs, size_t numOutputs) const {
+  if (numInputs != inputs.size() || numOutputs != outputs.size())
+    return makeError("expected {0} inputs and {1} outputs, but got {2} and {3}",
+                     inputs.size(), outputs.size(), numInputs, numOutputs);
+  for (const Port &port : concat<const Port>(inputs, outputs))
+    if (!port.isFixed())
+      return makeError("'{0}' is {1}, so a pointer alone does not describe it",
+                       port.name, port.describeType());
+  return Error::success();
 }
 
 Error LoadedModel::runInPlace(ArrayRef<const void *> arguments,
                               ArrayRef<void *> results) {
-  if (Error error = checkCounts(arguments.size(), results.size()))
+  if (Error error = checkPointers(arguments.size(), results.size()))
     return error;
   std::vector<Tensor> tensors;
   for (auto [port, argument] : zip_equal(inputs, arguments)) {

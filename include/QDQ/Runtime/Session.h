@@ -1,0 +1,106 @@
+//===- Session.h - Runs a model -------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_RUNTIME_SESSION_H
+#define QDQ_RUNTIME_SESSION_H
+
+#include "QDQ/Runtime/Buffer.h"
+#include "QDQ/Runtime/Model.h"
+
+#include <atomic>
+
+namespace qdq {
+
+namespace runtime {
+class Executor;
+} // namespace runtime
+
+/// An input in host memory.
+struct HostInput {
+  llvm::ArrayRef<uint8_t> bytes;
+  /// May be left out if the input's shape is fixed.
+  std::optional<llvm::ArrayRef<int64_t>> shape;
+};
+
+/// Where a run finds an input. Only a state may be left out: it continues from
+/// the last run, and starts as zeros of its smallest shape.
+using InputBinding = std::variant<std::monostate, HostInput, const Buffer *>;
+
+/// Where a run puts an output: in host memory that has room for it, or in a
+/// buffer. The session keeps one that is left out; see `Session::getOutput`.
+using OutputBinding =
+    std::variant<std::monostate, llvm::MutableArrayRef<uint8_t>, Buffer *>;
+
+struct SessionOptions {
+  /// Turns profiling on: a run on `Tensor`s is repeated a few times, and this
+  /// is then called with the median time of each launch.
+  std::function<void(llvm::StringRef kernel, double milliseconds)> onProfile;
+};
+
+/// The scratch memory, the state and the stream that runs of a model need.
+/// Sessions run independently. Each serves one thread at a time: a call that
+/// finds it busy fails.
+class Session final : public LoadedModel {
+public:
+  static llvm::Expected<std::unique_ptr<Session>>
+  create(std::shared_ptr<const Model> model, SessionOptions options = {});
+  /// Loads a model that has this one session.
+  static llvm::Expected<std::unique_ptr<Session>>
+  create(std::shared_ptr<Device> device, const Bundle &bundle,
+         SessionOptions options = {});
+  ~Session() override;
+
+  const std::shared_ptr<const Model> &getModel() const { return model; }
+
+  using LoadedModel::run;
+  /// Runs the model to its end. It allocates only when a size grows, and the
+  /// CPU computes in the host memory that it is given. An output may share
+  /// memory only with an input that the bundle makes its alias.
+  ///
+  /// After a failure the outputs hold nothing useful, and the session is still
+  /// usable. Its state is as it was, or else the next run asks for a `reset`.
+  llvm::Error run(llvm::ArrayRef<InputBinding> inputs,
+                  llvm::ArrayRef<OutputBinding> outputs);
+  llvm::Error runInPlace(llvm::ArrayRef<const void *> arguments,
+                         llvm::ArrayRef<void *> results) override;
+
+  /// Works out the shapes that a run on `inputs` would give the outputs, for
+  /// `getOutputSpec`. It reads no element.
+  llvm::Error inferOutputs(llvm::ArrayRef<InputBinding> inputs);
+  /// As of the last `run` or `inferOutputs`. A dimension that is not known yet
+  /// is `Port::kDynamic`.
+  const TensorSpec &getOutputSpec(unsigned index) const;
+  /// An output that the last run left in the session, as every state is; or
+  /// else null. It lasts until the next run.
+  const Buffer *getOutput(unsigned index) const;
+
+  /// Forgets the state.
+  llvm::Error reset();
+
+private:
+  Session(std::shared_ptr<const Model> model, SessionOptions options);
+
+  llvm::Expected<std::vector<Tensor>>
+  execute(llvm::ArrayRef<Tensor> arguments) override;
+  llvm::Expected<double> timeRun(llvm::ArrayRef<Tensor> arguments) override;
+  /// Repeats the run that the bindings below describe.
+  llvm::Error profile();
+
+  std::shared_ptr<const Model> model;
+  SessionOptions options;
+  std::unique_ptr<runtime::Executor> executor;
+  std::atomic<bool> isBusy = false;
+
+  /// For the ways to run that are given no bindings.
+  std::vector<InputBinding> inputBindings;
+  std::vector<OutputBinding> outputBindings;
+  /// The arguments of `timeRun`, which it uploads once after each `execute`.
+  std::vector<Buffer> timedInputs;
+};
+
+} // namespace qdq
+
+#endif // QDQ_RUNTIME_SESSION_H

@@ -1,0 +1,229 @@
+//===- Executor.cpp - Walks a plan, on any device -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "runtime/Executor/Executor.h"
+
+#include "Support/Error.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Endian.h"
+
+using namespace qdq;
+using namespace qdq::runtime;
+using namespace llvm;
+
+static bool isForDevice(const Program::Step &step) {
+  return std::holds_alternative<LaunchStep>(step) ||
+         std::holds_alternative<CopyStep>(step);
+}
+
+Executor::Executor(const Model &model, std::unique_ptr<Stream> stream)
+    : plan(model.getPlan()), stream(std::move(stream)), values(plan),
+      ports(model, *this->stream, values),
+      space(model, *this->stream, values, ports), stages(plan.programs.size()) {
+  for (auto [program, own] : zip_equal(plan.programs, stages)) {
+    for (ArrayRef<Program::Step> rest = program.steps; !rest.empty();) {
+      ArrayRef<Program::Step> batched = rest.take_while(isForDevice);
+      if (batched.empty())
+        own.emplace_back(&rest.front());
+      else
+        own.emplace_back(std::make_unique<BatchBuilder>(model, batched));
+      rest = rest.drop_front(std::max<size_t>(batched.size(), 1));
+    }
+  }
+}
+
+Expected<std::unique_ptr<Executor>> Executor::create(const Model &model) {
+  Expected<std::unique_ptr<Stream>> stream = model.getDevice()->createStream();
+  if (!stream)
+    return stream.takeError();
+  std::unique_ptr<Executor> executor(new Executor(model, std::move(*stream)));
+  if (Error error = executor->space.initialize())
+    return error;
+
+  const BundlePlan &plan = model.getPlan();
+  if (plan.symbols.empty() && plan.values.empty())
+    for (ArrayRef<Stage> program : executor->stages)
+      for (const Stage &stage : program)
+        if (const auto *batch =
+                std::get_if<std::unique_ptr<BatchBuilder>>(&stage))
+          if (Error error =
+                  (*batch)->updateSizes(executor->values, executor->space))
+            return error;
+  return executor;
+}
+
+//===----------------------------------------------------------------------===//
+// The device's steps
+//===----------------------------------------------------------------------===//
+
+Error Executor::timeLaunches(const Batch &batch) {
+  for (const Command *command : batch.commands) {
+    const auto *call = std::get_if<KernelCall>(command);
+    if (!call) {
+      if (Error error = stream->copy(std::get<CopyCall>(*command)))
+        return error;
+      continue;
+    }
+    if (Error error = stream->startTimer())
+      return error;
+    if (Error error = stream->launch(*call))
+      return error;
+    Expected<double> milliseconds = stream->stopTimer();
+    if (!milliseconds)
+      return milliseconds.takeError();
+    timing->launches.emplace_back(call->launch, *milliseconds);
+  }
+  return Error::success();
+}
+
+Error Executor::runBatch(BatchBuilder &builder) {
+  if (Error error = builder.updateSizes(values, space))
+    return error;
+  if (Error error = builder.updateAddresses(space))
+    return error;
+  return timing && timing->isPerLaunch ? timeLaunches(builder.getBatch())
+                                       : stream->submit(builder.getBatch());
+}
+
+//===----------------------------------------------------------------------===//
+// The host's steps
+//===----------------------------------------------------------------------===//
+
+Error Executor::setSymbol(unsigned symbol, int64_t number) {
+  if (Error error = values.checkBounds(symbol, number))
+    return error;
+  values.set(symbol, number);
+  return ports.resizeOutputs();
+}
+
+Error Executor::runStep(const ReadStep &step) {
+  // What a kernel computed from a bad value must not steer the run.
+  if (Error error = space.checkStatus())
+    return error;
+  Expected<Range> range =
+      space.locateBuffer(step.buffer, AddressSpace::Padding::Refused);
+  if (!range)
+    return range.takeError();
+  unsigned width = getBitWidth(step.type);
+  if (range->size < width / 8)
+    return makeError("cannot read {0} from the {1} bytes of buffers[{2}]",
+                     getName(step.type), range->size, step.buffer);
+  if (Error error = space.reserveScratch())
+    return error;
+
+  readBytes = {};
+  if (Error error =
+          stream->download({readBytes.data(), width / 8}, range->getAddress()))
+    return error;
+  if (Error error = stream->wait())
+    return error;
+  uint64_t bits = support::endian::read64le(readBytes.data());
+  if (isSignedInteger(step.type))
+    return setSymbol(step.symbol, SignExtend64(bits, width));
+  if (bits > INT64_MAX)
+    return makeError("expected '{0}' to be at most {1}, but got {2}",
+                     plan.symbols[step.symbol].name,
+                     plan.symbols[step.symbol].max, bits);
+  return setSymbol(step.symbol,
+                   step.type == ElementType::Bool ? bits != 0 : bits);
+}
+
+Error Executor::runStep(const CallStep &step) {
+  if (step.programs.empty())
+    return Error::success();
+  for (unsigned program : step.programs) {
+    Expected<bool> isChosen = values.holds(plan.programs[program].guard);
+    if (!isChosen)
+      return isChosen.takeError();
+    if (*isChosen)
+      return runProgram(program);
+  }
+  auto getName = [&](unsigned program) { return plan.programs[program].name; };
+  return makeError(
+      "none of the programs [{0}] has a guard that holds where {1}",
+      join(map_range(step.programs, getName), ", "), values.describeSymbols());
+}
+
+Error Executor::runStep(const IfStep &step) {
+  Expected<bool> isTrue = values.holds(step.condition);
+  if (!isTrue)
+    return isTrue.takeError();
+  return runStep(*isTrue ? step.whenTrue : step.whenFalse);
+}
+
+Error Executor::runStep(const WhileStep &step) {
+  const Symbol &counter = plan.symbols[step.counter];
+  for (int64_t count = 0;; ++count) {
+    if (Error error = setSymbol(step.counter, count))
+      return error;
+    Expected<bool> goesOn = values.holds(step.condition);
+    if (!goesOn || !*goesOn)
+      return goesOn.takeError();
+    if (count == counter.max)
+      return makeError(
+          "the loop over '{0}' has not ended after {1} iterations, "
+          "which is its limit",
+          counter.name, count);
+    if (Error error = runStep(step.body))
+      return error;
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// A run
+//===----------------------------------------------------------------------===//
+
+Error Executor::runProgram(unsigned index) {
+  auto runStage = [&](const Stage &stage) -> Error {
+    if (const auto *batch = std::get_if<std::unique_ptr<BatchBuilder>>(&stage))
+      return runBatch(**batch);
+    const Program::Step *step = std::get<const Program::Step *>(stage);
+    if (const auto *read = std::get_if<ReadStep>(step))
+      return runStep(*read);
+    if (const auto *call = std::get_if<CallStep>(step))
+      return runStep(*call);
+    if (const auto *branch = std::get_if<IfStep>(step))
+      return runStep(*branch);
+    return runStep(std::get<WhileStep>(*step));
+  };
+  for (const Stage &stage : stages[index])
+    if (Error error = runStage(stage))
+      return error;
+  return Error::success();
+}
+
+Error Executor::runSteps() {
+  if (!timing || timing->isPerLaunch)
+    return runStep(plan.entry);
+  if (Error error = stream->startTimer())
+    return error;
+  if (Error error = runStep(plan.entry))
+    return error;
+  return stream->stopTimer().moveInto(timing->milliseconds);
+}
+
+Error Executor::run(ArrayRef<InputBinding> inputs,
+                    ArrayRef<OutputBinding> outputs, Timing *runTiming) {
+  timing = runTiming;
+  // Queued work may use the caller's memory, so none may outlast a failure.
+  scope_exit drain([&] { consumeError(stream->wait()); });
+  if (Error error = ports.begin(inputs, outputs))
+    return error;
+  if (Error error = space.beginRun())
+    return error;
+  if (Error error = runSteps())
+    return error;
+  if (Error error = space.checkStatus())
+    return error;
+  if (Error error = ports.finish())
+    return error;
+  space.endRun();
+  drain.release();
+  return Error::success();
+}

@@ -1,0 +1,67 @@
+//===- Executor.h - Walks a plan, on any device ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_RUNTIME_EXECUTOR_EXECUTOR_H
+#define QDQ_RUNTIME_EXECUTOR_EXECUTOR_H
+
+#include "runtime/Executor/BatchBuilder.h"
+
+namespace qdq::runtime {
+
+/// Runs one session's programs. The host takes the steps that decide something,
+/// and hands each stretch of launches and copies between them to the stream as
+/// one batch.
+class Executor {
+public:
+  /// Asks a run for times, which leave out moving its inputs and outputs.
+  struct Timing {
+    /// Whether to time each launch on its own, in place of the whole.
+    bool isPerLaunch = false;
+    double milliseconds = 0;
+    std::vector<std::pair<const Launch *, double>> launches;
+  };
+
+  /// If all sizes are fixed, also allocates the scratch arena.
+  static llvm::Expected<std::unique_ptr<Executor>> create(const Model &model);
+
+  llvm::Error run(llvm::ArrayRef<InputBinding> inputs,
+                  llvm::ArrayRef<OutputBinding> outputs,
+                  Timing *runTiming = nullptr);
+
+  Ports &getPorts() { return ports; }
+
+private:
+  /// A batch, or a step of the host's.
+  using Stage =
+      std::variant<std::unique_ptr<BatchBuilder>, const Program::Step *>;
+
+  Executor(const Model &model, std::unique_ptr<Stream> stream);
+
+  llvm::Error runSteps();
+  llvm::Error runProgram(unsigned index);
+  llvm::Error runBatch(BatchBuilder &builder);
+  llvm::Error timeLaunches(const Batch &batch);
+  llvm::Error runStep(const ReadStep &step);
+  llvm::Error runStep(const CallStep &step);
+  llvm::Error runStep(const IfStep &step);
+  llvm::Error runStep(const WhileStep &step);
+  llvm::Error setSymbol(unsigned symbol, int64_t number);
+
+  const BundlePlan &plan;
+  std::unique_ptr<Stream> stream;
+  ValueTable values;
+  Ports ports;
+  AddressSpace space;
+  /// For each program.
+  std::vector<std::vector<Stage>> stages;
+  /// Where a read step's integer arrives. The stream may outlast a failed step.
+  std::array<uint8_t, sizeof(uint64_t)> readBytes = {};
+  Timing *timing = nullptr;
+};
+
+} // namespace qdq::runtime
+
+#endif // QDQ_RUNTIME_EXECUTOR_EXECUTOR_H

@@ -1,0 +1,125 @@
+//===- ValueTable.cpp - The symbols and values of a run -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "runtime/Executor/ValueTable.h"
+
+#include "Support/Error.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CheckedArithmetic.h"
+
+using namespace qdq;
+using namespace qdq::runtime;
+using namespace llvm;
+
+static std::optional<int64_t> compute(DerivedValue::Op op, int64_t lhs,
+                                      int64_t rhs) {
+  switch (op) {
+  case DerivedValue::Op::Add:
+    return checkedAdd(lhs, rhs);
+  case DerivedValue::Op::Subtract:
+    return checkedSub(lhs, rhs);
+  case DerivedValue::Op::Multiply:
+    return checkedMul(lhs, rhs);
+  case DerivedValue::Op::FloorDivide:
+  case DerivedValue::Op::CeilDivide:
+    if (rhs == 0 || divideSignedWouldOverflow(lhs, rhs))
+      return std::nullopt;
+    return op == DerivedValue::Op::FloorDivide ? divideFloorSigned(lhs, rhs)
+                                               : divideCeilSigned(lhs, rhs);
+  case DerivedValue::Op::Min:
+    return std::min(lhs, rhs);
+  case DerivedValue::Op::Max:
+    return std::max(lhs, rhs);
+  }
+  llvm_unreachable("unknown op");
+}
+
+static bool passes(Condition::Test test, int64_t lhs, int64_t rhs) {
+  switch (test) {
+  case Condition::Test::Less:
+    return lhs < rhs;
+  case Condition::Test::LessOrEqual:
+    return lhs <= rhs;
+  case Condition::Test::Equal:
+    return lhs == rhs;
+  case Condition::Test::NotEqual:
+    return lhs != rhs;
+  }
+  llvm_unreachable("unknown test");
+}
+
+void ValueTable::set(unsigned symbol, std::optional<int64_t> number) {
+  if (std::exchange(symbols[symbol], number) != number)
+    ++version;
+}
+
+void ValueTable::computeValues() {
+  // Operands are earlier values, which `find` may already give.
+  computedVersion = version;
+  for (auto [value, result] : zip_equal(plan.values, values)) {
+    std::optional<int64_t> lhs = find(value.lhs), rhs = find(value.rhs);
+    result = lhs && rhs ? compute(value.op, *lhs, *rhs) : std::nullopt;
+  }
+}
+
+std::optional<int64_t> ValueTable::find(Amount amount) {
+  if (amount.isFixed())
+    return amount.getFixed();
+  if (amount.getKind() == Amount::Kind::Symbol)
+    return symbols[amount.getIndex()];
+  if (computedVersion != version)
+    computeValues();
+  return values[amount.getIndex()];
+}
+
+Error ValueTable::explainUnknown(Amount amount) {
+  while (amount.getKind() == Amount::Kind::Value) {
+    const DerivedValue &value = plan.values[amount.getIndex()];
+    std::optional<int64_t> lhs = find(value.lhs), rhs = find(value.rhs);
+    if (lhs && rhs)
+      return makeError("the value '{0}' {1}, where {2}", value.name,
+                       *rhs == 0 ? "divides by zero" : "overflows",
+                       describeSymbols());
+    amount = lhs ? value.rhs : value.lhs;
+  }
+  return makeError("the plan uses the symbol '{0}' before a step sets it",
+                   plan.getName(amount));
+}
+
+Expected<int64_t> ValueTable::get(Amount amount) {
+  if (std::optional<int64_t> number = find(amount))
+    return *number;
+  return explainUnknown(amount);
+}
+
+Expected<bool> ValueTable::holds(ArrayRef<Condition> guard) {
+  for (const Condition &condition : guard) {
+    std::optional<int64_t> lhs = find(condition.lhs), rhs = find(condition.rhs);
+    if (!lhs || !rhs)
+      return explainUnknown(lhs ? condition.rhs : condition.lhs);
+    if (!passes(condition.test, *lhs, *rhs))
+      return false;
+  }
+  return true;
+}
+
+Error ValueTable::checkBounds(unsigned symbol, int64_t number) const {
+  const Symbol &bounds = plan.symbols[symbol];
+  if (bounds.min <= number && number <= bounds.max)
+    return Error::success();
+  return makeError("expected '{0}' to be from {1} to {2}, but got {3}",
+                   bounds.name, bounds.min, bounds.max, number);
+}
+
+std::string ValueTable::describeSymbols() const {
+  SmallVector<std::string> parts;
+  for (auto [symbol, number] : zip_equal(plan.symbols, symbols))
+    if (number)
+      parts.push_back(formatv("{0} = {1}", symbol.name, *number));
+  return parts.empty() ? "no symbol is set" : join(parts, ", ");
+}

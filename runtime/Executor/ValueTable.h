@@ -1,0 +1,47 @@
+//===- ValueTable.h - The symbols and values of a run ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_RUNTIME_EXECUTOR_VALUETABLE_H
+#define QDQ_RUNTIME_EXECUTOR_VALUETABLE_H
+
+#include "QDQ/Runtime/Plan.h"
+
+namespace qdq::runtime {
+
+/// A symbol is unknown until it is set. A value is unknown if an operand is, or
+/// if it overflows or divides by zero. That is an error only once the value is
+/// used, since it may belong to a program that does not run.
+class ValueTable {
+public:
+  explicit ValueTable(const BundlePlan &plan)
+      : plan(plan), symbols(plan.symbols.size()), values(plan.values.size()) {}
+
+  void set(unsigned symbol, std::optional<int64_t> number);
+  /// Changes whenever a symbol does.
+  uint64_t getVersion() const { return version; }
+
+  std::optional<int64_t> find(Amount amount);
+  /// Says why, if it is unknown.
+  llvm::Expected<int64_t> get(Amount amount);
+  llvm::Expected<bool> holds(llvm::ArrayRef<Condition> guard);
+
+  /// Fails if `number` is outside the bounds of `symbol`.
+  llvm::Error checkBounds(unsigned symbol, int64_t number) const;
+  /// The symbols that are set, as in "batch = 2, sequence = 7".
+  std::string describeSymbols() const;
+
+private:
+  void computeValues();
+  llvm::Error explainUnknown(Amount amount);
+
+  const BundlePlan &plan;
+  std::vector<std::optional<int64_t>> symbols, values;
+  uint64_t version = 1, computedVersion = 0;
+};
+
+} // namespace qdq::runtime
+
+#endif // QDQ_RUNTIME_EXECUTOR_VALUETABLE_H
