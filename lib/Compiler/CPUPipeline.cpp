@@ -31,6 +31,7 @@ void qdq::buildCPUPlanPipeline(OpPassManager &passes, StringRef target,
                                bool int8Activations) {
   buildPlanPipeline(passes, target, [&](OpPassManager &graph) {
     graph.addPass(createPrepareCPUMatmulsPass({target.str(), int8Activations}));
+    graph.addPass(createWidenLongSumsPass());
   });
   passes.addPass(createSelectCPUSchedulesPass({target.str()}));
 }

@@ -14,6 +14,7 @@ qdq_add_library(LinalgToCPU MLIR
   Schedules/Pointwise.cpp
   Schedules/Rows.cpp
   ShortenQuantize.cpp
+  WidenLongSums.cpp
 
   LINK
   QDQ::Emit

@@ -40,6 +40,19 @@ def PrepareCPUMatmulsPass
                            "::qdq::plan::PlanDialect"];
 }
 
+def WidenLongSumsPass : Pass<"plan-widen-long-sums", "::mlir::func::FuncOp"> {
+  let summary = "Accumulates long f32 sums in f64";
+  let description = [{
+    Requires `--plan-prepare-cpu-matmuls`, whose matmuls it leaves alone. Any
+    other f32 sum of more than 8,192 terms accumulates in f64 and is rounded
+    once, since a CPU has too few lanes to keep its error small by splitting it.
+
+    Reassociating: the sum rounds less.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def SelectCPUSchedulesPass
     : CPUPass<"plan-select-cpu-schedules", "::mlir::ModuleOp"> {
   let summary = "Gives a schedule to each kernel that has none";

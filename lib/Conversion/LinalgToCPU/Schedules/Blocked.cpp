@@ -79,14 +79,21 @@ void BlockedEmitter::addBlock(const TilePlace &place, Value isFirst) {
       positions.push_back(
           locateSum(place, row,
                     builder.getLane(blocking.lanes) + vector * blocking.lanes));
-  Sums sums(positions.size(),
-            builder.getZero(VectorType::get({blocking.lanes}, type)));
-  if (isFirst)
-    for (auto [sum, position] : llvm::zip_equal(sums, positions))
-      sum = builder.select(isFirst, sum, builder.load(spilled, type, position));
+  // Each block starts from zero, so that a long float sum drifts no more than
+  // one block's does.
+  Sums zeros(positions.size(),
+             builder.getZero(VectorType::get({blocking.lanes}, type)));
   for (auto [sum, position] :
-       llvm::zip_equal(product.accumulate(place, sums), positions))
+       llvm::zip_equal(product.accumulate(place, zeros), positions)) {
+    if (isFirst) {
+      Value earlier = builder.load(spilled, type, position);
+      Value total = isa<FloatType>(type)
+                        ? Value(arith::AddFOp::create(builder, earlier, sum))
+                        : arith::AddIOp::create(builder, earlier, sum);
+      sum = builder.select(isFirst, sum, total);
+    }
     builder.store(spilled, sum, position);
+  }
 }
 
 /// Whether the result lies transposed in memory.
