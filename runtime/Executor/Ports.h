@@ -7,7 +7,8 @@
 #ifndef QDQ_RUNTIME_EXECUTOR_PORTS_H
 #define QDQ_RUNTIME_EXECUTOR_PORTS_H
 
-#include "QDQ/Runtime/Session.h"
+#include "QDQ/Runtime/Bindings.h"
+#include "QDQ/Runtime/Model.h"
 #include "runtime/Executor/Storage.h"
 #include "runtime/Executor/ValueTable.h"
 
