@@ -1,5 +1,6 @@
 qdq_add_unittest(Runtime
   BundleTest.cpp
+  CoresTest.cpp
   InputsTest.cpp
   TensorTest.cpp
   ThreadPoolTest.cpp
@@ -7,3 +8,5 @@ qdq_add_unittest(Runtime
   LINK
   QDQ::Runtime
   )
+
+add_subdirectory(Plans)

@@ -48,3 +48,14 @@ TEST(ThreadPool, WakesAHelperThatSleeps) {
   });
   EXPECT_EQ(threads, 3U);
 }
+
+TEST(ThreadPool, ACallerThatFindsItTakenWorksAlone) {
+  ThreadPool pool(2);
+  pool.run(2, [&](unsigned, int64_t, int64_t) {
+    int calls = 0;
+    pool.run(100, [&](unsigned thread, int64_t begin, int64_t end) {
+      calls += thread == 0 && begin == 0 && end == 100 ? 1 : 100;
+    });
+    EXPECT_EQ(calls, 1);
+  });
+}
