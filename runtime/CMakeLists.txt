@@ -28,8 +28,10 @@ qdq_add_library(Runtime
   Devices/Emulator.cpp
   Devices/Hip.cpp
   Devices/HipGpus.cpp
+  Devices/HipGraph.cpp
   Devices/HipIsolation.cpp
   Devices/HipLibrary.cpp
+  Devices/HipStream.cpp
   Devices/OpenDevice.cpp
   Executor/Buffer.cpp
   Executor/LoadedModel.cpp

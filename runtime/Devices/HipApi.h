@@ -14,7 +14,10 @@
 #include <cstdint>
 
 // HIP's handles point to these.
+struct hipGraphExec;
+struct hipGraphNode;
 struct ihipEvent_t;
+struct ihipGraph;
 struct ihipModule_t;
 struct ihipModuleSymbol_t;
 struct ihipStream_t;
@@ -23,6 +26,9 @@ namespace qdq::hip {
 
 using Event = ihipEvent_t *;
 using Function = ihipModuleSymbol_t *;
+using Graph = ihipGraph *;
+using GraphExec = hipGraphExec *;
+using GraphNode = hipGraphNode *;
 using Module = ihipModule_t *;
 using Stream = ihipStream_t *;
 
@@ -30,6 +36,18 @@ enum class Status : int { Success = 0, NoDevice = 100 };
 
 /// The markers in the `extra` argument of hipModuleLaunchKernel.
 enum LaunchMarker : uintptr_t { BufferPointer = 1, BufferSize = 2, End = 3 };
+
+enum class CopyKind : int { DeviceToDevice = 3 };
+
+/// A launch in a graph.
+struct KernelNodeParams {
+  uint32_t block[3];
+  void **extra;
+  Function function;
+  uint32_t grid[3];
+  void **parameters;
+  unsigned ldsBytes;
+};
 
 /// The struct of device properties, which starts with the product's name.
 /// ROCm 6 rearranged it, and gave the new one a function of its own.
@@ -53,9 +71,9 @@ constexpr size_t kPropertiesSize = 4096;
   X(hipRuntimeGetVersion, int *)                                               \
   X(hipMalloc, void **, size_t)                                                \
   X(hipFree, void *)                                                           \
-  X(hipMemset, void *, int, size_t)                                            \
-  X(hipMemcpyHtoD, void *, void *, size_t)                                     \
-  X(hipMemcpyDtoH, void *, void *, size_t)                                     \
+  X(hipMemsetAsync, void *, int, size_t, qdq::hip::Stream)                     \
+  X(hipMemcpyHtoDAsync, void *, void *, size_t, qdq::hip::Stream)              \
+  X(hipMemcpyDtoHAsync, void *, void *, size_t, qdq::hip::Stream)              \
   X(hipMemcpyDtoDAsync, void *, void *, size_t, qdq::hip::Stream)              \
   X(hipModuleLoadData, qdq::hip::Module *, const void *)                       \
   X(hipModuleUnload, qdq::hip::Module)                                         \
@@ -70,7 +88,18 @@ constexpr size_t kPropertiesSize = 4096;
   X(hipEventCreate, qdq::hip::Event *)                                         \
   X(hipEventDestroy, qdq::hip::Event)                                          \
   X(hipEventRecord, qdq::hip::Event, qdq::hip::Stream)                         \
-  X(hipEventElapsedTime, float *, qdq::hip::Event, qdq::hip::Event)
+  X(hipEventElapsedTime, float *, qdq::hip::Event, qdq::hip::Event)            \
+  X(hipGraphCreate, qdq::hip::Graph *, unsigned)                               \
+  X(hipGraphDestroy, qdq::hip::Graph)                                          \
+  X(hipGraphAddKernelNode, qdq::hip::GraphNode *, qdq::hip::Graph,             \
+    const qdq::hip::GraphNode *, size_t, const qdq::hip::KernelNodeParams *)   \
+  X(hipGraphAddMemcpyNode1D, qdq::hip::GraphNode *, qdq::hip::Graph,           \
+    const qdq::hip::GraphNode *, size_t, void *, void *, size_t,               \
+    qdq::hip::CopyKind)                                                        \
+  X(hipGraphInstantiate, qdq::hip::GraphExec *, qdq::hip::Graph,               \
+    qdq::hip::GraphNode *, char *, size_t)                                     \
+  X(hipGraphExecDestroy, qdq::hip::GraphExec)                                  \
+  X(hipGraphLaunch, qdq::hip::GraphExec, qdq::hip::Stream)
 // clang-format on
 
 } // namespace qdq::hip

@@ -111,6 +111,13 @@ Expected<const Library &> Library::get() {
   return library;
 }
 
+VersionTuple Library::getVersion() const {
+  // For example, 50221153 is 5.2.21153.
+  int version = 0;
+  hipRuntimeGetVersion.pointer(&version);
+  return VersionTuple(version / 10'000'000, version / 100'000 % 100);
+}
+
 Error Library::check(const char *function, Status status) const {
   if (status == Status::Success)
     return Error::success();
@@ -153,16 +160,13 @@ static bool isWholeCodeObject(ArrayRef<uint8_t> code) {
 
 /// An old HIP refuses our code objects with a status that does not say why.
 static Error adviseUpgrade(const Library &hip, Error error) {
-  // For example, 50221153 is 5.2.21153.
-  int version = 0;
-  hip.hipRuntimeGetVersion.pointer(&version);
-  int major = version / 10'000'000, minor = version / 100'000 % 100;
-  if (major >= 6)
+  VersionTuple version = hip.getVersion();
+  if (version.getMajor() >= 6)
     return error;
   return makeError("{0}; the kernels are of code object version 5, for which "
-                   "HIP {1}.{2} may be too old: install ROCm 6 or later, or "
+                   "HIP {1} may be too old: install ROCm 6 or later, or "
                    "run on the CPU",
-                   toString(std::move(error)), major, minor);
+                   toString(std::move(error)), version.getAsString());
 }
 
 Expected<std::unique_ptr<CodeObject>>

@@ -11,6 +11,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/VersionTuple.h"
 
 #include <memory>
 #include <vector>
@@ -44,6 +45,8 @@ public:
   /// Turns what `function` returned into an error.
   llvm::Error check(const char *function, Status status) const;
 
+  llvm::VersionTuple getVersion() const;
+
 private:
   llvm::Error bind(void *handle);
 
@@ -63,6 +66,28 @@ private:
   int index;
   int previous = 0;
 };
+
+/// Makes HIP's calls on one GPU, whichever is the thread's current one.
+struct Context {
+  template <typename Entry, typename... Arguments>
+  llvm::Error call(Entry entry, Arguments... arguments) const {
+    ScopedGpu scope(hip, index);
+    return hip.call(entry, arguments...);
+  }
+  /// For destructors, where a failure has nobody to be reported to.
+  template <typename Entry, typename Handle>
+  void release(Entry entry, Handle *handle) const {
+    if (handle)
+      consumeError(call(entry, handle));
+  }
+
+  const Library &hip;
+  unsigned index;
+};
+
+inline void *toPointer(uint64_t address) {
+  return reinterpret_cast<void *>(address);
+}
 
 /// The kernels of an hsaco, loaded onto the current GPU.
 class CodeObject {

@@ -18,7 +18,7 @@ using namespace qdq::mock;
 
 namespace {
 /// A packet names its kernel by the address of one of these.
-struct Symbol {
+struct KernelSymbol {
   std::string name;
   Agent *gpu;
   /// Null for one of HIP's own kernels.
@@ -30,7 +30,7 @@ struct Executable {
   std::string image;
   /// Null until one of its kernels is asked for.
   const emulator::CodeObject *code = nullptr;
-  std::list<Symbol> symbols;
+  std::list<KernelSymbol> symbols;
 };
 } // namespace
 
@@ -93,7 +93,8 @@ hsa_executable_get_symbol_by_name(hsa_executable_t handle,
 
   Agent &gpu = *executable.gpu;
   std::lock_guard<std::mutex> lock(gpu.mutex);
-  Symbol &symbol = executable.symbols.emplace_back(Symbol{name.str(), &gpu});
+  KernelSymbol &symbol =
+      executable.symbols.emplace_back(KernelSymbol{name.str(), &gpu});
   if (!name.starts_with("__amd_rocclr_")) {
     if (!executable.code)
       executable.code =
@@ -181,7 +182,7 @@ static emulator::Dispatch decode(const hsa_kernel_dispatch_packet_t &packet,
 
 void mock::runKernel(Agent &gpu, const hsa_kernel_dispatch_packet_t &packet) {
   const auto &symbol =
-      unwrap<Symbol>(hsa_executable_symbol_t{packet.kernel_object});
+      unwrap<KernelSymbol>(hsa_executable_symbol_t{packet.kernel_object});
   if (symbol.gpu != &gpu)
     fail(formatv("'{0}' was loaded on GPU {1}, but is queued on GPU {2}",
                  symbol.name, symbol.gpu->index, gpu.index));

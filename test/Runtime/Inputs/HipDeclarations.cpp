@@ -13,13 +13,25 @@
 
 using namespace qdq::hip;
 
-/// Newer releases add a `const` to what a parameter points to.
+/// Our name for one of HIP's types. Newer releases add a `const` to what some
+/// parameters point to.
 template <typename T>
-using Plain = std::conditional_t<std::is_same_v<T, const void *>, void *, T>;
+struct Translation {
+  using Type = T;
+};
+#define TRANSLATE(Theirs, Ours)                                                \
+  template <>                                                                  \
+  struct Translation<Theirs> {                                                 \
+    using Type = Ours;                                                         \
+  };
+TRANSLATE(const void *, void *)
+TRANSLATE(const hipKernelNodeParams *, const KernelNodeParams *)
+TRANSLATE(hipMemcpyKind, CopyKind)
 
 template <typename... Ours, typename... Theirs>
 constexpr bool matches(Status (*)(Ours...), hipError_t (*)(Theirs...)) {
-  return std::is_same_v<void(Plain<Ours>...), void(Plain<Theirs>...)>;
+  return std::is_same_v<void(typename Translation<Ours>::Type...),
+                        void(typename Translation<Theirs>::Type...)>;
 }
 
 // hipMalloc is also a template.
@@ -33,6 +45,19 @@ static_assert(
 static_assert(sizeof(Status) == sizeof(hipError_t));
 static_assert(int(Status::Success) == hipSuccess);
 static_assert(int(Status::NoDevice) == hipErrorNoDevice);
+static_assert(sizeof(CopyKind) == sizeof(hipMemcpyKind));
+static_assert(int(CopyKind::DeviceToDevice) == hipMemcpyDeviceToDevice);
+
+#define CHECK_MEMBER(ours, theirs)                                             \
+  static_assert(offsetof(KernelNodeParams, ours) ==                            \
+                offsetof(hipKernelNodeParams, theirs));
+CHECK_MEMBER(block, blockDim)
+CHECK_MEMBER(extra, extra)
+CHECK_MEMBER(function, func)
+CHECK_MEMBER(grid, gridDim)
+CHECK_MEMBER(parameters, kernelParams)
+CHECK_MEMBER(ldsBytes, sharedMemBytes)
+static_assert(sizeof(KernelNodeParams) == sizeof(hipKernelNodeParams));
 
 // A cast to a pointer is no constant expression, but the compiler can fold it.
 #define FOLD(condition) (__builtin_constant_p(condition) ? (condition) : false)

@@ -110,6 +110,25 @@ static Status describe(const hip::PropertiesLayout &layout, char *properties) {
   });
 }
 
+static Error runPending() {
+  for (PendingLaunch &launch : std::exchange(getDriver().pending, {})) {
+    ++getDriver().launchesSinceTimed;
+    launch.dispatch.arguments = launch.arguments;
+    if (Error error =
+            getDriver().machine->launch(*launch.kernel, launch.dispatch))
+      return error;
+  }
+  return Error::success();
+}
+
+/// A transfer comes after the launches so far.
+static Status transfer(StringRef name, function_ref<Error(Machine &)> body) {
+  return getDriver().call(name, [&] {
+    Error error = runPending();
+    return error ? std::move(error) : body(*getDriver().machine);
+  });
+}
+
 extern "C" {
 
 // With these, a definition below that differs from the runtime's is an error.
@@ -175,33 +194,29 @@ Status hipFree(void *pointer) {
   });
 }
 
-Status hipMemset(void *pointer, int value, size_t size) {
-  return getDriver().call(__func__, [&] {
-    return getDriver().machine->write(toAddress(pointer),
-                                      std::vector<uint8_t>(size, value));
+Status hipMemsetAsync(void *pointer, int value, size_t size, hip::Stream) {
+  return transfer(__func__, [&](Machine &machine) {
+    return machine.write(toAddress(pointer), std::vector<uint8_t>(size, value));
   });
 }
 
-Status hipMemcpyHtoD(void *device, void *host, size_t size) {
-  return getDriver().call(__func__, [&] {
-    return getDriver().machine->write(toAddress(device),
-                                      {static_cast<uint8_t *>(host), size});
+Status hipMemcpyHtoDAsync(void *device, void *host, size_t size, hip::Stream) {
+  return transfer(__func__, [&](Machine &machine) {
+    return machine.write(toAddress(device),
+                         {static_cast<uint8_t *>(host), size});
   });
 }
 
-Status hipMemcpyDtoH(void *host, void *device, size_t size) {
-  return getDriver().call(__func__, [&] {
-    return getDriver().machine->read(toAddress(device),
-                                     {static_cast<uint8_t *>(host), size});
+Status hipMemcpyDtoHAsync(void *host, void *device, size_t size, hip::Stream) {
+  return transfer(__func__, [&](Machine &machine) {
+    return machine.read(toAddress(device),
+                        {static_cast<uint8_t *>(host), size});
   });
 }
 
-Status hipMemcpyDtoDAsync(void *to, void *from, size_t size,
-                          hip::Stream stream) {
-  if (Status status = hipStreamSynchronize(stream); status != Status::Success)
-    return status;
-  return getDriver().call(__func__, [&] {
-    return getDriver().machine->copy(toAddress(to), toAddress(from), size);
+Status hipMemcpyDtoDAsync(void *to, void *from, size_t size, hip::Stream) {
+  return transfer(__func__, [&](Machine &machine) {
+    return machine.copy(toAddress(to), toAddress(from), size);
   });
 }
 
@@ -262,16 +277,7 @@ Status hipStreamCreate(hip::Stream *stream) {
 Status hipStreamDestroy(hip::Stream) { return getDriver().destroy(__func__); }
 
 Status hipStreamSynchronize(hip::Stream) {
-  return getDriver().call(__func__, [&]() -> Error {
-    for (PendingLaunch &launch : std::exchange(getDriver().pending, {})) {
-      ++getDriver().launchesSinceTimed;
-      launch.dispatch.arguments = launch.arguments;
-      if (Error error =
-              getDriver().machine->launch(*launch.kernel, launch.dispatch))
-        return error;
-    }
-    return Error::success();
-  });
+  return getDriver().call(__func__, runPending);
 }
 
 Status hipEventCreate(hip::Event *event) {
@@ -288,5 +294,34 @@ Status hipEventElapsedTime(float *milliseconds, hip::Event, hip::Event) {
   *milliseconds = std::exchange(getDriver().launchesSinceTimed, 0);
   return getDriver().call(__func__, Error::success);
 }
+
+// It has no graphs, which QDQ must then do without.
+
+Status hipGraphCreate(hip::Graph *graph, unsigned) {
+  return getDriver().create(__func__, graph);
+}
+
+Status hipGraphDestroy(hip::Graph) { return getDriver().destroy(__func__); }
+
+Status hipGraphAddKernelNode(hip::GraphNode *, hip::Graph,
+                             const hip::GraphNode *, size_t,
+                             const hip::KernelNodeParams *) {
+  return kInvalidValue;
+}
+
+Status hipGraphAddMemcpyNode1D(hip::GraphNode *, hip::Graph,
+                               const hip::GraphNode *, size_t, void *, void *,
+                               size_t, hip::CopyKind) {
+  return kInvalidValue;
+}
+
+Status hipGraphInstantiate(hip::GraphExec *, hip::Graph, hip::GraphNode *,
+                           char *, size_t) {
+  return kInvalidValue;
+}
+
+Status hipGraphExecDestroy(hip::GraphExec) { return kInvalidValue; }
+
+Status hipGraphLaunch(hip::GraphExec, hip::Stream) { return kInvalidValue; }
 
 } // extern "C"
