@@ -25,6 +25,10 @@ static LogicalResult optimize(ModuleOp module, Report *report) {
   if (report)
     report->recordSource(module);
   PassManager passes(module.getContext());
+  // Before the rewrites, which may fuse a node away or gather more than it did.
+  passes.addPass(createCheckSlicesPass());
+  passes.addPass(createNormalizePass());
+  passes.addPass(createInsertChecksPass());
   buildOptimizePipeline(passes);
   if (failed(passes.run(module)))
     return failure();

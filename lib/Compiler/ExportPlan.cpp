@@ -8,6 +8,8 @@
 
 #include "Compiler/Slabs.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Pipelines/EntryFunction.h"
+#include "Support/Text.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -26,6 +28,16 @@ writeWeights(Location loc, ArrayRef<std::pair<Value, BufferRange>> weights,
   return success();
 }
 
+static CheckArgument addCheck(plan::StatusOp status, Bundle &bundle) {
+  unsigned index = status.getIndex();
+  if (index >= bundle.checks.size())
+    bundle.checks.resize(index + 1);
+  // Names are the user's, and the plan is JSON.
+  bundle.checks[index] = toUTF8(describeLocation(status.getLoc()) + ": " +
+                                status.getMessage().str());
+  return {index};
+}
+
 LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
   SmallVector<std::pair<Value, BufferRange>> weights;
   uint64_t weightsEnd = 0;
@@ -33,6 +45,8 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
   auto getArgument = [&](Value value) -> Argument {
     if (auto launch = value.getDefiningOp<plan::LaunchOp>())
       value = launch.getDestinations()[cast<OpResult>(value).getResultNumber()];
+    if (auto status = value.getDefiningOp<plan::StatusOp>())
+      return addCheck(status, bundle);
     auto [entry, isNew] =
         bufferNumbers.try_emplace(value, bundle.buffers.size());
     if (!isNew)

@@ -23,11 +23,14 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
   OpPassManager &graph = passes.nest<func::FuncOp>();
+  graph.addPass(createCheckSlicesPass());
   graph.addPass(createNormalizePass());
+  graph.addPass(createInsertChecksPass());
   // The matrix unit may take fp8 as it is, so its conversions are expanded
   // last.
   graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
   graph.addPass(createCSEPass());
+  graph.addPass(createFormChecksPass());
   graph.addPass(createFormMatmulsPass({target.str()}));
   prepareMatmuls(graph);
   graph.addPass(createSplitReductionsPass());
@@ -35,6 +38,7 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   passes.addPass(createGroupKernelsPass({target.str()}));
   if (mergeKernels)
     mergeKernels(passes);
+  passes.addPass(createAttachChecksPass());
   passes.addPass(createShareKernelsPass());
   passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
 }

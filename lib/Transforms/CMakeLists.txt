@@ -1,5 +1,6 @@
 qdq_add_library(Transforms MLIR
   Builders.cpp
+  Checks/CheckSlices.cpp
   Checks/Guards.cpp
   Checks/InsertChecks.cpp
   Checks/Ranges.cpp

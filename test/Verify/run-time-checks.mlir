@@ -9,7 +9,7 @@
 
 // RUN: not qdq-run %s --device=reference --input=[2] --input=[1,2] --input=[1,1] 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=BOUNDS
-// BOUNDS: error: 'pick': tensor.extract: out-of-bounds access
+// BOUNDS: error: 'pick': an index is out of range for an axis of size 2
 
 // RUN: not qdq-run %s --device=reference --input=[-1] --input=[1,2] --input=[1,1] 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ASSERT

@@ -10,7 +10,7 @@
 
 // RUN: not qdq-run %t/indexing.mlir --device=reference --input=[1] --input=[[3],[0]] 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=BAD
-// BAD: error: 'columns': {{.*}}out-of-bounds
+// BAD: error: 'columns': an index is out of range for an axis of size 3
 func.func @main(%x: tensor<2x3xf32>, %at: tensor<2x1xi32>)
     -> (tensor<2x2xf32>, tensor<2x2x1xf32>, tensor<2x3xf32>) {
   %columns = tensor.gather %x[%at] gather_dims([1])

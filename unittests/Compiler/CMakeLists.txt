@@ -1,3 +1,11 @@
+qdq_add_unittest(Checks MLIR
+  ChecksTest.cpp
+
+  LINK
+  QDQ::Emulator
+  QDQ::Pipelines
+  )
+
 qdq_add_unittest(Contraction MLIR
   ContractionTest.cpp
 

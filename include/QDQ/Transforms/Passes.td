@@ -40,6 +40,17 @@ def NormalizePass : QDQ_TransformPass<"qdq-normalize"> {
   }];
 }
 
+def CheckSlicesPass : Pass<"qdq-check-slices"> {
+  let summary = "Asserts that slices at computed offsets are in bounds";
+  let description = [{
+    Puts a `cf.assert` before each `tensor.insert_slice`, `tensor.extract_slice`
+    and `tensor.insert` whose place is not static. It runs before
+    `--qdq-normalize`, whose form would drop the part that does not fit.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
 def InsertChecksPass : Pass<"qdq-insert-checks"> {
   let summary = "Makes bad indices and divisors errors, apart from their ops";
   let description = [{

@@ -13,7 +13,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -27,6 +26,10 @@ struct Hazard {
   std::optional<int64_t> size;
 };
 } // namespace
+
+std::string transforms::describeBadIndex(int64_t size) {
+  return "an index is out of range for an axis of size " + std::to_string(size);
+}
 
 static bool isScalarDivision(Operation &op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
@@ -119,8 +122,7 @@ static void guard(const Hazard &hazard, Value isUnused) {
                                     getConstant(*size));
     hazard.operand->set(arith::MinUIOp::create(
         builder, value, getConstant(std::max<int64_t>(*size - 1, 0))));
-    message = llvm::formatv("an index is out of range for an axis of size {0}",
-                            *size);
+    message = describeBadIndex(*size);
   } else {
     isValid = arith::CmpIOp::create(builder, arith::CmpIPredicate::ugt, value,
                                     getConstant(0));

@@ -21,6 +21,12 @@ namespace qdq::transforms {
 /// A second call changes nothing. The `cf` dialect must be loaded.
 void guardUndefinedOps(mlir::Operation *root);
 
+/// Does what `--qdq-check-slices` does. The `cf` dialect must be loaded.
+void checkSlices(mlir::Operation *root);
+
+/// The message for an index that is out of range for an axis of `size`.
+std::string describeBadIndex(int64_t size);
+
 } // namespace qdq::transforms
 
 #endif // QDQ_TRANSFORMS_CHECKS_GUARDS_H

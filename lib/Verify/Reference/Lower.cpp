@@ -8,6 +8,7 @@
 
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Target/Lowering/Expansions.h"
+#include "Transforms/Checks/Guards.h"
 #include "Verify/Reference/Lowering.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -84,6 +85,9 @@ static bool hasRunTimeBounds(Operation *op) {
 
 /// Asserts each op's own rules, which name a fault better than `assertBounds`.
 static void insertChecks(Steps &program) {
+  // These give the same errors as on the other devices.
+  transforms::checkSlices(*program.functions);
+  transforms::guardUndefinedOps(*program.functions);
   program.functions->walk([](Operation *op) {
     if (isIntegerDivision(op))
       return checkDivision(op);

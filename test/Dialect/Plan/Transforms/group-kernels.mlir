@@ -38,7 +38,7 @@ func.func @cuts_at_quantized_tensors(%x: tensor<1x16x10x12xi8>, %a: tensor<32x16
 
 // The table's rows are walked, though the indices are the only input of the generic.
 // CHECK-LABEL: func @indices_choose_no_layout(
-// CHECK:         plan.dispatch @pointwise_0({{.+}} -> tensor<32x64xf32>
+// CHECK:         plan.dispatch @pointwise_0({{.+}} -> (tensor<32x64xf32>, tensor<i32>)
 // CHECK:         plan.dispatch @pointwise_1(
 func.func @indices_choose_no_layout(%table: tensor<100x64xf32>, %ids: tensor<32xi32>)
     -> tensor<32x64xf32> {
