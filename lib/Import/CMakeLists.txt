@@ -8,6 +8,7 @@ qdq_add_library(Import MLIR
   Build/Movement.cpp
   Build/Quantizers.cpp
   Build/Sizes.cpp
+  Checks.cpp
   CompileTimeValues.cpp
   Graph.cpp
   InputShapes.cpp

@@ -110,17 +110,6 @@ double Node::getConstantScalar(size_t index, StringRef what, double absent) {
              : absent;
 }
 
-void Node::expectIndicesWithin(Term indices, int64_t size) {
-  std::optional<Tensor> known = values.peek(indices);
-  for (int64_t i = 0, end = known ? known->getNumElements() : 0; i < end; ++i) {
-    int64_t index = known->getInteger(i);
-    if (!expect(-size <= index && index < size,
-                "index {0} is out of range for an axis of size {1}", index,
-                size))
-      return;
-  }
-}
-
 Shape Node::getIntsOrInput(StringRef name, size_t index) {
   return (*this)[index] ? getConstantInts(index, name) : getInts(name);
 }

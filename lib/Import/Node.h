@@ -98,9 +98,6 @@ public:
   /// As above, for an input of one element. It is `absent` if the input is.
   double getConstantScalar(size_t index, StringRef what, double absent = 0);
 
-  /// Refuses indices outside `[-size, size)`, where they can be seen now.
-  void expectIndicesWithin(Term indices, int64_t size);
-
   /// A list that older opsets give as the attribute `name`, and newer ones as
   /// an input.
   Shape getIntsOrInput(StringRef name, size_t index);

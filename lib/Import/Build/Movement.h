@@ -53,7 +53,7 @@ Term gather(Term x, int64_t axis, Term indices);
 Term gatherElements(Term x, int64_t axis, Term indices);
 
 /// Takes a scalar index to an i64 within `size`. A negative one counts from the
-/// end. Kernels cannot report errors, so one that is out of range is clamped.
+/// end. One that is out of range is clamped, and `requireIndices` reports it.
 Term normalizeIndex(Term index, int64_t size);
 
 } // namespace qdq::importer

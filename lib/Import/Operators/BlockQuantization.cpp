@@ -6,6 +6,7 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
+#include "Import/Checks.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {
@@ -79,6 +80,8 @@ static Term dequantizeNBits(Node &node) {
     return Quantizer{scales, zeroPoints, 1, blockSize}.dequantize(codes, real);
 
   // Neither scattered blocks nor fractional zero points fit `qdq.dequantize`.
+  if (blockOfRow)
+    requireRange(node, blockOfRow, 0, numBlocks - 1, "g_idx", "the blocks");
   auto spread = [&](Term perBlock) {
     Term all = blockOfRow ? gather(perBlock, 1, blockOfRow)
                           : repeat(perBlock, 1, blockSize);
@@ -157,7 +160,7 @@ static Outputs importGatherBlockQuantized(Node &node) {
                 getBitWidth(type), getName(codes.getType()));
   }
   Quantizer quantizer{scales, zeroPoints, axis, blockSize};
-  node.expectIndicesWithin(node[1], codes.getDim(gatherAxis));
+  requireIndices(node, node[1], codes.getDim(gatherAxis));
   if (axis == gatherAxis || scales.getRank() != rank)
     return gather(quantizer.dequantize(codes, scales.getType()), gatherAxis,
                   node[1]);

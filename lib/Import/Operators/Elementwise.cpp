@@ -6,8 +6,10 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
+#include "Import/Checks.h"
 #include "Import/OperatorTable.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cfloat>
@@ -46,15 +48,27 @@ static Outputs activation(Node &node) {
 // Arithmetic
 //===----------------------------------------------------------------------===//
 
-/// An integer divisor that cannot trap: 1 in place of 0 and of -1.
+/// An integer divisor that cannot trap: 1 in place of 0 and of -1. The unsigned
+/// maximum lets later passes see from its range that it is not 0.
 static Term makeSafe(Term divisor) {
   if (divisor.isFloat())
     return divisor;
-  // For unsigned types, the literal -1 saturates to 0.
-  return select((divisor == 0) | (divisor == -1), 1, divisor);
+  if (isSignedInteger(divisor.getType()))
+    divisor = select(divisor == -1, 1, divisor);
+  Builder &builder = divisor.getBuilder();
+  return {builder,
+          mlir::arith::MaxUIOp::create(builder, divisor.getValue(),
+                                       divisor.literal(1).getValue()),
+          divisor.getType()};
+}
+
+static void checkDivisors(Node &node) {
+  if (!node[1].isFloat() && node[0].getNumElements() > 0)
+    requireNonzero(node, node[1]);
 }
 
 static Outputs importDiv(Node &node) {
+  checkDivisors(node);
   return map(node[0], node[1], [](Term a, Term b) {
     Term quotient = a / makeSafe(b);
     return isSignedInteger(b.getType()) ? select(b == -1, -a, quotient)
@@ -63,6 +77,7 @@ static Outputs importDiv(Node &node) {
 }
 
 static Outputs importMod(Node &node) {
+  checkDivisors(node);
   bool followsDividend = node.getFlag("fmod");
   return mapWide({node[0], node[1]}, [&](Terms e) {
     Term rest = e[0] % makeSafe(e[1]);
@@ -305,8 +320,7 @@ ArrayRef<Operator> getElementwiseOperators() {
       {"Add", "number number", combine<operator+ >},
       {"Sub", "number number", combine<operator- >},
       {"Mul", "number number", combine<operator*>},
-      {"Div", "number number", importDiv,
-       "an integer divided by zero gives the dividend"},
+      {"Div", "number number", importDiv},
       {"Mod", "number number", importMod},
       {"Pow", "number number", importPow},
       {"Sum", "number*", combine<operator+ >},

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Checks.h"
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 
@@ -169,7 +170,7 @@ static Outputs importTrilu(Node &node) {
 static Outputs importGather(Node &node) {
   Term x = node[0], indices = node[1];
   int64_t axis = node.getAxis(x.getRank(), 0), size = x.getDim(axis);
-  node.expectIndicesWithin(indices, size);
+  requireIndices(node, indices, size);
   std::optional<Tensor> known;
   if (indices.getNumElements() == 1)
     known = node.values.tryEvaluate(indices);
@@ -185,7 +186,7 @@ static bool expectElementIndices(Node &node, int64_t axis) {
   bool fits = indices.getRank() == x.getRank();
   for (int64_t other : llvm::seq(x.getRank()))
     fits = fits && (other == axis || indices.getDim(other) <= x.getDim(other));
-  node.expectIndicesWithin(indices, x.getDim(axis));
+  requireIndices(node, indices, x.getDim(axis));
   return node.expect(fits, "indices of shape {0} do not fit data of shape {1}",
                      formatList(indices.getShape()), formatList(x.getShape()));
 }
@@ -210,7 +211,7 @@ static SmallVector<Term> splitCoordinates(Node &node, Term x, Term indices,
   for (int64_t i : llvm::seq(indices.getDim(last))) {
     coordinates.push_back(
         reshapeAxes(sliceAxis(indices, last, i, 1), last, 1, {}));
-    node.expectIndicesWithin(coordinates.back(), x.getDim(firstAxis + i));
+    requireIndices(node, coordinates.back(), x.getDim(firstAxis + i));
   }
   return coordinates;
 }

@@ -6,6 +6,7 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
+#include "Import/Checks.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {
@@ -134,7 +135,8 @@ static Outputs embed(Node &node, Term positions,
     positions = builder.generate({{words.getDim(1)}},
                                  [&](Terms) { return builder.index(0); });
   auto lookUp = [&](size_t table, Term ids) {
-    node.expectIndicesWithin(ids, node[table].getDim(0));
+    requireRange(node, ids, 0, node[table].getDim(0) - 1, "an index",
+                 "its embedding table");
     return decode(table, gather(node[table], 0, ids));
   };
   Term total = lookUp(2, words);

@@ -6,6 +6,7 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
+#include "Import/Checks.h"
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 
@@ -135,6 +136,9 @@ static Outputs importLayer(Node &node, const Layer &layer) {
                    "expected from 1 to {0} time steps, but got {1}",
                    kMaxTimeSteps, x.getDim(0)))
     return {};
+  if (node[4])
+    requireRange(node, node[4], 0, x.getDim(0), "sequence_lens",
+                 "the length of the input");
 
   int64_t numDirections = direction == "bidirectional" ? 2 : 1;
   Outputs outputs = runDirection({node, 0, numDirections, width}, layer, x,

@@ -72,7 +72,10 @@ static Term findExtreme(Term x, int64_t axis, Combiner extreme, bool isLast) {
   Nest nest = getReductionNest(x, axis);
   nest.inputs.push_back(
       broadcastAccess(reduceAxes(x, axis, extreme), x.getShape()));
-  Combiner choice = isLast ? kMaximum : kMinimum;
+  // Starting from a position, not from infinity, shows that the result is one.
+  // A gather by it then needs no check.
+  Combiner choice = isLast ? Combiner{maximum, 0}
+                           : Combiner{minimum, double(x.getDim(axis) - 1)};
   Term position = reduce(nest, choice, ElementType::I64, [&](Terms e) {
     // If there is a NaN, it is the extreme, though it does not equal itself.
     Term isOther = (e[0] != e[1]) & (e[0] <= kInfinity);

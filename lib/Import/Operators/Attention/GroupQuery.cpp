@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Import/Build/Formulas.h"
+#include "Import/Checks.h"
 #include "Import/OperatorTable.h"
 #include "Import/Operators/Attention/Rotary.h"
 #include "Import/Operators/Attention/Steps.h"
@@ -125,10 +126,11 @@ static Outputs importGroupQueryAttention(Node &node) {
   if (!expectHeads(node, query, key, value) || node.hasFailed())
     return {};
   int64_t capacity = std::max<int64_t>(longest, numCached);
-  node.expectIndicesWithin(node[5], capacity);
 
   // A prompt is padded at its end, so it starts at 0 whatever its length.
   bool isPrompt = numNew == longest;
+  requireRange(node, node[5], isPrompt ? 0 : numNew - 1, capacity - 1,
+               "seqlens_k", "the cache and the new tokens");
   Term lengths = reshape(node[5], batch).to(ElementType::I64) + 1;
   Term numBefore = isPrompt ? node.builder.splat(ElementType::I64, batch, 0)
                             : lengths - numNew;
@@ -138,6 +140,9 @@ static Outputs importGroupQueryAttention(Node &node) {
                      "expected rotary caches for {0:F0} positions", longest))
       return {};
     Term positions = getPositions(node, numBefore, numNew, isPrompt);
+    // Positions that follow from the lengths are within the cache already.
+    if (node[9] || capacity > node[7].getDim(0))
+      requirePositions(node, positions, node[7]);
     query = rotateAt(query, positions, node[7], node[8], isInterleaved);
     if (numAdded > 0)
       key = rotateAt(key, positions, node[7], node[8], isInterleaved);

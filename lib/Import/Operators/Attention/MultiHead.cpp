@@ -6,6 +6,7 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
+#include "Import/Checks.h"
 #include "Import/OperatorTable.h"
 #include "Import/Operators/Attention/Steps.h"
 
@@ -119,6 +120,10 @@ static Outputs projectAndAttend(Node &node, Term x, Term weights, Term mask,
                   !node.getFlag("past_present_share_buffer"),
               "do_rotary and past_present_share_buffer are not supported");
   node.ignore({"rotary_embedding_dim"});
+  // An end past the last key keeps them all, as in ONNX Runtime.
+  if (mask && mask.getRank() == 1 && mask.getDim(0) >= x.getDim(0))
+    requireRange(node, sliceAxis(mask, 0, 0, x.getDim(0)), 0, INT32_MAX,
+                 "mask_index", "the end of a sequence");
   int64_t total = weights.getDim(1);
   Shape sizes = node.has("qkv_hidden_sizes")
                     ? node.getSizes("qkv_hidden_sizes", 3, 1)

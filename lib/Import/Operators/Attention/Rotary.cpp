@@ -6,6 +6,7 @@
 
 #include "Import/Operators/Attention/Rotary.h"
 
+#include "Import/Checks.h"
 #include "Import/OperatorTable.h"
 #include "Import/Operators/Attention/Steps.h"
 
@@ -16,6 +17,11 @@ Term countFrom(Term first, int64_t count) {
   Shape shape = {first.getDim(0), count};
   return builder.generate({shape, {{first, builder.loops(1)}}},
                           [&](Terms e) { return e[0] + builder.index(1); });
+}
+
+void requirePositions(Node &node, Term positions, Term table) {
+  requireRange(node, positions, 0, table.getDim(0) - 1, "a position",
+               "the rotary tables");
 }
 
 /// Rotates pairs of the leading features of `x`, by angles that are given as
@@ -105,7 +111,7 @@ static Outputs embedPositions(Node &node, Term positions, Term cosines,
     if (positions.getRank() < 2)
       positions =
           countFrom(reshape(positions, 1).to(ElementType::I64), x.getDim(2));
-    node.expectIndicesWithin(positions, cosines.getDim(0));
+    requirePositions(node, positions, cosines);
   }
   if (!node.expect(positions ? positions.getRank() == 2
                              : cosines.getRank() == 3,

@@ -7,12 +7,15 @@
 #ifndef QDQ_IMPORT_OPERATORS_ATTENTION_ROTARY_H
 #define QDQ_IMPORT_OPERATORS_ATTENTION_ROTARY_H
 
-#include "Import/Build/Builder.h"
+#include "Import/Node.h"
 
 namespace qdq::importer {
 
 /// A tensor of [batch, position] that holds `first[batch] + position`.
 Term countFrom(Term first, int64_t count);
+
+/// Requires each position to be a row of `table`.
+void requirePositions(Node &node, Term positions, Term table);
 
 /// Rotates `x`, of [batch, head, position, feature], by the rows of two tables
 /// at `positions`, of [batch, position].

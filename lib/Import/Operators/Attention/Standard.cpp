@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Import/Build/Formulas.h"
+#include "Import/Checks.h"
 #include "Import/OperatorTable.h"
 #include "Import/Operators/Attention/Steps.h"
 
@@ -41,6 +42,9 @@ static Outputs importAttention(Node &node) {
     value = concat({node[5], value}, 2);
   if (!expectHeads(node, query, key, value))
     return {};
+  if (lengths)
+    requireRange(node, lengths, 0, key.getDim(2), "nonpad_kv_seqlen",
+                 "the length of the keys");
 
   Term scores = getScores(node, query, key),
        capped = applySoftcap(node, scores);

@@ -1,0 +1,99 @@
+//===- Checks.cpp - Refuses bad values, now or at run time ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Checks.h"
+
+#include "Import/Build/Arithmetic.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+using namespace mlir;
+
+namespace qdq::importer {
+
+/// Calls `check` with each element of `integers`, if they can be seen now,
+/// until it gives false. Returns whether the run has to check them too.
+static bool checkVisible(Node &node, Term integers,
+                         function_ref<bool(int64_t)> check) {
+  if (integers.getNumElements() == 0)
+    return false;
+  std::optional<Tensor> known = node.values.tryEvaluate(integers);
+  bool isConstant = known.has_value();
+  if (!isConstant)
+    known = node.values.peek(integers);
+  for (int64_t i = 0, end = known ? known->getNumElements() : 0; i < end; ++i) {
+    int64_t value = known->getInteger(i);
+    // A u64 of 2^63 or more must not pass for a negative number.
+    if (value < 0 && !isSignedInteger(integers.getType()))
+      value = INT64_MAX;
+    if (!check(value))
+      break;
+  }
+  return !isConstant && !node.hasFailed();
+}
+
+/// Emits a generic with no result that asserts `holds` of each element.
+static void assertOfEach(Term tensor, function_ref<Term(Term)> holds,
+                         StringRef message) {
+  Builder &builder = tensor.getBuilder();
+  builder.getContext()->loadDialect<cf::ControlFlowDialect>();
+  SmallVector<utils::IteratorType> iterators(tensor.getRank(),
+                                             utils::IteratorType::parallel);
+  linalg::GenericOp::create(
+      builder, TypeRange(), tensor.getValue(), ValueRange(),
+      builder.getMultiDimIdentityMap(tensor.getRank()), iterators,
+      [&](OpBuilder &, Location, ValueRange element) {
+        Term condition = holds({builder, element[0], tensor.getType()});
+        cf::AssertOp::create(builder, condition.getValue(), message);
+        linalg::YieldOp::create(builder);
+      });
+}
+
+static void assertRange(Term integers, int64_t least, int64_t most,
+                        StringRef message) {
+  auto isWithin = [&](Term element) {
+    bool isSigned = isSignedInteger(element.getType());
+    Term wide = element.to(ElementType::I64);
+    return (wide >= (isSigned ? least : std::max<int64_t>(least, 0))) &
+           (wide <= most);
+  };
+  assertOfEach(integers, isWithin, message);
+}
+
+void requireIndices(Node &node, Term indices, int64_t size) {
+  auto check = [&](int64_t index) {
+    return node.expect(-size <= index && index < size,
+                       "index {0} is out of range for an axis of size {1}",
+                       index, size);
+  };
+  if (checkVisible(node, indices, check))
+    assertRange(indices, -size, size - 1,
+                "an index is out of range for an axis of size " +
+                    std::to_string(size));
+}
+
+void requireRange(Node &node, Term integers, int64_t least, int64_t most,
+                  StringRef name, StringRef limit) {
+  std::string message =
+      llvm::formatv("{0} is out of range for {1}: expected {2} to {3}", name,
+                    limit, least, most);
+  auto check = [&](int64_t value) {
+    return node.expect(least <= value && value <= most, "{0}, but got {1}",
+                       message, value);
+  };
+  if (checkVisible(node, integers, check))
+    assertRange(integers, least, most, message);
+}
+
+void requireNonzero(Node &node, Term divisors) {
+  constexpr const char *message = "integer division by zero";
+  auto check = [&](int64_t value) { return node.expect(value != 0, message); };
+  if (checkVisible(node, divisors, check))
+    assertOfEach(divisors, [](Term divisor) { return divisor != 0; }, message);
+}
+
+} // namespace qdq::importer
