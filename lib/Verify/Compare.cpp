@@ -9,6 +9,7 @@
 #include "QDQ/Dialect/QDQ/QDQ.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/Format.h"
 
 #include <cmath>
 

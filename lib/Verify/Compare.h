@@ -7,7 +7,10 @@
 #ifndef QDQ_VERIFY_COMPARE_H
 #define QDQ_VERIFY_COMPARE_H
 
-#include "QDQ/Pipelines/Verify.h"
+#include "QDQ/Pipelines/Comparison.h"
+#include "QDQ/Support/Tensor.h"
+
+#include "mlir/IR/BuiltinOps.h"
 
 namespace qdq::verify {
 

@@ -28,7 +28,7 @@ static SmallVector<int64_t> getBlockSizes(int64_t depth, Value weights) {
     if (depth % size == 0)
       sizes.push_back(size);
   if (auto dequantize = weights.getDefiningOp<DequantizeOp>())
-    if (auto own = llvm::find(sizes, dequantize.getParameters().blockSize);
+    if (auto *own = llvm::find(sizes, dequantize.getParameters().blockSize);
         own != sizes.end())
       std::rotate(own, own + 1, sizes.end());
   return sizes;

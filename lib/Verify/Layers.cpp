@@ -104,6 +104,7 @@ LayeredGraph::LayeredGraph(func::FuncOp function, bool int8Activations)
     if (isa<QuantizeOp, ChooseParametersOp>(op)) {
       isQuantized = true;
       ends.insert_range(results);
+      jumps.push_back(results.back());
       roundedValues.insert(op.getOperand(0));
     } else if (auto product =
                    Int8Product::match(&op, int8Activations, constants)) {
@@ -212,6 +213,8 @@ OwningOpRef<ModuleOp> LayeredGraph::observeJumps() const {
 
 OwningOpRef<ModuleOp> LayeredGraph::isolateLayers() const {
   Copy copy(function);
+  for (Value jump : jumps)
+    copy.addResult(copy.lookUp(jump));
   SmallVector<Value> arguments;
   for (const Layer &layer : layers) {
     Value own = copy.lookUp(layer.value);
@@ -221,8 +224,6 @@ OwningOpRef<ModuleOp> LayeredGraph::isolateLayers() const {
   }
   copy.quantizeActivations(layers);
 
-  for (Value jump : jumps)
-    copy.addResult(copy.lookUp(jump));
   for (auto [layer, given] : llvm::zip_equal(layers, arguments)) {
     Value own = copy.lookUp(layer.value);
     copy.addResult(own);

@@ -33,9 +33,10 @@ public:
 
   /// In the order of the graph.
   llvm::MutableArrayRef<Layer> getLayers() { return layers; }
-  /// The results of the ops that have `getJumpInputs`.
+  /// The values that may go either way: codes, chosen zero points, and the
+  /// results of the ops that have `getJumpInputs`.
   llvm::ArrayRef<mlir::Value> getJumps() const { return jumps; }
-  /// The inexact results that reach a quantize, an `Int8Product` or a jump
+  /// The inexact results that reach a jump or an `Int8Product`
   /// with no further arithmetic. Their last bits decide which way it goes.
   llvm::ArrayRef<mlir::Value> getDeciders() const { return deciders; }
 

@@ -52,7 +52,7 @@ private:
   FailureOr<std::vector<double>> measureFlips();
   FailureOr<bool> differOnlyByFlips(ModuleOp original, ArrayRef<Tensor> outputs,
                                     ArrayRef<Tensor> observed);
-  LogicalResult explainDrift(const Judgement &judgement);
+  void explainDrift(const Judgement &judgement, ArrayRef<Tensor> expected);
 
   ValueRange getOutputValues() {
     return function.front().getTerminator()->getOperands();
@@ -247,11 +247,13 @@ FailureOr<bool> Verifier::differOnlyByFlips(ModuleOp original,
   return true;
 }
 
-/// Says why the outputs differ, given that every layer is right.
-LogicalResult Verifier::explainDrift(const Judgement &judgement) {
+/// Says why the outputs differ, given that every layer is right. `expected` is
+/// what the reference gave for `LayeredGraph::observeJumps`.
+void Verifier::explainDrift(const Judgement &judgement,
+                            ArrayRef<Tensor> expected) {
   auto lossy = llvm::make_filter_range(
       graph.getLayers(), [](const Layer &layer) { return layer.blockSize; });
-  if (!lossy.empty())
+  if (!lossy.empty()) {
     result.notes.push_back(llvm::formatv(
         "the device quantizes the activations of {0} of the matmuls to int8, "
         "as it was allowed to, and each is right for those; the first is {1}, "
@@ -259,20 +261,8 @@ LogicalResult Verifier::explainDrift(const Judgement &judgement) {
         llvm::range_size(lossy),
         describeLocation(lossy.begin()->value.getLoc()),
         *lossy.begin()->blockSize));
-
-  for (const Comparison &layer : judgement.comparisons) {
-    if (!layer.isInSteps || layer.numDifferent == 0)
-      continue;
-    result.layer = layer;
-    result.notes.push_back(llvm::formatv(
-        "{0} of {1} values in {2} {3} near a tie, and rounded the other way on "
-        "the device; either way is right",
-        layer.numDifferent, layer.numElements, layer.name,
-        layer.numDifferent == 1 ? "lies" : "lie"));
-    return success();
+    return;
   }
-  if (!lossy.empty())
-    return success();
 
   auto drifting =
       llvm::find_if(judgement.comparisons, [](const Comparison &layer) {
@@ -280,24 +270,38 @@ LogicalResult Verifier::explainDrift(const Judgement &judgement) {
       });
   if (drifting != judgement.comparisons.end())
     result.layer = *drifting;
-  if (graph.getJumps().empty())
-    return success();
-  FailureOr<std::vector<Tensor>> own =
-      runReference(*graph.observeJumps(), inputs);
-  if (failed(own))
-    return failure();
+
+  // The first flip may be in a layer that is exact when judged alone: the last
+  // bit of a dynamic scale can move a code.
   for (auto [jump, got, want] :
        llvm::zip_equal(graph.getJumps(), judgement.jumps,
-                       ArrayRef(*own).drop_front(function.getNumResults()))) {
-    if (compare(jump, got, want, tolerance).agrees)
+                       expected.drop_front(function.getNumResults()))) {
+    Comparison flips = compare(jump, got, want, tolerance);
+    if (!isa<QuantizeOp, ChooseParametersOp>(jump.getDefiningOp())) {
+      if (flips.agrees)
+        continue;
+      result.notes.push_back(
+          describeLocation(jump.getLoc()) +
+          " rounds or compares a value that lies at the boundary, and goes the "
+          "other way on the device; either way is right");
+      return;
+    }
+    if (flips.numDifferent == 0)
       continue;
-    result.notes.push_back(
-        describeLocation(jump.getLoc()) +
-        " rounds or compares a value that lies at the boundary, and goes the "
-        "other way on the device; either way is right");
-    break;
+    for (auto [layer, alone] :
+         llvm::zip(graph.getLayers(), judgement.comparisons)) {
+      if (layer.value != jump)
+        continue;
+      flips.name = layer.name;
+      result.layer = alone.numDifferent == flips.numDifferent ? alone : flips;
+    }
+    result.notes.push_back(llvm::formatv(
+        "{0} of {1} values in {2} {3} near a tie, and rounded the other way on "
+        "the device; either way is right",
+        flips.numDifferent, flips.numElements, flips.name,
+        flips.numDifferent == 1 ? "lies" : "lie"));
+    return;
   }
-  return success();
 }
 
 //===----------------------------------------------------------------------===//
@@ -306,7 +310,8 @@ LogicalResult Verifier::explainDrift(const Judgement &judgement) {
 
 FailureOr<Verification> Verifier::run(ModuleOp original,
                                       ArrayRef<Tensor> outputs) {
-  FailureOr<std::vector<Tensor>> expected = runReference(module, inputs);
+  FailureOr<std::vector<Tensor>> expected =
+      runReference(*graph.observeJumps(), inputs);
   if (failed(expected))
     return failure();
   signature = *getSignature(function);
@@ -339,10 +344,11 @@ FailureOr<Verification> Verifier::run(ModuleOp original,
 
   FailureOr<bool> isVouchedFor =
       differOnlyByFlips(original, outputs, *observed);
-  if (failed(isVouchedFor) ||
-      (*isVouchedFor && failed(explainDrift(*judgement))))
+  if (failed(isVouchedFor))
     return failure();
   result.passed = *isVouchedFor;
+  if (result.passed)
+    explainDrift(*judgement, *expected);
   return result;
 }
 

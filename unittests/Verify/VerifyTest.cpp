@@ -269,6 +269,25 @@ TEST_F(VerifyTest, ExcusesADynamicZeroPointOnlyNearATie) {
               "the zero point of 'clip', 'add', 'double', 'q'");
 }
 
+TEST_F(VerifyTest, NamesACodeThatTheLastBitOfADynamicScaleMoves) {
+  // The device's scale is a little smaller, which takes 100.5 steps up.
+  constexpr StringLiteral kSource = R"(
+    !real = tensor<2xf32>
+    func.func @main(%x: tensor<1000xf32>) -> !real {
+      %two = tensor.extract_slice %x[0] [2] [1] : tensor<1000xf32> to !real
+      %zero = arith.subf %two, %two : !real
+      %top = arith.constant dense<255.0> : !real loc("top")
+      %range = arith.addf %zero, %top : !real
+      %s, %z = qdq.choose_parameters unsigned %range : (!real) -> (tensor<f32>, tensor<i8>)
+      %values = arith.constant dense<[100.5, 7.0]> : !real
+      %y = arith.addf %zero, %values : !real loc("add")
+      %q = qdq.quantize unsigned %y scale %s : (!real, tensor<f32>) -> tensor<2xi8> loc("q")
+      %d = qdq.dequantize unsigned %q scale %s : (tensor<2xi8>, tensor<f32>) -> !real
+      return %d : !real
+    })";
+  expectDrift(plant(kSource, "top", -1e-4), "'q' lies near a tie");
+}
+
 TEST_F(VerifyTest, ExcusesAJumpOnlyIfItsInputIsWithinTolerance) {
   expectDrift(plant(kCeiling, "bias", 1e-6), "'ceil' rounds or compares");
   expectFault(plant(kCeiling, "bias", 1e-2), "'add'");
