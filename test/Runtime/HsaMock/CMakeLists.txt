@@ -13,4 +13,5 @@ target_link_options(qdq-hsa-mock PRIVATE LINKER:-soname,libhsa-runtime64.so.1
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 
 add_custom_target(qdq-real-hip-tests)
-add_dependencies(qdq-real-hip-tests QDQC qdq-compile qdq-hsa-mock qdq-run)
+add_dependencies(qdq-real-hip-tests
+  PlanTests QDQC qdq-compile qdq-hsa-mock qdq-run)
