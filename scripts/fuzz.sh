@@ -9,7 +9,7 @@ names=("${@:2}")
 ((${#names[@]})) || names=(onnx npy bundle)
 corpus=build-sanitize/corpus
 
-install_packages "${build_packages[@]}" "${test_packages[@]}" libclang-rt-22-dev
+install_packages "${build_packages[@]}" "${test_packages[@]}"
 install_python_packages scripts/requirements.txt
 build qdq-compile
 PATH=$PWD/build/bin:$PATH .venv/bin/python fuzzers/make_seeds.py $corpus

@@ -25,4 +25,5 @@ add_dependencies(check-qdq
   qdq-unittests
   )
 
+add_subdirectory(CAPI)
 add_subdirectory(Runtime)
