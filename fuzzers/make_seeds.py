@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Writes the fuzzers' first inputs to FOLDER/{bundle,npy,onnx}. Needs qdq-compile on the PATH."""
 
-import shutil
+import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,17 @@ def write_plans(folder: Path) -> None:
         model = ROOT / "examples/digits/model.onnx"
         flags = ["--target=gfx942", "--dim=batch=2", "-o", bundle]
         subprocess.run(["qdq-compile", str(model), *flags], check=True)
-        shutil.copy(Path(bundle) / "plan.json", folder)
+        plan = json.loads((Path(bundle) / "plan.json").read_text())
+    # With its hash, every change to the plan would be refused at once.
+    del plan["plan_hash"]
+    (folder / "compiled.json").write_text(json.dumps(plan))
+
+    # The tests' hand-written plans have what the compiler's lack.
+    for test in sorted((ROOT / "unittests/Runtime/Plans").glob("*.cpp")):
+        plans = re.findall(r'R"\((\s+"symbols".*?)\)"', test.read_text(), re.S)
+        for index, members in enumerate(plans):
+            text = f'{{"format_version": 2, "target": "", "weights_size": 16, {members}}}'
+            (folder / f"{test.stem}{index}.json").write_text(text)
 
 
 def write_arrays(folder: Path) -> None:
