@@ -27,11 +27,11 @@ qdq_add_library(Runtime
   Devices/Cores.cpp
   Devices/Emulator.cpp
   Devices/Hip.cpp
-  Devices/HipGpus.cpp
-  Devices/HipGraph.cpp
-  Devices/HipIsolation.cpp
-  Devices/HipLibrary.cpp
-  Devices/HipStream.cpp
+  Devices/Hip/Gpus.cpp
+  Devices/Hip/Graph.cpp
+  Devices/Hip/Isolation.cpp
+  Devices/Hip/Library.cpp
+  Devices/Hip/Stream.cpp
   Devices/OpenDevice.cpp
   Executor/Buffer.cpp
   Executor/LoadedModel.cpp

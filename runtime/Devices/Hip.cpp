@@ -7,7 +7,7 @@
 #include "QDQ/Runtime/Hip.h"
 
 #include "Support/Error.h"
-#include "runtime/Devices/HipStream.h"
+#include "runtime/Devices/Hip/Stream.h"
 
 using namespace qdq;
 using namespace qdq::runtime;

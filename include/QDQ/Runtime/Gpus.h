@@ -7,8 +7,9 @@
 #ifndef QDQ_RUNTIME_GPUS_H
 #define QDQ_RUNTIME_GPUS_H
 
+#include "QDQ/Runtime/NoGpuError.h"
+
 #include "llvm/ADT/StringRef.h"
-#include "llvm/Support/Error.h"
 
 #include <optional>
 #include <string>
@@ -34,28 +35,6 @@ struct Gpu {
   /// Whether it runs code that was built for `bundleTarget`. A setting that is
   /// left open, as `gfx942` leaves `xnack`, suits a GPU either way.
   bool runs(llvm::StringRef bundleTarget) const;
-};
-
-/// The machine has no GPU that QDQ can use, so a caller that would accept
-/// another device should go on to it.
-class NoGpuError : public llvm::ErrorInfo<NoGpuError> {
-public:
-  NoGpuError(std::string reason, bool isWorthANote)
-      : reason(std::move(reason)), worthANote(isWorthANote) {}
-
-  /// False on a machine that simply has no HIP or no GPU. True if the user may
-  /// expect a GPU to be used: it is unsupported, say, or HIP is broken.
-  bool isWorthANote() const { return worthANote; }
-
-  void log(llvm::raw_ostream &os) const override { os << reason; }
-  std::error_code convertToErrorCode() const override {
-    return llvm::inconvertibleErrorCode();
-  }
-  static char ID;
-
-private:
-  std::string reason;
-  bool worthANote;
 };
 
 /// Loads HIP and lists its GPUs. Where there are none, a `NoGpuError` says why.

@@ -6,7 +6,7 @@
 
 // This only has to compile.
 
-#include "runtime/Devices/HipApi.h"
+#include "runtime/Devices/Hip/Api.h"
 
 #include <hip/hip_runtime_api.h>
 #include <type_traits>

@@ -14,7 +14,7 @@
 //   QDQ_STAND_IN_TRACE=1         print each call
 
 #include "QDQ/Emulator/Emulator.h"
-#include "runtime/Devices/HipApi.h"
+#include "runtime/Devices/Hip/Api.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"

@@ -1,11 +1,11 @@
-//===- HipIsolation.h - Keeps HIP's LLVM apart from ours ------------------===//
+//===- Isolation.h - Keeps HIP's LLVM apart from ours ---------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_RUNTIME_DEVICES_HIPISOLATION_H
-#define QDQ_RUNTIME_DEVICES_HIPISOLATION_H
+#ifndef QDQ_RUNTIME_DEVICES_HIP_ISOLATION_H
+#define QDQ_RUNTIME_DEVICES_HIP_ISOLATION_H
 
 #include <string>
 
@@ -21,4 +21,4 @@ void *openIsolated(const std::string &path);
 
 } // namespace qdq::hip
 
-#endif // QDQ_RUNTIME_DEVICES_HIPISOLATION_H
+#endif // QDQ_RUNTIME_DEVICES_HIP_ISOLATION_H

@@ -1,4 +1,4 @@
-//===- HipGpus.cpp - The machine's AMD GPUs -------------------------------===//
+//===- Gpus.cpp - The machine's AMD GPUs ----------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,7 +6,7 @@
 
 #include "QDQ/Runtime/Gpus.h"
 #include "Support/Error.h"
-#include "runtime/Devices/HipLibrary.h"
+#include "runtime/Devices/Hip/Library.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -15,8 +15,6 @@
 
 using namespace llvm;
 using namespace qdq;
-
-char NoGpuError::ID;
 
 /// The runtime does not link the compiler. test/Runtime/hip-loading.test holds
 /// this list to the compiler's.

@@ -1,13 +1,13 @@
-//===- HipStream.h - A queue of work on a GPU -----------------------------===//
+//===- Stream.h - A queue of work on a GPU --------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_RUNTIME_DEVICES_HIPSTREAM_H
-#define QDQ_RUNTIME_DEVICES_HIPSTREAM_H
+#ifndef QDQ_RUNTIME_DEVICES_HIP_STREAM_H
+#define QDQ_RUNTIME_DEVICES_HIP_STREAM_H
 
-#include "runtime/Devices/HipGraph.h"
+#include "runtime/Devices/Hip/Graph.h"
 
 namespace qdq::runtime {
 
@@ -46,4 +46,4 @@ private:
 
 } // namespace qdq::runtime
 
-#endif // QDQ_RUNTIME_DEVICES_HIPSTREAM_H
+#endif // QDQ_RUNTIME_DEVICES_HIP_STREAM_H

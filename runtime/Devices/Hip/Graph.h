@@ -1,13 +1,13 @@
-//===- HipGraph.h - Records launches once, to replay them -----------------===//
+//===- Graph.h - Records launches once, to replay them --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_RUNTIME_DEVICES_HIPGRAPH_H
-#define QDQ_RUNTIME_DEVICES_HIPGRAPH_H
+#ifndef QDQ_RUNTIME_DEVICES_HIP_GRAPH_H
+#define QDQ_RUNTIME_DEVICES_HIP_GRAPH_H
 
-#include "runtime/Devices/HipLibrary.h"
+#include "runtime/Devices/Hip/Library.h"
 #include "runtime/Devices/Stream.h"
 
 #include "llvm/ADT/DenseMap.h"
@@ -68,4 +68,4 @@ private:
 
 } // namespace qdq::hip
 
-#endif // QDQ_RUNTIME_DEVICES_HIPGRAPH_H
+#endif // QDQ_RUNTIME_DEVICES_HIP_GRAPH_H

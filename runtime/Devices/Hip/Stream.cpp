@@ -1,10 +1,10 @@
-//===- HipStream.cpp - A queue of work on a GPU ---------------------------===//
+//===- Stream.cpp - A queue of work on a GPU ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "runtime/Devices/HipStream.h"
+#include "runtime/Devices/Hip/Stream.h"
 
 #include "Support/Error.h"
 

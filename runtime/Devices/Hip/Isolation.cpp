@@ -1,4 +1,4 @@
-//===- HipIsolation.cpp - Keeps HIP's LLVM apart from ours ----------------===//
+//===- Isolation.cpp - Keeps HIP's LLVM apart from ours -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -8,7 +8,7 @@
 // One of those is the C library, so it would also miss a preloaded allocator,
 // such as jemalloc, and pass that allocator's memory to the wrong `free`.
 
-#include "runtime/Devices/HipIsolation.h"
+#include "runtime/Devices/Hip/Isolation.h"
 
 #include <cstddef>
 #include <dlfcn.h>

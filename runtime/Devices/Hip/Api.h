@@ -1,4 +1,4 @@
-//===- HipApi.h - The part of HIP that QDQ calls --------------------------===//
+//===- Api.h - The part of HIP that QDQ calls -----------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,8 +7,8 @@
 // HIP is loaded at run time, so that one build serves machines with and without
 // ROCm. test/Runtime/hip-declarations.test holds this file to HIP's headers.
 
-#ifndef QDQ_RUNTIME_DEVICES_HIPAPI_H
-#define QDQ_RUNTIME_DEVICES_HIPAPI_H
+#ifndef QDQ_RUNTIME_DEVICES_HIP_API_H
+#define QDQ_RUNTIME_DEVICES_HIP_API_H
 
 #include <cstddef>
 #include <cstdint>
@@ -104,4 +104,4 @@ constexpr size_t kPropertiesSize = 4096;
 
 } // namespace qdq::hip
 
-#endif // QDQ_RUNTIME_DEVICES_HIPAPI_H
+#endif // QDQ_RUNTIME_DEVICES_HIP_API_H

@@ -1,14 +1,14 @@
-//===- HipLibrary.cpp - HIP, loaded at run time ---------------------------===//
+//===- Library.cpp - HIP, loaded at run time ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "runtime/Devices/HipLibrary.h"
+#include "runtime/Devices/Hip/Library.h"
 
-#include "QDQ/Runtime/Gpus.h"
+#include "QDQ/Runtime/NoGpuError.h"
 #include "Support/Error.h"
-#include "runtime/Devices/HipIsolation.h"
+#include "runtime/Devices/Hip/Isolation.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"

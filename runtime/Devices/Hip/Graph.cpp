@@ -1,4 +1,4 @@
-//===- HipGraph.cpp - Records launches once, to replay them ---------------===//
+//===- Graph.cpp - Records launches once, to replay them ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,7 +7,7 @@
 // Graphs are built node by node. Capturing the stream would be shorter, but
 // while any stream is captured, HIP fails a hipMemcpy on any other thread.
 
-#include "runtime/Devices/HipGraph.h"
+#include "runtime/Devices/Hip/Graph.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"

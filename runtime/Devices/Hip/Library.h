@@ -1,13 +1,13 @@
-//===- HipLibrary.h - HIP, loaded at run time -----------------------------===//
+//===- Library.h - HIP, loaded at run time --------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_RUNTIME_DEVICES_HIPLIBRARY_H
-#define QDQ_RUNTIME_DEVICES_HIPLIBRARY_H
+#ifndef QDQ_RUNTIME_DEVICES_HIP_LIBRARY_H
+#define QDQ_RUNTIME_DEVICES_HIP_LIBRARY_H
 
-#include "runtime/Devices/HipApi.h"
+#include "runtime/Devices/Hip/Api.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
@@ -113,4 +113,4 @@ private:
 
 } // namespace qdq::hip
 
-#endif // QDQ_RUNTIME_DEVICES_HIPLIBRARY_H
+#endif // QDQ_RUNTIME_DEVICES_HIP_LIBRARY_H
