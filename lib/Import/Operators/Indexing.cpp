@@ -264,9 +264,13 @@ static Outputs importOneHot(Node &node) {
 // Scatters
 //===----------------------------------------------------------------------===//
 
-/// A scatter, turned around: each element of the data looks along `axis` of
-/// `updates` for those that are meant for it. `isHit` tells from an element of
-/// each of `indices`. The search is the loop after the data's own.
+/// Computes a scatter as a reduction, since each element of a result has one
+/// writer. For a vector that is added to, with k along `axis` of `updates`:
+///
+///   y[i] = x[i] + sum over k of (indices[k] == i ? updates[k] : 0)
+///
+/// `isHit` is the comparison, and takes an element of each of `indices`. In the
+/// nest, k is the loop after those of `x`.
 static Term scatter(Node &node, NestInput updates, ArrayRef<NestInput> indices,
                     int64_t axis, Body isHit) {
   Term x = node[0];

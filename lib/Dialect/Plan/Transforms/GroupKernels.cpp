@@ -67,7 +67,7 @@ namespace {
 struct Slice {
   void add(Operation *op, const Partition &partition);
 
-  /// Says what bounds the kernel, to name it by.
+  /// The first part of the kernel's name, after its most costly op.
   StringRef getKind() const;
 
   SetVector<Operation *> ops;
@@ -80,8 +80,8 @@ struct GroupKernelsPass : qdq::impl::GroupKernelsPassBase<GroupKernelsPass> {
 };
 } // namespace
 
-/// The order follows from the operands alone, so that the same layer gives the
-/// same kernel wherever it stands.
+/// Adds the ops depth first, not in the function's order. Two equal layers then
+/// give equal kernels, which `--plan-share-kernels` can merge.
 void Slice::add(Operation *op, const Partition &partition) {
   for (Value source : getSources(op)) {
     if (getNumElements(source) == 0)
@@ -196,7 +196,9 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols,
     check->moveBefore(body.getTerminator());
     check->setOperand(0, dispatched.lookupOrDefault(check.getCondition()));
   }
-  // An op that a kernel has copied may also be part of another weight.
+  // An op that was cloned into a kernel may also feed another weight. The
+  // interpreter evaluates that one, and needs the constant, not the
+  // plan.weight.
   for (auto weight : body.getOps<plan::WeightOp>())
     weight.getResult().replaceUsesWithIf(weight.getValue(), [](OpOperand &use) {
       return !isa<plan::DispatchOp, plan::CheckOp>(use.getOwner());

@@ -80,7 +80,8 @@ void PlanMemoryPass::runOnOperation() {
         placeholder->erase();
     }
 
-    // Only now, since a kernel may read an input after it has begun to write.
+    // Inputs are freed only after the results have their places, since a kernel
+    // may still read an input when it has begun to write.
     for (Value input : dispatch.getInputs())
       if (lastReaders[input] == dispatch && offsets.contains(input))
         arena.release(offsets[input]);
