@@ -98,7 +98,7 @@ Extent Extent::getSum(int64_t offset, std::vector<Term> summands) {
 Extent Extent::get(Factor factor) {
   if (factor.min == factor.max)
     return factor.min;
-  return getSum(0, {Term{1, {std::make_shared<Factor>(std::move(factor))}}});
+  return get(std::make_shared<const Factor>(std::move(factor)));
 }
 
 Extent Extent::getSymbol(StringRef name, int64_t min, int64_t max) {

@@ -79,7 +79,7 @@ bool qdq::isNonNegative(const Extent &extent) {
     for (const Extent::FactorRef &candidate : term.factors)
       if (!factor || getDepth(*candidate) > getDepth(*factor))
         factor = candidate;
-  Extent variable = Extent::getSum(0, {{1, {factor}}});
+  Extent variable = Extent::get(factor);
   Extent slope;
   for (const Extent::Term &term : extent.getTerms())
     slope += divideExactly(Extent::getSum(0, {term}), variable).value_or(0);

@@ -46,6 +46,10 @@ public:
   static Extent getSymbol(llvm::StringRef name, int64_t min = 0,
                           int64_t max = kMaxSymbol);
 
+  static Extent get(FactorRef factor) {
+    return getSum(0, {Term{1, {std::move(factor)}}});
+  }
+
   bool isNumber() const { return !terms; }
   int64_t getNumber() const {
     assert(isNumber() && "expected a size that is known at compile time");
@@ -199,6 +203,10 @@ toNumbers(llvm::ArrayRef<Extent> extents);
 
 llvm::hash_code
 hash_value(const Extent &extent); // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+inline llvm::hash_code hash_value(const Extents &extents) {
+  return llvm::hash_combine_range(extents);
+}
 inline llvm::raw_ostream &operator<<(llvm::raw_ostream &os,
                                      const Extent &extent) {
   extent.print(os);
