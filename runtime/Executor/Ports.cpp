@@ -58,6 +58,27 @@ void Ports::resetStates() {
 // Before the first step
 //===----------------------------------------------------------------------===//
 
+/// A caller that keeps its memory from run to run need not have it checked
+/// again.
+bool Ports::repeatsLastRun(ArrayRef<InputBinding> inputBindings,
+                           ArrayRef<OutputBinding> outputBindings) const {
+  auto isAt = [](const Slot &slot, ArrayRef<uint8_t> bytes) {
+    return slot.address == reinterpret_cast<DeviceAddress>(bytes.data()) &&
+           slot.host.getCapacity() == bytes.size();
+  };
+  auto isSameInput = [&](const Slot &slot, const InputBinding &binding) {
+    const auto *host = std::get_if<HostInput>(&binding);
+    return host && isAt(slot, host->bytes) &&
+           (!host->shape || *host->shape == ArrayRef(slot.spec.shape));
+  };
+  auto isSameOutput = [&](const Slot &slot, const OutputBinding &binding) {
+    const auto *host = std::get_if<HostOutput>(&binding);
+    return host && isAt(slot, *host);
+  };
+  return areAllDirect && equal(inputs, inputBindings, isSameInput) &&
+         equal(outputs, outputBindings, isSameOutput);
+}
+
 Error Ports::placeInput(unsigned index, const InputBinding &binding) {
   InputSlot &slot = inputs[index];
   const auto *host = std::get_if<HostInput>(&binding);
@@ -230,6 +251,9 @@ void Ports::updateAddresses() {
 
 Error Ports::begin(ArrayRef<InputBinding> inputBindings,
                    ArrayRef<OutputBinding> outputBindings) {
+  if (repeatsLastRun(inputBindings, outputBindings))
+    return Error::success();
+  areAllDirect = false;
   if (Error error = measure(inputBindings))
     return error;
   if (outputBindings.size() != outputs.size())
@@ -249,6 +273,11 @@ Error Ports::begin(ArrayRef<InputBinding> inputBindings,
   if (Error error = fillOutputs())
     return error;
   updateAddresses();
+
+  auto isDirect = [](const Slot &slot) { return slot.memory == &slot.host; };
+  areAllDirect = plan.symbols.empty() && plan.values.empty() &&
+                 plan.aliases.empty() && all_of(inputs, isDirect) &&
+                 all_of(outputs, isDirect);
   return Error::success();
 }
 
@@ -288,6 +317,8 @@ Error Ports::deliver(unsigned index) {
 }
 
 Error Ports::finish() {
+  if (areAllDirect)
+    return stream.wait();
   for (unsigned index = 0; index < outputs.size(); ++index)
     if (Error error = deliver(index))
       return error;

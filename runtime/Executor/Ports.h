@@ -114,6 +114,8 @@ private:
   llvm::Error measureOutputs();
 
   // Ports.cpp
+  bool repeatsLastRun(llvm::ArrayRef<InputBinding> inputBindings,
+                      llvm::ArrayRef<OutputBinding> outputBindings) const;
   llvm::Error placeInput(unsigned index, const InputBinding &binding);
   llvm::Error placeOutput(unsigned index, const OutputBinding &binding);
   void findSharedInputs();
@@ -134,6 +136,9 @@ private:
   std::vector<OutputSlot> outputs;
   uint64_t version = 0;
   bool hasRun = false;
+  /// Whether the ports are fixed, and the CPU computes straight in the host
+  /// memory of each. There is then nothing to size or to copy.
+  bool areAllDirect = false;
 
   /// Kept here so that a run allocates nothing.
   std::vector<std::optional<SymbolOrigin>> origins;

@@ -45,6 +45,31 @@ TEST_P(PlanTest, TensorsStayOnTheDevice) {
   EXPECT_EQ(getKept(0), Ints(100, 2));
 }
 
+TEST_P(PlanTest, FollowsTheCallersHostMemory) {
+  load(R"(
+    "inputs": [{"name": "x", "type": "i32", "shape": [1]}],
+    "outputs": [{"name": "y", "type": "i32", "shape": [1]}],
+    "buffers": [{"kind": "input", "size": 4}, {"kind": "output", "size": 4}],
+    "launches": [{"kernel": "add", "grid": [1, 1, 1], "block": [1, 1, 1],
+      "arguments": [{"buffer": 0}, {"type": "i32", "value": 1}, {"buffer": 1}]}]
+  )");
+  Ints cells(3);
+  auto increment = [&](int from, int to) {
+    return session->runInPlace({&cells[from]}, {&cells[to]});
+  };
+  for (auto [from, to] : {std::pair(0, 1), {0, 1}, {0, 2}, {1, 2}, {2, 0}})
+    ASSERT_TRUE(succeeds(increment(from, to)));
+  EXPECT_EQ(cells, (Ints{3, 1, 2}));
+
+  MutableArrayRef<uint8_t> bytes = asBytes(cells);
+  EXPECT_TRUE(failsWith(
+      session->run({HostInput{bytes.take_back(4)}}, {bytes.take_front(3)}),
+      "needs 4 bytes, but was given 3"));
+  // Other devices compute on copies.
+  for (int round = 0; round < 2 && GetParam() == DeviceKind::Cpu; ++round)
+    EXPECT_TRUE(failsWith(increment(2, 2), "overlaps"));
+}
+
 TEST_P(PlanTest, UsesMemoryThatTheCallerOwns) {
   load(kIncrement);
   Buffer owner = take(Buffer::create(device, {ElementType::I32, {64}}));
