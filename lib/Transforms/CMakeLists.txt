@@ -15,8 +15,8 @@ qdq_add_library(Transforms MLIR
   Grid/Movement.cpp
   Grid/QuantizedView.cpp
   Matchers.cpp
-  Normalize.cpp
-  NormalizeGenerics.cpp
+  Normalize/Generics.cpp
+  Normalize/Normalize.cpp
   PassDetail.cpp
   Pipeline.cpp
   Propagate.cpp

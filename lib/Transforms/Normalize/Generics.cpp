@@ -1,4 +1,4 @@
-//===- NormalizeGenerics.cpp - One shape for every linalg.generic ---------===//
+//===- Generics.cpp - One shape for every linalg.generic ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
