@@ -7,8 +7,11 @@
 #ifndef QDQ_INTERPRETER_ELEMENTLOOPS_H
 #define QDQ_INTERPRETER_ELEMENTLOOPS_H
 
-#include "Interpreter/EvaluateOp.h"
+#include "Interpreter/Values.h"
 #include "QDQ/Support/ElementType.h"
+
+#include "mlir/IR/Operation.h"
+#include "llvm/Support/Error.h"
 
 namespace qdq::interpreter {
 

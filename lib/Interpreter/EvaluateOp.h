@@ -7,16 +7,12 @@
 #ifndef QDQ_INTERPRETER_EVALUATEOP_H
 #define QDQ_INTERPRETER_EVALUATEOP_H
 
-#include "Interpreter/Array.h"
+#include "Interpreter/Values.h"
 
 #include "mlir/IR/Operation.h"
 #include "llvm/Support/Error.h"
 
 namespace qdq::interpreter {
-
-/// What has been computed. A scalar is an array of rank 0, and a 4- or 2-bit
-/// element has a byte to itself.
-using Values = llvm::DenseMap<mlir::Value, Array>;
 
 /// Whether `evaluate` knows `op`, its types and its body.
 bool canEvaluate(mlir::Operation *op);
