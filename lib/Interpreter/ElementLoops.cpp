@@ -102,10 +102,6 @@ bool interpreter::canRunInBody(Operation *op) {
   if (!llvm::all_of(op->getOperandTypes(), isSupportedType) ||
       !llvm::all_of(op->getResultTypes(), isSupportedType))
     return false;
-  if (auto truncation = dyn_cast<arith::TruncFOp>(op))
-    return truncation.getRoundingmode().value_or(
-               arith::RoundingMode::to_nearest_even) ==
-           arith::RoundingMode::to_nearest_even;
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return isa<IntegerAttr, FloatAttr>(constant.getValue());
   // In a body, the only tensors are the captured ones that it extracts from.
@@ -143,6 +139,22 @@ static Register compare(ScalarCode &program, Operation *op,
                        ElementType::Bool);
 }
 
+static llvm::RoundingMode getRoundingMode(arith::RoundingMode mode) {
+  switch (mode) {
+  case arith::RoundingMode::to_nearest_even:
+    return llvm::RoundingMode::NearestTiesToEven;
+  case arith::RoundingMode::to_nearest_away:
+    return llvm::RoundingMode::NearestTiesToAway;
+  case arith::RoundingMode::downward:
+    return llvm::RoundingMode::TowardNegative;
+  case arith::RoundingMode::upward:
+    return llvm::RoundingMode::TowardPositive;
+  case arith::RoundingMode::toward_zero:
+    return llvm::RoundingMode::TowardZero;
+  }
+  llvm_unreachable("unknown rounding mode");
+}
+
 llvm::Error ElementLoops::run(Block &body, ValueRange results) {
   ScalarCode program(loops);
   DenseMap<Value, Register> registers;
@@ -172,6 +184,10 @@ llvm::Error ElementLoops::run(Block &body, ValueRange results) {
         llvm::map_to_vector(op->getOperands(), read);
     if (isa<arith::CmpIOp, arith::CmpFOp>(op))
       return compare(program, op, operands);
+    if (auto truncation = dyn_cast<arith::TruncFOp>(op);
+        truncation && truncation.getRoundingmode())
+      return program.truncate(operands[0], type,
+                              getRoundingMode(*truncation.getRoundingmode()));
     return program.apply(op->getName().getStringRef(), operands, type);
   };
 

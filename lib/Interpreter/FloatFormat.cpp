@@ -77,3 +77,21 @@ uint64_t FloatFormat::encode(double value) const {
     code = overflowCode;
   return code == 0 && !hasNegativeZero() ? 0 : code | sign;
 }
+
+double qdq::roundToFormat(double value, const llvm::fltSemantics &semantics,
+                          llvm::RoundingMode mode) {
+  if (!std::isfinite(value))
+    return value;
+  int exponent =
+      std::max(std::ilogb(value), APFloat::semanticsMinExponent(semantics));
+  int lastBit = exponent - int(APFloat::semanticsPrecision(semantics)) + 1;
+  APFloat steps = scalbn(APFloat(value), -lastBit, mode);
+  steps.roundToIntegral(mode);
+  double rounded = std::ldexp(steps.convertToDouble(), lastBit);
+
+  double largest = APFloat::getLargest(semantics).convertToDouble();
+  bool roundsInward = mode == llvm::RoundingMode::TowardZero ||
+                      mode == (value < 0 ? llvm::RoundingMode::TowardPositive
+                                         : llvm::RoundingMode::TowardNegative);
+  return roundsInward ? std::clamp(rounded, -largest, largest) : rounded;
+}

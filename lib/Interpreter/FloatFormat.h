@@ -38,6 +38,11 @@ struct FloatFormat {
   uint64_t overflowCode;
 };
 
+/// Rounds `value` to a number that a format has, or to one beyond its range
+/// where `mode` lets it overflow. Infinities and NaN stay as they are.
+double roundToFormat(double value, const llvm::fltSemantics &semantics,
+                     llvm::RoundingMode mode);
+
 } // namespace qdq
 
 #endif // QDQ_INTERPRETER_FLOATFORMAT_H

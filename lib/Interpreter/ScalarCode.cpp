@@ -156,6 +156,10 @@ static const StringMap<Operation> &getOperations() {
          return divide(a, b) + (remainderOf(a, b) != 0 && (a < 0) == (b < 0));
        })},
       {"math.absi", on<S>([](S a) { return a < 0 ? -U(a) : U(a); })},
+      {"math.ctlz", on<U>([](U a, U bits) { return bits - bit_width(a); })},
+      {"math.cttz",
+       on<U>([](U a, U bits) { return a ? countr_zero(a) : bits; })},
+      {"math.ctpop", on<U>([](U a) { return popcount(a); })},
       {"math.ipowi", on<S>([](S a, S b) { return raise(a, b); })},
 
       {"arith.addf", on<F>([](F a, F b) { return a + b; })},
@@ -184,6 +188,13 @@ static const StringMap<Operation> &getOperations() {
       {"math.isnan", on<F>([](F a) { return std::isnan(a); })},
       {"math.isinf", on<F>([](F a) { return std::isinf(a); })},
       {"math.isfinite", on<F>([](F a) { return std::isfinite(a); })},
+      {"math.isnormal", on<F>([](F a, F least) {
+         return std::isfinite(a) && std::fabs(a) >= least;
+       })},
+      {"math.clampf", on<F>([](F a, F low, F high) {
+         return std::isnan(a) ? a : getGreater(getLesser(a, high), low);
+       })},
+      {"math.cbrt", on<F>([](F a) { return std::cbrt(a); })},
       {"math.sqrt", on<F>([](F a) { return std::sqrt(a); })},
       {"math.rsqrt", on<F>([](F a) { return 1 / std::sqrt(a); })},
       {"math.powf", on<F>([](F a, F b) { return std::pow(a, b); })},
@@ -272,6 +283,15 @@ Register ScalarCode::apply(StringRef name, ArrayRef<Register> operands,
       operand = isFloat(operand.type) ? toDouble(operand) : signExtend(operand);
     inputs.push_back(operand.lanes);
   }
+  // These also need a fact about their operand's type.
+  if (name == "math.ctlz" || name == "math.cttz")
+    inputs.push_back(constant(getValueBits(type), ElementType::I64).lanes);
+  if (name == "math.isnormal") {
+    F least =
+        APFloat::getSmallestNormalized(getFloatSemantics(operands[0].type))
+            .convertToDouble();
+    inputs.push_back(constant(bit_cast<U>(least), ElementType::F64).lanes);
+  }
   inputs.resize(3, inputs.front());
   Register result =
       createRegister(operation.givesFloat ? ElementType::F64 : type);
@@ -280,6 +300,14 @@ Register ScalarCode::apply(StringRef name, ArrayRef<Register> operands,
                      count);
   });
   return operation.givesFloat ? fromDouble(result, type) : result;
+}
+
+Register ScalarCode::truncate(Register value, ElementType type,
+                              RoundingMode mode) {
+  auto round = [&format = getFloatSemantics(type), mode](U bits) {
+    return bit_cast<U>(roundToFormat(bit_cast<F>(bits), format, mode));
+  };
+  return fromDouble(map(toDouble(value), ElementType::F64, round), type);
 }
 
 //===----------------------------------------------------------------------===//

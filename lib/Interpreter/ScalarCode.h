@@ -10,6 +10,7 @@
 #include "Interpreter/Array.h"
 #include "QDQ/Support/ElementType.h"
 
+#include "llvm/ADT/FloatingPointMode.h"
 #include "llvm/Support/Error.h"
 
 #include <functional>
@@ -42,6 +43,8 @@ public:
                    ElementType type);
   Register apply(llvm::StringRef name, llvm::ArrayRef<Register> operands,
                  ElementType type);
+  /// Converts a float to the narrower `type`, rounding as `mode` says.
+  Register truncate(Register value, ElementType type, llvm::RoundingMode mode);
   /// Points that share an element overwrite it in the order of the loops.
   /// Together with a load that makes a reduction.
   void store(Register value, const Array &array);

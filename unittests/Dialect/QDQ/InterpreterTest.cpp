@@ -91,6 +91,23 @@ TEST_F(Interpreter, AgreesWithTheFoldersOnFloats) {
       expectAsFolded("arith." + op, type, values);
 }
 
+TEST_F(Interpreter, TruncatesInEachRoundingMode) {
+  // From 16 to 32, f8E5M2 has the multiples of 4. Its largest number is 57344.
+  auto truncate = [&](const Twine &mode) {
+    return evaluate(("%x = arith.constant dense<[17.0, 18.0, -18.0, 1.0e9]> : "
+                     "tensor<4xf32>\n"
+                     "%result = arith.truncf %x " +
+                     mode + " : tensor<4xf32> to tensor<4xf8E5M2>")
+                        .str(),
+                    "tensor<4xf8E5M2>");
+  };
+  EXPECT_EQ(truncate("to_nearest_even"), "4xf8E5M2 = [16, 16, -16, inf]");
+  EXPECT_EQ(truncate("to_nearest_away"), "4xf8E5M2 = [16, 20, -20, inf]");
+  EXPECT_EQ(truncate("downward"), "4xf8E5M2 = [16, 16, -20, 57344]");
+  EXPECT_EQ(truncate("upward"), "4xf8E5M2 = [20, 20, -16, inf]");
+  EXPECT_EQ(truncate("toward_zero"), "4xf8E5M2 = [16, 16, -16, 57344]");
+}
+
 TEST_F(Interpreter, ComparesFloatsThatMayBeUnordered) {
   auto compare = [&](StringRef predicate) {
     return evaluate(
