@@ -4,6 +4,7 @@ qdq_add_library(Target MLIR
   Chip.cpp
   Costs.cpp
   Cpu.cpp
+  LLVM/AvoidMiscompiles.cpp
   LLVM/CompileAMDGPU.cpp
   LLVM/CompileHost.cpp
   LLVM/EmitObject.cpp
