@@ -218,6 +218,9 @@ void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
   constexpr float kMaxCode = 127;
   // Below this, the reciprocal could overflow.
   constexpr float kNegligible = 0x1p-120F;
+  // For a block with an infinity. This rounds every finite number to code 0, as
+  // a factor of zero would, but keeps the infinity's sign.
+  constexpr float kLeastFactor = 0x1p-130F;
   Type f32 = builder.getF32Type(), i32 = builder.getI32Type();
   int64_t width = getDividingWidth(weights.blockSize,
                                    std::max(blocking.lanes, codesPerWord));
@@ -246,8 +249,11 @@ void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
       locateBlock(row, k));
   Value divisor =
       arith::MaxNumFOp::create(builder, greatest, getFloats(f32, kNegligible));
-  Value factor = builder.splat(
-      arith::DivFOp::create(builder, getFloats(f32, kMaxCode), divisor), width);
+  Value factor =
+      arith::DivFOp::create(builder, getFloats(f32, kMaxCode), divisor);
+  factor =
+      arith::MaxNumFOp::create(builder, factor, getFloats(f32, kLeastFactor));
+  factor = builder.splat(factor, width);
 
   // Four bytes that meet one plane of a word become neighbours.
   auto order = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {

@@ -59,8 +59,12 @@ private:
 };
 } // namespace
 
+static bool isNarrow(Value scalar) {
+  return scalar.getType().getIntOrFloatBitWidth() < 16;
+}
+
 /// Gives a source tensor, or the scalar op that computes `value`. Roundings to
-/// 16 bits are dropped.
+/// 16 bits are dropped, but not what is computed in fewer.
 Value DequantizationMatcher::lookThrough(Value value) const {
   while (!sources.contains(value)) {
     Operation *op = value.getDefiningOp();
@@ -69,9 +73,9 @@ Value DequantizationMatcher::lookThrough(Value value) const {
           cast<BlockArgument>(value).getArgNumber());
     else if (auto generic = dyn_cast<linalg::GenericOp>(op))
       value = generic.getBody()->getTerminator()->getOperand(0);
-    else if (isa<arith::ExtFOp>(op) ||
-             (isa<arith::TruncFOp>(op) &&
-              value.getType().getIntOrFloatBitWidth() >= 16))
+    else if (isa<arith::ExtFOp, arith::TruncFOp>(op) && !isNarrow(value) &&
+             (!isNarrow(op->getOperand(0)) ||
+              sources.contains(lookThrough(op->getOperand(0)))))
       value = op->getOperand(0);
     else
       break;
