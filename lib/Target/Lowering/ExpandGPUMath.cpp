@@ -57,6 +57,9 @@ struct ExpandGPUMathPass : qdq::impl::ExpandGPUMathPassBase<ExpandGPUMathPass> {
 } // namespace
 
 void ExpandGPUMathPass::runOnOperation() {
+  if (failed(qdq::verifyMachineTypes(getOperation())))
+    return signalPassFailure();
+
   // Upstream's fits are accurate and short, but it has them only for f32.
   auto hasFit = [](StringRef name) {
     return name == "math.erfc" || name == "math.tanh";
@@ -77,12 +80,12 @@ void ExpandGPUMathPass::runOnOperation() {
   IRRewriter rewriter(&getContext());
   WalkResult result = getOperation().walk([&](Operation *op) -> WalkResult {
     rewriter.setInsertionPoint(op);
-    if (!isa<math::MathDialect>(op->getDialect()) ||
+    if (!isa_and_present<math::MathDialect>(op->getDialect()) ||
         !isa<FloatType>(getElementTypeOrSelf(op->getResult(0))))
       return WalkResult::advance();
     StringRef intrinsic = getIntrinsic(op);
     if (intrinsic.empty())
-      return emitError(op->getParentOfType<gpu::GPUFuncOp>().getLoc(), "'")
+      return emitError(op->getLoc(), "'")
              << op->getName() << "' of "
              << getElementTypeOrSelf(op->getResult(0))
              << " is not supported on a GPU";

@@ -244,6 +244,9 @@ void ExpandHostOpsPass::runOnOperation() {
     return signalPassFailure();
   }
 
+  if (failed(verifyMachineTypes(getOperation())))
+    return signalPassFailure();
+
   getOperation().walk(skipUnderflow);
   RewritePatternSet patterns(&getContext());
   patterns.add<ComputeHalvesInF32>(&getContext());

@@ -19,8 +19,16 @@ using namespace mlir;
 using FloatTest = arith::CmpFPredicate;
 using IntegerTest = arith::CmpIPredicate;
 
-template <typename T>
-static Value createLike(ImplicitLocOpBuilder &b, Value like, T value) {
+static Value createLike(ImplicitLocOpBuilder &b, Value like,
+                        const APFloat &value) {
+  return createScalarOrSplatConstant(b, b.getLoc(), like.getType(), value);
+}
+
+static Value createLike(ImplicitLocOpBuilder &b, Value like,
+                        const APInt &value) {
+  // Upstream's function takes a scalar `index` for a shaped type.
+  if (like.getType().isIndex())
+    return arith::ConstantIndexOp::create(b, value.getSExtValue());
   return createScalarOrSplatConstant(b, b.getLoc(), like.getType(), value);
 }
 
@@ -37,6 +45,28 @@ static Value compare(ImplicitLocOpBuilder &b, Value lhs, IntegerTest test,
 
 static const llvm::fltSemantics &getSemantics(Value value) {
   return cast<FloatType>(getElementTypeOrSelf(value)).getFloatSemantics();
+}
+
+static bool isMachineType(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return !isa<TensorType>(type) && !(vector && vector.isScalable()) &&
+         !(real && real.getWidth() > 64);
+}
+
+LogicalResult qdq::verifyMachineTypes(Operation *root) {
+  WalkResult result = root->walk([](Operation *op) -> WalkResult {
+    if (op->hasTrait<OpTrait::Elementwise>())
+      for (Type type : llvm::concat<Type>(TypeRange(op->getOperands()),
+                                          TypeRange(op->getResults())))
+        if (!isMachineType(type))
+          return op->emitOpError(
+                     "expected scalars or fixed vectors, and floats "
+                     "of at most 64 bits, but got ")
+                 << type;
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
 }
 
 //===----------------------------------------------------------------------===//
@@ -75,6 +105,24 @@ static LogicalResult expandIsNormal(math::IsNormalOp op,
 void qdq::populateClassTestPatterns(RewritePatternSet &patterns) {
   patterns.add(expandIsInf);
   patterns.add(expandIsNormal);
+}
+
+//===----------------------------------------------------------------------===//
+// Clamps
+//===----------------------------------------------------------------------===//
+
+/// clampf(x, low, high) -> max(min(x, high), low)
+///
+/// Upstream's expansion swaps the bounds, and so always gives `high`.
+static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
+  Value capped = arith::MinimumFOp::create(rewriter, op.getLoc(), op.getValue(),
+                                           op.getMax());
+  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, capped, op.getMin());
+  return success();
+}
+
+void qdq::populateClampPatterns(RewritePatternSet &patterns) {
+  patterns.add(expandClamp);
 }
 
 //===----------------------------------------------------------------------===//
@@ -144,7 +192,7 @@ void qdq::populateCompositeOpPatterns(RewritePatternSet &patterns) {
   populateMathAlgebraicSimplificationPatterns(patterns);
   patterns.add(expandFloatPower, /*benefit=*/0);
   patterns.add(expandIntegerPower, /*benefit=*/0);
-  math::populateExpansionPatterns(patterns, {"clampf"});
+  populateClampPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
 }
 

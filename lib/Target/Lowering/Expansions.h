@@ -11,11 +11,18 @@
 
 namespace qdq {
 
+/// Emits an error unless all arithmetic in `root` is on types that a target can
+/// hold in registers, which is what the patterns here expect.
+mlir::LogicalResult verifyMachineTypes(mlir::Operation *root);
+
 /// Turns `math.isinf` and `math.isnormal` into comparisons.
 void populateClassTestPatterns(mlir::RewritePatternSet &patterns);
 
+/// Turns `math.clampf` into a minimum and a maximum.
+void populateClampPatterns(mlir::RewritePatternSet &patterns);
+
 /// Those, and the other ops of `math` and `arith` that are simpler ops put
-/// together: clamps, integer powers, and divisions that round up or down.
+/// together: integer powers, and divisions that round up or down.
 void populateCompositeOpPatterns(mlir::RewritePatternSet &patterns);
 
 /// Whether `op` divides integers, for a quotient or a remainder.
