@@ -99,6 +99,19 @@ static bool readsInPlace(GenericOp op, OpOperand &operand) {
          getNumElements(operand.get()) == getNumElements(op.getResult(0));
 }
 
+/// Where `extract` reads in the iteration `loops`. An index that the data
+/// chooses is a new variable.
+static Indices getExtractedIndices(IndexSpace &space, tensor::ExtractOp extract,
+                                   ArrayRef<Index> loops) {
+  Indices at;
+  for (auto [index, extent] :
+       llvm::zip_equal(extract.getIndices(), getShape(extract.getTensor()))) {
+    std::optional<Index> symbolic = getSymbolicValue(index, loops);
+    at.push_back(symbolic ? *symbolic : space.addVariable(extent));
+  }
+  return at;
+}
+
 void Group::visit(ElementRead access) {
   Operation *op = access.value.getDefiningOp();
   if (getNumElements(access.value) == 0 ||
@@ -152,9 +165,14 @@ void Group::visit(ElementRead access) {
             for (Value operand : elementwise->getOperands())
               read(operand, access.at, /*isAligned=*/true);
           })
+      .Case([&](tensor::ExtractOp extract) {
+        read(extract.getTensor(), getExtractedIndices(space, extract, {}));
+        for (Value index : extract.getIndices())
+          read(index, {});
+      })
       .Default([&](Operation *scalar) {
         for (Value operand : scalar->getOperands())
-          read(operand, Indices(getShape(operand).size()));
+          read(operand, {});
       });
 }
 
@@ -201,16 +219,8 @@ void Group::visitGeneric(const ElementRead &access) {
       if (operand.getParentBlock() != op.getBody() &&
           !isa<ShapedType>(operand.getType()))
         read(operand, {});
-    auto extract = dyn_cast<tensor::ExtractOp>(scalar);
-    if (!extract)
-      continue;
-    Indices at;
-    for (auto [index, extent] :
-         llvm::zip_equal(extract.getIndices(), getShape(extract.getTensor()))) {
-      std::optional<Index> symbolic = getSymbolicValue(index, loops);
-      at.push_back(symbolic ? *symbolic : space.addVariable(extent));
-    }
-    read(extract.getTensor(), at);
+    if (auto extract = dyn_cast<tensor::ExtractOp>(scalar))
+      read(extract.getTensor(), getExtractedIndices(space, extract, loops));
   }
 }
 

@@ -31,22 +31,35 @@ int64_t qdq::getNumElements(Value value) {
 // What kernels can compute
 //===----------------------------------------------------------------------===//
 
+static LogicalResult verifyType(Operation *op, Type type) {
+  auto tensorType = dyn_cast<RankedTensorType>(type);
+  if (tensorType && !tensorType.hasStaticShape())
+    return op->emitOpError("expected a static shape in a kernel, but got ")
+           << type;
+  if (tensorType && tensorType.getEncoding())
+    return op->emitOpError("expected a tensor with no encoding in a kernel, "
+                           "but got ")
+           << type;
+  Type element = tensorType ? tensorType.getElementType() : type;
+  if (!element.isSignlessIntOrIndexOrFloat() ||
+      (!element.isIndex() &&
+       (element.getIntOrFloatBitWidth() > 64 ||
+        !llvm::isPowerOf2_32(element.getIntOrFloatBitWidth()))))
+    return op->emitOpError("expected signless integers or floats of 1, 2, 4, "
+                           "8, 16, 32 or 64 bits in a kernel, but got ")
+           << type;
+  if (isa<Float8E3M4Type, Float8E4M3Type, Float8E4M3B11FNUZType>(element))
+    return op->emitOpError("expected a float format of ONNX in a kernel, but "
+                           "got ")
+           << type;
+  return success();
+}
+
 static LogicalResult verifyTypes(Operation *op) {
   for (Type type : llvm::concat<Type>(TypeRange(op->getOperands()),
-                                      TypeRange(op->getResults()))) {
-    auto tensorType = dyn_cast<RankedTensorType>(type);
-    if (tensorType && !tensorType.hasStaticShape())
-      return op->emitOpError("expected a static shape in a kernel, but got ")
-             << type;
-    Type element = tensorType ? tensorType.getElementType() : type;
-    if (!element.isSignlessIntOrIndexOrFloat() ||
-        (!element.isIndex() &&
-         (element.getIntOrFloatBitWidth() > 64 ||
-          !llvm::isPowerOf2_32(element.getIntOrFloatBitWidth()))))
-      return op->emitOpError("expected signless integers or floats of 1, 2, 4, "
-                             "8, 16, 32 or 64 bits in a kernel, but got ")
-             << type;
-  }
+                                      TypeRange(op->getResults())))
+    if (failed(verifyType(op, type)))
+      return failure();
   return success();
 }
 
@@ -55,8 +68,49 @@ static bool isScalarOp(Operation *op) {
     return true;
   return isa_and_present<arith::ArithDialect, math::MathDialect>(
              op->getDialect()) &&
+         !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) &&
          op->getNumResults() == 1 &&
          !isa<ShapedType>(op->getResult(0).getType());
+}
+
+static LogicalResult verifyScalarOp(Operation *op) {
+  if (!isScalarOp(op))
+    return op->emitOpError("cannot be part of a kernel");
+  if (auto truncation = dyn_cast<arith::TruncFOp>(op);
+      truncation && truncation.getRoundingmode())
+    return op->emitOpError("expected no rounding mode in a kernel; "
+                           "--qdq-normalize spells it out");
+  return verifyTypes(op);
+}
+
+/// The narrowest type in which a kernel computes an `Index`.
+constexpr unsigned kIndexBits = 32;
+
+static bool fitsInBits(const Index &index, unsigned bits) {
+  return llvm::isIntN(bits, index.getMin()) &&
+         llvm::isIntN(bits, index.getMax());
+}
+
+/// Whether `map` is affine, and divides only numbers of 32 bits, by positive
+/// ones.
+static bool isComputableMap(AffineMap map, ArrayRef<int64_t> ranges) {
+  IndexSpace space;
+  auto visit = [&](AffineExpr part) {
+    auto binary = dyn_cast<AffineBinaryOpExpr>(part);
+    if (!binary || part.getKind() == AffineExprKind::Add ||
+        part.getKind() == AffineExprKind::Mul)
+      return WalkResult::advance();
+    // The walk has been through the dividend already.
+    AffineMap dividend = AffineMap::get(ranges.size(), 0, binary.getLHS());
+    int64_t divisor = cast<AffineConstantExpr>(binary.getRHS()).getValue();
+    return WalkResult(
+        success(divisor > 0 && fitsInBits(divisor, kIndexBits) &&
+                fitsInBits(applyMap(dividend, space.addVariables(ranges))[0],
+                           kIndexBits)));
+  };
+  return llvm::all_of(map.getResults(), [&](AffineExpr index) {
+    return index.isPureAffine() && !index.walk(visit).wasInterrupted();
+  });
 }
 
 static LogicalResult verifyGeneric(GenericOp op) {
@@ -69,21 +123,25 @@ static LogicalResult verifyGeneric(GenericOp op) {
       return op.emitOpError("expected a result map that permutes loops, but "
                             "got ")
              << AffineMapAttr::get(map);
+    for (auto [index, size] :
+         llvm::zip_equal(map.getResults(), getShape(result)))
+      if (isa<AffineConstantExpr>(index) && size != 1)
+        return op.emitOpError("expected a result map that reaches every "
+                              "element in a kernel, but got ")
+               << AffineMapAttr::get(map) << " for " << result.getType();
     if (result.getResultNumber() > 0 && reduced != getUnusedDimsBitVector(map))
       return op.emitOpError("expected all results to reduce the same loops");
     reduced = getUnusedDimsBitVector(map);
   }
+  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
   for (AffineMap map : op.getIndexingMapsArray())
-    if (!llvm::all_of(map.getResults(),
-                      [](AffineExpr expr) { return expr.isPureAffine(); }))
-      return op.emitOpError("expected an affine indexing map, but got ")
+    if (!isComputableMap(map, ranges))
+      return op.emitOpError("expected an affine indexing map that divides only "
+                            "32-bit numbers by positive ones, but got ")
              << AffineMapAttr::get(map);
-  for (Operation &inner : op.getBody()->without_terminator()) {
-    if (!isScalarOp(&inner))
-      return inner.emitOpError("cannot be part of a kernel");
-    if (failed(verifyTypes(&inner)))
+  for (Operation &inner : op.getBody()->without_terminator())
+    if (failed(verifyScalarOp(&inner)))
       return failure();
-  }
   return success();
 }
 
@@ -114,11 +172,7 @@ LogicalResult qdq::verifyIsComputable(Operation *op) {
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ConcatOp,
             tensor::EmptyOp, plan::DequantizeOp, plan::MaterializeOp,
             plan::StageOp>([](auto) { return success(); })
-      .Default([](Operation *op) -> LogicalResult {
-        if (isScalarOp(op))
-          return success();
-        return op->emitOpError("cannot be part of a kernel");
-      });
+      .Default(verifyScalarOp);
 }
 
 LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
@@ -131,6 +185,8 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
       return function.emitOpError("expected arguments and results that are "
                                   "tensors of static shape, but got ")
              << type;
+    if (failed(verifyType(function, type)))
+      return failure();
   }
   for (Operation &op : function.getFunctionBody().front().without_terminator())
     if (!isa<plan::WeightOp, plan::PartialsOp, plan::CheckOp, plan::FlagOp>(
@@ -313,47 +369,65 @@ Indices qdq::getLoopIndices(OpResult result, ArrayRef<Index> at,
   return loops;
 }
 
-std::optional<Index> qdq::getSymbolicValue(Value value, ArrayRef<Index> loops) {
-  // Narrower integers could wrap, and larger constants could overflow a range.
-  constexpr unsigned kMinBits = 32;
-  if (!value.getType().isIndex() &&
-      value.getType().getIntOrFloatBitWidth() < kMinBits)
-    return std::nullopt;
-  if (APInt constant; matchPattern(value, m_ConstantInt(&constant))) {
-    if (!constant.isSignedIntN(kMinBits))
-      return std::nullopt;
-    return Index(constant.getSExtValue());
-  }
-
-  Operation *op = value.getDefiningOp();
-  if (auto index = dyn_cast_if_present<linalg::IndexOp>(op))
-    return loops[index.getDim()];
-  if (isa_and_present<arith::IndexCastOp>(op))
-    return getSymbolicValue(op->getOperand(0), loops);
-  if (!isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp,
-                       arith::DivUIOp, arith::DivSIOp, arith::RemUIOp,
-                       arith::RemSIOp>(op))
-    return std::nullopt;
-
-  std::optional<Index> lhs = getSymbolicValue(op->getOperand(0), loops);
-  std::optional<Index> rhs =
-      lhs ? getSymbolicValue(op->getOperand(1), loops) : std::nullopt;
-  if (!rhs)
-    return std::nullopt;
+/// What `op` gives in unbounded integers, where its operands are `operands`.
+static std::optional<Index> applySymbolically(Operation *op,
+                                              ArrayRef<Index> operands) {
+  const Index &lhs = operands.front(), &rhs = operands.back();
+  if (isa<arith::IndexCastOp, arith::TruncIOp>(op))
+    return lhs;
   if (isa<arith::AddIOp>(op))
-    return *lhs + *rhs;
+    return lhs + rhs;
   if (isa<arith::SubIOp>(op))
-    return *lhs - *rhs;
-  if (isa<arith::MulIOp>(op) && lhs->isConstant())
-    return *rhs * lhs->getOffset();
-  if (!rhs->isConstant())
+    return lhs - rhs;
+  if (isa<arith::MulIOp>(op) && lhs.isConstant())
+    return rhs * lhs.getOffset();
+  if (!rhs.isConstant())
     return std::nullopt;
   if (isa<arith::MulIOp>(op))
-    return *lhs * rhs->getOffset();
-  if (lhs->getMin() < 0 || rhs->getOffset() <= 0)
+    return lhs * rhs.getOffset();
+  if (lhs.getMin() < 0 || rhs.getOffset() <= 0)
     return std::nullopt;
-  return isa<arith::DivUIOp, arith::DivSIOp>(op) ? *lhs / rhs->getOffset()
-                                                 : *lhs % rhs->getOffset();
+  return isa<arith::DivUIOp, arith::DivSIOp>(op) ? lhs / rhs.getOffset()
+                                                 : lhs % rhs.getOffset();
+}
+
+static std::optional<Index> getSymbolicValue(Value value, ArrayRef<Index> loops,
+                                             DenseMap<Value, Index> &known) {
+  if (auto found = known.find(value); found != known.end())
+    return found->second;
+
+  std::optional<Index> result;
+  Operation *op = value.getDefiningOp();
+  if (APInt constant; matchPattern(value, m_ConstantInt(&constant))) {
+    result = constant.getSExtValue();
+  } else if (auto index = dyn_cast_if_present<linalg::IndexOp>(op)) {
+    result = loops[index.getDim()];
+  } else if (isa_and_present<arith::IndexCastOp, arith::TruncIOp, arith::AddIOp,
+                             arith::SubIOp, arith::MulIOp, arith::DivUIOp,
+                             arith::DivSIOp, arith::RemUIOp, arith::RemSIOp>(
+                 op)) {
+    Indices operands;
+    for (Value operand : op->getOperands()) {
+      std::optional<Index> symbolic = getSymbolicValue(operand, loops, known);
+      if (!symbolic)
+        return std::nullopt;
+      operands.push_back(*symbolic);
+    }
+    result = applySymbolically(op, operands);
+  }
+
+  // An `Index` never wraps, so it must fit both the value's type and the one
+  // that a kernel would compute it in. `i * 1103515245` fits neither for i = 2.
+  Type type = value.getType();
+  unsigned bits = type.isIndex() ? kIndexBits : type.getIntOrFloatBitWidth();
+  if (!result || !fitsInBits(*result, std::min(bits, kIndexBits)))
+    return std::nullopt;
+  return known[value] = *result;
+}
+
+std::optional<Index> qdq::getSymbolicValue(Value value, ArrayRef<Index> loops) {
+  DenseMap<Value, Index> known;
+  return ::getSymbolicValue(value, loops, known);
 }
 
 Operation *qdq::getCombiner(GenericOp op) {

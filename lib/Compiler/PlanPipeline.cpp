@@ -45,8 +45,8 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
 
 void qdq::addNarrowFloatPasses(OpPassManager &kernels) {
   arith::ArithEmulateUnsupportedFloatsOptions options;
-  options.sourceTypeStrs = {"f4E2M1FN", "f8E4M3FN", "f8E4M3FNUZ", "f8E5M2",
-                            "f8E5M2FNUZ"};
+  options.sourceTypeStrs = {"f4E2M1FN", "f8E4M3FN",   "f8E4M3FNUZ",
+                            "f8E5M2",   "f8E5M2FNUZ", "f8E8M0FNU"};
   kernels.addPass(arith::createArithEmulateUnsupportedFloats(options));
   kernels.addPass(createExpandNarrowFloatsPass());
 }

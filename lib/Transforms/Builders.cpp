@@ -48,7 +48,7 @@ Value transforms::createEmptyLike(LocBuilder &builder, Value model,
                                   Type elementType) {
   return tensor::EmptyOp::create(
       builder, tensor::getMixedSizes(builder, builder.getLoc(), model),
-      elementType);
+      elementType, cast<RankedTensorType>(model.getType()).getEncoding());
 }
 
 Value transforms::createFilledLike(LocBuilder &builder, Value model,

@@ -17,6 +17,8 @@ qdq_add_library(Transforms MLIR
   Matchers.cpp
   Normalize/Generics.cpp
   Normalize/Normalize.cpp
+  Normalize/PartialWrites.cpp
+  Normalize/Scalars.cpp
   PassDetail.cpp
   Pipeline.cpp
   Propagate.cpp

@@ -39,6 +39,13 @@ bool transforms::isBroadcast(AffineMap map) {
   return getUnusedDimsBitVector(map).any();
 }
 
+bool transforms::coversTensor(AffineMap map, Value tensor) {
+  for (auto [index, size] : llvm::zip_equal(map.getResults(), getShape(tensor)))
+    if (isa<AffineConstantExpr>(index) && size != 1)
+      return false;
+  return map.dropZeroResults().isProjectedPermutation();
+}
+
 bool transforms::hasWindowIndices(AffineMap map) {
   bool isWindow = true;
   for (AffineExpr index : map.getResults()) {

@@ -29,6 +29,10 @@ mlir::TypedAttr getScalarConstant(mlir::Value scalar);
 /// Whether some loop does not take part in `map`.
 bool isBroadcast(mlir::AffineMap map);
 
+/// Whether each index of `map` is a loop that no other index is, or 0 in a
+/// dimension of size 1, so that the loops reach every element of `tensor`.
+bool coversTensor(mlir::AffineMap map, mlir::Value tensor);
+
 /// Whether each index is a sum of loops times positive constants, plus a
 /// constant that is not negative, as `qdq.contract` requires.
 bool hasWindowIndices(mlir::AffineMap map);

@@ -31,9 +31,6 @@ applyPatterns(mlir::Operation *root,
               llvm::function_ref<void(mlir::RewritePatternSet &)> populate,
               Order order = Order::BottomUp);
 
-/// The part of the normal form that concerns the shape of a generic.
-void populateNormalizeGenericPatterns(mlir::RewritePatternSet &patterns);
-
 } // namespace qdq::transforms
 
 #endif // QDQ_LIB_TRANSFORMS_PASSDETAIL_H

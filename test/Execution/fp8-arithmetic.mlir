@@ -2,11 +2,19 @@
 
 // RUN: qdq-run %s %gpu --input=[1,-2,448,0.5] | FileCheck %s
 // RUN: qdq-run %s --device=cpu --input=[1,-2,448,0.5] | FileCheck %s
+// RUN: qdq-run %s --device=reference --input=[1,-2,448,0.5] | FileCheck %s
 // CHECK: 4xf8E4M3FN = [1, 2, 448, 0.5]
+// CHECK: 4xf8E4M3FN = [1, 1.375, 22, 0.6875]
+// CHECK: f32 = 200709.25
 
-func.func @main(%x: tensor<4xf8E4M3FN>) -> tensor<4xf8E4M3FN> {
+func.func @main(%x: tensor<4xf8E4M3FN>)
+    -> (tensor<4xf8E4M3FN>, tensor<4xf8E4M3FN>, tensor<f32>) {
   %negated = arith.negf %x : tensor<4xf8E4M3FN>
   %isLarger = arith.cmpf ogt, %x, %negated : tensor<4xf8E4M3FN>
   %0 = arith.select %isLarger, %x, %negated : tensor<4xi1>, tensor<4xf8E4M3FN>
-  return %0 : tensor<4xf8E4M3FN>
+  %roots = math.sqrt %0 : tensor<4xf8E4M3FN>
+  %zero = arith.constant dense<0.0> : tensor<f32>
+  %sum = linalg.dot ins(%x, %x : tensor<4xf8E4M3FN>, tensor<4xf8E4M3FN>)
+      outs(%zero : tensor<f32>) -> tensor<f32>
+  return %0, %roots, %sum : tensor<4xf8E4M3FN>, tensor<4xf8E4M3FN>, tensor<f32>
 }

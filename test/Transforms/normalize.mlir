@@ -51,10 +51,11 @@ func.func @init_that_is_read_becomes_an_input(
 
 // -----
 
-// CHECK-LABEL: func @init_that_is_only_partly_written_stays(
+// CHECK-LABEL: func @init_that_is_only_partly_written_is_read(
 // CHECK-SAME:    %[[B:[^:]+]]: tensor<2x2xf32>
-// CHECK:         outs(%[[B]]
-func.func @init_that_is_only_partly_written_stays(
+// CHECK:         ins(%[[B]]
+// CHECK:         arith.select
+func.func @init_that_is_only_partly_written_is_read(
     %a: tensor<2xf32>, %b: tensor<2x2xf32>) -> tensor<2x2xf32> {
   %diagonal = linalg.generic {
       indexing_maps = [affine_map<(i) -> (i)>,

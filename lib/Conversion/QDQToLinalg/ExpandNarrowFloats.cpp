@@ -8,6 +8,7 @@
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -221,6 +222,10 @@ static LogicalResult expandConversion(Operation *op,
     return rewriter.notifyMatchFailure(op, "neither type is narrow");
   if (isa<TensorType>(input.getType()) || width > 64)
     return rewriter.notifyMatchFailure(op, "not a machine type");
+  if (isa_and_present<linalg::LinalgOp>(op->getParentOp()) &&
+      !isa<linalg::GenericOp, linalg::MapOp, linalg::ReduceOp>(
+          op->getParentOp()))
+    return rewriter.notifyMatchFailure(op, "a named op's body is fixed");
 
   Converter converter(rewriter, op->getLoc(), input.getType(),
                       width == 64 ? rewriter.getF64Type()

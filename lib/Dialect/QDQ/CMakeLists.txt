@@ -9,6 +9,7 @@ qdq_add_library(Dialect MLIR
   Transforms/Canonicalize.cpp
   Transforms/Clamp.cpp
   Transforms/Numerics.cpp
+  Transforms/RoundingModes.cpp
   Transforms/Specialize.cpp
 
   LINK

@@ -6,6 +6,7 @@
 
 #include "Transforms/Builders.h"
 #include "Transforms/Matchers.h"
+#include "Transforms/Normalize/Patterns.h"
 #include "Transforms/PassDetail.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
@@ -44,27 +45,81 @@ static LogicalResult captureScalar(GenericOp op, PatternRewriter &rewriter) {
   return rewriter.notifyMatchFailure(op, "no input is a scalar");
 }
 
+/// Adds an input to `op`, and gives its element.
+static Value appendInput(PatternRewriter &rewriter, GenericOp op,
+                         MappedTensor input) {
+  int64_t index = op.getNumDpsInputs();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.insert(maps.begin() + index, input.map);
+  rewriter.modifyOpInPlace(op, [&] {
+    op.getInputsMutable().append(input.tensor);
+    op.getBody()->insertArgument(index, getElementTypeOrSelf(input.tensor),
+                                 op.getLoc());
+    op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+  });
+  return op.getBody()->getArgument(index);
+}
+
+/// An empty tensor that gives the same loops their sizes as `input` does.
+static MappedTensor createLoopSizes(LocBuilder &builder, MappedTensor input) {
+  SmallVector<OpFoldResult> sizes;
+  SmallVector<unsigned> dims;
+  for (auto [dim, index] : llvm::enumerate(input.map.getResults())) {
+    if (!isa<AffineDimExpr>(index))
+      continue;
+    dims.push_back(dim);
+    sizes.push_back(
+        tensor::getMixedSize(builder, builder.getLoc(), input.tensor, dim));
+  }
+  return {tensor::EmptyOp::create(builder, sizes,
+                                  getElementTypeOrSelf(input.tensor)),
+          input.map.getSubMap(dims)};
+}
+
 /// An input whose map divides -> a `tensor.extract` in the body
 static LogicalResult extractDividedInput(GenericOp op,
                                          PatternRewriter &rewriter) {
-  for (OpOperand *input : op.getDpsInputOperands()) {
-    AffineMap map = op.getMatchingIndexingMap(input);
+  for (auto [index, tensor] : llvm::enumerate(op.getInputs())) {
     SmallVector<AffineMap> others = op.getIndexingMapsArray();
-    others.erase(others.begin() + input->getOperandNumber());
-    if (getLeastDivisor(map).value_or(0) <= 0 || !op.hasPureTensorSemantics() ||
-        !inversePermutation(concatAffineMaps(others, op.getContext())))
+    MappedTensor input{tensor, others[index]};
+    if (getLeastDivisor(input.map).value_or(0) <= 0 ||
+        !op.hasPureTensorSemantics())
       continue;
 
     LocBuilder builder(op.getLoc(), rewriter);
+    others.erase(others.begin() + index);
+    if (!inversePermutation(concatAffineMaps(others, op.getContext())))
+      appendInput(rewriter, op, createLoopSizes(builder, input));
     builder.setInsertionPointToStart(op.getBody());
     auto indices =
-        affine::expandAffineMap(builder, op.getLoc(), map,
+        affine::expandAffineMap(builder, op.getLoc(), input.map,
                                 createLoopIndices(builder, op.getNumLoops()));
-    replaceInput(rewriter, op, input->getOperandNumber(),
-                 tensor::ExtractOp::create(builder, input->get(), *indices));
+    replaceInput(rewriter, op, index,
+                 tensor::ExtractOp::create(builder, input.tensor, *indices));
     return success();
   }
   return rewriter.notifyMatchFailure(op, "no map divides by positive numbers");
+}
+
+/// An init of which each element is read and then written once -> an input
+static LogicalResult readInitAsInput(GenericOp op, PatternRewriter &rewriter) {
+  if (op.getNumReductionLoops() != 0 || !op.hasPureTensorSemantics())
+    return rewriter.notifyMatchFailure(op, "a reduction, or not on tensors");
+  for (auto [index, output] : llvm::enumerate(op.getOutputs())) {
+    Value old = op.getRegionOutputArgs()[index];
+    MappedTensor init{output,
+                      op.getIndexingMapMatchingResult(op->getOpResult(index))};
+    if (old.use_empty() || isBroadcast(init.map) ||
+        !coversTensor(init.map, init.tensor))
+      continue;
+    LocBuilder builder(op.getLoc(), rewriter);
+    Value empty = createEmptyLike(builder, init.tensor, old.getType());
+    rewriter.replaceAllUsesWith(old, appendInput(rewriter, op, init));
+    rewriter.modifyOpInPlace(
+        op, [&, index = index] { op.getDpsInitOperand(index)->set(empty); });
+    return success();
+  }
+  return rewriter.notifyMatchFailure(op, "no init is read once");
 }
 
 /// A result that does not depend on its init starts from a `tensor.empty`.
@@ -119,6 +174,68 @@ static LogicalResult absorbBroadcast(GenericOp op, PatternRewriter &rewriter) {
 //===----------------------------------------------------------------------===//
 // Reductions
 //===----------------------------------------------------------------------===//
+
+/// The reduction loops become those that the results do not depend on.
+static LogicalResult deriveIterators(GenericOp op, PatternRewriter &rewriter) {
+  if (!op.hasPureTensorSemantics() || op.getNumResults() == 0)
+    return rewriter.notifyMatchFailure(op, "not on tensors");
+  llvm::SmallBitVector reduced =
+      getUnusedDimsBitVector(op.getIndexingMapsArray().back());
+  for (OpResult result : op->getResults()) {
+    AffineMap map = op.getIndexingMapMatchingResult(result);
+    if (!coversTensor(map, result) || getUnusedDimsBitVector(map) != reduced)
+      return rewriter.notifyMatchFailure(op, "the results' loops differ");
+  }
+  SmallVector<Attribute> iterators;
+  for (unsigned loop : llvm::seq(op.getNumLoops()))
+    iterators.push_back(linalg::IteratorTypeAttr::get(
+        op.getContext(), reduced[loop] ? utils::IteratorType::reduction
+                                       : utils::IteratorType::parallel));
+  ArrayAttr derived = rewriter.getArrayAttr(iterators);
+  if (derived == op.getIteratorTypes())
+    return rewriter.notifyMatchFailure(op, "they already are");
+  rewriter.modifyOpInPlace(op, [&] { op.setIteratorTypesAttr(derived); });
+  return success();
+}
+
+/// The flags of `op` without those that make some results poison, if it has any
+/// such.
+static std::optional<NamedAttribute> getWeakerFlags(Operation *op) {
+  MLIRContext *context = op->getContext();
+  if (auto integer = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
+      integer && (integer.hasNoSignedWrap() || integer.hasNoUnsignedWrap()))
+    return NamedAttribute(integer.getIntegerOverflowAttrName(),
+                          arith::IntegerOverflowFlagsAttr::get(
+                              context, arith::IntegerOverflowFlags::none));
+  auto real = dyn_cast<arith::ArithFastMathInterface>(op);
+  arith::FastMathFlagsAttr flags = real ? real.getFastMathFlagsAttr() : nullptr;
+  auto finite = arith::FastMathFlags::nnan | arith::FastMathFlags::ninf;
+  if (!flags || !bitEnumContainsAny(flags.getValue(), finite))
+    return std::nullopt;
+  return NamedAttribute(real.getFastMathAttrName(),
+                        arith::FastMathFlagsAttr::get(
+                            context, bitEnumClear(flags.getValue(), finite)));
+}
+
+/// What updates an accumulator loses `nsw`, `nuw`, `nnan` and `ninf`.
+///
+/// They hold for the order as written. In another order a partial sum may
+/// overflow, and a partial maximum starts from NaN or an infinity.
+static LogicalResult dropAccumulatorFlags(GenericOp op,
+                                          PatternRewriter &rewriter) {
+  if (op.getNumReductionLoops() == 0)
+    return rewriter.notifyMatchFailure(op, "not a reduction");
+  for (Value accumulator : op.getRegionOutputArgs()) {
+    for (Operation *user : accumulator.getUsers()) {
+      if (std::optional<NamedAttribute> flags = getWeakerFlags(user)) {
+        rewriter.modifyOpInPlace(
+            user, [&] { user->setAttr(flags->getName(), flags->getValue()); });
+        return success();
+      }
+    }
+  }
+  return rewriter.notifyMatchFailure(op, "no update has those flags");
+}
 
 /// reduce(x, init) -> combine(init, reduce(x, neutral))
 static LogicalResult separateInit(GenericOp op, PatternRewriter &rewriter) {
@@ -270,7 +387,8 @@ static LogicalResult recognizeContract(GenericOp op,
 
 void transforms::populateNormalizeGenericPatterns(RewritePatternSet &patterns) {
   for (auto rewrite :
-       {captureScalar, extractDividedInput, detachInit, recognizeFill,
-        absorbBroadcast, separateInit, widenSum, recognizeContract})
+       {captureScalar, extractDividedInput, deriveIterators, readInitAsInput,
+        detachInit, recognizeFill, absorbBroadcast, dropAccumulatorFlags,
+        separateInit, widenSum, recognizeContract})
     patterns.add(rewrite);
 }

@@ -7,6 +7,7 @@
 #include "Dialect/QDQ/IR/Reshape.h"
 #include "Transforms/Builders.h"
 #include "Transforms/Matchers.h"
+#include "Transforms/Normalize/Patterns.h"
 #include "Transforms/PassDetail.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -115,56 +116,6 @@ static LogicalResult generalizeFromElements(tensor::FromElementsOp op,
   return success();
 }
 
-/// Each element comes from the source if the slice has it, else from the
-/// destination.
-static LogicalResult generalizeInsertSlice(tensor::InsertSliceOp op,
-                                           PatternRewriter &rewriter) {
-  if (!op.getSourceType().hasStaticShape())
-    return rewriter.notifyMatchFailure(op, "the source may have no element");
-  if (op.getSourceType().getNumElements() == 0) {
-    rewriter.replaceOp(op, op.getDest());
-    return success();
-  }
-  LocBuilder builder(op.getLoc(), rewriter);
-  auto choose = [&](ValueRange old) -> Value {
-    auto get = [&](ArrayRef<OpFoldResult> values, unsigned dim) {
-      return getValueOrCreateConstantIndexOp(builder, op.getLoc(), values[dim]);
-    };
-    Value zero = createIndex(builder, 0);
-    Value isInside = arith::ConstantIntOp::create(builder, 1, /*width=*/1);
-    SmallVector<Value> indices;
-    for (unsigned dim : llvm::seq(op.getType().getRank())) {
-      // An index before the slice wraps around to a large one.
-      Value distance =
-          arith::SubIOp::create(builder, linalg::IndexOp::create(builder, dim),
-                                get(op.getMixedOffsets(), dim));
-      Value stride = get(op.getMixedStrides(), dim);
-      Value index = arith::DivUIOp::create(builder, distance, stride);
-      Value isInRange =
-          arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, index,
-                                get(op.getMixedSizes(), dim));
-      Value isOnStride = arith::CmpIOp::create(
-          builder, arith::CmpIPredicate::eq,
-          arith::RemUIOp::create(builder, distance, stride), zero);
-      isInside = arith::AndIOp::create(
-          builder, isInside,
-          arith::AndIOp::create(builder, isInRange, isOnStride));
-      if (!op.getDroppedDims()[dim])
-        indices.push_back(
-            arith::SelectOp::create(builder, isInRange, index, zero));
-    }
-    return arith::SelectOp::create(
-        builder, isInside,
-        tensor::ExtractOp::create(builder, op.getSource(), indices), old[0]);
-  };
-  Value empty =
-      createEmptyLike(builder, op.getDest(), op.getType().getElementType());
-  rewriter.replaceOp(
-      op,
-      createElementwise(builder, accessDirectly(op.getDest()), empty, choose));
-  return success();
-}
-
 /// reshape(x) -> expand_shape(collapse_shape(x))
 static LogicalResult splitReshape(tensor::ReshapeOp op,
                                   PatternRewriter &rewriter) {
@@ -214,17 +165,17 @@ void qdq::populateNormalizePatterns(RewritePatternSet &patterns) {
   patterns.add(fillForSplat);
   patterns.add(generalizeGenerate);
   patterns.add(generalizeFromElements);
-  patterns.add(generalizeInsertSlice);
+  populateNormalizePartialWritePatterns(patterns);
   patterns.add(splitReshape);
   patterns.add(expandAffineApply);
   // Upstream's pattern would follow the inputs instead, again for every op.
   patterns.add(forwardDim, /*benefit=*/2);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
-  linalg::populateMoveInitOperandsToInputPattern(patterns);
   linalg::FillOp::getCanonicalizationPatterns(patterns, context);
   tensor::populateFoldTensorEmptyPatterns(patterns);
   populateNormalizeGenericPatterns(patterns);
+  populateNormalizeScalarPatterns(patterns);
 }
 
 namespace {

@@ -109,6 +109,53 @@ static LogicalResult decomposeCroppingPad(tensor::PadOp op,
   return success();
 }
 
+/// `source` under other `sizes`, which differ only by dimensions of size 1.
+/// `map` takes the result's indices to those of `source`.
+static Value copyThrough(OpBuilder &builder, Location loc, Value source,
+                         AffineMap map, ArrayRef<OpFoldResult> sizes) {
+  Value init = tensor::EmptyOp::create(builder, loc, sizes,
+                                       getElementTypeOrSelf(source));
+  return linalg::GenericOp::create(
+             builder, loc, init.getType(), source, init,
+             {map, builder.getMultiDimIdentityMap(sizes.size())},
+             SmallVector<utils::IteratorType>(sizes.size(),
+                                              utils::IteratorType::parallel),
+             [](OpBuilder &inner, Location loc, ValueRange elements) {
+               linalg::YieldOp::create(inner, loc, elements.front());
+             })
+      .getResult(0);
+}
+
+/// slice(x) : tensor<3> -> copy(slice(x) : tensor<1x3>)
+///
+/// Once a slice is a buffer, upstream tells from the strides which dimensions
+/// it drops, and crashes if a dropped one has a stride of its own.
+template <typename Slice>
+static LogicalResult keepRankOfSlice(Slice op, PatternRewriter &rewriter) {
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  if (dropped.none() || op.hasUnitStride())
+    return rewriter.notifyMatchFailure(op, "no strides, or the rank stays");
+  Location loc = op.getLoc();
+  SmallVector<OpFoldResult> sizes = op.getMixedSizes();
+  AffineMap drop =
+      rewriter.getMultiDimIdentityMap(sizes.size()).dropResults(dropped);
+  if constexpr (std::is_same_v<Slice, tensor::InsertSliceOp>) {
+    Value whole = copyThrough(rewriter, loc, op.getSource(), drop, sizes);
+    rewriter.replaceOpWithNewOp<Slice>(op, whole, op.getDest(),
+                                       op.getMixedOffsets(), sizes,
+                                       op.getMixedStrides());
+  } else {
+    Value whole =
+        Slice::create(rewriter, loc, op.getSource(), op.getMixedOffsets(),
+                      sizes, op.getMixedStrides());
+    rewriter.replaceOp(
+        op, copyThrough(rewriter, loc, whole,
+                        inverseAndBroadcastProjectedPermutation(drop),
+                        applyPermutationMap<OpFoldResult>(drop, sizes)));
+  }
+  return success();
+}
+
 /// Where a gather reads, or a scatter writes, the element `at` of its slices,
 /// in a tensor of `rank` dimensions of which `indices` chooses `dims`.
 static SmallVector<Value> locate(ImplicitLocOpBuilder &builder, ValueRange at,
@@ -203,6 +250,8 @@ LogicalResult qdq::reference::decompose(ModuleOp module) {
   patterns.add(decomposeCroppingPad);
   patterns.add(decomposeGather);
   patterns.add(decomposeScatter);
+  patterns.add(keepRankOfSlice<tensor::ExtractSliceOp>);
+  patterns.add(keepRankOfSlice<tensor::InsertSliceOp>);
   tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
   arith::populateExpandScalingExtTruncPatterns(patterns);
   walkAndApplyPatterns(module, std::move(patterns));

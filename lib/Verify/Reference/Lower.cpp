@@ -6,6 +6,7 @@
 
 #include "Verify/Reference/Steps.h"
 
+#include "Dialect/QDQ/Transforms/RoundingModes.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Target/Lowering/Expansions.h"
 #include "Transforms/Checks/Guards.h"
@@ -30,7 +31,6 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/AttrTypeSubElements.h"
@@ -179,20 +179,13 @@ static Value convertFloat(ImplicitLocOpBuilder &builder, Value value, Type to) {
 }
 
 /// Makes `op` compute in f32 where it has a soft float.
-static LogicalResult emulateSoftFloats(Operation *op) {
+static void emulateSoftFloats(Operation *op) {
   if (!isa_and_present<arith::ArithDialect, math::MathDialect>(
           op->getDialect()) ||
       isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op) ||
       (llvm::none_of(op->getOperandTypes(), isSoftFloat) &&
        llvm::none_of(op->getResultTypes(), isSoftFloat)))
-    return success();
-
-  if (auto truncation = dyn_cast<arith::TruncFOp>(op))
-    if (std::optional<arith::RoundingMode> mode = truncation.getRoundingmode();
-        mode && mode != arith::RoundingMode::to_nearest_even)
-      return emitError(op->getLoc(), "expected a conversion to ")
-             << truncation.getType() << " to round to nearest even, but got "
-             << stringifyRoundingMode(*mode);
+    return;
 
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
@@ -200,7 +193,7 @@ static LogicalResult emulateSoftFloats(Operation *op) {
     result.replaceAllUsesWith(
         convertFloat(builder, op->getOperand(0), result.getType()));
     op->erase();
-    return success();
+    return;
   }
 
   Operation *wide = op->clone();
@@ -218,7 +211,6 @@ static LogicalResult emulateSoftFloats(Operation *op) {
     result.replaceAllUsesWith(replacement);
   }
   op->erase();
-  return success();
 }
 
 /// Retypes bf16 as i16, once ops only move it. Even to select between two bf16
@@ -250,12 +242,11 @@ static void retypeBF16(ModuleOp module) {
 static LogicalResult lowerToLibm(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateMathToLibmConversionPatterns(patterns);
-  math::populateExpansionPatterns(patterns, {"clampf"});
   ConversionTarget target(*module.getContext());
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-  target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
-                      math::ClampFOp, math::ErfOp, math::ErfcOp, math::ExpM1Op,
-                      math::Log1pOp>();
+  target
+      .addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
+                    math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>();
   return applyPartialConversion(module, target, std::move(patterns));
 }
 
@@ -372,14 +363,13 @@ LogicalResult qdq::reference::lowerToLLVM(Steps &program) {
     return failure();
 
   module.walk(sinkRowLoop);
-  RewritePatternSet classTests(module.getContext());
-  populateClassTestPatterns(classTests);
-  walkAndApplyPatterns(module, std::move(classTests));
+  RewritePatternSet expansions(module.getContext());
+  populateClampPatterns(expansions);
+  populateClassTestPatterns(expansions);
+  populateExpandRoundingModePatterns(expansions);
+  walkAndApplyPatterns(module, std::move(expansions));
   insertChecks(program);
-  WalkResult emulated = module.walk(
-      [](Operation *op) { return WalkResult(emulateSoftFloats(op)); });
-  if (emulated.wasInterrupted())
-    return failure();
+  module.walk(emulateSoftFloats);
   retypeBF16(module);
   return success(succeeded(lowerToLibm(module)) &&
                  succeeded(bufferize(module)) &&

@@ -95,6 +95,24 @@ static bool isStrided(Value operand, AffineMap map, ArrayRef<int64_t> ranges,
          linearize(at, getShape(source)).getStep(getVariable(loops[loop])) != 1;
 }
 
+/// Whether running the loops of K past their ends reads only zeros of the
+/// padded weights, and nothing before the start of either operand. That is not
+/// so for weights that are read at `k + 1`, or for a window that runs backward.
+static bool canLengthenK(const LoopRoles &roles, AffineMap inputMap,
+                         AffineMap weightsMap) {
+  IndexSpace space;
+  Indices loops = space.addVariables(roles.ranges);
+  Indices indices = applyMap(inputMap, loops);
+  indices.append(applyMap(weightsMap, loops));
+  return llvm::all_of(roles.k, [&](unsigned loop) {
+    return weightsMap.getResultPosition(
+               getAffineDimExpr(loop, weightsMap.getContext())) &&
+           llvm::all_of(indices, [&](const Index &index) {
+             return index.getStep(getVariable(loops[loop])) >= 0;
+           });
+  });
+}
+
 /// Lengthens the innermost loops of a convolution's K, whose weights are then
 /// padded with zeros, until one access covers them. Says whether the input
 /// needs a copy for that.
@@ -154,7 +172,8 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
     return;
 
   TensorBuilder builder(contraction.op);
-  if (alignWindow(contraction, maps[0], roles, costs)) {
+  if (canLengthenK(roles, maps[0], maps[1]) &&
+      alignWindow(contraction, maps[0], roles, costs)) {
     Value &input = contraction.lhs.value, &weights = contraction.rhs.value;
     weights = padToFit(builder, weights, maps[1], roles.ranges);
     input = plan::MaterializeOp::create(

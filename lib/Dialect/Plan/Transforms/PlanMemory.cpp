@@ -49,6 +49,8 @@ struct PlanMemoryPass : qdq::impl::PlanMemoryPassBase<PlanMemoryPass> {
 } // namespace
 
 void PlanMemoryPass::runOnOperation() {
+  if (getOperation().isDeclaration())
+    return;
   Block &body = getOperation().front();
   DenseMap<Value, Operation *> lastReaders;
   for (Operation &op : body)
