@@ -78,5 +78,5 @@ def check(source, name, cases):
 
 with np.errstate(over="ignore", invalid="ignore"):
     check(np.float32, "f32", [(target, mode) for target in FORMATS for mode in MODES])
-    check(np.float64, "f64", [(target, mode) for target in ("f16", "bf16") for mode in MODES[:4]])
+    check(np.float64, "f64", [(target, mode) for target in ("f16", "bf16") for mode in MODES])
     check(np.float16, "f16", [("f8E4M3FN", mode) for mode in MODES])

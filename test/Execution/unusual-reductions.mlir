@@ -11,7 +11,7 @@
 !y = tensor<3x2xi32>
 
 func.func @main(%x: !x, %w: !w, %reals: tensor<2x300xf32>)
-    -> (!y, tensor<2xf32>, !x) {
+    -> (!y, tensor<2xf32>, !x, !x) {
   %zeros = arith.constant dense<0> : !y
   %signal = tensor.extract_slice %x[0, 0] [1, 5] [1, 1] : !x to tensor<5xi8>
   %taps = tensor.extract_slice %w[0, 0] [2, 3] [1, 1] : !w to tensor<2x3xi8>
@@ -48,5 +48,13 @@ func.func @main(%x: !x, %w: !w, %reals: tensor<2x300xf32>)
   %everywhere = tensor.splat %second : !x
   %shifted = arith.subi %x, %everywhere : !x
 
-  return %flipped, %greatest, %shifted : !y, tensor<2xf32>, !x
+  // With nothing to reduce, the init stays, though the body never reads it.
+  // CHECK-NEXT{LITERAL}: = [[1, 2, 3, 4, 5], [6, 7, 8, 9, 10]]
+  %nothing = tensor.empty() : tensor<2x5x0xi8>
+  %last = linalg.reduce ins(%nothing : tensor<2x5x0xi8>) outs(%x : !x) dimensions = [2]
+      (%a: i8, %old: i8) {
+    linalg.yield %a : i8
+  }
+
+  return %flipped, %greatest, %shifted, %last : !y, tensor<2xf32>, !x, !x
 }

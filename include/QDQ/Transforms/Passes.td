@@ -31,7 +31,7 @@ def NormalizePass : QDQ_TransformPass<"qdq-normalize"> {
       every element of its results, and reduces the loops that they omit.
     - A pad has one padding value.
     - A body has no rounding mode, no integer whose width is not a power of two,
-      and no `math` on floats of under 16 bits.
+      and no comparison or `math` on floats of under 16 bits.
     - An elementwise generic writes into a `tensor.empty`, and reads a broadcast
       operand through its map.
     - A reduction starts from a `linalg.fill`, and a sum from zero. A bias is a

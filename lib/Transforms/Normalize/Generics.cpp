@@ -175,6 +175,15 @@ static LogicalResult absorbBroadcast(GenericOp op, PatternRewriter &rewriter) {
 // Reductions
 //===----------------------------------------------------------------------===//
 
+/// A generic with a loop that never runs -> its inits
+static LogicalResult skipEmptyLoop(GenericOp op, PatternRewriter &rewriter) {
+  if (!op.hasPureTensorSemantics() ||
+      !llvm::is_contained(op.getStaticLoopRanges(), 0))
+    return rewriter.notifyMatchFailure(op, "the body may run");
+  rewriter.replaceOp(op, op.getOutputs());
+  return success();
+}
+
 /// The reduction loops become those that the results do not depend on.
 static LogicalResult deriveIterators(GenericOp op, PatternRewriter &rewriter) {
   if (!op.hasPureTensorSemantics() || op.getNumResults() == 0)
@@ -387,8 +396,8 @@ static LogicalResult recognizeContract(GenericOp op,
 
 void transforms::populateNormalizeGenericPatterns(RewritePatternSet &patterns) {
   for (auto rewrite :
-       {captureScalar, extractDividedInput, deriveIterators, readInitAsInput,
-        detachInit, recognizeFill, absorbBroadcast, dropAccumulatorFlags,
-        separateInit, widenSum, recognizeContract})
+       {skipEmptyLoop, captureScalar, extractDividedInput, deriveIterators,
+        readInitAsInput, detachInit, recognizeFill, absorbBroadcast,
+        dropAccumulatorFlags, separateInit, widenSum, recognizeContract})
     patterns.add(rewrite);
 }

@@ -36,15 +36,18 @@ static bool isNarrowFloat(Type type) {
 }
 
 namespace {
-/// f(x : f8) -> truncf(f(extf(x) : f32)), for an `f` of `math`
+/// f(x : f8) -> truncf(f(extf(x) : f32)), for a comparison or `math`
 ///
-/// No target has functions of 8- or 4-bit floats.
+/// No target has functions of 8- or 4-bit floats. Upstream's canonicalizer
+/// would compare converted integers as integers, though one that overflows such
+/// a float may be NaN.
 struct WidenNarrowMath final : OpTraitRewritePattern<OpTrait::Elementwise> {
   using OpTraitRewritePattern::OpTraitRewritePattern;
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    if (!isa<math::MathDialect>(op->getDialect()) || op->getNumResults() != 1 ||
+    bool isMath = isa<math::MathDialect>(op->getDialect());
+    if ((!isMath && !isa<arith::CmpFOp>(op)) || op->getNumResults() != 1 ||
         llvm::none_of(op->getOperandTypes(), isNarrowFloat))
       return rewriter.notifyMatchFailure(op, "not math on narrow scalars");
     LocBuilder builder(op->getLoc(), rewriter);
@@ -54,9 +57,9 @@ struct WidenNarrowMath final : OpTraitRewritePattern<OpTrait::Elementwise> {
                  ? arith::ExtFOp::create(builder, f32, operand)
                  : operand;
     });
-    Operation *wide =
-        builder.create(OperationState(op->getLoc(), op->getName(), operands,
-                                      isNarrowFloat(type) ? f32 : type));
+    Operation *wide = builder.create(
+        OperationState(op->getLoc(), op->getName(), operands,
+                       isNarrowFloat(type) ? f32 : type, op->getAttrs()));
     if (isNarrowFloat(type))
       wide = arith::TruncFOp::create(builder, type, wide->getResult(0));
     rewriter.replaceOp(op, wide);

@@ -272,12 +272,14 @@ static void sinkRowLoop(linalg::GenericOp op) {
 }
 
 /// Bufferization drops the contents of an init that the body does not read,
-/// even if the loops write only a part of it, such as its diagonal.
+/// even if the loops write only a part of it, such as its diagonal, or never
+/// run.
 static void copyPartlyWrittenInits(linalg::GenericOp op) {
   OpBuilder builder(op);
   for (OpOperand &init : op.getDpsInitsMutable())
     if (auto type = dyn_cast<RankedTensorType>(init.get().getType());
-        type && !op.getMatchingIndexingMap(&init).isProjectedPermutation())
+        type && !op.payloadUsesValueFromOperand(&init) &&
+        !op.getMatchingIndexingMap(&init).isPermutation())
       init.set(bufferization::AllocTensorOp::create(builder, op.getLoc(), type,
                                                     ValueRange(), init.get()));
 }

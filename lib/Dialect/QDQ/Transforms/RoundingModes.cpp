@@ -21,7 +21,9 @@ static Value roundToInteger(ImplicitLocOpBuilder &b, Value x, Mode mode) {
     return math::CeilOp::create(b, x);
   if (mode == Mode::toward_zero)
     return math::TruncOp::create(b, x);
-  return math::RoundOp::create(b, x);
+  if (mode == Mode::to_nearest_away)
+    return math::RoundOp::create(b, x);
+  return math::RoundEvenOp::create(b, x);
 }
 
 /// Rounds `x`, an f32 or an f64, to a value that `format` has or overflows on.
@@ -73,22 +75,28 @@ static Value roundToFormat(ImplicitLocOpBuilder &b, Value x,
 
 /// truncf(x, mode) -> truncf(round(x, mode))
 ///
-/// Exact: the truncation that remains has nothing left to round.
+/// Exact: the truncation that remains has nothing left to round. So f64 also
+/// goes to bf16 this way, since a CPU would round to f32 first.
 static LogicalResult expandRoundingMode(arith::TruncFOp op,
                                         PatternRewriter &rewriter) {
-  std::optional<Mode> mode = op.getRoundingmode();
   auto from = dyn_cast<FloatType>(op.getIn().getType());
-  if (!mode || !from || from.getWidth() > 64)
-    return rewriter.notifyMatchFailure(op, "no mode, or not a machine scalar");
+  if (!from || from.getWidth() > 64)
+    return rewriter.notifyMatchFailure(op, "not a machine scalar");
+  bool takesTwoSteps = from.isF64() && op.getType().isBF16();
+  if (!op.getRoundingmode() && !takesTwoSteps)
+    return rewriter.notifyMatchFailure(op, "every target rounds it rightly");
 
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Value x = op.getIn();
-  if (mode != Mode::to_nearest_even) {
+  Mode mode = op.getRoundingmode().value_or(Mode::to_nearest_even);
+  if (mode != Mode::to_nearest_even || takesTwoSteps) {
     if (from.getWidth() < 32)
       x = arith::ExtFOp::create(b, b.getF32Type(), x);
     x = roundToFormat(b, x, cast<FloatType>(op.getType()).getFloatSemantics(),
-                      *mode);
+                      mode);
   }
+  if (takesTwoSteps)
+    x = arith::TruncFOp::create(b, b.getF32Type(), x);
   rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, op.getType(), x);
   return success();
 }
