@@ -9,11 +9,47 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/Twine.h"
 
+#include <cmath>
 #include <set>
 
 using namespace llvm;
 using namespace qdq;
 using Factor = Extent::Factor;
+
+static double sumMagnitudes(const Extent &extent) {
+  double sum = std::abs(double(extent.getOffset()));
+  for (const Extent::Term &term : extent.getTerms())
+    sum += std::abs(double(term.coefficient));
+  return sum;
+}
+
+/// Takes the cost of each factor from `budget`.
+static bool fitsBudget(const Extent &extent, int &budget) {
+  for (const Extent::Term &term : extent.getTerms()) {
+    for (const Extent::FactorRef &factor : term.factors) {
+      // A proof takes each minimum and maximum both ways.
+      bool branches = factor->kind == Factor::Kind::Minimum ||
+                      factor->kind == Factor::Kind::Maximum;
+      budget -= branches ? 4 : 1;
+      if (budget < 0 || !fitsBudget(factor->lhs, budget) ||
+          !fitsBudget(factor->rhs, budget))
+        return false;
+    }
+  }
+  return sumMagnitudes(extent) <= 0x1p48;
+}
+
+bool qdq::isManageable(const Extent &extent) {
+  int budget = 256;
+  return fitsBudget(extent, budget);
+}
+
+std::optional<Extent> qdq::multiplyChecked(const Extent &lhs,
+                                           const Extent &rhs) {
+  if (sumMagnitudes(lhs) * sumMagnitudes(rhs) > 0x1p60)
+    return std::nullopt;
+  return lhs * rhs;
+}
 
 Extent SizeFacts::getSymbol(StringRef name) {
   return values.try_emplace(name.str(), Extent::getSymbol(name)).first->second;

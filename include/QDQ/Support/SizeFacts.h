@@ -14,6 +14,13 @@
 
 namespace qdq {
 
+/// Whether `extent` is small enough to compute with: sums of it cannot
+/// overflow, and proofs about it are quick. Check what a model's own arithmetic
+/// gives.
+bool isManageable(const Extent &extent);
+/// Nothing if a coefficient may overflow.
+std::optional<Extent> multiplyChecked(const Extent &lhs, const Extent &rhs);
+
 /// Collects what must hold of the symbols for a model to run, and learns from
 /// it. For example, adding a `[total]` to a `[past + sequence]` tensor makes
 /// `total` stand for that sum, and taking 3 rows of `height` raises its lower

@@ -10,6 +10,7 @@ qdq_add_library(Dialect MLIR
   Transforms/Clamp.cpp
   Transforms/Numerics.cpp
   Transforms/RoundingModes.cpp
+  Transforms/Sizes.cpp
   Transforms/Specialize.cpp
 
   LINK

@@ -282,8 +282,8 @@ llvm::Error Grid::reshape(ArrayRef<int64_t> newShape,
 llvm::Error Grid::reshape(ArrayRef<int64_t> newShape) {
   if (isPerTensor())
     return reshape(newShape, {});
-  ReshapeSteps steps(shape, newShape);
-  if (llvm::Error error = reshape(steps.common, steps.collapsed))
+  ReshapeSteps steps(toExtents(shape), toExtents(newShape));
+  if (llvm::Error error = reshape(*toNumbers(steps.common), steps.collapsed))
     return error;
   return reshape(newShape, steps.expanded);
 }

@@ -13,6 +13,7 @@
 namespace qdq {
 
 /// Does what `--qdq-specialize-shapes` does, given a shape for each argument.
+/// A size may be dynamic, and then stays as it is.
 /// On failure it emits an error and may leave the function invalid.
 llvm::LogicalResult
 specializeShapes(mlir::func::FuncOp function,

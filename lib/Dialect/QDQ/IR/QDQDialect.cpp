@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -93,9 +94,27 @@ static LogicalResult verifyPortAttribute(Operation *op,
          << attribute.getName().getValue();
 }
 
+static LogicalResult verifyDims(Operation *op, unsigned argument,
+                                Attribute value) {
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  auto type =
+      function
+          ? dyn_cast<RankedTensorType>(function.getArgumentTypes()[argument])
+          : nullptr;
+  auto names = dyn_cast<ArrayAttr>(value);
+  if (type && names && int64_t(names.size()) == type.getRank() &&
+      llvm::all_of(names, llvm::IsaPred<StringAttr>))
+    return success();
+  return op->emitOpError("expected qdq.dims to have a string for each "
+                         "dimension of argument ")
+         << argument << ", but got " << value;
+}
+
 LogicalResult QDQDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                   unsigned,
+                                                   unsigned argument,
                                                    NamedAttribute attribute) {
+  if (attribute.getName() == kDimsAttrName)
+    return verifyDims(op, argument, attribute.getValue());
   return verifyPortAttribute(op, attribute);
 }
 

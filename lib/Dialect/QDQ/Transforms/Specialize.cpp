@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-// One walk retypes each op in place from its operands, which are static by
+// One walk retypes each op in place from its operands, which are retyped by
 // then, and verifies it. So a rule that a `?` hid is reported by the op's own
 // verifier.
 
@@ -12,6 +12,7 @@
 
 #include "Dialect/QDQ/IR/SizeRules.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -51,20 +52,22 @@ static Type refine(Type type, ArrayRef<int64_t> shape) {
   return tensor.clone(refined);
 }
 
-/// Replaces the dynamic entries of `list` by the values of `operands`, if all
-/// are known, and removes those operands.
+/// Replaces the dynamic entries of `list` by the values of `operands`, where
+/// those are known, and removes those operands.
 static Shape absorb(ArrayRef<int64_t> list, MutableOperandRange operands) {
   Shape values(list);
+  SmallVector<Value> kept;
   auto *next = operands.begin();
   for (int64_t &value : values) {
     if (ShapedType::isStatic(value))
       continue;
-    std::optional<Tensor> known = tryEvaluateConstant(next++->get());
-    if (!known || ShapedType::isDynamic(known->getInteger(0)))
-      return Shape(list);
-    value = known->getInteger(0);
+    Value operand = next++->get();
+    if (std::optional<Tensor> known = tryEvaluateConstant(operand))
+      value = known->getInteger(0);
+    if (ShapedType::isDynamic(value))
+      kept.push_back(operand);
   }
-  operands.clear();
+  operands.assign(kept);
   return values;
 }
 
@@ -91,24 +94,28 @@ static Shape inferPad(tensor::PadOp op) {
   Shape shape = getShape(op.getSource());
   for (auto [size, low, high, stated] :
        llvm::zip(shape, op.getStaticLow(), op.getStaticHigh(), getShape(op)))
-    size = ShapedType::isStatic(low) && ShapedType::isStatic(high)
-               ? size + low + high
-               : stated;
+    size = ShapedType::isStaticShape({size, low, high}) ? size + low + high
+                                                        : stated;
   return shape;
 }
 
 static Shape inferCollapse(tensor::CollapseShapeOp op) {
-  return llvm::map_to_vector<6>(
-      op.getReassociationIndices(), [&](const ReassociationIndices &group) {
-        return llvm::product_of(
-            op.getSrcType().getShape().slice(group.front(), group.size()));
-      });
+  return Shape(tensor::CollapseShapeOp::inferCollapsedType(
+                   op.getSrcType(), op.getReassociationIndices())
+                   .getShape());
 }
 
 static Shape inferConcat(tensor::ConcatOp op) {
   Shape shape = getShape(op.getInputs().front());
-  for (Value input : op.getInputs().drop_front())
-    shape[op.getDim()] += getShape(input)[op.getDim()];
+  for (Value input : op.getInputs().drop_front()) {
+    for (auto [dim, size, other] : llvm::enumerate(shape, getShape(input))) {
+      if (dim != op.getDim())
+        size = ShapedType::isStatic(size) ? size : other;
+      else
+        size = ShapedType::isStaticShape({size, other}) ? size + other
+                                                        : ShapedType::kDynamic;
+    }
+  }
   return shape;
 }
 
@@ -152,7 +159,9 @@ static std::optional<Shape> inferShape(OpResult result) {
       .Case([](tensor::ConcatOp op) { return inferConcat(op); })
       .Case([](tensor::ReshapeOp op) { return inferReshape(op); })
       .Case([](PackOp op) {
-        return Shape{getPackedSize(op.getInput().getType())};
+        RankedTensorType type = op.getInput().getType();
+        return Shape{type.hasStaticShape() ? getPackedSize(type)
+                                           : ShapedType::kDynamic};
       })
       .Case([&](DestinationStyleOpInterface op) {
         return getShape(op.getTiedOpOperand(result)->get());
@@ -169,7 +178,7 @@ static std::optional<Shape> inferShape(OpResult result) {
       });
 }
 
-static LogicalResult retypeResults(Operation *op) {
+static LogicalResult retypeResults(Operation *op, bool isPartial) {
   for (OpResult result : op->getResults()) {
     if (!isa<TensorType>(result.getType()))
       continue;
@@ -187,7 +196,7 @@ static LogicalResult retypeResults(Operation *op) {
         return op->emitOpError() << toString(std::move(error));
       result.setType(refine(result.getType(), *shape));
     }
-    if (isDynamic(result.getType()))
+    if (!isPartial && isDynamic(result.getType()))
       return op->emitOpError("expected the arguments' shapes to determine the "
                              "result's, but got ")
              << result.getType();
@@ -202,9 +211,51 @@ static bool computesScalar(Operation *op) {
          !op->hasTrait<OpTrait::ConstantLike>();
 }
 
-static LogicalResult specialize(Operation *op) {
-  if (failed(retypeResults(op)) ||
-      failed(verify(op, /*verifyRecursively=*/false)))
+/// Where only some sizes are fixed, one tensor may have learned a size that
+/// another of the same op has not. Casts those of ops that want them alike.
+static void reconcileOperands(Operation *op) {
+  auto castTo = [&](OpOperand &operand, TensorType type) {
+    if (operand.get().getType() != type &&
+        succeeded(verifyCompatibleShape(operand.get().getType(), type))) {
+      OpBuilder builder(op);
+      operand.set(
+          tensor::CastOp::create(builder, op->getLoc(), type, operand.get()));
+    }
+  };
+  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
+    castTo(expand.getSrcMutable(),
+           tensor::CollapseShapeOp::inferCollapsedType(
+               expand.getResultType(), expand.getReassociationIndices()));
+  } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op);
+             insert &&
+             insert.getSourceType().getRank() == insert.getType().getRank()) {
+    castTo(insert.getSourceMutable(),
+           insert.getSourceType().clone(insert.getStaticSizes()));
+  } else if (op->hasTrait<OpTrait::Elementwise>() &&
+             isa<RankedTensorType>(op->getResult(0).getType())) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (auto type = dyn_cast<TensorType>(operand.get().getType()))
+        castTo(operand, type.clone(getShape(op->getResult(0))));
+  }
+}
+
+static LogicalResult specialize(Operation *op, bool isPartial) {
+  if (failed(retypeResults(op, isPartial)))
+    return failure();
+  // No offset is within an empty tensor, not even that of an empty slice.
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
+      slice && llvm::is_contained(slice.getType().getShape(), 0)) {
+    OpBuilder builder(op);
+    slice.replaceAllUsesWith(tensor::EmptyOp::create(builder, op->getLoc(),
+                                                     slice.getType(),
+                                                     slice.getSizes())
+                                 .getResult());
+    slice.erase();
+    return success();
+  }
+  if (isPartial)
+    reconcileOperands(op);
+  if (failed(verify(op, /*verifyRecursively=*/false)))
     return failure();
 
   if (auto check = dyn_cast<cf::AssertOp>(op)) {
@@ -223,26 +274,62 @@ static LogicalResult specialize(Operation *op) {
   return success();
 }
 
+/// Dimensions of one name have one size, so giving one fixes the others.
+static LogicalResult shareNamedSizes(func::FuncOp function,
+                                     MutableArrayRef<Shape> shapes) {
+  llvm::StringMap<std::pair<int64_t, unsigned>> sizes;
+  auto forEachName = [&](auto visit) {
+    for (auto [argument, shape] : llvm::enumerate(shapes))
+      if (auto names =
+              function.getArgAttrOfType<ArrayAttr>(argument, kDimsAttrName))
+        for (auto [name, size] :
+             llvm::zip(names.getAsValueRange<StringAttr>(), shape))
+          if (!name.empty())
+            visit(argument, name, size);
+  };
+  LogicalResult result = success();
+  forEachName([&](unsigned argument, StringRef name, int64_t size) {
+    if (ShapedType::isDynamic(size) || failed(result))
+      return;
+    auto [first, owner] = sizes.try_emplace(name, size, argument).first->second;
+    if (first != size)
+      result = emitError(function.getLoc(), "expected dimension '")
+               << name << "' of input '" << getArgumentName(function, argument)
+               << "' to be " << first << ", as in input '"
+               << getArgumentName(function, owner) << "', but got " << size;
+  });
+  forEachName([&](unsigned, StringRef name, int64_t &size) {
+    if (sizes.contains(name))
+      size = sizes.at(name).first;
+  });
+  return result;
+}
+
 static LogicalResult retypeArguments(func::FuncOp function,
-                                     ArrayRef<Shape> shapes) {
+                                     SmallVector<Shape> shapes) {
   if (shapes.size() != function.getNumArguments())
     return function.emitError("expected a shape for each of ")
            << function.getNumArguments() << " arguments, but got "
            << shapes.size();
+  if (failed(shareNamedSizes(function, shapes)))
+    return failure();
   for (auto [argument, shape] : llvm::zip(function.getArguments(), shapes)) {
     auto type = dyn_cast<TensorType>(argument.getType());
     bool fits =
         type ? !type.hasRank() ||
                    succeeded(verifyCompatibleShape(type.getShape(), shape))
              : shape.empty();
-    if (!fits || llvm::any_of(shape, [](int64_t size) { return size < 0; }))
+    Shape fixed = llvm::filter_to_vector<6>(shape, ShapedType::isStatic);
+    if (!fits || llvm::any_of(fixed, [](int64_t size) { return size < 0; }))
       return function.emitError("expected a shape that fits ")
              << argument.getType() << " for argument "
              << argument.getArgNumber() << ", but got [" << ArrayRef(shape)
              << "]";
-    if (llvm::Error error = TensorSpec{ElementType::I8, shape}.verify())
+    if (llvm::Error error = TensorSpec{ElementType::I8, fixed}.verify())
       return function.emitError() << toString(std::move(error));
     argument.setType(refine(argument.getType(), shape));
+    if (!isDynamic(argument.getType()))
+      function.removeArgAttr(argument.getArgNumber(), kDimsAttrName);
   }
   return success();
 }
@@ -256,16 +343,17 @@ LogicalResult qdq::specializeShapes(func::FuncOp function,
   function.walk([&](Operation *op) {
     hasDynamicShape |= llvm::any_of(op->getResultTypes(), isDynamic);
   });
-  if (failed(retypeArguments(function, argumentShapes)))
+  if (failed(retypeArguments(function, llvm::to_vector(argumentShapes))))
     return failure();
   if (!hasDynamicShape)
     return success();
 
   Block &body = function.front();
+  bool isPartial = llvm::any_of(body.getArgumentTypes(), isDynamic);
   function.getContext()->loadDialect<arith::ArithDialect>();
   for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
-    if (op.walk([](Operation *inner) -> WalkResult {
-            return specialize(inner);
+    if (op.walk([&](Operation *inner) -> WalkResult {
+            return specialize(inner, isPartial);
           }).wasInterrupted())
       return failure();
 
@@ -294,7 +382,8 @@ struct SpecializeShapes final
       if (text == "scalar")
         continue;
       for (StringRef size : llvm::split(text, 'x')) {
-        if (size.getAsInteger(10, shape.emplace_back())) {
+        shape.push_back(ShapedType::kDynamic);
+        if (size != "?" && size.getAsInteger(10, shape.back())) {
           function.emitError("expected a shape such as 8x3, but got '")
               << text << "'";
           return signalPassFailure();
