@@ -44,11 +44,39 @@ Value transforms::extractScalar(LocBuilder &builder, Value tensor) {
       foldIfSmallConstant(builder, tensor), ValueRange());
 }
 
+Value transforms::findSizeSource(Value tensor) {
+  while (auto result = dyn_cast<OpResult>(tensor)) {
+    if (auto conversion = dyn_cast<QuantizationOpInterface>(result.getOwner()))
+      tensor = conversion.getInput();
+    else if (auto writer =
+                 dyn_cast<DestinationStyleOpInterface>(result.getOwner()))
+      tensor = writer.getTiedOpOperand(result)->get();
+    else
+      break;
+  }
+  return tensor;
+}
+
+OpFoldResult transforms::createSize(LocBuilder &builder, Value tensor,
+                                    int64_t axis) {
+  int64_t stated = getShape(tensor)[axis];
+  if (ShapedType::isStatic(stated))
+    return builder.getIndexAttr(stated);
+  Value source = findSizeSource(tensor);
+  if (auto empty = source.getDefiningOp<tensor::EmptyOp>();
+      empty && empty.getType().isDynamicDim(axis))
+    return empty.getDynamicSize(axis);
+  return builder.createOrFold<tensor::DimOp>(source, axis);
+}
+
 Value transforms::createEmptyLike(LocBuilder &builder, Value model,
                                   Type elementType) {
+  SmallVector<OpFoldResult> sizes;
+  for (int64_t axis : llvm::seq(getShape(model).size()))
+    sizes.push_back(createSize(builder, model, axis));
   return tensor::EmptyOp::create(
-      builder, tensor::getMixedSizes(builder, builder.getLoc(), model),
-      elementType, cast<RankedTensorType>(model.getType()).getEncoding());
+      builder, sizes, elementType,
+      cast<RankedTensorType>(model.getType()).getEncoding());
 }
 
 Value transforms::createFilledLike(LocBuilder &builder, Value model,

@@ -24,6 +24,13 @@ mlir::Value createRank0(LocBuilder &builder, mlir::TypedAttr element);
 /// The element of a tensor of rank 0, as a constant if it is one.
 mlir::Value extractScalar(LocBuilder &builder, mlir::Value tensor);
 
+/// The earliest tensor that has the sizes of `tensor` because each op between
+/// them keeps its operand's. Asking `tensor` itself would count as a use of it,
+/// and stop the rewrites that need its only one.
+mlir::Value findSizeSource(mlir::Value tensor);
+mlir::OpFoldResult createSize(LocBuilder &builder, mlir::Value tensor,
+                              int64_t axis);
+
 /// A tensor of `elementType` with the sizes of `model` and no contents.
 mlir::Value createEmptyLike(LocBuilder &builder, mlir::Value model,
                             mlir::Type elementType);

@@ -4,6 +4,7 @@ qdq_add_library(Transforms MLIR
   Checks/Guards.cpp
   Checks/InsertChecks.cpp
   Checks/Ranges.cpp
+  Checks/SymbolicRanges.cpp
   CropPads.cpp
   Explain.cpp
   FuseContractions.cpp

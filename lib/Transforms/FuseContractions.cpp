@@ -11,6 +11,7 @@
 #include "Transforms/Wording.h"
 
 #include "QDQ/Dialect/QDQ/Scalars.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -130,19 +131,25 @@ static llvm::Expected<Type> chooseAccumulator(const Reduction &reduction,
   double bound = 1;
   for (const CodedFactor &factor : factors)
     bound *= factor.view.grid.getGreatestOffset();
-  bool isSizeKnown = true;
-  for (auto [size, iterator] :
-       llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray())) {
-    if (iterator == utils::IteratorType::parallel)
-      continue;
-    isSizeKnown &= ShapedType::isStatic(size);
-    bound *= ShapedType::isStatic(size) ? size : 1;
-  }
-  if (isSizeKnown && bound <= llvm::maxIntN(32))
-    return types.getI32Type();
   // No tensor in memory has as many elements as this.
-  constexpr double unknownSize = 0x1p40;
-  if (bound * (isSizeKnown ? 1 : unknownSize) < 0x1p63)
+  constexpr double kMaxElements = 0x1p40;
+  auto getGreatest = [&](const Extent &size) {
+    return size.getMax() < Extent::kMaxSymbol ? size.getMax() : kMaxElements;
+  };
+  double numTerms = 1, numSymbolic = 1;
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  for (unsigned loop : reduced) {
+    if (ShapedType::isStatic(sizes[loop]))
+      numTerms *= sizes[loop];
+    else
+      numSymbolic *= getGreatest(SizeAnalysis(op).getLoopSize(op, loop));
+  }
+  bound *= numTerms * std::min(numSymbolic, kMaxElements);
+  if (bound <= llvm::maxIntN(32))
+    return types.getI32Type();
+  if (bound < 0x1p63)
     return types.getI64Type();
   return makeError("the sum could overflow 64 bits");
 }

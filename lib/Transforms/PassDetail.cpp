@@ -6,8 +6,11 @@
 
 #include "Transforms/PassDetail.h"
 
+#include "Transforms/Builders.h"
 #include "Transforms/CropPads.h"
 
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -19,6 +22,15 @@ LogicalResult transforms::refuse(PatternRewriter &rewriter, Operation *op,
   return rewriter.notifyMatchFailure(op, llvm::toString(std::move(reason)));
 }
 
+/// dim(quantize(x)) -> dim(x), and dim(op outs(init)) -> dim(init)
+static LogicalResult forwardDim(tensor::DimOp op, PatternRewriter &rewriter) {
+  Value source = findSizeSource(op.getSource());
+  if (source == op.getSource())
+    return rewriter.notifyMatchFailure(op, "no operand has the same sizes");
+  rewriter.modifyOpInPlace(op, [&] { op.getSourceMutable().assign(source); });
+  return success();
+}
+
 LogicalResult
 transforms::applyPatterns(Operation *root,
                           function_ref<void(RewritePatternSet &)> populate,
@@ -26,6 +38,11 @@ transforms::applyPatterns(Operation *root,
   cropNegativePads(root);
   RewritePatternSet patterns(root->getContext());
   populate(patterns);
+  // A size must neither keep alive a tensor that a rewrite has replaced, nor
+  // count as a use of one. Upstream's pattern would follow a generic's inputs,
+  // again for every op.
+  patterns.add(forwardDim, /*benefit=*/2);
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   GreedyRewriteConfig config;
   config.setUseTopDownTraversal(order == Order::TopDown);
   config.setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);

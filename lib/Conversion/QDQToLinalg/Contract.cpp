@@ -107,16 +107,16 @@ void ContractLowering::assertWindows() {
           loc, createSize(builder, loc, loop), one));
     Value lastIndex =
         affine::expandAffineExpr(builder, loc, index, lastPoint, {});
+    // The last index is below the size, or a loop is empty and nothing is read.
+    // As one comparison: min(last index - size, last point...) < 0.
+    Value least = builder.createOrFold<arith::SubIOp>(
+        loc, lastIndex, createSize(builder, loc, dimension));
+    for (auto [loop, last] : llvm::zip_equal(loops, lastPoint))
+      if (loop.getSize() <= 0)
+        least = builder.createOrFold<arith::MinSIOp>(loc, least, last);
     Value holds =
-        arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt,
-                              lastIndex, createSize(builder, loc, dimension));
-    // An empty loop nest reads nothing.
-    Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
-    for (Value last : lastPoint)
-      holds = builder.createOrFold<arith::OrIOp>(
-          loc, holds,
-          builder.createOrFold<arith::CmpIOp>(loc, arith::CmpIPredicate::slt,
-                                              last, zero));
+        arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt, least,
+                              arith::ConstantIndexOp::create(builder, loc, 0));
     createAssert(builder, op, holds,
                  "expected " + dimension.str() + " to exceed the last index",
                  "window-bounds");

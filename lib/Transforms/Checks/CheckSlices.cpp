@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Transforms/Passes.h"
+#include "Transforms/Builders.h"
 #include "Transforms/Checks/Guards.h"
+#include "Transforms/Checks/SymbolicRanges.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -29,9 +31,54 @@ static void assertIndexBelow(ImplicitLocOpBuilder &builder, Value index,
   cf::AssertOp::create(builder, isValid, describeBadIndex(size));
 }
 
-/// Asserts that the first and the last index along each axis are in `shape`.
-static void checkSlice(OffsetSizeAndStrideOpInterface op,
-                       ArrayRef<int64_t> shape) {
+/// Asserts that one axis of a slice is empty or within `tensor`, unless the
+/// sizes show it. It is one comparison of sizes: min(count, overshoot) <= 0.
+static void checkSymbolicAxis(OffsetSizeAndStrideOpInterface op, Value tensor,
+                              unsigned axis, SizeAnalysis &sizes) {
+  OpFoldResult offset = op.getMixedOffsets()[axis],
+               count = op.getMixedSizes()[axis],
+               stride = op.getMixedStrides()[axis];
+  Extent size = sizes.getSize(tensor, axis);
+  std::optional<Extent> start = sizes.getExtent(offset),
+                        length = sizes.getExtent(count);
+  std::optional<int64_t> step = getConstantIntValue(stride);
+  if (start && length && step > 0 && isNonNegative(*start) &&
+      isNonNegative(*length) &&
+      isLess(*start + (*length - 1) * std::min(*step, Extent::kMaxSymbol),
+             size) &&
+      *step <= Extent::kMaxSymbol)
+    return;
+
+  LocBuilder builder(op.getLoc(), op);
+  auto get = [&](OpFoldResult number) {
+    return getValueOrCreateConstantIndexOp(builder, op.getLoc(), number);
+  };
+  auto subtract = [&](Value lhs, Value rhs) {
+    return builder.createOrFold<arith::SubIOp>(lhs, rhs);
+  };
+  Value zero = createIndex(builder, 0), one = createIndex(builder, 1),
+        first = get(offset);
+  Value span = builder.createOrFold<arith::MulIOp>(get(stride),
+                                                   subtract(get(count), one));
+  Value last = builder.createOrFold<arith::AddIOp>(first, span);
+  Value end = subtract(get(createSize(builder, tensor, axis)), one);
+  Value overshoot = subtract(
+      zero,
+      step > 0 ? first : builder.createOrFold<arith::MinSIOp>(first, last));
+  Value above = subtract(
+      step > 0 ? last : builder.createOrFold<arith::MaxSIOp>(first, last), end);
+  overshoot = builder.createOrFold<arith::MaxSIOp>(overshoot, above);
+  Value excess = builder.createOrFold<arith::MinSIOp>(get(count), overshoot);
+  cf::AssertOp::create(
+      builder,
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::sle, excess, zero),
+      describeBadIndex(size));
+}
+
+/// Asserts that the first and the last index along each axis are in `tensor`.
+static void checkSlice(OffsetSizeAndStrideOpInterface op, Value tensor,
+                       SymbolicRanges *symbolic) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
   ArrayRef<int64_t> counts = op.getStaticSizes();
   if (llvm::is_contained(counts, 0))
     return;
@@ -39,8 +86,14 @@ static void checkSlice(OffsetSizeAndStrideOpInterface op,
   auto get = [&](OpFoldResult number) {
     return getValueOrCreateConstantIndexOp(builder, op.getLoc(), number);
   };
-  for (auto [offset, count, stride, size] : llvm::zip_equal(
+  for (auto [axis, offset, count, stride, size] : llvm::enumerate(
            op.getMixedOffsets(), counts, op.getMixedStrides(), shape)) {
+    if (symbolic &&
+        (ShapedType::isDynamicShape({count, size}) ||
+         (isa<Value>(offset) && symbolic->sizes.getExtent(offset)))) {
+      checkSymbolicAxis(op, tensor, axis, symbolic->sizes);
+      continue;
+    }
     // The verifier has seen to what is all static.
     if ((isa<Attribute>(offset) && isa<Attribute>(stride)) ||
         ShapedType::isDynamic(count) || ShapedType::isDynamic(size))
@@ -55,11 +108,12 @@ static void checkSlice(OffsetSizeAndStrideOpInterface op,
 }
 
 void transforms::checkSlices(Operation *root) {
-  root->walk([](Operation *op) {
+  FunctionRanges ranges;
+  root->walk([&](Operation *op) {
     if (auto extract = dyn_cast<tensor::ExtractSliceOp>(op))
-      return checkSlice(extract, extract.getSourceType().getShape());
+      return checkSlice(extract, extract.getSource(), ranges.getSymbolic(op));
     if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
-      return checkSlice(insert, insert.getDestType().getShape());
+      return checkSlice(insert, insert.getDest(), ranges.getSymbolic(op));
     auto insert = dyn_cast<tensor::InsertOp>(op);
     if (!insert)
       return;

@@ -6,9 +6,11 @@
 
 #include "Transforms/Checks/Guards.h"
 
-#include "Transforms/Checks/Ranges.h"
+#include "Transforms/Builders.h"
+#include "Transforms/Checks/SymbolicRanges.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -23,12 +25,16 @@ namespace {
 struct Hazard {
   OpOperand *operand;
   /// The size of the axis that it indexes, or nothing for a divisor.
-  std::optional<int64_t> size;
+  std::optional<Extent> size;
 };
 } // namespace
 
-std::string transforms::describeBadIndex(int64_t size) {
-  return "an index is out of range for an axis of size " + std::to_string(size);
+std::string transforms::describeBadIndex(const Extent &size) {
+  // A size that could not be traced has no name to show.
+  std::string text = size.str();
+  return StringRef(text).contains('\0')
+             ? "an index is out of range"
+             : "an index is out of range for an axis of size " + text;
 }
 
 static bool isScalarDivision(Operation &op) {
@@ -37,20 +43,40 @@ static bool isScalarDivision(Operation &op) {
          op.getResult(0).getType().isIntOrIndex();
 }
 
-static SmallVector<Hazard> findHazards(Block &block, IntegerRanges &ranges) {
+/// Whether `index`, an operand of `user`, stays below a symbolic `size`.
+static bool isInBounds(SymbolicRanges &ranges, Value index, Operation *user,
+                       const Extent &size) {
+  if (auto guard = index.getDefiningOp<arith::MinUIOp>())
+    if (ranges.sizes.getExtent(guard.getRhs()) == maximum(size - 1, 0))
+      return true;
+  return ranges.isWithin(index, user, 0, size - 1);
+}
+
+static SmallVector<Hazard> findHazards(Block &block, FunctionRanges &ranges) {
   SmallVector<Hazard> hazards;
+  SymbolicRanges *symbolic = ranges.getSymbolic(block.getParentOp());
   for (Operation &op : block) {
-    if (isScalarDivision(op) && ranges.get(op.getOperand(1)).umin().isZero())
+    if (isScalarDivision(op) &&
+        ranges.numbers.get(op.getOperand(1)).umin().isZero() &&
+        !(symbolic &&
+          symbolic->isWithin(op.getOperand(1), &op, 1, std::nullopt)))
       hazards.push_back({&op.getOpOperand(1), std::nullopt});
     auto extract = dyn_cast<tensor::ExtractOp>(op);
     if (!extract)
       continue;
-    for (auto [index, size] :
-         llvm::zip_equal(extract.getIndicesMutable(),
-                         extract.getTensor().getType().getShape()))
-      if (ShapedType::isStatic(size) &&
-          ranges.get(index.get()).umax().uge(size))
+    for (auto [axis, index, stated] :
+         llvm::enumerate(extract.getIndicesMutable(),
+                         extract.getTensor().getType().getShape())) {
+      if (ShapedType::isStatic(stated)
+              ? ranges.numbers.get(index.get()).umax().ult(stated)
+              : !symbolic)
+        continue;
+      Extent size = symbolic
+                        ? symbolic->sizes.getSize(extract.getTensor(), axis)
+                        : stated;
+      if (!symbolic || !isInBounds(*symbolic, index.get(), &op, size))
         hazards.push_back({&index, size});
+    }
   }
   return hazards;
 }
@@ -116,13 +142,27 @@ static void guard(const Hazard &hazard, Value isUnused) {
 
   Value isValid;
   std::string message = "integer division by zero";
-  if (std::optional<int64_t> size = hazard.size) {
+  if (hazard.size) {
+    Value size, last;
+    if (hazard.size->isNumber()) {
+      size = getConstant(hazard.size->getNumber());
+      last = getConstant(std::max<int64_t>(hazard.size->getNumber() - 1, 0));
+    } else {
+      Value tensor = op->getOperand(0);
+      // Sizes are computed outside the body.
+      LocBuilder outer(op->getLoc(), op->getContext());
+      outer.setInsertionPointAfterValue(tensor);
+      size = getValueOrCreateConstantIndexOp(
+          outer, op->getLoc(),
+          createSize(outer, tensor, hazard.operand->getOperandNumber() - 1));
+      Value below = arith::SubIOp::create(outer, size, createIndex(outer, 1));
+      last = arith::MaxSIOp::create(outer, below, createIndex(outer, 0));
+    }
     // As an unsigned number, a negative index is too large.
-    isValid = arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, value,
-                                    getConstant(*size));
-    hazard.operand->set(arith::MinUIOp::create(
-        builder, value, getConstant(std::max<int64_t>(*size - 1, 0))));
-    message = describeBadIndex(*size);
+    isValid =
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, value, size);
+    hazard.operand->set(arith::MinUIOp::create(builder, value, last));
+    message = describeBadIndex(*hazard.size);
   } else {
     isValid = arith::CmpIOp::create(builder, arith::CmpIPredicate::ugt, value,
                                     getConstant(0));
@@ -137,7 +177,7 @@ static void guard(const Hazard &hazard, Value isUnused) {
 }
 
 void transforms::guardUndefinedOps(Operation *root) {
-  IntegerRanges ranges;
+  FunctionRanges ranges;
   root->walk([&](Block *block) {
     if (!isa<func::FuncOp, linalg::GenericOp, tensor::GenerateOp>(
             block->getParentOp()))

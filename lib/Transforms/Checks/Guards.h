@@ -7,6 +7,8 @@
 #ifndef QDQ_TRANSFORMS_CHECKS_GUARDS_H
 #define QDQ_TRANSFORMS_CHECKS_GUARDS_H
 
+#include "QDQ/Support/Extent.h"
+
 #include "mlir/IR/Operation.h"
 
 namespace qdq::transforms {
@@ -25,7 +27,7 @@ void guardUndefinedOps(mlir::Operation *root);
 void checkSlices(mlir::Operation *root);
 
 /// The message for an index that is out of range for an axis of `size`.
-std::string describeBadIndex(int64_t size);
+std::string describeBadIndex(const Extent &size);
 
 } // namespace qdq::transforms
 

@@ -7,7 +7,7 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "Transforms/Builders.h"
 #include "Transforms/Checks/Guards.h"
-#include "Transforms/Checks/Ranges.h"
+#include "Transforms/Checks/SymbolicRanges.h"
 #include "Transforms/PassDetail.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -72,11 +72,17 @@ BodySlice::BodySlice(GenericOp op, Value scalar)
 /// only the loops that matter, so a gather of 128 rows gives 128 elements.
 static Value tabulate(LocBuilder &builder, GenericOp op, Value condition,
                       const BodySlice &slice) {
-  SmallVector<int64_t> shape, newLoops;
-  for (auto [loop, extent] : llvm::enumerate(op.getStaticLoopRanges())) {
+  SmallVector<OpFoldResult> shape;
+  SmallVector<int64_t> newLoops;
+  for (unsigned loop : llvm::seq(op.getNumLoops())) {
     newLoops.push_back(shape.size());
-    if (!slice.unusedLoops[loop])
-      shape.push_back(extent);
+    if (slice.unusedLoops[loop])
+      continue;
+    Value operand;
+    unsigned axis = 0;
+    (void)cast<linalg::LinalgOp>(*op).mapIterationSpaceDimToOperandDim(
+        loop, operand, axis);
+    shape.push_back(createSize(builder, operand, axis));
   }
   auto inputs = llvm::map_to_vector(slice.operands, [&](OpOperand *operand) {
     return MappedTensor{
@@ -131,7 +137,8 @@ static Value accumulate(LocBuilder &builder, GenericOp op, Value condition) {
 /// Whether every element of `condition` is true, if it is a constant.
 static std::optional<bool> tryToDecide(Value condition) {
   auto type = dyn_cast<ShapedType>(condition.getType());
-  if (type && type.getNumElements() > kMaxEvaluatedElements)
+  if (type &&
+      (!type.hasStaticShape() || type.getNumElements() > kMaxEvaluatedElements))
     return std::nullopt;
   std::optional<Tensor> known = tryEvaluateConstant(condition);
   if (!known)
@@ -166,7 +173,7 @@ static LogicalResult hoist(cf::AssertOp assertion, GenericOp op) {
 
 static LogicalResult place(cf::AssertOp assertion) {
   auto op = dyn_cast<GenericOp>(assertion->getParentOp());
-  if (op && op.hasPureTensorSemantics() && !op.hasDynamicShape()) {
+  if (op && op.hasPureTensorSemantics()) {
     if (!llvm::is_contained(op.getStaticLoopRanges(), 0))
       return hoist(assertion, op);
     assertion.erase();
@@ -184,9 +191,15 @@ static LogicalResult place(cf::AssertOp assertion) {
 /// Erases the assertions that ranges prove, and gives the others in order.
 static SmallVector<cf::AssertOp> dropProvenAssertions(Operation *root) {
   SmallVector<cf::AssertOp> proven, others;
-  IntegerRanges ranges;
+  FunctionRanges ranges;
   root->walk([&](cf::AssertOp assertion) {
-    bool isProven = ranges.get(assertion.getArg()).umin().isOne();
+    // The assertions at the top level are what the sizes' bounds come from.
+    SymbolicRanges *symbolic = isa<GenericOp>(assertion->getParentOp())
+                                   ? ranges.getSymbolic(assertion)
+                                   : nullptr;
+    bool isProven =
+        ranges.numbers.get(assertion.getArg()).umin().isOne() ||
+        (symbolic && symbolic->holds(assertion.getArg(), assertion));
     (isProven ? proven : others).push_back(assertion);
   });
   for (cf::AssertOp assertion : proven)

@@ -8,6 +8,8 @@
 
 #include "Transforms/Grid/Codes.h"
 
+#include "QDQ/Dialect/QDQ/Sizes.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -148,6 +150,14 @@ static llvm::Error checkWindows(const Movement &extremum, tensor::PadOp pad) {
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
   SmallVector<unsigned> reduced;
   op.getReductionDims(reduced);
+  // Only a `?` is worth the search for the function's assertions.
+  std::optional<SizeAnalysis> analysis;
+  auto analyze = [&]() -> SizeAnalysis & {
+    return analysis ? *analysis : analysis.emplace(op);
+  };
+  for (unsigned loop : reduced)
+    if (ShapedType::isDynamic(sizes[loop]))
+      sizes[loop] = analyze().getLoopSize(op, loop).getMin();
   if (llvm::any_of(reduced, [&](unsigned loop) { return sizes[loop] <= 0; }))
     return makeError("it may reduce no elements");
   if (!pad)
@@ -166,12 +176,16 @@ static llvm::Error checkWindows(const Movement &extremum, tensor::PadOp pad) {
       point[window[0]] = 1;
       int64_t dilation = index.compose(point)[0] - origin;
       int64_t reach = dilation * (sizes[window[0]] - 1);
-      auto isCrossed = [&](int64_t width) {
-        return ShapedType::isStatic(width) && width <= reach;
+      auto isCrossed = [&](OpFoldResult amount) {
+        std::optional<Extent> width = getConstantIntValue(amount);
+        width = width ? width : analyze().getExtent(amount);
+        return width && isAtMost(*width, reach);
       };
-      if (isCrossed(pad.getStaticLow()[dim]) &&
-          isCrossed(pad.getStaticHigh()[dim]) &&
-          pad.getSourceType().getDimSize(dim) >= dilation)
+      int64_t length = pad.getSourceType().getDimSize(dim);
+      if (ShapedType::isDynamic(length))
+        length = analyze().getSize(pad.getSource(), dim).getMin();
+      if (isCrossed(pad.getMixedLowPad()[dim]) &&
+          isCrossed(pad.getMixedHighPad()[dim]) && length >= dilation)
         continue;
     }
     return makeError("a window may hold nothing but padding");
