@@ -6,7 +6,10 @@
 
 #include "QDQ/Pipelines/EntryFunction.h"
 
+#include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
+
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -44,6 +47,7 @@ static LogicalResult appendPorts(Location loc, StringRef role, TypeRange types,
     auto attributes = allAttributes ? cast<DictionaryAttr>(allAttributes[index])
                                     : DictionaryAttr();
     std::string name = getPortName(attributes, role, index);
+
     std::optional<TensorSpec> spec =
         getTensorSpec(type, getSignedness(attributes));
     if (!spec)
@@ -60,6 +64,18 @@ static LogicalResult appendPorts(Location loc, StringRef role, TypeRange types,
 }
 
 FailureOr<Signature> qdq::getSignature(func::FuncOp function) {
+  llvm::SetVector<std::string, std::vector<std::string>, llvm::StringSet<>>
+      symbols;
+  for (auto [argument, type] : llvm::enumerate(function.getArgumentTypes()))
+    if (auto tensor = dyn_cast<RankedTensorType>(type))
+      for (int64_t axis : llvm::seq(tensor.getRank()))
+        if (tensor.isDynamicDim(axis))
+          symbols.insert(getDimensionName(function, argument, axis));
+  if (!symbols.empty())
+    return emitError(UnknownLoc::get(function.getContext()),
+                     "symbolic dimensions need a size: --dim=")
+           << llvm::join(symbols, "=N --dim=") << "=N";
+
   Signature signature;
   if (failed(appendPorts(function.getLoc(), "input",
                          function.getArgumentTypes(),

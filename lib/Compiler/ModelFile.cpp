@@ -6,7 +6,9 @@
 
 #include "QDQ/Pipelines/ModelFile.h"
 
+#include "Import/InputShapes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Specialize.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
@@ -15,7 +17,10 @@
 #include "Support/Text.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
@@ -37,9 +42,7 @@ static std::string describeShape(ArrayRef<OnnxDimension> shape) {
                                     [](const OnnxDimension &dimension) {
                                       if (dimension.size)
                                         return llvm::itostr(*dimension.size);
-                                      return dimension.symbol.empty()
-                                                 ? std::string("?")
-                                                 : dimension.symbol;
+                                      return dimension.symbol;
                                     }),
                     ", ");
 }
@@ -116,9 +119,12 @@ LogicalResult ModelFile::parse(std::unique_ptr<MemoryBuffer> buffer) {
              << "type, but got " << type;
     input.elementType = *elementType;
     input.shape.emplace(tensor.getRank());
-    for (auto [dimension, size] : llvm::zip(*input.shape, tensor.getShape()))
-      if (ShapedType::isStatic(size))
-        dimension.size = size;
+    for (auto [axis, dimension] : llvm::enumerate(*input.shape)) {
+      if (tensor.isDynamicDim(axis))
+        dimension.symbol = getDimensionName(*entry, index, axis);
+      else
+        dimension.size = tensor.getDimSize(axis);
+    }
   }
   return success();
 }
@@ -152,25 +158,34 @@ std::vector<std::string> ModelFile::getFiles() const {
   return files.empty() ? std::vector{path} : files;
 }
 
-static Expected<SmallVector<int64_t>> findShape(const DeclaredInput &input,
-                                                const ImportOptions &options) {
-  SmallVector<int64_t> shape;
-  if (const Tensor *data = options.inputData.lookup(input.name)) {
-    shape.assign(data->getShape());
-  } else if (options.inputShapes.contains(input.name)) {
-    shape = options.inputShapes.at(input.name);
-  } else {
-    for (const OnnxDimension &dimension : *input.shape) {
-      if (!dimension.size)
-        return makeError("input '{0}' has shape [{1}]; give its sizes with "
-                         "--shape={0}=AxBx...",
-                         input.name, describeShape(*input.shape));
-      shape.push_back(*dimension.size);
+/// Asserts the bounds of the dimensions that stay symbolic.
+static void assertBounds(func::FuncOp function, ArrayRef<DeclaredInput> inputs,
+                         const ImportOptions &options) {
+  function.getContext()
+      ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect,
+                    tensor::TensorDialect>();
+  auto builder =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  for (auto [argument, input] :
+       llvm::zip_equal(function.getArguments(), inputs)) {
+    for (auto [axis, dimension] : llvm::enumerate(*input.shape)) {
+      if (dimension.size || !options.bounds.contains(dimension.symbol))
+        continue;
+      Value size = tensor::DimOp::create(builder, argument, axis);
+      auto [low, high] = options.bounds.at(dimension.symbol);
+      for (auto [bound, isUpper] : {std::pair(low, false), {high, true}}) {
+        Value limit = arith::ConstantIndexOp::create(
+            builder, std::min(bound, Extent::kMaxSymbol));
+        Value holds = arith::CmpIOp::create(builder,
+                                            isUpper ? arith::CmpIPredicate::sle
+                                                    : arith::CmpIPredicate::sge,
+                                            size, limit);
+        cf::AssertOp::create(builder, holds,
+                             importer::describeBound(
+                                 input.name, dimension.symbol, bound, isUpper));
+      }
     }
   }
-  if (Error error = checkInputShape(input, shape))
-    return error;
-  return shape;
 }
 
 FailureOr<OwningOpRef<ModuleOp>>
@@ -191,17 +206,20 @@ ModelFile::load(const ImportOptions &options) && {
     return std::move(module);
   }
 
-  if (!options.dimensions.empty())
-    return emitError(nowhere, "MLIR has no dimension named '")
-           << options.dimensions.begin()->getKey()
-           << "'; give whole shapes with --shape";
-  SmallVector<SmallVector<int64_t>> shapes;
-  for (const DeclaredInput &input : inputs)
-    if (failed(
-            report(*context,
-                   findShape(input, options).moveInto(shapes.emplace_back()))))
-      return failure();
-  if (failed(specializeShapes(*getEntryFunction(*module), shapes)))
+  std::vector<DeclaredInput> resolved;
+  if (failed(
+          report(*context,
+                 importer::resolveInputs(inputs, options).moveInto(resolved))))
     return failure();
+  SmallVector<SmallVector<int64_t>> shapes;
+  for (const DeclaredInput &input : resolved)
+    shapes.push_back(
+        llvm::map_to_vector(*input.shape, [](const OnnxDimension &dimension) {
+          return dimension.size.value_or(ShapedType::kDynamic);
+        }));
+  func::FuncOp entry = *getEntryFunction(*module);
+  if (failed(specializeShapes(entry, shapes)))
+    return failure();
+  assertBounds(entry, resolved, options);
   return std::move(module);
 }

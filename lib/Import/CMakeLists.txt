@@ -8,8 +8,9 @@ qdq_add_library(Import MLIR
   Build/Movement.cpp
   Build/Quantizers.cpp
   Build/Sizes.cpp
+  Build/Symbols.cpp
   Checks.cpp
-  CompileTimeValues.cpp
+  Function.cpp
   Graph.cpp
   InputShapes.cpp
   ModelFiles.cpp
@@ -24,6 +25,7 @@ qdq_add_library(Import MLIR
   Operators/BlockQuantization.cpp
   Operators/Contraction.cpp
   Operators/Elementwise.cpp
+  Operators/GridSample.cpp
   Operators/Indexing.cpp
   Operators/Normalization.cpp
   Operators/Quantization.cpp
@@ -34,6 +36,9 @@ qdq_add_library(Import MLIR
   Operators/Window.cpp
   Scope.cpp
   TensorProto.cpp
+  Values/CompileTimeValues.cpp
+  Values/ShapeArithmetic.cpp
+  Values/ShapeTensors.cpp
 
   LINK
   QDQ::Dialect

@@ -36,6 +36,18 @@ void listNodes(const GraphProto &graph, std::vector<OnnxNode> &nodes) {
   }
 }
 
+SmallVector<const onnx::ValueInfoProto *>
+getTrueInputs(const GraphProto &graph) {
+  llvm::StringSet<> initialized;
+  for (const onnx::TensorProto &initializer : graph.initializer())
+    initialized.insert(initializer.name());
+  SmallVector<const onnx::ValueInfoProto *> inputs;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    if (!initialized.contains(input.name()))
+      inputs.push_back(&input);
+  return inputs;
+}
+
 Error checkOperators(const GraphProto &graph, const onnx::ModelProto &model) {
   std::map<std::string, SmallVector<const NodeProto *>> unsupported;
   for (const NodeProto &node : graph.node())

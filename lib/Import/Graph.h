@@ -31,6 +31,11 @@ void listNodes(const onnx::GraphProto &graph, std::vector<OnnxNode> &nodes);
 llvm::Error checkOperators(const onnx::GraphProto &graph,
                            const onnx::ModelProto &model);
 
+/// The inputs that have no initializer. Before IR version 4, every initializer
+/// was listed as an input too.
+llvm::SmallVector<const onnx::ValueInfoProto *>
+getTrueInputs(const onnx::GraphProto &graph);
+
 /// Puts each node after those it reads from, and otherwise keeps the order.
 llvm::Expected<std::vector<const onnx::NodeProto *>>
 sortNodes(const onnx::GraphProto &graph);

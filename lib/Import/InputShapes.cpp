@@ -6,7 +6,8 @@
 
 #include "Import/InputShapes.h"
 
-#include "Import/Build/Builder.h"
+#include "Import/Build/Sizes.h"
+#include "Support/Error.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -18,23 +19,41 @@ using llvm::Expected;
 
 Error ImportOptions::addDimension(StringRef assignment) {
   auto [name, text] = assignment.rsplit('=');
-  int64_t size = 0;
-  if (name.empty() || text.getAsInteger(10, size) || size < 0)
-    return makeError("expected a dimension such as batch=8, but got '{0}'",
+  bool isRange = text.contains(':');
+  auto [lowText, highText] = isRange ? text.split(':') : std::pair(text, text);
+  int64_t low = 0, high = 0;
+  if (name.empty() || lowText.getAsInteger(10, low) ||
+      highText.getAsInteger(10, high) || low < 0 || high < low)
+    return makeError("expected a dimension such as batch=8 or sequence=1:4096, "
+                     "but got '{0}'",
                      assignment);
   // A name may contain commas, as `max(a,b)` does, but `a=1,b=2` is a mistake.
   if (name.contains('=') && name.contains(','))
     return makeError("expected one dimension at a time, but got '{0}'",
                      assignment);
-  if (dimensions.try_emplace(name, size).first->second != size)
+  std::pair range(low, high);
+  if (low < high && bounds.try_emplace(name, range).first->second != range)
+    return makeError("dimension '{0}' is given two ranges", name);
+  if (low == high && dimensions.try_emplace(name, low).first->second != low)
     return makeError("dimension '{0}' is given two sizes", name);
   return Error::success();
 }
 
-static std::optional<Shape> getGivenShape(const OnnxInput &input,
-                                          const ImportOptions &options) {
+std::string importer::nameDimension(StringRef input, int64_t axis) {
+  return (input + ":" + llvm::Twine(axis)).str();
+}
+
+std::string importer::describeBound(StringRef input, StringRef dimension,
+                                    int64_t bound, bool isUpper) {
+  return llvm::formatv(
+      "expected dimension '{0}' of input '{1}' to be at {2} {3}", dimension,
+      input, isUpper ? "most" : "least", bound);
+}
+
+static std::optional<Numbers> getGivenShape(const OnnxInput &input,
+                                            const ImportOptions &options) {
   if (const Tensor *data = options.inputData.lookup(input.name))
-    return Shape(data->getShape());
+    return Numbers(data->getShape());
   auto given = options.inputShapes.find(input.name);
   if (given != options.inputShapes.end())
     return given->second;
@@ -86,19 +105,42 @@ static Error checkOptionNames(ArrayRef<OnnxInput> inputs,
   if (Error error =
           check(options.dimensions.keys(), symbols, "symbolic dimension"))
     return error;
+  if (Error error = check(options.bounds.keys(), symbols, "symbolic dimension"))
+    return error;
   if (Error error = check(options.inputShapes.keys(), names, "input"))
     return error;
   return check(options.inputData.keys(), names, "input");
 }
 
-Expected<std::vector<TensorSpec>>
+/// Gives the dimensions of `input` their `sizes`, which must be within bounds.
+static Error applySizes(OnnxInput &input, const llvm::StringMap<int64_t> &sizes,
+                        const ImportOptions &options) {
+  TensorSpec least{input.elementType};
+  for (OnnxDimension &dimension : *input.shape) {
+    auto [low, high] = options.bounds.lookup(dimension.symbol);
+    if (!dimension.size && sizes.contains(dimension.symbol)) {
+      int64_t size = sizes.at(dimension.symbol);
+      if (options.bounds.contains(dimension.symbol) &&
+          (size < low || size > high))
+        return makeError("{0}, but got {1}",
+                         describeBound(input.name, dimension.symbol,
+                                       size < low ? low : high, size > high),
+                         size);
+      dimension.size = size;
+    }
+    least.shape.push_back(dimension.size.value_or(low));
+  }
+  return addContext("input '" + input.name + "'", least.verify());
+}
+
+Expected<std::vector<OnnxInput>>
 importer::resolveInputs(ArrayRef<OnnxInput> inputs,
                         const ImportOptions &options) {
   if (Error error = checkOptionNames(inputs, options))
     return error;
   llvm::StringMap<int64_t> sizes = options.dimensions;
   for (const OnnxInput &input : inputs) {
-    std::optional<Shape> given = getGivenShape(input, options);
+    std::optional<Numbers> given = getGivenShape(input, options);
     if (!given && !input.shape)
       return makeError("input '{0}': the model does not state its shape",
                        input.name);
@@ -112,24 +154,16 @@ importer::resolveInputs(ArrayRef<OnnxInput> inputs,
                        getName(data->getElementType()));
   }
 
-  std::vector<TensorSpec> specs;
-  llvm::SetVector<StringRef> unbound;
-  for (const OnnxInput &input : inputs) {
-    TensorSpec &spec = specs.emplace_back(TensorSpec{input.elementType});
-    if (!input.shape)
-      spec.shape = *getGivenShape(input, options);
-    else
-      for (const OnnxDimension &dimension : *input.shape) {
-        if (!dimension.size && !sizes.contains(dimension.symbol))
-          unbound.insert(dimension.symbol);
-        spec.shape.push_back(
-            dimension.size.value_or(sizes.lookup(dimension.symbol)));
-      }
-    if (Error error = spec.verify())
-      return addContext("input '" + input.name + "'", std::move(error));
+  std::vector<OnnxInput> resolved = inputs;
+  for (OnnxInput &input : resolved) {
+    if (!input.shape) {
+      Numbers given = *getGivenShape(input, options);
+      input.shape.emplace();
+      for (int64_t size : given)
+        input.shape->push_back({size, ""});
+    }
+    if (Error error = applySizes(input, sizes, options))
+      return error;
   }
-  if (!unbound.empty())
-    return makeError("symbolic dimensions need a size: --dim={0}=N",
-                     llvm::join(unbound, "=N --dim="));
-  return specs;
+  return resolved;
 }

@@ -11,10 +11,17 @@
 
 namespace qdq::importer {
 
-/// The static type of each input. Fails unless `options` agree with the model
-/// and with each other, and give every symbolic dimension a size.
-llvm::Expected<std::vector<TensorSpec>>
+/// The inputs, with the sizes that `options` give their dimensions. Fails
+/// unless those agree with the model and with each other.
+llvm::Expected<std::vector<OnnxInput>>
 resolveInputs(llvm::ArrayRef<OnnxInput> inputs, const ImportOptions &options);
+
+/// What `--dim` calls a dimension that has no name.
+std::string nameDimension(llvm::StringRef input, int64_t axis);
+
+/// The message for a size beyond its least or, `isUpper`, its greatest value.
+std::string describeBound(llvm::StringRef input, llvm::StringRef dimension,
+                          int64_t bound, bool isUpper);
 
 } // namespace qdq::importer
 

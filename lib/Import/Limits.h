@@ -21,6 +21,9 @@ constexpr int kMaxNesting = 16;
 /// keeps their products with a dimension from overflowing.
 constexpr int64_t kMaxStatedSize = 1 << 23;
 
+/// Of importing one model, each with more known of its symbolic sizes.
+constexpr int kMaxAttempts = 6;
+
 /// The steps that the import may take to compute one value.
 constexpr int64_t kMaxCompileTimeWork = 1 << 24;
 

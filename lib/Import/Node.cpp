@@ -88,7 +88,7 @@ Tensor Node::getConstant(size_t index, StringRef what) {
   return {};
 }
 
-Shape Node::getConstantInts(size_t index, StringRef what) {
+Numbers Node::getConstantInts(size_t index, StringRef what) {
   Tensor value = getConstant(index, what);
   return llvm::map_to_vector(llvm::seq(value.getNumElements()),
                              [&](int64_t i) { return value.getInteger(i); });
@@ -110,8 +110,28 @@ double Node::getConstantScalar(size_t index, StringRef what, double absent) {
              : absent;
 }
 
-Shape Node::getIntsOrInput(StringRef name, size_t index) {
+Shape Node::getExtents(size_t index, StringRef what) {
+  if (Term input = (*this)[index])
+    if (std::optional<Shape> extents = values.shapes.getExtents(input))
+      return *extents;
+  return toExtents(getConstantInts(index, what));
+}
+
+std::optional<Extent> Node::tryGetExtent(size_t index) {
+  Term input = (*this)[index];
+  std::optional<Shape> extents =
+      input ? values.shapes.getExtents(input) : std::nullopt;
+  if (!extents || extents->size() != 1 || !isManageable(extents->front()))
+    return std::nullopt;
+  return extents->front();
+}
+
+Numbers Node::getIntsOrInput(StringRef name, size_t index) {
   return (*this)[index] ? getConstantInts(index, name) : getInts(name);
+}
+
+Shape Node::getExtentsOrInput(StringRef name, size_t index) {
+  return (*this)[index] ? getExtents(index, name) : toExtents(getInts(name));
 }
 
 //===----------------------------------------------------------------------===//
@@ -166,9 +186,9 @@ StringRef Node::getString(StringRef name, std::optional<StringRef> absent) {
   return attribute ? StringRef(attribute->s()) : absent.value_or("");
 }
 
-Shape Node::getInts(StringRef name) {
+Numbers Node::getInts(StringRef name) {
   const auto *attribute = find(name, AttributeProto::INTS, false);
-  return attribute ? llvm::to_vector(attribute->ints()) : Shape();
+  return attribute ? llvm::to_vector(attribute->ints()) : Numbers();
 }
 
 SmallVector<double> Node::getFloats(StringRef name) {
@@ -228,17 +248,28 @@ bool Node::expectSizes(ArrayRef<int64_t> sizes, StringRef what, int64_t least) {
   });
 }
 
-int64_t Node::getSize(StringRef name, std::optional<int64_t> absent) {
-  int64_t size = getInt(name, absent);
-  return expectSizes(size, name, 1) ? size : 1;
+bool Node::expectSizes(ArrayRef<Extent> sizes, StringRef what, int64_t least) {
+  return llvm::all_of(sizes, [&](const Extent &size) {
+    return size.isNumber()
+               ? expectSizes(ArrayRef(size.getNumber()), what, least)
+               : least < 0 ||
+                     builder.expectAtMost(least, size,
+                                          "expected {0} to be at least {1}",
+                                          what, least);
+  });
 }
 
-Shape Node::getSizes(StringRef name, size_t count, int64_t least) {
-  Shape sizes = getInts(name);
+int64_t Node::getSize(StringRef name, std::optional<int64_t> absent) {
+  int64_t size = getInt(name, absent);
+  return expectSizes(ArrayRef(size), name, 1) ? size : 1;
+}
+
+Numbers Node::getSizes(StringRef name, size_t count, int64_t least) {
+  Numbers sizes = getInts(name);
   if (sizes.empty() || !expectSizes(sizes, name, least) ||
       !expect(sizes.size() == count, "expected {0} values in {1}, but got {2}",
               count, name, sizes.size()))
-    return Shape(count, least);
+    return Numbers(count, least);
   return sizes;
 }
 

@@ -8,7 +8,7 @@
 #define QDQ_LIB_IMPORT_NODE_H
 
 #include "Import/Build/Builder.h"
-#include "Import/CompileTimeValues.h"
+#include "Import/Values/CompileTimeValues.h"
 
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -93,14 +93,20 @@ public:
   /// The value of an input that must be known at compile time; empty if the
   /// input is absent. `what` names it in an error.
   Tensor getConstant(size_t index, StringRef what);
-  Shape getConstantInts(size_t index, StringRef what);
+  Numbers getConstantInts(size_t index, StringRef what);
   SmallVector<double> getConstantFloats(size_t index, StringRef what);
   /// As above, for an input of one element. It is `absent` if the input is.
   double getConstantScalar(size_t index, StringRef what, double absent = 0);
 
+  /// The elements of an input, which may be computed from symbolic sizes too.
+  Shape getExtents(size_t index, StringRef what);
+  /// In a model with symbols, the value of an input that is one whole number.
+  std::optional<Extent> tryGetExtent(size_t index);
+
   /// A list that older opsets give as the attribute `name`, and newer ones as
   /// an input.
-  Shape getIntsOrInput(StringRef name, size_t index);
+  Numbers getIntsOrInput(StringRef name, size_t index);
+  Shape getExtentsOrInput(StringRef name, size_t index);
 
   //===--------------------------------------------------------------------===//
   // Attributes
@@ -114,7 +120,7 @@ public:
   bool getFlag(StringRef name, bool absent = false);
   double getFloat(StringRef name, std::optional<double> absent = {});
   StringRef getString(StringRef name, std::optional<StringRef> absent = {});
-  Shape getInts(StringRef name);
+  Numbers getInts(StringRef name);
   SmallVector<double> getFloats(StringRef name);
   SmallVector<StringRef> getStrings(StringRef name);
   Term getTensor(StringRef name);
@@ -130,8 +136,9 @@ public:
   /// A positive integer that is small enough to compute with.
   int64_t getSize(StringRef name, std::optional<int64_t> absent = {});
   /// A list of `count` sizes of at least `least`, which is also their default.
-  Shape getSizes(StringRef name, size_t count, int64_t least);
+  Numbers getSizes(StringRef name, size_t count, int64_t least);
   bool expectSizes(ArrayRef<int64_t> sizes, StringRef what, int64_t least);
+  bool expectSizes(ArrayRef<Extent> sizes, StringRef what, int64_t least);
 
   /// The attribute `axis`, counted from the front of a tensor of `rank`.
   int64_t getAxis(int64_t rank, std::optional<int64_t> absent = {});

@@ -8,16 +8,10 @@
 #include "Import/InputShapes.h"
 #include "Import/Limits.h"
 #include "Import/Scope.h"
-#include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Support/Files.h"
 #include "Support/Text.h"
 
 #include "google/protobuf/wire_format_lite.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Iterators.h"
-#include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -25,10 +19,6 @@ using namespace qdq;
 using namespace qdq::importer;
 using llvm::Error;
 using llvm::Expected;
-
-//===----------------------------------------------------------------------===//
-// Parsing
-//===----------------------------------------------------------------------===//
 
 /// Calls `visit` on each occurrence of a field that holds a message, up to any
 /// damage in `message`.
@@ -88,6 +78,11 @@ static Expected<int64_t> getOpset(const onnx::ModelProto &model) {
   return kNewestOpset;
 }
 
+/// Whether `name` is only a converter's way to say that a dimension has none.
+static bool isPlaceholder(StringRef name) {
+  return llvm::is_contained({"", "?", "-1", "none"}, name.trim().lower());
+}
+
 static Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto) {
   if (!proto.type().has_tensor_type())
     return makeError("only tensors are supported, not sequences, maps or "
@@ -105,26 +100,12 @@ static Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto) {
     OnnxDimension &dimension = input.shape->emplace_back();
     if (dim.has_dim_value() && dim.dim_value() >= 0)
       dimension.size = dim.dim_value();
-    else if (dim.dim_param().empty() || dim.dim_param() == "?")
-      dimension.symbol = input.name + ":" + std::to_string(axis);
+    else if (isPlaceholder(dim.dim_param()))
+      dimension.symbol = nameDimension(input.name, axis);
     else
       dimension.symbol = toUTF8(dim.dim_param());
   }
   return input;
-}
-
-/// The inputs that have no initializer. Before IR version 4, every initializer
-/// was listed as an input too.
-static SmallVector<const onnx::ValueInfoProto *>
-getTrueInputs(const onnx::GraphProto &graph) {
-  llvm::StringSet<> initialized;
-  for (const onnx::TensorProto &initializer : graph.initializer())
-    initialized.insert(initializer.name());
-  SmallVector<const onnx::ValueInfoProto *> inputs;
-  for (const onnx::ValueInfoProto &input : graph.input())
-    if (!initialized.contains(input.name()))
-      inputs.push_back(&input);
-  return inputs;
 }
 
 static Expected<std::shared_ptr<OnnxModel::File>> parseFile(StringRef bytes) {
@@ -177,112 +158,4 @@ std::vector<OnnxNode> OnnxModel::getNodes() const {
   std::vector<OnnxNode> nodes;
   importer::listNodes(file->proto.graph(), nodes);
   return nodes;
-}
-
-//===----------------------------------------------------------------------===//
-// The function
-//===----------------------------------------------------------------------===//
-
-static DictionaryAttr getPortAttributes(OpBuilder &builder, StringRef name,
-                                        ElementType type) {
-  NamedAttrList attributes;
-  attributes.set(QDQDialect::nameAttrName, builder.getStringAttr(toUTF8(name)));
-  if (!isFloat(type) && type != ElementType::Bool)
-    attributes.set(QDQDialect::signednessAttrName,
-                   builder.getStringAttr(stringifyEnum(getSignedness(type))));
-  return attributes.getDictionary(builder.getContext());
-}
-
-/// Exporters often leave stale shapes on outputs, so only the type is checked.
-static Error checkOutputType(const onnx::ValueInfoProto &declared, Term term) {
-  int code = declared.type().tensor_type().elem_type();
-  if (code == onnx::TensorProto::UNDEFINED)
-    return Error::success();
-  Expected<ElementType> type = decodeElementType(code);
-  if (!type)
-    return type.takeError();
-  if (*type != term.getType())
-    return makeError("declared as {0}, but computed as {1}", getName(*type),
-                     getName(term.getType()));
-  return Error::success();
-}
-
-static Error buildFunction(ImportState &state, ArrayRef<TensorSpec> specs,
-                           const ImportOptions &options) {
-  importer::Builder &builder = state.builder;
-  const onnx::GraphProto &graph = state.file.proto.graph();
-  auto function =
-      func::FuncOp::create(builder, "main", builder.getFunctionType({}, {}));
-  Block *body = function.addEntryBlock();
-  builder.setInsertionPointToEnd(body);
-
-  Scope scope(state, graph);
-  SmallVector<DictionaryAttr> argumentAttributes, resultAttributes;
-  for (auto [proto, input, spec] :
-       llvm::zip_equal(getTrueInputs(graph), state.file.inputs, specs)) {
-    Value argument =
-        body->addArgument(getTensorType(builder.getContext(), spec),
-                          NameLoc::get(builder.getStringAttr(input.name)));
-    argumentAttributes.push_back(
-        getPortAttributes(builder, input.name, spec.elementType));
-    state.values.addInput(argument, input.name,
-                          options.inputData.lookup(input.name));
-    if (Error error =
-            scope.define(proto->name(), {builder, argument, spec.elementType}))
-      return error;
-  }
-
-  Expected<Outputs> outputs = scope.importGraph();
-  if (!outputs)
-    return outputs.takeError();
-  SmallVector<Value> results;
-  for (auto [proto, term] : llvm::zip_equal(graph.output(), *outputs)) {
-    if (Error error = checkOutputType(proto, term))
-      return addContext("output '" + proto.name() + "'", std::move(error));
-    results.push_back(term.getValue());
-    resultAttributes.push_back(
-        getPortAttributes(builder, proto.name(), term.getType()));
-  }
-  func::ReturnOp::create(builder, function.getLoc(), results);
-  function.setType(builder.getFunctionType(body->getArgumentTypes(),
-                                           ValueRange(results).getTypes()));
-  function.setAllArgAttrs(argumentAttributes);
-  function.setAllResultAttrs(resultAttributes);
-
-  // Shape arithmetic, and results that no node reads.
-  function.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (op->getNumResults() > 0 && op->use_empty())
-      op->erase();
-  });
-  return Error::success();
-}
-
-Expected<OwningOpRef<ModuleOp>>
-OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
-  Expected<std::vector<TensorSpec>> specs =
-      resolveInputs(file->inputs, options);
-  if (!specs)
-    return specs.takeError();
-  context.loadDialect<QDQDialect, arith::ArithDialect, func::FuncDialect,
-                      linalg::LinalgDialect, math::MathDialect,
-                      tensor::TensorDialect>();
-
-  Location location = NameLoc::get(
-      StringAttr::get(&context, toUTF8(file->proto.graph().name())));
-  OwningOpRef<ModuleOp> module = ModuleOp::create(location);
-  ImportState state{*file, importer::Builder(location, &context)};
-  state.builder.setInsertionPointToEnd(module->getBody());
-
-  // The dialect's verifiers have the last word on what a node may be.
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    auto node = dyn_cast<NameLoc>(diagnostic.getLocation());
-    state.builder.expect(false, "node '{0}': {1}",
-                         node ? node.getName().getValue() : "",
-                         diagnostic.str());
-  });
-  if (Error error = buildFunction(state, *specs, options))
-    return error;
-  if (failed(verify(*module)))
-    return state.builder.takeError();
-  return module;
 }

@@ -49,6 +49,7 @@ static constexpr Family families[] = {
     {"Shapes, constants and control flow", getShapeOperators},
     {"Indexing", getIndexingOperators},
     {"Resizing", getResizeOperators},
+    {"Resizing", getGridSampleOperators},
     {"Attention", getStandardAttentionOperators},
     {"Attention", getGroupQueryAttentionOperators},
     {"Attention", getMultiHeadAttentionOperators},

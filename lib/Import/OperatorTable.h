@@ -40,6 +40,7 @@ const Operator *findOperator(StringRef name);
 ArrayRef<Operator> getBlockQuantizationOperators();
 ArrayRef<Operator> getContractionOperators();
 ArrayRef<Operator> getElementwiseOperators();
+ArrayRef<Operator> getGridSampleOperators();
 ArrayRef<Operator> getGroupQueryAttentionOperators();
 ArrayRef<Operator> getIndexingOperators();
 ArrayRef<Operator> getMultiHeadAttentionOperators();

@@ -85,6 +85,10 @@ Outputs Scope::runOperator(StringRef name, Node &node) {
   return findOperator(name)->run(node);
 }
 
+static std::string describe(const NodeProto &node) {
+  return "node '" + getNodeName(node) + "' (" + node.op_type() + ")";
+}
+
 Error Scope::importNode(const NodeProto &proto) {
   SmallVector<Term> inputs;
   for (const std::string &name : proto.input()) {
@@ -95,6 +99,7 @@ Error Scope::importNode(const NodeProto &proto) {
   }
 
   setLocation(state.builder, getNodeName(proto));
+  state.builder.place = describe(proto);
   Node node(*this, state.builder, state.values, state.file.opset, proto,
             std::move(inputs));
   Outputs outputs = runOperator(getOperatorName(proto), node);
@@ -107,7 +112,8 @@ Error Scope::importNode(const NodeProto &proto) {
       continue;
     if (index >= outputs.size() || !outputs[index])
       return makeError("output {0} is not supported", index);
-    if (Error error = define(name, outputs[index]))
+    if (Error error =
+            define(name, state.values.shapes.simplify(outputs[index])))
       return error;
   }
   return Error::success();
@@ -126,9 +132,7 @@ Expected<Outputs> Scope::importGraph() {
 
   for (const NodeProto *node : *nodes)
     if (Error error = importNode(*node))
-      return addContext("node '" + getNodeName(*node) + "' (" +
-                            node->op_type() + ")",
-                        std::move(error));
+      return addContext(describe(*node), std::move(error));
 
   Outputs outputs;
   for (const onnx::ValueInfoProto &output : graph.output())

@@ -28,7 +28,7 @@ namespace importer {
 struct ImportState {
   const OnnxModel::File &file;
   Builder builder;
-  CompileTimeValues values = {};
+  CompileTimeValues values{builder};
 };
 
 /// The names of a graph, or of a branch within one.

@@ -33,7 +33,8 @@ std::unique_ptr<mlir::MLIRContext> createContext();
 struct ShapeFlags {
   llvm::cl::list<std::string> dimensions{
       "dim", llvm::cl::value_desc("NAME=SIZE"),
-      llvm::cl::desc("The size of a symbolic dimension, as in --dim=batch=8"),
+      llvm::cl::desc("The size of a symbolic dimension, as in --dim=batch=8, "
+                     "or its bounds, as in --dim=sequence=1:4096"),
       llvm::cl::cat(getCategory())};
   llvm::cl::list<std::string> shapes{
       "shape", llvm::cl::value_desc("INPUT=AxBx..."),

@@ -159,11 +159,16 @@ getKnownShape(const DeclaredInput &input, const ImportOptions &shapes) {
   });
 }
 
-/// The shape for data that has none of its own. Open sizes are taken to be 1.
+/// The shape for data that has none of its own. An open size is taken to be 1,
+/// or its lower bound.
 static Expected<TensorSpec> chooseSpec(const DeclaredInput &input,
-                                       ArrayRef<int64_t> knownShape) {
+                                       ArrayRef<int64_t> knownShape,
+                                       const ImportOptions &shapes) {
   TensorSpec spec{input.elementType, to_vector(knownShape)};
-  replace(spec.shape, int64_t(-1), int64_t(1));
+  for (auto [axis, size] : enumerate(spec.shape))
+    if (size == -1)
+      size = std::max<int64_t>(
+          shapes.bounds.lookup((*input.shape)[axis].symbol).first, 1);
   if (Error error = spec.verify())
     return error;
   if (!equal(spec.shape, knownShape))
@@ -186,7 +191,7 @@ static Expected<Tensor> repeatValue(const DeclaredInput &input, StringRef text,
   std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);
   if (!value || !shape)
     return value;
-  Expected<TensorSpec> spec = chooseSpec(input, *shape);
+  Expected<TensorSpec> spec = chooseSpec(input, *shape, shapes);
   if (!spec)
     return spec.takeError();
   return makeFilled(*spec, *value);
@@ -227,7 +232,7 @@ static Expected<Tensor> drawValues(const DeclaredInput &input, StringRef source,
   std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);
   if (!shape)
     return makeError("its rank is unknown; give its shape with --shape");
-  Expected<TensorSpec> spec = chooseSpec(input, *shape);
+  Expected<TensorSpec> spec = chooseSpec(input, *shape, shapes);
   if (!spec)
     return spec.takeError();
   return makeRandomTensor(*spec, seed, range);

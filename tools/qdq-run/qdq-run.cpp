@@ -232,7 +232,8 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     inputFiles.push_back(flags.model + "/" + name.str());
   if (flags.device == DeviceKind::Reference)
     return fail("the reference runs a model, and a bundle holds only kernels");
-  if ((!shapes.dimensions.empty() || !shapes.inputShapes.empty()) &&
+  if ((!shapes.dimensions.empty() || !shapes.bounds.empty() ||
+       !shapes.inputShapes.empty()) &&
       bundle->symbols.empty())
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");

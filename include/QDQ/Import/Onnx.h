@@ -42,10 +42,13 @@ struct OnnxNode {
   std::string operatorName;
 };
 
-/// What the caller knows about the inputs. It must fix all of their shapes.
+/// What the caller knows about the inputs. Other sizes stay symbolic.
 struct ImportOptions {
   /// The sizes of symbolic dimensions.
   llvm::StringMap<int64_t> dimensions;
+
+  /// The least and the greatest size of symbolic dimensions.
+  llvm::StringMap<std::pair<int64_t, int64_t>> bounds;
 
   /// Whole shapes, by input name.
   llvm::StringMap<llvm::SmallVector<int64_t>> inputShapes;
@@ -56,7 +59,7 @@ struct ImportOptions {
   /// The input stays an argument either way.
   llvm::StringMap<const Tensor *> inputData;
 
-  /// Adds a dimension written as `name=size`.
+  /// Adds a dimension written as `name=size` or `name=least:greatest`.
   llvm::Error addDimension(llvm::StringRef assignment);
 };
 
@@ -79,9 +82,8 @@ public:
   /// parsed from memory.
   std::vector<std::string> getFiles() const;
 
-  /// Builds a verified module with one function on static shapes, and loads the
-  /// dialects that it needs. The module shares the weights, and may outlive
-  /// this object.
+  /// Builds a verified module with one function, and loads the dialects that it
+  /// needs. The module shares the weights, and may outlive this object.
   llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>
   import(mlir::MLIRContext &context, const ImportOptions &options = {}) const;
 

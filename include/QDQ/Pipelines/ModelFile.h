@@ -38,7 +38,8 @@ public:
   /// The paths of the model's file and of its external data.
   std::vector<std::string> getFiles() const;
 
-  /// The verified module, on the static shapes that `options` give.
+  /// The verified module, with the sizes that `options` give. The others stay
+  /// symbolic.
   mlir::FailureOr<mlir::OwningOpRef<mlir::ModuleOp>>
   load(const ImportOptions &options = {}) &&;
 

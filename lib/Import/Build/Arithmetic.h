@@ -16,19 +16,23 @@
 
 namespace qdq::importer {
 
-/// A term, or a number that takes the type of the other operand.
+/// A term, or a number or a size that takes the type of the other operand.
 class Operand {
 public:
   Operand(Term term) : term(term) {}
   Operand(double number) : number(number) {}
+  Operand(Extent size) : size(std::move(size)) {}
 
   Term resolve(const Operand &other) const {
+    if (size)
+      return other.term.getBuilder().size(other.term.getType(), *size);
     return term ? term : other.term.literal(number);
   }
 
 private:
   Term term;
   double number = 0;
+  std::optional<Extent> size;
 };
 
 Term operator+(Operand lhs, Operand rhs);
@@ -50,6 +54,11 @@ Term operator<(Operand lhs, Operand rhs);
 Term operator<=(Operand lhs, Operand rhs);
 Term operator>(Operand lhs, Operand rhs);
 Term operator>=(Operand lhs, Operand rhs);
+// Two sizes have no order at compile time; see `isAtMost`.
+void operator<(const Extent &, const Extent &) = delete;
+void operator<=(const Extent &, const Extent &) = delete;
+void operator>(const Extent &, const Extent &) = delete;
+void operator>=(const Extent &, const Extent &) = delete;
 
 /// These give NaN if either operand is NaN.
 Term maximum(Operand lhs, Operand rhs);

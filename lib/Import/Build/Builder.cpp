@@ -24,9 +24,14 @@ namespace qdq::importer {
 
 bool Term::isTensor() const { return isa<RankedTensorType>(value.getType()); }
 
-ArrayRef<int64_t> Term::getShape() const {
-  auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
+ArrayRef<Extent> Term::getShape() const {
+  return isTensor() ? builder->getShape(value) : ArrayRef<Extent>();
+}
+
+std::optional<TensorSpec> Term::getSpec() const {
+  if (std::optional<Numbers> shape = toNumbers(getShape()))
+    return TensorSpec{type, *shape};
+  return std::nullopt;
 }
 
 Term Term::literal(double number) const {
@@ -119,18 +124,111 @@ bool Builder::expectSameType(Term a, Term b) {
                 getName(a.getType()), getName(b.getType()));
 }
 
-bool Builder::expectShape(Term term, ArrayRef<int64_t> shape, StringRef what) {
-  return term.getShape() == shape ||
-         expect(false, "expected {0} to have shape {1}, but got {2}", what,
-                formatList(shape), formatList(term.getShape()));
+bool Builder::require(Symbols::Relation relation, const Extent &lhs,
+                      const Extent &rhs,
+                      function_ref<llvm::Error()> makeReason) {
+  bool holds =
+      relation == Symbols::Relation::Equal ? lhs == rhs : isAtMost(lhs, rhs);
+  // After an error, sizes are placeholders, from which nothing may be learned.
+  if (!holds && !hasFailed())
+    holds = symbols.require(relation, lhs, rhs, [&]() -> std::string {
+      return llvm::formatv("{0}: {1}; it needs {2}", place,
+                           toString(makeReason()),
+                           symbols.describe(relation, lhs, rhs));
+    });
+  if (!holds)
+    fail(makeReason());
+  return holds;
 }
 
-bool Builder::expectValid(ElementType type, ArrayRef<int64_t> shape) {
-  if (llvm::Error error = TensorSpec{type, Shape(shape)}.verify()) {
+int64_t Builder::expectNumber(const Extent &size, StringRef what) {
+  Extent known = symbols.simplify(size);
+  if (known.isNumber())
+    return known.getNumber();
+  expect(false, "expected {0} to be known at compile time, but it is {1}; {2}",
+         what, known, adviseFixing(known));
+  return 1;
+}
+
+bool Builder::expectShape(Term term, ArrayRef<Extent> shape, StringRef what) {
+  return term.getShape() == shape ||
+         expectEqualShapes(term.getShape(), shape,
+                           "expected {0} to have shape {1}, but got {2}", what,
+                           formatList(shape), formatList(term.getShape()));
+}
+
+bool Builder::expectValid(ElementType type, ArrayRef<Extent> shape) {
+  // The limits apply to the smallest tensor that is not empty.
+  TensorSpec least{type};
+  for (const Extent &size : shape) {
+    if (size.isNumber()) {
+      least.shape.push_back(size.getNumber());
+      continue;
+    }
+    if (!isManageable(size))
+      return expect(false, "a size is too intricate to stay symbolic; {0}",
+                    adviseFixing(size));
+    if (!expectAtMost(0, size, "expected no negative dimension, but got {0}",
+                      size))
+      return false;
+    Extent smallest =
+        size.substitute([](const Extent::Factor &symbol) -> Extent {
+          return std::max<int64_t>(symbol.min, 1);
+        });
+    least.shape.push_back(std::max<int64_t>(smallest.getNumber(), 1));
+  }
+  if (llvm::Error error = least.verify()) {
     fail(std::move(error));
     return false;
   }
   return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Shapes
+//===----------------------------------------------------------------------===//
+
+Builder::Builder(Block &body, Location location, Symbols &symbols)
+    : ImplicitLocOpBuilder(atBlockEnd(location, &body)), symbols(symbols),
+      sizes(symbols, body, context) {}
+
+Term Builder::define(Value tensor, ElementType type, ArrayRef<Extent> shape) {
+  if (!cast<ShapedType>(tensor.getType()).hasStaticShape())
+    symbolicShapes.try_emplace(
+        tensor, KnownShape{shapeStorage.emplace_back(shape), ~0u});
+  return {*this, tensor, type};
+}
+
+ArrayRef<Extent> Builder::getShape(Value tensor) {
+  auto type = cast<ShapedType>(tensor.getType());
+  if (type.hasStaticShape()) {
+    auto [entry, isNew] = staticShapes.try_emplace(type);
+    if (isNew)
+      entry->second = shapeStorage.emplace_back(toExtents(type.getShape()));
+    return entry->second;
+  }
+  KnownShape &known = symbolicShapes.at(tensor);
+  if (std::exchange(known.version, symbols.getVersion()) !=
+      symbols.getVersion()) {
+    Shape &simpler = shapeStorage.emplace_back();
+    for (const Extent &size : known.shape)
+      simpler.push_back(symbols.simplify(size));
+    known.shape = simpler;
+  }
+  return known.shape;
+}
+
+RankedTensorType Builder::getTensorType(ElementType type,
+                                        ArrayRef<Extent> shape) {
+  auto stated = llvm::map_to_vector(shape, [](const Extent &size) {
+    return size.isNumber() ? size.getNumber() : ShapedType::kDynamic;
+  });
+  return RankedTensorType::get(stated, getScalarType(context, type));
+}
+
+SmallVector<OpFoldResult> Builder::getIndices(ArrayRef<Extent> extents) {
+  return llvm::map_to_vector(
+      extents, [&](const Extent &size) { return sizes.getIndex(size); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -154,43 +252,68 @@ Term Builder::scalar(ElementType type, double number) {
   return {*this, arith::ConstantOp::create(*this, attr), type};
 }
 
+Term Builder::size(ElementType type, const Extent &size) {
+  if (size.isNumber())
+    return scalar(type, size.getNumber());
+  return Term(*this, sizes.getInteger(size), ElementType::I64).to(type);
+}
+
 Term Builder::constant(const Tensor &tensor) {
   return {*this, createConstant(*this, getLoc(), tensor),
           tensor.getElementType()};
 }
 
-Term Builder::integers(ArrayRef<int64_t> values, std::optional<Shape> shape) {
+Term Builder::integers(ArrayRef<int64_t> values, std::optional<Numbers> shape) {
   Tensor tensor(
-      {ElementType::I64, shape.value_or(Shape{int64_t(values.size())})});
+      {ElementType::I64, shape.value_or(Numbers{int64_t(values.size())})});
   llvm::copy(values, tensor.getMutableValues<int64_t>().begin());
   return constant(tensor);
 }
 
-Term Builder::splat(ElementType type, ArrayRef<int64_t> shape, double number) {
+Term Builder::extents(ElementType type, ArrayRef<Extent> values,
+                      ArrayRef<int64_t> shape) {
+  if (std::optional<Numbers> numbers = toNumbers(values))
+    return integers(*numbers, Numbers(shape)).to(type);
+  auto elements =
+      llvm::map_to_vector(values, [&](const Extent &value) -> Value {
+        if (!value.isNumber())
+          return size(type, value).getValue();
+        return arith::ConstantIntOp::create(*this, value.getNumber(),
+                                            getBitWidth(type));
+      });
+  return {*this,
+          tensor::FromElementsOp::create(
+              *this, getTensorType(type, toExtents(shape)), elements),
+          type};
+}
+
+Term Builder::splat(ElementType type, ArrayRef<Extent> shape, double number) {
   if (!expectValid(type, shape))
     return empty(type, shape);
+  if (!toNumbers(shape))
+    return fill(shape, scalar(type, number));
   auto attr =
-      DenseElementsAttr::get(getTensorType(context, {type, Shape(shape)}),
+      DenseElementsAttr::get(getTensorType(type, shape),
                              Attribute(getNumberAttr(context, type, number)));
   return {*this, arith::ConstantOp::create(*this, attr), type};
 }
 
-Term Builder::empty(ElementType type, ArrayRef<int64_t> shape) {
-  Shape sizes(shape);
+Term Builder::empty(ElementType type, ArrayRef<Extent> shape) {
+  Shape valid(shape);
   if (!expectValid(type, shape))
-    sizes.assign(shape.size(), 1);
-  return {*this,
-          tensor::EmptyOp::create(*this, sizes, getScalarType(context, type)),
-          type};
+    valid.assign(shape.size(), 1);
+  return define(tensor::EmptyOp::create(*this, getIndices(valid),
+                                        getScalarType(context, type)),
+                type, valid);
 }
 
-Term Builder::fill(ArrayRef<int64_t> shape, Term element) {
+Term Builder::fill(ArrayRef<Extent> shape, Term element) {
   Term result = empty(element.getType(), shape);
   if (result.getNumElements() == 0)
     return result;
   auto op =
       linalg::FillOp::create(*this, element.getValue(), result.getValue());
-  return {*this, op.getResult(0), element.getType()};
+  return define(op.getResult(0), element.getType(), result.getShape());
 }
 
 Term Builder::createScalarOp(StringRef opName, Terms operands,
@@ -215,8 +338,8 @@ static Axes getParallelLoops(const Nest &nest) {
 }
 
 Shape Nest::getResultShape() const {
-  return llvm::map_to_vector(getParallelLoops(*this),
-                             [&](int64_t loop) { return bounds[loop]; });
+  return llvm::map_to_vector<4>(getParallelLoops(*this),
+                                [&](int64_t loop) { return bounds[loop]; });
 }
 
 AffineMap Nest::getMap(const NestInput &access) const {
@@ -307,9 +430,12 @@ createGeneric(Builder &builder, const Nest &nest, Terms initial,
     results.push_back(builder.empty(addArgument(yielded[0]).getType(), shape));
   if (llvm::is_contained(nest.bounds, 0))
     return results;
+  Extent numPoints = multiplySizes(nest.bounds);
   for (auto read : block.getOps<tensor::ExtractOp>())
-    builder.expect(read.getTensor().getType().getNumElements() > 0,
-                   "cannot take elements from an empty tensor");
+    for (const Extent &size : builder.getShape(read.getTensor()))
+      if (!isAtMost(1, size) && !isMultipleOf(numPoints, size))
+        builder.expectAtMost(minimum(numPoints, 1), size,
+                             "cannot take elements from an empty tensor");
 
   auto outputs = llvm::map_to_vector(results, std::mem_fn(&Term::getValue));
   maps.append(outputs.size(), nest.getResultMap(builder.getContext()));
@@ -321,7 +447,7 @@ createGeneric(Builder &builder, const Nest &nest, Terms initial,
                                       inputs, outputs, maps, iterators);
   op.getRegion().takeBody(region);
   for (auto [result, value] : llvm::zip_equal(results, op.getResults()))
-    result = {builder, value, result.getType()};
+    result = builder.define(value, result.getType(), result.getShape());
   return results;
 }
 
@@ -344,7 +470,7 @@ Builder::accumulate(const Nest &nest, Terms initial,
 /// If `value` is a constant, its contents with the type `target`; else null.
 static TypedAttr reshapeConstant(Value value, RankedTensorType target) {
   auto constant = value.getDefiningOp<arith::ConstantOp>();
-  if (!constant)
+  if (!constant || !target.hasStaticShape())
     return {};
   if (auto dense = dyn_cast<DenseElementsAttr>(constant.getValue()))
     return dense.reshape(target);
@@ -353,45 +479,94 @@ static TypedAttr reshapeConstant(Value value, RankedTensorType target) {
       cast<DenseResourceElementsAttr>(constant.getValue()).getRawHandle());
 }
 
-Term reshape(Term x, ArrayRef<int64_t> shape) {
+/// Finds the steps from one shape to another, and requires each group of axes
+/// to keep its number of elements.
+static std::optional<ReshapeSteps> planReshape(Builder &builder,
+                                               ArrayRef<Extent> from,
+                                               ArrayRef<Extent> to,
+                                               ArrayRef<Extent> shown) {
+  auto expectSameCount = [&](ArrayRef<Extent> a, ArrayRef<Extent> b) {
+    Extent left = multiplySizes(a), right = multiplySizes(b);
+    return left == right ||
+           builder.expectEqual(left, right, "cannot reshape {0} to {1}",
+                               formatList(shown), formatList(to));
+  };
+  if ((from.empty() || to.empty()) && !expectSameCount(from, to))
+    return std::nullopt;
+  ReshapeSteps steps(from, to);
+  for (auto [a, b] : llvm::zip_equal(steps.collapsed, steps.expanded))
+    if (!expectSameCount(from.slice(a.front(), a.size()),
+                         to.slice(b.front(), b.size())))
+      return std::nullopt;
+  return steps;
+}
+
+Term reshape(Term x, ArrayRef<Extent> shape) {
   Builder &builder = x.getBuilder();
   if (x.getShape() == shape)
     return x;
-  if (multiplySizes(shape) != x.getNumElements())
-    builder.expect(false, "cannot reshape {0} to {1}", formatList(x.getShape()),
-                   formatList(shape));
+  Extent count = x.getNumElements(), wanted = multiplySizes(shape);
+  if ((count.isNumber() && wanted.isNumber()) || count == 0 || wanted == 0)
+    builder.expectEqual(count, wanted, "cannot reshape {0} to {1}",
+                        formatList(x.getShape()), formatList(shape));
   if (!builder.expectValid(x.getType(), shape) || builder.hasFailed() ||
-      x.getNumElements() == 0)
+      count == 0 || wanted == 0)
     return builder.empty(x.getType(), shape);
 
   Value source = x.getValue();
-  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-      source.getDefiningOp()))
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                         tensor::CastOp>(source.getDefiningOp()))
     source = source.getDefiningOp()->getOperand(0);
   if (TypedAttr constant =
-          reshapeConstant(source, getTensorType(builder.getContext(),
-                                                {x.getType(), Shape(shape)})))
+          reshapeConstant(source, builder.getTensorType(x.getType(), shape)))
     return {builder, arith::ConstantOp::create(builder, constant), x.getType()};
-  return {builder, createReshape(builder, builder.getLoc(), source, shape),
-          x.getType()};
+  std::optional<ReshapeSteps> steps =
+      planReshape(builder, builder.getShape(source), shape, x.getShape());
+  if (!steps)
+    return builder.empty(x.getType(), shape);
+  Value result = createReshape(builder, builder.getLoc(), source, *steps,
+                               builder.getIndices(shape));
+  return builder.define(result, x.getType(), shape);
 }
 
-Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
-                      ArrayRef<int64_t> b) {
+/// Of two sizes that are required to be equal, the one to go on with.
+static const Extent &getSimpler(const Extent &a, const Extent &b) {
+  if (a.isNumber() || b.isNumber())
+    return a.isNumber() ? a : b;
+  return b.str().size() < a.str().size() ? b : a;
+}
+
+Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a,
+                      ArrayRef<Extent> b) {
   Shape result(a.size() < b.size() ? b : a);
   for (auto [size, x, y] :
        llvm::zip(llvm::reverse(result), llvm::reverse(a), llvm::reverse(b))) {
-    if (x != y && x != 1 && y != 1)
-      builder.expect(false, "shapes {0} and {1} do not broadcast",
-                     formatList(a), formatList(b));
     size = x == 1 ? y : x;
+    if (x == y || x == 1 || y == 1)
+      continue;
+    auto expectEqual = [&](const Extent &lhs, const Extent &rhs) {
+      builder.expectEqual(lhs, rhs, "shapes {0} and {1} do not broadcast",
+                          formatList(a), formatList(b));
+    };
+    // The last row of `n`, of size min(n, 1), is meant to stretch.
+    auto isUnitOrEmpty = [](const Extent &extent) {
+      return !extent.isNumber() && isAtMost(extent, 1);
+    };
+    if (isUnitOrEmpty(x) != isUnitOrEmpty(y)) {
+      expectEqual(isUnitOrEmpty(x) ? x : y, 1);
+      size = isUnitOrEmpty(x) ? y : x;
+    } else {
+      expectEqual(x, y);
+      size = getSimpler(x, y);
+    }
+    size = builder.symbols.simplify(size);
   }
   return result;
 }
 
-NestInput broadcastAccess(Term x, ArrayRef<int64_t> shape, int64_t numOwnAxes) {
+NestInput broadcastAccess(Term x, ArrayRef<Extent> shape, int64_t numOwnAxes) {
   Builder &builder = x.getBuilder();
-  ArrayRef<int64_t> source = x.getShape().drop_back(numOwnAxes);
+  ArrayRef<Extent> source = x.getShape().drop_back(numOwnAxes);
   if (source == shape)
     return {x, builder.loops(shape.size())};
 
@@ -402,12 +577,15 @@ NestInput broadcastAccess(Term x, ArrayRef<int64_t> shape, int64_t numOwnAxes) {
   bool isSingle = multiplySizes(source) == 1;
   for (auto [axis, size] : llvm::enumerate(source)) {
     int64_t loop = firstLoop + axis;
-    if (!isSingle && loop >= 0 && size == shape[loop]) {
+    Extent wanted = loop >= 0 ? shape[loop] : 1;
+    if (size != 1 && size != wanted &&
+        !builder.expectEqual(size, wanted,
+                             "shape {0} does not broadcast to {1}",
+                             formatList(source), formatList(shape)))
+      continue;
+    if (!isSingle && loop >= 0 && (size != 1 || wanted == 1)) {
       kept.push_back(size);
       indices.push_back(builder.getAffineDimExpr(loop));
-    } else if (size != 1) {
-      builder.expect(false, "shape {0} does not broadcast to {1}",
-                     formatList(source), formatList(shape));
     }
   }
   llvm::append_range(kept, x.getShape().take_back(numOwnAxes));

@@ -7,13 +7,14 @@
 #ifndef QDQ_IMPORT_BUILD_BUILDER_H
 #define QDQ_IMPORT_BUILD_BUILDER_H
 
-#include "Import/Build/Sizes.h"
+#include "Import/Build/Symbols.h"
 #include "QDQ/Support/Tensor.h"
 #include "Support/Error.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 
+#include <deque>
 #include <limits>
 
 namespace qdq::importer {
@@ -39,14 +40,15 @@ public:
   bool isTensor() const;
 
   /// A scalar's shape is empty.
-  ArrayRef<int64_t> getShape() const;
+  ArrayRef<Extent> getShape() const;
   int64_t getRank() const { return getShape().size(); }
   /// A negative `axis` counts from the end.
-  int64_t getDim(int64_t axis) const {
+  Extent getDim(int64_t axis) const {
     return getShape()[axis < 0 ? axis + getRank() : axis];
   }
-  int64_t getNumElements() const { return getSpec().getNumElements(); }
-  TensorSpec getSpec() const { return {type, Shape(getShape())}; }
+  Extent getNumElements() const { return getProduct(getShape()); }
+  /// Nothing if a size is symbolic.
+  std::optional<TensorSpec> getSpec() const;
 
   /// A scalar of this term's type. Integers saturate, so that an infinity
   /// stands for the extreme of any type.
@@ -100,7 +102,13 @@ using Body = llvm::function_ref<Term(Terms)>;
 /// returns early only where its own C++ depends on a check.
 class Builder : public mlir::ImplicitLocOpBuilder {
 public:
-  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  /// Builds at the end of a function's `body`.
+  Builder(mlir::Block &body, mlir::Location location, Symbols &symbols);
+
+  Symbols &symbols;
+  SizeValues sizes;
+  /// Starts the message of a requirement, as in "node 'a' (Add)".
+  std::string place;
 
   /// Records an error unless `condition` holds, and returns `condition`.
   template <typename... Ts>
@@ -109,25 +117,65 @@ public:
       fail(makeError(format, std::forward<Ts>(arguments)...));
     return condition;
   }
+
+  /// As `expect`, for a relation of sizes. Where the symbols' values decide, it
+  /// is checked at run time, and taken to hold from here on.
+  template <typename... Ts>
+  bool expectEqual(const Extent &lhs, const Extent &rhs, const char *format,
+                   Ts &&...arguments) {
+    return require(Symbols::Relation::Equal, lhs, rhs,
+                   [&] { return makeError(format, arguments...); });
+  }
+  template <typename... Ts>
+  bool expectAtMost(const Extent &lhs, const Extent &rhs, const char *format,
+                    Ts &&...arguments) {
+    return require(Symbols::Relation::AtMost, lhs, rhs,
+                   [&] { return makeError(format, arguments...); });
+  }
+  template <typename... Ts>
+  bool expectEqualShapes(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs,
+                         const char *format, Ts &&...arguments) {
+    return expect(lhs.size() == rhs.size(), format, arguments...) &&
+           llvm::all_of_zip(lhs, rhs, [&](const Extent &a, const Extent &b) {
+             return expectEqual(a, b, format, arguments...);
+           });
+  }
+  /// `size`, which may not be symbolic. `what` names it in an error, after
+  /// which this gives 1.
+  int64_t expectNumber(const Extent &size, StringRef what);
   bool expectSameType(Term a, Term b);
-  bool expectShape(Term term, ArrayRef<int64_t> shape, StringRef what);
+  bool expectShape(Term term, ArrayRef<Extent> shape, StringRef what);
   /// Checks that a tensor of this type is within the limits.
-  bool expectValid(ElementType type, ArrayRef<int64_t> shape);
+  bool expectValid(ElementType type, ArrayRef<Extent> shape);
 
   void fail(llvm::Error reason);
   bool hasFailed() const { return firstError.has_value(); }
   llvm::Error takeError();
 
   Term scalar(ElementType type, double number);
+  /// A size, as a scalar.
+  Term size(ElementType type, const Extent &size);
   Term constant(const Tensor &tensor);
   /// An i64 vector, or with `shape`, any i64 tensor.
   Term integers(ArrayRef<int64_t> values,
-                std::optional<Shape> shape = std::nullopt);
-  /// A constant whose elements all equal `number`.
-  Term splat(ElementType type, ArrayRef<int64_t> shape, double number);
+                std::optional<Numbers> shape = std::nullopt);
+  /// A tensor of integers that holds `values`.
+  Term extents(ElementType type, ArrayRef<Extent> values,
+               ArrayRef<int64_t> shape);
+  /// A tensor whose elements all equal `number`.
+  Term splat(ElementType type, ArrayRef<Extent> shape, double number);
   /// A tensor whose elements are not defined; also the usual placeholder.
-  Term empty(ElementType type, ArrayRef<int64_t> shape);
-  Term fill(ArrayRef<int64_t> shape, Term element);
+  Term empty(ElementType type, ArrayRef<Extent> shape);
+  Term fill(ArrayRef<Extent> shape, Term element);
+
+  /// The term for a new tensor. Its type has `?` where `shape` is symbolic, so
+  /// every such tensor must pass through here.
+  Term define(mlir::Value tensor, ElementType type, ArrayRef<Extent> shape);
+  /// With all that has been learned so far. It stays valid.
+  ArrayRef<Extent> getShape(mlir::Value tensor);
+  mlir::RankedTensorType getTensorType(ElementType type,
+                                       ArrayRef<Extent> shape);
+  SmallVector<mlir::OpFoldResult> getIndices(ArrayRef<Extent> extents);
 
   /// Creates a scalar op. Taking its name spares a template instance per op.
   Term createScalarOp(StringRef opName, Terms operands, ElementType type);
@@ -149,6 +197,16 @@ public:
              llvm::function_ref<SmallVector<Term>(Terms)> body);
 
 private:
+  bool require(Symbols::Relation relation, const Extent &lhs, const Extent &rhs,
+               llvm::function_ref<llvm::Error()> makeReason);
+
+  struct KnownShape {
+    ArrayRef<Extent> shape;
+    unsigned version;
+  };
+  std::deque<Shape> shapeStorage;
+  llvm::DenseMap<mlir::Type, ArrayRef<Extent>> staticShapes;
+  llvm::DenseMap<mlir::Value, KnownShape> symbolicShapes;
   std::optional<std::string> firstError;
 };
 
@@ -158,15 +216,15 @@ Term map(Terms operands, Body body);
 Term map(Term x, llvm::function_ref<Term(Term)> body);
 Term map(Term x, Term y, llvm::function_ref<Term(Term, Term)> body);
 
-Term reshape(Term x, ArrayRef<int64_t> shape);
+Term reshape(Term x, ArrayRef<Extent> shape);
 
-/// The shape that `a` and `b` broadcast to.
-Shape broadcastShapes(Builder &builder, ArrayRef<int64_t> a,
-                      ArrayRef<int64_t> b);
+/// The shape that `a` and `b` broadcast to. Only a size that is known to be 1
+/// stretches: `[batch]` and `[n]` require the two to be equal.
+Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a, ArrayRef<Extent> b);
 
 /// Reads `x` as if broadcast to `shape`, which the leading loops run over. The
 /// last `numOwnAxes` axes of `x` are left for the caller to index.
-NestInput broadcastAccess(Term x, ArrayRef<int64_t> shape,
+NestInput broadcastAccess(Term x, ArrayRef<Extent> shape,
                           int64_t numOwnAxes = 0);
 
 } // namespace qdq::importer

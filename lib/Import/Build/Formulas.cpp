@@ -41,20 +41,20 @@ Term contractCodes(const Nest &nest, Term lhsZeroPoint, Term rhsZeroPoint) {
       builder.fill(nest.getResultShape(), builder.scalar(ElementType::I32, 0));
   if (llvm::is_contained(nest.bounds, 0))
     return zeros;
-  return {builder,
-          ContractOp::create(builder, lhs, rhs, zeros.getValue(),
-                             nest.getResultMap(builder.getContext())),
-          ElementType::I32};
+  return builder.define(
+      ContractOp::create(builder, lhs, rhs, zeros.getValue(),
+                         nest.getResultMap(builder.getContext())),
+      ElementType::I32, zeros.getShape());
 }
 
 Nest getMatmulNest(Term a, Term b, bool transposeA, bool transposeB) {
   Builder &builder = a.getBuilder();
-  int64_t rows = a.getDim(transposeA ? -1 : -2);
-  int64_t depth = a.getDim(transposeA ? -2 : -1);
-  int64_t columns = b.getDim(transposeB ? -2 : -1);
-  builder.expect(depth == b.getDim(transposeB ? -1 : -2),
-                 "cannot multiply matrices of shapes {0} and {1}",
-                 formatList(a.getShape()), formatList(b.getShape()));
+  Extent rows = a.getDim(transposeA ? -1 : -2);
+  Extent depth = a.getDim(transposeA ? -2 : -1);
+  Extent columns = b.getDim(transposeB ? -2 : -1);
+  builder.expectEqual(depth, b.getDim(transposeB ? -1 : -2),
+                      "cannot multiply matrices of shapes {0} and {1}",
+                      formatList(a.getShape()), formatList(b.getShape()));
 
   Shape batch = broadcastShapes(builder, a.getShape().drop_back(2),
                                 b.getShape().drop_back(2));
@@ -86,7 +86,7 @@ Nest getReductionNest(Term x, ArrayRef<int64_t> axes) {
 }
 
 Term restoreAxes(Term reduced, ArrayRef<int64_t> axes) {
-  ArrayRef<int64_t> kept = reduced.getShape();
+  ArrayRef<Extent> kept = reduced.getShape();
   Shape shape(kept.size() + axes.size());
   for (auto [axis, size] : llvm::enumerate(shape))
     size = llvm::is_contained(axes, int64_t(axis)) ? 1 : kept.consume_front();
@@ -111,11 +111,11 @@ Term sum(Term x, ArrayRef<int64_t> axes, Unary f) {
 }
 
 Term mean(Term x, ArrayRef<int64_t> axes, Unary f) {
-  int64_t count = 1;
+  Extent count = 1;
   for (int64_t axis : axes)
     count *= x.getDim(axis);
   // Integer division by zero would trap.
-  return sum(x, axes, f) / (x.isFloat() ? count : std::max<int64_t>(count, 1));
+  return sum(x, axes, f) / (x.isFloat() ? count : maximum(count, 1));
 }
 
 Term mapBelowMaximum(Term x, ArrayRef<int64_t> axes, Unary f) {

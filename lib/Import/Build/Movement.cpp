@@ -16,8 +16,8 @@ namespace qdq::importer {
 
 static Term copyElement(Terms elements) { return elements.front(); }
 
-static RankedTensorType withShape(Term x, ArrayRef<int64_t> shape) {
-  return cast<RankedTensorType>(x.getValue().getType()).clone(shape);
+static RankedTensorType withShape(Term x, ArrayRef<Extent> shape) {
+  return x.getBuilder().getTensorType(x.getType(), shape);
 }
 
 //===----------------------------------------------------------------------===//
@@ -25,15 +25,15 @@ static RankedTensorType withShape(Term x, ArrayRef<int64_t> shape) {
 //===----------------------------------------------------------------------===//
 
 /// `shape`, with `count` sizes from `axis` on replaced by `sizes`.
-static Shape replaceSizes(ArrayRef<int64_t> shape, int64_t axis, int64_t count,
-                          ArrayRef<int64_t> sizes) {
+static Shape replaceSizes(ArrayRef<Extent> shape, int64_t axis, int64_t count,
+                          ArrayRef<Extent> sizes) {
   Shape result(shape.take_front(axis));
   llvm::append_range(result, sizes);
   llvm::append_range(result, shape.drop_front(axis + count));
   return result;
 }
 
-Term reshapeAxes(Term x, int64_t axis, int64_t count, ArrayRef<int64_t> sizes) {
+Term reshapeAxes(Term x, int64_t axis, int64_t count, ArrayRef<Extent> sizes) {
   return reshape(x, replaceSizes(x.getShape(), axis, count, sizes));
 }
 
@@ -53,7 +53,7 @@ Term transpose(Term x, ArrayRef<int64_t> permutation) {
   Indices indices = applyPermutation(builder.loops(x.getRank()),
                                      invertPermutationVector(permutation));
   return builder.generate(
-      {applyPermutation(x.getShape(), permutation), {{x, indices}}},
+      {Shape(applyPermutation(x.getShape(), permutation)), {{x, indices}}},
       copyElement);
 }
 
@@ -61,15 +61,15 @@ Term moveAxis(Term x, int64_t from, int64_t to) {
   return transpose(x, computePermutationVector(x.getRank(), from, to));
 }
 
-Term broadcastTo(Term x, ArrayRef<int64_t> shape) {
+Term broadcastTo(Term x, ArrayRef<Extent> shape) {
   NestInput access = broadcastAccess(x, shape);
   if (multiplySizes(shape) == x.getNumElements())
     return reshape(x, shape);
   return x.getBuilder().generate({Shape(shape), {access}}, copyElement);
 }
 
-Term repeat(Term x, int64_t axis, int64_t count) {
-  Term column = reshapeAxes(x, axis + 1, 0, 1);
+Term repeat(Term x, int64_t axis, const Extent &count) {
+  Term column = reshapeAxes(x, axis + 1, 0, {1});
   Term copies =
       broadcastTo(column, replaceSizes(column.getShape(), axis + 1, 1, count));
   return reshapeAxes(copies, axis, 2, multiplySizes({x.getDim(axis), count}));
@@ -79,38 +79,57 @@ Term repeat(Term x, int64_t axis, int64_t count) {
 // Slices, pads and concatenations
 //===----------------------------------------------------------------------===//
 
-Term slice(Term x, ArrayRef<int64_t> starts, ArrayRef<int64_t> sizes,
+/// A slice with a negative step, which `tensor.extract_slice` cannot take.
+static Term sliceBackward(Term x, ArrayRef<Extent> starts,
+                          ArrayRef<Extent> sizes, ArrayRef<int64_t> steps) {
+  Builder &builder = x.getBuilder();
+  // A map has no symbols, and an axis that a bare loop indexes is read whole.
+  bool fitsMap = true;
+  Indices indices = builder.loops(x.getRank());
+  for (auto [axis, start, step] : llvm::enumerate(starts, steps)) {
+    fitsMap &= start.isNumber() &&
+               (start != 0 || step != 1 || sizes[axis] == x.getDim(axis));
+    indices[axis] = indices[axis] * step + start.getOffset();
+  }
+  if (fitsMap)
+    return builder.generate({Shape(sizes), {{x, indices}}}, copyElement);
+  return builder.generate({Shape(sizes)}, [&](Terms) {
+    SmallVector<Term> position = builder.indices(x.getRank());
+    for (auto [index, start, step] : llvm::zip_equal(position, starts, steps))
+      if (step != 1 || start != 0)
+        index = index * step + start;
+    return extract(x, position);
+  });
+}
+
+Term slice(Term x, ArrayRef<Extent> starts, ArrayRef<Extent> sizes,
            ArrayRef<int64_t> steps) {
   Builder &builder = x.getBuilder();
   if (!builder.expectValid(x.getType(), sizes) || llvm::is_contained(sizes, 0))
     return builder.empty(x.getType(), sizes);
 
-  // `tensor.extract_slice` cannot run backward.
-  if (llvm::any_of(steps, [](int64_t step) { return step < 0; })) {
-    Indices indices = builder.loops(x.getRank());
-    for (auto [index, start, step] : llvm::zip_equal(indices, starts, steps))
-      index = index * step + start;
-    return builder.generate({Shape(sizes), {{x, indices}}}, copyElement);
-  }
+  if (llvm::any_of(steps, [](int64_t step) { return step < 0; }))
+    return sliceBackward(x, starts, sizes, steps);
   if (sizes == x.getShape())
     return x;
-  return {builder,
-          tensor::ExtractSliceOp::create(
-              builder, withShape(x, sizes), x.getValue(), ValueRange(),
-              ValueRange(), ValueRange(), starts, sizes, steps),
-          x.getType()};
+  Value result = tensor::ExtractSliceOp::create(
+      builder, withShape(x, sizes), x.getValue(), builder.getIndices(starts),
+      builder.getIndices(sizes),
+      getAsIndexOpFoldResult(builder.getContext(), steps));
+  return builder.define(result, x.getType(), sizes);
 }
 
-Term sliceAxis(Term x, int64_t axis, int64_t start, int64_t size,
+Term sliceAxis(Term x, int64_t axis, const Extent &start, const Extent &size,
                int64_t step) {
-  Shape starts(x.getRank(), 0), sizes(x.getShape()), steps(x.getRank(), 1);
+  Shape starts(x.getRank(), 0), sizes(x.getShape());
+  Numbers steps(x.getRank(), 1);
   starts[axis] = start;
   sizes[axis] = size;
   steps[axis] = step;
   return slice(x, starts, sizes, steps);
 }
 
-Term pad(Term x, ArrayRef<int64_t> low, ArrayRef<int64_t> high, Term element) {
+Term pad(Term x, ArrayRef<Extent> low, ArrayRef<Extent> high, Term element) {
   Builder &builder = x.getBuilder();
   builder.expectSameType(x, element);
   int64_t rank = x.getRank();
@@ -119,32 +138,29 @@ Term pad(Term x, ArrayRef<int64_t> low, ArrayRef<int64_t> high, Term element) {
   for (auto [axis, first, last] :
        llvm::zip_equal(getAxisRange(rank - low.size(), rank), low, high)) {
     shape[axis] += first + last;
-    before[axis] = std::max<int64_t>(first, 0);
-    after[axis] = std::max<int64_t>(last, 0);
+    before[axis] = maximum(first, 0);
+    after[axis] = maximum(last, 0);
     starts[axis] = before[axis] - first;
     sizes[axis] = shape[axis] - before[axis] - after[axis];
   }
   if (!builder.expectValid(x.getType(), shape) ||
-      llvm::any_of(sizes, [](int64_t size) { return size <= 0; }))
+      llvm::any_of(sizes, [](const Extent &size) { return isAtMost(size, 0); }))
     return builder.fill(shape, element);
 
-  x = slice(x, starts, sizes, Shape(rank, 1));
+  x = slice(x, starts, sizes, Numbers(rank, 1));
   if (sizes == shape)
     return x;
-  return {builder,
-          tensor::PadOp::create(
-              builder, withShape(x, shape), x.getValue(),
-              getAsIndexOpFoldResult(builder.getContext(), before),
-              getAsIndexOpFoldResult(builder.getContext(), after),
-              element.getValue()),
-          x.getType()};
+  Value result = tensor::PadOp::create(
+      builder, withShape(x, shape), x.getValue(), builder.getIndices(before),
+      builder.getIndices(after), element.getValue());
+  return builder.define(result, x.getType(), shape);
 }
 
 Term concat(Terms parts, int64_t axis) {
   Term first = parts.front();
   Builder &builder = first.getBuilder();
   Shape shape(first.getShape());
-  int64_t total = 0;
+  Extent total = 0;
   SmallVector<Value> values;
   for (Term part : parts) {
     if (part.getRank() == first.getRank())
@@ -152,7 +168,9 @@ Term concat(Terms parts, int64_t axis) {
     if (!builder.expectSameType(first, part) ||
         !builder.expectShape(part, shape, "a concatenated tensor"))
       return first;
-    total = std::min(total + shape[axis], int64_t(1) << 60);
+    total += shape[axis];
+    if (total.isNumber())
+      total = minimum(total, int64_t(1) << 60);
     if (part.getNumElements() != 0)
       values.push_back(part.getValue());
   }
@@ -161,10 +179,9 @@ Term concat(Terms parts, int64_t axis) {
     return builder.empty(first.getType(), shape);
   if (values.size() == 1)
     return {builder, values.front(), first.getType()};
-  return {
-      builder,
+  return builder.define(
       tensor::ConcatOp::create(builder, withShape(first, shape), axis, values),
-      first.getType()};
+      first.getType(), shape);
 }
 
 //===----------------------------------------------------------------------===//
@@ -183,14 +200,15 @@ Term extract(Term tensor, Terms indices) {
 }
 
 Term getOnlyElement(Term tensor) {
-  if (!tensor.getBuilder().expect(tensor.getNumElements() == 1,
-                                  "expected a single element, but got {0}",
-                                  tensor.getSpec().str()))
+  std::optional<TensorSpec> spec = tensor.getSpec();
+  if (!tensor.getBuilder().expectEqual(
+          tensor.getNumElements(), 1, "expected a single element, but got {0}",
+          spec ? spec->str() : formatList(tensor.getShape())))
     return tensor.literal(1);
   return extract(reshape(tensor, {}), {});
 }
 
-Term normalizeIndex(Term index, int64_t size) {
+Term normalizeIndex(Term index, const Extent &size) {
   index = index.to(ElementType::I64);
   return clamp(select(index < 0, index + size, index), 0, size - 1);
 }

@@ -14,7 +14,7 @@ namespace qdq::importer {
 // Axes here are in range and not negative, except where a comment allows it.
 
 /// Replaces `count` axes, starting at `axis`, with axes of the given sizes.
-Term reshapeAxes(Term x, int64_t axis, int64_t count, ArrayRef<int64_t> sizes);
+Term reshapeAxes(Term x, int64_t axis, int64_t count, ArrayRef<Extent> sizes);
 
 /// Appends unit axes to `x`, so that it broadcasts from `axis` on in a tensor
 /// of `rank`. A bias of [C] for axis 1 of [N, C, H, W] becomes [C, 1, 1].
@@ -24,19 +24,19 @@ Term alignWith(Term x, int64_t axis, int64_t rank);
 Term transpose(Term x, ArrayRef<int64_t> permutation);
 Term moveAxis(Term x, int64_t from, int64_t to);
 
-Term broadcastTo(Term x, ArrayRef<int64_t> shape);
+Term broadcastTo(Term x, ArrayRef<Extent> shape);
 
 /// Repeats along `axis`: [a, b] with a `count` of 2 becomes [a, a, b, b].
-Term repeat(Term x, int64_t axis, int64_t count);
+Term repeat(Term x, int64_t axis, const Extent &count);
 
 /// Takes `sizes` elements from `starts` on. A step may be negative.
-Term slice(Term x, ArrayRef<int64_t> starts, ArrayRef<int64_t> sizes,
+Term slice(Term x, ArrayRef<Extent> starts, ArrayRef<Extent> sizes,
            ArrayRef<int64_t> steps);
-Term sliceAxis(Term x, int64_t axis, int64_t start, int64_t size,
+Term sliceAxis(Term x, int64_t axis, const Extent &start, const Extent &size,
                int64_t step = 1);
 
 /// Pads the last `low.size()` axes with a scalar. Negative amounts crop.
-Term pad(Term x, ArrayRef<int64_t> low, ArrayRef<int64_t> high, Term element);
+Term pad(Term x, ArrayRef<Extent> low, ArrayRef<Extent> high, Term element);
 
 Term concat(Terms parts, int64_t axis);
 
@@ -54,7 +54,7 @@ Term gatherElements(Term x, int64_t axis, Term indices);
 
 /// Takes a scalar index to an i64 within `size`. A negative one counts from the
 /// end. One that is out of range is clamped, and `requireIndices` reports it.
-Term normalizeIndex(Term index, int64_t size);
+Term normalizeIndex(Term index, const Extent &size);
 
 } // namespace qdq::importer
 

@@ -9,12 +9,14 @@
 #include "Import/Build/Movement.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 namespace qdq::importer {
 
 Quantizer Quantizer::perTensor(Term scale, Term zeroPoint) {
   auto toRankZero = [](Term x, StringRef what) {
-    if (!x || !x.getBuilder().expect(
-                  x.getNumElements() == 1,
+    if (!x || !x.getBuilder().expectEqual(
+                  x.getNumElements(), 1,
                   "expected a per-tensor {0} to have one element, but got "
                   "shape {1}",
                   what, formatList(x.getShape())))
@@ -29,15 +31,16 @@ Quantizer Quantizer::along(Term x, int64_t axis, Term scale, Term zeroPoint,
   if (scale.getNumElements() == 1 &&
       (!zeroPoint || zeroPoint.getNumElements() == 1))
     return perTensor(scale, zeroPoint);
-  int64_t size = x.getDim(axis);
+  Extent size = x.getDim(axis);
   auto toVector = [&](Term parameter, StringRef name) {
     if (!parameter)
       return parameter;
-    int64_t count = parameter.getNumElements();
-    x.getBuilder().expect(
-        count == 1 || count == size,
-        "expected the {0} of {1} to have 1 or {2} elements, but got {3}", name,
-        what, size, count);
+    Extent count = parameter.getNumElements();
+    if (count != 1)
+      x.getBuilder().expectEqual(
+          count, size,
+          "expected the {0} of {1} to have 1 or {2} elements, but got {3}",
+          name, what, size, count);
     return broadcastTo(reshape(parameter, count), size);
   };
   return {toVector(scale, "scale"), toVector(zeroPoint, "zero point"), axis};
@@ -60,23 +63,22 @@ static Parameters getParameters(const Quantizer &quantizer,
 Term Quantizer::quantize(Term x, ElementType storage, bool saturate) const {
   Builder &builder = x.getBuilder();
   bool canOverflow = isFloat(storage) && !isPacked(storage);
-  return {builder,
-          QuantizeOp::create(builder,
-                             getScalarType(builder.getContext(), storage),
-                             x.getValue(), getParameters(*this, storage),
-                             saturate || !canOverflow),
-          storage};
+  return builder.define(
+      QuantizeOp::create(builder, getScalarType(builder.getContext(), storage),
+                         x.getValue(), getParameters(*this, storage),
+                         saturate || !canOverflow),
+      storage, x.getShape());
 }
 
 Term Quantizer::dequantize(Term codes, ElementType real) const {
   Builder &builder = codes.getBuilder();
   if (!builder.expectValid(real, codes.getShape()))
     return builder.empty(real, codes.getShape());
-  return {builder,
-          DequantizeOp::create(
-              builder, getScalarType(builder.getContext(), real),
-              codes.getValue(), getParameters(*this, codes.getType())),
-          real};
+  return builder.define(
+      DequantizeOp::create(builder, getScalarType(builder.getContext(), real),
+                           codes.getValue(),
+                           getParameters(*this, codes.getType())),
+      real, codes.getShape());
 }
 
 Quantizer chooseQuantizer(Term x) {
@@ -91,12 +93,13 @@ Term unpackLastAxis(Term bytes, ElementType type) {
   if (!isPacked(type))
     return bytes.to(type);
   Builder &builder = bytes.getBuilder();
-  TensorSpec spec{type, Shape(bytes.getShape())};
-  spec.shape.back() *= 8 / getBitWidth(type);
-  return {builder,
-          UnpackOp::create(builder, getTensorType(builder.getContext(), spec),
-                           reshape(bytes, bytes.getNumElements()).getValue()),
-          type};
+  Shape shape(bytes.getShape());
+  shape.back() *= 8 / getBitWidth(type);
+  mlir::Value flat = reshape(bytes, bytes.getNumElements()).getValue();
+  mlir::Value result = UnpackOp::create(
+      builder, builder.getTensorType(type, shape), flat,
+      mlir::decomposeMixedValues(builder.getIndices(shape)).second);
+  return builder.define(result, type, shape);
 }
 
 /// An f8E8M0FNU is an f32's exponent field. The codes 0 (2^-127, a subnormal)

@@ -6,9 +6,11 @@
 
 #include "Import/Build/Sizes.h"
 
+#include "QDQ/Support/SizeFacts.h"
+
 #include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/MathExtras.h"
 
 namespace qdq::importer {
 
@@ -17,11 +19,22 @@ std::string formatList(ArrayRef<int64_t> values) {
                        llvm::make_range(values.begin(), values.end()));
 }
 
-int64_t multiplySizes(ArrayRef<int64_t> sizes) {
-  uint64_t product = 1;
-  for (int64_t size : sizes)
-    product = llvm::SaturatingMultiply<uint64_t>(product, size);
-  return std::min(product, uint64_t(1) << 60);
+std::string formatList(ArrayRef<Extent> values) {
+  return "[" +
+         llvm::join(llvm::map_range(values, std::mem_fn(&Extent::str)), ", ") +
+         "]";
+}
+
+Extent multiplySizes(ArrayRef<Extent> sizes) {
+  constexpr int64_t kCap = int64_t(1) << 60;
+  if (llvm::is_contained(sizes, 0))
+    return 0;
+  std::optional<Extent> product = 1;
+  for (const Extent &size : sizes)
+    if (isLess(size, 0) || !(product = multiplyChecked(*product, size)) ||
+        !isManageable(*product))
+      return kCap;
+  return *product;
 }
 
 Axes getAxisRange(int64_t first, int64_t end) {

@@ -25,16 +25,17 @@ static ElementType getCodeType(Node &node) {
 /// so three 4-bit zero points take two. If `packed` is null, they all lie in
 /// the middle of the range, at 8 for 4 bits.
 static Term unpackZeroPoints(Node &node, Term packed, ElementType type,
-                             ArrayRef<int64_t> shape) {
+                             ArrayRef<Extent> shape) {
   unsigned bits = getBitWidth(type);
   if (!packed)
     return node.builder.splat(type, shape, 1 << (bits - 1));
   Shape bytes(shape);
-  bytes.back() = llvm::divideCeil(shape.back() * bits, 8);
+  bytes.back() = divideCeil(shape.back() * bits, 8);
   expectZeroPointType(packed, ElementType::U8);
-  node.expect(packed.getNumElements() == multiplySizes(bytes),
-              "expected packed zero points of shape {0}, but got {1}",
-              formatList(bytes), formatList(packed.getShape()));
+  node.builder.expectEqual(
+      packed.getNumElements(), multiplySizes(bytes),
+      "expected packed zero points of shape {0}, but got {1}",
+      formatList(bytes), formatList(packed.getShape()));
   return sliceAxis(unpackLastAxis(reshape(packed, bytes), type),
                    shape.size() - 1, 0, shape.back());
 }
@@ -55,13 +56,14 @@ static Term dequantizeNBits(Node &node) {
       packed, {columns, numBlocks, blockBytes},
       llvm::formatv("B, with K = {0} in blocks of {1},", depth, blockSize)
           .str());
-  node.expect(node[2].getNumElements() == columns * numBlocks,
-              "expected {0} scales, one for each block, but got {1}",
-              columns * numBlocks, node[2].getNumElements());
+  node.builder.expectEqual(
+      node[2].getNumElements(), columns * numBlocks,
+      "expected {0} scales, one for each block, but got {1}",
+      columns * numBlocks, node[2].getNumElements());
   for (Term perBlock : {node[2], zeroPoints})
     if (perBlock && perBlock.getRank() > 1)
-      node.expect(
-          perBlock.getDim(0) == columns,
+      node.builder.expectEqual(
+          perBlock.getDim(0), columns,
           "expected scales and zero points to have {0} rows, but got shape {1}",
           columns, formatList(perBlock.getShape()));
   if (node.hasFailed())
@@ -85,7 +87,8 @@ static Term dequantizeNBits(Node &node) {
   auto spread = [&](Term perBlock) {
     Term all = blockOfRow ? gather(perBlock, 1, blockOfRow)
                           : repeat(perBlock, 1, blockSize);
-    node.expect(all.getDim(1) >= depth, "expected g_idx to cover K");
+    node.builder.expectAtMost(depth, all.getDim(1),
+                              "expected g_idx to cover K");
     return sliceAxis(all, 1, 0, depth);
   };
   return map({codes, spread(zeroPoints), spread(scales)}, [&](Terms e) {
@@ -109,7 +112,7 @@ static Outputs importMatMulNBits(Node &node) {
   node.expect(node.getInt("weight_prepacked", 0) == 0,
               "weights that are prepacked for CUDA are not supported");
   if (node[5])
-    node.builder.expectShape(node[5], node.getSize("N"), "the bias");
+    node.builder.expectShape(node[5], {node.getSize("N")}, "the bias");
   if (node[1].getNumElements() == 0)
     return omitProduct(node);
   Term a = node[0], weight = dequantizeNBits(node);
@@ -132,20 +135,25 @@ static Outputs importGatherBlockQuantized(Node &node) {
   int64_t gatherAxis = node.normalizeAxis(node.getInt("gather_axis", 0), rank);
   int64_t axis = node.normalizeAxis(node.getInt("quantize_axis", 1), rank);
   // A block size of 0 makes the whole axis one block.
-  int64_t blockSize = codes.isFloat() && node.getInt("block_size", 128) == 0
-                          ? std::max<int64_t>(codes.getDim(axis), 1)
-                          : node.getSize("block_size", 128);
+  int64_t blockSize =
+      codes.isFloat() && node.getInt("block_size", 128) == 0
+          ? std::max<int64_t>(node.builder.expectNumber(codes.getDim(axis),
+                                                        "the size of a block"),
+                              1)
+          : node.getSize("block_size", 128);
   if (codes.isFloat()) {
     node.ignore({"bits"});
     node.expect(!zeroPoints, "expected no zero points for floats");
     // One scale may serve all the indices of any other axis.
     Shape shape(codes.getShape());
-    shape[axis] = llvm::divideCeil(shape[axis], blockSize);
-    if (!node.expect(scales.getRank() == rank &&
-                         scales.getDim(axis) == shape[axis],
-                     "expected scales that broadcast to {0} with a scale for "
-                     "each block, but got {1}",
-                     formatList(shape), formatList(scales.getShape())))
+    shape[axis] = divideCeil(shape[axis], blockSize);
+    const char *misfit = "expected scales that broadcast to {0} with a scale "
+                         "for each block, but got {1}";
+    std::string wanted = formatList(shape),
+                given = formatList(scales.getShape());
+    if (!node.expect(scales.getRank() == rank, misfit, wanted, given) ||
+        !node.builder.expectEqual(scales.getDim(axis), shape[axis], misfit,
+                                  wanted, given))
       return {};
     scales = broadcastTo(scales, shape);
   } else if (ElementType type = getCodeType(node);
@@ -166,9 +174,9 @@ static Outputs importGatherBlockQuantized(Node &node) {
                   node[1]);
 
   // Gathering first dequantizes only the rows that are used.
-  node.expect(scales.getDim(gatherAxis) == codes.getDim(gatherAxis),
-              "expected {0} scales along gather_axis, but got {1}",
-              codes.getDim(gatherAxis), scales.getDim(gatherAxis));
+  node.builder.expectEqual(scales.getDim(gatherAxis), codes.getDim(gatherAxis),
+                           "expected {0} scales along gather_axis, but got {1}",
+                           codes.getDim(gatherAxis), scales.getDim(gatherAxis));
   if (zeroPoints && !node.builder.expectShape(zeroPoints, scales.getShape(),
                                               "the zero point"))
     return {};

@@ -14,7 +14,7 @@ namespace qdq::importer {
 /// one column on the right, and that axis is then dropped.
 static Term multiply(Term a, Term b,
                      llvm::function_ref<Term(const Nest &)> compute) {
-  Term lhs = a.getRank() == 1 ? reshapeAxes(a, 0, 0, 1) : a;
+  Term lhs = a.getRank() == 1 ? reshapeAxes(a, 0, 0, {1}) : a;
   Term y = compute(getMatmulNest(lhs, alignWith(b, 0, 2)));
   if (a.getRank() == 1)
     y = reshapeAxes(y, y.getRank() - 2, 1, {});
@@ -58,7 +58,7 @@ static Outputs importGemm(Node &node) {
                        (alpha == std::trunc(alpha) && beta == std::trunc(beta)),
                    "expected whole numbers as alpha and beta for integers"))
     return {};
-  Term rows = a.getRank() == 1 ? reshapeAxes(a, 0, 0, 1) : a;
+  Term rows = a.getRank() == 1 ? reshapeAxes(a, 0, 0, {1}) : a;
   Term y = contract(
       getMatmulNest(rows, node[1], transposeA, node.getFlag("transB")));
   if (alpha != 1)
@@ -108,7 +108,7 @@ static Outputs importEinsum(Node &node) {
     return {};
 
   SmallVector<std::string> inputs;
-  std::map<char, int64_t> sizes;
+  std::map<char, Extent> sizes;
   int64_t numBatchAxes = 0;
   for (auto [term, x] : llvm::zip_equal(terms, node.getInputs())) {
     int64_t numAxes = x.getRank() - llvm::count_if(term, llvm::isAlpha);
@@ -141,8 +141,11 @@ static Outputs importEinsum(Node &node) {
     Shape kept;
     Indices indices;
     for (auto [label, size] : llvm::zip_equal(labels, x.getShape())) {
-      expectFit(size == sizes[label] || size == 1);
-      if (size != sizes[label])
+      if (size != sizes[label] &&
+          (size == 1 ||
+           !node.builder.expectEqual(size, sizes[label],
+                                     "equation '{0}' does not fit the inputs",
+                                     equation)))
         continue;
       kept.push_back(size);
       indices.push_back(node.builder.getAffineDimExpr(order.find(label)));

@@ -63,7 +63,7 @@ static Term makeSafe(Term divisor) {
 }
 
 static void checkDivisors(Node &node) {
-  if (!node[1].isFloat() && node[0].getNumElements() > 0)
+  if (!node[1].isFloat() && node[0].getNumElements() != 0)
     requireNonzero(node, node[1]);
 }
 

@@ -14,12 +14,26 @@ namespace qdq::importer {
 // Slices and concatenation
 //===----------------------------------------------------------------------===//
 
+/// Counts a negative `index` from the end of `size`, and keeps it within
+/// `least` and `greatest`.
+static Extent placeIndex(Extent index, const Extent &size, const Extent &least,
+                         const Extent &greatest) {
+  // Exporters write "to the end" as the largest integer. No tensor is as long.
+  constexpr int64_t kFar = int64_t(1) << 40;
+  if (isAtMost(kFar, index.isNumber() ? index : 0))
+    return greatest;
+  if (isAtMost(index.isNumber() ? index : 0, -kFar))
+    return minimum(least, greatest);
+  index += size * indicateAtMost(index, -1);
+  return minimum(maximum(index, least), greatest);
+}
+
 static Outputs importSlice(Node &node) {
   Term x = node[0];
-  Shape begins = node.getIntsOrInput("starts", 1);
-  Shape ends = node.getIntsOrInput("ends", 2);
+  Shape begins = node.getExtentsOrInput("starts", 1);
+  Shape ends = node.getExtentsOrInput("ends", 2);
   Axes axes = node.getIntsOrInput("axes", 3);
-  Shape strides = node.getConstantInts(4, "steps");
+  Numbers strides = node.getConstantInts(4, "steps");
   axes = node.normalizeAxes(
       axes.empty() ? getAxisRange(0, begins.size()) : axes, x.getRank());
   if (strides.empty())
@@ -30,51 +44,61 @@ static Outputs importSlice(Node &node) {
       !node.expect(!llvm::is_contained(strides, 0), "expected no step of 0"))
     return {};
 
-  Shape starts(x.getRank(), 0), sizes(x.getShape()), steps(x.getRank(), 1);
+  Shape starts(x.getRank(), 0), sizes(x.getShape());
+  Numbers steps(x.getRank(), 1);
   for (auto [axis, begin, end, stride] :
        llvm::zip_equal(axes, begins, ends, strides)) {
-    int64_t size = x.getDim(axis);
+    Extent size = x.getDim(axis);
     if (size == 0)
       continue;
-    int64_t step = std::clamp(stride, -size, size);
-    int64_t last = step > 0 ? size : size - 1;
-    auto bound = [&](int64_t index, int64_t least) {
-      return std::clamp(index < 0 ? index + size : index, least, last);
-    };
-    starts[axis] = bound(begin, 0);
-    int64_t distance = bound(end, step > 0 ? 0 : -1) - starts[axis];
-    sizes[axis] = std::max<int64_t>(llvm::divideCeilSigned(distance, step), 0);
-    steps[axis] = sizes[axis] > 1 ? step : 1;
+    int64_t longest = std::min(size.getMax(), int64_t(1) << 40);
+    int64_t step = std::clamp(stride, -longest, longest);
+    Extent last = step > 0 ? size : size - 1;
+    starts[axis] = placeIndex(begin, size, 0, last);
+    Extent distance =
+        placeIndex(end, size, step > 0 ? 0 : -1, last) - starts[axis];
+    sizes[axis] =
+        maximum(divideCeil(step > 0 ? distance : -distance, std::abs(step)), 0);
+    steps[axis] = isAtMost(sizes[axis], 1) ? 1 : step;
   }
   return slice(x, starts, sizes, steps);
 }
 
 static Outputs importSplit(Node &node) {
   Term x = node[0];
-  int64_t axis = node.getAxis(x.getRank(), 0), total = x.getDim(axis);
+  int64_t axis = node.getAxis(x.getRank(), 0);
+  Extent total = x.getDim(axis);
   int64_t count = node.getSize("num_outputs", node.getNumOutputs());
   if (!node.expect(count == node.getNumOutputs(),
                    "expected {0} outputs, but got {1}", count,
                    node.getNumOutputs()))
     return {};
-  Shape sizes = node.getIntsOrInput("split", 1);
+  Shape sizes = node.getExtentsOrInput("split", 1);
   if (sizes.empty()) {
-    sizes.assign(count, llvm::divideCeilSigned(total, count));
+    sizes.assign(count, divideCeil(total, count));
     sizes.back() = total - (count - 1) * sizes.front();
   }
 
-  Outputs parts;
-  int64_t start = 0;
-  for (int64_t size : sizes) {
-    if (size < 0 || size > total - start)
-      break;
-    parts.push_back(sliceAxis(x, axis, start, size));
-    start += size;
+  const char *misfit =
+      "cannot split {0} elements into {1} outputs of sizes {2}";
+  std::string shown = formatList(sizes);
+  Extent sum = 0;
+  for (const Extent &size : sizes) {
+    if (!node.expect(isManageable(size), misfit, total, count, shown) ||
+        !node.builder.expectAtMost(0, size, misfit, total, count, shown))
+      return {};
+    sum += size;
   }
-  node.expect(start == total && parts.size() == sizes.size() &&
-                  int64_t(sizes.size()) == count,
-              "cannot split {0} elements into {1} outputs of sizes {2}", total,
-              count, formatList(sizes));
+  if (!node.expect(int64_t(sizes.size()) == count, misfit, total, count,
+                   shown) ||
+      !node.builder.expectEqual(sum, total, misfit, total, count, shown))
+    return {};
+
+  Outputs parts;
+  Extent start = 0;
+  for (const Extent &size : sizes)
+    parts.push_back(
+        sliceAxis(x, axis, std::exchange(start, start + size), size));
   return parts;
 }
 
@@ -87,12 +111,13 @@ static Outputs importConcat(Node &node) {
 //===----------------------------------------------------------------------===//
 
 /// Pads one axis with its own elements.
-static Term padByCopying(Term x, int64_t axis, int64_t low, int64_t high,
-                         StringRef mode) {
+static Term padByCopying(Term x, int64_t axis, const Extent &low,
+                         const Extent &high, StringRef mode) {
   Builder &builder = x.getBuilder();
-  int64_t size = x.getDim(axis);
+  Extent size = x.getDim(axis);
   if ((low == 0 && high == 0) ||
-      !builder.expect(size > 0, "cannot pad an empty axis in mode {0}", mode))
+      !builder.expectAtMost(1, size, "cannot pad an empty axis in mode {0}",
+                            mode))
     return x;
   Shape shape(x.getShape());
   shape[axis] += low + high;
@@ -102,10 +127,11 @@ static Term padByCopying(Term x, int64_t axis, int64_t low, int64_t high,
     if (mode == "edge" || size == 1) {
       position[axis] = clamp(index, 0, size - 1);
     } else if (mode == "wrap") {
-      position[axis] = (index + llvm::alignTo(low, size)) % size;
+      position[axis] = (index + divideCeil(low, size) * size) % size;
     } else {
-      Term phase = absolute(index) % (2 * (size - 1));
-      position[axis] = minimum(phase, 2 * (size - 1) - phase);
+      Extent period = maximum(2 * (size - 1), 1);
+      Term phase = absolute(index) % period;
+      position[axis] = minimum(phase, period - phase);
     }
     return extract(x, position);
   });
@@ -116,7 +142,7 @@ static Outputs importPad(Node &node) {
   int64_t rank = x.getRank();
   StringRef mode =
       node.getChoice("mode", {"constant", "edge", "reflect", "wrap"});
-  Shape pads = node.getIntsOrInput("pads", 1);
+  Shape pads = node.getExtentsOrInput("pads", 1);
   Axes axes = node[3]
                   ? node.normalizeAxes(node.getConstantInts(3, "axes"), rank)
                   : getAxisRange(0, rank);
@@ -132,7 +158,7 @@ static Outputs importPad(Node &node) {
     high[axis] = pads[axes.size() + i];
   }
   if (mode == "constant") {
-    bool hasValue = node[2] && node[2].getNumElements() > 0;
+    bool hasValue = node[2] && node[2].getNumElements() != 0;
     return pad(x, low, high,
                hasValue ? getOnlyElement(node[2]) : x.literal(stated));
   }
@@ -141,8 +167,8 @@ static Outputs importPad(Node &node) {
   node.ignoreInputs({2});
   Shape lowCrop(rank, 0), highCrop(rank, 0);
   for (int64_t axis : axes) {
-    lowCrop[axis] = std::min<int64_t>(low[axis], 0);
-    highCrop[axis] = std::min<int64_t>(high[axis], 0);
+    lowCrop[axis] = minimum(low[axis], 0);
+    highCrop[axis] = minimum(high[axis], 0);
   }
   x = pad(x, lowCrop, highCrop, x.literal(0));
   for (int64_t axis : axes)
@@ -169,26 +195,32 @@ static Outputs importTrilu(Node &node) {
 
 static Outputs importGather(Node &node) {
   Term x = node[0], indices = node[1];
-  int64_t axis = node.getAxis(x.getRank(), 0), size = x.getDim(axis);
+  int64_t axis = node.getAxis(x.getRank(), 0);
+  Extent size = x.getDim(axis);
   requireIndices(node, indices, size);
   std::optional<Tensor> known;
   if (indices.getNumElements() == 1)
     known = node.values.tryEvaluate(indices);
   if (!known)
     return gather(x, axis, indices);
-  Term row = sliceAxis(x, axis, (known->getInteger(0) + size) % size, 1);
+  int64_t index = known->getInteger(0);
+  Term row = sliceAxis(x, axis, index < 0 ? size + index : index, 1);
   return reshapeAxes(row, axis, 1, indices.getShape());
 }
 
 /// Checks the indices of GatherElements or ScatterElements along `axis`.
 static bool expectElementIndices(Node &node, int64_t axis) {
   Term x = node[0], indices = node[1];
-  bool fits = indices.getRank() == x.getRank();
-  for (int64_t other : llvm::seq(x.getRank()))
-    fits = fits && (other == axis || indices.getDim(other) <= x.getDim(other));
+  const char *misfit = "indices of shape {0} do not fit data of shape {1}";
+  std::string given = formatList(indices.getShape()),
+              data = formatList(x.getShape());
   requireIndices(node, indices, x.getDim(axis));
-  return node.expect(fits, "indices of shape {0} do not fit data of shape {1}",
-                     formatList(indices.getShape()), formatList(x.getShape()));
+  return node.expect(indices.getRank() == x.getRank(), misfit, given, data) &&
+         llvm::all_of(llvm::seq(x.getRank()), [&](int64_t other) {
+           return other == axis || node.builder.expectAtMost(
+                                       indices.getDim(other), x.getDim(other),
+                                       misfit, given, data);
+         });
 }
 
 static Outputs importGatherElements(Node &node) {
@@ -204,11 +236,13 @@ static SmallVector<Term> splitCoordinates(Node &node, Term x, Term indices,
                                           int64_t firstAxis) {
   SmallVector<Term> coordinates;
   int64_t last = indices.getRank() - 1;
-  if (!node.expect(firstAxis + indices.getDim(last) <= x.getRank(),
+  int64_t count = node.builder.expectNumber(indices.getDim(last),
+                                            "the number of coordinates");
+  if (!node.expect(firstAxis + count <= x.getRank(),
                    "expected at most {0} coordinates, but got {1}",
-                   x.getRank() - firstAxis, indices.getDim(last)))
+                   x.getRank() - firstAxis, count))
     return {};
-  for (int64_t i : llvm::seq(indices.getDim(last))) {
+  for (int64_t i : llvm::seq(count)) {
     coordinates.push_back(
         reshapeAxes(sliceAxis(indices, last, i, 1), last, 1, {}));
     requireIndices(node, coordinates.back(), x.getDim(firstAxis + i));
@@ -219,15 +253,17 @@ static SmallVector<Term> splitCoordinates(Node &node, Term x, Term indices,
 static Outputs importGatherND(Node &node) {
   Term x = node[0], indices = node[1];
   int64_t batch = node.getInt("batch_dims", 0), outer = indices.getRank() - 1;
-  if (!node.expect(0 <= batch && batch <= std::min(outer, x.getRank()) &&
-                       x.getShape().take_front(batch) ==
-                           indices.getShape().take_front(batch),
-                   "expected data and indices to share {0} batch axes", batch))
+  const char *misfit = "expected data and indices to share {0} batch axes";
+  if (!node.expect(0 <= batch && batch <= std::min(outer, x.getRank()), misfit,
+                   batch) ||
+      !node.builder.expectEqualShapes(x.getShape().take_front(batch),
+                                      indices.getShape().take_front(batch),
+                                      misfit, batch))
     return {};
   Nest nest{Shape(indices.getShape().drop_back())};
   for (Term coordinate : splitCoordinates(node, x, indices, batch))
     nest.inputs.push_back({coordinate, node.builder.loops(outer)});
-  ArrayRef<int64_t> inner = x.getShape().drop_front(batch + nest.inputs.size());
+  ArrayRef<Extent> inner = x.getShape().drop_front(batch + nest.inputs.size());
   llvm::append_range(nest.bounds, inner);
   return node.builder.generate(nest, [&](Terms e) {
     SmallVector<Term> position = node.builder.indices(batch);
@@ -238,18 +274,27 @@ static Outputs importGatherND(Node &node) {
   });
 }
 
+static Extent getDepth(Node &node) {
+  if (std::optional<Extent> size = node.tryGetExtent(1);
+      size && !size->isNumber())
+    return *size;
+  double depth = std::trunc(node.getConstantScalar(1, "the depth"));
+  return node.expect(1 <= depth && depth <= kMaxStatedSize,
+                     "expected a depth from 1 to {0}, but got {1}",
+                     kMaxStatedSize, depth)
+             ? int64_t(depth)
+             : 1;
+}
+
 static Outputs importOneHot(Node &node) {
   Term indices = node[0], values = node[2];
   int64_t axis = node.getAxis(indices.getRank() + 1, -1);
-  double depth = std::trunc(node.getConstantScalar(1, "the depth"));
-  if (!node.expect(1 <= depth && depth <= kMaxStatedSize,
-                   "expected a depth from 1 to {0}, but got {1}",
-                   kMaxStatedSize, depth) ||
-      !node.builder.expectShape(values, 2, "the values"))
+  Extent depth = getDepth(node);
+  if (!node.builder.expectShape(values, {2}, "the values"))
     return {};
   Term off = getOnlyElement(sliceAxis(values, 0, 0, 1));
   Term on = getOnlyElement(sliceAxis(values, 0, 1, 1));
-  Term column = reshapeAxes(indices, axis, 0, 1);
+  Term column = reshapeAxes(indices, axis, 0, {1});
   Shape shape(column.getShape());
   shape[axis] = depth;
   return node.builder.generate(
@@ -287,6 +332,12 @@ static Term scatter(Node &node, NestInput updates, ArrayRef<NestInput> indices,
     Term last = reduce(nest, kMaximum, ElementType::I64, [&](Terms e) {
       return select(isHit(e), builder.index(rank), -1);
     });
+    // The read below happens even where nothing is found.
+    if (!isAtMost(1, updates.tensor.getDim(axis))) {
+      Shape low(updates.tensor.getRank(), 0), high = low;
+      high[axis] = 1;
+      updates.tensor = pad(updates.tensor, low, high, x.literal(0));
+    }
     return map(x, last, [&](Term old, Term found) {
       auto position = llvm::map_to_vector(updates.indices, [&](auto index) {
         int64_t loop = llvm::cast<mlir::AffineDimExpr>(index).getPosition();
@@ -332,7 +383,7 @@ static Outputs importScatterND(Node &node) {
   Term x = node[0], indices = node[1], updates = node[2];
   int64_t outer = indices.getRank() - 1;
   Shape shape(indices.getShape().drop_back());
-  int64_t count = multiplySizes(shape);
+  Extent count = multiplySizes(shape);
   mlir::AffineExpr search = node.builder.getAffineDimExpr(x.getRank());
   SmallVector<NestInput> coordinates;
   for (Term coordinate : splitCoordinates(node, x, indices, 0))

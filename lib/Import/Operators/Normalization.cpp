@@ -125,15 +125,20 @@ static Outputs embed(Node &node, Term positions,
       (segments &&
        !builder.expectShape(segments, words.getShape(), "segment_ids")) ||
       (mask && !builder.expectShape(mask, words.getShape(), "the mask")) ||
-      !node.expect(!positions || positions.getDim(1) == words.getDim(1),
-                   "expected a position for each of {0} tokens",
-                   words.getDim(1)))
+      (positions &&
+       !builder.expectEqual(positions.getDim(1), words.getDim(1),
+                            "expected a position for each of {0} tokens",
+                            words.getDim(1))))
     return {};
   if (node[4] && !segments)
-    segments = builder.splat(words.getType(), 1, 0);
-  if (!positions)
+    segments = builder.splat(words.getType(), {1}, 0);
+  if (!positions) {
+    if (!words.getDim(1).isNumber())
+      builder.expectAtMost(words.getDim(1), node[3].getDim(0),
+                           "expected at most {0} tokens", node[3].getDim(0));
     positions = builder.generate({{words.getDim(1)}},
                                  [&](Terms) { return builder.index(0); });
+  }
   auto lookUp = [&](size_t table, Term ids) {
     requireRange(node, ids, 0, node[table].getDim(0) - 1, "an index",
                  "its embedding table");
@@ -196,10 +201,12 @@ static Outputs importInstanceNormalization(Node &node) {
 
 static Outputs importGroupNormalization(Node &node) {
   Term x = node[0];
-  int64_t groups = node.getSize("num_groups"), channels = x.getDim(1);
-  if (!node.expect(channels % groups == 0,
-                   "expected num_groups to divide {0} channels, but got {1}",
-                   channels, groups))
+  int64_t groups = node.getSize("num_groups");
+  Extent channels = x.getDim(1);
+  if (!node.builder.expectEqual(
+          channels % groups, 0,
+          "expected num_groups to divide {0} channels, but got {1}", channels,
+          groups))
     return {};
   Term grouped = reshapeAxes(x, 1, 1, {groups, channels / groups});
   Statistics statistics = measure(node.applyPrecision("stash_type", grouped),

@@ -38,6 +38,16 @@ static Quantizer readQuantizer(Node &node, Term scale, Term zeroPoint) {
                       node.normalizeAxis(axis, node[0].getRank())};
   if (blockSize > 0)
     quantizer.blockSize = blockSize;
+  // The verifier compares numbers.
+  Shape wanted(node[0].getShape());
+  if (node.hasFailed() || wanted.empty() ||
+      (toNumbers(wanted) && toNumbers(scale.getShape())))
+    return quantizer;
+  Extent &along = wanted[*quantizer.axis];
+  along =
+      divideCeil(along, std::clamp<int64_t>(blockSize, 1, int64_t(1) << 40));
+  node.builder.expectShape(scale, blockSize > 0 ? wanted : Shape{along},
+                           "the scale");
   return quantizer;
 }
 
@@ -194,9 +204,13 @@ static Term dequantizeMatrix(Term x, Term scale, Term zeroPoint,
   int64_t summed = rank - 3 - freeAxis;
   Shape shape(x.getShape());
   shape[summed] = 1;
+  // One block covers the axis, unless that is empty.
+  if (!x.getDim(summed).isNumber())
+    x.getBuilder().expectAtMost(1, x.getDim(summed),
+                                "expected a matrix that is not empty");
   return Quantizer{broadcastTo(scale, shape),
                    zeroPoint ? broadcastTo(zeroPoint, shape) : zeroPoint,
-                   summed, std::max<int64_t>(x.getDim(summed), 1)}
+                   summed, std::max<int64_t>(x.getDim(summed).getMax(), 1)}
       .dequantize(x);
 }
 
@@ -227,6 +241,15 @@ static bool isPerColumn(Term scale, Term matrix) {
 static Term multiplyByCodes(Node &node, Term a, Term b, Term scale,
                             Term zeroPoint, Term bias, Term lastScale = {}) {
   bool isInside = isPerColumn(scale, b);
+  // Other sizes might make the scale per column, and so move it before the
+  // bias.
+  bool isPerRow =
+      scale.getRank() > 1 && scale.getDim(-1) == 1 && b.getDim(-1).isNumber();
+  if (!isInside && !isPerRow && bias)
+    for (const Extent &size :
+         llvm::concat<const Extent>(scale.getShape(), b.getShape()))
+      node.builder.expectNumber(size,
+                                "a size that tells what the scale is for");
   Term inside = isInside ? scale : node.builder.splat(scale.getType(), {}, 1);
   Term y =
       node.importAs("MatMul", {a, dequantizeMatrix(b, inside, zeroPoint, -1)});
@@ -246,6 +269,9 @@ static Outputs importMatMulIntegerToFloat(Node &node) {
   // The fusion may have swapped the scales, which shows in their shapes: [N] is
   // for the columns of B even where it is given for A, and [M, 1] for rows.
   Term lhsScale = node[2], rhsScale = node[3];
+  for (Term scale : {lhsScale, rhsScale})
+    if (scale.getRank() > 0)
+      node.builder.expectNumber(scale.getDim(-1), "the last size of a scale");
   if (isScalar(lhsScale) ? rhsScale.getRank() > 1 && rhsScale.getDim(-2) != 1
                          : lhsScale.getRank() == 1 || lhsScale.getDim(-1) != 1)
     std::swap(lhsScale, rhsScale);

@@ -21,12 +21,12 @@ struct Cell {
   Term fromInput = {};
 
   /// This direction's part of an input, or zeros in `shape` if it is absent.
-  Term get(size_t index, ArrayRef<int64_t> shape, int64_t axis = 0) const;
+  Term get(size_t index, ArrayRef<Extent> shape, int64_t axis = 0) const;
 
   /// Only DynamicQuantizeLSTM has integer weights.
   bool isQuantized() const { return !node[1].isFloat(); }
   /// This direction's W (input 1) or R (input 2), as floats of [size, depth].
-  Term getWeights(size_t index, int64_t size, int64_t depth) const;
+  Term getWeights(size_t index, int64_t size, const Extent &depth) const;
   Term project(Term x, Term weights, Term bias) const;
 
   Term getGate(Term gates, int64_t gate, int64_t axis = -1) const {
@@ -44,12 +44,12 @@ struct Layer {
 };
 } // namespace
 
-Term Cell::get(size_t index, ArrayRef<int64_t> shape, int64_t axis) const {
+Term Cell::get(size_t index, ArrayRef<Extent> shape, int64_t axis) const {
   Term all = node[index];
-  if (!all ||
-      !node.expect(all.getDim(axis) == numDirections,
-                   "expected input {0} to have {1} directions, but got {2}",
-                   index, numDirections, all.getDim(axis)))
+  if (!all || !node.builder.expectEqual(
+                  all.getDim(axis), numDirections,
+                  "expected input {0} to have {1} directions, but got {2}",
+                  index, numDirections, all.getDim(axis)))
     return node.builder.splat(node[0].getType(), shape, 0);
   Term own = reshapeAxes(sliceAxis(all, axis, direction, 1), axis, 1, {});
   node.builder.expectShape(own, shape,
@@ -57,7 +57,7 @@ Term Cell::get(size_t index, ArrayRef<int64_t> shape, int64_t axis) const {
   return own;
 }
 
-Term Cell::getWeights(size_t index, int64_t size, int64_t depth) const {
+Term Cell::getWeights(size_t index, int64_t size, const Extent &depth) const {
   if (!isQuantized())
     return get(index, {size, depth});
   Term codes = get(index, {depth, size});
@@ -80,11 +80,12 @@ Term Cell::project(Term x, Term weights, Term bias) const {
 /// states at all times, then each last state, all with an axis for direction.
 static Outputs runDirection(Cell cell, const Layer &layer, Term x,
                             bool isBackward, bool isBatchFirst) {
-  int64_t numSteps = x.getDim(0), batch = x.getDim(1);
+  int64_t numSteps = x.getDim(0).getNumber();
+  Extent batch = x.getDim(1);
   int64_t size = layer.numGates * cell.width;
   Term weights = cell.getWeights(1, size, x.getDim(2));
   Term recurrence = cell.getWeights(2, size, cell.width);
-  Term biases = cell.get(3, 2 * size), lengths = cell.node[4];
+  Term biases = cell.get(3, {2 * size}), lengths = cell.node[4];
   Term recurrentBias = sliceAxis(biases, 0, size, size);
   Term projected = cell.project(x, weights, sliceAxis(biases, 0, 0, size));
   SmallVector<Term> states, history(numSteps);
@@ -112,7 +113,7 @@ static Outputs runDirection(Cell cell, const Layer &layer, Term x,
     // An empty sequence gives zeros, and not its initial state.
     if (lengths)
       state = select(alignWith(lengths > 0, 0, 2), state, 0);
-    outputs.push_back(reshapeAxes(state, 0, 0, 1));
+    outputs.push_back(reshapeAxes(state, 0, 0, {1}));
   }
   return outputs;
 }
@@ -121,8 +122,10 @@ static Outputs importLayer(Node &node, const Layer &layer) {
   bool isBatchFirst = node.getFlag("layout");
   StringRef direction =
       node.getChoice("direction", {"forward", "reverse", "bidirectional"});
-  int64_t width =
-      node.getSize("hidden_size", node[2].getDim(node[1].isFloat() ? 2 : 1));
+  Extent stated =
+      node.has("hidden_size") ? 1 : node[2].getDim(node[1].isFloat() ? 2 : 1);
+  int64_t width = node.getSize(
+      "hidden_size", node.builder.expectNumber(stated, "hidden_size"));
   for (auto [i, name] : llvm::enumerate(node.getStrings("activations")))
     node.expect(name.equals_insensitive(
                     layer.activations[i % layer.activations.size()]),
@@ -130,11 +133,14 @@ static Outputs importLayer(Node &node, const Layer &layer) {
   // Sigmoid and Tanh have no parameters.
   node.ignore({"activation_alpha", "activation_beta"});
   Term x = isBatchFirst ? moveAxis(node[0], 1, 0) : node[0];
-  if ((node[4] &&
+  int64_t numSteps =
+      node.builder.expectNumber(x.getDim(0), "the number of time steps");
+  if (node.hasFailed() ||
+      (node[4] &&
        !node.builder.expectShape(node[4], x.getDim(1), "sequence_lens")) ||
-      !node.expect(0 < x.getDim(0) && x.getDim(0) <= kMaxTimeSteps,
+      !node.expect(0 < numSteps && numSteps <= kMaxTimeSteps,
                    "expected from 1 to {0} time steps, but got {1}",
-                   kMaxTimeSteps, x.getDim(0)))
+                   kMaxTimeSteps, numSteps))
     return {};
   if (node[4])
     requireRange(node, node[4], 0, x.getDim(0), "sequence_lens",
@@ -188,7 +194,8 @@ static Outputs importLSTM(Node &node) {
     auto open = [&](int64_t index, Term memory) {
       Term gate = cell.getGate(gates, index);
       if (node[7])
-        gate = gate + cell.getGate(cell.get(7, 3 * cell.width), index) * memory;
+        gate =
+            gate + cell.getGate(cell.get(7, {3 * cell.width}), index) * memory;
       return sigmoid(gate);
     };
     Term memory =

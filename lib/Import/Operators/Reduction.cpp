@@ -68,14 +68,15 @@ static Term reduceLogSumExp(Term x, ArrayRef<int64_t> axes) {
 /// As two plain reductions, it may be computed in any order.
 static Term findExtreme(Term x, int64_t axis, Combiner extreme, bool isLast) {
   Builder &builder = x.getBuilder();
-  builder.expect(x.getDim(axis) > 0, "cannot search an empty axis");
+  builder.expectAtMost(1, x.getDim(axis), "cannot search an empty axis");
   Nest nest = getReductionNest(x, axis);
   nest.inputs.push_back(
       broadcastAccess(reduceAxes(x, axis, extreme), x.getShape()));
   // Starting from a position, not from infinity, shows that the result is one.
   // A gather by it then needs no check.
-  Combiner choice = isLast ? Combiner{maximum, 0}
-                           : Combiner{minimum, double(x.getDim(axis) - 1)};
+  Combiner choice =
+      isLast ? Combiner{maximum, 0}
+             : Combiner{minimum, double(x.getDim(axis).getMax() - 1)};
   Term position = reduce(nest, choice, ElementType::I64, [&](Terms e) {
     // If there is a NaN, it is the extreme, though it does not equal itself.
     Term isOther = (e[0] != e[1]) & (e[0] <= kInfinity);
@@ -109,7 +110,7 @@ static Outputs importHardmax(Node &node) {
 /// The loops that visit, for each element of a result of `shape`, all of `x`
 /// along `axis`. For a matrix and axis 1, result [i, j] reduces `x[i, k]` over
 /// k.
-static Nest getPairNest(ArrayRef<int64_t> shape, Term x, int64_t axis) {
+static Nest getPairNest(ArrayRef<Extent> shape, Term x, int64_t axis) {
   int64_t rank = x.getRank();
   Indices indices = x.getBuilder().loops(rank);
   indices[axis] = x.getBuilder().getAffineDimExpr(rank);
@@ -120,7 +121,7 @@ static Nest getPairNest(ArrayRef<int64_t> shape, Term x, int64_t axis) {
 
 static Outputs importScan(Node &node, Combiner combiner) {
   Term x = node[0];
-  Shape given = node.getConstantInts(1, "the axis");
+  Numbers given = node.getConstantInts(1, "the axis");
   if (!node.expect(given.size() == 1, "expected one axis"))
     return {};
   int64_t axis = node.normalizeAxis(given[0], x.getRank());
@@ -136,18 +137,28 @@ static Outputs importScan(Node &node, Combiner combiner) {
   return y.to(x.getType());
 }
 
+static Extent getK(Node &node, const Extent &size) {
+  const char *misfit = "expected K to be from 0 to {0}, but got {1}";
+  std::optional<Extent> k = node.tryGetExtent(1);
+  if (!k)
+    k = int64_t(std::clamp<double>(node[1] ? node.getConstantScalar(1, "K")
+                                           : node.getInt("k"),
+                                   -0x1p60, 0x1p60));
+  node.builder.expectAtMost(0, *k, misfit, size, *k);
+  node.builder.expectAtMost(*k, size, misfit, size, *k);
+  return *k;
+}
+
 /// An element's place in the sorted order is the number of elements that beat
 /// it: for the largest first, [5, 9, 7] has the places [2, 0, 1].
 static Outputs importTopK(Node &node) {
   Term x = node[0];
   Builder &builder = node.builder;
   int64_t rank = x.getRank(), axis = node.getAxis(rank, -1);
-  double k = node[1] ? node.getConstantScalar(1, "K") : node.getInt("k");
+  Extent k = getK(node, x.getDim(axis));
   bool wantsLargest = node.getFlag("largest", true);
   node.ignore({"sorted"});
-  if (!node.expect(0 <= k && k <= x.getDim(axis),
-                   "expected K to be from 0 to {0}, but got {1:F0}",
-                   x.getDim(axis), k))
+  if (node.hasFailed())
     return {};
 
   Nest pairs = getPairNest(x.getShape(), x, axis);

@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 //
 // Resizing is separable, so it goes one axis at a time. The positions and
-// weights that an output index reads are worked out here, as tables.
+// weights that an output index reads are tables. The formulas for them are
+// templates: on doubles they fill a constant, and on terms, for an axis of
+// symbolic size, they become code.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,10 +21,20 @@ namespace qdq::importer {
 namespace {
 /// One axis to resize.
 struct Stretch {
-  int64_t axis, from, to;
-  double scale;
+  int64_t axis;
+  Extent from, to;
+  /// Absent if it is `to / from`, and depends on the symbols.
+  std::optional<double> scale;
   /// The region of interest, as fractions of the axis.
   double start = 0, end = 1;
+
+  bool isStatic() const { return from.isNumber() && to.isNumber(); }
+};
+
+/// The sizes of a stretch, as doubles or as f64 terms.
+template <typename Real>
+struct Lengths {
+  Real from, to, scale;
 };
 
 /// The node's attributes.
@@ -30,10 +42,35 @@ struct Resampler {
   explicit Resampler(Node &node);
 
   /// The position in the input that an output index stands for.
-  double locate(const Stretch &stretch, int64_t index) const;
-  double roundToNearest(double position, const Stretch &stretch) const;
+  template <typename Real>
+  Real locate(const Stretch &stretch, Lengths<Real> lengths, Real index) const;
+  template <typename Real>
+  Real findNearest(const Stretch &stretch, Lengths<Real> lengths,
+                   Real index) const;
   /// The weight of an input element at a `distance` from that position.
-  double weigh(double distance) const;
+  template <typename Real>
+  Real weigh(Real distance) const;
+  /// The input index that a `tap` of the filter reads, and its weight before
+  /// the taps are scaled to a sum of 1.
+  template <typename Real>
+  std::pair<Real, Real> findTap(const Stretch &stretch, Lengths<Real> lengths,
+                                Real index, Real tap) const;
+
+  /// Antialiasing widens the filter by as much as the axis shrinks.
+  double getSharpness(const Stretch &stretch) const {
+    return antialiases ? std::min(*stretch.scale, 1.0) : 1;
+  }
+  double getRadius(const Stretch &stretch) const {
+    return std::ceil((mode == "cubic" ? 2 : 1) / getSharpness(stretch));
+  }
+  /// The elements of `x` that the taps read, and their weights as [output
+  /// index, tap].
+  std::pair<Term, Term> readTaps(Term x, const Stretch &stretch,
+                                 int64_t numTaps) const;
+  Lengths<Term> buildLengths(const Stretch &stretch) const;
+  Term getLoop(int64_t loop) const {
+    return builder.index(loop).to(ElementType::F64);
+  }
 
   Term copyNearest(Term x, const Stretch &stretch) const;
   Term interpolate(Term x, const Stretch &stretch) const;
@@ -69,106 +106,253 @@ Resampler::Resampler(Node &node)
               "and nearest_mode");
 }
 
-double Resampler::locate(const Stretch &stretch, int64_t index) const {
-  double length = stretch.scale * stretch.from, last = stretch.from - 1;
+//===----------------------------------------------------------------------===//
+// Formulas
+//===----------------------------------------------------------------------===//
+
+static double select(bool condition, double a, double b) {
+  return condition ? a : b;
+}
+static double absolute(double x) { return std::abs(x); }
+static double clamp(double x, double low, double high) {
+  return std::clamp(x, low, high);
+}
+static double roundDown(double x) { return std::floor(x); }
+static double roundUp(double x) { return std::ceil(x); }
+static double roundToF32(double x) { return float(x); }
+
+static Term roundDown(Term x) { return apply<mlir::math::FloorOp>(x); }
+static Term roundUp(Term x) { return apply<mlir::math::CeilOp>(x); }
+static Term roundToF32(Term x) {
+  return x.to(ElementType::F32).to(ElementType::F64);
+}
+
+template <typename Real>
+Real Resampler::locate(const Stretch &stretch, Lengths<Real> lengths,
+                       Real index) const {
+  auto [from, to, scale] = lengths;
   if (isLegacy || transform == "asymmetric")
-    return index / stretch.scale;
+    return index / scale;
+  Real length = scale * from, last = from - 1;
   if (transform == "align_corners")
-    return length > 1 ? index * last / (length - 1) : 0;
+    return select(length > 1, index * last / (length - 1), 0);
   if (transform == "tf_crop_and_resize")
-    return stretch.start * last + (stretch.end - stretch.start) * last *
-                                      (length > 1 ? index / (length - 1) : 0.5);
-  double center = (index + 0.5) / stretch.scale;
+    return stretch.start * last +
+           (stretch.end - stretch.start) * last *
+               select(length > 1, index / (length - 1), 0.5);
+  Real center = (index + 0.5) / scale;
   if (transform == "tf_half_pixel_for_nn")
     return center;
   if (transform == "half_pixel_symmetric")
-    center += stretch.from / 2.0 * (1 - stretch.to / length);
-  return transform == "pytorch_half_pixel" && stretch.to == 1 ? 0
-                                                              : center - 0.5;
+    center = center + from / 2 * (1 - to / length);
+  return transform == "pytorch_half_pixel" ? select(to == 1, 0, center - 0.5)
+                                           : center - 0.5;
 }
 
-double Resampler::roundToNearest(double position,
-                                 const Stretch &stretch) const {
+template <typename Real>
+Real Resampler::findNearest(const Stretch &stretch, Lengths<Real> lengths,
+                            Real index) const {
   // Scales are stated in f32, so 0.4999999978 may be meant as the tie 0.5.
   // Rounding to f32 makes it one again.
-  position = float(position);
+  Real position = roundToF32(locate(stretch, lengths, index));
   if (isLegacy ? stretch.scale < 1 : rounding == "ceil")
-    return std::ceil(position);
-  if (isLegacy || rounding == "floor")
-    return std::floor(position);
-  return rounding == "round_prefer_ceil" ? std::floor(position + 0.5)
-                                         : std::ceil(position - 0.5);
+    position = roundUp(position);
+  else if (isLegacy || rounding == "floor")
+    position = roundDown(position);
+  else
+    position = rounding == "round_prefer_ceil" ? roundDown(position + 0.5)
+                                               : roundUp(position - 0.5);
+  return clamp(position, 0, lengths.from - 1);
 }
 
-double Resampler::weigh(double distance) const {
-  double d = std::abs(distance), a = cubicCoefficient;
+template <typename Real>
+Real Resampler::weigh(Real distance) const {
+  Real d = absolute(distance);
+  double a = cubicCoefficient;
   if (mode != "cubic")
-    return std::max(1 - d, 0.0);
-  if (d <= 1)
-    return ((a + 2) * d - (a + 3)) * d * d + 1;
-  return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+    return select(d < 1, 1 - d, 0);
+  Real near = ((a + 2) * d - (a + 3)) * d * d + 1;
+  Real far = a * (((d - 5) * d + 8) * d - 4);
+  return select(d <= 1, near, select(d < 2, far, 0));
 }
 
-static int64_t clampToAxis(double position, const Stretch &stretch) {
-  return std::clamp<double>(position, 0, stretch.from - 1);
+template <typename Real>
+std::pair<Real, Real> Resampler::findTap(const Stretch &stretch,
+                                         Lengths<Real> lengths, Real index,
+                                         Real tap) const {
+  Real position = locate(stretch, lengths, index);
+  Real source = roundDown(position) - getRadius(stretch) + 1 + tap;
+  Real inside = clamp(source, 0, lengths.from - 1);
+  Real weight = weigh((source - position) * getSharpness(stretch));
+  return {inside,
+          excludesOutside ? select(inside == source, weight, 0) : weight};
+}
+
+//===----------------------------------------------------------------------===//
+// Tables
+//===----------------------------------------------------------------------===//
+
+static Lengths<double> getLengths(const Stretch &stretch) {
+  return {double(stretch.from.getNumber()), double(stretch.to.getNumber()),
+          *stretch.scale};
+}
+
+Lengths<Term> Resampler::buildLengths(const Stretch &stretch) const {
+  Term from = builder.size(ElementType::F64, stretch.from);
+  Term to = builder.size(ElementType::F64, stretch.to);
+  return {from, to, stretch.scale ? from.literal(*stretch.scale) : to / from};
 }
 
 Term Resampler::copyNearest(Term x, const Stretch &stretch) const {
-  int64_t factor = stretch.to / stretch.from;
-  bool isRepetition = stretch.to % stretch.from == 0;
-  Shape sources;
-  for (int64_t index : llvm::seq(stretch.to)) {
-    sources.push_back(
-        clampToAxis(roundToNearest(locate(stretch, index), stretch), stretch));
-    isRepetition = isRepetition && sources.back() == index / factor;
+  // A whole scale has one pattern for all sizes, unless the corners are pinned.
+  Stretch sample = stretch;
+  std::optional<Extent> ratio = divideExactly(stretch.to, stretch.from);
+  int64_t factor = ratio && ratio->isNumber() ? ratio->getNumber() : 0;
+  if (!stretch.isStatic() && factor > 0 && transform != "align_corners" &&
+      transform != "tf_crop_and_resize")
+    sample = {stretch.axis, 3, 3 * factor, stretch.scale};
+
+  Numbers sources;
+  if (sample.isStatic()) {
+    bool isRepetition = ratio.has_value();
+    for (int64_t index : llvm::seq(sample.to.getNumber())) {
+      sources.push_back(findNearest<double>(sample, getLengths(sample), index));
+      isRepetition = isRepetition && sources.back() == index / factor;
+    }
+    if (isRepetition)
+      return repeat(x, stretch.axis, factor);
   }
-  return isRepetition ? repeat(x, stretch.axis, factor)
-                      : gather(x, stretch.axis, builder.integers(sources));
+  if (stretch.isStatic())
+    return gather(x, stretch.axis, builder.integers(sources));
+  return gather(x, stretch.axis, builder.generate({{stretch.to}}, [&](Terms) {
+    return findNearest(stretch, buildLengths(stretch), getLoop(0))
+        .to(ElementType::I64);
+  }));
 }
 
-Term Resampler::interpolate(Term x, const Stretch &stretch) const {
-  // Antialiasing widens the filter by as much as the axis shrinks.
-  double sharpness = antialiases ? std::min(stretch.scale, 1.0) : 1;
-  double radius = std::ceil((mode == "cubic" ? 2 : 1) / sharpness);
-  if (!builder.expect(2 * radius * std::max<int64_t>(stretch.to, 1) <=
-                          kMaxFilterTaps,
-                      "the filter is too wide"))
-    return x;
-  int64_t numTaps = 2 * radius;
-  Shape sources;
+std::pair<Term, Term> Resampler::readTaps(Term x, const Stretch &stretch,
+                                          int64_t numTaps) const {
+  if (!stretch.isStatic()) {
+    auto findOwnTap = [&] {
+      Lengths<Term> lengths = buildLengths(stretch);
+      Term index = getLoop(0);
+      return findTap(stretch, lengths, index, getLoop(1));
+    };
+    Nest nest{{stretch.to, numTaps}};
+    Term sources = builder.generate(
+        nest, [&](Terms) { return findOwnTap().first.to(ElementType::I64); });
+    Term weights =
+        builder.generate(nest, [&](Terms) { return findOwnTap().second; });
+    return {gather(x, stretch.axis, sources),
+            (weights / sum(weights, 1)).to(x.getType())};
+  }
+
+  Numbers sources, shape = {stretch.to.getNumber(), numTaps};
   SmallVector<double> weights;
-  for (int64_t index : llvm::seq(stretch.to)) {
-    double position = locate(stretch, index), total = 0;
+  for (int64_t index : llvm::seq(shape[0])) {
+    double total = 0;
     for (int64_t tap : llvm::seq(numTaps)) {
-      double source = std::floor(position) - radius + 1 + tap;
-      sources.push_back(clampToAxis(source, stretch));
-      bool isExcluded = excludesOutside && sources.back() != source;
-      weights.push_back(isExcluded ? 0
-                                   : weigh((source - position) * sharpness));
-      total += weights.back();
+      auto [source, weight] =
+          findTap<double>(stretch, getLengths(stretch), index, tap);
+      sources.push_back(source);
+      weights.push_back(weight);
+      total += weight;
     }
     for (double &weight : llvm::MutableArrayRef(weights).take_back(numTaps))
       weight /= total;
   }
+  return {gather(x, stretch.axis, builder.integers(sources, shape)),
+          builder.constant(Tensor::fromDoubles({x.getType(), shape}, weights))};
+}
 
-  Shape shape = {stretch.to, numTaps};
-  Term taps = gather(x, stretch.axis, builder.integers(sources, shape));
-  Term filter =
-      builder.constant(Tensor::fromDoubles({x.getType(), shape}, weights));
+Term Resampler::interpolate(Term x, const Stretch &stretch) const {
+  if (antialiases && !stretch.scale) {
+    builder.expect(
+        false,
+        "expected the width of the filter to be known at compile time; {0}",
+        adviseFixing({stretch.from, stretch.to}));
+    return x;
+  }
+  double numTaps = 2 * getRadius(stretch);
+  if (!builder.expect(numTaps * std::max<int64_t>(stretch.to.getMin(), 1) <=
+                          kMaxFilterTaps,
+                      "the filter is too wide"))
+    return x;
+  auto [taps, filter] = readTaps(x, stretch, numTaps);
   Term weighted = taps * alignWith(filter, stretch.axis, taps.getRank());
   return reshapeAxes(sum(weighted, stretch.axis + 1), stretch.axis + 1, 1, {});
 }
 
 /// Replaces what lies outside the input, which only cropping can reach.
 Term Resampler::extrapolate(Term y, const Stretch &stretch) const {
-  Tensor isInside({ElementType::Bool, {stretch.to}});
-  for (int64_t index : llvm::seq(stretch.to)) {
-    double position = locate(stretch, index);
-    isInside.setBits(index, 0 <= position && position <= stretch.from - 1);
+  auto isWithin = [&](auto lengths, auto index) {
+    auto position = locate(stretch, lengths, index);
+    return clamp(position, 0, lengths.from - 1) == position;
+  };
+  Term isInside;
+  if (stretch.isStatic()) {
+    Tensor table({ElementType::Bool, {stretch.to.getNumber()}});
+    for (int64_t index : llvm::seq(stretch.to.getNumber()))
+      table.setBits(index, isWithin(getLengths(stretch), double(index)));
+    isInside = builder.constant(table);
+  } else {
+    isInside = builder.generate({{stretch.to}}, [&](Terms) {
+      return isWithin(buildLengths(stretch), getLoop(0));
+    });
   }
-  return select(
-      alignWith(builder.constant(isInside), stretch.axis, y.getRank()), y,
-      outsideValue);
+  return select(alignWith(isInside, stretch.axis, y.getRank()), y,
+                outsideValue);
+}
+
+//===----------------------------------------------------------------------===//
+// The operators
+//===----------------------------------------------------------------------===//
+
+/// `floor(size * scale)`, multiplied in f32 as exporters do: 10 * 0.7f is 7
+/// there, and 6.99 in f64.
+static Extent scaleSize(Builder &builder, const Extent &size, double scale) {
+  // A symbol is multiplied by the fraction that the scale was rounded from, if
+  // it is so close that a whole product rounds to itself.
+  constexpr int64_t kMaxDenominator = 1024;
+  for (int64_t parts = 1; !size.isNumber() && parts <= kMaxDenominator;
+       ++parts) {
+    double taken = std::round(scale * parts), error = scale * parts / taken - 1;
+    if (-0x1p-25 <= error && error <= 0x1p-24)
+      if (std::optional<Extent> product = multiplyChecked(size, int64_t(taken)))
+        return *product / parts;
+  }
+  return int64_t(std::floor(
+      float(builder.expectNumber(
+                size, "a size that is scaled by no simple fraction") *
+            scale)));
+}
+
+/// Stretches to the given `sizes`, or as near as keeps the aspect ratio.
+static void fitSizes(Node &node, llvm::MutableArrayRef<Stretch> stretches,
+                     ArrayRef<Extent> sizes, StringRef policy) {
+  SmallVector<double> scales;
+  for (auto [stretch, size] : llvm::zip_equal(stretches, sizes)) {
+    stretch.to = size;
+    if (policy != "stretch") {
+      const char *what = "a size whose aspect ratio is kept";
+      stretch.from = node.builder.expectNumber(stretch.from, what);
+      stretch.to = node.builder.expectNumber(size, what);
+    }
+    if (stretch.isStatic())
+      stretch.scale = scales.emplace_back(double(stretch.to.getNumber()) /
+                                          stretch.from.getNumber());
+    else if (auto ratio = divideExactly(size, stretch.from);
+             ratio && ratio->isNumber())
+      stretch.scale = ratio->getNumber();
+  }
+  if (policy == "stretch")
+    return;
+  for (Stretch &stretch : stretches) {
+    stretch.scale = policy == "not_larger" ? *llvm::min_element(scales)
+                                           : *llvm::max_element(scales);
+    stretch.to = int64_t(std::clamp(
+        std::round(stretch.from.getNumber() * *stretch.scale), -1.0, 0x1p60));
+  }
 }
 
 /// The axes to resize, from either `scales` or `sizes`.
@@ -181,7 +365,8 @@ static SmallVector<Stretch> readStretches(Node &node, bool crops) {
       node.has("scales")
           ? node.getFloats("scales")
           : node.getConstantFloats(node.opset < 11 ? 1 : 2, "scales");
-  SmallVector<double> sizes = node.getConstantFloats(3, "sizes"), region;
+  Shape sizes = node.getExtents(3, "sizes");
+  SmallVector<double> region;
   node.expect(scales.empty() || sizes.empty(),
               "expected scales or sizes, but got both");
   if (crops)
@@ -191,39 +376,43 @@ static SmallVector<Stretch> readStretches(Node &node, bool crops) {
   StringRef policy = node.getChoice("keep_aspect_ratio_policy",
                                     {"stretch", "not_larger", "not_smaller"});
   size_t count = axes.size();
-  if (!node.expect((sizes.empty() ? scales : sizes).size() == count,
+  if (!node.expect((sizes.empty() ? scales.size() : sizes.size()) == count,
                    "expected scales or sizes for {0} axes", count) ||
       !node.expect(!crops || region.size() == 2 * count,
                    "expected roi to have {0} values", 2 * count) ||
       !node.expect(
           llvm::all_of(region, [](double v) { return std::abs(v) < 1e9; }),
           "expected roi to be finite") ||
-      !node.expect(x.getNumElements() > 0, "cannot resize an empty tensor"))
+      !node.expect(x.getNumElements() != 0, "cannot resize an empty tensor"))
     return {};
 
-  if (!sizes.empty()) {
-    scales.clear();
-    for (auto [axis, size] : llvm::zip_equal(axes, sizes))
-      scales.push_back(size / x.getDim(axis));
-    if (policy != "stretch")
-      scales.assign(count, policy == "not_larger" ? *llvm::min_element(scales)
-                                                  : *llvm::max_element(scales));
-  }
   SmallVector<Stretch> stretches;
-  for (auto [i, axis, scale] : llvm::enumerate(axes, scales)) {
-    int64_t from = x.getDim(axis);
-    // Multiply in f32, as exporters do: 10 * 0.7f is 7 there, and 6.99 in f64.
-    double to = sizes.empty() ? std::floor(float(from * scale))
-                              : std::round(from * scale);
-    if (!node.expect(scale > 0 && to <= kMaxStatedSize,
-                     "cannot resize axis {0} by a factor of {1}", axis, scale))
-      return {};
+  for (auto [i, axis] : llvm::enumerate(axes)) {
+    Stretch &stretch =
+        stretches.emplace_back(Stretch{axis, x.getDim(axis), 0, std::nullopt});
     if (crops)
-      stretches.push_back(
-          {axis, from, int64_t(to), scale, region[i], region[count + i]});
-    else if (scale != 1)
-      stretches.push_back({axis, from, int64_t(to), scale});
+      std::tie(stretch.start, stretch.end) =
+          std::pair(region[i], region[count + i]);
+    if (!sizes.empty())
+      continue;
+    stretch.scale = scales[i];
+    if (0 < scales[i] && scales[i] <= kMaxStatedSize)
+      stretch.to = scaleSize(node.builder, stretch.from, scales[i]);
   }
+  if (!sizes.empty())
+    fitSizes(node, stretches, sizes, policy);
+  for (const Stretch &stretch : stretches) {
+    double scale = stretch.scale.value_or(1);
+    if (!node.expect(0 < scale && scale <= kMaxStatedSize &&
+                         stretch.to.getMin() <= kMaxStatedSize,
+                     "cannot resize axis {0} by a factor of {1}", stretch.axis,
+                     scale) ||
+        !node.builder.expectValid(x.getType(), stretch.to))
+      return {};
+  }
+  llvm::erase_if(stretches, [&](const Stretch &stretch) {
+    return !crops && stretch.scale == 1;
+  });
   return stretches;
 }
 
@@ -253,75 +442,10 @@ static Outputs importUpsample(Node &node) {
   return importResize(node);
 }
 
-/// Where a grid's coordinate, which spans -1 to 1, lies on an axis of `size`.
-static Term placeOnAxis(Term coordinate, int64_t size, StringRef padding,
-                        bool alignsCorners) {
-  double low = alignsCorners ? 0 : -0.5, span = size - alignsCorners;
-  Term distance = (coordinate + 1) * (span / 2);
-  if (padding == "reflection" && span > 0)
-    distance = span - absolute(absolute(distance) % (2 * span) - span);
-  // The bounds also keep the conversion to an index defined, and drop a NaN.
-  double margin = padding == "zeros" ? 2 : 0;
-  Term position = distance + low;
-  return select(position > -margin, minimum(position, size - 1 + margin),
-                -margin);
-}
-
-static Outputs importGridSample(Node &node) {
-  Term x = node[0], grid = node[1];
-  Builder &builder = node.builder;
-  int64_t rank = x.getRank(), numAxes = rank - 2;
-  bool isNearest =
-      node.getChoice("mode", {"linear", "bilinear", "nearest"}) == "nearest";
-  StringRef padding =
-      node.getChoice("padding_mode", {"zeros", "border", "reflection"});
-  bool alignsCorners = node.getFlag("align_corners");
-  if (!node.expect(numAxes <= 3 && grid.getRank() == rank &&
-                       grid.getDim(0) == x.getDim(0) &&
-                       grid.getDim(-1) == numAxes,
-                   "a grid of shape {0} does not fit an input of shape {1}",
-                   formatList(grid.getShape()), formatList(x.getShape())))
-    return {};
-
-  Nest nest{Shape(grid.getShape().drop_back())};
-  nest.bounds.insert(nest.bounds.begin() + 1, x.getDim(1));
-  Indices point = builder.loops(rank);
-  point.erase(point.begin() + 1);
-  // The grid names the last axis first.
-  for (int64_t i : llvm::reverse(llvm::seq(numAxes)))
-    nest.inputs.push_back(
-        {reshapeAxes(sliceAxis(grid, rank - 1, i, 1), rank - 1, 1, {}), point});
-
-  return builder.generate(nest, [&](Terms coordinates) {
-    Term total = x.literal(0).widen();
-    for (int64_t corner : llvm::seq(isNearest ? 1 : 1 << numAxes)) {
-      SmallVector<Term> at = builder.indices(2);
-      Term weight = total.literal(1);
-      Term isInside = builder.scalar(ElementType::Bool, 1);
-      for (auto [i, coordinate] : llvm::enumerate(coordinates)) {
-        int64_t size = x.getDim(2 + i);
-        Term position = placeOnAxis(coordinate.to(total.getType()), size,
-                                    padding, alignsCorners);
-        Term whole = isNearest ? apply<mlir::math::RoundEvenOp>(position)
-                               : apply<mlir::math::FloorOp>(position) +
-                                     ((corner >> i) & 1);
-        if (!isNearest)
-          weight = weight * (1 - absolute(position - whole));
-        Term index = whole.to(ElementType::I64);
-        at.push_back(clamp(index, 0, size - 1));
-        isInside = isInside & (at.back() == index);
-      }
-      total = total + select(isInside, weight * extract(x, at).widen(), 0);
-    }
-    return total.to(x.getType());
-  });
-}
-
 ArrayRef<Operator> getResizeOperators() {
   static constexpr Operator operators[] = {
       {"Resize", "ordered float? float? int?", importResize},
       {"Upsample", "ordered float?", importUpsample},
-      {"GridSample", "float[3+] float[3+]", importGridSample, "not cubic"},
   };
   return operators;
 }

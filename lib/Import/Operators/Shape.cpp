@@ -6,6 +6,7 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
+#include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {
@@ -17,7 +18,7 @@ namespace qdq::importer {
 static Outputs importConstant(Node &node) {
   Builder &builder = node.builder;
   if (node.has("value_int"))
-    return builder.integers(node.getInt("value_int"), Shape());
+    return builder.integers(node.getInt("value_int"), Numbers());
   if (node.has("value_ints"))
     return builder.integers(node.getInts("value_ints"));
   if (node.has("value_float"))
@@ -30,7 +31,7 @@ static Outputs importConstant(Node &node) {
 }
 
 static Outputs importConstantOfShape(Node &node) {
-  Shape shape = node.getConstantInts(0, "the shape");
+  Shape shape = node.getExtents(0, "the shape");
   Term value = node.has("value") ? node.getTensor("value")
                                  : node.builder.splat(ElementType::F32, {}, 0);
   if (!node.builder.expectValid(value.getType(), shape))
@@ -38,21 +39,38 @@ static Outputs importConstantOfShape(Node &node) {
   return broadcastTo(reshape(value, {}), shape);
 }
 
-static Outputs importRange(Node &node) {
+/// How many numbers a Range gives.
+static Extent countSteps(Node &node) {
+  double delta = node.getConstantScalar(2, "the step");
+  std::optional<Extent> first = node.tryGetExtent(0),
+                        end = node.tryGetExtent(1);
+  double stride = std::abs(delta);
+  if (first && end && stride == std::trunc(stride) && 1 <= stride &&
+      stride <= kMaxStatedSize)
+    return maximum(
+        divideCeil(delta > 0 ? *end - *first : *first - *end, int64_t(stride)),
+        0);
+
   double start = node.getConstantScalar(0, "the start");
   double limit = node.getConstantScalar(1, "the limit");
-  double delta = node.getConstantScalar(2, "the step");
   double count = std::ceil((limit - start) / delta);
   if (!node.expect(delta != 0 && count < 0x1p60,
                    "the range from {0} to {1} in steps of {2} has no end",
                    start, limit, delta))
+    return 0;
+  return int64_t(std::max(count, 0.0));
+}
+
+static Outputs importRange(Node &node) {
+  Extent count = countSteps(node);
+  if (node.hasFailed())
     return {};
   auto read = [&](size_t index) {
     Term scalar = getOnlyElement(node.values.getCurrent(node[index]));
     return node.applyPrecision("stash_type", scalar.widen());
   };
   Term first = read(0), step = read(2);
-  return node.builder.generate({{int64_t(std::max(count, 0.0))}}, [&](Terms) {
+  return node.builder.generate({Shape{count}}, [&](Terms) {
     return (first + node.builder.index(0).to(first.getType()) * step)
         .to(node[0].getType());
   });
@@ -75,12 +93,13 @@ static Outputs importShape(Node &node) {
     return bound < 0 ? bound + rank : bound;
   };
   int64_t start = getBound("start", 0), end = getBound("end", rank);
-  return node.builder.integers(
-      node[0].getShape().slice(start, std::max<int64_t>(end - start, 0)));
+  int64_t count = std::max<int64_t>(end - start, 0);
+  return node.builder.extents(ElementType::I64,
+                              node[0].getShape().slice(start, count), count);
 }
 
 static Outputs importSize(Node &node) {
-  return node.builder.integers(node[0].getNumElements(), Shape());
+  return node.builder.extents(ElementType::I64, node[0].getNumElements(), {});
 }
 
 static Outputs importIf(Node &node) {
@@ -95,18 +114,21 @@ static Outputs importIf(Node &node) {
 
 static Outputs importReshape(Node &node) {
   Term x = node[0];
-  Shape given = node.getIntsOrInput("shape", 1), shape = given;
+  Shape given = node.getExtentsOrInput("shape", 1), shape = given;
   bool allowsZero = node.getFlag("allowzero");
   for (auto [size, original] : llvm::zip(shape, x.getShape()))
     if (size == 0 && !allowsZero)
       size = original;
-  if (int64_t *inferred = llvm::find(shape, -1); inferred != shape.end()) {
+  Extent count = x.getNumElements();
+  if (Extent *inferred = llvm::find(shape, -1); inferred != shape.end()) {
     *inferred = 1;
-    *inferred = x.getNumElements() / std::max<int64_t>(multiplySizes(shape), 1);
+    Extent rest = multiplySizes(shape), common = getCommonDivisor(count, rest);
+    *inferred = count / common / (rest / common);
   }
-  node.expect(multiplySizes(shape) == x.getNumElements(),
-              "cannot reshape {0} to {1}", formatList(x.getShape()),
-              formatList(given));
+  if (Extent wanted = multiplySizes(shape);
+      wanted.isNumber() && count.isNumber())
+    node.expect(wanted == count, "cannot reshape {0} to {1}",
+                formatList(x.getShape()), formatList(given));
   return reshape(x, shape);
 }
 
@@ -124,9 +146,14 @@ static Outputs importSqueeze(Node &node) {
   Axes axes = node.normalizeAxes(node.getIntsOrInput("axes", 1), x.getRank());
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(x.getShape())) {
+    if (axes.empty() && !isAtMost(2, size))
+      node.builder.expectNumber(
+          size,
+          llvm::formatv("the size of axis {0}, which decides the rank,", axis)
+              .str());
     if (axes.empty() ? size == 1 : llvm::is_contained(axes, int64_t(axis)))
-      node.expect(size == 1, "cannot squeeze axis {0}, of size {1}", axis,
-                  size);
+      node.builder.expectEqual(size, 1, "cannot squeeze axis {0}, of size {1}",
+                               axis, size);
     else
       shape.push_back(size);
   }
@@ -159,7 +186,7 @@ static Outputs importTranspose(Node &node) {
 }
 
 static Outputs importExpand(Node &node) {
-  Shape shape = node.getConstantInts(1, "the shape");
+  Shape shape = node.getExtents(1, "the shape");
   if (!node.builder.expectValid(node[0].getType(), shape))
     return {};
   return broadcastTo(node[0],
@@ -168,15 +195,15 @@ static Outputs importExpand(Node &node) {
 
 static Outputs importTile(Node &node) {
   Term y = node[0];
-  Shape repeats = node.getConstantInts(1, "the repeats");
+  Shape repeats = node.getExtents(1, "the repeats");
   if (!node.expectSizes(repeats, "a repeat count", 0) ||
       !node.expect(int64_t(repeats.size()) == y.getRank(),
                    "expected {0} repeat counts, but got {1}", y.getRank(),
                    repeats.size()))
     return {};
   for (auto [axis, count] : llvm::enumerate(repeats)) {
-    int64_t size = y.getDim(axis);
-    y = repeat(reshapeAxes(y, axis, 0, 1), axis, count);
+    Extent size = y.getDim(axis);
+    y = repeat(reshapeAxes(y, axis, 0, {1}), axis, count);
     y = reshapeAxes(y, axis, 2, count * size);
   }
   return y;
@@ -191,7 +218,7 @@ static bool hasOuterBlocks(Node &node) {
 static Outputs importDepthToSpace(Node &node) {
   Term x = node[0];
   int64_t block = node.getSize("blocksize");
-  int64_t channels = x.getDim(1) / (block * block);
+  Extent channels = x.getDim(1) / (block * block);
   Term y = hasOuterBlocks(node)
                ? transpose(reshapeAxes(x, 1, 1, {block, block, channels}),
                            {0, 3, 4, 1, 5, 2})

@@ -13,7 +13,7 @@ namespace qdq::importer {
 namespace {
 /// How a kernel slides over the spatial axes, which follow batch and channel.
 struct Window {
-  Shape kernel, strides, dilations;
+  Numbers kernel, strides, dilations;
   Shape low, high;
   /// How far the last window reaches beyond `high` under `ceil_mode`. It is 1
   /// for 6 elements, a kernel of 3 and a stride of 2.
@@ -36,23 +36,28 @@ struct Window {
 
   /// Splits the `total` padding of an axis in halves. A total of 3 gives 1 and
   /// 2 if it `favorsHigh`, and else 2 and 1.
-  void splitPadding(int64_t axis, int64_t total, bool favorsHigh) {
-    low[axis] = favorsHigh ? total / 2 : (total + 1) / 2;
+  void splitPadding(int64_t axis, const Extent &total, bool favorsHigh) {
+    // A negative total rounds toward zero.
+    Extent halved = favorsHigh ? total : total + 1;
+    low[axis] = maximum(halved, 0) / 2 - maximum(-halved, 0) / 2;
     high[axis] = total - low[axis];
   }
 };
 } // namespace
 
 /// The attributes that all windows have, before `auto_pad`.
-static Window readAttributes(Node &node, ArrayRef<int64_t> kernel) {
+static Window readAttributes(Node &node, ArrayRef<Extent> kernelShape) {
+  Numbers kernel;
+  for (const Extent &size : kernelShape)
+    kernel.push_back(node.builder.expectNumber(size, "the kernel's size"));
   size_t rank = kernel.size();
-  Shape stated = node.getInts("kernel_shape");
-  node.expect(stated.empty() || ArrayRef(stated) == kernel,
+  Numbers stated = node.getInts("kernel_shape");
+  node.expect(stated.empty() || stated == kernel,
               "expected kernel_shape to be the weight's {0}, but got {1}",
               formatList(kernel), formatList(stated));
-  Shape pads = node.getSizes("pads", 2 * rank, 0);
-  return {node.expectSizes(kernel, "the kernel's size", 1) ? Shape(kernel)
-                                                           : Shape(rank, 1),
+  Shape pads = toExtents(node.getSizes("pads", 2 * rank, 0));
+  return {node.expectSizes(kernel, "the kernel's size", 1) ? kernel
+                                                           : Numbers(rank, 1),
           node.getSizes("strides", rank, 1),
           node.getSizes("dilations", rank, 1),
           Shape(ArrayRef(pads).take_front(rank)),
@@ -66,34 +71,38 @@ static StringRef getAutoPad(Node &node) {
                         {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
-static Window readWindow(Node &node, ArrayRef<int64_t> kernel,
+static Window readWindow(Node &node, ArrayRef<Extent> kernel,
                          bool roundsUp = false) {
   Window window = readAttributes(node, kernel);
   StringRef autoPad = getAutoPad(node);
   for (int64_t axis : llvm::seq(window.getRank())) {
-    int64_t size = node[0].getDim(axis + 2), stride = window.strides[axis];
+    Extent size = node[0].getDim(axis + 2);
+    int64_t stride = window.strides[axis];
     int64_t span = window.getSpan(axis);
     if (autoPad != "NOTSET") {
-      int64_t total =
-          (llvm::divideCeilSigned(size, stride) - 1) * stride + span - size;
+      Extent total = (divideCeil(size, stride) - 1) * stride + span - size;
       // If the windows end before the input does, QLinearAveragePool centers
       // them by a negative padding, where ONNX's operators start at 0.
       if (!node.isContrib())
-        total = std::max<int64_t>(total, 0);
+        total = maximum(total, 0);
       window.splitPadding(axis, autoPad == "VALID" ? 0 : total,
                           autoPad == "SAME_UPPER");
     }
-    int64_t room = size + window.low[axis] + window.high[axis] - span;
-    int64_t last = llvm::divideFloorSigned(room, stride);
+    Extent room = size + window.low[axis] + window.high[axis] - span;
     // One more window may hang over the end, if it starts within the input.
-    if (roundsUp && room % stride != 0 &&
-        (last + 1) * stride < size + window.low[axis])
-      window.overhang[axis] = ++last * stride - room;
-    node.expect(last >= 0,
-                "expected the padded input to cover the kernel's {0} elements, "
-                "but it has {1}",
-                span, room + span);
-    window.output[axis] = std::max<int64_t>(last, 0) + 1;
+    Extent leeway =
+        roundsUp ? minimum(maximum(span - 1 - window.high[axis], 0), stride - 1)
+                 : 0;
+    Extent last = (room + leeway) / stride;
+    // Symbolic sizes take the most that any needs, which is a number.
+    window.overhang[axis] =
+        room.isNumber() ? maximum(last * stride - room, 0) : leeway;
+    bool fits =
+        node.builder.expectAtMost(0, room + leeway,
+                                  "expected the padded input to cover the "
+                                  "kernel's {0} elements, but it has {1}",
+                                  span, room + span);
+    window.output[axis] = fits ? last + 1 : 1;
   }
   return window;
 }
@@ -110,9 +119,10 @@ static Term splitGroups(Term x, int64_t axis, int64_t groups) {
 }
 
 static bool expectChannels(Node &node, Term x, Term weight, int64_t groups) {
-  return node.expect(
-      weight.getRank() == x.getRank() && weight.getDim(0) % groups == 0 &&
-          multiplySizes({weight.getDim(1), groups}) == x.getDim(1),
+  return node.builder.expectEqualShapes(
+      {weight.getRank(), weight.getDim(0) % groups,
+       multiplySizes({weight.getDim(1), groups})},
+      {x.getRank(), 0, x.getDim(1)},
       "a weight of shape {0} with group {1} does not fit an input of shape {2}",
       formatList(weight.getShape()), groups, formatList(x.getShape()));
 }
@@ -194,7 +204,7 @@ static Term spreadOut(Term x, int64_t axis, int64_t stride) {
     return x;
   Shape low(x.getRank() + 1, 0), high = low;
   high[axis + 1] = stride - 1;
-  Term padded = pad(reshapeAxes(x, axis + 1, 0, 1), low, high, x.literal(0));
+  Term padded = pad(reshapeAxes(x, axis + 1, 0, {1}), low, high, x.literal(0));
   return reshapeAxes(padded, axis, 2, x.getDim(axis) * stride);
 }
 
@@ -202,11 +212,12 @@ static Term spreadOut(Term x, int64_t axis, int64_t stride) {
 static Outputs importConvTranspose(Node &node) {
   Term x = node[0], weight = node[1];
   int64_t groups = node.getSize("group", 1), rank = x.getRank() - 2;
-  if (!node.expect(weight.getDim(0) % groups == 0,
-                   "expected group to divide the {0} channels, but got {1}",
-                   weight.getDim(0), groups))
+  if (!node.builder.expectEqual(
+          weight.getDim(0) % groups, 0,
+          "expected group to divide the {0} channels, but got {1}",
+          weight.getDim(0), groups))
     return {};
-  int64_t numFilters = weight.getDim(1) * groups;
+  Extent numFilters = weight.getDim(1) * groups;
   weight = reshapeAxes(weight, 0, 1, {groups, weight.getDim(0) / groups});
   weight = reshapeAxes(moveAxis(weight, 2, 1), 0, 2, numFilters);
   if (!expectChannels(node, x, weight, groups))
@@ -214,26 +225,28 @@ static Outputs importConvTranspose(Node &node) {
 
   Window window = readAttributes(node, weight.getShape().drop_front(2));
   StringRef autoPad = getAutoPad(node);
-  Shape extra = node.getSizes("output_padding", rank, 0);
-  Shape wanted = node.getInts("output_shape");
+  Numbers extra = node.getSizes("output_padding", rank, 0);
+  Numbers wanted = node.getInts("output_shape");
   if (!node.expectSizes(wanted, "output_shape", 0) ||
       !node.expect(wanted.empty() || int64_t(wanted.size()) >= rank,
                    "expected output_shape to have {0} sizes", rank))
     return {};
-  Shape starts(rank + 2, 0), steps(rank + 2, 1);
+  Shape starts(rank + 2, 0);
+  Numbers steps(rank + 2, 1);
   for (int64_t axis : llvm::seq(rank)) {
-    int64_t size = x.getDim(axis + 2), span = window.getSpan(axis);
+    Extent size = x.getDim(axis + 2);
+    int64_t span = window.getSpan(axis);
     int64_t stride = std::exchange(window.strides[axis], 1);
-    int64_t full = (size - 1) * stride + span + extra[axis];
+    Extent full = (size - 1) * stride + span + extra[axis];
     bool favorsHigh = autoPad == "SAME_UPPER";
     if (!wanted.empty()) {
       // An output longer than the full one grows at its end.
-      int64_t total = full - wanted.end()[axis - rank];
-      window.splitPadding(axis, std::max<int64_t>(total, 0), favorsHigh);
+      Extent total = full - wanted.end()[axis - rank];
+      window.splitPadding(axis, maximum(total, 0), favorsHigh);
       window.high[axis] = total - window.low[axis];
     } else if (autoPad != "NOTSET") {
-      int64_t total = autoPad == "VALID" ? 0 : full - size * stride;
-      window.splitPadding(axis, std::max<int64_t>(total, 0), favorsHigh);
+      Extent total = autoPad == "VALID" ? 0 : full - size * stride;
+      window.splitPadding(axis, maximum(total, 0), favorsHigh);
     }
     window.output[axis] = full - window.low[axis] - window.high[axis];
     window.low[axis] = span - 1 - window.low[axis];
@@ -256,9 +269,9 @@ static Outputs importConvTranspose(Node &node) {
 
 static Window readPoolWindow(Node &node) {
   node.expect(node.has("kernel_shape"), "expected an attribute 'kernel_shape'");
-  return readWindow(node,
-                    node.getSizes("kernel_shape", node[0].getRank() - 2, 1),
-                    node.getFlag("ceil_mode"));
+  return readWindow(
+      node, toExtents(node.getSizes("kernel_shape", node[0].getRank() - 2, 1)),
+      node.getFlag("ceil_mode"));
 }
 
 /// The loops over `x` once padded with `border`: its leading axes, then the
@@ -271,7 +284,7 @@ static Nest getPoolNest(Term x, const Window &window, double border) {
   int64_t rank = x.getRank(), numLeading = rank - window.getRank();
   Nest nest{Shape(x.getShape().take_front(numLeading))};
   nest.bounds.append(window.output);
-  nest.bounds.append(window.kernel);
+  llvm::append_range(nest.bounds, window.kernel);
   nest.reduced = getAxisRange(rank, nest.bounds.size());
   Indices indices = builder.loops(numLeading);
   indices.append(window.slide(builder, numLeading, rank));
@@ -291,8 +304,8 @@ static Term findMaxima(Term x, const Window &window, Term greatest,
   Builder &builder = x.getBuilder();
   Nest nest = getPoolNest(x, window, -kInfinity);
   nest.inputs.push_back(broadcastAccess(greatest, greatest.getShape()));
-  ArrayRef<int64_t> sizes = x.getShape().drop_front(2);
-  int64_t area = multiplySizes(sizes);
+  ArrayRef<Extent> sizes = x.getShape().drop_front(2);
+  Extent area = multiplySizes(sizes);
   Term first = reduce(nest, kMinimum, ElementType::I64, [&](Terms e) {
     Term isWanted = e[0] == e[1];
     Term flat = builder.index(0) * x.getDim(1) + builder.index(1);
@@ -309,10 +322,10 @@ static Term findMaxima(Term x, const Window &window, Term greatest,
   if (!isColumnMajor || area == 0)
     return first;
   return map(first, [&](Term flat) {
-    Term mirrored = flat / area;
-    for (int64_t size : llvm::reverse(sizes)) {
-      mirrored = mirrored * size + flat % size;
-      flat = flat / size;
+    Term mirrored = flat / maximum(area, 1);
+    for (const Extent &size : llvm::reverse(sizes)) {
+      mirrored = mirrored * size + flat % maximum(size, 1);
+      flat = flat / maximum(size, 1);
     }
     return mirrored;
   });
@@ -345,11 +358,12 @@ static Outputs importAveragePool(Node &node) {
         size += std::exchange(overhang, 0);
     }
   bool isUniform = llvm::all_of(
-      llvm::concat<int64_t>(window.low, window.high, window.overhang),
-      [](int64_t amount) { return amount == 0; });
+      llvm::concat<Extent>(window.low, window.high, window.overhang),
+      [](const Extent &amount) { return amount == 0; });
   Term count =
       isUniform
-          ? total.literal(multiplySizes(window.kernel))
+          ? node.builder.size(total.getType(),
+                              multiplySizes(toExtents(window.kernel)))
           : sumWindows(node.builder.splat(total.getType(), counted, 1), window);
   return (total / count).to(x.getType());
 }
@@ -387,19 +401,24 @@ static Outputs importSTFT(Node &node) {
   Builder &builder = node.builder;
   Term signal = node[0], window = node[2];
   double step = node.getConstantScalar(1, "frame_step");
-  double stated = node.getConstantScalar(
-      3, "frame_length", window ? window.getDim(0) : signal.getDim(1));
-  int64_t numParts = signal.getDim(2);
-  if (!node.expect(
-          1 <= std::min(step, stated) && stated <= signal.getDim(1) &&
-              std::max(step, stated) <= kMaxStatedSize,
-          "cannot cut frames of {0:F0}, {1:F0} apart, from {2} samples", stated,
-          step, signal.getDim(1)) ||
+  Extent numSamples = signal.getDim(1);
+  double stated =
+      node[3] ? node.getConstantScalar(3, "frame_length")
+              : builder.expectNumber(window ? window.getDim(0) : numSamples,
+                                     "the frame's length");
+  int64_t numParts = builder.expectNumber(signal.getDim(2), "the last size");
+  const char *misfit =
+      "cannot cut frames of {0:F0}, {1:F0} apart, from {2} samples";
+  if (!node.expect(1 <= std::min(step, stated) &&
+                       std::max(step, stated) <= kMaxStatedSize,
+                   misfit, stated, step, numSamples) ||
+      !builder.expectAtMost(int64_t(stated), numSamples, misfit, stated, step,
+                            numSamples) ||
       !node.expect(numParts == 1 || numParts == 2,
                    "expected a real or a complex signal"))
     return {};
   int64_t length = stated, stride = step;
-  if (window && !builder.expectShape(window, length, "the window"))
+  if (window && !builder.expectShape(window, {length}, "the window"))
     return {};
   int64_t numBins = node.getFlag("onesided", true) ? length / 2 + 1 : length;
 

@@ -52,7 +52,9 @@ def make_input(value: onnx.ValueInfoProto, random: np.random.Generator) -> NDArr
     return np.asarray(random.integers(low, high, shape)).astype(dtype)
 
 
-def compare(model: onnx.ModelProto, folder: Path, flags: list[str]) -> None:
+def compare(
+    model: onnx.ModelProto, folder: Path, flags: list[str], file: str = "model.onnx"
+) -> None:
     import oracle
 
     random = np.random.default_rng(0)
@@ -63,7 +65,7 @@ def compare(model: onnx.ModelProto, folder: Path, flags: list[str]) -> None:
         onnx.save_tensor(numpy_helper.from_array(value), folder / f"{name}.pb")
     inputs = [f"--input={folder}/{name}.pb" for name in feed]
     outputs = [f"--output-dir={folder}", "--output-format=pb"]
-    assert run(model.graph.name, "qdq-run", folder / "model.onnx", *inputs, *outputs, *flags)
+    assert run(model.graph.name, "qdq-run", folder / file, *inputs, *outputs, *flags)
     for index, want in enumerate(expected):
         got = numpy_helper.to_array(onnx.load_tensor(folder / f"output_{index}.pb"))
         where = f"{model.graph.name}: {model.graph.output[index].name}"

@@ -15,7 +15,7 @@ namespace qdq::importer {
 /// The next cache, of `capacity` positions. Each sequence has its `numPast`
 /// positions of `past`, then those of `fresh`, then zeros.
 static Term appendToCache(Term past, Term fresh, Term numPast,
-                          int64_t capacity) {
+                          const Extent &capacity) {
   Builder &builder = fresh.getBuilder();
   Shape shape(fresh.getShape());
   if (past) {
@@ -24,7 +24,15 @@ static Term appendToCache(Term past, Term fresh, Term numPast,
       return fresh;
   }
   shape[2] = capacity;
-  return builder.generate({shape, {{numPast, builder.loops(1)}}}, [&](Terms e) {
+  Nest nest{shape, {{numPast, builder.loops(1)}}};
+  // A past that may be empty has no element to clamp an index to.
+  bool hasPast = past && past.getDim(2) != 0;
+  bool isPadded = hasPast && !past.getDim(2).isNumber();
+  if (isPadded)
+    nest.inputs.push_back(
+        {pad(past, {0, 0}, {capacity - past.getDim(2), 0}, fresh.literal(0)),
+         builder.loops(4)});
+  return builder.generate(nest, [&](Terms e) {
     SmallVector<Term> position = builder.indices(4);
     Term time = position[2], age = time - e[0];
     auto read = [&](Term from, Term index) {
@@ -32,9 +40,10 @@ static Term appendToCache(Term past, Term fresh, Term numPast,
       return extract(from, position);
     };
     Term element = fresh.literal(0);
-    if (fresh.getDim(2) > 0)
+    if (fresh.getDim(2) != 0)
       element = select(age < fresh.getDim(2), read(fresh, age), element);
-    bool hasPast = past && past.getDim(2) > 0;
+    if (isPadded)
+      return select(age < 0, e[1], element);
     return hasPast ? select(age < 0, read(past, time), element) : element;
   });
 }
@@ -73,18 +82,45 @@ static void refuseMissingFeatures(Node &node) {
   node.ignore({"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
 }
 
+/// `ifPrompt()` where all of the sequence's tokens are new, and else `ifNot()`.
+static Term chooseByPrompt(Builder &builder, const Extent &numOld,
+                           llvm::function_ref<Term()> ifPrompt,
+                           llvm::function_ref<Term()> ifNot) {
+  if (numOld == 0)
+    return ifPrompt();
+  if (isAtMost(1, numOld))
+    return ifNot();
+  Term first = ifPrompt(), second = ifNot();
+  return map(first, second, [&](Term a, Term b) {
+    return select(builder.size(ElementType::I64, numOld) == 0, a,
+                  b.to(a.getType()));
+  });
+}
+
 /// The positions at which the new tokens are rotated, as [batch, token].
-static Term getPositions(Node &node, Term numBefore, int64_t numNew,
-                         bool isPrompt) {
+static Term getPositions(Node &node, Term numBefore, const Extent &numNew,
+                         const Extent &numOld) {
   Term given = node[9];
   if (!given)
     return countFrom(numBefore, numNew);
-  if (!isPrompt || !node.expect(given.getNumElements() > 0,
-                                "expected position_ids not to be empty"))
-    return given;
   // In a prompt, all sequences count up from the very first element.
-  Term first = sliceAxis(reshape(given, given.getNumElements()), 0, 0, 1);
-  return countFrom(first.to(ElementType::I64), numNew);
+  auto countFromFirst = [&] {
+    Extent count = given.getNumElements();
+    if (!node.builder.expectAtMost(1, count,
+                                   "expected position_ids not to be empty"))
+      return given;
+    Term first = sliceAxis(reshape(given, count), 0, 0, 1);
+    return countFrom(first.to(ElementType::I64), numNew);
+  };
+  return chooseByPrompt(node.builder, numOld, countFromFirst,
+                        [&] { return given; });
+}
+
+static Extent getTotalLength(Node &node) {
+  if (std::optional<Extent> total = node.tryGetExtent(6))
+    return *total;
+  return int64_t(std::clamp(node.getConstantScalar(6, "total_sequence_length"),
+                            -0x1p60, 0x1p60));
 }
 
 /// Hides the keys past each sequence's length, and unless `causal` is 0, those
@@ -108,48 +144,59 @@ static Outputs importGroupQueryAttention(Node &node) {
   refuseMissingFeatures(node);
   auto [query, key, value] = splitProjections(node);
   Term pastKey = node[3], pastValue = node[4], bias = node[10];
-  int64_t batch = query.getDim(0), numNew = query.getDim(2);
+  Builder &builder = node.builder;
+  Extent batch = query.getDim(0), numNew = query.getDim(2);
   // A layer that shares the cache of an earlier one brings no keys of its own.
-  int64_t numAdded = key.getDim(2), numCached = pastKey ? pastKey.getDim(2) : 0;
-  node.expect(numAdded == numNew || numAdded == 0,
-              "expected {0} new keys or none, but got {1}", numNew, numAdded);
-  node.expect(pastKey ? pastValue && pastValue.getDim(2) == numCached
-                      : !pastValue,
-              "expected past_key and past_value to have one length");
-  double longest = node.getConstantScalar(6, "total_sequence_length");
-  node.expect(
-      0 < numNew && numNew <= longest && longest <= numCached + numAdded,
-      "expected total_sequence_length to be from {0} to {1}, but got {2:F0}",
-      numNew, numCached + numAdded, longest);
-  node.expect(!bias || bias.getDim(3) >= longest,
-              "expected an attention_bias for all {0:F0} keys", longest);
+  Extent numAdded = key.getDim(2), numCached = pastKey ? pastKey.getDim(2) : 0;
+  if (numAdded != 0)
+    builder.expectEqual(numAdded, numNew,
+                        "expected {0} new keys or none, but got {1}", numNew,
+                        numAdded);
+  const char *unequal = "expected past_key and past_value to have one length";
+  if (node.expect(bool(pastKey) == bool(pastValue), unequal) && pastKey)
+    builder.expectEqual(pastValue.getDim(2), numCached, unequal);
+  Extent longest = getTotalLength(node), room = numCached + numAdded;
+  for (auto [lhs, rhs] : {std::pair<Extent, Extent>(1, numNew),
+                          {numNew, longest},
+                          {longest, room}})
+    builder.expectAtMost(
+        lhs, rhs,
+        "expected total_sequence_length to be from {0} to {1}, but got {2}",
+        numNew, room, longest);
+  if (bias)
+    builder.expectAtMost(longest, bias.getDim(3),
+                         "expected an attention_bias for all {0} keys",
+                         longest);
   if (!expectHeads(node, query, key, value) || node.hasFailed())
     return {};
-  int64_t capacity = std::max<int64_t>(longest, numCached);
+  Extent capacity = maximum(longest, numCached);
 
   // A prompt is padded at its end, so it starts at 0 whatever its length.
-  bool isPrompt = numNew == longest;
-  requireRange(node, node[5], isPrompt ? 0 : numNew - 1, capacity - 1,
+  Extent numOld = longest - numNew;
+  requireRange(node, node[5], minimum(numOld, 1) * (numNew - 1), capacity - 1,
                "seqlens_k", "the cache and the new tokens");
   Term lengths = reshape(node[5], batch).to(ElementType::I64) + 1;
-  Term numBefore = isPrompt ? node.builder.splat(ElementType::I64, batch, 0)
-                            : lengths - numNew;
+  Term numBefore = chooseByPrompt(
+      builder, numOld,
+      [&] { return builder.splat(ElementType::I64, batch, 0); },
+      [&] { return lengths - numNew; });
   bool isInterleaved = node.getFlag("rotary_interleaved");
   if (node.getFlag("do_rotary")) {
-    if (!node.expect(node[7] && node[8] && longest <= node[7].getDim(0),
-                     "expected rotary caches for {0:F0} positions", longest))
+    const char *tooShort = "expected rotary caches for {0} positions";
+    if (!node.expect(node[7] && node[8], tooShort, longest) ||
+        !builder.expectAtMost(longest, node[7].getDim(0), tooShort, longest))
       return {};
-    Term positions = getPositions(node, numBefore, numNew, isPrompt);
+    Term positions = getPositions(node, numBefore, numNew, numOld);
     // Positions that follow from the lengths are within the cache already.
-    if (node[9] || capacity > node[7].getDim(0))
+    if (node[9] || !isAtMost(capacity, node[7].getDim(0)))
       requirePositions(node, positions, node[7]);
     query = rotateAt(query, positions, node[7], node[8], isInterleaved);
-    if (numAdded > 0)
+    if (numAdded != 0)
       key = rotateAt(key, positions, node[7], node[8], isInterleaved);
   } else {
     node.ignoreInputs({7, 8, 9});
   }
-  Term numKept = numAdded > 0 ? numBefore : lengths;
+  Term numKept = numAdded != 0 ? numBefore : lengths;
   key = appendToCache(pastKey, key, numKept, capacity);
   value = appendToCache(pastValue, value, numKept, capacity);
 

@@ -18,12 +18,17 @@ namespace qdq::importer {
 ///   [3, 2]                      nothing
 ///   [3, 2,  1, 0]               the start of each sequence
 ///   [3, 2,  0, 3, 6,  0, 3, 6]  offsets that only CUDA's kernels read
-static Term keepRanges(Node &node, Term mask, int64_t batch, int64_t numKeys) {
+static Term keepRanges(Node &node, Term mask, const Extent &batch,
+                       const Extent &numKeys) {
   Builder &builder = node.builder;
-  int64_t size = mask.getDim(0);
-  if (!node.expect(size == batch || size == 2 * batch || size == 3 * batch + 2,
-                   "expected a mask of {0}, {1} or {2} positions, but got {3}",
-                   batch, 2 * batch, 3 * batch + 2, size))
+  Extent size = mask.getDim(0);
+  if (size.isNumber())
+    builder.expectNumber(batch, "the batch, which tells what the mask holds,");
+  if (size != 2 * batch && size != 3 * batch + 2 &&
+      !builder.expectEqual(
+          size, batch,
+          "expected a mask of {0}, {1} or {2} positions, but got {3}", batch,
+          2 * batch, 3 * batch + 2, size))
     return builder.empty(ElementType::Bool, {batch, numKeys});
   Term bounds = mask.to(ElementType::I64),
        ends = sliceAxis(bounds, 0, 0, batch);
@@ -43,14 +48,16 @@ static Term penalizePadding(Node &node, Term scores, Term mask) {
   // A mask of [batch, 1] treats all keys alike, and softmax cancels that.
   if (!mask || (mask.getRank() == 2 && mask.getDim(1) == 1))
     return scores;
-  int64_t numKeys = scores.getDim(4);
+  Extent numKeys = scores.getDim(4);
   Term isKept = mask.getRank() == 1
                     ? keepRanges(node, mask, scores.getDim(0), numKeys)
                     : mask > 0;
-  if (!node.expect(
-          isKept.getRank() <= 3 && isKept.getDim(-1) == numKeys,
-          "expected a mask of rank 3 or less for {0} keys, but got shape {1}",
-          numKeys, formatList(mask.getShape())))
+  const char *misfit =
+      "expected a mask of rank 3 or less for {0} keys, but got shape {1}";
+  std::string shown = formatList(mask.getShape());
+  if (!node.expect(isKept.getRank() <= 3, misfit, numKeys, shown) ||
+      !node.builder.expectEqual(isKept.getDim(-1), numKeys, misfit, numKeys,
+                                shown))
     return scores;
   Term penalties = select(isKept, 0, scores.literal(penalty));
   return applyMask(
@@ -59,19 +66,19 @@ static Term penalizePadding(Node &node, Term scores, Term mask) {
 
 /// The first `numPast` keys and values come from a cache.
 static Term attend(Node &node, Term query, Term key, Term value,
-                   int64_t numPast, Term mask, Term bias) {
+                   const Extent &numPast, Term mask, Term bias) {
   if (!expectHeads(node, query, key, value))
     return query;
   Term scores = penalizePadding(node, getScores(node, query, key), mask);
-  if (bias &&
-      node.expect(bias.getDim(3) == key.getDim(2),
+  if (bias && node.builder.expectEqual(
+                  bias.getDim(3), key.getDim(2),
                   "expected an attention_bias for {0} keys, but got shape {1}",
                   key.getDim(2), formatList(bias.getShape())))
     scores = applyMask(scores, bias);
   // Query i sees the cache and new keys 0 to i. The last query sees every key,
   // which matters where there are more new keys than queries.
-  int64_t last = query.getDim(2) - 1;
-  if (node.getFlag("unidirectional") && last > 0)
+  Extent last = query.getDim(2) - 1;
+  if (node.getFlag("unidirectional") && !isAtMost(last, 0))
     scores = hideKeys(scores, {}, [&](Terms e) {
       return (e[1] <= e[0] + numPast) | (e[0] == last);
     });
@@ -84,15 +91,17 @@ static Outputs importMultiHeadAttention(Node &node) {
                        node[1].getRank() == node[2].getRank(),
                    "packed keys and values are not supported"))
     return {};
-  int64_t numHeads = node.getSize("num_heads"), start = 0;
+  int64_t numHeads = node.getSize("num_heads");
+  Extent start = 0;
   Term bias = node[3];
   for (Term &part : parts) {
     // Keys and values that come with a head axis already include their bias.
     if (part.getRank() != 3)
       continue;
-    int64_t size = part.getDim(2);
-    if (bias && node.expect(start + size <= bias.getDim(0),
-                            "expected a bias for the query, key and value"))
+    Extent size = part.getDim(2);
+    if (bias && node.builder.expectAtMost(
+                    start + size, bias.getDim(0),
+                    "expected a bias for the query, key and value"))
       part = part + sliceAxis(bias, 0, start, size);
     start += size;
     part = splitHeads(part, numHeads);
@@ -107,7 +116,7 @@ static Outputs importMultiHeadAttention(Node &node) {
     key = concat({node[6], key}, 2);
   if (node[7])
     value = concat({node[7], value}, 2);
-  int64_t numPast = node[6] ? node[6].getDim(2) : 0;
+  Extent numPast = node[6] ? node[6].getDim(2) : 0;
   return {attend(node, query, key, value, numPast, node[4], node[5]), key,
           value};
 }
@@ -121,19 +130,22 @@ static Outputs projectAndAttend(Node &node, Term x, Term weights, Term mask,
               "do_rotary and past_present_share_buffer are not supported");
   node.ignore({"rotary_embedding_dim"});
   // An end past the last key keeps them all, as in ONNX Runtime.
-  if (mask && mask.getRank() == 1 && mask.getDim(0) >= x.getDim(0))
-    requireRange(node, sliceAxis(mask, 0, 0, x.getDim(0)), 0, INT32_MAX,
-                 "mask_index", "the end of a sequence");
-  int64_t total = weights.getDim(1);
-  Shape sizes = node.has("qkv_hidden_sizes")
-                    ? node.getSizes("qkv_hidden_sizes", 3, 1)
-                    : Shape(3, total / 3);
-  if ((node[2] && !node.builder.expectShape(node[2], total, "the bias")) ||
+  if (mask && mask.getRank() == 1 && !isLess(mask.getDim(0), x.getDim(0)))
+    requireRange(node,
+                 sliceAxis(mask, 0, 0, minimum(mask.getDim(0), x.getDim(0))), 0,
+                 INT32_MAX, "mask_index", "the end of a sequence");
+  int64_t total =
+      node.builder.expectNumber(weights.getDim(1), "the number of features");
+  Numbers sizes = node.has("qkv_hidden_sizes")
+                      ? node.getSizes("qkv_hidden_sizes", 3, 1)
+                      : Numbers(3, total / 3);
+  if ((node[2] && !node.builder.expectShape(node[2], {total}, "the bias")) ||
       !node.expect(llvm::sum_of(sizes) == total,
                    "cannot split {0} features into {1}", total,
                    formatList(sizes)) ||
-      !node.expect(!past || past.getDim(0) == 2,
-                   "expected the past to stack keys and values"))
+      (past &&
+       !node.builder.expectEqual(past.getDim(0), 2,
+                                 "expected the past to stack keys and values")))
     return {};
   Term all = contract(getMatmulNest(x, weights));
   all = (node[2] ? all + node[2].widen() : all).to(x.getType());
@@ -154,7 +166,8 @@ static Outputs projectAndAttend(Node &node, Term x, Term weights, Term mask,
                            past ? past.getDim(3) : 0, mask, bias);
   if (node.hasOutput(1))
     outputs.push_back(concat(
-        {reshapeAxes(parts[1], 0, 0, 1), reshapeAxes(parts[2], 0, 0, 1)}, 0));
+        {reshapeAxes(parts[1], 0, 0, {1}), reshapeAxes(parts[2], 0, 0, {1})},
+        0));
   return outputs;
 }
 

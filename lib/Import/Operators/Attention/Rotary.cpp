@@ -12,7 +12,7 @@
 
 namespace qdq::importer {
 
-Term countFrom(Term first, int64_t count) {
+Term countFrom(Term first, const Extent &count) {
   Builder &builder = first.getBuilder();
   Shape shape = {first.getDim(0), count};
   return builder.generate({shape, {{first, builder.loops(1)}}},
@@ -29,13 +29,13 @@ void requirePositions(Node &node, Term positions, Term table) {
 /// `isInterleaved`, and else (0, 2) and (1, 3).
 static Term rotate(Term x, Term cosines, Term sines, bool isInterleaved) {
   Builder &builder = x.getBuilder();
-  int64_t numPairs = cosines.getDim(2), rest = x.getDim(3) - 2 * numPairs;
-  if (!builder.expect(rest >= 0, "cannot rotate {0} of {1} features",
-                      2 * numPairs, x.getDim(3)))
+  Extent numPairs = cosines.getDim(2), rest = x.getDim(3) - 2 * numPairs;
+  if (!builder.expectAtMost(0, rest, "cannot rotate {0} of {1} features",
+                            2 * numPairs, x.getDim(3)))
     return x;
-  if (!builder.expect(
-          cosines.getDim(1) == x.getDim(2) &&
-              (cosines.getDim(0) == 1 || cosines.getDim(0) == x.getDim(0)),
+  if (!builder.expectEqualShapes(
+          cosines.getShape().drop_back(),
+          {cosines.getDim(0) == 1 ? 1 : x.getDim(0), x.getDim(2)},
           "expected positions for {0} sequences of {1} tokens, but got {2}",
           x.getDim(0), x.getDim(2), formatList(cosines.getShape().drop_back())))
     return x;
@@ -44,7 +44,7 @@ static Term rotate(Term x, Term cosines, Term sines, bool isInterleaved) {
       reshapeAxes(sliceAxis(x, 3, 0, 2 * numPairs), 3, 1,
                   isInterleaved ? Shape{numPairs, 2} : Shape{2, numPairs});
   auto align = [&](Term angles) {
-    return reshapeAxes(reshapeAxes(angles, 1, 0, 1), memberAxis, 0, 1);
+    return reshapeAxes(reshapeAxes(angles, 1, 0, {1}), memberAxis, 0, {1});
   };
   Term partners = sliceAxis(pairs, memberAxis, 1, 2, -1);
   Term turned =
@@ -60,9 +60,10 @@ static Term rotate(Term x, Term cosines, Term sines, bool isInterleaved) {
 
 Term rotateAt(Term x, Term positions, Term cosines, Term sines,
               bool isInterleaved) {
-  if (!x.getBuilder().expect(cosines.getRank() == 2 &&
-                                 sines.getShape() == cosines.getShape(),
-                             "expected two caches of one shape and rank 2"))
+  const char *misfit = "expected two caches of one shape and rank 2";
+  if (!x.getBuilder().expect(cosines.getRank() == 2, misfit) ||
+      !x.getBuilder().expectEqualShapes(sines.getShape(), cosines.getShape(),
+                                        misfit))
     return x;
   Term rows = gather(cosines, 0, positions);
   return rotate(x, rows, gather(sines, 0, positions), isInterleaved);
@@ -83,7 +84,8 @@ static Outputs embedPositions(Node &node, Term positions, Term cosines,
                               Term sines) {
   Term x = node[0];
   bool isInterleaved = node.getFlag("interleaved"), isFlat = x.getRank() == 3;
-  int64_t width = 2 * cosines.getDim(-1),
+  int64_t width = 2 * node.builder.expectNumber(cosines.getDim(-1),
+                                                "the width of cos_cache"),
           numHeads = node.getInt("num_heads", 0);
   int64_t stated = node.getInt("rotary_embedding_dim", 0);
   if (!node.expect(x.getRank() <= 4, "expected an input of rank 3 or 4") ||
@@ -95,11 +97,12 @@ static Outputs embedPositions(Node &node, Term positions, Term cosines,
                    "expected num_heads with rotary_embedding_dim"))
     return {};
   if (isFlat)
-    x = splitHeads(x, numHeads > 0 ? numHeads
-                                   : std::max<int64_t>(x.getDim(2) / width, 1));
-  int64_t numPairs = (stated ? stated : x.getDim(3)) / 2;
-  if (!node.expect(
-          stated != 0 || 2 * numPairs == width,
+    x = splitHeads(x,
+                   numHeads > 0 ? numHeads : maximum(x.getDim(2) / width, 1));
+  int64_t numPairs = (stated ? stated : width) / 2;
+  if (stated == 0 &&
+      !node.builder.expectEqual(
+          x.getDim(3) / 2, numPairs,
           "expected caches for heads of {0} features, but they hold {1}",
           x.getDim(3), width))
     return {};
@@ -110,7 +113,7 @@ static Outputs embedPositions(Node &node, Term positions, Term cosines,
     // A single position is that of the first token.
     if (positions.getRank() < 2)
       positions =
-          countFrom(reshape(positions, 1).to(ElementType::I64), x.getDim(2));
+          countFrom(reshape(positions, {1}).to(ElementType::I64), x.getDim(2));
     requirePositions(node, positions, cosines);
   }
   if (!node.expect(positions ? positions.getRank() == 2

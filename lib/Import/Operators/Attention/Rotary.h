@@ -12,7 +12,7 @@
 namespace qdq::importer {
 
 /// A tensor of [batch, position] that holds `first[batch] + position`.
-Term countFrom(Term first, int64_t count);
+Term countFrom(Term first, const Extent &count);
 
 /// Requires each position to be a row of `table`.
 void requirePositions(Node &node, Term positions, Term table);

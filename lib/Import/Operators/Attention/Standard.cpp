@@ -35,7 +35,7 @@ static Outputs importAttention(Node &node) {
     key = splitHeads(key, node.getSize("kv_num_heads"));
     value = splitHeads(value, node.getSize("kv_num_heads"));
   }
-  int64_t numPast = node[4] ? node[4].getDim(2) : 0;
+  Extent numPast = node[4] ? node[4].getDim(2) : 0;
   if (node[4])
     key = concat({node[4], key}, 2);
   if (node[5])

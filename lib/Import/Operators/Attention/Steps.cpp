@@ -11,10 +11,10 @@
 
 namespace qdq::importer {
 
-Term splitHeads(Term x, int64_t numHeads) {
-  x.getBuilder().expect(x.getDim(2) % numHeads == 0,
-                        "cannot split {0} features into {1} heads", x.getDim(2),
-                        numHeads);
+Term splitHeads(Term x, const Extent &numHeads) {
+  x.getBuilder().expectEqual(x.getDim(2) % numHeads, 0,
+                             "cannot split {0} features into {1} heads",
+                             x.getDim(2), numHeads);
   return moveAxis(reshapeAxes(x, 2, 1, {numHeads, x.getDim(2) / numHeads}), 2,
                   1);
 }
@@ -23,10 +23,10 @@ Term mergeHeads(Term x) {
   return reshapeAxes(moveAxis(x, 1, 2), 2, 2, x.getDim(1) * x.getDim(3));
 }
 
-Term groupHeads(Term x, int64_t numKeyHeads) {
+Term groupHeads(Term x, const Extent &numKeyHeads) {
   if (x.getRank() < 3)
     return x;
-  int64_t heads = x.getDim(-3), groups = heads == 1 ? 1 : numKeyHeads;
+  Extent heads = x.getDim(-3), groups = heads == 1 ? 1 : numKeyHeads;
   return reshapeAxes(x, x.getRank() - 3, 1, {groups, heads / groups});
 }
 
@@ -35,20 +35,29 @@ Term ungroupHeads(Term x) {
 }
 
 bool expectHeads(Node &node, Term query, Term key, Term value) {
-  return node.expect(
-      key.getDim(1) > 0 && query.getDim(1) % key.getDim(1) == 0 &&
-          query.getDim(0) == key.getDim(0) &&
-          key.getShape().drop_back() == value.getShape().drop_back(),
-      "a query, key and value of shapes {0}, {1} and {2} do not fit",
-      formatList(query.getShape()), formatList(key.getShape()),
-      formatList(value.getShape()));
+  // Heads are grouped at compile time.
+  int64_t heads =
+      node.builder.expectNumber(query.getDim(1), "the number of heads");
+  int64_t keyHeads =
+      node.builder.expectNumber(key.getDim(1), "the number of key heads");
+  const char *misfit =
+      "a query, key and value of shapes {0}, {1} and {2} do not fit";
+  std::string q = formatList(query.getShape()), k = formatList(key.getShape()),
+              v = formatList(value.getShape());
+  return node.builder.expectEqual(query.getDim(0), key.getDim(0), misfit, q, k,
+                                  v) &&
+         node.builder.expectEqualShapes(key.getShape().drop_back(),
+                                        value.getShape().drop_back(), misfit, q,
+                                        k, v) &&
+         node.expect(keyHeads > 0 && heads % keyHeads == 0, misfit, q, k, v) &&
+         !node.hasFailed();
 }
 
 Term getScores(Node &node, Term query, Term key) {
-  double usual = 1 / std::sqrt(query.getDim(3)),
-         scale = node.getFloat("scale", usual);
-  if (scale == 0 && node.isContrib())
-    scale = usual;
+  double scale = node.getFloat("scale", 0);
+  if (scale == 0 && (node.isContrib() || !node.has("scale")))
+    scale = 1 / std::sqrt(node.builder.expectNumber(query.getDim(3),
+                                                    "the size of a head"));
   Term grouped = groupHeads(query, key.getDim(1));
   return contract(getMatmulNest(grouped, groupHeads(key, key.getDim(1)),
                                 /*transposeA=*/false, /*transposeB=*/true)) *
@@ -82,12 +91,12 @@ Term weighValues(Term weights, Term value) {
 Term applyMask(Term scores, Term mask) {
   Shape shape(scores.getShape());
   bool isBoolean = mask.getType() == ElementType::Bool;
-  if (!scores.getBuilder().expect(
-          mask.getDim(-1) <= scores.getDim(4),
+  if (!scores.getBuilder().expectAtMost(
+          mask.getDim(-1), scores.getDim(4),
           "expected a mask or bias for at most {0} keys, but got shape {1}",
           scores.getDim(4), formatList(mask.getShape())))
     return scores;
-  mask = pad(mask, 0, scores.getDim(4) - mask.getDim(-1),
+  mask = pad(mask, {0}, scores.getDim(4) - mask.getDim(-1),
              mask.literal(-kInfinity));
   Term masked = map(scores, groupHeads(mask, scores.getDim(1)),
                     [&](Term score, Term entry) {

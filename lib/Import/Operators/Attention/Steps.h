@@ -18,7 +18,7 @@
 namespace qdq::importer {
 
 /// [batch, position, head * feature] -> [batch, head, position, feature]
-Term splitHeads(Term x, int64_t numHeads);
+Term splitHeads(Term x, const Extent &numHeads);
 /// The inverse of `splitHeads`.
 Term mergeHeads(Term x);
 
@@ -26,7 +26,7 @@ Term mergeHeads(Term x);
 ///
 /// With 8 query heads and 2 key heads, queries become [2, 4] and keys [2, 1],
 /// so that keys broadcast instead of being repeated. One head becomes [1, 1].
-Term groupHeads(Term x, int64_t numKeyHeads);
+Term groupHeads(Term x, const Extent &numKeyHeads);
 /// The inverse of `groupHeads`, for a tensor with a batch axis.
 Term ungroupHeads(Term x);
 

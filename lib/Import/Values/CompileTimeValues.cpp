@@ -4,12 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/CompileTimeValues.h"
+#include "Import/Values/CompileTimeValues.h"
 
 #include "Import/Limits.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -38,7 +39,7 @@ void CompileTimeValues::replace(Value value, const Tensor &contents) {
 /// About how many steps the interpreter takes for `op`.
 static int64_t estimateWork(Operation *op) {
   if (auto loops = dyn_cast<linalg::LinalgOp>(op))
-    return multiplySizes(loops.getStaticLoopRanges());
+    return multiplySizes(toExtents(loops.getStaticLoopRanges())).getNumber();
   auto type = dyn_cast<ShapedType>(op->getResult(0).getType());
   return type ? type.getNumElements() : 1;
 }
@@ -48,8 +49,19 @@ llvm::Error CompileTimeValues::prepare(Value root) {
   llvm::SetVector<Value> needed;
   needed.insert(root);
   int64_t work = 0;
+  Shape symbolic;
+  bool hasSymbols = false;
   for (size_t i = 0; i < needed.size(); ++i) {
     Operation *op = needed[i].getDefiningOp();
+    if (std::optional<Extent> size = builder.sizes.lookUp(needed[i])) {
+      symbolic.push_back(*size);
+      continue;
+    }
+    if (auto dim = dyn_cast_if_present<tensor::DimOp>(op)) {
+      symbolic.push_back(
+          builder.getShape(dim.getSource())[*dim.getConstantIndex()]);
+      continue;
+    }
     if (!op) {
       const Input &input = inputs.at(needed[i]);
       if (!input.data)
@@ -58,20 +70,29 @@ llvm::Error CompileTimeValues::prepare(Value root) {
       replace(needed[i], *input.data);
       continue;
     }
-    if (failed(verify(op)))
+    auto isDynamic = [](Type type) {
+      return isa<TensorType>(type) && !cast<TensorType>(type).hasStaticShape();
+    };
+    bool isStatic = llvm::none_of(op->getOperandTypes(), isDynamic) &&
+                    llvm::none_of(op->getResultTypes(), isDynamic);
+    if (isStatic && failed(verify(op)))
       return makeError("it comes from an invalid node");
-    if ((work += estimateWork(op)) > kMaxCompileTimeWork)
+    if (isStatic && (work += estimateWork(op)) > kMaxCompileTimeWork)
       return makeError("computing it takes more than {0} steps",
                        kMaxCompileTimeWork);
+    hasSymbols |= !isStatic;
     needed.insert_range(op->getOperands());
     getUsedValuesDefinedAbove(op->getRegions(), needed);
   }
+  if (hasSymbols || !symbolic.empty())
+    return makeError("it depends on a symbolic size; {0}",
+                     adviseFixing(symbolic));
   return llvm::Error::success();
 }
 
 llvm::Expected<Tensor> CompileTimeValues::evaluate(Term term) {
   if (term.getNumElements() == 0)
-    return Tensor(term.getSpec());
+    return Tensor(term.getSpec().value_or(TensorSpec{term.getType(), {0}}));
   if (llvm::Error error = prepare(getCurrent(term).getValue()))
     return error;
   Value value = getCurrent(term).getValue();

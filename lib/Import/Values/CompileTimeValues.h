@@ -4,10 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_LIB_IMPORT_COMPILETIMEVALUES_H
-#define QDQ_LIB_IMPORT_COMPILETIMEVALUES_H
+#ifndef QDQ_IMPORT_VALUES_COMPILETIMEVALUES_H
+#define QDQ_IMPORT_VALUES_COMPILETIMEVALUES_H
 
 #include "Import/Build/Builder.h"
+#include "Import/Values/ShapeTensors.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 namespace qdq::importer {
@@ -19,6 +20,11 @@ namespace qdq::importer {
 /// stops there and a long chain takes linear time.
 class CompileTimeValues {
 public:
+  explicit CompileTimeValues(Builder &builder)
+      : shapes(builder), builder(builder) {}
+
+  ShapeTensors shapes;
+
   /// Declares an argument of the function. `data` is null if there is none.
   void addInput(mlir::Value argument, StringRef name, const Tensor *data);
 
@@ -44,6 +50,7 @@ private:
   llvm::Error prepare(mlir::Value root);
   void replace(mlir::Value value, const Tensor &contents);
 
+  Builder &builder;
   llvm::DenseMap<mlir::Value, Input> inputs;
   llvm::DenseMap<mlir::Value, mlir::Value> replacements;
   ConstantExpressions constants;
@@ -51,4 +58,4 @@ private:
 
 } // namespace qdq::importer
 
-#endif // QDQ_LIB_IMPORT_COMPILETIMEVALUES_H
+#endif // QDQ_IMPORT_VALUES_COMPILETIMEVALUES_H

@@ -1,0 +1,177 @@
+//===- Symbols.cpp - A model's symbolic dimensions ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Import/Build/Symbols.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace qdq::importer {
+
+Extent Symbols::declare(StringRef name, Origin origin) {
+  origins.try_emplace(name, std::move(origin));
+  return facts.getSymbol(name);
+}
+
+std::string Symbols::getKey(const Extent &size) const {
+  // Names will not do: an exporter may call a dimension "past + sequence".
+  std::string key;
+  llvm::raw_string_ostream os(key);
+  size.print(os, [&](const Extent::Factor &symbol) {
+    const Origin &origin = getOrigin(symbol.name);
+    os << origin.argument << ':' << origin.axis;
+  });
+  return key;
+}
+
+bool Symbols::require(Relation relation, const Extent &givenLhs,
+                      const Extent &givenRhs,
+                      function_ref<std::string()> getMessage) {
+  Extent lhs = simplify(givenLhs), rhs = simplify(givenRhs);
+  bool isEquality = relation == Relation::Equal;
+  if (isAtMost(lhs, rhs) && (!isEquality || isAtMost(rhs, lhs)))
+    return true;
+  if (!isManageable(lhs) || !isManageable(rhs) || isLess(rhs, lhs))
+    return false;
+  std::string key = getKey(rhs - lhs);
+  if (equalities.contains(key) || (!isEquality && inequalities.contains(key)))
+    return true;
+
+  SizeFacts learned = facts;
+  if (!(isEquality ? learned.requireEqual(lhs, rhs, "")
+                   : learned.requireAtMost(lhs, rhs, "")))
+    return false;
+  facts = std::move(learned);
+  (isEquality ? equalities : inequalities).insert(key);
+  if (isEquality)
+    equalities.insert(getKey(lhs - rhs));
+  requirements.push_back({relation, lhs, rhs, getMessage()});
+  return true;
+}
+
+static SetVector<StringRef> getNames(ArrayRef<Extent> sizes) {
+  SetVector<StringRef> names;
+  for (const Extent &size : sizes)
+    size.forEachSymbol(
+        [&](const Extent::Factor &symbol) { names.insert(symbol.name); });
+  return names;
+}
+
+std::string Symbols::describe(Relation relation, const Extent &lhs,
+                              const Extent &rhs) const {
+  SmallVector<std::string> places;
+  for (StringRef name : getNames({lhs, rhs}))
+    places.push_back(llvm::formatv("'{0}' is axis {1} of input '{2}'", name,
+                                   getOrigin(name).axis,
+                                   getOrigin(name).input));
+  // 0 <= height - 3 reads better as 3 <= height.
+  Extent shift = lhs.isNumber()   ? rhs.getOffset()
+                 : rhs.isNumber() ? lhs.getOffset()
+                                  : 0;
+  return llvm::formatv("{0} {1} {2}, where {3}", lhs - shift,
+                       relation == Relation::Equal ? "=" : "<=", rhs - shift,
+                       llvm::join(places, " and "));
+}
+
+std::string adviseFixing(ArrayRef<Extent> sizes) {
+  return "fix it with --dim=" + llvm::join(getNames(sizes), "=N --dim=") + "=N";
+}
+
+//===----------------------------------------------------------------------===//
+// Sizes in the IR
+//===----------------------------------------------------------------------===//
+
+SizeValues::SizeValues(const Symbols &symbols, Block &body,
+                       MLIRContext *context)
+    : symbols(symbols), body(body), builder(ImplicitLocOpBuilder::atBlockBegin(
+                                        UnknownLoc::get(context), &body)) {
+  marker = arith::ConstantIndexOp::create(builder, 0);
+  builder.setInsertionPoint(marker);
+}
+
+Value SizeValues::build(const Extent::Factor &factor) {
+  using Kind = Extent::Factor::Kind;
+  if (factor.kind == Kind::Symbol) {
+    const Symbols::Origin &origin = symbols.getOrigin(factor.name);
+    Value &cached = dims[factor.name];
+    if (!cached)
+      cached = builder.createOrFold<tensor::DimOp>(
+          body.getArgument(origin.argument), origin.axis);
+    return cached;
+  }
+  Value lhs = build(factor.lhs);
+  if (factor.kind == Kind::Quotient)
+    return builder.createOrFold<arith::FloorDivSIOp>(
+        lhs, build(maximum(factor.rhs, 1)));
+  Value rhs = build(factor.rhs);
+  return factor.kind == Kind::Minimum
+             ? builder.createOrFold<arith::MinSIOp>(lhs, rhs)
+             : builder.createOrFold<arith::MaxSIOp>(lhs, rhs);
+}
+
+Value SizeValues::build(const Extent &size) {
+  Value &cached = indices[symbols.getKey(size)];
+  if (cached)
+    return cached;
+  if (size.isNumber())
+    return cached = arith::ConstantIndexOp::create(builder, size.getNumber());
+
+  Value sum = build(size.getOffset());
+  for (const Extent::Term &term : size.getTerms()) {
+    Value product = build(term.coefficient);
+    for (const Extent::FactorRef &factor : term.factors)
+      product = builder.createOrFold<arith::MulIOp>(build(*factor), product);
+    sum = builder.createOrFold<arith::AddIOp>(product, sum);
+  }
+  return cached = sum;
+}
+
+OpFoldResult SizeValues::getIndex(const Extent &size) {
+  if (size.isNumber())
+    return builder.getIndexAttr(size.getNumber());
+  return build(size);
+}
+
+Value SizeValues::getInteger(const Extent &size) {
+  Value &cached = integers[symbols.getKey(size)];
+  if (!cached) {
+    cached =
+        arith::IndexCastOp::create(builder, builder.getI64Type(), build(size));
+    extents[cached] = size;
+  }
+  return cached;
+}
+
+std::optional<Extent> SizeValues::lookUp(Value value) const {
+  if (!extents.contains(value))
+    return std::nullopt;
+  return symbols.simplify(extents.at(value));
+}
+
+void SizeValues::finish() {
+  DenseSet<std::tuple<int, Value, Value>> asserted;
+  for (const Symbols::Requirement &requirement : symbols.getRequirements()) {
+    auto test = requirement.relation == Symbols::Relation::Equal
+                    ? arith::CmpIPredicate::eq
+                    : arith::CmpIPredicate::sle;
+
+    Value lhs = build(requirement.lhs), rhs = build(requirement.rhs);
+    // An argument's type may say it already.
+    Value holds = builder.createOrFold<arith::CmpIOp>(test, lhs, rhs);
+    if (!matchPattern(holds, m_One()) &&
+        asserted.insert({int(test), lhs, rhs}).second)
+      cf::AssertOp::create(builder, holds, requirement.message);
+  }
+  marker->erase();
+}
+
+} // namespace qdq::importer

@@ -1,0 +1,105 @@
+//===- Symbols.h - A model's symbolic dimensions --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_IMPORT_BUILD_SYMBOLS_H
+#define QDQ_IMPORT_BUILD_SYMBOLS_H
+
+#include "Import/Build/Sizes.h"
+#include "QDQ/Support/SizeFacts.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace qdq::importer {
+
+/// The symbolic dimensions of the inputs, and what the nodes require of them.
+///
+/// A late node may show that an early size is a number, whose type should have
+/// been static. So this outlives an import, and the next one starts from all
+/// that it has learned.
+class Symbols {
+public:
+  /// The first dimension that has a symbol's name.
+  struct Origin {
+    unsigned argument;
+    int64_t axis;
+    std::string input;
+  };
+
+  enum class Relation { Equal, AtMost };
+  struct Requirement {
+    Relation relation;
+    Extent lhs, rhs;
+    /// Names the node.
+    std::string message;
+  };
+
+  Extent declare(StringRef name, Origin origin);
+  bool empty() const { return origins.empty(); }
+  const Origin &getOrigin(StringRef name) const { return origins.at(name); }
+
+  Extent simplify(const Extent &size) const {
+    return size.isNumber() ? size : facts.simplify(size);
+  }
+  /// Changes whenever something is learned.
+  unsigned getVersion() const { return facts.getVersion(); }
+
+  /// Gives false, and learns nothing, if the relation can never hold.
+  bool require(Relation relation, const Extent &lhs, const Extent &rhs,
+               llvm::function_ref<std::string()> getMessage);
+  /// Each may rely on those before it.
+  ArrayRef<Requirement> getRequirements() const { return requirements; }
+
+  /// As in "batch = n, where batch is axis 0 of input 'x' and n is ...".
+  std::string describe(Relation relation, const Extent &lhs,
+                       const Extent &rhs) const;
+  /// Equal for sizes that differ only in what was known of their symbols.
+  std::string getKey(const Extent &size) const;
+
+private:
+  SizeFacts facts;
+  llvm::StringMap<Origin> origins;
+  std::vector<Requirement> requirements;
+  /// The keys of `rhs - lhs`, so that many layers share one requirement.
+  llvm::StringSet<> equalities, inequalities;
+};
+
+/// As in "fix it with --dim=height=N --dim=width=N".
+std::string adviseFixing(ArrayRef<Extent> sizes);
+
+/// Computes sizes from the function's arguments, each once. They go at the top
+/// of the function, where every op and every body can use them.
+class SizeValues {
+public:
+  SizeValues(const Symbols &symbols, mlir::Block &body,
+             mlir::MLIRContext *context);
+
+  /// An attribute for a number.
+  mlir::OpFoldResult getIndex(const Extent &size);
+  /// The size as an i64.
+  mlir::Value getInteger(const Extent &size);
+  /// The size that `getInteger` gave `value` for, if it did.
+  std::optional<Extent> lookUp(mlir::Value value) const;
+
+  /// Asserts the requirements, before any op that relies on them.
+  void finish();
+
+private:
+  mlir::Value build(const Extent &size);
+  mlir::Value build(const Extent::Factor &factor);
+
+  const Symbols &symbols;
+  mlir::Block &body;
+  /// Marks the end of the sizes until `finish`.
+  mlir::Operation *marker;
+  mlir::ImplicitLocOpBuilder builder;
+  llvm::StringMap<mlir::Value> dims, indices, integers;
+  llvm::DenseMap<mlir::Value, Extent> extents;
+};
+
+} // namespace qdq::importer
+
+#endif // QDQ_IMPORT_BUILD_SYMBOLS_H

@@ -1,0 +1,51 @@
+//===- ShapeTensors.h - Evaluates shape arithmetic over symbols -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_IMPORT_VALUES_SHAPETENSORS_H
+#define QDQ_IMPORT_VALUES_SHAPETENSORS_H
+
+#include "Import/Build/Builder.h"
+#include "Import/Values/ShapeArithmetic.h"
+#include "QDQ/Dialect/QDQ/Interpreter.h"
+
+namespace qdq::importer {
+
+/// Follows the small tensors that a model computes from shapes, such as the
+/// `[batch, sequence, -1, 64]` that it gives to a Reshape.
+///
+/// It interprets the IR that the operators built, so it needs to know none of
+/// them.
+class ShapeTensors {
+public:
+  explicit ShapeTensors(Builder &builder) : builder(builder) {}
+
+  /// The elements of `term`, if they are whole and follow from the symbols.
+  std::optional<Shape> getExtents(Term term);
+
+  /// A term with the same elements that depends on no other tensor, where there
+  /// is one. So the 64 of `Shape(x)[2]` becomes a constant, whatever the batch.
+  Term simplify(Term term);
+
+private:
+  using Element = SymbolicScalar;
+  using Elements = SmallVector<Element, 1>;
+
+  std::optional<Elements> evaluate(mlir::Value value);
+  std::optional<Elements> compute(mlir::OpResult result);
+  std::optional<Elements> interpret(mlir::Operation *generic);
+  std::optional<Element> computeScalar(mlir::Operation *op);
+  std::optional<Element> read(mlir::Value tensor, ArrayRef<int64_t> indices);
+
+  Builder &builder;
+  ConstantExpressions constants;
+  /// A scalar has one element. Those of a body hold their latest value.
+  llvm::DenseMap<mlir::Value, std::optional<Elements>> known;
+  int depth = 0;
+};
+
+} // namespace qdq::importer
+
+#endif // QDQ_IMPORT_VALUES_SHAPETENSORS_H
