@@ -31,6 +31,12 @@ static LogicalResult forwardDim(tensor::DimOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+void transforms::populateSizePatterns(RewritePatternSet &patterns) {
+  // Upstream's pattern would follow a generic's inputs, again for every op.
+  patterns.add(forwardDim, /*benefit=*/2);
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+}
+
 LogicalResult
 transforms::applyPatterns(Operation *root,
                           function_ref<void(RewritePatternSet &)> populate,
@@ -38,11 +44,7 @@ transforms::applyPatterns(Operation *root,
   cropNegativePads(root);
   RewritePatternSet patterns(root->getContext());
   populate(patterns);
-  // A size must neither keep alive a tensor that a rewrite has replaced, nor
-  // count as a use of one. Upstream's pattern would follow a generic's inputs,
-  // again for every op.
-  patterns.add(forwardDim, /*benefit=*/2);
-  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  populateSizePatterns(patterns);
   GreedyRewriteConfig config;
   config.setUseTopDownTraversal(order == Order::TopDown);
   config.setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);

@@ -31,6 +31,11 @@ applyPatterns(mlir::Operation *root,
               llvm::function_ref<void(mlir::RewritePatternSet &)> populate,
               Order order = Order::BottomUp);
 
+/// Takes each `tensor.dim` back to where the size came from. Otherwise it would
+/// keep alive a tensor that a rewrite has replaced, or count as a use of one.
+/// `applyPatterns` always includes these.
+void populateSizePatterns(mlir::RewritePatternSet &patterns);
+
 } // namespace qdq::transforms
 
 #endif // QDQ_LIB_TRANSFORMS_PASSDETAIL_H

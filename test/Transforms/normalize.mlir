@@ -171,9 +171,10 @@ func.func @insert_slice_selects(
 
 // -----
 
-// CHECK-LABEL: func @insert_slice_that_may_be_empty_stays(
-// CHECK:         tensor.insert_slice
-func.func @insert_slice_that_may_be_empty_stays(
+// CHECK-LABEL: func @insert_slice_that_may_be_empty_reads_a_spare_element(
+// CHECK:         %[[PADDED:.+]] = tensor.pad %{{.+}} low[0] high[1]
+// CHECK:         tensor.extract %[[PADDED]]
+func.func @insert_slice_that_may_be_empty_reads_a_spare_element(
     %part: tensor<?xf32>, %whole: tensor<6xf32>) -> tensor<6xf32> {
   %c0 = arith.constant 0 : index
   %size = tensor.dim %part, %c0 : tensor<?xf32>

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/QDQ/IR/Reshape.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 #include "Transforms/Builders.h"
 #include "Transforms/Matchers.h"
 #include "Transforms/Normalize/Patterns.h"
@@ -14,7 +15,6 @@
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -121,10 +121,38 @@ static LogicalResult splitReshape(tensor::ReshapeOp op,
                                   PatternRewriter &rewriter) {
   auto from = dyn_cast<RankedTensorType>(op.getSource().getType());
   auto to = dyn_cast<RankedTensorType>(op.getType());
-  if (!from || !to || !from.hasStaticShape() || !to.hasStaticShape())
-    return rewriter.notifyMatchFailure(op, "a shape is not static");
-  rewriter.replaceOp(
-      op, createReshape(rewriter, op.getLoc(), op.getSource(), to.getShape()));
+  if (!from || !to)
+    return rewriter.notifyMatchFailure(op, "a rank is not known");
+  LocBuilder builder(op.getLoc(), rewriter);
+  if (from.hasStaticShape() && to.hasStaticShape()) {
+    rewriter.replaceOp(
+        op, createReshape(builder, op.getLoc(), op.getSource(), to.getShape()));
+    return success();
+  }
+
+  auto stated = op.getShape().getDefiningOp<tensor::FromElementsOp>();
+  if (!stated && !to.hasStaticShape())
+    return rewriter.notifyMatchFailure(op, "the shape is data");
+  SizeAnalysis analysis(op);
+  Extents before, after;
+  for (int64_t axis : llvm::seq(from.getRank()))
+    before.push_back(analysis.getSize(op.getSource(), axis));
+  SmallVector<OpFoldResult> sizes;
+  for (auto [axis, size] : llvm::enumerate(to.getShape())) {
+    sizes.push_back(ShapedType::isStatic(size)
+                        ? OpFoldResult(builder.getIndexAttr(size))
+                        : stated.getElements()[axis]);
+    std::optional<Extent> extent = analysis.getExtent(sizes.back());
+    if (!extent)
+      return rewriter.notifyMatchFailure(op, "a size is data");
+    after.push_back(*extent);
+  }
+  for (OpFoldResult &size : sizes)
+    if (auto value = dyn_cast<Value>(size))
+      size = getValueOrCreateCastToIndexLike(builder, op.getLoc(),
+                                             builder.getIndexType(), value);
+  rewriter.replaceOp(op, createReshape(builder, op.getLoc(), op.getSource(),
+                                       ReshapeSteps(before, after), sizes));
   return success();
 }
 
@@ -133,26 +161,12 @@ static LogicalResult expandAffineApply(affine::AffineApplyOp op,
   AffineMap map = op.getAffineMap();
   if (getLeastDivisor(map).value_or(1) <= 0)
     return rewriter.notifyMatchFailure(op, "a divisor is not positive");
+  // The expansion of a division has selects, which would hide a size.
+  if (getLeastDivisor(map) && isa<func::FuncOp>(op->getParentOp()) &&
+      SizeAnalysis(op).getExtent(op.getResult()))
+    return rewriter.notifyMatchFailure(op, "it computes a size");
   rewriter.replaceOp(op, *affine::expandAffineMap(rewriter, op.getLoc(), map,
                                                   op.getOperands()));
-  return success();
-}
-
-/// dim(quantize(x)) -> dim(x), and dim(op outs(init)) -> dim(init)
-///
-/// A size must not keep alive a float tensor that a rewrite has replaced.
-static LogicalResult forwardDim(tensor::DimOp op, PatternRewriter &rewriter) {
-  auto result = dyn_cast<OpResult>(op.getSource());
-  Operation *producer = result ? result.getOwner() : nullptr;
-  Value source;
-  if (auto conversion = dyn_cast_if_present<QuantizationOpInterface>(producer))
-    source = conversion.getInput();
-  else if (auto writer =
-               dyn_cast_if_present<DestinationStyleOpInterface>(producer))
-    source = writer.getTiedOpOperand(result)->get();
-  else
-    return rewriter.notifyMatchFailure(op, "no operand has the same sizes");
-  rewriter.modifyOpInPlace(op, [&] { op.getSourceMutable().assign(source); });
   return success();
 }
 
@@ -168,9 +182,7 @@ void qdq::populateNormalizePatterns(RewritePatternSet &patterns) {
   populateNormalizePartialWritePatterns(patterns);
   patterns.add(splitReshape);
   patterns.add(expandAffineApply);
-  // Upstream's pattern would follow the inputs instead, again for every op.
-  patterns.add(forwardDim, /*benefit=*/2);
-  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  populateSizePatterns(patterns);
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   linalg::FillOp::getCanonicalizationPatterns(patterns, context);
   tensor::populateFoldTensorEmptyPatterns(patterns);

@@ -36,9 +36,10 @@ struct Preimage {
 } // namespace
 
 /// Solves `offset + i * stride = position` for `i` in [0, size), and gives 0 if
-/// that fails. Only the case that applies survives for a constant stride.
-static Preimage invertAxis(LocBuilder &builder, const Axis &axis, int64_t size,
-                           Value position) {
+/// that fails, or `size` if that is dynamic. Only the case that applies
+/// survives for a constant stride.
+static Preimage invertAxis(LocBuilder &builder, const Axis &axis,
+                           OpFoldResult count, Value position) {
   auto compare = [&](Value lhs, Predicate predicate, Value rhs) {
     return builder.createOrFold<arith::CmpIOp>(predicate, lhs, rhs);
   };
@@ -48,6 +49,7 @@ static Preimage invertAxis(LocBuilder &builder, const Axis &axis, int64_t size,
   Location loc = builder.getLoc();
   Value offset = getValueOrCreateConstantIndexOp(builder, loc, axis.offset);
   Value stride = getValueOrCreateConstantIndexOp(builder, loc, axis.stride);
+  Value size = getValueOrCreateConstantIndexOp(builder, loc, count);
   Value zero = createIndex(builder, 0), one = createIndex(builder, 1);
 
   // A position before the first wraps around to a large distance.
@@ -63,22 +65,36 @@ static Preimage invertAxis(LocBuilder &builder, const Axis &axis, int64_t size,
   stride = select(standsStill, one, stride);
   Value index = arith::DivUIOp::create(builder, distance, stride);
   Value isInRange =
-      compare(index, Predicate::ult,
-              select(standsStill, one, createIndex(builder, size)));
+      compare(index, Predicate::ult, select(standsStill, one, size));
   Value isOnStride = compare(arith::RemUIOp::create(builder, distance, stride),
                              Predicate::eq, zero);
-  index = select(standsStill, createIndex(builder, size - 1),
-                 select(isInRange, index, zero));
+  index =
+      select(standsStill, builder.createOrFold<arith::SubIOp>(size, one),
+             isa<Value>(count) ? arith::MinUIOp::create(builder, index, size)
+                               : select(isInRange, index, zero));
   return {index, arith::AndIOp::create(builder, isInRange, isOnStride)};
 }
 
-/// `destination` with `source`, of static shape, written into it along `axes`.
+/// `destination` with `source` written into it along `axes`.
 /// Two axes with the same source dimension make a diagonal.
 static Value overwrite(LocBuilder &builder, Value destination, Value source,
                        ArrayRef<Axis> axes) {
   ArrayRef<int64_t> shape = getShape(source);
   if (llvm::is_contained(shape, 0))
     return destination;
+  // A source that may be empty gets a spare element, for the misses to read.
+  SmallVector<OpFoldResult> sizes, low(shape.size(), builder.getIndexAttr(0)),
+      high;
+  for (auto [dim, size] : llvm::enumerate(shape)) {
+    sizes.push_back(createSize(builder, source, dim));
+    high.push_back(builder.getIndexAttr(ShapedType::isDynamic(size)));
+  }
+  if (ShapedType::isDynamicShape(shape))
+    source = tensor::PadOp::create(
+        builder, Type(), source, low, high,
+        arith::ConstantOp::create(
+            builder, builder.getZeroAttr(getElementTypeOrSelf(source)))
+            .getResult());
   auto choose = [&](ValueRange old) -> Value {
     Value isWritten = arith::ConstantIntOp::create(builder, 1, /*width=*/1);
     auto require = [&](Value condition) {
@@ -86,9 +102,10 @@ static Value overwrite(LocBuilder &builder, Value destination, Value source,
     };
     SmallVector<Value> indices(shape.size());
     for (auto [dim, axis] : llvm::enumerate(axes)) {
-      Preimage preimage =
-          invertAxis(builder, axis, axis.sourceDim ? shape[*axis.sourceDim] : 1,
-                     linalg::IndexOp::create(builder, dim));
+      Preimage preimage = invertAxis(builder, axis,
+                                     axis.sourceDim ? sizes[*axis.sourceDim]
+                                                    : builder.getIndexAttr(1),
+                                     linalg::IndexOp::create(builder, dim));
       require(preimage.exists);
       if (!axis.sourceDim)
         continue;
@@ -107,8 +124,13 @@ static Value overwrite(LocBuilder &builder, Value destination, Value source,
 
 static LogicalResult generalizeInsertSlice(tensor::InsertSliceOp op,
                                            PatternRewriter &rewriter) {
-  if (!op.getSourceType().hasStaticShape())
-    return rewriter.notifyMatchFailure(op, "the source may have no element");
+  if (!op.getSourceType().hasStaticShape() &&
+      (!op.getStrides().empty() ||
+       llvm::is_contained(op.getStaticStrides(), 0) ||
+       !op.getType().getElementType().isIntOrIndexOrFloat()))
+    return rewriter.notifyMatchFailure(
+        op,
+        "a dynamic source needs static strides that are not 0, and numbers");
   SmallVector<Axis> axes;
   llvm::SmallBitVector dropped = op.getDroppedDims();
   unsigned sourceDim = 0;
