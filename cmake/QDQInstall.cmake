@@ -8,7 +8,7 @@ install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE
 
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/qdq)
 install(DIRECTORY docs examples DESTINATION ${doc_dir} PATTERN __pycache__ EXCLUDE)
-install(FILES LICENSE README.md DESTINATION ${doc_dir})
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION ${doc_dir})
 install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/QDQ)
