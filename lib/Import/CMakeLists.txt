@@ -3,6 +3,7 @@ find_package(ONNX REQUIRED)
 
 qdq_add_library(Import MLIR
   Build/Arithmetic.cpp
+  Build/Broadcast.cpp
   Build/Builder.cpp
   Build/Formulas.cpp
   Build/Movement.cpp

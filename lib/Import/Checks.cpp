@@ -105,8 +105,9 @@ void requireIndices(Node &node, Term indices, const Extent &size) {
 void requireRange(Node &node, Term integers, const Extent &least,
                   const Extent &most, StringRef name, StringRef limit) {
   std::string message =
-      llvm::formatv("{0} is out of range for {1}: expected {2} to {3}", name,
-                    limit, least, most);
+      llvm::formatv("{0} is out of range for {1}", name, limit);
+  if (least.isNumber())
+    message += llvm::formatv(": expected {0} to {1}", least, most);
   auto check = [&](int64_t value) {
     return node.expect(least.getMin() <= value && value <= most.getMax(),
                        "{0}, but got {1}", message, value);

@@ -14,18 +14,13 @@ namespace qdq::importer {
 // Slices and concatenation
 //===----------------------------------------------------------------------===//
 
-/// Counts a negative `index` from the end of `size`, and keeps it within
-/// `least` and `greatest`.
-static Extent placeIndex(Extent index, const Extent &size, const Extent &least,
-                         const Extent &greatest) {
+/// Counts a negative `index` from the end of `size`.
+static Extent placeIndex(const Extent &index, const Extent &size) {
   // Exporters write "to the end" as the largest integer. No tensor is as long.
   constexpr int64_t kFar = int64_t(1) << 40;
-  if (isAtMost(kFar, index.isNumber() ? index : 0))
-    return greatest;
-  if (isAtMost(index.isNumber() ? index : 0, -kFar))
-    return minimum(least, greatest);
-  index += size * indicateAtMost(index, -1);
-  return minimum(maximum(index, least), greatest);
+  if (index.isNumber() && (index.getNumber() >= kFar || index.getNumber() <= -kFar))
+    return index.getNumber() > 0 ? size : -1;
+  return index + size * indicateAtMost(index, -1);
 }
 
 static Outputs importSlice(Node &node) {
@@ -53,12 +48,12 @@ static Outputs importSlice(Node &node) {
       continue;
     int64_t longest = std::min(size.getMax(), int64_t(1) << 40);
     int64_t step = std::clamp(stride, -longest, longest);
-    Extent last = step > 0 ? size : size - 1;
-    starts[axis] = placeIndex(begin, size, 0, last);
-    Extent distance =
-        placeIndex(end, size, step > 0 ? 0 : -1, last) - starts[axis];
-    sizes[axis] =
-        maximum(divideCeil(step > 0 ? distance : -distance, std::abs(step)), 0);
+    // An index is clamped only where the slice would not be empty anyway, which
+    // keeps symbolic sizes simple: x[1:-1] has max(n - 2, 0) elements.
+    Extent first = maximum(placeIndex(begin, size), 0), stop = placeIndex(end, size);
+    starts[axis] = step > 0 ? first : minimum(first, size - 1);
+    Extent distance = step > 0 ? minimum(stop, size) - first : starts[axis] - maximum(stop, -1);
+    sizes[axis] = maximum(divideCeil(distance, std::abs(step)), 0);
     steps[axis] = isAtMost(sizes[axis], 1) ? 1 : step;
   }
   return slice(x, starts, sizes, steps);

@@ -90,6 +90,10 @@ SymbolicRanges::Range SymbolicRanges::compute(Value value) {
       return {};
     return get(generic.getBody()->getTerminator()->getOperand(number));
   }
+  if (auto fill = dyn_cast<linalg::FillOp>(op))
+    return fill.value().getType() == getElementTypeOrSelf(value)
+               ? get(fill.value())
+               : Range();
   if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
     Range range = get(concat.getInputs().front());
     for (Value input : concat.getInputs().drop_front())

@@ -1,0 +1,170 @@
+//===- Broadcast.cpp - Reshapes, and maps over broadcast tensors ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/QDQ/IR/Reshape.h"
+#include "Import/Build/Builder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+
+using namespace mlir;
+
+namespace qdq::importer {
+
+/// If `value` is a constant, its contents with the type `target`; else null.
+static TypedAttr reshapeConstant(Value value, RankedTensorType target) {
+  auto constant = value.getDefiningOp<arith::ConstantOp>();
+  if (!constant || !target.hasStaticShape())
+    return {};
+  if (auto dense = dyn_cast<DenseElementsAttr>(constant.getValue()))
+    return dense.reshape(target);
+  return DenseResourceElementsAttr::get(
+      target,
+      cast<DenseResourceElementsAttr>(constant.getValue()).getRawHandle());
+}
+
+/// Finds the steps from one shape to another, and requires each group of axes
+/// to keep its number of elements. An error gives `shown` for the first shape.
+static std::optional<ReshapeSteps> planReshape(Builder &builder,
+                                               ArrayRef<Extent> from,
+                                               ArrayRef<Extent> to,
+                                               ArrayRef<Extent> shown) {
+  auto expectSameCount = [&](ArrayRef<Extent> a, ArrayRef<Extent> b) {
+    Extent left = multiplySizes(a), right = multiplySizes(b);
+    return left == right ||
+           builder.expectEqual(left, right, "cannot reshape {0} to {1}",
+                               formatList(shown), formatList(to));
+  };
+  if ((from.empty() || to.empty()) && !expectSameCount(from, to))
+    return std::nullopt;
+  ReshapeSteps steps(from, to);
+  for (auto [a, b] : llvm::zip_equal(steps.collapsed, steps.expanded))
+    if (!expectSameCount(from.slice(a.front(), a.size()),
+                         to.slice(b.front(), b.size())))
+      return std::nullopt;
+  return steps;
+}
+
+Term reshape(Term x, ArrayRef<Extent> shape) {
+  Builder &builder = x.getBuilder();
+  if (x.getShape() == shape)
+    return x;
+  Extent count = x.getNumElements(), wanted = multiplySizes(shape);
+  if ((count.isNumber() && wanted.isNumber()) || count == 0 || wanted == 0)
+    builder.expectEqual(count, wanted, "cannot reshape {0} to {1}",
+                        formatList(x.getShape()), formatList(shape));
+  if (!builder.expectValid(x.getType(), shape) || builder.hasFailed() ||
+      count == 0 || wanted == 0)
+    return builder.empty(x.getType(), shape);
+
+  Value source = x.getValue();
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                         tensor::CastOp>(source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  if (TypedAttr constant =
+          reshapeConstant(source, builder.getTensorType(x.getType(), shape)))
+    return {builder, arith::ConstantOp::create(builder, constant), x.getType()};
+  std::optional<ReshapeSteps> steps =
+      planReshape(builder, builder.getShape(source), shape, x.getShape());
+  if (!steps)
+    return builder.empty(x.getType(), shape);
+  Value result = createReshape(builder, builder.getLoc(), source, *steps,
+                               builder.getIndices(shape));
+  return builder.define(result, x.getType(), shape);
+}
+
+/// Of two sizes that are required to be equal, the one to go on with.
+static const Extent &getSimpler(const Extent &a, const Extent &b) {
+  if (a.isNumber() || b.isNumber())
+    return a.isNumber() ? a : b;
+  return b.str().size() < a.str().size() ? b : a;
+}
+
+Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a,
+                      ArrayRef<Extent> b) {
+  Shape result(a.size() < b.size() ? b : a);
+  for (auto [size, x, y] :
+       llvm::zip(llvm::reverse(result), llvm::reverse(a), llvm::reverse(b))) {
+    size = x == 1 ? y : x;
+    if (x == y || x == 1 || y == 1)
+      continue;
+    auto expectEqual = [&](const Extent &lhs, const Extent &rhs) {
+      builder.expectEqual(lhs, rhs, "shapes {0} and {1} do not broadcast",
+                          formatList(a), formatList(b));
+    };
+    // The last row of `n`, of size min(n, 1), is meant to stretch.
+    auto isUnitOrEmpty = [](const Extent &extent) {
+      return !extent.isNumber() && isAtMost(extent, 1);
+    };
+    if (isUnitOrEmpty(x) != isUnitOrEmpty(y)) {
+      expectEqual(isUnitOrEmpty(x) ? x : y, 1);
+      size = isUnitOrEmpty(x) ? y : x;
+    } else {
+      expectEqual(x, y);
+      size = getSimpler(x, y);
+    }
+    size = builder.symbols.simplify(size);
+  }
+  return result;
+}
+
+NestInput broadcastAccess(Term x, ArrayRef<Extent> shape, int64_t numOwnAxes) {
+  Builder &builder = x.getBuilder();
+  ArrayRef<Extent> source = x.getShape().drop_back(numOwnAxes);
+  if (source == shape)
+    return {x, builder.loops(shape.size())};
+
+  // Broadcast axes are dropped, so that the map is a projected permutation.
+  Shape kept;
+  Indices indices;
+  int64_t firstLoop = int64_t(shape.size()) - int64_t(source.size());
+  bool isSingle = multiplySizes(source) == 1;
+  for (auto [axis, size] : llvm::enumerate(source)) {
+    int64_t loop = firstLoop + axis;
+    Extent wanted = loop >= 0 ? shape[loop] : 1;
+    if (size != 1 && size != wanted &&
+        !builder.expectEqual(size, wanted,
+                             "shape {0} does not broadcast to {1}",
+                             formatList(source), formatList(shape)))
+      continue;
+    if (!isSingle && loop >= 0 && (size != 1 || wanted == 1)) {
+      kept.push_back(size);
+      indices.push_back(builder.getAffineDimExpr(loop));
+    }
+  }
+  llvm::append_range(kept, x.getShape().take_back(numOwnAxes));
+  return {reshape(x, kept), indices};
+}
+
+Term map(Terms operands, Body body) {
+  auto tensors =
+      llvm::make_filter_range(operands, std::mem_fn(&Term::isTensor));
+  if (tensors.empty())
+    return body(operands);
+
+  Builder &builder = operands.front().getBuilder();
+  Nest nest;
+  for (Term tensor : tensors)
+    nest.bounds = broadcastShapes(builder, nest.bounds, tensor.getShape());
+  for (Term tensor : tensors)
+    nest.inputs.push_back(broadcastAccess(tensor, nest.bounds));
+  return builder.generate(nest, [&](Terms elements) {
+    return body(llvm::map_to_vector(operands, [&](Term operand) {
+      return operand.isTensor() ? elements.consume_front() : operand;
+    }));
+  });
+}
+
+Term map(Term x, function_ref<Term(Term)> body) {
+  return map(Terms(x), Body([&](Terms e) { return body(e[0]); }));
+}
+
+Term map(Term x, Term y, function_ref<Term(Term, Term)> body) {
+  return map({x, y}, [&](Terms e) { return body(e[0], e[1]); });
+}
+
+} // namespace qdq::importer
