@@ -18,7 +18,8 @@ namespace qdq::importer {
 static Extent placeIndex(const Extent &index, const Extent &size) {
   // Exporters write "to the end" as the largest integer. No tensor is as long.
   constexpr int64_t kFar = int64_t(1) << 40;
-  if (index.isNumber() && (index.getNumber() >= kFar || index.getNumber() <= -kFar))
+  if (index.isNumber() &&
+      (index.getNumber() >= kFar || index.getNumber() <= -kFar))
     return index.getNumber() > 0 ? size : -1;
   return index + size * indicateAtMost(index, -1);
 }
@@ -50,9 +51,11 @@ static Outputs importSlice(Node &node) {
     int64_t step = std::clamp(stride, -longest, longest);
     // An index is clamped only where the slice would not be empty anyway, which
     // keeps symbolic sizes simple: x[1:-1] has max(n - 2, 0) elements.
-    Extent first = maximum(placeIndex(begin, size), 0), stop = placeIndex(end, size);
+    Extent first = maximum(placeIndex(begin, size), 0),
+           stop = placeIndex(end, size);
     starts[axis] = step > 0 ? first : minimum(first, size - 1);
-    Extent distance = step > 0 ? minimum(stop, size) - first : starts[axis] - maximum(stop, -1);
+    Extent distance = step > 0 ? minimum(stop, size) - first
+                               : starts[axis] - maximum(stop, -1);
     sizes[axis] = maximum(divideCeil(distance, std::abs(step)), 0);
     steps[axis] = isAtMost(sizes[axis], 1) ? 1 : step;
   }
