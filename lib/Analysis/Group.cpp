@@ -57,7 +57,7 @@ bool ElementRead::isBroadcast() const {
 double ElementRead::getCount() const {
   double count = 1;
   for (const Atom *loop : getDecidingLoops(*this))
-    count *= double(loop->extent);
+    count *= double(loop->extent.estimate());
   return count;
 }
 
@@ -142,11 +142,12 @@ void Group::visit(ElementRead access) {
         Indices at = access.at;
         Index &position = at[concat.getDim()];
         for (Value input : concat.getInputs()) {
-          int64_t size = getShape(input)[concat.getDim()];
+          Extent size = getShape(input)[concat.getDim()];
           Indices own = at;
           if (size == 1)
             own[concat.getDim()] = 0;
-          if (position.getMin() < size && position.getMax() >= 0)
+          if (!isAtMost(size, position.getMin()) &&
+              !isLess(position.getMax(), 0))
             read(input, own);
           position = position - size;
         }
@@ -284,8 +285,8 @@ void Group::findMatmul() {
 // Rows
 //===----------------------------------------------------------------------===//
 
-SmallVector<int64_t> Group::getPartialShape(bool ofRows) const {
-  SmallVector<int64_t> shape(getShape(getRoot()));
+Extents Group::getPartialShape(bool ofRows) const {
+  Extents shape = getShape(getRoot());
   for (auto [dim, size] : llvm::enumerate(shape))
     if (rowDims[dim] != ofRows)
       size = 1;
@@ -300,10 +301,11 @@ bool Group::isUniformReduction(const ElementRead &access) const {
       input = input.getDefiningOp()->getOperand(0);
     return isInMemory(input);
   };
-  int64_t length = ReducedLoops(op).getTripCount();
-  return getNumElements(access.value) == 1 && getNumElements(getRoot()) > 1 &&
-         length > 0 && length <= kMaxUniformLength && getCombiner(op) &&
-         getElementTypeOrSelf(access.value).isIntOrFloat() &&
+  Extent length = ReducedLoops(op).getTripCount();
+  return getNumElements(access.value) == 1 &&
+         !isAtMost(getNumElements(getRoot()), 1) && length.isNumber() &&
+         length != 0 && isAtMost(length, kMaxUniformLength) &&
+         getCombiner(op) && getElementTypeOrSelf(access.value).isIntOrFloat() &&
          plan::getStorageBits(access.value.getType()) >= 8 &&
          llvm::all_of(op.getDpsInputs(), readsMemory) &&
          op.getDpsInits()[0].getDefiningOp() &&
@@ -343,19 +345,18 @@ void Group::findRows() {
     if (std::optional<llvm::SmallBitVector> dims = getDims(access))
       rowDims &= *dims;
 
-  int64_t rows = 1;
-  for (unsigned dim : rowDims.set_bits())
-    rows *= getShape(getRoot())[dim];
-  int64_t rowLength = getNumElements(getRoot()) / rows;
+  Extent rows = getProduct(getRowShape());
+  int64_t rowLength = getProduct(getColumnShape()).estimate();
 
   for (const ElementRead *access : reductions) {
     auto op = access->value.getDefiningOp<GenericOp>();
     ArrayRef<const ElementRead *> uses = byValue[access->value];
     bool isOncePerRow =
         getCombiner(op) && !getElementTypeOrSelf(access->value).isIndex() &&
-        ReducedLoops(op).getTripCount() > 0 &&
+        ReducedLoops(op).getTripCount() != 0 &&
         plan::getStorageBits(access->value.getType()) >= 8 &&
-        getDims(access) == rowDims && rows <= getNumElements(access->value) &&
+        getDims(access) == rowDims &&
+        rows.estimate() <= getNumElements(access->value).estimate() &&
         llvm::all_of(uses, [&](auto *use) { return use->at == access->at; });
     bool isShared = access->isBroadcast();
     if (!isOncePerRow) {
@@ -365,8 +366,10 @@ void Group::findRows() {
     if (access == uses.front())
       rowReductions.push_back(access);
     sharesReductions |= isShared;
-    int64_t length = std::max(rowLength, ReducedLoops(op).getTripCount());
-    fusible &= !isShared || length <= kMaxLoneRowLength || rows >= kManyRows;
+    int64_t length =
+        std::max(rowLength, ReducedLoops(op).getTripCount().estimate());
+    fusible &= !isShared || length <= kMaxLoneRowLength ||
+               rows.estimate() >= kManyRows;
   }
   llvm::sort(rowReductions, [](const ElementRead *lhs, const ElementRead *rhs) {
     return lhs->value.getDefiningOp()->isBeforeInBlock(

@@ -84,12 +84,8 @@ public:
   const llvm::SmallBitVector &getRowDims() const { return rowDims; }
   /// The root's shape with 1 for the dimensions within a row, or for the
   /// others.
-  llvm::SmallVector<int64_t> getRowShape() const {
-    return getPartialShape(true);
-  }
-  llvm::SmallVector<int64_t> getColumnShape() const {
-    return getPartialShape(false);
-  }
+  Extents getRowShape() const { return getPartialShape(true); }
+  Extents getColumnShape() const { return getPartialShape(false); }
   /// Whether some reduction is used many times, as in softmax, so that only a
   /// schedule by rows avoids recomputing it.
   bool needsRows() const { return sharesReductions; }
@@ -108,7 +104,7 @@ private:
   bool isUniformReduction(const ElementRead &access) const;
   void findMatmul();
   void findRows();
-  llvm::SmallVector<int64_t> getPartialShape(bool ofRows) const;
+  Extents getPartialShape(bool ofRows) const;
 
   IndexSpace &space;
   llvm::function_ref<bool(mlir::Value)> isInMemory;

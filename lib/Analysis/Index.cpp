@@ -48,24 +48,24 @@ replaceAtoms(const Index &index,
 // Queries
 //===----------------------------------------------------------------------===//
 
-int64_t Index::getMin() const {
-  int64_t min = offset;
-  for (auto [atom, coefficient] : terms)
-    min += std::min<int64_t>(coefficient, 0) * (atom->extent - 1);
+Extent Index::getMin() const {
+  Extent min = offset;
+  for (const auto &[atom, coefficient] : terms)
+    min += minimum(coefficient, 0) * (atom->extent - 1);
   return min;
 }
 
-int64_t Index::getMax() const {
-  int64_t max = offset;
-  for (auto [atom, coefficient] : terms)
-    max += std::max<int64_t>(coefficient, 0) * (atom->extent - 1);
+Extent Index::getMax() const {
+  Extent max = offset;
+  for (const auto &[atom, coefficient] : terms)
+    max += maximum(coefficient, 0) * (atom->extent - 1);
   return max;
 }
 
 int64_t Index::getDivisor() const {
-  int64_t divisor = std::abs(offset);
+  int64_t divisor = offset.getDivisor();
   for (const Term &term : terms)
-    divisor = std::gcd(divisor, term.coefficient);
+    divisor = std::gcd(divisor, term.coefficient.getDivisor());
   return divisor;
 }
 
@@ -95,14 +95,14 @@ const Atom *Index::getSoleAtom() const {
 int Index::compare(const Index &other) const {
   auto order = [](auto lhs, auto rhs) { return lhs < rhs ? -1 : 1; };
   if (offset != other.offset)
-    return order(offset, other.offset);
+    return offset.compare(other.offset);
   if (terms.size() != other.terms.size())
     return order(terms.size(), other.terms.size());
   for (auto [lhs, rhs] : zip_equal(terms, other.terms)) {
     if (lhs.atom != rhs.atom)
       return order(lhs.atom->order, rhs.atom->order);
     if (lhs.coefficient != rhs.coefficient)
-      return order(lhs.coefficient, rhs.coefficient);
+      return lhs.coefficient.compare(rhs.coefficient);
   }
   return 0;
 }
@@ -112,7 +112,9 @@ void Index::print(raw_ostream &os) const {
   for (auto [atom, coefficient] : terms) {
     os << plus;
     if (coefficient != 1)
-      os << coefficient << " * ";
+      os << (coefficient.isNumber() ? coefficient.str()
+                                    : "(" + coefficient.str() + ")")
+         << " * ";
     if (!isDivision(atom)) {
       os << (atom->lane ? "lane" : "v") << atom->order.second;
       continue;
@@ -126,10 +128,10 @@ void Index::print(raw_ostream &os) const {
     os << plus << offset;
 }
 
-int64_t Index::getStep(const Atom *variable) const {
+Extent Index::getStep(const Atom *variable) const {
   if (!dependsOn(variable))
     return 0;
-  auto valueAt = [&](int64_t value) {
+  auto valueAt = [&](int64_t value) -> Extent {
     auto replace = [&](const Atom *atom) -> std::optional<Index> {
       if (isDivision(atom))
         return std::nullopt;
@@ -202,10 +204,10 @@ bool Index::joinDigits() {
   for (auto [low, scale] : terms) {
     if (low->kind != Atom::Kind::Remainder)
       continue;
-    int64_t base = low->divisor;
+    Extent base = low->divisor;
     if (none_of(terms, [&, scale = scale](const Term &term) {
           return isDivision(term.atom) &&
-                 term.coefficient % (scale * base) == 0;
+                 isMultipleOf(term.coefficient, scale * base);
         }))
       continue;
 
@@ -244,7 +246,7 @@ Index qdq::operator+(const Index &lhs, const Index &rhs) {
   return sum;
 }
 
-Index Index::operator*(int64_t factor) const {
+Index Index::operator*(const Extent &factor) const {
   if (factor == 0)
     return 0;
   Index product = *this;
@@ -259,16 +261,21 @@ Index Index::operator*(int64_t factor) const {
 //===----------------------------------------------------------------------===//
 
 /// Gives (whole, rest) such that this is `whole * divisor + rest`, no term of
-/// `rest` is a multiple of `divisor`, and its minimum is in [0, divisor).
-std::pair<Index, Index> Index::splitMultiples(int64_t divisor) const {
+/// `rest` is a multiple of `divisor`, and its minimum is small and not
+/// negative.
+std::pair<Index, Index> Index::splitMultiples(const Extent &divisor) const {
   Index whole, rest = offset;
   for (Term term : terms) {
-    if (term.coefficient % divisor == 0)
-      whole.terms.push_back({term.atom, term.coefficient / divisor});
+    if (std::optional<Extent> multiple =
+            divideExactly(term.coefficient, divisor))
+      whole.terms.push_back({term.atom, *multiple});
     else
       rest.terms.push_back(term);
   }
-  whole.offset = divideFloorSigned(rest.getMin(), divisor);
+  Extent min = rest.getMin();
+  // A quotient of two symbolic sizes would only stand in the way of proofs.
+  if (divisor.isNumber() || !isNonNegative(min) || isMultipleOf(min, divisor))
+    whole.offset = min / divisor;
   rest.offset -= whole.offset * divisor;
   return {whole, rest};
 }
@@ -276,21 +283,24 @@ std::pair<Index, Index> Index::splitMultiples(int64_t divisor) const {
 /// `high * base + low`, with `low` in [0, base).
 struct Index::Split {
   Index high;
-  int64_t base;
+  Extent base;
   Index low;
 };
 
 /// Finds the largest base that divides `divisor` and leaves a low part that
 /// cannot carry.
-std::optional<Index::Split> Index::splitBelow(int64_t divisor) const {
-  SmallVector<int64_t> magnitudes;
+std::optional<Index::Split> Index::splitBelow(const Extent &divisor) const {
+  Extents magnitudes;
   for (const Term &term : terms)
-    magnitudes.push_back(std::abs(term.coefficient));
-  sort(magnitudes, std::greater<>());
+    magnitudes.push_back(term.coefficient);
+  sort(magnitudes, [](const Extent &lhs, const Extent &rhs) {
+    int64_t left = std::abs(lhs.estimate()), right = std::abs(rhs.estimate());
+    return left != right ? left > right : lhs.compare(rhs) < 0;
+  });
 
-  int64_t base = divisor;
-  for (int64_t magnitude : magnitudes) {
-    base = std::gcd(base, magnitude);
+  Extent base = divisor;
+  for (const Extent &magnitude : magnitudes) {
+    base = getCommonDivisor(base, magnitude);
     if (base == 1)
       break;
     auto [high, low] = splitMultiples(base);
@@ -300,9 +310,11 @@ std::optional<Index::Split> Index::splitBelow(int64_t divisor) const {
   return std::nullopt;
 }
 
-Index Index::operator/(int64_t divisor) const {
-  assert(divisor > 0 && "expected a positive divisor");
+Index Index::operator/(const Extent &divisor) const {
+  assert(divisor.getMax() > 0 && "expected a positive divisor");
   auto [whole, rest] = splitMultiples(divisor);
+  if (rest.isConstant())
+    return whole + rest.offset / divisor;
   if (rest.isBelow(divisor))
     return whole;
   if (std::optional<Split> split = rest.splitBelow(divisor))
@@ -311,16 +323,19 @@ Index Index::operator/(int64_t divisor) const {
   if (const Atom *atom = rest.getSoleAtom()) {
     if (atom->kind == Atom::Kind::Quotient)
       return whole + atom->dividend / (atom->divisor * divisor);
-    if (atom->kind == Atom::Kind::Remainder && atom->divisor % divisor == 0)
+    if (atom->kind == Atom::Kind::Remainder &&
+        isMultipleOf(atom->divisor, divisor))
       return whole + atom->dividend / divisor % (atom->divisor / divisor);
   }
   IndexSpace *space = rest.terms.front().atom->space;
   return whole + space->getDivision(Atom::Kind::Quotient, rest, divisor);
 }
 
-Index Index::operator%(int64_t divisor) const {
-  assert(divisor > 0 && "expected a positive divisor");
+Index Index::operator%(const Extent &divisor) const {
+  assert(divisor.getMax() > 0 && "expected a positive divisor");
   Index rest = splitMultiples(divisor).second;
+  if (rest.isConstant())
+    return rest.offset % divisor;
   if (rest.isBelow(divisor))
     return rest;
   // Joining digits here would rebuild the very remainder being taken apart.
@@ -330,7 +345,7 @@ Index Index::operator%(int64_t divisor) const {
 
   const Atom *atom = rest.getSoleAtom();
   if (atom && atom->kind == Atom::Kind::Remainder &&
-      atom->divisor % divisor == 0)
+      isMultipleOf(atom->divisor, divisor))
     return atom->dividend % divisor;
   IndexSpace *space = rest.terms.front().atom->space;
   return space->getDivision(Atom::Kind::Remainder, rest, divisor);
@@ -340,10 +355,10 @@ Index Index::operator%(int64_t divisor) const {
 // IndexSpace
 //===----------------------------------------------------------------------===//
 
-Atom &IndexSpace::addAtom(Atom::Kind kind, int64_t extent) {
+Atom &IndexSpace::addAtom(Atom::Kind kind, Extent extent) {
   Atom &atom = atoms.emplace_back();
   atom.kind = kind;
-  atom.extent = extent;
+  atom.extent = std::move(extent);
   atom.space = this;
   if (!isDivision(&atom))
     atom.variables = {&atom};
@@ -351,9 +366,9 @@ Atom &IndexSpace::addAtom(Atom::Kind kind, int64_t extent) {
   return atom;
 }
 
-Index IndexSpace::addVariable(int64_t extent, mlir::Value value,
+Index IndexSpace::addVariable(const Extent &extent, mlir::Value value,
                               bool isUniform) {
-  if (extent <= 1)
+  if (isAtMost(extent, 1))
     return 0;
   Atom &atom = addAtom(Atom::Kind::Variable, extent);
   atom.value = value;
@@ -361,9 +376,9 @@ Index IndexSpace::addVariable(int64_t extent, mlir::Value value,
   return Index(&atom);
 }
 
-Indices IndexSpace::addVariables(ArrayRef<int64_t> extents) {
-  return map_to_vector<4>(extents,
-                          [&](int64_t extent) { return addVariable(extent); });
+Indices IndexSpace::addVariables(ArrayRef<Extent> extents) {
+  return map_to_vector<4>(
+      extents, [&](const Extent &extent) { return addVariable(extent); });
 }
 
 Index IndexSpace::getLane(int64_t width) {
@@ -378,12 +393,14 @@ Index IndexSpace::getLane(int64_t width) {
 }
 
 Index IndexSpace::getDivision(Atom::Kind kind, const Index &dividend,
-                              int64_t divisor) {
+                              const Extent &divisor) {
   const Atom *&division = divisions[{kind, dividend, divisor}];
   if (!division) {
-    Atom &atom = addAtom(kind, kind == Atom::Kind::Quotient
-                                   ? dividend.getMax() / divisor + 1
-                                   : divisor);
+    Extent end = dividend.getMax() + 1;
+    Extent quotients =
+        divideExactly(end, divisor).value_or(divideCeil(end, divisor));
+    Atom &atom =
+        addAtom(kind, kind == Atom::Kind::Quotient ? quotients : divisor);
     atom.dividend = dividend;
     atom.divisor = divisor;
     atom.lane = dividend.getLane();
@@ -407,20 +424,21 @@ const Atom *qdq::getLane(ArrayRef<Index> indices) {
   return nullptr;
 }
 
-Index qdq::linearize(ArrayRef<Index> indices, ArrayRef<int64_t> shape) {
+Index qdq::linearize(ArrayRef<Index> indices, ArrayRef<Extent> shape) {
   Index position;
   for (auto [index, size] : zip_equal(indices, shape))
     position = position * size + index;
   return position;
 }
 
-Indices qdq::delinearize(const Index &position, ArrayRef<int64_t> shape) {
+Indices qdq::delinearize(const Index &position, ArrayRef<Extent> shape) {
   Indices indices(shape.size());
   size_t first =
-      find_if(shape, [](int64_t size) { return size > 1; }) - shape.begin();
+      find_if(shape, [](const Extent &size) { return !isAtMost(size, 1); }) -
+      shape.begin();
   Index rest = position;
   for (size_t dim = shape.size(); dim-- > first;) {
-    int64_t size = std::max<int64_t>(shape[dim], 1);
+    Extent size = shape[dim] == 0 ? 1 : shape[dim];
     indices[dim] = dim == first ? rest : rest % size;
     rest = rest / size;
   }

@@ -7,6 +7,8 @@
 #ifndef QDQ_ANALYSIS_INDEX_H
 #define QDQ_ANALYSIS_INDEX_H
 
+#include "QDQ/Support/Extent.h"
+
 #include "mlir/IR/Value.h"
 #include "llvm/ADT/SmallVector.h"
 
@@ -18,7 +20,8 @@ namespace qdq {
 struct Atom;
 class IndexSpace;
 
-/// A constant plus multiples of atoms, kept in a normal form.
+/// A constant plus multiples of atoms, kept in a normal form. Constants are
+/// extents: the same throughout a launch, though perhaps symbolic.
 ///
 /// Division and remainder use the atoms' ranges, which affine maps lack. That
 /// is how a chain of reshapes, slices and transposes collapses to the plain
@@ -27,22 +30,23 @@ class Index {
 public:
   struct Term {
     const Atom *atom;
-    int64_t coefficient;
+    Extent coefficient;
   };
 
   Index(int64_t offset = 0) : offset(offset) {}
+  Index(Extent offset) : offset(std::move(offset)) {}
   explicit Index(const Atom *atom) : terms({{atom, 1}}) {}
 
-  int64_t getOffset() const { return offset; }
+  const Extent &getOffset() const { return offset; }
   /// In the order in which their variables were made.
   llvm::ArrayRef<Term> getTerms() const { return terms; }
   bool isConstant() const { return terms.empty(); }
 
-  int64_t getMin() const;
-  int64_t getMax() const;
-  /// Whether every value lies in [0, extent).
-  bool isBelow(int64_t extent) const {
-    return getMin() >= 0 && getMax() < extent;
+  Extent getMin() const;
+  Extent getMax() const;
+  /// Whether every value is known to lie in [0, extent).
+  bool isBelow(const Extent &extent) const {
+    return isNonNegative(getMin()) && isLess(getMax(), extent);
   }
   /// The largest number known to divide every value; 0 for the constant 0.
   int64_t getDivisor() const;
@@ -58,16 +62,16 @@ public:
   Index substitute(const Atom *variable, const Index &replacement) const;
   /// The value when `variable` is 1 and every other variable is 0, less the
   /// value when all are 0.
-  int64_t getStep(const Atom *variable) const;
+  Extent getStep(const Atom *variable) const;
 
   friend Index operator+(const Index &lhs, const Index &rhs);
   friend Index operator-(const Index &lhs, const Index &rhs) {
     return lhs + rhs * -1;
   }
-  Index operator*(int64_t factor) const;
+  Index operator*(const Extent &factor) const;
   /// Rounds towards minus infinity; `divisor` is positive.
-  Index operator/(int64_t divisor) const;
-  Index operator%(int64_t divisor) const;
+  Index operator/(const Extent &divisor) const;
+  Index operator%(const Extent &divisor) const;
 
   bool operator==(const Index &other) const { return compare(other) == 0; }
   bool operator!=(const Index &other) const { return compare(other) != 0; }
@@ -82,10 +86,10 @@ private:
   const Atom *getSoleAtom() const;
 
   struct Split;
-  std::optional<Split> splitBelow(int64_t divisor) const;
-  std::pair<Index, Index> splitMultiples(int64_t divisor) const;
+  std::optional<Split> splitBelow(const Extent &divisor) const;
+  std::pair<Index, Index> splitMultiples(const Extent &divisor) const;
 
-  int64_t offset = 0;
+  Extent offset;
   llvm::SmallVector<Term, 3> terms;
 };
 
@@ -103,15 +107,18 @@ struct Atom {
     Remainder
   };
 
+  /// The elements of a lane's vector.
+  int64_t getWidth() const { return extent.getNumber(); }
+
   Kind kind;
-  int64_t extent;
+  Extent extent;
   /// Whether all threads of a wave agree on it.
   bool isUniform = false;
   /// What a variable holds at run time; null during analysis.
   mlir::Value value;
   /// Of a quotient or a remainder. Never negative.
   Index dividend;
-  int64_t divisor = 0;
+  Extent divisor;
 
   IndexSpace *space = nullptr;
   const Atom *lane = nullptr;
@@ -128,21 +135,22 @@ public:
   IndexSpace(const IndexSpace &) = delete;
 
   /// A new variable in [0, extent), or 0 if it can be nothing else.
-  Index addVariable(int64_t extent, mlir::Value value = {},
+  Index addVariable(const Extent &extent, mlir::Value value = {},
                     bool isUniform = false);
   /// One variable for each dimension.
-  Indices addVariables(llvm::ArrayRef<int64_t> extents);
+  Indices addVariables(llvm::ArrayRef<Extent> extents);
   /// The position of an element in a vector of `width`.
   Index getLane(int64_t width);
 
 private:
   friend class Index;
-  Index getDivision(Atom::Kind kind, const Index &dividend, int64_t divisor);
-  Atom &addAtom(Atom::Kind kind, int64_t extent);
+  Index getDivision(Atom::Kind kind, const Index &dividend,
+                    const Extent &divisor);
+  Atom &addAtom(Atom::Kind kind, Extent extent);
 
   std::deque<Atom> atoms;
   std::map<int64_t, const Atom *> lanes;
-  std::map<std::tuple<Atom::Kind, Index, int64_t>, const Atom *> divisions;
+  std::map<std::tuple<Atom::Kind, Index, Index>, const Atom *> divisions;
 };
 
 /// The atom of an index that `addVariable` or `getLane` gave, or null for 0.
@@ -153,9 +161,9 @@ inline const Atom *getVariable(const Index &index) {
 const Atom *getLane(llvm::ArrayRef<Index> indices);
 
 /// The row-major position of `indices` in `shape`.
-Index linearize(llvm::ArrayRef<Index> indices, llvm::ArrayRef<int64_t> shape);
+Index linearize(llvm::ArrayRef<Index> indices, llvm::ArrayRef<Extent> shape);
 /// Undoes `linearize`. A position past the end overflows the first index.
-Indices delinearize(const Index &position, llvm::ArrayRef<int64_t> shape);
+Indices delinearize(const Index &position, llvm::ArrayRef<Extent> shape);
 
 } // namespace qdq
 

@@ -106,7 +106,7 @@ std::optional<Matmul> Matmul::match(Operation *op) {
       contraction->op.getIndexingMapsArray() !=
           getMaps(op->getContext(), contraction->lhs.scales != nullptr))
     return std::nullopt;
-  ArrayRef<int64_t> shape = getShape(op->getResult(0));
+  Extents shape = getShape(op->getResult(0));
   return Matmul{*contraction, shape[0], shape[1], shape[2],
                 getShape(op->getOperand(0))[2]};
 }

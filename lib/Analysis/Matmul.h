@@ -45,7 +45,11 @@ struct Matmul : Contraction {
   static llvm::SmallVector<mlir::AffineMap> getMaps(mlir::MLIRContext *context,
                                                     bool isScaled);
 
-  int64_t batch, m, n, k;
+  bool isStatic() const {
+    return batch.isNumber() && m.isNumber() && n.isNumber() && k.isNumber();
+  }
+
+  Extent batch, m, n, k;
 };
 
 /// Whether `value` is `extend(code) * extend(scale)`.

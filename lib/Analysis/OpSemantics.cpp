@@ -18,13 +18,28 @@ using namespace mlir;
 using namespace qdq;
 using linalg::GenericOp;
 
-ArrayRef<int64_t> qdq::getShape(Value value) {
-  auto type = dyn_cast<ShapedType>(value.getType());
-  return type ? type.getShape() : ArrayRef<int64_t>();
+Extents qdq::getShape(Value value) { return plan::getExtents(value.getType()); }
+
+Extent qdq::getNumElements(Value value) { return getProduct(getShape(value)); }
+
+bool qdq::hasSymbolicShape(Operation *op) {
+  auto isSymbolic = [](Type type) {
+    return isa<ShapedType>(type) && !cast<ShapedType>(type).hasStaticShape();
+  };
+  return llvm::any_of(op->getOperandTypes(), isSymbolic) ||
+         llvm::any_of(op->getResultTypes(), isSymbolic);
 }
 
-int64_t qdq::getNumElements(Value value) {
-  return llvm::product_of(getShape(value));
+Extents qdq::getLoopExtents(GenericOp op) {
+  Extents extents(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands()) {
+    Extents shape = getShape(operand.get());
+    for (auto [expr, size] : llvm::zip_equal(
+             op.getMatchingIndexingMap(&operand).getResults(), shape))
+      if (auto loop = dyn_cast<AffineDimExpr>(expr))
+        extents[loop.getPosition()] = size;
+  }
+  return extents;
 }
 
 //===----------------------------------------------------------------------===//
@@ -33,10 +48,11 @@ int64_t qdq::getNumElements(Value value) {
 
 static LogicalResult verifyType(Operation *op, Type type) {
   auto tensorType = dyn_cast<RankedTensorType>(type);
-  if (tensorType && !tensorType.hasStaticShape())
-    return op->emitOpError("expected a static shape in a kernel, but got ")
+  if (tensorType && !plan::hasExtents(type))
+    return op->emitOpError(
+               "expected a static shape or a plan.shape in a kernel, but got ")
            << type;
-  if (tensorType && tensorType.getEncoding())
+  if (tensorType && tensorType.hasStaticShape() && tensorType.getEncoding())
     return op->emitOpError("expected a tensor with no encoding in a kernel, "
                            "but got ")
            << type;
@@ -64,7 +80,8 @@ static LogicalResult verifyTypes(Operation *op) {
 }
 
 static bool isScalarOp(Operation *op) {
-  if (isa<tensor::ExtractOp, linalg::IndexOp, arith::ConstantOp>(op))
+  if (isa<tensor::ExtractOp, linalg::IndexOp, arith::ConstantOp, plan::SizeOp>(
+          op))
     return true;
   return isa_and_present<arith::ArithDialect, math::MathDialect>(
              op->getDialect()) &&
@@ -87,14 +104,22 @@ static LogicalResult verifyScalarOp(Operation *op) {
 constexpr unsigned kIndexBits = 32;
 
 static bool fitsInBits(const Index &index, unsigned bits) {
-  return llvm::isIntN(bits, index.getMin()) &&
-         llvm::isIntN(bits, index.getMax());
+  return llvm::isIntN(bits, index.getMin().getMin()) &&
+         llvm::isIntN(bits, index.getMax().getMax());
 }
 
 /// Whether `map` is affine, and divides only numbers of 32 bits, by positive
 /// ones.
-static bool isComputableMap(AffineMap map, ArrayRef<int64_t> ranges) {
+static bool isComputableMap(AffineMap map, ArrayRef<Extent> ranges) {
   IndexSpace space;
+  // A symbolic loop has fewer than 2^31 iterations, and a small offset keeps it
+  // within an unsigned division.
+  auto staysNearLoop = [&](const Index &index) {
+    return llvm::any_of(ranges, [&](const Extent &range) {
+      return !range.isNumber() &&
+             (index + INT16_MAX).isBelow(range + UINT16_MAX);
+    });
+  };
   auto visit = [&](AffineExpr part) {
     auto binary = dyn_cast<AffineBinaryOpExpr>(part);
     if (!binary || part.getKind() == AffineExprKind::Add ||
@@ -103,10 +128,10 @@ static bool isComputableMap(AffineMap map, ArrayRef<int64_t> ranges) {
     // The walk has been through the dividend already.
     AffineMap dividend = AffineMap::get(ranges.size(), 0, binary.getLHS());
     int64_t divisor = cast<AffineConstantExpr>(binary.getRHS()).getValue();
+    Index index = applyMap(dividend, space.addVariables(ranges))[0];
     return WalkResult(
         success(divisor > 0 && fitsInBits(divisor, kIndexBits) &&
-                fitsInBits(applyMap(dividend, space.addVariables(ranges))[0],
-                           kIndexBits)));
+                (fitsInBits(index, kIndexBits) || staysNearLoop(index))));
   };
   return llvm::all_of(map.getResults(), [&](AffineExpr index) {
     return index.isPureAffine() && !index.walk(visit).wasInterrupted();
@@ -133,7 +158,7 @@ static LogicalResult verifyGeneric(GenericOp op) {
       return op.emitOpError("expected all results to reduce the same loops");
     reduced = getUnusedDimsBitVector(map);
   }
-  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  Extents ranges = getLoopExtents(op);
   for (AffineMap map : op.getIndexingMapsArray())
     if (!isComputableMap(map, ranges))
       return op.emitOpError("expected an affine indexing map that divides only "
@@ -156,13 +181,16 @@ LogicalResult qdq::verifyIsComputable(Operation *op) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case(verifyGeneric)
       .Case([&](tensor::PadOp pad) {
-        return require(pad.getConstantPaddingValue() && pad.getLow().empty() &&
-                           pad.getHigh().empty(),
-                       "static amounts and one padding value");
+        return require(
+            pad.getConstantPaddingValue() &&
+                llvm::all_of(pad->getOperands().drop_front(), plan::isSize),
+            "static amounts and one padding value");
       })
       .Case([&](tensor::ExtractSliceOp slice) {
-        return require(slice->getNumOperands() == 1,
-                       "static offsets and strides");
+        return require(
+            slice.getStrides().empty() &&
+                llvm::all_of(slice->getOperands().drop_front(), plan::isSize),
+            "static offsets and strides");
       })
       .Case([&](linalg::FillOp fill) {
         return require(fill.value().getType() ==
@@ -180,8 +208,7 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
     return function.emitOpError("expected a body of one block to plan");
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
                                             function.getResultTypes())) {
-    auto tensorType = dyn_cast<RankedTensorType>(type);
-    if (!tensorType || !tensorType.hasStaticShape())
+    if (!plan::hasExtents(type))
       return function.emitOpError("expected arguments and results that are "
                                   "tensors of static shape, but got ")
              << type;
@@ -189,8 +216,8 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
       return failure();
   }
   for (Operation &op : function.getFunctionBody().front().without_terminator())
-    if (!isa<plan::WeightOp, plan::PartialsOp, plan::CheckOp, plan::FlagOp>(
-            op) &&
+    if (!isa<plan::WeightOp, plan::PartialsOp, plan::CheckOp, plan::FlagOp,
+             plan::RequireOp>(op) &&
         failed(verifyIsComputable(&op)))
       return failure();
   return success();
@@ -232,29 +259,31 @@ Indices qdq::getSourceIndices(Operation *view, ArrayRef<Index> at) {
   Indices source;
   TypeSwitch<Operation *>(view)
       .Case([&](tensor::CollapseShapeOp op) {
-        ArrayRef<int64_t> shape = op.getSrcType().getShape();
+        Extents shape = getShape(op.getSrc());
         for (auto [index, group] :
              llvm::zip_equal(at, op.getReassociationIndices()))
-          source.append(
-              delinearize(index, shape.slice(group.front(), group.size())));
+          source.append(delinearize(
+              index, ArrayRef(shape).slice(group.front(), group.size())));
         source.resize(shape.size());
       })
       .Case([&](tensor::ExpandShapeOp op) {
-        ArrayRef<int64_t> shape = op.getResultType().getShape();
+        Extents shape = getShape(op);
         for (ArrayRef<int64_t> group : op.getReassociationIndices())
-          source.push_back(linearize(at.slice(group.front(), group.size()),
-                                     shape.slice(group.front(), group.size())));
+          source.push_back(
+              linearize(at.slice(group.front(), group.size()),
+                        ArrayRef(shape).slice(group.front(), group.size())));
       })
       .Case([&](tensor::ExtractSliceOp op) {
         llvm::SmallBitVector dropped = op.getDroppedDims();
         for (auto [dim, offset, stride] :
-             llvm::enumerate(op.getStaticOffsets(), op.getStaticStrides()))
-          source.push_back(dropped[dim] ? Index(offset)
-                                        : at.consume_front() * stride + offset);
+             llvm::enumerate(op.getMixedOffsets(), op.getStaticStrides()))
+          source.push_back(
+              (dropped[dim] ? Index() : at.consume_front() * stride) +
+              plan::getExtent(offset));
       })
       .Case([&](tensor::PadOp op) {
-        for (auto [index, low] : llvm::zip_equal(at, op.getStaticLow()))
-          source.push_back(index - low);
+        for (auto [index, low] : llvm::zip_equal(at, op.getMixedLowPad()))
+          source.push_back(index - plan::getExtent(low));
       })
       .Case<plan::MaterializeOp, plan::StageOp>(
           [&](auto) { source.assign(at); })
@@ -345,7 +374,7 @@ ReducedLoops::ReducedLoops(GenericOp op) {
       op.getIndexingMapMatchingResult(op->getOpResult(0)));
   if (reduced.none())
     return;
-  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  Extents ranges = getLoopExtents(op);
   for (unsigned dim : reduced.set_bits()) {
     if (ranges[dim] == 1)
       continue;
@@ -385,7 +414,7 @@ static std::optional<Index> applySymbolically(Operation *op,
     return std::nullopt;
   if (isa<arith::MulIOp>(op))
     return lhs * rhs.getOffset();
-  if (lhs.getMin() < 0 || rhs.getOffset() <= 0)
+  if (!isNonNegative(lhs.getMin()) || !isLess(0, rhs.getOffset()))
     return std::nullopt;
   return isa<arith::DivUIOp, arith::DivSIOp>(op) ? lhs / rhs.getOffset()
                                                  : lhs % rhs.getOffset();
@@ -400,6 +429,8 @@ static std::optional<Index> getSymbolicValue(Value value, ArrayRef<Index> loops,
   Operation *op = value.getDefiningOp();
   if (APInt constant; matchPattern(value, m_ConstantInt(&constant))) {
     result = constant.getSExtValue();
+  } else if (auto size = dyn_cast_if_present<plan::SizeOp>(op)) {
+    result = size.getValue();
   } else if (auto index = dyn_cast_if_present<linalg::IndexOp>(op)) {
     result = loops[index.getDim()];
   } else if (isa_and_present<arith::IndexCastOp, arith::TruncIOp, arith::AddIOp,
@@ -460,8 +491,7 @@ bool qdq::visitsEachElementOnce(GenericOp op) {
   return op.getNumDpsInputs() == 1 && op.getNumResults() == 1 &&
          !op.hasIndexSemantics() && llvm::all_of(captured, isConstant) &&
          selectsLoops(op.getIndexingMapsArray().front()) &&
-         llvm::product_of(op.getStaticLoopRanges()) ==
-             getNumElements(op.getOperand(0));
+         getProduct(getLoopExtents(op)) == getNumElements(op.getOperand(0));
 }
 
 double qdq::getOpsPerElement(Operation *op) {
@@ -481,5 +511,5 @@ double qdq::getOpsPerElement(Operation *op) {
          !isa<math::RoundEvenOp, math::AbsFOp>(scalar));
     ops += isCostly ? kOpsPerCostlyOp : 1;
   }
-  return ops * double(ReducedLoops(generic).getTripCount());
+  return ops * double(ReducedLoops(generic).getTripCount().estimate());
 }

@@ -16,8 +16,19 @@
 namespace qdq {
 
 /// The shape of a tensor; empty for a scalar.
-llvm::ArrayRef<int64_t> getShape(mlir::Value value);
-int64_t getNumElements(mlir::Value value);
+Extents getShape(mlir::Value value);
+Extent getNumElements(mlir::Value value);
+/// The same for a tensor that cannot be symbolic, such as a constant.
+inline llvm::ArrayRef<int64_t> getStaticShape(mlir::Value tensor) {
+  auto type = mlir::cast<mlir::RankedTensorType>(tensor.getType());
+  assert(type.hasStaticShape() &&
+         "expected sizes that are known at compile time");
+  return type.getShape();
+}
+/// Whether the size of an operand or a result of `op` is symbolic.
+bool hasSymbolicShape(mlir::Operation *op);
+/// How often each loop of `op` runs.
+Extents getLoopExtents(mlir::linalg::GenericOp op);
 
 /// Emits an error unless kernels can compute `op`.
 mlir::LogicalResult verifyIsComputable(mlir::Operation *op);
@@ -69,10 +80,10 @@ Indices invertMap(mlir::AffineMap map, llvm::ArrayRef<Index> at);
 struct ReducedLoops {
   explicit ReducedLoops(mlir::linalg::GenericOp op);
 
-  int64_t getTripCount() const { return llvm::product_of(extents); }
+  Extent getTripCount() const { return getProduct(extents); }
 
   llvm::SmallVector<unsigned> dims;
-  llvm::SmallVector<int64_t> extents;
+  Extents extents;
 };
 
 bool isReduction(mlir::Operation *op);

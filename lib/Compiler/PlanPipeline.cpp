@@ -29,6 +29,7 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   // The matrix unit may take fp8 as it is, so its conversions are expanded
   // last.
   graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
+  graph.addPass(createResolveSizesPass());
   graph.addPass(createCSEPass());
   graph.addPass(createFormChecksPass());
   graph.addPass(createFormMatmulsPass({target.str()}));

@@ -37,7 +37,7 @@ struct Slab {
   int64_t begin, size;
 
   RankedTensorType getTypeIn(Value tensor) const {
-    return RankedTensorType::get(with(getShape(tensor), dim, size),
+    return RankedTensorType::get(with(getStaticShape(tensor), dim, size),
                                  getElementTypeOrSelf(tensor));
   }
 };
@@ -93,7 +93,7 @@ Value Slicer::extract(Value tensor, Slab slab) {
 }
 
 Value Slicer::slice(Value tensor, Slab slab) {
-  if (slab.size == getShape(tensor)[slab.dim])
+  if (slab.size == getStaticShape(tensor)[slab.dim])
     return tensor;
   if (slab.size == 0)
     return tensor::EmptyOp::create(builder, tensor.getLoc(),
@@ -136,7 +136,7 @@ Value Slicer::sliceOp(linalg::GenericOp op, Slab slab) {
 }
 
 Value Slicer::sliceOp(tensor::ExpandShapeOp op, Slab slab) {
-  ArrayRef<int64_t> shape = getShape(op);
+  ArrayRef<int64_t> shape = getStaticShape(op);
   unsigned dim = op.getCorrespondingSourceDim(slab.dim);
   ReassociationIndices group = op.getReassociationIndices()[dim];
   if (findOutermost(shape, group) != slab.dim)
@@ -147,13 +147,13 @@ Value Slicer::sliceOp(tensor::ExpandShapeOp op, Slab slab) {
   if (!source)
     return {};
   tensor::ExpandShapeOp clone = cloneOn(op, source, slab);
-  clone.setStaticOutputShape(getShape(clone));
+  clone.setStaticOutputShape(getStaticShape(clone));
   return clone;
 }
 
 /// Takes the whole indices of the source that cover the slab, then trims them.
 Value Slicer::sliceOp(tensor::CollapseShapeOp op, Slab slab) {
-  ArrayRef<int64_t> shape = getShape(op.getSrc());
+  ArrayRef<int64_t> shape = getStaticShape(op.getSrc());
   ReassociationIndices group = op.getReassociationIndices()[slab.dim];
   unsigned dim = findOutermost(shape, group);
   int64_t inner = getInnerSize(shape, group, dim), first = slab.begin / inner;
@@ -175,14 +175,14 @@ Value Slicer::sliceOp(tensor::ExtractSliceOp op, Slab slab) {
     return {};
   tensor::ExtractSliceOp clone = cloneOn(op, source, slab);
   clone.setStaticOffsets(with(op.getStaticOffsets(), slab.dim, 0));
-  clone.setStaticSizes(getShape(clone));
+  clone.setStaticSizes(getStaticShape(clone));
   return clone;
 }
 
 Value Slicer::sliceOp(tensor::PadOp op, Slab slab) {
   if (op->getNumOperands() != 1)
     return {};
-  int64_t extent = getShape(op.getSource())[slab.dim];
+  int64_t extent = getStaticShape(op.getSource())[slab.dim];
   int64_t begin = slab.begin - op.getStaticLow()[slab.dim];
   int64_t first = std::clamp<int64_t>(begin, 0, extent);
   int64_t count = std::clamp<int64_t>(begin + slab.size, 0, extent) - first;
@@ -212,7 +212,7 @@ static LogicalResult evaluateInto(Value tensor, uint8_t *destination) {
 LogicalResult qdq::evaluateInSlabs(Value tensor,
                                    MutableArrayRef<uint8_t> destination,
                                    size_t slabBytes) {
-  ArrayRef<int64_t> shape = getShape(tensor);
+  ArrayRef<int64_t> shape = getStaticShape(tensor);
   if (destination.size() <= slabBytes || shape.empty())
     return evaluateInto(tensor, destination.data());
 
@@ -220,7 +220,7 @@ LogicalResult qdq::evaluateInSlabs(Value tensor,
       findOutermost(shape, llvm::to_vector(llvm::seq<int64_t>(shape.size())));
   int64_t count = std::min<int64_t>(
       llvm::divideCeil(destination.size(), slabBytes), kMaxSlabs);
-  int64_t rowBits = getNumElements(tensor) / shape[dim] *
+  int64_t rowBits = getNumElements(tensor).getNumber() / shape[dim] *
                     plan::getStorageBits(tensor.getType());
   // Each slab starts on a byte.
   int64_t rows = llvm::alignTo(llvm::divideCeilSigned(shape[dim], count),

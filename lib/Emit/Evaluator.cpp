@@ -17,7 +17,7 @@ using linalg::GenericOp;
 
 static int64_t getLaneCount(ArrayRef<Index> at) {
   const Atom *lane = getLane(at);
-  return lane ? lane->extent : 1;
+  return lane ? lane->getWidth() : 1;
 }
 
 static Indices substitute(ArrayRef<Index> indices, const Atom *variable,
@@ -53,7 +53,7 @@ Value Evaluator::evaluateRun(Value tensor, const Index &first, int64_t width) {
   auto evaluateAt = [&](const Index &position) {
     return evaluate(tensor, delinearize(position, getShape(tensor)));
   };
-  if (first.getMax() + width <= getNumElements(tensor))
+  if (isAtMost(first.getMax() + width, getNumElements(tensor)))
     return evaluateAt(first + builder.getSpace().getLane(width));
 
   Value zero = builder.getZero(getElementTypeOrSelf(tensor));
@@ -113,10 +113,7 @@ Value Evaluator::compute(Value tensor, ArrayRef<Index> at) {
       .Case([&](tensor::ConcatOp op) {
         return computeConcat(op.getInputs(), op.getDim(), Indices(at));
       })
-      .Case([&](tensor::PadOp op) {
-        return evaluatePadded(op.getSource(), getSourceIndices(op, at),
-                              evaluate(op.getConstantPaddingValue(), {}));
-      })
+      .Case([&](tensor::PadOp op) { return computePad(op, at); })
       .Case([&](plan::DequantizeOp op) { return computeDequantize(op, at); })
       .Default([&](Operation *view) {
         return evaluate(view->getOperand(0), getSourceIndices(view, at));
@@ -126,7 +123,7 @@ Value Evaluator::compute(Value tensor, ArrayRef<Index> at) {
 Value Evaluator::computeInHalves(ArrayRef<Index> at,
                                  function_ref<Value(ArrayRef<Index>)> half) {
   const Atom *lane = getLane(at);
-  int64_t width = lane->extent / 2;
+  int64_t width = lane->getWidth() / 2;
   SmallVector<Value, 2> halves;
   for (int64_t offset : {int64_t(0), width}) {
     Index position = builder.getSpace().getLane(width) + offset;
@@ -136,10 +133,48 @@ Value Evaluator::computeInHalves(ArrayRef<Index> at,
   return builder.concat(halves);
 }
 
+Value Evaluator::computeIf(Value condition, Type type,
+                           function_ref<Value()> whenTrue,
+                           function_ref<Value()> whenFalse) {
+  auto branch =
+      scf::IfOp::create(builder, type, condition, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  for (auto [block, compute] : {std::pair(branch.thenBlock(), whenTrue),
+                                std::pair(branch.elseBlock(), whenFalse)}) {
+    builder.setInsertionPointToStart(block);
+    scf::YieldOp::create(
+        builder, builder.splat(compute(), getWidth(branch.getResult(0))));
+  }
+  return branch.getResult(0);
+}
+
+Value Evaluator::computeUnlessEmpty(const Extent &size, int64_t width,
+                                    Value otherwise,
+                                    function_ref<Value()> read) {
+  if (size.isNumber() || isLess(0, size))
+    return read();
+  return computeIf(*builder.isWithin(Index(), size),
+                   getVectorType(otherwise.getType(), width), read,
+                   [&] { return otherwise; });
+}
+
+Value Evaluator::computePad(tensor::PadOp op, ArrayRef<Index> at) {
+  Value padding = evaluate(op.getConstantPaddingValue(), {});
+  // The source can be empty, and the result not, only along a padded dimension.
+  Extent padded = 1;
+  for (auto [before, after] :
+       llvm::zip_equal(getShape(op.getSource()), getShape(op)))
+    if (before != after)
+      padded *= before;
+  return computeUnlessEmpty(padded, getLaneCount(at), padding, [&] {
+    return evaluatePadded(op.getSource(), getSourceIndices(op, at), padding);
+  });
+}
+
 Value Evaluator::computeConcat(ValueRange inputs, unsigned dim, Indices at) {
   Value first = inputs.front();
-  int64_t size = getShape(first)[dim];
-  if (inputs.size() == 1 || at[dim].getMax() < size)
+  Extent size = getShape(first)[dim];
+  if (inputs.size() == 1 || isLess(at[dim].getMax(), size))
     return evaluate(first, at);
 
   auto computeRest = [&] {
@@ -147,7 +182,7 @@ Value Evaluator::computeConcat(ValueRange inputs, unsigned dim, Indices at) {
     shifted[dim] = at[dim] - size;
     return computeConcat(inputs.drop_front(), dim, shifted);
   };
-  if (size == 0 || at[dim].getMin() >= size)
+  if (size == 0 || isAtMost(size, at[dim].getMin()))
     return computeRest();
 
   std::optional<Value> isInFirst = builder.isWithin(at[dim], size);
@@ -157,19 +192,9 @@ Value Evaluator::computeConcat(ValueRange inputs, unsigned dim, Indices at) {
     });
 
   // Branch rather than select, so that each element is read once.
-  auto yield = [&](Value value) {
-    scf::YieldOp::create(builder, builder.splat(value, getLaneCount(at)));
-  };
-  Value like = builder.splat(builder.getZero(getElementTypeOrSelf(first)),
-                             getLaneCount(at));
-  auto branch = scf::IfOp::create(builder, like.getType(), *isInFirst,
-                                  /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(branch.thenBlock());
-  yield(evaluate(first, at));
-  builder.setInsertionPointToStart(branch.elseBlock());
-  yield(computeRest());
-  return branch.getResult(0);
+  return computeIf(
+      *isInFirst, getVectorType(getElementTypeOrSelf(first), getLaneCount(at)),
+      [&] { return evaluate(first, at); }, computeRest);
 }
 
 Value Evaluator::computeGeneric(OpResult result, ArrayRef<Index> at) {
@@ -203,10 +228,11 @@ Value Evaluator::computeGeneric(OpResult result, ArrayRef<Index> at) {
 
   // The innermost loops are unrolled, so that their accesses share addresses.
   int64_t unrolled = 1;
-  for (int64_t extent : llvm::reverse(reduced.extents)) {
-    if (extent == 0 || unrolled * extent > kMaxUnrolledIterations)
+  for (const Extent &extent : llvm::reverse(reduced.extents)) {
+    if (!extent.isNumber() || extent == 0 ||
+        unrolled * extent.getNumber() > kMaxUnrolledIterations)
       break;
-    unrolled *= extent;
+    unrolled *= extent.getNumber();
   }
   return builder.emitLoop(
       reduced.getTripCount() / unrolled, initial,
@@ -231,10 +257,12 @@ Value Evaluator::computeDequantize(plan::DequantizeOp op, ArrayRef<Index> at) {
 }
 
 Value Evaluator::computeExtract(tensor::ExtractOp op, Frame &frame) {
-  ArrayRef<int64_t> shape = getShape(op.getTensor());
+  Extents shape = getShape(op.getTensor());
   Indices symbolic(shape.size());
   SmallVector<Value> computed(shape.size());
   int64_t width = 1;
+  // The product of the dimensions that the data indexes.
+  Extent chosen = 1;
   for (auto [dim, index] : llvm::enumerate(op.getIndices())) {
     if (std::optional<Index> known = getSymbolicValue(index, frame.loops)) {
       symbolic[dim] = *known;
@@ -242,8 +270,8 @@ Value Evaluator::computeExtract(tensor::ExtractOp op, Frame &frame) {
     }
     // The data chooses this index, so only a clamp can keep it in bounds.
     Value value = evaluateScalar(index, frame);
-    Value last = arith::ConstantIndexOp::create(
-        builder, std::max<int64_t>(shape[dim] - 1, 0));
+    Value last = builder.materializeIndex(maximum(shape[dim] - 1, 0));
+    chosen *= shape[dim];
     computed[dim] = arith::MinUIOp::create(
         builder, value, builder.splat(last, getWidth(value)));
     width = std::max(width, getWidth(value));
@@ -257,7 +285,9 @@ Value Evaluator::computeExtract(tensor::ExtractOp op, Frame &frame) {
     for (auto [index, value, extent] : llvm::zip_equal(at, computed, shape))
       if (value)
         index = builder.addVariable(builder.slice(value, position, 1), extent);
-    lanes.push_back(evaluate(op.getTensor(), at));
+    lanes.push_back(computeUnlessEmpty(
+        chosen, getLaneCount(at), builder.getZero(op.getType()),
+        [&] { return evaluate(op.getTensor(), at); }));
   }
   return builder.concat(lanes);
 }
@@ -278,6 +308,8 @@ Value Evaluator::evaluateScalar(Value value, Frame &frame) {
         applyMap(frame.op.getMatchingIndexingMap(operand), frame.loops));
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
     result = computeExtract(extract, frame);
+  } else if (auto size = dyn_cast<plan::SizeOp>(op)) {
+    result = builder.materializeIndex(size.getValue());
   } else if (auto index = dyn_cast<linalg::IndexOp>(op)) {
     Value position = builder.materialize(frame.loops[index.getDim()]);
     Type type = builder.getIndexType();

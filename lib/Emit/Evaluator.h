@@ -89,6 +89,15 @@ private:
   mlir::Value
   computeInHalves(llvm::ArrayRef<Index> at,
                   llvm::function_ref<mlir::Value(llvm::ArrayRef<Index>)> half);
+  mlir::Value computeIf(mlir::Value condition, mlir::Type type,
+                        llvm::function_ref<mlir::Value()> whenTrue,
+                        llvm::function_ref<mlir::Value()> whenFalse);
+  /// Gives `otherwise` if `size` is 0 at run time, and so there is nothing to
+  /// `read`.
+  mlir::Value computeUnlessEmpty(const Extent &size, int64_t width,
+                                 mlir::Value otherwise,
+                                 llvm::function_ref<mlir::Value()> read);
+  mlir::Value computePad(mlir::tensor::PadOp op, llvm::ArrayRef<Index> at);
   mlir::Value computeConcat(mlir::ValueRange inputs, unsigned dim, Indices at);
   mlir::Value computeGeneric(mlir::OpResult result, llvm::ArrayRef<Index> at);
   mlir::Value computeDequantize(plan::DequantizeOp op,

@@ -22,7 +22,7 @@ void qdq::emitFlags(plan::KernelOp kernel, KernelBuilder &builder,
   for (auto [flag, word] :
        llvm::zip_equal(flags, results.take_back(flags.size()))) {
     Value condition = flag.getDefiningOp<plan::FlagOp>().getCondition();
-    int64_t count = getNumElements(condition);
+    Extent count = getNumElements(condition);
     if (count == 0)
       continue;
     // No vector reaches past the end, so every lane is an element of the model.

@@ -14,7 +14,7 @@ namespace qdq {
 
 /// Emits `body` for the numbers below `count` that fall to the running thread.
 using WorkSharer = llvm::function_ref<void(
-    int64_t count, llvm::function_ref<void(const Index &number)> body)>;
+    const Extent &count, llvm::function_ref<void(const Index &number)> body)>;
 
 /// Emits each `plan.flag` that `kernel` returns, on vectors of up to
 /// `maxWidth`. `results` has a buffer for each of the kernel's results.

@@ -100,8 +100,8 @@ void qdq::eraseDispatch(plan::DispatchOp dispatch, SymbolTable &symbols) {
 }
 
 /// The work of the kernel's scheduled matmuls, without padding.
-static int64_t countUsefulMultiplyAdds(plan::KernelOp kernel) {
-  int64_t count = 0;
+static Extent countUsefulMultiplyAdds(plan::KernelOp kernel) {
+  Extent count;
   for (Operation &op : kernel.front())
     if (std::optional<Matmul> matmul = Matmul::match(&op);
         matmul && isScheduledMatmul(&op))
@@ -109,13 +109,38 @@ static int64_t countUsefulMultiplyAdds(plan::KernelOp kernel) {
   return count;
 }
 
+/// Each variant writes to the same destinations, and only one has a grid.
+static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
+                            StringRef container, KernelVariants &variants) {
+  ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
+  ValueRange results = dispatch.getDestinations();
+  Extent elements = getNumElements(kernel.getRoot());
+  for (EmittedKernel &variant : variants) {
+    // A kernel may take it that its root has an element.
+    Extent grid = variant.grid * variant.isChosen * getIndicator(elements, 1);
+    auto sizes = llvm::map_to_vector(variant.sizes, [&](const Extent &size) {
+      return plan::getSizeAttr(builder.getContext(), size);
+    });
+    results = plan::LaunchOp::create(
+                  builder, dispatch.getResultTypes(), container,
+                  SymbolTable::getSymbolName(*variant.function), grid,
+                  variant.block, results, dispatch.getInputs(),
+                  countUsefulMultiplyAdds(kernel), variant.workspace,
+                  sizes.empty() ? nullptr : builder.getArrayAttr(sizes),
+                  sizes.empty() ? 64 : variant.sizeBits)
+                  .getResults();
+  }
+  dispatch.replaceAllUsesWith(results);
+  dispatch.erase();
+}
+
 LogicalResult qdq::replaceKernels(
     ModuleOp module, Operation *container,
-    function_ref<FailureOr<EmittedKernel>(plan::KernelOp)> emit) {
+    function_ref<FailureOr<KernelVariants>(plan::KernelOp)> emit) {
   StringAttr containerName =
       SymbolTable(module).insert(container, module.begin());
   auto kernels = llvm::to_vector(module.getOps<plan::KernelOp>());
-  std::vector<FailureOr<EmittedKernel>> emitted(kernels.size());
+  std::vector<FailureOr<KernelVariants>> emitted(kernels.size());
   auto emitOne = [&](size_t i) -> LogicalResult {
     if (succeeded(verifyIsEmittable(kernels[i])))
       emitted[i] = emit(kernels[i]);
@@ -126,21 +151,16 @@ LogicalResult qdq::replaceKernels(
     return failure();
 
   llvm::StringMap<size_t> numbers;
-  for (auto [i, kernel] : llvm::enumerate(kernels)) {
+  for (auto [i, kernel] : llvm::enumerate(kernels))
     numbers[kernel.getName()] = i;
-    container->getRegion(0).front().push_back(emitted[i]->function.release());
-  }
-  IRRewriter rewriter(module.getContext());
   module.walk([&](plan::DispatchOp dispatch) {
     size_t i = numbers[dispatch.getKernel()];
-    rewriter.setInsertionPoint(dispatch);
-    rewriter.replaceOpWithNewOp<plan::LaunchOp>(
-        dispatch, dispatch.getResultTypes(), containerName.getValue(),
-        dispatch.getKernel(), emitted[i]->grid, emitted[i]->block,
-        dispatch.getDestinations(), dispatch.getInputs(),
-        countUsefulMultiplyAdds(kernels[i]), emitted[i]->workspace);
+    replaceDispatch(dispatch, kernels[i], containerName, *emitted[i]);
   });
-  for (plan::KernelOp kernel : kernels)
+  for (auto [kernel, variants] : llvm::zip_equal(kernels, emitted)) {
+    for (EmittedKernel &variant : *variants)
+      container->getRegion(0).front().push_back(variant.function.release());
     kernel.erase();
+  }
   return success();
 }

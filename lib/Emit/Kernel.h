@@ -38,15 +38,30 @@ void eraseDispatch(plan::DispatchOp dispatch, mlir::SymbolTable &symbols);
 /// A back end's function for a kernel, and the sizes of its launch.
 struct EmittedKernel {
   mlir::OwningOpRef<mlir::Operation *> function;
-  int64_t grid = 1, block = 1, workspace = 0;
+  Extent grid = 1;
+  int64_t block = 1;
+  Extent workspace = 0;
+  /// The function's last arguments.
+  Extents sizes = {};
+  int64_t sizeBits = 64;
+  /// Whether it serves the sizes of a run, as 1 or 0.
+  Extent isChosen = 1;
 };
+
+/// The functions of a kernel, of which one serves any given sizes.
+using KernelVariants = llvm::SmallVector<EmittedKernel, 1>;
+
+/// 1 where `extent` is at least `least`, and otherwise 0.
+inline Extent getIndicator(const Extent &extent, int64_t least) {
+  return minimum(extent / least, 1);
+}
 
 /// Inserts the empty symbol table `container` into `module`, replaces the
 /// kernels by functions in it, and the dispatches by launches. `emit` runs on
 /// several threads.
 mlir::LogicalResult replaceKernels(
     mlir::ModuleOp module, mlir::Operation *container,
-    llvm::function_ref<mlir::FailureOr<EmittedKernel>(plan::KernelOp)> emit);
+    llvm::function_ref<mlir::FailureOr<KernelVariants>(plan::KernelOp)> emit);
 
 /// Emits an error unless `group`, which is the kernel's, is a scheduled matmul
 /// and its epilogue.
@@ -54,8 +69,9 @@ mlir::FailureOr<Matmul> getFusedMatmul(plan::KernelOp kernel,
                                        const Group &group);
 
 /// The largest power of two, up to `limit`, that divides `size`.
-inline int64_t getDividingWidth(int64_t size, int64_t limit) {
-  return std::min(size & -size, limit);
+inline int64_t getDividingWidth(const Extent &size, int64_t limit) {
+  int64_t divisor = size.getDivisor();
+  return std::min(divisor & -divisor, limit);
 }
 
 /// Follows the ops of a kernel from its root to its arguments.

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 #include <numeric>
 
@@ -48,7 +49,69 @@ Value KernelBuilder::getConstant(int64_t value) {
   return arith::ConstantOp::create(*this, getIntegerAttr(indexType, bits));
 }
 
-Index KernelBuilder::addVariable(Value value, int64_t extent, bool isUniform) {
+Value KernelBuilder::addSizeArgument() {
+  auto function = cast<FunctionOpInterface>(getInsertionBlock()->getParentOp());
+  unsigned number = function.getNumArguments();
+  (void)function.insertArgument(number, indexType, /*argAttrs=*/nullptr,
+                                getLoc());
+  return function.getArgument(number);
+}
+
+/// The host computes each factor, so a kernel only adds and multiplies sizes.
+Value KernelBuilder::materializeSize(const Extent &extent) {
+  if (extent.isNumber())
+    return getConstant(extent.getNumber());
+  if (auto known = sizeValues.find(extent); known != sizeValues.end())
+    return known->second;
+
+  Value value;
+  InsertionGuard guard(*this);
+  // Before the statement that asks, and so after all that earlier ones made.
+  while (!isa<FunctionOpInterface>(getInsertionBlock()->getParentOp()))
+    setInsertionPoint(getInsertionBlock()->getParentOp());
+  if (extent.getSoleFactor()) {
+    sizes.push_back(extent);
+    return sizeValues[extent] = addSizeArgument();
+  }
+  value = getConstant(extent.getOffset());
+  for (const Extent::Term &term : extent.getTerms()) {
+    Value product = getConstant(term.coefficient);
+    for (const Extent::FactorRef &factor : term.factors)
+      product = createOrFold<arith::MulIOp>(
+          materializeSize(Extent::get(factor)), product);
+    value = createOrFold<arith::AddIOp>(product, value);
+  }
+  return sizeValues[extent] = value;
+}
+
+/// A GPU has no instruction for this. With `x` below 2^31, the high word of
+/// `2 * x * floor((2^31 - 1) / d)` is `x / d` or one less.
+Value KernelBuilder::divideBySize(Value dividend, const Extent &divisor) {
+  auto get = [&](const Extent &extent) {
+    return splat(materializeSize(extent), getWidth(dividend));
+  };
+  if (!hasNarrowIndices())
+    return arith::DivUIOp::create(*this, dividend, get(maximum(divisor, 1)));
+  Value doubled = arith::AddIOp::create(*this, dividend, dividend);
+  Value guess =
+      arith::MulUIExtendedOp::create(*this, doubled, get(INT32_MAX / divisor))
+          .getHigh();
+  Value rest = arith::SubIOp::create(
+      *this, dividend, arith::MulIOp::create(*this, guess, get(divisor)));
+  Value isShort = arith::CmpIOp::create(*this, arith::CmpIPredicate::uge, rest,
+                                        get(divisor));
+  return arith::AddIOp::create(
+      *this, guess, arith::ExtUIOp::create(*this, guess.getType(), isShort));
+}
+
+Index KernelBuilder::assumeBelow(const Index &index, const Extent &extent) {
+  return index.isBelow(extent)
+             ? index
+             : addVariable(materialize(index), extent, isUniform(index));
+}
+
+Index KernelBuilder::addVariable(Value value, const Extent &extent,
+                                 bool isUniform) {
   if (value.getType().isIndex())
     value = arith::IndexCastUIOp::create(*this, indexType, value);
   else if (value.getType() != indexType)
@@ -60,15 +123,23 @@ Value KernelBuilder::materialize(const Atom *atom) {
   if (atom->kind == Atom::Kind::Variable)
     return atom->value;
   if (atom->kind == Atom::Kind::Lane) {
-    auto steps = llvm::map_to_vector(llvm::seq(atom->extent), [&](int64_t i) {
-      return APInt(indexType.getWidth(), i);
-    });
+    auto steps =
+        llvm::map_to_vector(llvm::seq(atom->getWidth()), [&](int64_t i) {
+          return APInt(indexType.getWidth(), i);
+        });
     return arith::ConstantOp::create(
         *this, DenseElementsAttr::get(
-                   VectorType::get({atom->extent}, indexType), steps));
+                   VectorType::get({atom->getWidth()}, indexType), steps));
   }
   Value dividend = materialize(atom->dividend);
-  Value divisor = splat(getConstant(atom->divisor), getWidth(dividend));
+  Value divisor = splat(materializeSize(atom->divisor), getWidth(dividend));
+  if (!atom->divisor.isNumber()) {
+    Value quotient = divideBySize(dividend, atom->divisor);
+    if (atom->kind == Atom::Kind::Quotient)
+      return quotient;
+    return arith::SubIOp::create(
+        *this, dividend, arith::MulIOp::create(*this, quotient, divisor));
+  }
   if (atom->kind == Atom::Kind::Quotient)
     return arith::DivUIOp::create(*this, dividend, divisor);
   return arith::RemUIOp::create(*this, dividend, divisor);
@@ -76,7 +147,7 @@ Value KernelBuilder::materialize(const Atom *atom) {
 
 Value KernelBuilder::materialize(const Index &index) {
   if (index.isConstant())
-    return getConstant(index.getOffset());
+    return materializeSize(index.getOffset());
   if (auto known = materialized.find(index);
       known != materialized.end() && isInScope(known->second))
     return known->second;
@@ -84,13 +155,13 @@ Value KernelBuilder::materialize(const Index &index) {
   // Peeling off the newest term shares the sum of the older ones between
   // indices, and lets it leave the loops that it does not depend on.
   auto [atom, coefficient] = index.getTerms().back();
-  Index last =
-      index.getOffset() ? Index(index.getOffset()) : Index(atom) * coefficient;
+  Index last = index.getOffset() != 0 ? Index(index.getOffset())
+                                      : Index(atom) * coefficient;
   Index rest = index.filter([&, atom = atom](const Index::Term &term) {
-    return index.getOffset() || term.atom != atom;
+    return index.getOffset() != 0 || term.atom != atom;
   });
 
-  auto flags = rest.getMin() >= 0 && last.getMin() >= 0
+  auto flags = isNonNegative(rest.getMin()) && isNonNegative(last.getMin())
                    ? arith::IntegerOverflowFlags::nuw
                    : arith::IntegerOverflowFlags::none;
   Value value;
@@ -102,16 +173,23 @@ Value KernelBuilder::materialize(const Index &index) {
   } else if (coefficient != 1) {
     Value lhs = materialize(Index(atom));
     value = arith::MulIOp::create(
-        *this, lhs, splat(getConstant(coefficient), getWidth(lhs)), flags);
+        *this, lhs, splat(materializeSize(coefficient), getWidth(lhs)), flags);
   } else {
     value = materialize(atom);
   }
   return materialized[index] = value;
 }
 
+Value KernelBuilder::materializeIndex(const Extent &extent) {
+  if (extent.isNumber())
+    return arith::ConstantIndexOp::create(*this, extent.getNumber());
+  return arith::IndexCastOp::create(*this, getIndexType(),
+                                    materializeSize(extent));
+}
+
 std::optional<Value> KernelBuilder::isWithin(ArrayRef<Index> indices,
-                                             ArrayRef<int64_t> extents) {
-  SmallVector<std::pair<Index, int64_t>> doubtful;
+                                             ArrayRef<Extent> extents) {
+  SmallVector<std::pair<Index, Extent>> doubtful;
   for (auto [index, extent] : llvm::zip_equal(indices, extents)) {
     if (index.isBelow(extent))
       continue;
@@ -120,8 +198,9 @@ std::optional<Value> KernelBuilder::isWithin(ArrayRef<Index> indices,
       // The lanes agree if they fall in one cell of a grid that has both
       // bounds on its lines.
       first = index.substitute(lane, 0);
-      int64_t cell = std::gcd(first.getDivisor(), extent);
-      bool isOutside = index.getMax() < 0 || index.getMin() >= extent;
+      int64_t cell = std::gcd(first.getDivisor(), extent.getDivisor());
+      bool isOutside =
+          isLess(index.getMax(), 0) || isAtMost(extent, index.getMin());
       if (!isOutside && (index / cell).getLane())
         return std::nullopt;
     }
@@ -131,24 +210,27 @@ std::optional<Value> KernelBuilder::isWithin(ArrayRef<Index> indices,
   Value all;
   for (auto &[index, extent] : doubtful) {
     Value position = materialize(index);
-    Value within = createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult,
-                                               position, getConstant(extent));
+    Value within =
+        createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, position,
+                                    materializeSize(maximum(extent, 0)));
     all = all ? createOrFold<arith::AndIOp>(all, within) : within;
   }
   return all;
 }
 
-Index KernelBuilder::clamp(const Index &index, int64_t extent) {
+Index KernelBuilder::clamp(const Index &index, const Extent &extent) {
   if (index.isBelow(extent))
     return index;
-  if (index.isConstant() || extent == 1)
+  if (isAtMost(extent, 1) ||
+      (index.isConstant() && index.getOffset().isNumber() && extent.isNumber()))
     return 0;
   Index &known = clamped[{index, extent}];
   if (known.isConstant() || !isInScope(getVariable(known)->value)) {
     Value position = materialize(index);
     known = space.addVariable(
         extent,
-        arith::MinUIOp::create(*this, position, getConstant(extent - 1)),
+        arith::MinUIOp::create(*this, position,
+                               materializeSize(maximum(extent - 1, 0))),
         isUniform(index));
   }
   return known;
@@ -176,11 +258,11 @@ void KernelBuilder::emitIf(Value condition, function_ref<void()> body) {
   body();
 }
 
-SmallVector<Value> KernelBuilder::emitLoop(int64_t tripCount,
+SmallVector<Value> KernelBuilder::emitLoop(const Extent &tripCount,
                                            ValueRange initial, LoopBody body) {
-  if (tripCount <= 1)
-    return emitUnrolled(tripCount, initial, body);
-  Value begin = getConstant(0), end = getConstant(tripCount),
+  if (tripCount.isNumber() && tripCount.getNumber() <= 1)
+    return emitUnrolled(tripCount.getNumber(), initial, body);
+  Value begin = getConstant(0), end = materializeSize(tripCount),
         step = getConstant(1);
   auto loop =
       scf::ForOp::create(*this, begin, end, step, initial,
@@ -340,6 +422,11 @@ static Type getStoredType(Type type) {
   return type;
 }
 
+Extent KernelBuilder::getBytes(Value buffer) const {
+  return bufferBytes.lookup_or(
+      buffer, cast<MemRefType>(buffer.getType()).getNumElements());
+}
+
 llvm::Align KernelBuilder::getAlignment(const Index &address,
                                         int64_t size) const {
   return llvm::Align(
@@ -354,11 +441,11 @@ getLaneOffsets(const Index &position) {
       [](const Index::Term &term) { return term.atom->lane != nullptr; });
   Index first = varying.substitute(lane, 0);
   SmallVector<int64_t> offsets;
-  for (int64_t i : llvm::seq(lane->extent)) {
+  for (int64_t i : llvm::seq(lane->getWidth())) {
     Index offset = varying.substitute(lane, i) - first;
-    if (!offset.isConstant())
+    if (!offset.isConstant() || !offset.getOffset().isNumber())
       return std::nullopt;
-    offsets.push_back(offset.getOffset());
+    offsets.push_back(offset.getOffset().getNumber());
   }
   return offsets;
 }
@@ -369,8 +456,9 @@ static bool isConsecutive(ArrayRef<int64_t> offsets) {
 
 Value KernelBuilder::materializeAddress(const Index &address) {
   // Adding the constant last, and wide, lets it become an immediate offset.
-  Index variable = address - address.getOffset();
-  int64_t offset = variable.getMin() >= 0 ? address.getOffset() : 0;
+  int64_t offset = address.getOffset().getOffset();
+  if (!isNonNegative((address - offset).getMin()))
+    offset = 0;
   Value base = createOrFold<arith::IndexCastUIOp>(
       getIndexType(), materialize(address - offset));
   return createOrFold<arith::AddIOp>(
@@ -399,7 +487,7 @@ Value KernelBuilder::loadRun(Value buffer, Type elementType,
   int64_t size = count * bits / 8;
   Index address = position * bits / 8;
 
-  int64_t last = cast<MemRefType>(buffer.getType()).getNumElements() - size;
+  Extent last = getBytes(buffer) - size;
   int64_t alignment = getAlignment(address, size).value();
   address = clamp(address / alignment, last / alignment + 1) * alignment;
 
@@ -439,16 +527,18 @@ Value KernelBuilder::load(Value buffer, Type elementType,
   int64_t lowest = *llvm::min_element(*offsets);
   int64_t span = *llvm::max_element(*offsets) - lowest + 1;
   int64_t count = std::max<int64_t>(llvm::PowerOf2Ceil(span), perByte);
-  int64_t capacity =
-      cast<MemRefType>(buffer.getType()).getNumElements() * 8 / bits;
+  Extent capacity = getBytes(buffer) * 8 / bits;
   Index start = position.substitute(lane, 0) + lowest;
-  if (count > 2 * lane->extent || count > capacity ||
-      start.getDivisor() % perByte != 0 ||
-      (count != span && !start.isBelow(capacity - count + 1)))
+  bool isInside = start.isBelow(capacity - count + 1);
+  // Otherwise the window is clamped, and the buffer must be able to hold it.
+  bool fits = isAtMost(count, capacity) ||
+              (!capacity.isNumber() && capacity.getDivisor() % count == 0);
+  if (count > 2 * lane->getWidth() || start.getDivisor() % perByte != 0 ||
+      (!isInside && (count != span || !fits)))
     return {};
 
   Value window = loadRun(buffer, elementType, start, count);
-  if (count == 1 || (count == lane->extent && isConsecutive(*offsets)))
+  if (count == 1 || (count == lane->getWidth() && isConsecutive(*offsets)))
     return window;
   for (int64_t &offset : *offsets)
     offset -= lowest;
@@ -458,10 +548,10 @@ Value KernelBuilder::load(Value buffer, Type elementType,
 void KernelBuilder::store(Value buffer, Value value, const Index &position) {
   Index start = position;
   if (const Atom *lane = position.getLane()) {
-    value = splat(value, lane->extent);
+    value = splat(value, lane->getWidth());
     std::optional<SmallVector<int64_t>> offsets = getLaneOffsets(position);
     if (!offsets || !isConsecutive(*offsets)) {
-      int64_t half = lane->extent / 2;
+      int64_t half = lane->getWidth() / 2;
       for (int64_t offset : {int64_t(0), half})
         store(buffer, slice(value, offset, half),
               position.substitute(lane, space.getLane(half) + offset));

@@ -32,6 +32,9 @@ public:
   IndexSpace &getSpace() { return space; }
   bool hasNarrowIndices() const { return indexType.getWidth() == 32; }
 
+  /// The sizes that the kernel has come to take as its last arguments.
+  llvm::ArrayRef<Extent> getSizes() const { return sizes; }
+
   /// Whether a value emitted earlier can be used at the insertion point.
   bool isInScope(mlir::Value value) const;
 
@@ -41,18 +44,28 @@ public:
 
   /// A variable for an integer or an `index` that is known to be below
   /// `extent`.
-  Index addVariable(mlir::Value value, int64_t extent, bool isUniform = false);
+  Index addVariable(mlir::Value value, const Extent &extent,
+                    bool isUniform = false);
+  /// The same for an index of which the code around it has proved that.
+  Index assumeBelow(const Index &index, const Extent &extent);
 
   /// Computes `index`, as a vector if it depends on a lane.
   mlir::Value materialize(const Index &index);
+  /// Computes `extent` as a value of type `index`.
+  mlir::Value materializeIndex(const Extent &extent);
 
   /// Whether each index is in [0, its extent). Gives nothing if the lanes of a
   /// vector could disagree, and a null value if it always holds.
   std::optional<mlir::Value> isWithin(llvm::ArrayRef<Index> indices,
-                                      llvm::ArrayRef<int64_t> extents);
+                                      llvm::ArrayRef<Extent> extents);
+  std::optional<mlir::Value> isWithin(const Index &index,
+                                      const Extent &extent) {
+    return isWithin(llvm::ArrayRef(index), llvm::ArrayRef(extent));
+  }
 
-  /// `index` if it is in [0, extent), and otherwise some value that is.
-  Index clamp(const Index &index, int64_t extent);
+  /// `index` if it is in [0, extent). Past that it gives the last value, and
+  /// before it any.
+  Index clamp(const Index &index, const Extent &extent);
 
   /// The bitwise xor of two indices below `extent`, a power of two.
   Index exclusiveOr(const Index &lhs, const Index &rhs, int64_t extent);
@@ -65,7 +78,7 @@ public:
 
   /// Emits a loop that carries `initial`, and gives its last values.
   llvm::SmallVector<mlir::Value>
-  emitLoop(int64_t tripCount, mlir::ValueRange initial, LoopBody body);
+  emitLoop(const Extent &tripCount, mlir::ValueRange initial, LoopBody body);
   /// Like `emitLoop`, but the iterations are spelled out.
   static llvm::SmallVector<mlir::Value>
   emitUnrolled(int64_t tripCount, mlir::ValueRange initial, LoopBody body);
@@ -103,6 +116,18 @@ public:
   void store(mlir::Value buffer, mlir::Value value, const Index &position);
 
 protected:
+  /// Gives the kernel one more integer argument, after any earlier ones.
+  virtual mlir::Value addSizeArgument();
+  /// A memref's size is static, so a symbolic buffer has a nominal one.
+  static int64_t getNominalBytes(const Extent &bytes) {
+    return bytes.isNumber() ? bytes.getNumber()
+                            : std::clamp<int64_t>(bytes.getMax(), 0, INT32_MAX);
+  }
+  void setBytes(mlir::Value buffer, const Extent &bytes) {
+    bufferBytes[buffer] = bytes;
+  }
+  Extent getBytes(mlir::Value buffer) const;
+
   /// Accesses a `vector<Nxi8>`, where N is a power of two.
   virtual mlir::Value loadBytes(mlir::Value buffer, const Index &address,
                                 int64_t size);
@@ -115,6 +140,9 @@ protected:
 
 private:
   mlir::Value getConstant(int64_t value);
+  /// Computes `extent` once, outside of any loop or branch.
+  mlir::Value materializeSize(const Extent &extent);
+  mlir::Value divideBySize(mlir::Value dividend, const Extent &divisor);
   mlir::Value materialize(const Atom *atom);
   llvm::Align getAlignment(const Index &address, int64_t size) const;
   mlir::Value loadRun(mlir::Value buffer, mlir::Type elementType,
@@ -125,7 +153,10 @@ private:
   IndexSpace space;
   mlir::IntegerType indexType;
   std::map<Index, mlir::Value> materialized;
-  std::map<std::pair<Index, int64_t>, Index> clamped;
+  std::map<std::pair<Index, Index>, Index> clamped;
+  Extents sizes;
+  std::map<Extent, mlir::Value, Extent::Order> sizeValues;
+  llvm::DenseMap<mlir::Value, Extent> bufferBytes;
   std::map<std::pair<Index, Index>, Index> exclusiveOrs;
 };
 

@@ -56,8 +56,12 @@ Extent SizeFacts::getSymbol(StringRef name) {
 }
 
 Extent SizeFacts::simplify(const Extent &extent) const {
-  return extent.substitute(
-      [&](const Factor &symbol) { return values.find(symbol.name)->second; });
+  return extent.substitute([&](const Factor &symbol) {
+    const auto *known = values.find(symbol.name);
+    return known != values.end()
+               ? known->second
+               : Extent::getSymbol(symbol.name, symbol.min, symbol.max);
+  });
 }
 
 Extents SizeFacts::simplify(ArrayRef<Extent> extents) const {

@@ -50,34 +50,74 @@ struct ConvertLinalgToCPUPass
 };
 } // namespace
 
-static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Cpu &cpu) {
-  if (plan::PartialsOp partials = kernel.getPartials())
-    return partials.emitOpError("cannot be part of a kernel for a CPU");
+static EmittedKernel emitVariant(plan::KernelOp kernel, const Cpu &cpu,
+                                 function_ref<void(CPUBuilder &)> emitRoot) {
   CPUBuilder builder(kernel, cpu);
-  Attribute schedule =
-      getSchedule(kernel, builder.getGroup(), [&](const Group &group) {
-        return chooseSchedule(group, cpu);
-      });
   emitUniformReductions(builder);
-  if (auto blocked = dyn_cast<plan::BlockedAttr>(schedule)) {
-    if (failed(emitBlocked(kernel, blocked, builder)))
-      return failure();
-  } else if (auto vectorized = dyn_cast<plan::VectorizedAttr>(schedule)) {
-    (prefersRows(builder.getGroup()) ? emitRows : emitPointwise)(
-        builder, vectorized.getWidth());
-  } else {
-    return kernel.emitOpError("expected a schedule for a CPU, but got ")
-           << schedule;
-  }
-  emitFlags(kernel, builder, builder.getEvaluator(), builder.getResultBuffers(),
-            cpu.getLanes(), [&](int64_t count, auto body) {
+  emitRoot(builder);
+  emitFlags(kernel, builder, builder.getEvaluator(),
+            llvm::to_vector(builder.getResultBuffers()), cpu.getLanes(),
+            [&](const Extent &count, auto body) {
               builder.emitFurtherParallelLoop(count, body);
             });
-  if (!llvm::isUInt<32>(builder.getWorkspaceBytes()))
+  return {builder.takeFunction().getOperation(), builder.getGrid(), /*block=*/1,
+          builder.getWorkspaceBytes(), Extents(builder.getSizes())};
+}
+
+static FailureOr<KernelVariants> emitMatmul(plan::KernelOp kernel,
+                                            const Group &group,
+                                            plan::BlockedAttr schedule,
+                                            const Cpu &cpu) {
+  FailureOr<Matmul> matmul = getFusedMatmul(kernel, group);
+  if (failed(matmul))
+    return failure();
+  FailureOr<TileSizes> many = TileSizes::get(
+      kernel, schedule, cpu, *matmul, ScaledWeights::match(matmul->rhs.value));
+  if (failed(many))
+    return failure();
+
+  KernelVariants variants;
+  auto add = [&](const TileSizes &sizes) -> EmittedKernel & {
+    return variants.emplace_back(
+        emitVariant(kernel, cpu, [&](CPUBuilder &builder) {
+          emitBlocked(builder, *matmul, sizes);
+        }));
+  };
+  add(*many);
+  if (std::optional<FewRows> few = FewRows::get(*many, *matmul)) {
+    variants.front().isChosen = getIndicator(matmul->m, few->end);
+    add(few->sizes).isChosen = 1 - getIndicator(matmul->m, few->end);
+    SymbolTable::setSymbolName(*variants.back().function,
+                               (kernel.getName() + "_few_rows").str());
+  }
+  if (const Extent &bytes = variants.front().workspace;
+      isLess(UINT32_MAX, bytes))
     return kernel.emitOpError("expected a workspace below 4 GiB, but needs ")
-           << builder.getWorkspaceBytes() << " bytes";
-  return EmittedKernel{builder.takeFunction().getOperation(), builder.getGrid(),
-                       /*block=*/1, builder.getWorkspaceBytes()};
+           << bytes.str() << " bytes";
+  return variants;
+}
+
+static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Cpu &cpu) {
+  if (plan::PartialsOp partials = kernel.getPartials())
+    return partials.emitOpError("cannot be part of a kernel for a CPU");
+  IndexSpace space;
+  Group group = analyzeKernel(space, kernel);
+  Attribute schedule = getSchedule(kernel, group, [&](const Group &group) {
+    return chooseSchedule(group, cpu);
+  });
+  if (auto blocked = dyn_cast<plan::BlockedAttr>(schedule))
+    return emitMatmul(kernel, group, blocked, cpu);
+  auto vectorized = dyn_cast<plan::VectorizedAttr>(schedule);
+  if (!vectorized)
+    return kernel.emitOpError("expected a schedule for a CPU, but got ")
+           << schedule;
+
+  KernelVariants variants;
+  variants.push_back(emitVariant(kernel, cpu, [&](CPUBuilder &builder) {
+    (prefersRows(builder.getGroup()) ? emitRows : emitPointwise)(
+        builder, vectorized.getWidth());
+  }));
+  return variants;
 }
 
 void SelectCPUSchedulesPass::runOnOperation() {

@@ -14,13 +14,12 @@
 
 using namespace mlir;
 using namespace qdq;
-using llvm::divideCeilSigned;
 
 static Value pack(TensorBuilder &builder, Value weights, int64_t columns,
                   int64_t group) {
-  ArrayRef<int64_t> shape = getShape(weights);
-  int64_t panels = divideCeilSigned(shape[1], columns),
-          steps = divideCeilSigned(shape[2], group);
+  Extents shape = getShape(weights);
+  Extent panels = divideCeil(shape[1], columns),
+         steps = divideCeil(shape[2], group);
   // This is its own inverse.
   constexpr int64_t kOrder[] = {0, 1, 3, 2, 4};
   Value padded =
@@ -52,10 +51,11 @@ Value qdq::packWeights(TensorBuilder &builder, const ScaledWeights &weights,
   auto spread = [&](Value parameters) -> Value {
     if (FloatAttr value; matchPattern(parameters, m_Constant(&value)))
       return arith::ConstantOp::create(
-          builder, DenseElementsAttr::get(
-                       RankedTensorType::get(getShape(weights.codes), f32),
-                       value.getValue()));
-    SmallVector<int64_t> shape(getShape(parameters));
+          builder,
+          DenseElementsAttr::get(
+              RankedTensorType::get(getStaticShape(weights.codes), f32),
+              value.getValue()));
+    Extents shape = getShape(parameters);
     shape.push_back(weights.blockSize);
     Value repeated =
         builder.copy(pack(builder, parameters, columns, /*group=*/1),

@@ -55,14 +55,14 @@ static void storeOperand(OpOperand &use) {
 static void storePaddedOperands(const Contraction &contraction,
                                 ConstantSizes &constants) {
   linalg::GenericOp op = contraction.op;
-  int64_t reads = llvm::product_of(op.getStaticLoopRanges());
+  int64_t reads = getProduct(getLoopExtents(op)).estimate();
   for (OpOperand *use : op.getDpsInputOperands()) {
     while (isView(use->get().getDefiningOp()) &&
            !use->get().getDefiningOp<tensor::PadOp>())
       use = &use->get().getDefiningOp()->getOpOperand(0);
     if (use->get().getDefiningOp<tensor::PadOp>() &&
         !constants.isConstant(use->get()) &&
-        reads >= 2 * getNumElements(use->get()))
+        reads >= 2 * getNumElements(use->get()).estimate())
       storeOperand(*use);
   }
 }
@@ -80,11 +80,13 @@ static void storeSource(const Matmul &matmul) {
     reader = std::exchange(last, value);
     return plan::isStored(value.getDefiningOp());
   });
-  bool isPadded = origin.tensor.getDefiningOp<tensor::PadOp>() &&
-                  getNumElements(lhs) > getNumElements(origin.tensor);
-  bool isAcross = isa<BlockArgument>(origin.tensor) &&
-                  getGroupSize(matmul) > 1 && matmul.k > 1 &&
-                  origin.getPosition().getStep(getVariable(at[2])) > 1;
+  bool isPadded =
+      origin.tensor.getDefiningOp<tensor::PadOp>() &&
+      getNumElements(lhs).estimate() > getNumElements(origin.tensor).estimate();
+  bool isAcross =
+      isa<BlockArgument>(origin.tensor) && getGroupSize(matmul) > 1 &&
+      !isAtMost(matmul.k, 1) &&
+      origin.getPosition().getStep(getVariable(at[2])).estimate() > 1;
   if (origin.tensor != lhs && (isPadded || isAcross))
     storeOperand(reader.getDefiningOp()->getOpOperand(0));
 }

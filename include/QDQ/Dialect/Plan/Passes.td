@@ -25,10 +25,27 @@ def FormChecksPass : Pass<"plan-form-checks", "::mlir::func::FuncOp"> {
                            "::qdq::plan::PlanDialect"];
 }
 
+def ResolveSizesPass : Pass<"plan-resolve-sizes", "::mlir::func::FuncOp"> {
+  let summary = "Finds each `?` as a polynomial over the arguments' sizes";
+  let description = [{
+    Requires the normal form, in which each size is computed from `tensor.dim`
+    and constants. Each `?` of an argument is a symbol, which `qdq.dims` may
+    name. Guarantees that every tensor with a `?` has a `plan.shape`, and that
+    every size is a constant or a `plan.size`.
+
+    What the ops require of their sizes, and each `cf.assert` that compares two
+    sizes, is used to eliminate symbols and to narrow their bounds. What is left
+    becomes `plan.require`. A function with no `?` is left as it is.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
 def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
   let summary = "Brings matmuls and convolutions to one form";
   let description = [{
-    Requires the normal form with static shapes. Rewrites each contraction, but
+    Requires the normal form with resolved sizes. Rewrites each contraction, but
     for dot products and depthwise convolutions, to
     `out[batch, m, n] += lhs[batch, m, k] * rhs[batch, n, k]` between views,
     with any weights on the right. A convolution's `lhs` is im2col, which is
@@ -105,7 +122,8 @@ def ShareKernelsPass : Pass<"plan-share-kernels", "::mlir::ModuleOp"> {
 def PlanMemoryPass : Pass<"plan-memory", "::mlir::func::FuncOp"> {
   let summary = "Gives each dispatch an output or a range of the scratch arena";
   let description = [{
-    A range is reused once the last kernel that reads it has finished.
+    A range is reused once the last kernel that reads it has finished. Tensors of
+    symbolic size follow the others, in slots whose offsets are sums of sizes.
   }];
   let dependentDialects = ["::qdq::plan::PlanDialect"];
 }

@@ -7,6 +7,8 @@
 #ifndef QDQ_DIALECT_PLAN_PLAN_H
 #define QDQ_DIALECT_PLAN_PLAN_H
 
+#include "QDQ/Dialect/Plan/Sizes.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
@@ -38,8 +40,8 @@ bool isStored(mlir::Operation *op);
 /// The bits that an element of `type`, a scalar or a tensor, takes in memory.
 int64_t getStorageBits(mlir::Type type);
 
-/// The bytes that a scalar or a tensor of static shape takes in memory.
-int64_t getStorageBytes(mlir::Type type);
+/// The bytes that a scalar or a tensor takes in memory.
+Extent getStorageBytes(mlir::Type type);
 
 } // namespace qdq::plan
 

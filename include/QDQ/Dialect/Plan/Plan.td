@@ -34,7 +34,64 @@ def Plan_Dialect : Dialect {
   }];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
 }
+
+//===----------------------------------------------------------------------===//
+// Sizes
+//===----------------------------------------------------------------------===//
+
+def Plan_ExtentAttr : AttrDef<Plan_Dialect, "Extent"> {
+  let mnemonic = "extent";
+  let summary = "A size that is known only at run time";
+  let description = [{
+    A sum of products of numbers, symbols, `floordiv(a, b)`, `min(a, b)` and
+    `max(a, b)`. A symbol is a name, followed by its least and its greatest value
+    unless those are 0 and 2^31 - 1.
+
+    Example:
+
+        #plan.extent<384 * batch * sequence[1, 512] + 16>
+  }];
+  let parameters = (ins "::qdq::Extent":$value);
+  let assemblyFormat = "`<` custom<Extent>($value) `>`";
+}
+
+def Plan_ExtentsParameter
+    : AttrOrTypeParameter<"::llvm::ArrayRef<::qdq::Extent>", "extents"> {
+  let cppStorageType = "::qdq::Extents";
+}
+
+def Plan_ShapeAttr : AttrDef<Plan_Dialect, "Shape"> {
+  let mnemonic = "shape";
+  let summary = "The size of each dimension of a tensor with `?`";
+  let description = [{
+    Stands as the encoding of the tensor's type.
+
+    Example:
+
+        tensor<?x384xf32, #plan.shape<batch * sequence, 384>>
+  }];
+  let parameters = (ins Plan_ExtentsParameter:$extents);
+  let assemblyFormat = "`<` custom<Extents>($extents) `>`";
+}
+
+def Plan_Size : Attr<CPred<"::qdq::plan::isSize($_self)">,
+                     "64-bit integer or plan.extent"> {
+  let storageType = "::mlir::Attribute";
+  let returnType = "::qdq::Extent";
+  let convertFromStorage = "::qdq::plan::getExtent($_self)";
+  let constBuilderCall = "::qdq::plan::getSizeAttr($_builder.getContext(), $0)";
+}
+
+class Plan_SizeFrom<int least> : ConfinedAttr<Plan_Size, [
+    AttrConstraint<CPred<"::qdq::plan::getExtent($_self).getMax() >= " # least>,
+                   "whose minimum value is " # least>]>;
+
+class Plan_TensorOf<list<Type> elements> : RankedTensorOf<
+    elements, [CPred<"::qdq::plan::hasExtents($_self)">],
+    "statically or symbolically shaped tensor">;
+def Plan_Tensor : Plan_TensorOf<[AnyType]>;
 
 //===----------------------------------------------------------------------===//
 // Schedules
@@ -120,7 +177,8 @@ def Plan_BlockedAttr : Plan_Schedule<"Blocked", "blocked"> {
   let description = [{
     `tile` is the [M, N] of the sums that stay in registers. A work item is
     `rows` rows by one tile's columns, and takes `depth` elements of K at a time
-    through all its tiles, so that they find the right operand in cache.
+    through all its tiles, so that they find the right operand in cache. A depth of
+    0 stands for all of a symbolic K.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$tile, "int64_t":$rows,
                         "int64_t":$depth);
@@ -140,11 +198,34 @@ def Plan_AnySchedule
 class Plan_Op<string mnemonic, list<Trait> traits = []>
     : Op<Plan_Dialect, mnemonic, traits>;
 
+def Plan_SizeOp : Plan_Op<"size", [Pure]> {
+  let summary = "Gives a symbolic size as a value";
+  let description = [{
+    Example:
+
+        %rows = plan.size batch * sequence
+  }];
+  let arguments = (ins Plan_Size:$value);
+  let results = (outs Index:$result);
+  let assemblyFormat = "custom<Size>($value) attr-dict";
+}
+
+def Plan_RequireOp : Plan_Op<"require", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Refuses a run, before it starts, in which a size is negative";
+  let description = [{
+    Example:
+
+        plan.require past - window, "the window is longer than the cache"
+  }];
+  let arguments = (ins Plan_Size:$slack, StrAttr:$message);
+  let assemblyFormat = "custom<Size>($slack) `,` $message attr-dict";
+}
+
 // Gives its operand unchanged, and says where that is kept.
 class Plan_PlacementOp<string mnemonic, list<Trait> traits = []>
     : Plan_Op<mnemonic, traits # [Pure, AllTypesMatch<["source", "result"]>]> {
-  let arguments = (ins AnyStaticShapeTensor:$source);
-  let results = (outs AnyStaticShapeTensor:$result);
+  let arguments = (ins Plan_Tensor:$source);
+  let results = (outs Plan_Tensor:$result);
   let assemblyFormat = "$source attr-dict `:` type($result)";
 }
 
@@ -275,8 +356,8 @@ def Plan_ReturnOp : Plan_Op<"return", [
     Pure, Terminator, ReturnLike, AttrSizedOperandSegments,
     HasParent<"KernelOp">]> {
   let summary = "Gives a kernel's results";
-  let arguments = (ins AnyStaticShapeTensor:$value,
-                       Optional<AnyStaticShapeTensor>:$partials,
+  let arguments = (ins Plan_Tensor:$value,
+                       Optional<Plan_Tensor>:$partials,
                        Variadic<Plan_StatusWord>:$flags);
   let builders = [
     OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$partials), [{
@@ -293,7 +374,7 @@ class Plan_CallOp<string mnemonic> : Plan_Op<mnemonic, [
     AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>,
     RangedTypesMatchWith<"each result has the type of its destination",
                          "results", "destinations", "$_self">]> {
-  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let results = (outs Variadic<Plan_Tensor>:$results);
 }
 
 def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
@@ -308,8 +389,8 @@ def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
             : (tensor<64xf32>) -> tensor<64xi8>
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
-                       Variadic<AnyStaticShapeTensor>:$destinations,
-                       Variadic<AnyStaticShapeTensor>:$inputs);
+                       Variadic<Plan_Tensor>:$destinations,
+                       Variadic<Plan_Tensor>:$inputs);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` `into` $destinations attr-dict
     `:` functional-type($inputs, $results)
@@ -320,8 +401,10 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
   let summary = "Runs a compiled kernel on a grid of workgroups";
   let description = [{
     `container` is a `gpu.module` or a `gpu.binary`. Its function `kernel` takes
-    a pointer to each input and then one to each destination. `multiply_adds` is
-    the matrix unit's work without padding, for profiles to compare against.
+    a pointer to each input and then one to each destination, and then each of
+    `sizes` as an integer of `size_bits` bits. If `grid` turns
+    out to be 0, nothing runs. `multiply_adds` is the matrix unit's work without
+    padding, for profiles to compare against.
 
     On a CPU, `container` is a module or a global that holds a shared library,
     `grid` counts work items, and each thread needs `workspace` bytes of its own.
@@ -332,14 +415,17 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
             : (tensor<64xf32>) -> tensor<64xi8>
   }];
   let arguments = (ins FlatSymbolRefAttr:$container, StrAttr:$kernel,
-                       ConfinedAttr<I64Attr, [IntPositive]>:$grid,
+                       Plan_SizeFrom<1>:$grid,
                        ConfinedAttr<I64Attr, [IntPositive]>:$block,
-                       Variadic<AnyStaticShapeTensor>:$destinations,
-                       Variadic<AnyStaticShapeTensor>:$inputs,
-                       DefaultValuedAttr<I64Attr, "0">:$multiply_adds,
-                       DefaultValuedAttr<I64Attr, "0">:$workspace);
+                       Variadic<Plan_Tensor>:$destinations,
+                       Variadic<Plan_Tensor>:$inputs,
+                       DefaultValuedAttr<Plan_Size, "0">:$multiply_adds,
+                       DefaultValuedAttr<Plan_Size, "0">:$workspace,
+                       OptionalAttr<TypedArrayAttrBase<Plan_Size, "sizes">>:$sizes,
+                       DefaultValuedAttr<I64Attr, "64">:$size_bits);
   let assemblyFormat = [{
-    $container $kernel `grid` $grid `block` $block ` ` `(` $inputs `)`
+    $container $kernel `grid` custom<Size>($grid)
+    `block` $block ` ` `(` $inputs `)`
     `into` $destinations attr-dict `:` functional-type($inputs, $results)
   }];
 }
@@ -364,15 +450,15 @@ def Plan_WeightOp : Plan_Op<"weight", [
 
 def Plan_ScratchOp : Plan_Op<"scratch", [Pure]> {
   let summary = "Names the bytes from `offset` on in the scratch arena";
-  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$offset);
-  let results = (outs AnyStaticShapeTensor:$result);
-  let assemblyFormat = "`at` $offset attr-dict `:` type($result)";
+  let arguments = (ins Plan_SizeFrom<0>:$offset);
+  let results = (outs Plan_Tensor:$result);
+  let assemblyFormat = "`at` custom<Size>($offset) attr-dict `:` type($result)";
 }
 
 def Plan_OutputOp : Plan_Op<"output", [Pure]> {
   let summary = "Names the caller's buffer for the function's result `index`";
   let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$index);
-  let results = (outs AnyStaticShapeTensor:$result);
+  let results = (outs Plan_Tensor:$result);
   let assemblyFormat = "$index attr-dict `:` type($result)";
 }
 
@@ -380,7 +466,7 @@ def Plan_OutputOp : Plan_Op<"output", [Pure]> {
 // Run-time checks
 //===----------------------------------------------------------------------===//
 
-def Plan_Condition : StaticShapeTensorOf<[I1]>;
+def Plan_Condition : Plan_TensorOf<[I1]>;
 
 def Plan_CheckOp : Plan_Op<"check", [MemoryEffects<[MemWrite]>]> {
   let summary = "Makes the run fail unless every element is true";

@@ -28,10 +28,36 @@ const Cpu *qdq::lookUpCpu(Operation *op, StringRef target) {
   return nullptr;
 }
 
-VectorCover::VectorCover(int64_t length, int64_t maxWidth)
-    : width(llvm::bit_floor<uint64_t>(std::min(length, maxWidth))),
-      count(length / width), tailWidth(llvm::PowerOf2Ceil(length % width)),
-      tailStart(length - tailWidth) {}
+SmallVector<VectorRun, 3> qdq::coverWithVectors(const Extent &length,
+                                                int64_t maxWidth) {
+  constexpr int64_t kMaxTailWidth = 8;
+  if (length == 0)
+    return {{1, 0, 0}};
+  auto width = int64_t(llvm::bit_floor<uint64_t>(
+      std::clamp<int64_t>(length.getMax(), 1, maxWidth)));
+  SmallVector<VectorRun, 3> runs = {{width, 0, length / width}};
+  Extent rest = length % width, covered = length - rest;
+  if (rest.isNumber() && isAtMost(width, length)) {
+    if (rest != 0)
+      runs.push_back(
+          {int64_t(llvm::PowerOf2Ceil(rest.getNumber())), covered, 1, 1});
+    return runs;
+  }
+
+  int64_t step = getDividingWidth(length, width);
+  int64_t tailWidth = std::min(width, kMaxTailWidth);
+  if (step >= tailWidth) {
+    if (rest != 0)
+      runs.push_back({step, covered, rest / step});
+    return runs;
+  }
+  Extent holdsTail = getIndicator(length, tailWidth);
+  runs.push_back(
+      {tailWidth, covered, holdsTail * divideCeil(rest, tailWidth), step});
+  if (holdsTail != 1)
+    runs.push_back({step, 0, (1 - holdsTail) * (length / step)});
+  return runs;
+}
 
 CPUBuilder::CPUBuilder(plan::KernelOp kernel, const Cpu &cpu)
     : KernelBuilder(UnknownLoc::get(kernel.getContext()),
@@ -40,14 +66,19 @@ CPUBuilder::CPUBuilder(plan::KernelOp kernel, const Cpu &cpu)
   SmallVector<Type> types;
   for (Type type : llvm::concat<const Type>(kernel.getArgumentTypes(),
                                             kernel.getResultTypes()))
-    types.push_back(
-        MemRefType::get({plan::getStorageBytes(type)}, getI8Type()));
+    types.push_back(MemRefType::get(
+        {getNominalBytes(plan::getStorageBytes(type))}, getI8Type()));
   types.append({MemRefType::get({0}, getI8Type()), getI64Type(), getI64Type()});
   function = func::FuncOp::create(kernel.getLoc(), kernel.getName(),
                                   getFunctionType(types, {}));
   setInsertionPointToStart(function->addEntryBlock());
   setInsertionPoint(func::ReturnOp::create(*this));
 
+  for (auto [buffer, type] :
+       llvm::zip(function->getArguments(),
+                 llvm::concat<const Type>(kernel.getArgumentTypes(),
+                                          kernel.getResultTypes())))
+    setBytes(buffer, plan::getStorageBytes(type));
   for (BlockArgument tensor : kernel.getArguments())
     evaluator.bindBuffer(tensor, function->getArgument(tensor.getArgNumber()));
   result = function->getArgument(kernel.getNumArguments());
@@ -57,16 +88,31 @@ CPUBuilder::CPUBuilder(plan::KernelOp kernel, const Cpu &cpu)
                          getUnitAttr());
 }
 
-Value CPUBuilder::allocate(int64_t bytes) {
+Value CPUBuilder::addSizeArgument() {
+  unsigned number = getArgument(Workspace).getArgNumber();
+  (void)function->insertArgument(number, getI64Type(), /*argAttrs=*/nullptr,
+                                 getLoc());
+  return function->getArgument(number);
+}
+
+Value CPUBuilder::allocate(const Extent &bytes) {
   InsertionGuard guard(*this);
-  setInsertionPointToStart(&function->front());
-  Value offset = arith::ConstantIndexOp::create(*this, workspaceBytes);
-  workspaceBytes += llvm::alignTo(bytes, kCacheLineBytes);
+  // A symbolic offset is computed before the statement that asks for it.
+  if (workspaceBytes.isNumber())
+    setInsertionPointToStart(&function->front());
+  else if (getInsertionBlock() != &function->front())
+    setInsertionPoint(function->front().findAncestorOpInBlock(
+        *getInsertionBlock()->getParentOp()));
+  Value offset = materializeIndex(workspaceBytes);
+  workspaceBytes += roundUp(bytes, kCacheLineBytes);
   getArgument(Workspace).setType(
-      MemRefType::get({workspaceBytes}, getI8Type()));
+      MemRefType::get({getNominalBytes(workspaceBytes)}, getI8Type()));
   function->setType(getFunctionType(function->front().getArgumentTypes(), {}));
-  return memref::ViewOp::create(*this, MemRefType::get({bytes}, getI8Type()),
-                                getArgument(Workspace), offset, ValueRange());
+  Value buffer = memref::ViewOp::create(
+      *this, MemRefType::get({getNominalBytes(bytes)}, getI8Type()),
+      getArgument(Workspace), offset, ValueRange());
+  setBytes(buffer, bytes);
+  return buffer;
 }
 
 void CPUBuilder::prefetch(Value argument, const Index &address,
@@ -79,7 +125,7 @@ void CPUBuilder::prefetch(Value argument, const Index &address,
       /*isDataCache=*/true);
 }
 
-scf::ForOp CPUBuilder::createSharedLoop(int64_t tripCount) {
+scf::ForOp CPUBuilder::createSharedLoop(const Extent &tripCount) {
   auto getBound = [&](TrailingArgument which) {
     return materialize(addVariable(getArgument(which), grid + 1) * tripCount /
                        grid);
@@ -89,10 +135,17 @@ scf::ForOp CPUBuilder::createSharedLoop(int64_t tripCount) {
 }
 
 void CPUBuilder::emitParallelLoop(
-    int64_t tripCount, double cycles,
+    const Extent &tripCount, double cycles,
     function_ref<void(const Index &, Value)> body) {
-  grid = int64_t(std::clamp(cycles / kMinCyclesPerItem, 1.0,
-                            double(std::min(tripCount, kMaxGrid))));
+  auto trips = double(std::max<int64_t>(tripCount.estimate(), 1));
+  if (tripCount.isNumber()) {
+    grid = int64_t(std::clamp(cycles / kMinCyclesPerItem, 1.0,
+                              std::min(trips, double(kMaxGrid))));
+  } else {
+    auto tripsPerItem =
+        int64_t(std::ceil(kMinCyclesPerItem * trips / std::max(cycles, trips)));
+    grid = minimum(maximum(tripCount / tripsPerItem, 1), kMaxGrid);
+  }
   scf::ForOp loop = createSharedLoop(tripCount);
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
@@ -103,14 +156,14 @@ void CPUBuilder::emitParallelLoop(
 }
 
 void CPUBuilder::emitFurtherParallelLoop(
-    int64_t tripCount, function_ref<void(const Index &)> body) {
+    const Extent &tripCount, function_ref<void(const Index &)> body) {
   scf::ForOp loop = createSharedLoop(tripCount);
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
   body(addVariable(loop.getInductionVar(), tripCount));
 }
 
-void CPUBuilder::forEach(int64_t tripCount,
+void CPUBuilder::forEach(const Extent &tripCount,
                          function_ref<void(const Index &)> body) {
   emitLoop(tripCount, {}, [&](const Index &iteration, ValueRange) {
     body(iteration);
@@ -118,18 +171,34 @@ void CPUBuilder::forEach(int64_t tripCount,
   });
 }
 
-void CPUBuilder::forEachVector(int64_t length, int64_t maxWidth,
+Index CPUBuilder::locate(const VectorRun &run, const Index &number,
+                         const Extent &length) {
+  Index start = number * run.width + run.first;
+  Extent last = length - run.width;
+  if (run.step == 0)
+    return start.isBelow(last + 1)
+               ? start
+               : assumeBelow(start / run.width, length / run.width) * run.width;
+  if (run.count == 1)
+    return last;
+  return clamp(start / run.step, last / run.step + 1) * run.step;
+}
+
+void CPUBuilder::forEachVector(const VectorRun &run, const Extent &length,
                                VectorBody body, int64_t unrolled) {
-  VectorCover cover(length, maxWidth);
   auto visit = [&](const Index &number) {
-    body(number * cover.width, cover.width);
+    body(locate(run, number, length), run.width);
   };
-  if (cover.count <= unrolled)
-    llvm::for_each(llvm::seq(cover.count), visit);
+  if (run.count.isNumber() && isAtMost(run.count, unrolled))
+    llvm::for_each(llvm::seq(run.count.getNumber()), visit);
   else
-    forEach(cover.count, visit);
-  if (cover.tailWidth)
-    body(cover.tailStart, cover.tailWidth);
+    forEach(run.count, visit);
+}
+
+void CPUBuilder::forEachVector(const Extent &length, int64_t maxWidth,
+                               VectorBody body, int64_t unrolled) {
+  for (const VectorRun &run : coverWithVectors(length, maxWidth))
+    forEachVector(run, length, body, unrolled);
 }
 
 SmallVector<Value> CPUBuilder::interleave(SmallVector<Value> rows) {
@@ -155,13 +224,12 @@ SmallVector<Value> CPUBuilder::interleave(SmallVector<Value> rows) {
 }
 
 void CPUBuilder::transpose(
-    int64_t rows, int64_t width, function_ref<Value(const Index &)> read,
+    const Extent &rows, int64_t width, function_ref<Value(const Index &)> read,
     function_ref<void(const Index &, int64_t, Value)> write) {
-  int64_t height = llvm::bit_floor<uint64_t>(std::min(rows, width));
+  int64_t maxHeight = llvm::bit_floor<uint64_t>(std::min(rows.getMax(), width));
   // Going through memory lets a loop hold the one copy of `read`'s code.
-  Value tile = allocate(height * width * int64_t(sizeof(double)));
-  forEach(llvm::divideCeilSigned(rows, height), [&](const Index &number) {
-    Index first = clamp(number * height, rows - height + 1);
+  Value tile = allocate(maxHeight * width * int64_t(sizeof(double)));
+  auto emitTile = [&](const Index &first, int64_t height) {
     Type type;
     forEach(height, [&](const Index &row) {
       Value value = read(first + row);
@@ -176,5 +244,10 @@ void CPUBuilder::transpose(
       write(first, column,
             slice(columns[column * height / width], column * height % width,
                   height));
+  };
+  if (!isAtMost(maxHeight, rows))
+    return forEachVector(rows, maxHeight, emitTile);
+  forEach(divideCeil(rows, maxHeight), [&](const Index &number) {
+    emitTile(clamp(number * maxHeight, rows - maxHeight + 1), maxHeight);
   });
 }

@@ -21,14 +21,22 @@ constexpr int64_t kCacheLineBytes = 64;
 /// Emits an error at `op` unless `target` names an instruction set.
 const Cpu *lookUpCpu(mlir::Operation *op, llvm::StringRef target);
 
-/// Covers [0, length) with vectors: `count` of `width`, then perhaps one of
-/// `tailWidth` that ends at `length`. The tail may overlap the vector before
-/// it, which spares masks: writing a result twice does no harm.
-struct VectorCover {
-  VectorCover(int64_t length, int64_t maxWidth);
-
-  int64_t width, count, tailWidth, tailStart;
+/// `count` consecutive vectors of `width` elements from `first` on.
+struct VectorRun {
+  int64_t width;
+  Extent first, count;
+  /// If not 0, the last vector moves back by whole steps of this size, to end
+  /// where the row does. That spares masks: writing a result twice does no
+  /// harm.
+  int64_t step = 0;
 };
+
+/// Covers [0, length) with runs of ever narrower vectors. For example, 37
+/// elements take two vectors of 16, and one of 8 that starts at 29. A symbolic
+/// length may be too short for any vector, so its last run takes those rows in
+/// small steps.
+llvm::SmallVector<VectorRun, 3> coverWithVectors(const Extent &length,
+                                                 int64_t maxWidth);
 
 /// Builds the `func.func` for one `plan.kernel`.
 class CPUBuilder : public KernelBuilder {
@@ -38,8 +46,8 @@ public:
   /// The function, which is in no module yet.
   mlir::func::FuncOp takeFunction() { return function.release(); }
   /// The number of work items that the function's range is part of.
-  int64_t getGrid() const { return grid; }
-  int64_t getWorkspaceBytes() const { return workspaceBytes; }
+  const Extent &getGrid() const { return grid; }
+  const Extent &getWorkspaceBytes() const { return workspaceBytes; }
 
   const Cpu &getCpu() const { return cpu; }
   const Group &getGroup() const { return group; }
@@ -62,11 +70,11 @@ public:
   mlir::ValueRange getResultBuffers() {
     return function->getArguments()
         .drop_front(result.getArgNumber())
-        .drop_back(NumTrailingArguments);
+        .drop_back(getSizes().size() + NumTrailingArguments);
   }
 
   /// A buffer that only the running thread uses.
-  mlir::Value allocate(int64_t bytes);
+  mlir::Value allocate(const Extent &bytes);
   /// Asks for the cache line at `address` in the kernel's `argument`: into the
   /// L1 cache if it `isNeededSoon`, and otherwise into L2.
   void prefetch(mlir::Value argument, const Index &address, bool isNeededSoon);
@@ -78,26 +86,31 @@ public:
   /// Emits the kernel's one parallel loop, which takes about `cycles` in all.
   /// `isFirst` holds in the first iteration of each call of the function.
   void emitParallelLoop(
-      int64_t tripCount, double cycles,
+      const Extent &tripCount, double cycles,
       llvm::function_ref<void(const Index &iteration, mlir::Value isFirst)>
           body);
 
   /// After the parallel loop, emits another that is shared in proportion to it.
-  void emitFurtherParallelLoop(int64_t tripCount,
+  void emitFurtherParallelLoop(const Extent &tripCount,
                                llvm::function_ref<void(const Index &)> body);
 
-  void forEach(int64_t tripCount, llvm::function_ref<void(const Index &)> body);
+  void forEach(const Extent &tripCount,
+               llvm::function_ref<void(const Index &)> body);
 
   using VectorBody =
       llvm::function_ref<void(const Index &start, int64_t width)>;
-  /// Loops over a `VectorCover`, or spells it out if it has up to `unrolled`
-  /// vectors.
-  void forEachVector(int64_t length, int64_t maxWidth, VectorBody body,
+  /// Where vector `number` of a `run` starts, in a row of `length`.
+  Index locate(const VectorRun &run, const Index &number, const Extent &length);
+  void forEachVector(const VectorRun &run, const Extent &length,
+                     VectorBody body, int64_t unrolled = 1);
+  /// Loops over the vectors that cover a row, or spells out a run of up to
+  /// `unrolled`.
+  void forEachVector(const Extent &length, int64_t maxWidth, VectorBody body,
                      int64_t unrolled = 1);
 
   /// Takes `rows` vectors of `width` from `read`, a tile at a time, and gives
   /// `write` vectors that run down a column.
-  void transpose(int64_t rows, int64_t width,
+  void transpose(const Extent &rows, int64_t width,
                  llvm::function_ref<mlir::Value(const Index &row)> read,
                  llvm::function_ref<void(const Index &firstRow, int64_t column,
                                          mlir::Value)>
@@ -109,6 +122,7 @@ public:
   interleave(llvm::SmallVector<mlir::Value> rows);
 
 protected:
+  mlir::Value addSizeArgument() override;
   // The caller's inputs and outputs need not be aligned.
   int64_t getMaxAlignment() const override { return 1; }
 
@@ -119,15 +133,15 @@ private:
                                  NumTrailingArguments + which);
   }
   /// A loop over the iterations that fall to this call's work items.
-  mlir::scf::ForOp createSharedLoop(int64_t tripCount);
+  mlir::scf::ForOp createSharedLoop(const Extent &tripCount);
 
   const Cpu &cpu;
   mlir::OwningOpRef<mlir::func::FuncOp> function;
   Group group;
   Evaluator evaluator;
   mlir::BlockArgument result;
-  int64_t grid = 1;
-  int64_t workspaceBytes = 0;
+  Extent grid = 1;
+  Extent workspaceBytes;
 };
 
 } // namespace qdq

@@ -14,9 +14,9 @@ using namespace qdq;
 
 /// The coefficient of `variable` in `index`, unless it is also under a
 /// division.
-static std::optional<int64_t> getCoefficient(const Index &index,
-                                             const Atom *variable) {
-  int64_t found = 0;
+static std::optional<Extent> getCoefficient(const Index &index,
+                                            const Atom *variable) {
+  Extent found;
   for (auto [atom, coefficient] : index.getTerms()) {
     if (atom == variable)
       found = coefficient;
@@ -30,21 +30,21 @@ static std::optional<int64_t> getCoefficient(const Index &index,
 /// `border`, at which its source changes.
 static void
 forEachBorder(const Group &group,
-              function_ref<void(const Index &, int64_t border)> visit) {
+              function_ref<void(const Index &, const Extent &border)> visit) {
   for (const ElementRead &access : group.getAccesses()) {
     if (access.isLeaf)
       continue;
     if (auto pad = access.value.getDefiningOp<tensor::PadOp>()) {
       for (auto [index, low, high, size] :
-           llvm::zip_equal(access.at, pad.getStaticLow(), pad.getStaticHigh(),
-                           getShape(pad))) {
-        if (low > 0)
-          visit(index, low);
-        if (high > 0)
-          visit(index, size - high);
+           llvm::zip_equal(access.at, pad.getMixedLowPad(),
+                           pad.getMixedHighPad(), getShape(pad))) {
+        if (Extent before = plan::getExtent(low); !isAtMost(before, 0))
+          visit(index, before);
+        if (Extent after = plan::getExtent(high); !isAtMost(after, 0))
+          visit(index, size - after);
       }
     } else if (auto concat = access.value.getDefiningOp<tensor::ConcatOp>()) {
-      int64_t border = 0;
+      Extent border;
       for (Value input : concat.getInputs().drop_back())
         visit(access.at[concat.getDim()],
               border += getShape(input)[concat.getDim()]);
@@ -56,7 +56,8 @@ const ElementRead *
 qdq::findLargestLeaf(const Group &group,
                      function_ref<bool(const ElementRead &)> accept) {
   auto getBytes = [](const ElementRead &leaf) {
-    return std::min(leaf.getCount(), double(getNumElements(leaf.value))) *
+    return std::min(leaf.getCount(),
+                    double(getNumElements(leaf.value).estimate())) *
            double(plan::getStorageBits(leaf.value.getType()));
   };
   const ElementRead *largest = nullptr;
@@ -67,20 +68,22 @@ qdq::findLargestLeaf(const Group &group,
   return largest;
 }
 
-static int64_t getRunLength(const Index &index, const Atom *variable) {
-  int64_t length = 0;
+static Extent getRunLength(const Index &index, const Atom *variable) {
+  Extent length;
   for (auto [atom, coefficient] : index.getTerms())
-    if (atom->divisor && atom->dividend.dependsOn(variable))
-      length = std::gcd(length, getCoefficient(atom->dividend, variable)
+    if (atom->divisor != 0 && atom->dividend.dependsOn(variable))
+      length = getCommonDivisor(length,
+                                getCoefficient(atom->dividend, variable)
                                     ? atom->divisor
                                     : getRunLength(atom->dividend, variable));
   return length;
 }
 
-int64_t qdq::getRunLength(const Group &group, const Index &variable) {
-  int64_t length = 0;
-  auto visit = [&](const Index &index, int64_t = 0) {
-    length = std::gcd(length, ::getRunLength(index, getVariable(variable)));
+Extent qdq::getRunLength(const Group &group, const Index &variable) {
+  Extent length;
+  auto visit = [&](const Index &index, const Extent & = 0) {
+    length =
+        getCommonDivisor(length, ::getRunLength(index, getVariable(variable)));
   };
   for (const ElementRead &leaf : group.getLeaves())
     visit(getPosition(leaf));
@@ -96,17 +99,18 @@ int64_t qdq::chooseWidth(const Group &group, const Index &variable,
   if (!atom)
     return limit;
   int64_t width = limit;
-  if (int64_t run = getRunLength(group, variable))
+  if (Extent run = getRunLength(group, variable); run != 0)
     width = getDividingWidth(run, limit);
   for (const ElementRead &leaf : group.getLeaves())
-    if (std::abs(getPosition(leaf).getStep(atom)) > 2)
+    if (std::abs(getPosition(leaf).getStep(atom).estimate()) > 2)
       width = 1;
   return std::max(width, std::min(limit, kMaxGathered));
 }
 
 double qdq::estimateCycles(const Group &group, const Cpu &cpu) {
   constexpr double kOpsPerCycle = 2, kOpsPerAccess = 2;
-  double ops = kOpsPerAccess * double(getNumElements(group.getRoot()));
+  double ops =
+      kOpsPerAccess * double(getNumElements(group.getRoot()).estimate());
   for (const ElementRead &access : group.getAccesses())
     ops += access.getCount() *
            (access.isLeaf ? kOpsPerAccess
@@ -123,8 +127,8 @@ Indices qdq::addIndices(Indices lhs, ArrayRef<Index> rhs) {
 /// Whether a step of `outer` is, for every access, a whole run of `inner`.
 static bool canMerge(const Group &group, const Atom *outer, const Atom *inner) {
   bool holds = true;
-  auto requireLinear = [&](const Index &index, int64_t = 0) {
-    std::optional<int64_t> step = getCoefficient(index, inner);
+  auto requireLinear = [&](const Index &index, const Extent & = 0) {
+    std::optional<Extent> step = getCoefficient(index, inner);
     holds &= step && getCoefficient(index, outer) == *step * inner->extent;
   };
   requireLinear(getPosition(group.getAccesses().front()));
@@ -132,7 +136,7 @@ static bool canMerge(const Group &group, const Atom *outer, const Atom *inner) {
   // The parameters of a few channels make the same vector at every step.
   constexpr int64_t kFewChannels = 32;
   bool repeatsInVector =
-      inner->extent <= kFewChannels && llvm::isPowerOf2_64(inner->extent);
+      inner->extent.isNumber() && isMultipleOf(kFewChannels, inner->extent);
   for (const ElementRead &access : group.getAccesses()) {
     auto generic = access.value.getDefiningOp<linalg::GenericOp>();
     if (access.isLeaf && repeatsInVector &&
@@ -147,7 +151,7 @@ static bool canMerge(const Group &group, const Atom *outer, const Atom *inner) {
 }
 
 LoopNest::LoopNest(const Group &group, ArrayRef<Index> variables) {
-  Loop single{SmallVector<int64_t>(variables.size(), 1), 0};
+  Loop single{Extents(variables.size(), 1), 0};
   for (auto [dim, variable] : llvm::enumerate(variables)) {
     const Atom *atom = qdq::getVariable(variable);
     if (!atom)
@@ -162,8 +166,8 @@ LoopNest::LoopNest(const Group &group, ArrayRef<Index> variables) {
     loops.push_back(single);
 }
 
-int64_t LoopNest::getOuterCount() const {
-  int64_t count = 1;
+Extent LoopNest::getOuterCount() const {
+  Extent count = 1;
   for (size_t loop : llvm::seq(size() - 1))
     count *= getExtent(loop);
   return count;
@@ -191,22 +195,29 @@ void LoopNest::sink(size_t loop) {
 
 /// Cuts [0, length) where `variable` crosses a border, so that in most pieces
 /// all lanes of a vector have the same source. Gives both ends too.
-static SmallVector<int64_t> findCuts(const Group &group, const Atom *variable,
-                                     int64_t length) {
+static Extents findCuts(const Group &group, const Atom *variable,
+                        const Extent &length) {
   constexpr size_t kMaxCuts = 8;
-  std::set<int64_t> cuts = {0, length};
-  forEachBorder(group, [&](const Index &index, int64_t border) {
-    int64_t step = variable ? getCoefficient(index, variable).value_or(0) : 0;
-    if (step <= 0 || variable->extent != length)
+  Extents cuts = {0, length};
+  forEachBorder(group, [&](const Index &index, const Extent &border) {
+    Extent step = variable ? getCoefficient(index, variable).value_or(0) : 0;
+    if (!isLess(0, step) || variable->extent != length)
       return;
     Index rest = index.substitute(variable, 0);
-    for (int64_t offset : {rest.getMin(), rest.getMax()})
-      cuts.insert(std::clamp<int64_t>(
-          llvm::divideCeilSigned(border - offset, step), 0, length));
+    for (const Extent &offset : {rest.getMin(), rest.getMax()}) {
+      Extent cut =
+          minimum(maximum(divideCeil(border - offset, step), 0), length);
+      // A cut that cannot be put in order for all sizes is left out.
+      Extent *next = llvm::find_if(
+          cuts, [&](const Extent &other) { return isAtMost(cut, other); });
+      if (next != cuts.end() && next != cuts.begin() && *next != cut &&
+          isAtMost(next[-1], cut))
+        cuts.insert(next, cut);
+    }
   });
   if (cuts.size() > kMaxCuts)
     return {0, length};
-  return llvm::to_vector(cuts);
+  return cuts;
 }
 
 void LoopNest::distribute(
@@ -215,38 +226,49 @@ void LoopNest::distribute(
     int64_t rows) const {
   const Group &group = builder.getGroup();
   double cycles = estimateCycles(group, builder.getCpu());
-  SmallVector<int64_t> cuts =
+  Extents cuts =
       findCuts(group, qdq::getVariable(getInnerVariable()), getLength());
-  if (llvm::any_of(cuts, [&](int64_t cut) {
-        return cut % getElementsPerByte(group.getRoot());
+  if (llvm::any_of(cuts, [&](const Extent &cut) {
+        return !isMultipleOf(cut, getElementsPerByte(group.getRoot()));
       }))
     cuts = {0, getLength()};
 
   constexpr int64_t kEnoughRows = 32;
-  if (getOuterCount() >= kEnoughRows || cuts.size() > 2) {
+  if (getOuterCount().estimate() >= kEnoughRows || cuts.size() > 2) {
     // Rows that lie far apart each stay one long stream.
-    int64_t apart = llvm::divideCeilSigned(getOuterCount(), rows);
+    Extent apart = divideCeil(getOuterCount(), rows);
     builder.emitParallelLoop(apart, cycles, [&](const Index &item, Value) {
       for (auto [begin, end] : llvm::zip(cuts, llvm::drop_begin(cuts)))
         builder.forEachVector(
             end - begin, maxWidth,
             [&, begin = begin](const Index &start, int64_t width) {
               for (int64_t row : llvm::seq(rows))
-                body(item + std::min(row * apart, getOuterCount() - apart),
+                body(item + minimum(row * apart, getOuterCount() - apart),
                      start + begin, width);
             });
     });
     return;
   }
 
-  VectorCover cover(getLength(), maxWidth);
+  SmallVector<VectorRun, 3> runs = coverWithVectors(getLength(), maxWidth);
+  ArrayRef<VectorRun> tails = ArrayRef(runs).drop_front();
+  const VectorRun &whole = runs.front();
+  // The item with a row's last whole vector also takes the rest of it.
+  Extent items = tails.empty() ? whole.count : maximum(whole.count, 1);
   builder.emitParallelLoop(
-      getOuterCount() * cover.count, cycles, [&](const Index &item, Value) {
-        Index outer = item / cover.count, number = item % cover.count;
-        body(outer, number * cover.width, cover.width);
-        if (cover.tailWidth)
-          builder.emitIf(*builder.isWithin(number - (cover.count - 1), 1), [&] {
-            body(outer, cover.tailStart, cover.tailWidth);
+      getOuterCount() * items, cycles, [&](const Index &item, Value) {
+        Indices at = delinearize(item, {getOuterCount(), items});
+        auto emitVector = [&](const Index &start, int64_t width) {
+          body(at[0], start, width);
+        };
+        builder.emitIf(*builder.isWithin(at[1], whole.count), [&] {
+          emitVector(builder.assumeBelow(at[1], whole.count) * whole.width,
+                     whole.width);
+        });
+        if (!tails.empty())
+          builder.emitIf(*builder.isWithin(at[1] - (items - 1), 1), [&] {
+            for (const VectorRun &tail : tails)
+              builder.forEachVector(tail, getLength(), emitVector);
           });
       });
 }

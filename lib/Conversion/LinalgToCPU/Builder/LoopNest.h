@@ -25,7 +25,7 @@ findLargestLeaf(const Group &group,
 /// The number of steps of `variable` between the points at which the group's
 /// accesses jump, as they do at a block or a row of a window; 0 if they never
 /// do.
-int64_t getRunLength(const Group &group, const Index &variable);
+Extent getRunLength(const Group &group, const Index &variable);
 
 /// The widest vector along `variable`, up to `limit`, that reads well.
 int64_t chooseWidth(const Group &group, const Index &variable, int64_t limit);
@@ -42,16 +42,14 @@ public:
   LoopNest(const Group &group, llvm::ArrayRef<Index> variables);
 
   size_t size() const { return loops.size(); }
-  int64_t getExtent(size_t loop) const {
-    return llvm::product_of(loops[loop].shape);
-  }
+  Extent getExtent(size_t loop) const { return getProduct(loops[loop].shape); }
   /// The variable that moves at each step of `loop`.
   const Index &getVariable(size_t loop) const { return loops[loop].variable; }
 
-  int64_t getLength() const { return getExtent(size() - 1); }
+  Extent getLength() const { return getExtent(size() - 1); }
   const Index &getInnerVariable() const { return loops.back().variable; }
   /// The iterations of all loops but the last.
-  int64_t getOuterCount() const;
+  Extent getOuterCount() const;
 
   /// The values of the variables, given the last loop's and the others' count.
   Indices getIndices(const Index &outer, const Index &inner) const;
@@ -74,7 +72,7 @@ private:
   struct Loop {
     /// The extent of each variable that the loop runs over, and 1 for the
     /// others.
-    llvm::SmallVector<int64_t> shape;
+    Extents shape;
     Index variable;
   };
   LoopNest() = default;

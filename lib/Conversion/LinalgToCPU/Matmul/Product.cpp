@@ -16,7 +16,6 @@
 
 using namespace mlir;
 using namespace qdq;
-using llvm::divideCeilSigned;
 
 static Group analyze(CPUBuilder &builder, Value operand) {
   return Group(builder.getSpace(), operand, llvm::IsaPred<BlockArgument>);
@@ -34,7 +33,18 @@ Product::Product(const Matmul &matmul, const TileSizes &blocking,
       storedRhs{matmul.rhs.value, getGroupSize(matmul)},
       group(getGroupSize(matmul)) {
   Group lhs = analyze(builder, matmul.lhs.value);
-  lhsRun = std::gcd(getRunLength(lhs, lhs.getRootIndices()[2]), matmul.k);
+  lhsRun =
+      getCommonDivisor(getRunLength(lhs, lhs.getRootIndices()[2]), matmul.k);
+}
+
+void Product::forEachRow(
+    const TilePlace &place,
+    function_ref<void(const Index &, const Index &)> body) {
+  builder.forEach(blocking.rows, [&](const Index &own) {
+    Index row = place.firstRow + own;
+    builder.emitIf(*builder.isWithin(row, matmul.m),
+                   [&] { body(own, builder.assumeBelow(row, matmul.m)); });
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -44,7 +54,7 @@ Product::Product(const Matmul &matmul, const TileSizes &blocking,
 void Product::stageLhs(const TilePlace &place) {
   Value lhs = matmul.lhs.value;
   Indices at = builder.getSpace().addVariables(
-      {matmul.batch, matmul.m, divideCeilSigned(matmul.k, group)});
+      {matmul.batch, matmul.m, divideCeil(matmul.k, group)});
   at[2] = at[2] * group + builder.getLane(group);
   Origin origin = findOrigin(lhs, at);
   if (isa<BlockArgument>(origin.tensor) && !origin.isComputed &&
@@ -54,29 +64,32 @@ void Product::stageLhs(const TilePlace &place) {
 
   // An odd number of cache lines spreads the rows over the cache's sets.
   int64_t bytes = matmul.lhs.getBits() / 8;
-  stagedLhsStride = (divideCeilSigned(matmul.k * bytes, kCacheLineBytes) | 1) *
-                    kCacheLineBytes / bytes;
+  stagedLhsStride =
+      (divideCeil((matmul.k + (matmul.k.isNumber() ? 0 : group)) * bytes,
+                  kCacheLineBytes) /
+           2 * 2 +
+       1) *
+      kCacheLineBytes / bytes;
   stagedLhs = builder.allocate(blocking.rows * stagedLhsStride * bytes);
   Group accesses = analyze(builder, lhs);
   int64_t maxWidth = chooseWidth(accesses, accesses.getRootIndices()[2],
                                  blocking.lanes * group);
-  if (lhsRun < matmul.k)
+  if (lhsRun != matmul.k)
     maxWidth = blocking.lanes * group;
 
-  builder.forEach(blocking.rows, [&](const Index &row) {
+  forEachRow(place, [&](const Index &own, const Index &row) {
     // With zeros past the end of K, the right operand may hold anything there.
     if (matmul.k % group != 0)
       builder.store(stagedLhs, builder.getZero(matmul.lhs.getElementType()),
-                    row * stagedLhsStride + matmul.k / group * group +
+                    own * stagedLhsStride + matmul.k / group * group +
                         builder.getLane(group));
     builder.forEach(matmul.k / lhsRun, [&](const Index &outer) {
       builder.forEachVector(
           lhsRun, maxWidth, [&](const Index &start, int64_t width) {
             Index k = outer * lhsRun + start + builder.getLane(width);
-            builder.store(
-                stagedLhs,
-                evaluator.evaluate(lhs, {place.batch, place.firstRow + row, k}),
-                row * stagedLhsStride + k);
+            builder.store(stagedLhs,
+                          evaluator.evaluate(lhs, {place.batch, row, k}),
+                          own * stagedLhsStride + k);
           });
     });
   });
@@ -89,7 +102,7 @@ Value Product::broadcastLhs(const TilePlace &place, int64_t row,
   Value value =
       stagedLhs ? builder.load(stagedLhs, type, own * stagedLhsStride + word)
                 : evaluator.evaluate(matmul.lhs.value,
-                                     {place.batch, place.firstRow + own, word});
+                                     {place.batch, place.row + row, word});
   if (group > 1)
     value = builder.bitcast(builder.splat(value, group), builder.getI32Type());
   return builder.bitcast(builder.splat(value, blocking.lanes), type);
@@ -116,8 +129,8 @@ Index Product::locateStagedRhs(int64_t vector, const Index &k) {
 std::optional<Origin> Product::findVectors() {
   auto [rhs, group] = storedRhs;
   Indices all = builder.getSpace().addVariables(
-      {matmul.batch, divideCeilSigned(matmul.n, blocking.getColumns()),
-       blocking.vectors, divideCeilSigned(matmul.k, group)});
+      {matmul.batch, divideCeil(matmul.n, blocking.getColumns()),
+       blocking.vectors, divideCeil(matmul.k, group)});
   Indices at = locateRhs({all[0], 0, all[1]}, 0, all[3] * group, group);
   at[1] = at[1] + all[2] * blocking.lanes;
   Origin origin = findOrigin(rhs, at);
@@ -129,11 +142,13 @@ std::optional<Origin> Product::findVectors() {
   return origin;
 }
 
-void Product::withColumns(const Index &panel,
-                          function_ref<void(const Index &, int64_t)> body) {
-  int64_t columns = blocking.getColumns(), whole = matmul.n / columns;
+void Product::withColumns(
+    const Index &panel,
+    function_ref<void(const Index &, const Extent &)> body) {
+  int64_t columns = blocking.getColumns();
+  Extent whole = matmul.n / columns;
   if (matmul.n % columns == 0 || whole == 0)
-    return body(panel * columns, std::min(columns, matmul.n));
+    return body(panel * columns, whole == 0 ? matmul.n : columns);
   builder.emitIf(*builder.isWithin(panel, whole), [&] {
     body(builder.addVariable(builder.materialize(panel), whole) * columns,
          columns);
@@ -144,11 +159,12 @@ void Product::withColumns(const Index &panel,
 
 /// Stages `count` columns of an operand that lies in memory in any other way.
 void Product::gatherRhs(const TilePlace &place, const Index &first,
-                        int64_t count) {
+                        const Extent &count) {
   Value rhs = matmul.rhs.value,
         zero = builder.getZero(matmul.rhs.getElementType());
   Type word = builder.getI32Type();
-  int64_t columns = blocking.getColumns(), words = blocking.depth / group;
+  int64_t columns = blocking.getColumns();
+  Extent words = blocking.depth / group;
   auto evaluate = [&](const Index &column, const Index &k, int64_t width) {
     return builder.splat(
         evaluator.evaluatePadded(
@@ -160,7 +176,7 @@ void Product::gatherRhs(const TilePlace &place, const Index &first,
   const ElementRead *leaf = findLargestLeaf(accesses);
   auto getStep = [&](size_t dim) {
     const Atom *variable = getVariable(accesses.getRootIndices()[dim]);
-    return leaf && variable ? getPosition(*leaf).getStep(variable) : 0;
+    return leaf && variable ? getPosition(*leaf).getStep(variable) : Extent();
   };
   if (getStep(2) == 1 && getStep(1) != 1) {
     builder.forEachVector(
@@ -208,9 +224,10 @@ void Product::stageRhs(const TilePlace &place) {
   stagedRhs = builder.allocate(blocking.depth * blocking.getColumns() *
                                matmul.rhs.getBits() / 8);
   if (!vectors)
-    return withColumns(place.panel, [&](const Index &first, int64_t count) {
-      gatherRhs(place, first, count);
-    });
+    return withColumns(place.panel,
+                       [&](const Index &first, const Extent &count) {
+                         gatherRhs(place, first, count);
+                       });
   builder.forEach(blocking.depth / group, [&](const Index &step) {
     for (int64_t vector : llvm::seq(blocking.vectors))
       builder.store(
@@ -228,19 +245,19 @@ bool Product::isInPanels() {
     return findOrigin(storedRhs.tensor, {0, 0, k}).getPosition();
   };
   return findVectors() &&
-         (matmul.k <= group ||
+         (isAtMost(matmul.k, group) ||
           locate(group) - locate(0) == blocking.getColumns() * group);
 }
 
 void Product::prefetchNextBlock(const TilePlace &place, const Index &step,
-                                int64_t steps) {
-  if (!isInPanels())
+                                const Extent &steps) {
+  if (!blocking.depth.isNumber() || !isInPanels())
     return;
   Origin block =
       findOrigin(storedRhs.tensor,
                  {place.batch, place.panel * blocking.getColumns(), place.k});
   int64_t bits = plan::getStorageBits(block.tensor.getType());
-  int64_t bytes = blocking.depth * blocking.getColumns() * bits / 8;
+  int64_t bytes = blocking.depth.getNumber() * blocking.getColumns() * bits / 8;
   // A lone tile streams through its weights, and needs only a head start.
   constexpr int64_t kHeadStart = 2048;
   bool streams = blocking.getTiles() == 1;
@@ -248,7 +265,8 @@ void Product::prefetchNextBlock(const TilePlace &place, const Index &step,
   next = streams
              ? next + kHeadStart
              : (next + bytes) % plan::getStorageBytes(block.tensor.getType());
-  int64_t share = divideCeilSigned(bytes, steps * blocking.getTiles());
+  int64_t share =
+      llvm::divideCeilSigned(bytes, steps.getNumber() * blocking.getTiles());
   for (int64_t offset = 0; offset < share; offset += kCacheLineBytes)
     builder.prefetch(block.tensor,
                      next + (place.tile * steps + step) * share + offset,
@@ -271,10 +289,10 @@ Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
 
 Sums Product::accumulate(const TilePlace &place, Sums sums) {
   // An inner loop for each run keeps divisions out of the addresses.
-  int64_t steps = blocking.depth / group;
-  int64_t inner = stagedLhs || lhsRun % group != 0
-                      ? steps
-                      : std::gcd(steps, lhsRun / group);
+  Extent steps = blocking.depth / group;
+  Extent inner = stagedLhs || lhsRun % group != 0
+                     ? steps
+                     : getCommonDivisor(steps, lhsRun / group);
   return builder.emitLoop(
       steps / inner, sums, [&](const Index &outer, ValueRange sums) {
         return builder.emitLoop(

@@ -23,6 +23,8 @@ struct TilePlace {
   Index tile, tileRow;
   /// Where the block along K starts.
   Index k;
+  /// The matmul's row at which the tile starts.
+  Index row;
 };
 
 /// Emits the inner loop of a matmul, which broadcasts a word of each row of the
@@ -41,11 +43,17 @@ public:
   virtual Sums accumulate(const TilePlace &place, Sums sums);
 
   /// Emits `body` for the panel's columns, which in the last one may be fewer.
-  void
-  withColumns(const Index &panel,
-              llvm::function_ref<void(const Index &first, int64_t count)> body);
+  void withColumns(
+      const Index &panel,
+      llvm::function_ref<void(const Index &first, const Extent &count)> body);
 
 protected:
+  /// Emits `body` for each row of the item, with its number there and in the
+  /// matmul.
+  void
+  forEachRow(const TilePlace &place,
+             llvm::function_ref<void(const Index &own, const Index &row)> body);
+
   /// The word of the left operand at `k`, in a row of the tile, in every lane.
   mlir::Value broadcastLhs(const TilePlace &place, int64_t row, const Index &k);
   /// The indices in a right operand of one vector of `group` steps from `k` on.
@@ -56,7 +64,7 @@ protected:
   /// Fetches the part of the stored operand that follows the block, a share at
   /// each `step` of each tile.
   void prefetchNextBlock(const TilePlace &place, const Index &step,
-                         int64_t steps);
+                         const Extent &steps);
 
   mlir::Value multiplyAdd(mlir::Value lhs, mlir::Value rhs, mlir::Value sum);
 
@@ -78,12 +86,13 @@ private:
   std::optional<Origin> findVectors();
   /// Whether they also follow each other in the order in which they are read.
   bool isInPanels();
-  void gatherRhs(const TilePlace &place, const Index &first, int64_t count);
+  void gatherRhs(const TilePlace &place, const Index &first,
+                 const Extent &count);
 
   int64_t group;
   /// The steps of K over which the left operand is contiguous.
-  int64_t lhsRun;
-  int64_t stagedLhsStride = 0;
+  Extent lhsRun;
+  Extent stagedLhsStride;
 };
 
 /// The product for any method but `Dense`.

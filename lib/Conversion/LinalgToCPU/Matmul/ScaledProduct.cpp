@@ -26,7 +26,7 @@ public:
       : Product(matmul, blocking, builder), weights(weights),
         codesPerWord(weights.getCodesPerWord()),
         wordsPerBlock(weights.blockSize / codesPerWord),
-        blocksPerDepth(blocking.depth / weights.blockSize),
+        blocksPerDepth(blocking.depth.getNumber() / weights.blockSize),
         ints(VectorType::get({blocking.lanes}, builder.getI32Type())),
         floats(ints.clone(builder.getF32Type())) {
     storedRhs = {weights.codes, codesPerWord};
@@ -96,7 +96,8 @@ private:
   Index locateBlock(const Index &row, const Index &k) const {
     return (row * matmul.k + k) / weights.blockSize;
   }
-  void quantizeBlock(const TilePlace &place, const Index &row, const Index &k);
+  void quantizeBlock(const TilePlace &place, const Index &row,
+                     const Index &source, const Index &k);
   Sums addWord(const TilePlace &place, const Index &k, Sums sums);
 
   /// For each row and block, the scale and the sum of q, or that term.
@@ -214,7 +215,7 @@ Sums SkinnyProduct::accumulate(const TilePlace &place, Sums sums) {
 }
 
 void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
-                                const Index &k) {
+                                const Index &source, const Index &k) {
   constexpr float kMaxCode = 127;
   // Below this, the reciprocal could overflow.
   constexpr float kNegligible = 0x1p-120F;
@@ -230,10 +231,10 @@ void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
   Vectors reals;
   Value greatest;
   for (int64_t offset = 0; offset < weights.blockSize; offset += width) {
-    reals.push_back(builder.splat(
-        evaluator.evaluate(matmul.lhs.value, {place.batch, place.firstRow + row,
-                                              k + offset + lane}),
-        width));
+    reals.push_back(
+        builder.splat(evaluator.evaluate(matmul.lhs.value, {place.batch, source,
+                                                            k + offset + lane}),
+                      width));
     Value bits =
         builder.bitcast(math::AbsFOp::create(builder, reals.back()), i32);
     greatest =
@@ -286,13 +287,13 @@ void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
 }
 
 void Int8Product::stageLhs(const TilePlace &place) {
-  int64_t count = matmul.k / weights.blockSize;
+  int64_t count = matmul.k.getNumber() / weights.blockSize;
   stagedLhs = builder.allocate(blocking.rows * matmul.k);
   lhsScales = builder.allocate(blocking.rows * count * 4);
   lhsSums = builder.allocate(blocking.rows * count * 4);
-  builder.forEach(blocking.rows, [&](const Index &row) {
+  forEachRow(place, [&](const Index &row, const Index &source) {
     builder.forEach(count, [&](const Index &block) {
-      quantizeBlock(place, row, block * weights.blockSize);
+      quantizeBlock(place, row, source, block * weights.blockSize);
     });
   });
 }

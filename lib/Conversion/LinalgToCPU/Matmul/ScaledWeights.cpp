@@ -93,7 +93,7 @@ Term DequantizationMatcher::getTerm(Value scalar) const {
 
 bool DequantizationMatcher::isSameInBlocks(Value tensor, int64_t blockSize) {
   IndexSpace space;
-  ArrayRef<int64_t> shape = getShape(tensor);
+  Extents shape = getShape(tensor);
   Indices at = space.addVariables({shape[0], shape[1], shape[2] / blockSize});
   Index offset = space.addVariable(blockSize);
   at[2] = at[2] * blockSize + offset;
@@ -105,20 +105,21 @@ bool DequantizationMatcher::isSameInBlocks(Value tensor, int64_t blockSize) {
 Value DequantizationMatcher::takeOneOfEachBlock(Value tensor,
                                                 int64_t blockSize) {
   IndexSpace space;
-  SmallVector<int64_t> shape(getShape(tensor));
-  shape[2] /= blockSize;
+  Extents shape = getShape(tensor);
+  shape[2] = shape[2] / blockSize;
   Indices dims = space.addVariables(shape);
   auto copyIfLinear = [&](const Origin &origin) -> Value {
     SmallVector<AffineExpr> indices;
     for (const Index &index : origin.at) {
-      indices.push_back(builder.getAffineConstantExpr(index.getOffset()));
+      indices.push_back(
+          builder.getAffineConstantExpr(index.getOffset().getNumber()));
       for (auto [atom, coefficient] : index.getTerms()) {
-        if (atom->divisor)
+        if (atom->divisor != 0)
           return {};
         indices.back() =
             indices.back() + builder.getAffineDimExpr(
                                  llvm::find(dims, Index(atom)) - dims.begin()) *
-                                 coefficient;
+                                 coefficient.getNumber();
       }
     }
     return builder.copy(origin.tensor,

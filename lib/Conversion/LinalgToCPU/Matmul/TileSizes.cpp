@@ -17,8 +17,8 @@ constexpr int64_t kBlockBytes = 256 << 10;
 /// What a panel may take of the L1 cache.
 constexpr int64_t kSmallPanelBytes = 16 << 10;
 
-static int64_t getPaddedDepth(const Matmul &matmul) {
-  return llvm::alignTo(matmul.k, getGroupSize(matmul));
+static Extent getPaddedDepth(const Matmul &matmul) {
+  return roundUp(matmul.k, getGroupSize(matmul));
 }
 
 /// What the depth of a block must be a multiple of.
@@ -43,7 +43,7 @@ static Method chooseMethod(TileSizes blocking, const Cpu &cpu,
   if (matmul.op->hasAttr(plan::kQuantizesLhsAttrName))
     return Method::Int8;
   blocking.method = Method::Skinny;
-  bool fits = blocking.tileRows == matmul.m &&
+  bool fits = matmul.m == blocking.tileRows &&
               countRegisters(blocking, cpu) <= cpu.vectorRegisters;
   return fits ? Method::Skinny : Method::Dequantized;
 }
@@ -53,7 +53,7 @@ static Method chooseMethod(TileSizes blocking, const Cpu &cpu,
 static double estimateCycles(const TileSizes &blocking, const Matmul &matmul) {
   constexpr double kLatency = 4;
   auto rows = double(blocking.tileRows), vectors = double(blocking.vectors);
-  double tiles = std::ceil(double(matmul.m) / rows);
+  double tiles = std::ceil(double(matmul.m.estimate()) / rows);
   double unpacking = blocking.method == Method::Skinny ? vectors / 2
                      : blocking.method == Method::Int8 ? vectors / 3
                                                        : 0;
@@ -63,7 +63,7 @@ static double estimateCycles(const TileSizes &blocking, const Matmul &matmul) {
   step += rows / 16 + vectors / 8;
   double staging = blocking.method == Method::Dequantized ? 2 * vectors : 0;
   return (tiles * step + staging) *
-         double(divideCeilSigned(matmul.n, blocking.getColumns()));
+         double(divideCeilSigned(matmul.n.estimate(), blocking.getColumns()));
 }
 
 static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
@@ -72,8 +72,8 @@ static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
   constexpr int64_t kMaxRows = 10, kMaxVectors = 8;
   TileSizes best;
   double leastCycles = INFINITY;
-  for (int64_t rows :
-       llvm::seq_inclusive<int64_t>(1, std::min(kMaxRows, matmul.m))) {
+  for (int64_t rows : llvm::seq_inclusive<int64_t>(
+           1, std::clamp<int64_t>(matmul.m.estimate(), 1, kMaxRows))) {
     for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxVectors)) {
       TileSizes tile{Method::Dense, rows, vectors, cpu.getLanes()};
       tile.method = chooseMethod(tile, cpu, matmul, weights);
@@ -90,13 +90,17 @@ static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
 /// right operand stays too, small blocks cost nothing and suit more threads.
 static int64_t selectRows(const TileSizes &blocking, const Matmul &matmul) {
   constexpr int64_t kFewTiles = 8, kManyTiles = 24;
-  int64_t rowBytes = matmul.k * matmul.lhs.getBits() / 8;
-  int64_t tiles = divideCeilSigned(matmul.m, blocking.tileRows);
+  int64_t rowBytes =
+      std::max<int64_t>(matmul.k.estimate(), 1) * matmul.lhs.getBits() / 8;
   int64_t wanted =
       std::max(kBlockBytes / rowBytes / blocking.tileRows, kManyTiles);
-  if (blocking.method == Method::Dense && matmul.n * rowBytes <= kBlockBytes)
+  if (blocking.method == Method::Dense &&
+      matmul.n.estimate() * rowBytes <= kBlockBytes)
     wanted = matmul.batch == 1 ? kFewTiles : kManyTiles;
 
+  if (!matmul.m.isNumber())
+    return wanted * blocking.tileRows;
+  int64_t tiles = divideCeilSigned(matmul.m.getNumber(), blocking.tileRows);
   // The last block overlaps the one before it, which should waste little.
   auto getWaste = [&](int64_t blocks) {
     return divideCeilSigned(tiles, blocks) * blocks - tiles;
@@ -106,12 +110,14 @@ static int64_t selectRows(const TileSizes &blocking, const Matmul &matmul) {
     if (getWaste(more) < getWaste(blocks) && getWaste(blocks) * 100 > tiles)
       blocks = more;
   return std::min(divideCeilSigned(tiles, blocks) * blocking.tileRows,
-                  matmul.m);
+                  matmul.m.getNumber());
 }
 
-static int64_t selectDepth(const TileSizes &blocking, const Matmul &matmul,
-                           int64_t unit) {
-  int64_t whole = getPaddedDepth(matmul);
+static Extent selectDepth(const TileSizes &blocking, const Matmul &matmul,
+                          int64_t unit) {
+  if (!matmul.k.isNumber())
+    return getPaddedDepth(matmul);
+  int64_t whole = getPaddedDepth(matmul).getNumber();
   if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
     return whole;
   // Few rows do not repay a trip to the L2 cache.
@@ -135,6 +141,24 @@ TileSizes TileSizes::select(const Cpu &cpu, const Matmul &matmul,
   blocking.rows = selectRows(blocking, matmul);
   blocking.depth = selectDepth(blocking, matmul, getDepthUnit(matmul, weights));
   return blocking;
+}
+
+std::optional<FewRows> FewRows::get(const TileSizes &many,
+                                    const Matmul &matmul) {
+  // Below this many rows, unpacking the weights for each beats dequantizing
+  // them once.
+  constexpr int64_t kMinRowsToDequantize = 4;
+  FewRows few{many, many.tileRows};
+  if (many.method == Method::Dequantized) {
+    few.sizes.method = Method::Skinny;
+    few.sizes.depth = getPaddedDepth(matmul);
+    few.end = std::max(few.end, kMinRowsToDequantize);
+  }
+  if (matmul.m.isNumber() || few.end == 1 || isAtMost(few.end, matmul.m))
+    return std::nullopt;
+  few.sizes.tileRows = 1;
+  few.sizes.rows = few.end - 1;
+  return few;
 }
 
 static bool hasNativeOperands(const Matmul &matmul, const Cpu &cpu) {
@@ -161,14 +185,17 @@ TileSizes::get(Operation *op, plan::BlockedAttr schedule, const Cpu &cpu,
   if (columns % lanes != 0)
     return op->emitOpError("expected a tile of whole vectors of ")
            << lanes << " columns, but got " << columns;
-  if (schedule.getRows() > matmul.m)
+  if (matmul.m.isNumber() && isLess(matmul.m, schedule.getRows()))
     return op->emitOpError("expected at most the matmul's ")
-           << matmul.m << " rows, but got " << schedule.getRows();
-  int64_t unit = getDepthUnit(matmul, weights), depth = schedule.getDepth();
-  if (depth % unit != 0 || getPaddedDepth(matmul) % depth != 0)
+           << matmul.m.str() << " rows, but got " << schedule.getRows();
+  int64_t unit = getDepthUnit(matmul, weights);
+  Extent depth =
+      schedule.getDepth() == 0 ? getPaddedDepth(matmul) : schedule.getDepth();
+  if (!isMultipleOf(depth, unit) ||
+      !isMultipleOf(getPaddedDepth(matmul), depth))
     return op->emitOpError("expected a depth that is a multiple of ")
-           << unit << " and divides " << getPaddedDepth(matmul) << ", but got "
-           << depth;
+           << unit << " and divides " << getPaddedDepth(matmul).str()
+           << ", but got " << depth.str();
 
   TileSizes blocking{Method::Dense, schedule.getTile()[0], columns / lanes,
                      lanes,         schedule.getRows(),    depth};

@@ -38,7 +38,7 @@ struct TileSizes {
 
   plan::BlockedAttr getAttr(mlir::MLIRContext *context) const {
     return plan::BlockedAttr::get(context, {tileRows, getColumns()}, rows,
-                                  depth);
+                                  depth.isNumber() ? depth.getNumber() : 0);
   }
 
   int64_t getColumns() const { return vectors * lanes; }
@@ -48,7 +48,20 @@ struct TileSizes {
   Method method;
   /// A tile is `tileRows` by `vectors` registers of `lanes` sums.
   int64_t tileRows, vectors, lanes;
-  int64_t rows, depth;
+  int64_t rows;
+  Extent depth;
+};
+
+/// A tile needs as many rows as it has, and pays only with several. So a matmul
+/// with a symbolic number of rows has a second schedule, which goes row by row.
+struct FewRows {
+  /// Gives nothing if `many` serves every size.
+  static std::optional<FewRows> get(const TileSizes &many,
+                                    const Matmul &matmul);
+
+  TileSizes sizes;
+  /// From this many rows on, the other schedule takes over.
+  int64_t end;
 };
 
 /// The consecutive elements of K that an instruction takes from each operand:

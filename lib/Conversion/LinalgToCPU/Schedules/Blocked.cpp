@@ -12,7 +12,6 @@
 
 using namespace mlir;
 using namespace qdq;
-using llvm::divideCeilSigned;
 
 namespace {
 /// The loops are:
@@ -25,14 +24,17 @@ namespace {
 ///     for each tile: compute the epilogue
 ///
 /// The last block of rows, and the last tile in a block, move back to overlap
-/// the one before. No loop thus has a remainder.
+/// the one before. No loop thus has a remainder. If the number of rows is
+/// symbolic, the last block has fewer tiles.
 class BlockedEmitter {
 public:
   BlockedEmitter(const Matmul &matmul, const TileSizes &blocking,
                  Product &product, CPUBuilder &builder)
       : matmul(matmul), blocking(blocking), product(product), builder(builder),
         type(matmul.getAccumulatorType()),
-        blocksAlongK(divideCeilSigned(matmul.k, blocking.depth)) {}
+        blocksAlongK(blocking.depth.isNumber()
+                         ? divideCeil(matmul.k, blocking.depth)
+                         : 1) {}
   void emit();
 
 private:
@@ -49,7 +51,7 @@ private:
   Product &product;
   CPUBuilder &builder;
   Type type;
-  int64_t blocksAlongK;
+  Extent blocksAlongK;
   /// Holds sums between the blocks along K, and for the epilogue, which can
   /// thus be a small loop with vectors of its own width.
   Value spilled;
@@ -62,13 +64,21 @@ void BlockedEmitter::forEachTile(TilePlace place,
     place.tile = tile;
     place.tileRow = builder.clamp(tile * blocking.tileRows,
                                   blocking.rows - blocking.tileRows + 1);
-    body(place);
+    place.row = place.firstRow + place.tileRow;
+    if (matmul.m.isNumber())
+      return body(place);
+    builder.emitIf(*builder.isWithin(place.row, matmul.m), [&] {
+      place.row = builder.clamp(place.row, matmul.m - blocking.tileRows + 1);
+      place.tileRow = builder.assumeBelow(
+          place.row - place.firstRow, blocking.rows - blocking.tileRows + 1);
+      body(place);
+    });
   });
 }
 
 Index BlockedEmitter::locateSum(const TilePlace &place, const Index &row,
                                 const Index &column) const {
-  Index tile = blocksAlongK > 1 ? place.tile : 0;
+  Index tile = blocksAlongK != 1 ? place.tile : 0;
   return (tile * blocking.tileRows + row) * blocking.getColumns() + column;
 }
 
@@ -100,16 +110,17 @@ void BlockedEmitter::addBlock(const TilePlace &place, Value isFirst) {
 bool BlockedEmitter::writesAlongRows() {
   const Group &group = builder.getGroup();
   Indices at = builder.getSpace().addVariables(getShape(matmul.getResult()));
-  return blocking.tileRows > 1 && matmul.n > 1 &&
+  return blocking.tileRows > 1 && matmul.n != 1 &&
          linearize(group.mapMatmulToRoot(at), getShape(group.getRoot()))
                  .getStep(getVariable(at[1])) == 1;
 }
 
 void BlockedEmitter::emitEpilogue(const TilePlace &place) {
-  product.withColumns(place.panel, [&](const Index &first, int64_t count) {
+  product.withColumns(place.panel, [&](const Index &first,
+                                       const Extent &count) {
     auto locate = [&](const Index &row, const Index &column) {
       return builder.getGroup().mapMatmulToRoot(
-          {place.batch, place.firstRow + place.tileRow + row, first + column});
+          {place.batch, place.row + row, first + column});
     };
     auto evaluate = [&](const Index &row, const Index &columns) {
       builder.getEvaluator().bindElement(
@@ -155,26 +166,28 @@ void BlockedEmitter::emitItem(TilePlace place) {
         emitEpilogue(tile);
     });
   });
-  if (blocksAlongK > 1)
+  if (blocksAlongK != 1)
     forEachTile(place, [&](const TilePlace &tile) { emitEpilogue(tile); });
 }
 
 void BlockedEmitter::emit() {
-  spilled = builder.allocate((blocksAlongK > 1 ? blocking.getTiles() : 1) *
+  spilled = builder.allocate((blocksAlongK != 1 ? blocking.getTiles() : 1) *
                              blocking.tileRows * blocking.getColumns() * 4);
-  SmallVector<int64_t> items = {
-      matmul.batch, divideCeilSigned(matmul.m, blocking.rows),
-      divideCeilSigned(matmul.n, blocking.getColumns())};
+  Extents items = {matmul.batch, divideCeil(matmul.m, blocking.rows),
+                   divideCeil(matmul.n, blocking.getColumns())};
   // Two vectors a cycle, once each weight is loaded.
-  double cycles = double(matmul.batch) * (double(matmul.m) / 2 + 1) *
-                  double(matmul.n) * double(matmul.k) /
+  double cycles = double(matmul.batch.estimate()) *
+                  (double(matmul.m.estimate()) / 2 + 1) *
+                  double(matmul.n.estimate()) * double(matmul.k.estimate()) /
                   double(blocking.lanes * getGroupSize(matmul));
   builder.emitParallelLoop(
-      llvm::product_of(items), cycles, [&](const Index &item, Value isFirst) {
+      getProduct(items), cycles, [&](const Index &item, Value isFirst) {
         Indices at = delinearize(item, items);
+        int64_t leastRows =
+            matmul.m.isNumber() ? blocking.rows : blocking.tileRows;
         TilePlace place{
             at[0],
-            builder.clamp(at[1] * blocking.rows, matmul.m - blocking.rows + 1),
+            builder.clamp(at[1] * blocking.rows, matmul.m - leastRows + 1),
             at[2]};
         Value hasNewRows = *builder.isWithin(place.panel, 1);
         if (hasNewRows)
@@ -184,21 +197,11 @@ void BlockedEmitter::emit() {
       });
 }
 
-LogicalResult qdq::emitBlocked(plan::KernelOp kernel,
-                               plan::BlockedAttr schedule,
-                               CPUBuilder &builder) {
-  FailureOr<Matmul> matmul = getFusedMatmul(kernel, builder.getGroup());
-  if (failed(matmul))
-    return failure();
-  std::optional<ScaledWeights> weights =
-      ScaledWeights::match(matmul->rhs.value);
-  FailureOr<TileSizes> blocking =
-      TileSizes::get(kernel, schedule, builder.getCpu(), *matmul, weights);
-  if (failed(blocking))
-    return failure();
+void qdq::emitBlocked(CPUBuilder &builder, const Matmul &matmul,
+                      const TileSizes &sizes) {
+  std::optional<ScaledWeights> weights = ScaledWeights::match(matmul.rhs.value);
   std::unique_ptr<Product> product =
-      weights ? createScaledProduct(*matmul, *weights, *blocking, builder)
-              : std::make_unique<Product>(*matmul, *blocking, builder);
-  BlockedEmitter(*matmul, *blocking, *product, builder).emit();
-  return success();
+      weights ? createScaledProduct(matmul, *weights, sizes, builder)
+              : std::make_unique<Product>(matmul, sizes, builder);
+  BlockedEmitter(matmul, sizes, *product, builder).emit();
 }

@@ -19,12 +19,14 @@ static std::optional<size_t> findReadLoop(const Group &group,
   if (!leaf || nest.size() == 1 || getElementsPerByte(group.getRoot()) > 1)
     return std::nullopt;
   auto getStep = [&](size_t loop) {
-    return getPosition(*leaf).getStep(getVariable(nest.getVariable(loop)));
+    return getPosition(*leaf)
+        .getStep(getVariable(nest.getVariable(loop)))
+        .estimate();
   };
   if (getStep(nest.size() - 1) <= 2)
     return std::nullopt;
   for (size_t loop : llvm::seq(nest.size() - 1))
-    if (getStep(loop) == 1 && nest.getExtent(loop) >= kMinLength)
+    if (getStep(loop) == 1 && nest.getExtent(loop).estimate() >= kMinLength)
       return loop;
   return std::nullopt;
 }
@@ -77,8 +79,8 @@ static int64_t countSharingRows(const Group &group, const LoopNest &nest) {
     return getNumElements(leaf.value) == nest.getLength() &&
            getPosition(leaf).dependsOn(getVariable(nest.getInnerVariable()));
   };
-  bool isLarge = nest.getOuterCount() >= kManyRows &&
-                 getNumElements(group.getRoot()) >= kManyElements;
+  bool isLarge = nest.getOuterCount().estimate() >= kManyRows &&
+                 getNumElements(group.getRoot()).estimate() >= kManyElements;
   return isLarge && llvm::any_of(group.getLeaves(), isShared) ? kRows : 1;
 }
 
@@ -89,7 +91,7 @@ static void prefetchStreams(CPUBuilder &builder, ArrayRef<Index> first,
   constexpr int64_t kLargeBytes = 2 << 20, kHeadStart = 6 << 10;
   for (const ElementRead &leaf : builder.getGroup().getLeaves()) {
     if (!leaf.isAligned ||
-        plan::getStorageBytes(leaf.value.getType()) < kLargeBytes ||
+        plan::getStorageBytes(leaf.value.getType()).estimate() < kLargeBytes ||
         getPosition(leaf).getStep(variable) != 1)
       continue;
     int64_t bits = plan::getStorageBits(leaf.value.getType());
@@ -106,24 +108,26 @@ static void prefetchStreams(CPUBuilder &builder, ArrayRef<Index> first,
 /// For packed results whose rows start within a byte.
 static void emitUnalignedRows(CPUBuilder &builder, int64_t width) {
   Value root = builder.getGroup().getRoot();
-  int64_t perByte = getElementsPerByte(root), elements = getNumElements(root);
+  int64_t perByte = getElementsPerByte(root);
+  Extent elements = getNumElements(root);
   auto emitRun = [&](const Index &first, int64_t count) {
     builder.storeResult(builder.getEvaluator().evaluateRun(root, first, count),
                         first + builder.getLane(count));
   };
   width = std::max<int64_t>(
-      std::min<int64_t>(width, llvm::bit_floor<uint64_t>(elements)), perByte);
-  int64_t vectors = std::max<int64_t>(elements / width, 1);
+      std::min<int64_t>(width, llvm::bit_floor<uint64_t>(
+                                   std::max<int64_t>(elements.getMin(), 0))),
+      perByte);
+  Extent vectors = maximum(elements / width, 1);
   builder.emitParallelLoop(
       vectors, estimateCycles(builder.getGroup(), builder.getCpu()),
       [&](const Index &number, Value) {
         emitRun(number * width, width);
         builder.emitIf(*builder.isWithin(number - (vectors - 1), 1), [&] {
-          builder.forEach(
-              llvm::divideCeilSigned(elements - vectors * width, perByte),
-              [&](const Index &byte) {
-                emitRun(byte * perByte + vectors * width, perByte);
-              });
+          builder.forEach(divideCeil(elements - vectors * width, perByte),
+                          [&](const Index &byte) {
+                            emitRun(byte * perByte + vectors * width, perByte);
+                          });
         });
       });
 }

@@ -30,7 +30,7 @@ static bool reducesAlongMemory(const Group &group) {
             findLargestLeaf(group, [&](const ElementRead &leaf) {
               return getPosition(leaf).dependsOn(variable);
             });
-        return leaf && nest.getLength() >= kMinLength &&
+        return leaf && nest.getLength().estimate() >= kMinLength &&
                getPosition(*leaf).getStep(variable) == 1;
       });
 }
@@ -126,8 +126,8 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
       arith::ConstantOp::create(builder, *arith::getNeutralElement(sum)));
   const Group &group = builder.getGroup();
   LoopNest nest(group, group.getReducedIndices(reduction));
-  VectorCover cover(nest.getLength(),
-                    chooseWidth(group, nest.getInnerVariable(), maxWidth));
+  SmallVector<VectorRun, 3> runs = coverWithVectors(
+      nest.getLength(), chooseWidth(group, nest.getInnerVariable(), maxWidth));
 
   auto evaluate = [&](const Index &outer, const Index &start, int64_t width) {
     Indices reduced = nest.getIndices(outer, start + builder.getLane(width));
@@ -135,35 +135,41 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
         sum, getLoopIndices(result, at, reduced));
     return builder.splat(combiner.enter(summand), width);
   };
-  auto reduceRun = [&](const Index &outer, ValueRange totals) {
-    auto addVector = [&](const Index &number, ValueRange total) {
-      return SmallVector<Value>{combiner.combine(
-          total[0], evaluate(outer, number * cover.width, cover.width))};
-    };
-    SmallVector<Value> next =
-        cover.count <= getUnrolledVectors(builder, nest, cover.width)
-            ? KernelBuilder::emitUnrolled(cover.count, totals[0], addVector)
-            : builder.emitLoop(cover.count, totals[0], addVector);
-    if (cover.tailWidth) {
-      Value isNew = arith::CmpIOp::create(
-          builder, arith::CmpIPredicate::uge,
-          builder.materialize(builder.getLane(cover.tailWidth) +
-                              cover.tailStart),
-          builder.splat(builder.materialize(cover.count * cover.width),
-                        cover.tailWidth));
-      Value tail = builder.select(
-          isNew, evaluate(outer, cover.tailStart, cover.tailWidth), neutral);
-      next.push_back(combiner.combine(totals[1], tail));
+  auto reduceRow = [&](const Index &outer, ValueRange totals) {
+    SmallVector<Value> next;
+    for (auto [run, sum] : llvm::zip_equal(runs, totals)) {
+      auto addVector = [&, &run = run](const Index &number, ValueRange total) {
+        Index start = builder.locate(run, number, nest.getLength());
+        // A vector that has moved back repeats some elements.
+        Value isNew;
+        if (run.step != 0) {
+          Value positions =
+              builder.materialize(builder.getLane(run.width) + start);
+          isNew = arith::CmpIOp::create(
+              builder, arith::CmpIPredicate::uge, positions,
+              builder.splat(builder.materialize(number * run.width + run.first),
+                            run.width));
+        }
+        return SmallVector<Value>{combiner.combine(
+            total[0],
+            builder.select(isNew, evaluate(outer, start, run.width), neutral))};
+      };
+      bool isUnrolled =
+          run.count.isNumber() &&
+          isAtMost(run.count, getUnrolledVectors(builder, nest, run.width));
+      next.append(isUnrolled ? KernelBuilder::emitUnrolled(
+                                   run.count.getNumber(), sum, addVector)
+                             : builder.emitLoop(run.count, sum, addVector));
     }
     return next;
   };
 
-  SmallVector<Value> totals = {builder.splat(neutral, cover.width)};
-  if (cover.tailWidth)
-    totals.push_back(builder.splat(neutral, cover.tailWidth));
+  auto totals = llvm::map_to_vector(runs, [&](const VectorRun &run) {
+    return builder.splat(neutral, run.width);
+  });
   Value total = combiner.enter(
       builder.getEvaluator().evaluate(op.getDpsInits().front(), at));
-  for (Value part : builder.emitLoop(nest.getOuterCount(), totals, reduceRun))
+  for (Value part : builder.emitLoop(nest.getOuterCount(), totals, reduceRow))
     total = combiner.combine(total, combiner.combineLanes(part));
   return combiner.leave(total);
 }
@@ -203,7 +209,7 @@ Indices RowsEmitter::selectDims(bool ofRows) const {
 }
 
 void RowsEmitter::emitAlong() {
-  int64_t length = rows.getLength();
+  Extent length = rows.getLength();
   builder.emitParallelLoop(
       rows.getOuterCount() * length, estimateCycles(group, builder.getCpu()),
       [&](const Index &number, Value) {
@@ -238,7 +244,7 @@ void RowsEmitter::emitAcross() {
           builder.getEvaluator().evaluate(reduction->value,
                                           group.locate(*reduction, row));
 
-        int64_t length = columns.getLength();
+        Extent length = columns.getLength();
         builder.forEach(
             columns.getOuterCount() * length, [&](const Index &number) {
               Indices at = addIndices(

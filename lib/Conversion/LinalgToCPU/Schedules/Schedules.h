@@ -8,6 +8,7 @@
 #define QDQ_CONVERSION_LINALGTOCPU_SCHEDULES_SCHEDULES_H
 
 #include "Conversion/LinalgToCPU/Builder/CPUBuilder.h"
+#include "Conversion/LinalgToCPU/Matmul/TileSizes.h"
 
 namespace qdq {
 
@@ -23,10 +24,9 @@ bool prefersRows(const Group &group);
 /// Computes each row's reductions once, and then its results.
 void emitRows(CPUBuilder &builder, int64_t width);
 
-/// Emits an error at `kernel` if the schedule does not suit it.
-mlir::LogicalResult emitBlocked(plan::KernelOp kernel,
-                                plan::BlockedAttr schedule,
-                                CPUBuilder &builder);
+/// Computes the kernel's `matmul` and what follows it.
+void emitBlocked(CPUBuilder &builder, const Matmul &matmul,
+                 const TileSizes &sizes);
 
 } // namespace qdq
 

@@ -1,1 +1,8 @@
-qdq_add_library(PlanDialect MLIR Plan.cpp)
+qdq_add_library(PlanDialect MLIR
+  Plan.cpp
+  SizeOps.cpp
+  SizeSyntax.cpp
+
+  LINK
+  QDQ::Support
+  )

@@ -6,6 +6,7 @@
 
 #include "QDQ/Dialect/Plan/Plan.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -13,7 +14,45 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
+using namespace qdq;
 using namespace qdq::plan;
+
+static ParseResult parseExtents(AsmParser &parser, Extents &extents) {
+  return parser.parseCommaSeparatedList(
+      [&] { return parseExtent(parser, extents.emplace_back()); });
+}
+
+static void printExtents(AsmPrinter &printer, ArrayRef<Extent> extents) {
+  llvm::interleaveComma(extents, printer, [&](const Extent &extent) {
+    printExtent(printer, extent);
+  });
+}
+
+static ParseResult parseSize(OpAsmParser &parser, Attribute &size) {
+  Extent extent;
+  if (parseExtent(parser, extent))
+    return failure();
+  size = getSizeAttr(parser.getContext(), extent);
+  return success();
+}
+
+static void printSize(OpAsmPrinter &printer, Operation *, Attribute size) {
+  printExtent(printer, getExtent(size));
+}
+
+namespace {
+/// Each shape is printed once, at the top.
+struct ShapeAliases final : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    if (!isa<ShapeAttr>(attribute))
+      return AliasResult::NoAlias;
+    os << "shape";
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
 
 #include "QDQ/Dialect/Plan/PlanDialect.cpp.inc"
 
@@ -24,6 +63,7 @@ using namespace qdq::plan;
 #include "QDQ/Dialect/Plan/PlanOps.cpp.inc"
 
 void PlanDialect::initialize() {
+  addInterfaces<ShapeAliases>();
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "QDQ/Dialect/Plan/PlanAttributes.cpp.inc"
@@ -63,10 +103,8 @@ int64_t qdq::plan::getStorageBits(Type type) {
   return type.isInteger(1) ? 8 : type.getIntOrFloatBitWidth();
 }
 
-int64_t qdq::plan::getStorageBytes(Type type) {
-  auto shaped = dyn_cast<ShapedType>(type);
-  int64_t elements = shaped ? shaped.getNumElements() : 1;
-  return llvm::divideCeilSigned(elements * getStorageBits(type), 8);
+Extent qdq::plan::getStorageBytes(Type type) {
+  return divideCeil(getProduct(getExtents(type)) * getStorageBits(type), 8);
 }
 
 //===----------------------------------------------------------------------===//
@@ -141,8 +179,8 @@ LogicalResult BlockedAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
   if (tile[0] < 1 || tile[0] > 32 || tile[1] < 1 || tile[1] > 256)
     return emitError() << "expected a tile of up to 32 by 256, but got "
                        << tile[0] << " by " << tile[1];
-  if (rows < tile[0] || depth < 1)
-    return emitError() << "expected at least a tile of rows and a positive "
+  if (rows < tile[0] || depth < 0)
+    return emitError() << "expected at least a tile of rows and no negative "
                        << "depth, but got " << rows << " and " << depth;
   return success();
 }

@@ -10,6 +10,8 @@ qdq_add_library(PlanTransforms MLIR
   QuantizeMatcher.cpp
   ShareKernels.cpp
   ShortenQuantize.cpp
+  Sizes/ResolveSizes.cpp
+  Sizes/SizeInference.cpp
   SplitReductions.cpp
   TensorBuilder.cpp
   Weights.cpp

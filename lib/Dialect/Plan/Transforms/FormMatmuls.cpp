@@ -30,11 +30,12 @@ using Dims = SmallVector<unsigned>;
 struct LoopRoles {
   LoopRoles(Contraction contraction, AffineMap lhsMap, AffineMap rhsMap);
 
-  SmallVector<int64_t> getExtents(ArrayRef<unsigned> dims) const {
-    return llvm::map_to_vector(dims, [&](unsigned dim) { return ranges[dim]; });
+  Extents getExtents(ArrayRef<unsigned> dims) const {
+    return llvm::map_to_vector<4>(dims,
+                                  [&](unsigned dim) { return ranges[dim]; });
   }
 
-  SmallVector<int64_t> ranges;
+  Extents ranges;
   Dims batch, m, n;
   /// The reduced loops: those of a sliding window, then the others. With
   /// channels last, that makes K contiguous for as long as it can be.
@@ -51,7 +52,7 @@ struct FormMatmulsPass : qdq::impl::FormMatmulsPassBase<FormMatmulsPass> {
 
 LoopRoles::LoopRoles(Contraction contraction, AffineMap lhsMap,
                      AffineMap rhsMap)
-    : ranges(contraction.op.getStaticLoopRanges()) {
+    : ranges(getLoopExtents(contraction.op)) {
   for (AffineExpr expr :
        contraction.op.getIndexingMapsArray().back().getResults()) {
     auto dim = dyn_cast<AffineDimExpr>(expr);
@@ -86,7 +87,7 @@ static AffineMap keepLoops(AffineMap map, ArrayRef<unsigned> dims) {
 
 /// Whether `operand` is a view of an argument that does not hold the elements
 /// along `loop` next to each other. Any other tensor can be laid out to suit.
-static bool isStrided(Value operand, AffineMap map, ArrayRef<int64_t> ranges,
+static bool isStrided(Value operand, AffineMap map, ArrayRef<Extent> ranges,
                       unsigned loop) {
   IndexSpace space;
   Indices loops = space.addVariables(ranges);
@@ -108,7 +109,7 @@ static bool canLengthenK(const LoopRoles &roles, AffineMap inputMap,
     return weightsMap.getResultPosition(
                getAffineDimExpr(loop, weightsMap.getContext())) &&
            llvm::all_of(indices, [&](const Index &index) {
-             return index.getStep(getVariable(loops[loop])) >= 0;
+             return isNonNegative(index.getStep(getVariable(loops[loop])));
            });
   });
 }
@@ -119,38 +120,39 @@ static bool canLengthenK(const LoopRoles &roles, AffineMap inputMap,
 static bool alignWindow(Contraction contraction, AffineMap map,
                         LoopRoles &roles, const TargetCosts &costs) {
   int64_t perAccess = costs.accessBits / contraction.lhs.getBits();
-  if (roles.windows == 0 || roles.k.size() > roles.windows + 1 || perAccess < 2)
+  if (roles.windows == 0 || roles.k.size() > roles.windows + 1 ||
+      perAccess < 2 || !toNumbers(roles.getExtents(roles.k)))
     return false;
 
   int64_t channels = 1;
   if (roles.k.size() > roles.windows) {
-    int64_t &range = roles.ranges[roles.k.back()];
+    int64_t range = roles.ranges[roles.k.back()].getNumber();
     // Two half accesses will do, unless that makes them slow.
     bool mayHalve = costs.accessBits > costs.minAccessBits;
     if (range % (mayHalve ? perAccess / 2 : perAccess) == 0)
       return isStrided(contraction.lhs.value, map, roles.ranges,
                        roles.k.back());
-    channels = range = int64_t(llvm::alignTo(
+    channels = int64_t(llvm::alignTo(
         range, std::min<int64_t>(llvm::PowerOf2Ceil(range), perAccess)));
+    roles.ranges[roles.k.back()] = channels;
   }
   // The added taps read real data, and an infinity times zero is not zero.
   if (channels < perAccess && contraction.lhs.getElementType().isInteger()) {
-    int64_t &taps = roles.ranges[roles.k[roles.windows - 1]];
-    taps =
-        int64_t(llvm::alignTo(taps, std::min<int64_t>(llvm::PowerOf2Ceil(taps),
-                                                      perAccess / channels)));
+    Extent &taps = roles.ranges[roles.k[roles.windows - 1]];
+    taps = roundUp(taps, std::min<int64_t>(llvm::PowerOf2Ceil(taps.getNumber()),
+                                           perAccess / channels));
   }
   return true;
 }
 
 /// Appends zeros to `operand` until `map` stays inside it.
 static Value padToFit(TensorBuilder &builder, Value operand, AffineMap map,
-                      ArrayRef<int64_t> ranges) {
+                      ArrayRef<Extent> ranges) {
   IndexSpace space;
-  SmallVector<int64_t> shape(getShape(operand));
+  Extents shape = getShape(operand);
   for (auto [size, index] :
        llvm::zip_equal(shape, applyMap(map, space.addVariables(ranges))))
-    size = std::max(size, index.getMax() + 1);
+    size = maximum(size, index.getMax() + 1);
   return builder.resize(operand, shape);
 }
 

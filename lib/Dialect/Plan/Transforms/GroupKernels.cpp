@@ -30,10 +30,9 @@ static void separateResults(Block &body) {
   DenseSet<Value> seen;
   for (OpOperand &operand : body.getTerminator()->getOpOperands()) {
     Value result = operand.get();
-    ArrayRef<int64_t> shape = getShape(result);
+    Extents shape = getShape(result);
     if (getNumElements(result) == 0)
-      operand.set(tensor::EmptyOp::create(builder, shape,
-                                          getElementTypeOrSelf(result)));
+      operand.set(builder.empty(shape, getElementTypeOrSelf(result)));
     else if (!seen.insert(result).second || isa<BlockArgument>(result) ||
              result.getDefiningOp<plan::WeightOp>() ||
              result.getDefiningOp<tensor::EmptyOp>() ||
@@ -53,8 +52,7 @@ static void limitConcatInputs(Block &body) {
       SmallVector<Value> parts;
       for (ValueRange rest = concat.getInputs(); !rest.empty();) {
         ValueRange inputs = rest.take_front(kMaxInputs);
-        parts.push_back(
-            tensor::ConcatOp::create(builder, concat.getDim(), inputs));
+        parts.push_back(builder.concat(inputs, concat.getDim()));
         rest = rest.drop_front(inputs.size());
       }
       concat.getInputsMutable().assign(parts);
@@ -108,9 +106,8 @@ static void cloneInto(OpBuilder &builder, Operation *op, IRMapping &mapping) {
       if (operand.getParentBlock() == op->getBlock() &&
           !local.contains(operand))
         local.map(operand, isa<ShapedType>(operand.getType())
-                               ? Value(tensor::EmptyOp::create(
-                                     builder, op->getLoc(), operand.getType(),
-                                     ValueRange()))
+                               ? plan::createEmpty(builder, op->getLoc(),
+                                                   operand.getType())
                                : arith::ConstantOp::create(
                                      builder, op->getLoc(),
                                      builder.getZeroAttr(operand.getType())));
@@ -161,7 +158,8 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols,
             : (slice.getKind() + "_" + Twine(numKernels++)).str();
     SmallVector<Location> nodes;
     for (Operation *op : slice.ops)
-      if (!isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp>(op))
+      if (!isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp,
+               plan::SizeOp>(op))
         nodes.push_back(op->getLoc());
     Location loc = builder.getFusedLoc(nodes);
 
@@ -181,8 +179,7 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols,
                            /*partials=*/Value());
 
     builder.setInsertionPoint(body.getTerminator());
-    Value destination =
-        tensor::EmptyOp::create(builder, loc, root.getType(), ValueRange());
+    Value destination = plan::createEmpty(builder, loc, root.getType());
     auto operands = llvm::map_to_vector(
         inputs, [&](Value input) { return dispatched.lookupOrDefault(input); });
     auto dispatch = plan::DispatchOp::create(

@@ -23,7 +23,7 @@ static Dim findWalkedDim(ArrayRef<Index> at, const Index &loop) {
   const Atom *variable = getVariable(loop);
   Dim walked;
   for (auto [dim, index] : llvm::enumerate(at)) {
-    int64_t step = variable ? index.getStep(variable) : 0;
+    Extent step = variable ? index.getStep(variable) : 0;
     if (step != 0 && (step != 1 || walked))
       return std::nullopt;
     if (step == 1)
@@ -34,9 +34,9 @@ static Dim findWalkedDim(ArrayRef<Index> at, const Index &loop) {
 
 /// The last dimension that is longer than 1.
 static Dim findLastDim(Value tensor) {
-  ArrayRef<int64_t> shape = getShape(tensor);
+  Extents shape = getShape(tensor);
   for (unsigned dim = shape.size(); dim-- > 0;)
-    if (shape[dim] > 1)
+    if (!isAtMost(shape[dim], 1))
       return dim;
   return std::nullopt;
 }
@@ -52,7 +52,7 @@ private:
   /// The first choice for a tensor stands. Under a pad, a loop may walk a
   /// dimension of length 1, which is no choice.
   void choose(Value tensor, Dim dim) {
-    if (dim && getShape(tensor)[*dim] > 1)
+    if (dim && !isAtMost(getShape(tensor)[*dim], 1))
       innermost.insert({tensor, *dim});
   }
   Dim getInnermost(Value tensor) const {
@@ -94,8 +94,8 @@ Dim LayoutChooser::findNaturalDim(IndexSpace &space, const Group &group) {
   const ElementRead *largest = nullptr;
   for (const ElementRead &leaf : group.getLeaves())
     if (!leaf.value.getDefiningOp<plan::WeightOp>() && !leaf.isBroadcast() &&
-        (!largest ||
-         getNumElements(leaf.value) > getNumElements(largest->value)))
+        (!largest || getNumElements(leaf.value).estimate() >
+                         getNumElements(largest->value).estimate()))
       largest = &leaf;
   if (!largest)
     return std::nullopt;
@@ -119,7 +119,7 @@ void LayoutChooser::serveWeights(const Group &group) {
       continue;
     bool isLong = leaf.isInReduction &&
                   leaf.part == ElementRead::Part::Result &&
-                  leaf.loops.back().getMax() >= kLongReduction - 1;
+                  leaf.loops.back().getMax().estimate() >= kLongReduction - 1;
     choose(leaf.value,
            findWalkedDim(leaf.at, isLong ? leaf.loops.back()
                                          : group.getRootIndices()[*dim]));

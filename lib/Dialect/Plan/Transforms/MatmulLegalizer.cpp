@@ -81,7 +81,8 @@ Value MatmulLegalizer::addScaledRowSums(Value product, MatmulOperand operand,
                                         unsigned dim, int64_t factor) {
   Type i32 = builder.getI32Type();
   AffineMap identity = builder.getMultiDimIdentityMap(3);
-  Value zeros = builder.zeros(getShape(operand.value).drop_back(), i32);
+  Value zeros =
+      builder.zeros(ArrayRef<Extent>(getShape(operand.value)).drop_back(), i32);
   Value sums = builder
                    .generic(operand.value, zeros,
                             {identity, builder.getProjection(3, {0, 1})},
@@ -156,7 +157,7 @@ FailureOr<Value> MatmulLegalizer::run(StringRef target) {
     result = multiplyFloats(original.lhs, original.rhs);
   else if (std::max(original.lhs.getBits(), original.rhs.getBits()) <= 16 &&
            (type.isInteger(32) ||
-            (type.isInteger(64) && original.k <= kMaxExactDepth)))
+            (type.isInteger(64) && isAtMost(original.k, kMaxExactDepth))))
     result = multiplyIntegers(original.lhs, original.rhs);
 
   if (!result && isScheduledMatmul(original.op))
@@ -174,7 +175,7 @@ LogicalResult qdq::replaceMatmuls(
     std::optional<Matmul> matmul = Matmul::match(op);
     if (!matmul || constants.isConstant(matmul->getResult()) ||
         matmul->batch * matmul->m * matmul->n * matmul->k == 0 ||
-        (matmul->m == 1 && matmul->n == 1 && matmul->batch > 1)) {
+        (matmul->m == 1 && matmul->n == 1 && matmul->batch != 1)) {
       if (op->removeDiscardableAttr(plan::kScheduleAttrName))
         emitWarning(op.getLoc(), "the schedule is ignored, since this op does "
                                  "not run as a matmul");

@@ -54,8 +54,8 @@ static double getRepeatedCount(const Group &group, const ElementRead &access,
                                const TargetCosts &costs) {
   if (access.part == ElementRead::Part::Result)
     return access.getCount();
-  ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
-  auto own = double(shape[1]), other = double(shape[2]);
+  Extents shape = getShape(group.getMatmul()->value);
+  auto own = double(shape[1].estimate()), other = double(shape[2].estimate());
   if (access.part == ElementRead::Part::MatmulRhs)
     std::swap(own, other);
   double tiles =
@@ -176,7 +176,7 @@ void Partitioner::tryToInline(Value value) {
 
   IndexSpace space;
   partition.roots.erase(value);
-  auto elements = double(getNumElements(value));
+  auto elements = double(getNumElements(value).estimate());
   double uses = 0;
   SmallVector<Value> neighbours;
   bool isFusible = llvm::all_of(consumers, [&](Value consumer) {

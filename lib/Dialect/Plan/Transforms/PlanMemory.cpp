@@ -35,12 +35,50 @@ public:
       offset = llvm::alignTo(end, kAlignment);
     }
     taken[offset] = offset + size;
+    peak = std::max<int64_t>(peak, llvm::alignTo(offset + size, kAlignment));
     return offset;
   }
   void release(int64_t offset) { taken.erase(offset); }
+  int64_t getSize() const { return peak; }
 
 private:
   std::map<int64_t, int64_t> taken;
+  int64_t peak = 0;
+};
+
+/// Holds tensors of symbolic size, each in a slot that is as large as the
+/// largest of its tenants. So the offsets are right for all sizes.
+class Slots {
+public:
+  size_t allocate(const Extent &size) {
+    // The free slot that would grow least, and of those the smallest.
+    auto getCost = [&](const Slot &slot) {
+      return std::tuple(slot.isTaken, !isAtMost(size, slot.size),
+                        std::abs(size.estimate() - slot.size.estimate()));
+    };
+    auto best = llvm::min_element(slots, [&](const Slot &lhs, const Slot &rhs) {
+      return getCost(lhs) < getCost(rhs);
+    });
+    if (best == slots.end() || best->isTaken)
+      best = slots.insert(slots.end(), Slot());
+    *best = {maximum(best->size, size), /*isTaken=*/true};
+    return best - slots.begin();
+  }
+  void release(size_t slot) { slots[slot].isTaken = false; }
+  /// Once all is allocated.
+  Extent getOffset(size_t slot) const {
+    Extent offset;
+    for (const Slot &before : ArrayRef(slots).take_front(slot))
+      offset += roundUp(before.size, kAlignment);
+    return offset;
+  }
+
+private:
+  struct Slot {
+    Extent size;
+    bool isTaken = false;
+  };
+  std::vector<Slot> slots;
 };
 
 struct PlanMemoryPass : qdq::impl::PlanMemoryPassBase<PlanMemoryPass> {
@@ -61,7 +99,16 @@ void PlanMemoryPass::runOnOperation() {
     resultNumbers[result.get()] = result.getOperandNumber();
 
   Arena arena;
+  Slots slots;
   DenseMap<Value, int64_t> offsets;
+  DenseMap<Value, size_t> slotNumbers;
+  SmallVector<std::pair<plan::ScratchOp, size_t>> tenants;
+  auto release = [&](Value tensor) {
+    if (offsets.contains(tensor))
+      arena.release(offsets[tensor]);
+    else if (slotNumbers.contains(tensor))
+      slots.release(slotNumbers[tensor]);
+  };
   for (auto dispatch : body.getOps<plan::DispatchOp>()) {
     ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
     for (auto [result, destination] : llvm::zip_equal(
@@ -73,8 +120,14 @@ void PlanMemoryPass::runOnOperation() {
       if (resultNumbers.contains(result)) {
         destination.set(
             plan::OutputOp::create(builder, type, resultNumbers[result]));
+      } else if (Extent bytes = plan::getStorageBytes(type);
+                 !bytes.isNumber()) {
+        slotNumbers[result] = slots.allocate(bytes);
+        tenants.emplace_back(plan::ScratchOp::create(builder, type, Extent()),
+                             slotNumbers[result]);
+        destination.set(tenants.back().first);
       } else {
-        offsets[result] = arena.allocate(plan::getStorageBytes(type));
+        offsets[result] = arena.allocate(bytes.getNumber());
         destination.set(
             plan::ScratchOp::create(builder, type, offsets[result]));
       }
@@ -85,10 +138,16 @@ void PlanMemoryPass::runOnOperation() {
     // Inputs are freed only after the results have their places, since a kernel
     // may still read an input when it has begun to write.
     for (Value input : dispatch.getInputs())
-      if (lastReaders[input] == dispatch && offsets.contains(input))
-        arena.release(offsets[input]);
+      if (lastReaders[input] == dispatch)
+        release(input);
     for (Value result : dispatch.getResults())
-      if (result.use_empty() && offsets.contains(result))
-        arena.release(offsets[result]);
+      if (result.use_empty())
+        release(result);
   }
+  for (auto [scratch, slot] : tenants)
+    scratch.setOffsetAttr(plan::getSizeAttr(
+        &getContext(), arena.getSize() + slots.getOffset(slot)));
+  for (auto size : llvm::make_early_inc_range(body.getOps<plan::SizeOp>()))
+    if (size->use_empty())
+      size.erase();
 }

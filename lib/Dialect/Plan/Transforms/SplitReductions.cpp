@@ -45,7 +45,7 @@ private:
   /// Reduces the last dimension of `inputs` as `op` does for `result`.
   Value reduceRows(OpResult result, ValueRange inputs, Value init);
   Value finish(OpResult result, Value partials);
-  Value takeLast(Value rows, int64_t count);
+  Value takeLast(Value rows, const Extent &count);
 
   GenericOp op;
   TensorBuilder builder;
@@ -95,38 +95,38 @@ Value Splitter::finish(OpResult result, Value partials) {
 }
 
 /// The last `count` elements of each row.
-Value Splitter::takeLast(Value rows, int64_t count) {
-  SmallVector<int64_t> shape(getShape(rows));
-  unsigned last = shape.size() - 1;
-  AffineExpr column = builder.getAffineDimExpr(last) + (shape[last] - count);
-  shape[last] = count;
-  AffineMap map = builder.getMultiDimIdentityMap(shape.size()).dropResult(last);
-  return builder.copy(rows, map.insertResult(column, last), shape);
+Value Splitter::takeLast(Value rows, const Extent &count) {
+  Extents shape = getShape(rows), offsets(shape.size());
+  offsets.back() = shape.back() - count;
+  shape.back() = count;
+  return builder.slice(rows, offsets, shape);
 }
 
 void Splitter::run() {
   OpResult first = op->getOpResult(0);
   ReducedLoops reduced(op);
-  int64_t length = reduced.getTripCount();
-  int64_t rows = getNumElements(first);
+  Extent length = reduced.getTripCount();
+  int64_t rows = std::max<int64_t>(getNumElements(first).estimate(), 1);
   int64_t wanted = std::clamp<int64_t>(
-      std::min(length / kMinPartLength, kMaxPartials / rows), 1, kMaxParts);
+      std::min(length.estimate() / kMinPartLength, kMaxPartials / rows), 1,
+      kMaxParts);
   int64_t parts = wanted;
-  while (length % parts != 0)
+  while (length.getDivisor() % parts != 0)
     --parts;
   // Without a good divisor, a short tail is reduced apart.
-  int64_t partLength = length / parts;
+  Extent partLength = length / parts;
   if (parts < wanted / 2 && wanted >= kMinParts)
     std::tie(parts, partLength) = std::pair(wanted, length / wanted / 16 * 16);
-  int64_t tail = length - parts * partLength;
+  Extent tail = length - parts * partLength;
   // A kernel has one root, so several must share a tensor in any case.
-  bool hasPartials =
-      op.getNumResults() > 1 ? length > kMaxUniformLength : parts >= kMinParts;
+  bool hasPartials = op.getNumResults() > 1
+                         ? !isAtMost(length, kMaxUniformLength)
+                         : parts >= kMinParts;
   if (!hasPartials && op.getNumResults() == 1)
     return;
 
   // View each input as [result's indices..., part, element].
-  SmallVector<int64_t> shape(getShape(first));
+  Extents shape = getShape(first);
   unsigned rank = shape.size();
   AffineMap toResult = op.getIndexingMapMatchingResult(first);
   SmallVector<AffineExpr> loops(toResult.getNumDims(),
@@ -138,15 +138,15 @@ void Splitter::run() {
     loops[loop] = builder.getAffineDimExpr(rank + position);
   SmallVector<int64_t> counts(rank, 1);
   counts.push_back(reduced.dims.size());
-  SmallVector<SmallVector<int64_t>> groups;
-  for (int64_t size : shape)
+  SmallVector<Extents> groups;
+  for (const Extent &size : shape)
     groups.push_back({size});
   groups.push_back({parts, partLength});
 
   SmallVector<Value> inputs, tails;
-  SmallVector<int64_t> head = shape;
+  Extents head = shape;
   head.push_back(parts * partLength);
-  auto whole = llvm::to_vector(llvm::concat<int64_t>(shape, reduced.extents));
+  auto whole = llvm::to_vector(llvm::concat<Extent>(shape, reduced.extents));
   for (OpOperand *input : op.getDpsInputOperands()) {
     AffineMap map = op.getMatchingIndexingMap(input).replaceDimsAndSymbols(
         loops, {}, whole.size(), 0);
@@ -155,7 +155,7 @@ void Splitter::run() {
     inputs.push_back(hasPartials
                          ? builder.expand(builder.resize(flat, head), groups)
                          : flat);
-    if (tail > 0)
+    if (tail != 0)
       tails.push_back(takeLast(flat, tail));
   }
 
@@ -167,21 +167,18 @@ void Splitter::run() {
       results.push_back(reduceRows(result, inputs, op.getDpsInits()[number]));
       continue;
     }
-    Value neutral = arith::ConstantOp::create(
-        builder,
-        DenseElementsAttr::get(
-            cast<ShapedType>(result.getType()).clone(shape),
-            Attribute(*arith::getNeutralElement(getCombiner(op, number)))));
+    Value neutral = builder.splat(
+        shape, *arith::getNeutralElement(getCombiner(op, number)));
     groups.back() = {parts, 1};
     results.push_back(
         builder.expand(reduceRows(result, inputs, neutral), groups));
   }
   if (hasPartials) {
-    Value partials = plan::MaterializeOp::create(
-        builder, tensor::ConcatOp::create(builder, rank + 1, results));
+    Value partials =
+        plan::MaterializeOp::create(builder, builder.concat(results, rank + 1));
     for (auto [result, value] : llvm::zip_equal(op->getResults(), results)) {
       value = finish(result, partials);
-      if (tail > 0)
+      if (tail != 0)
         value = reduceRows(result, tails, value);
     }
   }
@@ -199,7 +196,7 @@ static bool canSplit(GenericOp op) {
   return isReduction(op) && !op.hasIndexSemantics() &&
          op.getNumDpsInputs() > 0 && !isScheduledMatmul(op) &&
          !getElementTypeOrSelf(op.getType(0)).isIndex() &&
-         !llvm::is_contained(op.getStaticLoopRanges(), 0) &&
+         !llvm::is_contained(getLoopExtents(op), 0) &&
          llvm::all_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
          llvm::all_of(op->getResults(), isIndependent);
 }

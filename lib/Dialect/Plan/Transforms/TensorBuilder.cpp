@@ -16,8 +16,8 @@
 using namespace mlir;
 using namespace qdq;
 
-static RankedTensorType withShape(Value like, ArrayRef<int64_t> shape) {
-  return RankedTensorType::get(shape, getElementTypeOrSelf(like));
+static RankedTensorType withShape(Value like, ArrayRef<Extent> shape) {
+  return plan::getTensorType(shape, getElementTypeOrSelf(like));
 }
 
 /// Groups consecutive dimensions into runs of `counts`, skipping empty runs.
@@ -38,27 +38,36 @@ Value TensorBuilder::getInteger(Type type, int64_t value) {
   return arith::ConstantOp::create(*this, getIntegerAttr(type, bits));
 }
 
-Value TensorBuilder::zeros(Shape shape, Type elementType) {
-  return arith::ConstantOp::create(
-      *this, getZeroAttr(RankedTensorType::get(shape, elementType)));
+Value TensorBuilder::empty(Shape shape, Type elementType) {
+  return plan::createEmpty(*this, getLoc(),
+                           plan::getTensorType(shape, elementType));
+}
+
+Value TensorBuilder::splat(Shape shape, TypedAttr element) {
+  RankedTensorType type = plan::getTensorType(shape, element.getType());
+  if (type.hasStaticShape())
+    return arith::ConstantOp::create(
+        *this, DenseElementsAttr::get(type, Attribute(element)));
+  Value scalar = arith::ConstantOp::create(*this, element);
+  return linalg::FillOp::create(*this, scalar, empty(shape, element.getType()))
+      .getResult(0);
 }
 
 Value TensorBuilder::copy(Value source, AffineMap map, Shape shape) {
   // linalg wants a dimension that a loop indexes by itself to be no longer.
-  SmallVector<int64_t> used(getShape(source));
+  Extents used = getShape(source);
   for (auto [expr, size] : llvm::zip_equal(map.getResults(), used))
     if (auto loop = dyn_cast<AffineDimExpr>(expr))
       size = shape[loop.getPosition()];
   source = resize(source, used);
 
-  Value init =
-      tensor::EmptyOp::create(*this, shape, getElementTypeOrSelf(source));
+  Value init = empty(shape, getElementTypeOrSelf(source));
   return generic(source, init, {map, getMultiDimIdentityMap(shape.size())},
                  [](ValueRange elements) { return elements.front(); })
       .getResult(0);
 }
 
-Value TensorBuilder::transpose(Value source, Shape order) {
+Value TensorBuilder::transpose(Value source, ArrayRef<int64_t> order) {
   if (isIdentityPermutation(order))
     return source;
   return copy(source,
@@ -67,14 +76,19 @@ Value TensorBuilder::transpose(Value source, Shape order) {
               applyPermutation(getShape(source), order));
 }
 
-Value TensorBuilder::collapse(Value source, Shape counts) {
+Value TensorBuilder::collapse(Value source, ArrayRef<int64_t> counts) {
   SmallVector<ReassociationIndices> runs = getRuns(counts);
-  if (runs.size() != getShape(source).size())
-    source = tensor::CollapseShapeOp::create(*this, source, runs);
+  if (Extents sizes = getShape(source); runs.size() != sizes.size()) {
+    auto merged = llvm::map_to_vector(runs, [&](ArrayRef<int64_t> run) {
+      return getProduct(ArrayRef(sizes).slice(run.front(), run.size()));
+    });
+    source = tensor::CollapseShapeOp::create(*this, withShape(source, merged),
+                                             source, runs);
+  }
   if (runs.size() == counts.size())
     return source;
 
-  SmallVector<int64_t> shape;
+  Extents shape;
   SmallVector<AffineExpr> kept;
   for (auto [dim, count] : llvm::enumerate(counts)) {
     shape.push_back(count ? getShape(source)[kept.size()] : 1);
@@ -85,9 +99,9 @@ Value TensorBuilder::collapse(Value source, Shape counts) {
               shape);
 }
 
-Value TensorBuilder::expand(Value source,
-                            ArrayRef<SmallVector<int64_t>> groups) {
-  SmallVector<int64_t> counts, shape, keptShape;
+Value TensorBuilder::expand(Value source, ArrayRef<Extents> groups) {
+  SmallVector<int64_t> counts;
+  Extents shape, keptShape;
   SmallVector<AffineExpr> indices;
   for (auto [group, size] : llvm::zip_equal(groups, getShape(source))) {
     counts.push_back(group.size());
@@ -103,32 +117,47 @@ Value TensorBuilder::expand(Value source,
              keptShape);
   if (shape.size() == keptShape.size())
     return source;
-  return tensor::ExpandShapeOp::create(*this, withShape(source, shape), source,
-                                       getRuns(counts));
+  return tensor::ExpandShapeOp::create(
+      *this, withShape(source, shape), source, getRuns(counts),
+      plan::createSizes(*this, getLoc(), shape));
+}
+
+Value TensorBuilder::slice(Value source, Shape offsets, Shape shape) {
+  SmallVector<OpFoldResult> starts =
+      plan::createSizes(*this, getLoc(), offsets);
+  return tensor::ExtractSliceOp::create(
+      *this, withShape(source, shape), source, starts,
+      plan::createSizes(*this, getLoc(), shape),
+      SmallVector<OpFoldResult>(shape.size(), getIndexAttr(1)));
+}
+
+Value TensorBuilder::concat(ValueRange parts, unsigned dim) {
+  Extents shape = getShape(parts.front());
+  for (Value part : parts.drop_front())
+    shape[dim] += getShape(part)[dim];
+  return tensor::ConcatOp::create(*this, withShape(parts.front(), shape), dim,
+                                  parts);
 }
 
 Value TensorBuilder::resize(Value source, Shape shape) {
-  SmallVector<int64_t> kept, added;
+  Extents kept, added;
   for (auto [from, to] : llvm::zip_equal(getShape(source), shape)) {
-    kept.push_back(std::min(from, to));
+    kept.push_back(minimum(from, to));
     added.push_back(to - kept.back());
   }
   SmallVector<OpFoldResult> origin(shape.size(), getIndexAttr(0));
-  if (getShape(source) != ArrayRef(kept))
-    source = tensor::ExtractSliceOp::create(
-        *this, source, origin, getAsIndexOpFoldResult(getContext(), kept),
-        SmallVector<OpFoldResult>(shape.size(), getIndexAttr(1)));
-  if (getShape(source) == shape)
+  if (getShape(source) != kept)
+    source = slice(source, Extents(shape.size()), kept);
+  if (Shape(kept) == shape)
     return source;
   Value zero = arith::ConstantOp::create(
       *this, getZeroAttr(getElementTypeOrSelf(source)));
   return tensor::PadOp::create(*this, withShape(source, shape), source, origin,
-                               getAsIndexOpFoldResult(getContext(), added),
-                               zero);
+                               plan::createSizes(*this, getLoc(), added), zero);
 }
 
 Value TensorBuilder::cloneView(Operation *view, Value source) {
-  Shape shape = getShape(view->getResult(0));
+  Extents shape = getShape(view->getResult(0));
   if (auto op = dyn_cast<linalg::GenericOp>(view)) {
     SmallVector<AffineMap> maps = op.getIndexingMapsArray();
     Value copied =
@@ -146,8 +175,8 @@ Value TensorBuilder::cloneView(Operation *view, Value source) {
 }
 
 Value TensorBuilder::map(ValueRange inputs, Type elementType, Body body) {
-  Shape shape = getShape(inputs.front());
-  Value init = tensor::EmptyOp::create(*this, shape, elementType);
+  Extents shape = getShape(inputs.front());
+  Value init = empty(shape, elementType);
   SmallVector<AffineMap> maps(inputs.size() + 1,
                               getMultiDimIdentityMap(shape.size()));
   return generic(inputs, init, maps, body).getResult(0);
@@ -249,7 +278,7 @@ Value TensorBuilder::combine(Operation *combiner, ValueRange operands) {
 
 Matmul TensorBuilder::matmul(MatmulOperand lhs, MatmulOperand rhs,
                              Type accumulatorType) {
-  ArrayRef<int64_t> shape = getShape(lhs.value);
+  Extents shape = getShape(lhs.value);
   Value init =
       zeros({shape[0], shape[1], getShape(rhs.value)[1]}, accumulatorType);
   SmallVector<Value> inputs = {lhs.value, rhs.value};

@@ -13,11 +13,11 @@
 
 namespace qdq {
 
-/// Builds ops on tensors of static shape. A view costs nothing by itself: the
+/// Builds ops on the tensors of a plan. A view costs nothing by itself: the
 /// evaluator folds it into the indices of whatever reads it.
 class TensorBuilder : public mlir::ImplicitLocOpBuilder {
 public:
-  using Shape = llvm::ArrayRef<int64_t>;
+  using Shape = llvm::ArrayRef<Extent>;
   using Body = llvm::function_ref<mlir::Value(mlir::ValueRange)>;
 
   /// Inserts before `op`, at its location.
@@ -25,17 +25,23 @@ public:
       : ImplicitLocOpBuilder(op->getLoc(), op) {}
 
   mlir::Value getInteger(mlir::Type type, int64_t value);
-  mlir::Value zeros(Shape shape, mlir::Type elementType);
+  mlir::Value empty(Shape shape, mlir::Type elementType);
+  mlir::Value splat(Shape shape, mlir::TypedAttr element);
+  mlir::Value zeros(Shape shape, mlir::Type elementType) {
+    return splat(shape, getZeroAttr(elementType));
+  }
 
   /// A tensor of `shape` whose element `i` is `source[map(i)]`.
   mlir::Value copy(mlir::Value source, mlir::AffineMap map, Shape shape);
   /// Dimension `i` of the result is dimension `order[i]` of `source`.
-  mlir::Value transpose(mlir::Value source, Shape order);
+  mlir::Value transpose(mlir::Value source, llvm::ArrayRef<int64_t> order);
   /// Merges each run of `counts[i]` dimensions. A run of none becomes a 1.
-  mlir::Value collapse(mlir::Value source, Shape counts);
+  mlir::Value collapse(mlir::Value source, llvm::ArrayRef<int64_t> counts);
   /// Splits dimension `i` into `groups[i]`. An empty group drops a 1.
-  mlir::Value expand(mlir::Value source,
-                     llvm::ArrayRef<llvm::SmallVector<int64_t>> groups);
+  mlir::Value expand(mlir::Value source, llvm::ArrayRef<Extents> groups);
+  /// The part of `shape` that starts at `offsets`.
+  mlir::Value slice(mlir::Value source, Shape offsets, Shape shape);
+  mlir::Value concat(mlir::ValueRange parts, unsigned dim);
   /// Appends zeros to each dimension, or cuts it short, to reach `shape`.
   mlir::Value resize(mlir::Value source, Shape shape);
   /// Applies a view other than a pad to another source of the same shape.

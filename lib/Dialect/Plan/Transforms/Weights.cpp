@@ -53,16 +53,18 @@ static bool isOutsized(Value value, int64_t sourceBytes) {
   constexpr double kFreeElements = 1 << 26, kFreeSteps = 1 << 30;
   constexpr double kPerSourceByte = 64;
   double explained = kPerSourceByte * double(sourceBytes);
-  auto elements = double(getNumElements(value)), steps = elements;
+  auto elements = double(getNumElements(value).getNumber()), steps = elements;
   if (auto generic = value.getDefiningOp<linalg::GenericOp>())
-    steps *= double(ReducedLoops(generic).getTripCount());
+    steps *= double(ReducedLoops(generic).getTripCount().getNumber());
   return elements > kFreeElements + explained || steps > kFreeSteps + explained;
 }
 
 std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
   Operation *op = value.getDefiningOp();
-  // What follows a weight, or any op of the plan, belongs to the kernels.
-  if (!op || isa_and_present<plan::PlanDialect>(op->getDialect()))
+  // What follows a weight, a symbolic size or any op of the plan belongs to the
+  // kernels.
+  if (!op || isa_and_present<plan::PlanDialect>(op->getDialect()) ||
+      hasSymbolicShape(op))
     return std::nullopt;
 
   int64_t sourceBytes = 0;
@@ -75,7 +77,7 @@ std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
     sourcesAreCompact &= size->isCompact || size->bytes == 0;
   }
 
-  int64_t bytes = plan::getStorageBytes(value.getType());
+  int64_t bytes = plan::getStorageBytes(value.getType()).getNumber();
   if (!isa<ShapedType>(value.getType()) || bytes == 0)
     return Size{std::min(bytes, sourceBytes), false};
   bool isCompact = bytes <= sourceBytes || isReduction(op);

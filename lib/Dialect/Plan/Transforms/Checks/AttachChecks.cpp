@@ -69,7 +69,7 @@ bool Attacher::isLight(DispatchOp dispatch) {
   for (auto op : getKernel(dispatch).getOps<linalg::GenericOp>()) {
     if (isScheduledMatmul(op))
       return false;
-    trips *= double(ReducedLoops(op).getTripCount());
+    trips *= double(ReducedLoops(op).getTripCount().getMax());
   }
   return dispatch.getNumResults() == 1 && trips <= kMaxUniformLength;
 }
@@ -83,7 +83,8 @@ DispatchOp Attacher::findHost(ValueRange inputs) {
     if (Operation *writer = input.getDefiningOp();
         writer && !writer->isBeforeInBlock(first))
       first = writer->getNextNode();
-    if (!largest || getNumElements(input) > getNumElements(largest))
+    if (!largest ||
+        getNumElements(input).estimate() > getNumElements(largest).estimate())
       largest = input;
   }
   auto canHost = [&](Operation *op) {

@@ -27,7 +27,8 @@ static std::pair<cf::AssertOp, Value> matchAssertion(Operation &op) {
     return {assertion, assertion.getArg()};
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic || op.getNumOperands() != 1 || op.getNumResults() != 0 ||
-      !generic.hasPureTensorSemantics() || generic.hasDynamicShape() ||
+      !generic.hasPureTensorSemantics() ||
+      !plan::hasExtents(op.getOperand(0).getType()) ||
       !generic.getIndexingMapsArray().front().isIdentity() ||
       !llvm::hasSingleElement(generic.getBody()->without_terminator()))
     return {};

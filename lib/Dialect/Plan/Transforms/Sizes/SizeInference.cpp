@@ -1,0 +1,393 @@
+//===- SizeInference.cpp - Follows sizes through a function ---------------===//
+//===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Plan/Transforms/Sizes/SizeInference.h"
+
+#include "Analysis/OpSemantics.h"
+#include "QDQ/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace qdq;
+
+/// Beyond this, a constant could overflow a polynomial's coefficients.
+constexpr int64_t kMaxConstant = int64_t(1) << 60;
+
+void SizeInference::fail(Operation *op, const Twine &message) {
+  if (!std::exchange(hasFailed, true))
+    op->emitError(message);
+}
+
+static std::string describe(Operation *op, const Twine &message) {
+  auto node = op->getLoc()->findInstanceOf<NameLoc>();
+  return ((node ? "node '" + node.getName().str() + "'"
+                : op->getName().getStringRef().str()) +
+          ": " + message)
+      .str();
+}
+
+void SizeInference::requireEqual(Operation *op, const Extent &lhs,
+                                 const Extent &rhs, StringRef what) {
+  if (lhs == rhs)
+    return;
+  std::string message = ("expected " + what + " to be equal, but got " +
+                         lhs.str() + " and " + rhs.str())
+                            .str();
+  if (!facts.requireEqual(lhs, rhs, describe(op, message)))
+    fail(op, message);
+}
+
+void SizeInference::requireAtMost(Operation *op, const Extent &lhs,
+                                  const Extent &rhs, StringRef what) {
+  if (isAtMost(lhs, rhs))
+    return;
+  std::string message =
+      ("expected " + what + ", but " + lhs.str() + " is more than " + rhs.str())
+          .str();
+  if (!facts.requireAtMost(lhs, rhs, describe(op, message)))
+    fail(op, message);
+}
+
+//===----------------------------------------------------------------------===//
+// Scalars
+//===----------------------------------------------------------------------===//
+
+std::optional<Extent> SizeInference::getSize(OpFoldResult scalar) const {
+  if (plan::isSize(scalar))
+    return plan::getExtent(scalar);
+  auto known = sizes.find(cast<Value>(scalar));
+  if (known == sizes.end())
+    return std::nullopt;
+  return facts.simplify(known->second);
+}
+
+static Extent evaluateAffine(AffineExpr expr, ArrayRef<Extent> operands,
+                             unsigned numDims) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return operands[dim.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return operands[numDims + symbol.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  Extent lhs = evaluateAffine(binary.getLHS(), operands, numDims);
+  Extent rhs = evaluateAffine(binary.getRHS(), operands, numDims);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return lhs + rhs;
+  case AffineExprKind::Mul:
+    return lhs * rhs;
+  case AffineExprKind::FloorDiv:
+    return lhs / rhs;
+  case AffineExprKind::CeilDiv:
+    return divideCeil(lhs, rhs);
+  default:
+    return lhs % rhs;
+  }
+}
+
+/// Rounds towards zero.
+static Extent divideSigned(const Extent &lhs, const Extent &rhs) {
+  return maximum(lhs, 0) / rhs - maximum(-lhs, 0) / rhs;
+}
+
+std::optional<Extent> SizeInference::evaluate(Operation *op) const {
+  // Narrower integers could wrap.
+  auto isWide = [](Type type) { return type.isIndex() || type.isInteger(64); };
+  if (op->getNumResults() != 1 || !isWide(op->getResult(0).getType()))
+    return std::nullopt;
+  if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+    std::optional<int64_t> axis = dim.getConstantIndex();
+    Extents shape = findShape(dim.getSource());
+    return axis && uint64_t(*axis) < shape.size() ? std::optional(shape[*axis])
+                                                  : std::nullopt;
+  }
+
+  // No size is that large, so clamping a constant changes no minimum or
+  // maximum.
+  bool selects = isa<arith::MinSIOp, arith::MaxSIOp, affine::AffineMinOp,
+                     affine::AffineMaxOp>(op);
+  Extents operands;
+  for (Value operand : op->getOperands()) {
+    std::optional<Extent> size =
+        isWide(operand.getType()) ? getSize(operand) : std::nullopt;
+    if (!size)
+      return std::nullopt;
+    if (size->isNumber()) {
+      int64_t clamped =
+          std::clamp(size->getNumber(), -kMaxConstant, kMaxConstant);
+      if (*size != clamped && !selects)
+        return std::nullopt;
+      size = clamped;
+    }
+    operands.push_back(*size);
+  }
+
+  if (isa<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(
+          op)) {
+    AffineMap map = op->getAttrOfType<AffineMapAttr>("map").getValue();
+    std::optional<Extent> result;
+    for (AffineExpr expr : map.getResults()) {
+      Extent value = evaluateAffine(expr, operands, map.getNumDims());
+      result = isa<affine::AffineMinOp>(op)
+                   ? minimum(result.value_or(value), value)
+                   : maximum(result.value_or(value), value);
+    }
+    return result;
+  }
+  if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
+    return operands.front();
+  if (operands.size() != 2)
+    return std::nullopt;
+
+  const Extent &lhs = operands[0], &rhs = operands[1];
+  using Result = std::optional<Extent>;
+  auto when = [](bool holds, auto compute) {
+    return [=](auto) { return holds ? Result(compute()) : std::nullopt; };
+  };
+  bool divides = isNonNegative(rhs) && rhs != 0;
+  bool isUnsigned = isNonNegative(lhs) && isNonNegative(rhs);
+  return TypeSwitch<Operation *, Result>(op)
+      .Case([&](arith::AddIOp) { return lhs + rhs; })
+      .Case([&](arith::SubIOp) { return lhs - rhs; })
+      .Case([&](arith::MulIOp) { return lhs * rhs; })
+      .Case([&](arith::MinSIOp) { return minimum(lhs, rhs); })
+      .Case([&](arith::MaxSIOp) { return maximum(lhs, rhs); })
+      .Case<arith::MinUIOp>(when(isUnsigned, [&] { return minimum(lhs, rhs); }))
+      .Case<arith::MaxUIOp>(when(isUnsigned, [&] { return maximum(lhs, rhs); }))
+      .Case<arith::FloorDivSIOp>(when(divides, [&] { return lhs / rhs; }))
+      .Case<arith::CeilDivSIOp>(
+          when(divides, [&] { return divideCeil(lhs, rhs); }))
+      .Case<arith::DivSIOp>(
+          when(divides, [&] { return divideSigned(lhs, rhs); }))
+      .Case<arith::RemSIOp>(
+          when(divides, [&] { return lhs - divideSigned(lhs, rhs) * rhs; }))
+      .Case<arith::DivUIOp>(
+          when(divides && isUnsigned, [&] { return lhs / rhs; }))
+      .Case<arith::CeilDivUIOp>(
+          when(divides && isUnsigned, [&] { return divideCeil(lhs, rhs); }))
+      .Case<arith::RemUIOp>(
+          when(divides && isUnsigned, [&] { return lhs % rhs; }))
+      .Default([](auto) { return std::nullopt; });
+}
+
+void SizeInference::absorb(Operation *op) {
+  using Predicate = arith::CmpIPredicate;
+  auto assertion = cast<cf::AssertOp>(op);
+  auto test = assertion.getArg().getDefiningOp<arith::CmpIOp>();
+  if (!test)
+    return;
+  std::optional<Extent> lhs = getSize(test.getLhs()),
+                        rhs = getSize(test.getRhs());
+  Predicate predicate = test.getPredicate();
+  if (!lhs || !rhs ||
+      !llvm::is_contained({Predicate::eq, Predicate::sle, Predicate::slt,
+                           Predicate::sge, Predicate::sgt},
+                          predicate))
+    return;
+  if (predicate == Predicate::sge || predicate == Predicate::sgt)
+    std::swap(lhs, rhs);
+  bool isStrict = predicate == Predicate::slt || predicate == Predicate::sgt;
+  StringRef message = assertion.getMsg();
+  if (predicate == Predicate::eq
+          ? !facts.requireEqual(*lhs, *rhs, message)
+          : !facts.requireAtMost(*lhs + isStrict, *rhs, message))
+    fail(op, message);
+  absorbed.insert(op);
+}
+
+//===----------------------------------------------------------------------===//
+// Tensors
+//===----------------------------------------------------------------------===//
+
+Extents SizeInference::findShape(Value tensor) const {
+  auto known = shapes.find(tensor);
+  return known == shapes.end() ? qdq::getShape(tensor) : known->second;
+}
+
+Extents SizeInference::getSizes(Operation *op,
+                                ArrayRef<OpFoldResult> operands) {
+  return llvm::map_to_vector<4>(operands, [&](OpFoldResult operand) {
+    std::optional<Extent> size = getSize(operand);
+    if (!size)
+      fail(op, "expected sizes that follow from the shapes of the arguments");
+    return size.value_or(0);
+  });
+}
+
+void SizeInference::addArgument(func::FuncOp function, BlockArgument argument) {
+  unsigned number = argument.getArgNumber();
+  auto names = function.getArgAttrOfType<ArrayAttr>(number, "qdq.dims");
+  auto input = function.getArgAttrOfType<StringAttr>(number, "qdq.name");
+  Extents &shape = shapes[argument];
+  for (auto [axis, size] :
+       llvm::enumerate(cast<ShapedType>(argument.getType()).getShape())) {
+    auto name = names && axis < names.size() ? dyn_cast<StringAttr>(names[axis])
+                                             : nullptr;
+    std::string unnamed =
+        (input ? input.str() : "input_" + std::to_string(number)) + "." +
+        std::to_string(axis);
+    shape.push_back(ShapedType::isStatic(size)
+                        ? size
+                        : facts.getSymbol(name && !name.empty()
+                                              ? name.getValue()
+                                              : unnamed));
+  }
+}
+
+/// All the dimensions that a loop indexes are equal, and a window stays inside
+/// its operand.
+void SizeInference::visitLoops(Operation *generic) {
+  auto op = cast<linalg::GenericOp>(generic);
+  SmallVector<std::optional<Extent>> loops(op.getNumLoops());
+  SmallVector<std::pair<AffineExpr, Extent>> windows;
+  for (OpOperand &operand : op->getOpOperands()) {
+    Extents shape = findShape(operand.get());
+    for (auto [expr, size] : llvm::zip_equal(
+             op.getMatchingIndexingMap(&operand).getResults(), shape)) {
+      auto dim = dyn_cast<AffineDimExpr>(expr);
+      if (!dim)
+        windows.emplace_back(expr, size);
+      else if (std::optional<Extent> &loop = loops[dim.getPosition()])
+        requireEqual(op, *loop, size, "the dimensions of one loop");
+      else
+        loop = size;
+    }
+  }
+
+  auto extents = llvm::map_to_vector(
+      loops, [&](std::optional<Extent> loop) { return facts.simplify(*loop); });
+  if (llvm::is_contained(extents, 0))
+    return;
+  IndexSpace space;
+  Indices at = space.addVariables(extents);
+  for (auto [expr, size] : windows) {
+    if (!expr.isPureAffine())
+      continue;
+    Extent end =
+        applyMap(AffineMap::get(at.size(), 0, expr), at).front().getMax() + 1;
+    // With no iteration, nothing is read.
+    Extent runs = minimum(getProduct(extents), 1);
+    if (!isAtMost(end, facts.simplify(size)))
+      requireAtMost(op, end * runs, size, "an index inside its operand");
+  }
+}
+
+Extents SizeInference::inferShape(OpResult result) {
+  Operation *op = result.getOwner();
+  return TypeSwitch<Operation *, Extents>(op)
+      .Case([&](tensor::EmptyOp empty) {
+        return getSizes(op, empty.getMixedSizes());
+      })
+      .Case([&](tensor::CastOp cast) { return findShape(cast.getSource()); })
+      .Case([&](tensor::CollapseShapeOp collapse) {
+        Extents source = findShape(collapse.getSrc());
+        return llvm::map_to_vector<4>(
+            collapse.getReassociationIndices(), [&](ArrayRef<int64_t> group) {
+              return getProduct(
+                  ArrayRef(source).slice(group.front(), group.size()));
+            });
+      })
+      .Case([&](tensor::ExpandShapeOp expand) {
+        Extents shape = getSizes(op, expand.getMixedOutputShape());
+        for (auto [size, group] : llvm::zip_equal(
+                 findShape(expand.getSrc()), expand.getReassociationIndices()))
+          requireEqual(
+              op, size,
+              getProduct(ArrayRef(shape).slice(group.front(), group.size())),
+              "the sizes before and after a reshape");
+        return shape;
+      })
+      .Case([&](tensor::ExtractSliceOp slice) {
+        Extents shape;
+        llvm::SmallBitVector dropped = slice.getDroppedDims();
+        for (auto [dim, whole, offset, size, stride] :
+             llvm::enumerate(findShape(slice.getSource()),
+                             getSizes(op, slice.getMixedOffsets()),
+                             getSizes(op, slice.getMixedSizes()),
+                             getSizes(op, slice.getMixedStrides()))) {
+          Extent last = offset + (size - 1) * stride;
+          auto [low, high] = isNonNegative(stride) ? std::pair(offset, last)
+                                                   : std::pair(last, offset);
+          // The offset of an empty slice may be anything.
+          if (!isNonNegative(low) || !isLess(high, whole)) {
+            requireAtMost(op, 0, low * minimum(size, 1),
+                          "a slice inside its source");
+            requireAtMost(op, (high + 1) * minimum(size, 1), whole,
+                          "a slice inside its source");
+          }
+          if (!dropped[dim])
+            shape.push_back(size);
+        }
+        return shape;
+      })
+      .Case([&](tensor::PadOp pad) {
+        Extents shape = findShape(pad.getSource());
+        for (auto [size, low, high] :
+             llvm::zip_equal(shape, getSizes(op, pad.getMixedLowPad()),
+                             getSizes(op, pad.getMixedHighPad())))
+          size += low + high;
+        return shape;
+      })
+      .Case([&](tensor::ConcatOp concat) {
+        Extents shape = findShape(concat.getInputs().front());
+        for (Value input : concat.getInputs().drop_front())
+          for (auto [dim, size] : llvm::enumerate(findShape(input)))
+            if (dim == concat.getDim())
+              shape[dim] += size;
+            else
+              requireEqual(op, shape[dim], size,
+                           "the other dimensions of a concatenation");
+        return shape;
+      })
+      .Case([&](DestinationStyleOpInterface writer) {
+        return findShape(writer.getTiedOpOperand(result)->get());
+      })
+      .Default([&](auto) {
+        auto type = cast<RankedTensorType>(result.getType());
+        if (type.hasStaticShape())
+          return toExtents(type.getShape());
+        fail(op, "expected a shape that follows from those of the arguments");
+        return Extents(type.getRank());
+      });
+}
+
+LogicalResult SizeInference::run(func::FuncOp function) {
+  for (BlockArgument argument : function.getArguments())
+    if (isa<RankedTensorType>(argument.getType()))
+      addArgument(function, argument);
+
+  for (Operation &op : function.front()) {
+    if (isa<cf::AssertOp>(op))
+      absorb(&op);
+    else if (std::optional<Extent> size = evaluate(&op))
+      sizes[op.getResult(0)] = *size;
+    else if (isa<linalg::GenericOp>(op) && hasSymbolicShape(&op))
+      visitLoops(&op);
+
+    for (OpResult result : op.getResults()) {
+      auto type = dyn_cast<RankedTensorType>(result.getType());
+      if (!type || !hasSymbolicShape(&op))
+        continue;
+      Extents shape = inferShape(result);
+      for (auto [size, declared] : llvm::zip_equal(shape, type.getShape())) {
+        if (ShapedType::isStatic(declared))
+          requireEqual(&op, std::exchange(size, declared), declared,
+                       "a size and the one in its type");
+        requireAtMost(&op, 0, size, "a size that is not negative");
+      }
+      shapes[result] = shape;
+    }
+    if (hasFailed)
+      return failure();
+  }
+  return success();
+}
