@@ -154,12 +154,12 @@ LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const RowStages &chain,
         spare, share, strip.threads, [&](const TileLayout &tiling) {
           // With one trip along K, the queries stay in registers.
           return strip.isSuitedBy(stage, matmul, tiling) &&
-                 (columns == 0 || tiling.tile[TileLayout::K] >= share.k);
+                 (columns == 0 ||
+                  isAtMost(share.k, tiling.tile[TileLayout::K]));
         });
     if (!tiling)
       return failure();
-    spare.ldsBytes -= tiling->getLDSBytes(
-        llvm::divideCeilSigned(share.k, tiling->tile[TileLayout::K]));
+    spare.ldsBytes -= tiling->getLDSBytes(share.k);
     matmul.op->setAttr(plan::kScheduleAttrName,
                        tiling->getAttr(kernel.getContext()));
   }
@@ -175,7 +175,8 @@ LogicalResult Chainer::schedule(plan::KernelOp kernel, const RowStages &chain) {
   int64_t bytes = 0;
   for (Operation &op : kernel.front())
     if (isScheduledMatmul(&op))
-      bytes += plan::getStorageBytes(op.getOperand(1).getType()) / chain.batch;
+      bytes += plan::getStorageBytes(op.getOperand(1).getType()).estimate() /
+               chain.batch;
   auto isParallel = [&](int64_t rows) {
     int64_t strips = chain.batch * llvm::divideCeilSigned(chain.rows, rows);
     return strips >= chip.computeUnits ||

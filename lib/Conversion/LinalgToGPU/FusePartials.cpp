@@ -273,9 +273,9 @@ void PartialsFuser::retypeReaders(Value partials) {
 }
 
 /// Gives nothing for a schedule that the kernel cannot have.
-static std::optional<int64_t> findGridSize(const Group &group,
-                                           Attribute schedule) {
-  return TypeSwitch<Attribute, std::optional<int64_t>>(schedule)
+static std::optional<Extent> findGridSize(const Group &group,
+                                          Attribute schedule) {
+  return TypeSwitch<Attribute, std::optional<Extent>>(schedule)
       .Case<plan::PointwiseAttr, plan::RowsAttr>(
           [&](auto own) { return countWorkgroups(group, own); })
       .Case<plan::TiledAttr, plan::ChainedAttr>([&](auto own) {
@@ -298,13 +298,15 @@ void PartialsFuser::tryToFuse(DispatchOp reducer) {
   IndexSpace space;
   Group group = analyzeStage(space, kernel.getRoot());
   Attribute schedule = selectSchedule(kernel, group, chip);
-  std::optional<int64_t> workgroups = findGridSize(group, schedule);
-  if (!workgroups)
+  std::optional<Extent> grid = findGridSize(group, schedule);
+  if (!grid || !grid->isNumber() || !getNumElements(source).isNumber())
     return;
+  int64_t workgroups = grid->getNumber();
   // A launch that stays must have much less to read.
   constexpr int64_t kMinElementsPerRow = 16;
-  bool needsLaunch = *workgroups > kMaxUniformLength;
-  if (needsLaunch && *workgroups * kMinElementsPerRow > getNumElements(source))
+  bool needsLaunch = workgroups > kMaxUniformLength;
+  if (needsLaunch &&
+      workgroups * kMinElementsPerRow > getNumElements(source).getNumber())
     return;
 
   Location loc =
@@ -312,7 +314,7 @@ void PartialsFuser::tryToFuse(DispatchOp reducer) {
   kernel->setLoc(loc);
   producer->setLoc(loc);
   kernel.setScheduleAttr(schedule);
-  Value partials = addPartials(producer, columns, *workgroups);
+  Value partials = addPartials(producer, columns, workgroups);
   if (needsLaunch)
     partials = finishApart(reducer, partials, columns);
   reducer.getResult(0).replaceAllUsesWith(partials);

@@ -51,14 +51,13 @@ static LogicalResult emitRoot(plan::KernelOp kernel, GPUBuilder &builder) {
 }
 
 /// Thread `t` of the grid's `n` takes the numbers `t`, `t + n`, and so on.
-static void shareOverGrid(GPUBuilder &builder, int64_t count,
+static void shareOverGrid(GPUBuilder &builder, const Extent &count,
                           function_ref<void(const Index &)> body) {
   const GPUBuilder::Thread &thread = builder.getThread();
-  Index first = thread.workgroup * (thread.id.getMax() + 1) + thread.id;
-  int64_t threads = first.getMax() + 1;
+  Index first = thread.workgroup * builder.getNumThreads() + thread.id;
+  Extent threads = builder.getNumWorkgroups() * builder.getNumThreads();
   builder.emitLoop(
-      llvm::divideCeilSigned(count, threads), {},
-      [&](const Index &trip, ValueRange) {
+      divideCeil(count, threads), {}, [&](const Index &trip, ValueRange) {
         Index number = trip * threads + first;
         builder.emitIf(*builder.isWithin(number, count), [&] {
           body(builder.addVariable(builder.materialize(number), count));
@@ -73,12 +72,13 @@ static void emitChecks(plan::KernelOp kernel, GPUBuilder &builder) {
   auto results = llvm::map_to_vector(
       llvm::seq(kernel.getNumResults()),
       [&](unsigned number) { return builder.getResultBuffer(number); });
-  emitFlags(
-      kernel, builder, builder.getEvaluator(), results, kMaxWidth,
-      [&](int64_t count, auto body) { shareOverGrid(builder, count, body); });
+  emitFlags(kernel, builder, builder.getEvaluator(), results, kMaxWidth,
+            [&](const Extent &count, auto body) {
+              shareOverGrid(builder, count, body);
+            });
 }
 
-static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Chip &chip) {
+static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip) {
   GPUBuilder builder(kernel, chip);
   auto emitOwnRoot = [&] { return emitRoot(kernel, builder); };
   plan::PartialsOp partials = kernel.getPartials();
@@ -86,10 +86,12 @@ static FailureOr<EmittedKernel> emit(plan::KernelOp kernel, const Chip &chip) {
                       : emitOwnRoot()))
     return failure();
   emitChecks(kernel, builder);
-  gpu::GPUFuncOp function = builder.takeFunction();
-  return EmittedKernel{function.getOperation(),
-                       function.getKnownGridSize()->front(),
-                       function.getKnownBlockSize()->front()};
+  KernelVariants variants;
+  variants.push_back({builder.takeFunction().getOperation(),
+                      builder.getNumWorkgroups(), builder.getNumThreads(),
+                      /*workspace=*/0, Extents(builder.getSizes()),
+                      builder.hasNarrowIndices() ? 32 : 64});
+  return variants;
 }
 
 namespace {

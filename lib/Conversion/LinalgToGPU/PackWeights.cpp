@@ -15,15 +15,14 @@ using namespace qdq;
 static Value pack(TensorBuilder &builder, Value weights,
                   const TileLayout &tiling) {
   const MatrixUnit &unit = tiling.getUnit();
-  ArrayRef<int64_t> shape = getShape(weights);
+  ArrayRef<int64_t> shape = getStaticShape(weights);
   int64_t runColumns = tiling.getFragmentsPerRun(TileLayout::N) * kFragmentSize;
   int64_t runs = llvm::divideCeilSigned(shape[1], runColumns);
   int64_t steps = llvm::divideCeilSigned(shape[2], tiling.getStepDepth());
-  SmallVector<int64_t> padded = {shape[0], runs * runColumns,
-                                 steps * tiling.getStepDepth()};
+  Extents padded = {shape[0], runs * runColumns, steps * tiling.getStepDepth()};
   // Whoever quantizes below a byte does so for the size.
   int64_t bits = plan::getStorageBits(weights.getType());
-  if (bits < 8 && llvm::product_of(padded) > getNumElements(weights) * 9 / 8)
+  if (bits < 8 && isLess(getNumElements(weights) * 9 / 8, getProduct(padded)))
     return weights;
 
   // One mask picks a code out of each operand-sized part of a word, so those
@@ -45,7 +44,7 @@ static Value pack(TensorBuilder &builder, Value weights,
     Mask,
     Part
   };
-  SmallVector<SmallVector<int64_t>> digits = {
+  SmallVector<Extents> digits = {
       {shape[0]},
       {runs, unit.getResultGroups(), tiling.getFragmentsPerRun(TileLayout::N),
        unit.getResultsPerLane()},
@@ -60,7 +59,7 @@ static Value pack(TensorBuilder &builder, Value weights,
   stored = plan::WeightOp::create(builder, stored, /*packed=*/true);
   Value restored = builder.collapse(
       builder.transpose(stored, invertPermutationVector(order)), {1, 4, 5});
-  return builder.resize(restored, shape);
+  return builder.resize(restored, toExtents(shape));
 }
 
 Value qdq::packWeights(TensorBuilder &builder, Value rhs,

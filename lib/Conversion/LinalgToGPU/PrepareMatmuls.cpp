@@ -76,8 +76,8 @@ static bool isNormalized(Value value) {
 bool MatmulPreparer::mayEndChain(const Matmul &matmul) {
   constexpr int64_t kFewKeys = 4096;
   return !constants.isConstant(matmul.rhs.value) &&
-         (matmul.k <= kFewKeys ||
-          matmul.batch * llvm::divideCeilSigned(matmul.m, kMinStripRows) >=
+         (matmul.k.estimate() <= kFewKeys ||
+          (matmul.batch * divideCeil(matmul.m, kMinStripRows)).estimate() >=
               chip.computeUnits) &&
          isNormalized(matmul.lhs.value);
 }
@@ -102,7 +102,7 @@ Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
     for (Value *value : {&operand.value, &operand.scales}) {
       if (!*value)
         continue;
-      ArrayRef<int64_t> shape = getShape(*value);
+      Extents shape = getShape(*value);
       *value = builder.expand(
           *value, {{shape[0]}, {shape[1]}, {parts, matmul.k / parts}});
       *value =
@@ -176,7 +176,7 @@ std::optional<MatmulOperand> MatmulPreparer::matchMicroscaled(Value operand) {
 /// Whether each run of `block` elements along K has one scale.
 static bool hasBlocks(const MatmulOperand &operand, int64_t block) {
   IndexSpace space;
-  ArrayRef<int64_t> shape = getShape(operand.scales);
+  Extents shape = getShape(operand.scales);
   Indices at = space.addVariables({shape[0], shape[1], shape[2] / block});
   at[2] = at[2] * block + space.getLane(block);
   return shape[2] % block == 0 &&
@@ -214,7 +214,7 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
       continue;
     // The vector unit would pay in full for the rows that pad a fragment.
     if (instruction->substitute && !isScheduledMatmul(original.op) &&
-        std::min(original.m, original.n) < kFragmentSize / 2)
+        std::min(original.m.getMax(), original.n.getMax()) < kFragmentSize / 2)
       return {};
     lhs.value = builder.convert(lhs.value, type);
     return multiplyOnUnit(lhs, {builder.convert(rhs.value, type)});

@@ -48,7 +48,8 @@ Value qdq::reduceAcrossThreads(GPUBuilder &builder, Operation *combiner,
   const GPUBuilder::Thread &thread = builder.getThread();
   Type type = value.getType();
   Value totals = builder.allocateLDS(
-      (thread.wave.getMax() + 1) * plan::getStorageBytes(type), reuse);
+      ((thread.wave.getMax() + 1) * plan::getStorageBytes(type)).getNumber(),
+      reuse);
   builder.emitIf(*builder.isWithin(thread.lane, 1),
                  [&] { builder.store(totals, value, thread.wave); });
   builder.synchronize();

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -42,8 +43,8 @@ static MemRefType getBytesType(MLIRContext *context, int64_t size,
 static IntegerType chooseIndexType(plan::KernelOp kernel) {
   // Half the range is left for the positions that overhang a tensor's end.
   auto isHuge = [](Value value) {
-    return std::max(getNumElements(value),
-                    plan::getStorageBytes(value.getType())) > INT32_MAX;
+    return isLess(INT32_MAX, getNumElements(value)) ||
+           isLess(INT32_MAX, plan::getStorageBytes(value.getType()));
   };
   bool hasHuge = llvm::any_of(kernel.getArguments(), isHuge) ||
                  llvm::any_of(kernel.front(), [&](Operation &op) {
@@ -58,10 +59,13 @@ GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip)
       chip(chip), evaluator(*this),
       rootStage{analyzeStage(getSpace(), kernel.getRoot())} {
   SmallVector<Type> buffers;
+  Extents bytes;
   for (Type type : llvm::concat<const Type>(kernel.getArgumentTypes(),
-                                            kernel.getResultTypes()))
-    buffers.push_back(getBytesType(getContext(), plan::getStorageBytes(type),
+                                            kernel.getResultTypes())) {
+    bytes.push_back(plan::getStorageBytes(type));
+    buffers.push_back(getBytesType(getContext(), getNominalBytes(bytes.back()),
                                    gpu::AddressSpace::Global));
+  }
   function = gpu::GPUFuncOp::create(*this, kernel.getLoc(), kernel.getName(),
                                     getFunctionType(buffers, {}));
   function.get()->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
@@ -74,9 +78,11 @@ GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip)
                          getUnitAttr());
   }
   // Inputs may coincide, but only what is written could tell.
-  for (unsigned number : llvm::seq(function->getNumArguments()))
+  for (unsigned number : llvm::seq(function->getNumArguments())) {
     function->setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(),
                          getUnitAttr());
+    setBytes(function->getArgument(number), bytes[number]);
+  }
   llvm::append_range(
       results, function->getArguments().drop_front(kernel.getNumArguments()));
 
@@ -90,15 +96,17 @@ void GPUBuilder::storeResult(Value value, const Index &position) {
   store(results.front(), value, position);
   if (rootObserver)
     rootObserver(
-        splat(value, position.getLane() ? position.getLane()->extent : 1));
+        splat(value, position.getLane() ? position.getLane()->getWidth() : 1));
 }
 
-const GPUBuilder::Thread &GPUBuilder::launch(int64_t workgroups,
+const GPUBuilder::Thread &GPUBuilder::launch(const Extent &workgroups,
                                              int64_t threads) {
   auto getSizes = [&](int64_t x) {
     return getDenseI32ArrayAttr({int32_t(x), 1, 1});
   };
-  function->setKnownGridSizeAttr(getSizes(workgroups));
+  numWorkgroups = workgroups;
+  if (workgroups.isNumber())
+    function->setKnownGridSizeAttr(getSizes(workgroups.getNumber()));
   function->setKnownBlockSizeAttr(getSizes(threads));
 
   thread.workgroup =
@@ -115,6 +123,24 @@ const GPUBuilder::Thread &GPUBuilder::launch(int64_t workgroups,
   thread.lane = addVariable(arith::RemUIOp::create(*this, id, size), waveSize);
   thread.id = thread.wave * waveSize + thread.lane;
   return thread;
+}
+
+SmallVector<Value>
+GPUBuilder::emitUnlessZero(const Extent &size, ValueRange otherwise,
+                           function_ref<SmallVector<Value>()> body) {
+  if (isAtMost(size, 0))
+    return otherwise;
+  Value isPositive = *isWithin(Index(), size);
+  if (!isPositive)
+    return body();
+  auto branch = scf::IfOp::create(*this, otherwise.getTypes(), isPositive,
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(*this, body());
+  setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(*this, otherwise);
+  return branch.getResults();
 }
 
 Value GPUBuilder::allocateVariable(int64_t bytes) {
@@ -183,9 +209,10 @@ GPUBuilder::getBufferOffsets(Value buffer, const Index &address, int64_t size) {
       address.getDivisor() % std::min<int64_t>(size, 4) != 0)
     return std::nullopt;
 
-  perLane =
-      perLane + std::max<int64_t>(address.getOffset(), 0) % kImmediateOffsets;
-  if (perLane.getMin() < 0 || (address - perLane).getMin() < 0)
+  int64_t constant = std::max<int64_t>(address.getOffset().getOffset(), 0);
+  perLane = perLane + constant % kImmediateOffsets;
+  if (!isNonNegative(perLane.getMin()) ||
+      !isNonNegative((address - perLane).getMin()))
     perLane = address;
   return BufferOffsets{materialize(perLane), materialize(address - perLane)};
 }

@@ -48,8 +48,16 @@ public:
     Index lane;
   };
   /// Sets the launch's size, and gives the position of a thread in it.
-  const Thread &launch(int64_t workgroups, int64_t threads);
+  const Thread &launch(const Extent &workgroups, int64_t threads);
   const Thread &getThread() const { return thread; }
+  const Extent &getNumWorkgroups() const { return numWorkgroups; }
+  /// Of one workgroup.
+  int64_t getNumThreads() const { return thread.id.getMax().getNumber() + 1; }
+
+  /// Gives what `body` gives, or `otherwise` where `size` turns out to be 0.
+  llvm::SmallVector<mlir::Value>
+  emitUnlessZero(const Extent &size, mlir::ValueRange otherwise,
+                 llvm::function_ref<llvm::SmallVector<mlir::Value>()> body);
 
   /// Emits the elements `at` of the stage's root.
   mlir::Value evaluateRoot(llvm::ArrayRef<Index> at) {
@@ -101,6 +109,7 @@ private:
   llvm::SmallVector<mlir::Value, 2> results;
   std::function<void(mlir::Value)> rootObserver;
   Thread thread;
+  Extent numWorkgroups;
   llvm::SmallVector<mlir::Value> takenLDS, freeLDS;
 };
 

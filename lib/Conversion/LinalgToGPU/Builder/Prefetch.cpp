@@ -108,6 +108,9 @@ void qdq::applyPrefetches(Operation *function) {
   options.getScheduleFn = [](scf::ForOp loop, auto &schedule) {
     schedule = Stages(loop).schedule;
   };
+  // Every marked loop has a first trip, so nothing needs a predicate.
+  options.supportDynamicLoops = true;
+  options.predicateFn = [](RewriterBase &, Operation *op, Value) { return op; };
   IRRewriter rewriter(function->getContext());
   function->walk([&](scf::ForOp loop) {
     if (loop.getOps<amdgpu::SchedBarrierOp>().empty())

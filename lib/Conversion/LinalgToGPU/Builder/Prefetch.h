@@ -12,7 +12,8 @@
 namespace qdq {
 
 /// Asks to issue here, for the next trip of the enclosing loop, the global
-/// loads that were emitted since the last such mark.
+/// loads that were emitted since the last such mark. The loop must have at
+/// least one trip.
 void markPrefetch(mlir::ImplicitLocOpBuilder &builder);
 
 /// Pipelines the loops of `function` as their marks ask.

@@ -24,8 +24,9 @@ FragmentReader::FragmentReader(GPUBuilder &builder, const Matmul &matmul,
       unitWidth(kVectorBits / tiling.getOperandBits()),
       unitsPerLane(tiling.depth / unitWidth),
       // A chain has a barrier of its own between trips.
-      buffers(matmul.k > tiling.tile[Axis::K] && !position.prepareTrip ? 2
-                                                                       : 1) {
+      buffers(!isAtMost(matmul.k, tiling.tile[Axis::K]) && !position.prepareTrip
+                  ? 2
+                  : 1) {
   if (tiling.isStaged(axis))
     lds = builder.allocateLDS(tiling.getTileBytes(axis) * buffers);
 }
@@ -40,11 +41,11 @@ Value FragmentReader::evaluate(const Index &row, const Index &k) {
   Type type = operand.getElementType();
   Evaluator &evaluator = builder.getEvaluator();
   Indices at = {position.batch, row, k};
-  int64_t width = getLane(at)->extent;
+  int64_t width = getLane(at)->getWidth();
   // Past the end of K one zero is enough, unless the other could be infinite.
   Value value =
       axis == Axis::N && isa<IntegerType>(type) &&
-              (!k.getLane() || matmul.k % width == 0)
+              (!k.getLane() || isMultipleOf(matmul.k, width))
           ? evaluator.evaluate(operand.value, at)
           : evaluator.evaluatePadded(operand.value, at, builder.getZero(type));
   return builder.splat(value, width);
@@ -94,7 +95,8 @@ void FragmentReader::stageAlongK(const Index &trip) {
   for (int64_t first = 0; first < accesses; first += tiling.getThreads()) {
     Index number = builder.getThread().id + first;
     Index row = builder.clamp(number / perRow, shape[0]);
-    Indices at = delinearize(number % perRow, ArrayRef(shape).drop_front());
+    Indices at =
+        delinearize(number % perRow, toExtents(ArrayRef(shape).drop_front()));
     // Rows past the end repeat the last one, and their results are dropped.
     Value value = evaluate(builder.clamp(locate(row), size),
                            getK(trip, at[0], at[1], at[2] * units) +

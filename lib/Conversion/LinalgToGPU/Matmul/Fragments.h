@@ -58,7 +58,7 @@ private:
   const MatmulOperand &operand;
   OperandSource source;
   /// The operand's rows.
-  int64_t size;
+  Extent size;
   /// Whether a tile's rows are in the order that makes runs of results.
   bool isInterleaved;
   /// A lane's `depth` elements come in units that fill one access each.

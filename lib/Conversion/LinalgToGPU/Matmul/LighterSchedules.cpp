@@ -46,8 +46,7 @@ SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
 
   SmallVector<plan::TiledAttr> schedules;
   auto add = [&](std::optional<TileLayout> tiling) {
-    if (tiling && tiling->getLDSBytes(llvm::divideCeilSigned(
-                      matmul->k, tiling->tile[Axis::K])) <= chip.ldsBytes)
+    if (tiling && tiling->getLDSBytes(matmul->k) <= chip.ldsBytes)
       schedules.push_back(tiling->getAttr(kernel.getContext()));
   };
   std::optional<TileLayout> tiling =

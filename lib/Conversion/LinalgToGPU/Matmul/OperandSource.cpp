@@ -37,8 +37,8 @@ struct Path {
 
 Path::Path(IndexSpace &space, Value operand, unsigned dim, int64_t width)
     : tensor(operand) {
-  SmallVector<int64_t> shape(getShape(operand));
-  shape[dim] /= width;
+  Extents shape = getShape(operand);
+  shape[dim] = shape[dim] / width;
   at = space.addVariables(shape);
   at[dim] = at[dim] * width + space.getLane(width);
 
@@ -75,10 +75,10 @@ bool Path::isContiguous() const {
     return false;
   // Sub-byte weights are shuffled within the bytes that one access reads.
   Index position = linearize(at, getShape(tensor));
-  Index distance = position.substitute(lane, lane->extent - 1) -
+  Index distance = position.substitute(lane, lane->getWidth() - 1) -
                    position.substitute(lane, 0);
-  return distance.isConstant() && distance.getOffset() > 0 &&
-         distance.getOffset() < 2 * lane->extent;
+  return distance.isConstant() && isLess(0, distance.getOffset()) &&
+         isLess(distance.getOffset(), 2 * lane->getWidth());
 }
 
 OperandSource::OperandSource(Value operand) : width(kMaxWidth) {
@@ -97,10 +97,11 @@ OperandSource::OperandSource(Value operand) : width(kMaxWidth) {
   if (!isResult && !isa<BlockArgument>(path.tensor))
     return;
   auto findWidth = [&](unsigned dim) {
-    int64_t size = getShape(operand)[dim];
+    Extent size = getShape(operand)[dim];
     // Only the last trip along K has to deal with a ragged end.
     int64_t found =
-        dim == 2 ? std::min<int64_t>(llvm::bit_floor(uint64_t(size)), kMaxWidth)
+        dim == 2 ? std::min<int64_t>(llvm::bit_floor(uint64_t(size.getMax())),
+                                     kMaxWidth)
                  : getDividingWidth(size, kMaxWidth);
     while (found > 1 && !Path(space, operand, dim, found).isContiguous())
       found /= 2;

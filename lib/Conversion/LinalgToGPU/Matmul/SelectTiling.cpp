@@ -45,14 +45,27 @@ static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
 }
 
 namespace {
+/// The sizes for which a tiling is tuned.
+struct Sizes {
+  explicit Sizes(const Matmul &matmul)
+      : batch(get(matmul.batch)), m(get(matmul.m)), n(get(matmul.n)),
+        k(get(matmul.k)) {}
+  static int64_t get(const Extent &size) {
+    return std::max<int64_t>(size.estimate(), 1);
+  }
+
+  int64_t batch, m, n, k;
+};
+
 class CostModel {
 public:
   CostModel(const Chip &chip, const Matmul &matmul)
-      : chip(chip), matmul(matmul), sources{OperandSource(matmul.lhs.value),
-                                            OperandSource(matmul.rhs.value)} {}
+      : chip(chip), matmul(matmul), sizes(matmul),
+        sources{OperandSource(matmul.lhs.value),
+                OperandSource(matmul.rhs.value)} {}
 
   int64_t getWorkgroups(int64_t tileM, int64_t tileN) const {
-    return matmul.batch * ceilDiv(matmul.m, tileM) * ceilDiv(matmul.n, tileN);
+    return sizes.batch * ceilDiv(sizes.m, tileM) * ceilDiv(sizes.n, tileN);
   }
   /// Tries each depth of a tiling that is otherwise complete.
   void consider(TileLayout tiling,
@@ -77,6 +90,7 @@ private:
 
   const Chip &chip;
   const Matmul &matmul;
+  Sizes sizes;
   OperandSource sources[2];
 };
 } // namespace
@@ -140,7 +154,7 @@ double CostModel::getCost(const TileLayout &tiling) const {
   constexpr int64_t kArchitecturalRegisters = 256;
   // For what the estimate misses, since LLVM reads ahead where it can.
   constexpr int64_t kSpareRegisters = 40;
-  int64_t trips = ceilDiv(matmul.k, tiling.tile[Axis::K]);
+  int64_t trips = ceilDiv(sizes.k, tiling.tile[Axis::K]);
   int64_t waves = llvm::product_of(tiling.waves);
   int64_t fragments =
       tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N);
@@ -153,9 +167,9 @@ double CostModel::getCost(const TileLayout &tiling) const {
       results >= kArchitecturalRegisters ||
       others > kArchitecturalRegisters - 2 * kSpareRegisters)
     return INFINITY;
-  resident =
-      std::min(resident,
-               chip.ldsBytes / std::max<int64_t>(tiling.getLDSBytes(trips), 1));
+  resident = std::min(resident,
+                      chip.ldsBytes /
+                          std::max<int64_t>(tiling.getLDSBytes(matmul.k), 1));
 
   // One wave, in one trip.
   double matrixCycles = double(fragments * tiling.getSteps() * tiling.depth *
@@ -170,8 +184,8 @@ double CostModel::getCost(const TileLayout &tiling) const {
     ops += accesses * (source.isPadded || source.opsPerElement > 0 ? 12 : 2) +
            double(elements) * source.opsPerElement;
     int64_t rows =
-        std::min(tiling.tile[axis], axis == Axis::M ? matmul.m : matmul.n);
-    globalBytes += double(rows * matmul.k * source.bits) / 8 / double(trips);
+        std::min(tiling.tile[axis], axis == Axis::M ? sizes.m : sizes.n);
+    globalBytes += double(rows * sizes.k * source.bits) / 8 / double(trips);
     if (!tiling.isStaged(axis))
       continue;
     int64_t read = tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
@@ -226,13 +240,12 @@ void CostModel::consider(TileLayout tiling,
     for (int64_t steps : {1, 2, 4, 8}) {
       tiling.tile[Axis::K] =
           steps * tiling.waves[Axis::K] * tiling.getStepDepth();
-      if (tiling.getLDSBytes(ceilDiv(matmul.k, tiling.tile[Axis::K])) >
-          chip.ldsBytes)
+      if (tiling.getLDSBytes(matmul.k) > chip.ldsBytes)
         break;
       double cost = getCost(tiling) * (tiling.depth < fullDepth ? 1.25 : 1);
       if (cost < bestCost && (!suits || suits(tiling)))
         std::tie(best, bestCost) = std::pair(tiling, cost);
-      if (tiling.tile[Axis::K] >= matmul.k)
+      if (tiling.tile[Axis::K] >= sizes.k)
         break;
     }
   }
@@ -259,7 +272,7 @@ void CostModel::search(int64_t minWorkgroups) {
   constexpr int64_t kRowsPerWidening = 128;
   int64_t minRows =
       std::min(kRowsPerWidening,
-               int64_t(llvm::bit_floor(uint64_t(ceilDiv(matmul.m, 2)))));
+               int64_t(llvm::bit_floor(uint64_t(ceilDiv(sizes.m, 2)))));
   if (sources[Axis::N].opsPerElement == 0 ||
       getWorkgroups(minRows, kFragmentSize) < minWorkgroups)
     minRows = 0;
@@ -267,8 +280,8 @@ void CostModel::search(int64_t minWorkgroups) {
   auto &[wavesM, wavesN, wavesK] = tiling.waves;
   for (wavesM = 1; wavesM <= kMaxWaves; wavesM *= 2)
     for (wavesN = 1; wavesM * wavesN <= kMaxWaves; wavesN *= 2)
-      for (int64_t tileM : getTileSizes(matmul.m, wavesM))
-        for (int64_t tileN : getTileSizes(matmul.n, wavesN)) {
+      for (int64_t tileM : getTileSizes(sizes.m, wavesM))
+        for (int64_t tileN : getTileSizes(sizes.n, wavesN)) {
           if (getWorkgroups(tileM, tileN) < minWorkgroups || tileM < minRows)
             break;
           tiling.tile = {tileM, tileN, 0};
@@ -282,10 +295,11 @@ void CostModel::search(int64_t minWorkgroups) {
 /// more.
 static int64_t getWantedWorkgroups(const Chip &chip, const Matmul &matmul) {
   constexpr int64_t kSkinnyRows = 4, kAmpleWork = 8;
+  Sizes sizes(matmul);
   const MatrixInstruction *instruction = findInstruction(chip, matmul);
-  int64_t rows = ceilDiv(matmul.m, kFragmentSize);
-  int64_t fragments = matmul.batch * rows * ceilDiv(matmul.n, kFragmentSize);
-  int64_t wanted = fragments * ceilDiv(matmul.k, instruction->depth) *
+  int64_t rows = ceilDiv(sizes.m, kFragmentSize);
+  int64_t fragments = sizes.batch * rows * ceilDiv(sizes.n, kFragmentSize);
+  int64_t wanted = fragments * ceilDiv(sizes.k, instruction->depth) *
                    instruction->cycles / kMinCyclesPerWorkgroup;
   // Few results are no obstacle where K is long enough to split.
   if (rows > kSkinnyRows && wanted < kAmpleWork * chip.computeUnits)
@@ -312,25 +326,27 @@ int64_t TileLayout::selectSplit(const Chip &chip, const Matmul &matmul) {
   // A part holds whole blocks of weights, and enough of them for a loop.
   constexpr int64_t kPartUnit = 128, kMinPart = 256, kMaxParts = 64;
   constexpr int64_t kLargeTile = 64;
-  if (getWantedWorkgroups(chip, matmul) < chip.computeUnits ||
-      (matmul.m > kLargeTile &&
+  Sizes sizes(matmul);
+  if (!matmul.isStatic() ||
+      getWantedWorkgroups(chip, matmul) < chip.computeUnits ||
+      (sizes.m > kLargeTile &&
        CostModel(chip, matmul).getWorkgroups(kLargeTile, kLargeTile) >=
            chip.computeUnits))
     return 1;
 
   int64_t best = 1;
   double bestCost = INFINITY;
-  for (int64_t parts = 1; parts <= std::min(matmul.k / kMinPart, kMaxParts);
+  for (int64_t parts = 1; parts <= std::min(sizes.k / kMinPart, kMaxParts);
        ++parts) {
-    if (parts > 1 && matmul.k % (parts * kPartUnit) != 0)
+    if (parts > 1 && sizes.k % (parts * kPartUnit) != 0)
       continue;
     Matmul split = matmul;
     split.batch *= parts;
-    split.k /= parts;
+    split.k = sizes.k / parts;
     CostModel model(chip, split);
     model.search(chip.computeUnits);
     // The partial sums are written, and read again.
-    double bytes = 8 * double(split.batch * matmul.m * matmul.n);
+    double bytes = 8 * double(parts * sizes.batch * sizes.m * sizes.n);
     if (parts > 1)
       model.bestCost += kLaunchCycles + bytes * (model.trafficWeight +
                                                  1 / kMemoryBytesPerCycle /
@@ -349,11 +365,11 @@ TileLayout::selectInChain(const Chip &chip, const Matmul &share,
   TileLayout tiling{&chip, findInstruction(chip, share)};
   tiling.isChained = true;
   int64_t waves = threads / chip.getWaveSize();
-  int64_t fragments = ceilDiv(share.m, kFragmentSize);
+  int64_t fragments = ceilDiv(share.m.getNumber(), kFragmentSize);
   auto &[wavesM, wavesN, wavesK] = tiling.waves;
   for (wavesM = 1; wavesM <= waves && fragments % wavesM == 0; wavesM *= 2)
     for (wavesN = 1; wavesM * wavesN <= waves; wavesN *= 2)
-      for (int64_t tileN : getTileSizes(share.n, wavesN)) {
+      for (int64_t tileN : getTileSizes(Sizes(share).n, wavesN)) {
         wavesK = waves / wavesM / wavesN;
         tiling.tile = {fragments * kFragmentSize, tileN, 0};
         model.consider(tiling, suits);

@@ -73,20 +73,19 @@ FailureOr<TileLayout> TileLayout::get(Operation *op, plan::TiledAttr schedule,
   if (sums > chip.registersPerWave)
     return op->emitOpError("expected a tile whose sums fit a lane's ")
            << chip.registersPerWave << " registers, but it has " << sums;
-  int64_t lds =
-      tiling.getLDSBytes(llvm::divideCeilSigned(matmul.k, tiling.tile[K]));
+  int64_t lds = tiling.getLDSBytes(matmul.k);
   if (lds > chip.ldsBytes)
     return op->emitOpError("expected a tile that fits ")
            << chip.ldsBytes << " bytes of LDS, but it needs " << lds;
   return tiling;
 }
 
-int64_t TileLayout::getLDSBytes(int64_t trips) const {
+int64_t TileLayout::getLDSBytes(const Extent &k) const {
   // Waves that share K add their results up through LDS.
   int64_t bytes = (waves[K] - 1) * tile[M] * tile[N] * 4;
   for (Axis axis : {M, N})
     if (isStaged(axis))
-      bytes += getTileBytes(axis) * std::min<int64_t>(trips, 2);
+      bytes += getTileBytes(axis) * (isAtMost(k, tile[K]) ? 1 : 2);
   return bytes;
 }
 

@@ -27,7 +27,7 @@ struct TilePosition {
   /// In a chain, other workgroups write the rows before this one, and those
   /// from `origin[M] + rows` on.
   Index firstOwnRow = 0;
-  int64_t rows = INT32_MAX;
+  std::optional<int64_t> rows = std::nullopt;
   /// Whether the loop around the tile is the one to prefetch in.
   bool isInMainLoop = false;
   /// In a chain, puts into LDS what a trip along K reads of the left operand.
@@ -97,7 +97,8 @@ struct TileLayout {
   int64_t getTileBytes(Axis axis) const {
     return tile[axis] * tile[K] * getOperandBits() / 8;
   }
-  int64_t getLDSBytes(int64_t trips) const;
+  /// For a matmul whose K is `k`.
+  int64_t getLDSBytes(const Extent &k) const;
 
   /// The fragments along M or N whose rows are interleaved, so that a lane ends
   /// up with one run of consecutive results from all of them.

@@ -118,7 +118,7 @@ void ChainEmitter::emitTileAt(const ChainStage &stage, const Index &column,
   TilePosition position{batch, {firstRow, column}};
   position.rows = strip.rows;
   position.isInMainLoop =
-      isInMainLoop && stage.matmul->k <= stage.tiling->tile[Axis::K];
+      isInMainLoop && isAtMost(stage.matmul->k, stage.tiling->tile[Axis::K]);
   if (stage.getRoot() == kernel.getRoot()) {
     position.firstOwnRow = firstOwnRow;
     if (strip.columns != 0)
@@ -166,7 +166,7 @@ void ChainEmitter::emitRows(ChainStage &stage) {
 
 void ChainEmitter::emitMatmul(ChainStage &stage) {
   int64_t width = stage.tiling->tile[Axis::N];
-  int64_t tiles = llvm::divideCeilSigned(stage.matmul->n, width);
+  int64_t tiles = llvm::divideCeilSigned(stage.matmul->n.getNumber(), width);
   builder.emitLoop(tiles, {}, [&](const Index &tile, ValueRange) {
     emitTileAt(stage, tile * width, /*isInMainLoop=*/tiles > 1);
     return SmallVector<Value>();
@@ -187,9 +187,9 @@ void ChainEmitter::emit() {
   }
 }
 
-int64_t qdq::countWorkgroups(const Group &group, plan::ChainedAttr schedule) {
-  ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
-  return shape[0] * llvm::divideCeilSigned(shape[1], schedule.getRows());
+Extent qdq::countWorkgroups(const Group &group, plan::ChainedAttr schedule) {
+  Extents shape = getShape(group.getMatmul()->value);
+  return shape[0] * divideCeil(shape[1], schedule.getRows());
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::ChainedAttr schedule,

@@ -22,7 +22,8 @@ public:
   RunningTotal(GPUBuilder &builder, GenericOp op)
       : builder(builder), op(op), combiner(getCombiner(op)),
         type(getElementTypeOrSelf(op.getType(0))),
-        variable(builder.allocateVariable(plan::getStorageBytes(type))) {
+        variable(
+            builder.allocateVariable(plan::getStorageBytes(type).getNumber())) {
     set(arith::ConstantOp::create(builder,
                                   *arith::getNeutralElement(combiner)));
   }
@@ -39,9 +40,9 @@ public:
   Value finish() {
     Value total;
     builder.emitWithOwnLDS([&] {
-      total = reduceAcrossThreads(builder, combiner, get(),
-                                  builder.getThread().id.getMax() + 1,
-                                  GPUBuilder::Reuse::AnySize);
+      total =
+          reduceAcrossThreads(builder, combiner, get(), builder.getNumThreads(),
+                              GPUBuilder::Reuse::AnySize);
     });
     return total;
   }
@@ -90,10 +91,10 @@ LogicalResult qdq::emitWithPartials(plan::PartialsOp partials,
     return failure();
 
   const GPUBuilder::Thread &thread = builder.getThread();
-  int64_t workgroups = thread.workgroup.getMax() + 1;
-  if (partials.getType().getDimSize(0) != workgroups)
+  const Extent &workgroups = builder.getNumWorkgroups();
+  if (getShape(partials)[0] != workgroups)
     return partials.emitOpError("expected a row for each of the schedule's ")
-           << workgroups << " workgroups, but got " << partials.getType();
+           << workgroups.str() << " workgroups, but got " << partials.getType();
   auto shares = llvm::map_to_vector(
       totals, [](RunningTotal &total) { return total.finish(); });
   builder.emitIf(*builder.isWithin(thread.id, 1), [&] {

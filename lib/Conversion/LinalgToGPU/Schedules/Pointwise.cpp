@@ -18,7 +18,7 @@ constexpr int64_t kMaxUnrolledRepeats = 8;
 static int64_t findMaxWidth(const Group &group, int64_t narrowestBits) {
   constexpr int64_t kMaxWidth = 32;
   int64_t width = std::min(kVectorBits / narrowestBits, kMaxWidth);
-  ArrayRef<int64_t> shape = getShape(group.getRoot());
+  Extents shape = getShape(group.getRoot());
   Index position = linearize(group.getRootIndices(), shape);
   bool isFlat =
       llvm::all_of(group.getAccesses(), [&](const ElementRead &access) {
@@ -27,8 +27,8 @@ static int64_t findMaxWidth(const Group &group, int64_t narrowestBits) {
                own.isConstant();
       });
   // A vector that wraps around a dimension falls apart into single elements.
-  for (int64_t size : llvm::reverse(shape))
-    if (size > 1)
+  for (const Extent &size : llvm::reverse(shape))
+    if (size != 1)
       return isFlat ? width : getDividingWidth(size, width);
   return 1;
 }
@@ -43,17 +43,18 @@ struct Sharing {
   double vectors = 0;
   /// The distance between the two results.
   int64_t stride = 0;
-  int64_t extent = 1;
+  Extent extent = 1;
 };
 } // namespace
 
 Sharing::Sharing(const Group &group, unsigned dim) {
-  ArrayRef<int64_t> shape = getShape(group.getRoot());
+  Extents shape = getShape(group.getRoot());
   ArrayRef<Index> rootIndices = group.getRootIndices();
-  stride = llvm::product_of(shape.drop_front(dim + 1));
+  Extent distance = getProduct(ArrayRef(shape).drop_front(dim + 1));
   extent = shape[dim];
-  if (stride == 1 || extent == 1)
+  if (!distance.isNumber() || distance == 1 || isAtMost(extent, 1))
     return;
+  stride = distance.getNumber();
   const Atom *own = getVariable(rootIndices[dim]);
   const Atom *innermost = getVariable(*llvm::find_if(
       llvm::reverse(rootIndices), std::not_fn(&Index::isConstant)));
@@ -68,10 +69,10 @@ Sharing::Sharing(const Group &group, unsigned dim) {
       const Atom *reduced = getVariable(loop);
       if (!reduced || llvm::is_contained(rootIndices, loop))
         continue;
-      reads *= double(reduced->extent);
+      reads *= double(reduced->extent.estimate());
       slides |= llvm::any_of(leaf.at, [&](const Index &index) {
-        return index.dependsOn(reduced) && index.getStep(own) > 0 &&
-               index.getStep(own) < reduced->extent;
+        return index.dependsOn(reduced) && isLess(0, index.getStep(own)) &&
+               isLess(index.getStep(own), reduced->extent);
       });
     }
     if (!llvm::is_contained(variables, own))
@@ -83,7 +84,7 @@ Sharing::Sharing(const Group &group, unsigned dim) {
 
 plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip) {
   Value root = group.getRoot();
-  int64_t elements = getNumElements(root);
+  int64_t elements = std::max<int64_t>(getNumElements(root).estimate(), 1);
 
   // The narrowest tensor that streams through should fill a whole access.
   int64_t narrowest = plan::getStorageBits(root.getType());
@@ -120,7 +121,7 @@ plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip) {
       readsPerResult <= Evaluator::kMaxUnrolledIterations) {
     stride = sharing.stride;
     repeats = std::min(spare, readsPerResult > 1 ? kMaxUnrolledRepeats : 64);
-    while (sharing.extent % repeats != 0 && readsPerResult > 1)
+    while (!isMultipleOf(sharing.extent, repeats) && readsPerResult > 1)
       --repeats;
     if (repeats > kMaxUnrolledRepeats)
       repeats = int64_t(llvm::bit_floor(uint64_t(repeats)));
@@ -167,7 +168,7 @@ namespace {
 /// The results from `begin` on that `threads` threads compute alike.
 struct Part {
   int64_t width, repeats, stride;
-  int64_t begin = 0, threads = 0;
+  Extent begin = 0, threads = 0;
 };
 } // namespace
 
@@ -178,11 +179,11 @@ static std::array<Part, 3> divide(Value root, plan::PointwiseAttr schedule) {
       {{width, schedule.getRepeats(), std::max(schedule.getStride(), width)},
        {width, 1, width},
        {perByte, 1, perByte}}};
-  int64_t end = int64_t(llvm::alignTo(getNumElements(root), perByte));
-  int64_t covered = 0;
+  Extent end = roundUp(getNumElements(root), perByte);
+  Extent covered = 0;
   for (Part &part : parts) {
-    int64_t limit = &part == &parts.back() ? end : getNumElements(root);
-    int64_t blocks = (limit - covered) / (part.repeats * part.stride);
+    Extent limit = &part == &parts.back() ? end : getNumElements(root);
+    Extent blocks = (limit - covered) / (part.repeats * part.stride);
     part.begin = covered;
     part.threads = blocks * part.stride / part.width;
     covered += blocks * part.repeats * part.stride;
@@ -190,11 +191,11 @@ static std::array<Part, 3> divide(Value root, plan::PointwiseAttr schedule) {
   return parts;
 }
 
-int64_t qdq::countWorkgroups(const Group &group, plan::PointwiseAttr schedule) {
-  int64_t threads = 0;
+Extent qdq::countWorkgroups(const Group &group, plan::PointwiseAttr schedule) {
+  Extent threads = 0;
   for (const Part &part : divide(group.getRoot(), schedule))
     threads += part.threads;
-  return llvm::divideCeilSigned(threads, schedule.getThreads());
+  return divideCeil(threads, schedule.getThreads());
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel,
@@ -211,12 +212,10 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel,
   RowsEmitter::emitUniformReductions(builder);
   Index id = thread.workgroup * schedule.getThreads() + thread.id;
   for (const Part &part : divide(root, schedule)) {
-    if (part.threads == 0)
+    if (isAtMost(part.threads, 0))
       continue;
     builder.emitIf(*builder.isWithin(id, part.threads), [&] {
-      Index number = id;
-      if (!number.isBelow(part.threads))
-        number = builder.addVariable(builder.materialize(number), part.threads);
+      Index number = builder.assumeBelow(id, part.threads);
       int64_t columns = part.stride / part.width;
       emitVectors(builder,
                   number / columns * (part.repeats * part.stride) +

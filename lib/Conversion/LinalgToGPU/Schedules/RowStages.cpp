@@ -14,14 +14,14 @@ using namespace qdq;
 static std::optional<Index> findOwnRow(const Group &group,
                                        const RowStages &chain) {
   if (const ElementRead *matmul = group.getMatmul()) {
-    ArrayRef<int64_t> shape = getShape(matmul->value);
+    Extents shape = getShape(matmul->value);
     if (shape[0] != chain.batch || shape[1] != chain.rows)
       return std::nullopt;
     return matmul->at[0] * chain.rows + matmul->at[1];
   }
-  SmallVector<int64_t> shape = group.getRowShape();
+  Extents shape = group.getRowShape();
   if (group.getRowReductions().empty() ||
-      llvm::product_of(shape) != chain.batch * chain.rows)
+      getProduct(shape) != chain.batch * chain.rows)
     return std::nullopt;
   Indices at(group.getRootIndices());
   for (auto [index, size] : llvm::zip_equal(at, shape))
@@ -66,9 +66,11 @@ static bool goesAlongRows(const Group &group, const RowStages &chain) {
 std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
   IndexSpace space;
   Group last = analyzeStage(space, kernel.getRoot());
-  if (!last.getMatmul())
+  if (!last.getMatmul() || llvm::any_of(kernel.front(), [](Operation &op) {
+        return hasSymbolicShape(&op);
+      }))
     return std::nullopt;
-  ArrayRef<int64_t> shape = getShape(last.getMatmul()->value);
+  ArrayRef<int64_t> shape = getStaticShape(last.getMatmul()->value);
   RowStages chain{{}, shape[0], shape[1]};
   llvm::append_range(chain.stages, kernel.getOps<plan::StageOp>());
   if (llvm::is_contained(chain.stages, kernel.getRoot()))
@@ -138,5 +140,6 @@ bool Strip::isSuitedBy(Value stage, const Matmul &matmul,
     return false;
   if (columns == 0)
     return true;
-  return isStreamed(stage) ? n == columns : n >= matmul.n && k == columns;
+  return isStreamed(stage) ? n == columns
+                           : isAtMost(matmul.n, n) && k == columns;
 }

@@ -23,7 +23,7 @@ struct RowStages {
   static std::optional<RowStages> analyze(plan::KernelOp kernel);
 
   int64_t getRowLength(mlir::Value stage) const {
-    return getNumElements(stage) / (batch * rows);
+    return getNumElements(stage).getNumber() / (batch * rows);
   }
   /// Whether `stage` has rows as long as the first one's, and so comes a block
   /// at a time in a chain that streams.

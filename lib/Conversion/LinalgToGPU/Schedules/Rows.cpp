@@ -38,13 +38,14 @@ static int64_t findSharedRows(const Group &group) {
 plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
   if (group.getRowReductions().empty())
     return {};
-  int64_t rows = llvm::product_of(group.getRowShape());
-  int64_t length = getNumElements(group.getRoot()) / rows;
+  int64_t rows = getProduct(group.getRowShape()).estimate();
+  Extent longest = getProduct(group.getColumnShape());
   int64_t narrowest = kVectorBits;
   bool isContiguous = false;
   for (const ElementRead *reduction : group.getRowReductions()) {
     ReducedLoops loops(reduction->value.getDefiningOp<GenericOp>());
-    length = std::max(length, loops.getTripCount());
+    if (loops.getTripCount().estimate() > longest.estimate())
+      longest = loops.getTripCount();
     const Atom *innermost =
         getVariable(group.getReducedIndices(*reduction).back());
     for (const ElementRead &leaf : group.getLeaves()) {
@@ -57,6 +58,8 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
     }
   }
 
+  int64_t length = longest.estimate();
+
   // A thread for each result wins on short rows, and on rows that lie across
   // memory if there are enough of them.
   constexpr int64_t kShortRow = 32, kLongRow = 256;
@@ -67,7 +70,7 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
     return {};
 
   int64_t width =
-      getDividingWidth(length, std::min<int64_t>(kVectorBits / narrowest, 32));
+      getDividingWidth(longest, std::min<int64_t>(kVectorBits / narrowest, 32));
   int64_t vectors = llvm::divideCeilSigned(length, width);
   // Threads beyond a wave cost a barrier, so they must be needed.
   int64_t threads =
@@ -98,22 +101,22 @@ RowsEmitter::RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule,
         delinearize(row * schedule.getRepeats() + i, group.getRowShape()));
 }
 
-int64_t RowsEmitter::getWidthFor(ArrayRef<int64_t> shape) const {
+int64_t RowsEmitter::getWidthFor(ArrayRef<Extent> shape) const {
   int64_t width = 1;
-  for (int64_t size : shape)
-    if (size > 1)
+  for (const Extent &size : shape)
+    if (!isAtMost(size, 1))
       width = getDividingWidth(size, schedule.getWidth());
   return width;
 }
 
 /// Visits this thread's share of a `span` of a row that has `shape`.
-SmallVector<Value> RowsEmitter::forEachVector(ArrayRef<int64_t> shape,
+SmallVector<Value> RowsEmitter::forEachVector(ArrayRef<Extent> shape,
                                               const Span &span,
                                               ValueRange initial,
                                               Visitor visit) {
   int64_t threads = schedule.getThreads(), width = getWidthFor(shape);
-  int64_t inRow = llvm::product_of(shape) / width, inSpan = span.size / width;
-  int64_t trips = llvm::divideCeilSigned(inSpan, threads);
+  Extent inRow = getProduct(shape) / width, inSpan = span.size / width;
+  Extent trips = divideCeil(inSpan, threads);
   auto body = [&](const Index &trip, ValueRange carried) {
     Index own = trip * threads + builder.getThread().id % threads;
     Index vector = span.first / width + builder.clamp(own, inSpan);
@@ -122,8 +125,9 @@ SmallVector<Value> RowsEmitter::forEachVector(ArrayRef<int64_t> shape,
     return visit(position, *builder.isWithin({own, vector}, {inSpan, inRow}),
                  carried);
   };
-  if (trips * width <= kMaxUnrolledElements)
-    return KernelBuilder::emitUnrolled(trips, initial, body);
+  if (trips.getMax() <= kMaxUnrolledElements / width &&
+      (trips.isNumber() || trips.getMax() == 1))
+    return KernelBuilder::emitUnrolled(trips.getMax(), initial, body);
   return builder.emitLoop(trips, initial, body);
 }
 
@@ -163,9 +167,9 @@ SmallVector<Value> RowsEmitter::reduce(OpResult result,
     }
     return next;
   };
-  int64_t size = blocks ? blocks->size : loops.getTripCount();
+  Extent size = blocks ? blocks->size : loops.getTripCount();
   SmallVector<Value> sums = builder.emitLoop(
-      llvm::divideCeilSigned(loops.getTripCount(), size),
+      blocks ? divideCeil(loops.getTripCount(), size) : 1,
       SmallVector<Value>(places.size(), neutral),
       [&](const Index &block, ValueRange carried) {
         if (blocks)
@@ -192,7 +196,7 @@ void RowsEmitter::reduce(std::optional<Blocks> blocks) {
 }
 
 void RowsEmitter::write(std::optional<Span> span) {
-  SmallVector<int64_t> shape = group.getColumnShape();
+  Extents shape = group.getColumnShape();
   for (auto [row, total] : llvm::zip_equal(rows, totals)) {
     builder.getEvaluator().bindElement(group.getRowReductions().back()->value,
                                        total);
@@ -207,8 +211,7 @@ void RowsEmitter::write(std::optional<Span> span) {
       });
       return SmallVector<Value>();
     };
-    forEachVector(shape, span.value_or(Span{0, llvm::product_of(shape)}), {},
-                  store);
+    forEachVector(shape, span.value_or(Span{0, getProduct(shape)}), {}, store);
   }
 }
 
@@ -216,10 +219,12 @@ void RowsEmitter::emitUniformReductions(GPUBuilder &builder) {
   for (const ElementRead *reduction :
        builder.getGroup().getUniformReductions()) {
     auto result = cast<OpResult>(reduction->value);
-    int64_t length =
-        ReducedLoops(cast<GenericOp>(result.getOwner())).getTripCount();
-    int64_t threads = std::min<int64_t>(llvm::PowerOf2Ceil(length),
-                                        builder.getThread().lane.getMax() + 1);
+    int64_t length = ReducedLoops(cast<GenericOp>(result.getOwner()))
+                         .getTripCount()
+                         .getMax();
+    int64_t threads =
+        std::min<int64_t>(llvm::PowerOf2Ceil(length),
+                          builder.getThread().lane.getMax().getNumber() + 1);
     RowsEmitter emitter(
         builder, plan::RowsAttr::get(builder.getContext(), /*width=*/1, threads,
                                      /*rows=*/1, /*repeats=*/1));
@@ -230,9 +235,9 @@ void RowsEmitter::emitUniformReductions(GPUBuilder &builder) {
   }
 }
 
-int64_t qdq::countWorkgroups(const Group &group, plan::RowsAttr schedule) {
-  return llvm::divideCeilSigned(llvm::product_of(group.getRowShape()),
-                                schedule.getRepeats() * schedule.getRows());
+Extent qdq::countWorkgroups(const Group &group, plan::RowsAttr schedule) {
+  return divideCeil(getProduct(group.getRowShape()),
+                    schedule.getRepeats() * schedule.getRows());
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
@@ -241,13 +246,13 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
   if (group.getRowReductions().empty())
     return kernel.emitOpError("expected a reduction for the threads of a row "
                               "to share");
-  int64_t rows = llvm::product_of(group.getRowShape());
+  Extent rows = getProduct(group.getRowShape());
   if (schedule.getRepeats() > 1 && (group.getRowReductions().size() > 1 ||
                                     rows % schedule.getRepeats() != 0))
     return kernel.emitOpError("expected one reduction, and rows that ")
            << schedule.getRepeats() << " repeats divide";
 
-  rows /= schedule.getRepeats();
+  rows = rows / schedule.getRepeats();
   const GPUBuilder::Thread &thread =
       builder.launch(countWorkgroups(group, schedule),
                      schedule.getRows() * schedule.getThreads());

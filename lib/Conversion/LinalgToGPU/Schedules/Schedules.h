@@ -24,10 +24,10 @@ mlir::Attribute selectSchedule(plan::KernelOp kernel, const Group &group,
 
 /// The grid of the kernel whose root `group` computes. For the last two, the
 /// group must have a matmul.
-int64_t countWorkgroups(const Group &group, plan::PointwiseAttr schedule);
-int64_t countWorkgroups(const Group &group, plan::RowsAttr schedule);
-int64_t countWorkgroups(const Group &group, plan::TiledAttr schedule);
-int64_t countWorkgroups(const Group &group, plan::ChainedAttr schedule);
+Extent countWorkgroups(const Group &group, plan::PointwiseAttr schedule);
+Extent countWorkgroups(const Group &group, plan::RowsAttr schedule);
+Extent countWorkgroups(const Group &group, plan::TiledAttr schedule);
+Extent countWorkgroups(const Group &group, plan::ChainedAttr schedule);
 
 /// Each emits an error at `kernel` if the schedule does not suit it.
 mlir::LogicalResult emitKernel(plan::KernelOp kernel,

@@ -43,7 +43,7 @@ public:
   TileEmitter(GPUBuilder &builder, const Matmul &matmul,
               const TileLayout &tiling, const TilePosition &position)
       : builder(builder), matmul(matmul), tiling(tiling), position(position),
-        wave(delinearize(builder.getThread().wave, tiling.waves)),
+        wave(delinearize(builder.getThread().wave, toExtents(tiling.waves))),
         runAxis(findRunAxis(builder, tiling)),
         readers{{builder, matmul, tiling, position, Axis::M, runAxis},
                 {builder, matmul, tiling, position, Axis::N, runAxis}} {}
@@ -140,8 +140,9 @@ TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
   Accumulators accumulators = carried;
   for (int64_t step : llvm::seq(tiling.getSteps())) {
     Index tileStep = wave[Axis::K] * tiling.getSteps() + step;
-    if ((trip * tiling.tile[Axis::K] + tileStep * tiling.getStepDepth())
-            .getMin() >= matmul.k)
+    Index first =
+        trip * tiling.tile[Axis::K] + tileStep * tiling.getStepDepth();
+    if (isAtMost(matmul.k, first.getMin()))
       break;
     for (int64_t slice : llvm::seq(tiling.depth / tiling.getSliceDepth())) {
       SmallVector<Fragment> fragments[2];
@@ -208,8 +209,8 @@ void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
 /// Writes the results of the `sums` that start at [m, n].
 void TileEmitter::finish(Value sums, const Index &m, const Index &n) {
   Indices first = {m, n};
-  int64_t sizes[] = {matmul.m, matmul.n};
-  if (m.getMin() >= matmul.m || n.getMin() >= matmul.n)
+  Extent sizes[] = {matmul.m, matmul.n};
+  if (isAtMost(matmul.m, m.getMin()) || isAtMost(matmul.n, n.getMin()))
     return;
   Indices at = {position.batch};
   for (Axis axis : {Axis::M, Axis::N}) {
@@ -224,13 +225,15 @@ void TileEmitter::finish(Value sums, const Index &m, const Index &n) {
   // Computing outside the test lets all rows share the columns' parameters.
   builder.getEvaluator().bindElement(matmul.getResult(), sums);
   Value value = builder.evaluateRoot(at);
-  builder.emitIf(
-      *builder.isWithin(
-          {m, n, m - position.firstOwnRow, m - position.origin[Axis::M]},
-          {matmul.m, matmul.n, matmul.m, position.rows}),
-      [&] {
-        builder.storeResult(value, linearize(at, getShape(group.getRoot())));
-      });
+  Indices tested = {m, n};
+  Extents limits = {matmul.m, matmul.n};
+  if (position.rows) {
+    tested.append({m - position.firstOwnRow, m - position.origin[Axis::M]});
+    limits.append({matmul.m, *position.rows});
+  }
+  builder.emitIf(*builder.isWithin(tested, limits), [&] {
+    builder.storeResult(value, linearize(at, getShape(group.getRoot())));
+  });
 }
 
 void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
@@ -238,10 +241,10 @@ void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
   int64_t perRun = tiling.getFragmentsPerRun(runAxis);
   int64_t runLength = tiling.getRunLength(runAxis);
   // A chain's last strip may start at any row.
-  int64_t width =
-      getDividingWidth(std::gcd(runAxis == Axis::N ? matmul.n : matmul.m,
-                                position.origin[runAxis].getDivisor()),
-                       runLength);
+  int64_t width = getDividingWidth(
+      std::gcd((runAxis == Axis::N ? matmul.n : matmul.m).getDivisor(),
+               position.origin[runAxis].getDivisor()),
+      runLength);
   const Index &lane = builder.getThread().lane;
 
   int64_t own[2];
@@ -281,16 +284,25 @@ void TileEmitter::emit() {
 
   // A vector that overhangs K is read element by element, so the last trip
   // then stands apart and spares the others. So does a chain's short block.
-  int64_t trips = llvm::divideCeilSigned(matmul.k, tiling.tile[Axis::K]);
-  int64_t unit = position.prepareTrip ? tiling.tile[Axis::K] : tiling.depth;
-  int64_t looped = matmul.k % unit == 0 ? trips : trips - 1;
-  sums =
-      builder.emitLoop(looped, sums, [&](const Index &trip, ValueRange sums) {
-        return emitTrip(trip, sums,
-                        /*prefetches=*/looped > 1 || position.isInMainLoop);
-      });
-  if (looped < trips)
-    sums = emitTrip(looped, sums, /*prefetches=*/position.isInMainLoop);
+  int64_t tileK = tiling.tile[Axis::K];
+  bool isRagged =
+      !isMultipleOf(matmul.k, position.prepareTrip ? tileK : tiling.depth);
+  Extent looped = isRagged ? matmul.k / tileK : divideCeil(matmul.k, tileK);
+  // The loads of the first trip go before the loop, so that trip must exist.
+  sums = builder.emitUnlessZero(looped, sums, [&] {
+    return builder.emitLoop(
+        looped, sums, [&](const Index &trip, ValueRange sums) {
+          return emitTrip(trip, sums,
+                          /*prefetches=*/!isAtMost(looped, 1) ||
+                              (position.isInMainLoop && looped.isNumber()));
+        });
+  });
+  if (isRagged)
+    sums = builder.emitUnlessZero(matmul.k % tileK, sums, [&] {
+      return emitTrip(looped, sums,
+                      /*prefetches=*/position.isInMainLoop &&
+                          matmul.k.isNumber());
+    });
 
   if (tiling.waves[Axis::K] > 1)
     sumAcrossWaves(sums);
@@ -307,7 +319,7 @@ void qdq::emitTile(GPUBuilder &builder, const Matmul &matmul,
 /// Gives numbers that are consecutive within a die, so that the tiles there
 /// share their operands.
 static Index groupByDie(GPUBuilder &builder, const Index &workgroup,
-                        int64_t count) {
+                        const Extent &count) {
   int64_t dies = builder.getChip().dies;
   Index die = workgroup % dies;
   Index number = die * (count / dies) + builder.clamp(die, count % dies + 1) +
@@ -317,16 +329,14 @@ static Index groupByDie(GPUBuilder &builder, const Index &workgroup,
 }
 
 /// The tiles along the batch, M and N.
-static std::array<int64_t, 3> countTiles(const Group &group,
-                                         plan::TiledAttr schedule) {
-  ArrayRef<int64_t> shape = getShape(group.getMatmul()->value);
-  return {shape[0],
-          llvm::divideCeilSigned(shape[1], schedule.getTile()[Axis::M]),
-          llvm::divideCeilSigned(shape[2], schedule.getTile()[Axis::N])};
+static Extents countTiles(const Group &group, plan::TiledAttr schedule) {
+  Extents shape = getShape(group.getMatmul()->value);
+  return {shape[0], divideCeil(shape[1], schedule.getTile()[Axis::M]),
+          divideCeil(shape[2], schedule.getTile()[Axis::N])};
 }
 
-int64_t qdq::countWorkgroups(const Group &group, plan::TiledAttr schedule) {
-  return llvm::product_of(countTiles(group, schedule));
+Extent qdq::countWorkgroups(const Group &group, plan::TiledAttr schedule) {
+  return getProduct(countTiles(group, schedule));
 }
 
 LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
@@ -340,14 +350,14 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
   if (failed(tiling))
     return failure();
 
-  std::array<int64_t, 3> tiles = countTiles(builder.getGroup(), schedule);
-  int64_t count = llvm::product_of(tiles);
+  Extents tiles = countTiles(builder.getGroup(), schedule);
+  Extent count = getProduct(tiles);
   Index number = builder.launch(count, tiling->getThreads()).workgroup;
   RowsEmitter::emitUniformReductions(builder);
 
   constexpr int64_t kMinDepthToGroup = 1024;
-  if (chip.dies > 1 && tiles[1] > 1 && tiles[2] > 1 && count > chip.dies &&
-      matmul->k >= kMinDepthToGroup)
+  if (chip.dies > 1 && tiles[1].estimate() > 1 && tiles[2].estimate() > 1 &&
+      count.estimate() > chip.dies && matmul->k.estimate() >= kMinDepthToGroup)
     number = groupByDie(builder, number, count);
   Indices tile = delinearize(number, tiles);
   emitTile(
