@@ -73,7 +73,8 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   FailureOr<func::FuncOp> function = getEntryFunction(*module);
   if (failed(function))
     return failure();
-  FailureOr<Signature> signature = getSignature(*function);
+  FailureOr<Signature> signature =
+      getSignature(*function, /*mayBeDynamic=*/true);
   if (failed(signature) || failed(optimize(*module, options.report)))
     return failure();
 

@@ -9,7 +9,6 @@
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
-#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -41,15 +40,22 @@ std::string qdq::getInputName(func::FuncOp function, unsigned index) {
 }
 
 static LogicalResult appendPorts(Location loc, StringRef role, TypeRange types,
-                                 ArrayAttr allAttributes,
+                                 ArrayAttr allAttributes, bool mayBeDynamic,
                                  std::vector<Port> &ports) {
   for (auto [index, type] : llvm::enumerate(types)) {
     auto attributes = allAttributes ? cast<DictionaryAttr>(allAttributes[index])
                                     : DictionaryAttr();
     std::string name = getPortName(attributes, role, index);
-
+    // The limits on a tensor's size apply here to its fixed dimensions.
+    Type fixed = type;
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (tensor && mayBeDynamic)
+      fixed =
+          tensor.clone(llvm::map_to_vector(tensor.getShape(), [](int64_t size) {
+            return std::max<int64_t>(size, ShapedType::isDynamic(size));
+          }));
     std::optional<TensorSpec> spec =
-        getTensorSpec(type, getSignedness(attributes));
+        getTensorSpec(fixed, getSignedness(attributes));
     if (!spec)
       return emitError(loc) << "expected " << role << " '" << name
                             << "' to be a tensor of static shape and a "
@@ -58,30 +64,23 @@ static LogicalResult appendPorts(Location loc, StringRef role, TypeRange types,
     if (llvm::Error error = spec->verify())
       return emitError(loc)
              << role << " '" << name << "': " << toString(std::move(error));
+    for (auto [axis, size] : llvm::enumerate(spec->shape))
+      if (tensor.isDynamicDim(axis))
+        size = Port::kDynamic;
     ports.push_back({std::move(name), std::move(*spec)});
   }
   return success();
 }
 
-FailureOr<Signature> qdq::getSignature(func::FuncOp function) {
-  llvm::SetVector<std::string, std::vector<std::string>, llvm::StringSet<>>
-      symbols;
-  for (auto [argument, type] : llvm::enumerate(function.getArgumentTypes()))
-    if (auto tensor = dyn_cast<RankedTensorType>(type))
-      for (int64_t axis : llvm::seq(tensor.getRank()))
-        if (tensor.isDynamicDim(axis))
-          symbols.insert(getDimensionName(function, argument, axis));
-  if (!symbols.empty())
-    return emitError(UnknownLoc::get(function.getContext()),
-                     "symbolic dimensions need a size: --dim=")
-           << llvm::join(symbols, "=N --dim=") << "=N";
-
+FailureOr<Signature> qdq::getSignature(func::FuncOp function,
+                                       bool mayBeDynamic) {
   Signature signature;
-  if (failed(appendPorts(function.getLoc(), "input",
-                         function.getArgumentTypes(),
-                         function.getArgAttrsAttr(), signature.inputs)) ||
+  if (failed(appendPorts(
+          function.getLoc(), "input", function.getArgumentTypes(),
+          function.getArgAttrsAttr(), mayBeDynamic, signature.inputs)) ||
       failed(appendPorts(function.getLoc(), "output", function.getResultTypes(),
-                         function.getResAttrsAttr(), signature.outputs)))
+                         function.getResAttrsAttr(), mayBeDynamic,
+                         signature.outputs)))
     return failure();
   return signature;
 }

@@ -7,6 +7,7 @@
 #include "Compiler/ExportPlan.h"
 
 #include "Compiler/Slabs.h"
+#include "Compiler/ValueTable.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "Support/Text.h"
@@ -38,12 +39,33 @@ static CheckArgument addCheck(plan::StatusOp status, Bundle &bundle) {
   return {index};
 }
 
+static void exportShapes(TypeRange types, MutableArrayRef<Port> ports,
+                         ValueTable &values) {
+  for (auto [type, port] : llvm::zip_equal(types, ports)) {
+    port.spec.shape.clear();
+    for (const Extent &size : plan::getExtents(type)) {
+      port.spec.shape.push_back(size.isNumber() ? size.getNumber()
+                                                : Port::kDynamic);
+      if (!size.isNumber())
+        port.dynamicSizes.push_back(values.get(size));
+    }
+  }
+}
+
 LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
+  ValueTable values(bundle);
+  exportShapes(function.getArgumentTypes(), bundle.inputs, values);
+  exportShapes(function.getResultTypes(), bundle.outputs, values);
+  for (auto op : function.getOps<plan::RequireOp>())
+    bundle.requirements.push_back(
+        {{0, Condition::Test::LessOrEqual, values.get(op.getSlack())},
+         toUTF8(op.getMessage())});
+
   SmallVector<std::pair<Value, BufferRange>> weights;
   uint64_t weightsEnd = 0;
   DenseMap<Value, unsigned> bufferNumbers;
   auto getArgument = [&](Value value) -> Argument {
-    if (auto launch = value.getDefiningOp<plan::LaunchOp>())
+    while (auto launch = value.getDefiningOp<plan::LaunchOp>())
       value = launch.getDestinations()[cast<OpResult>(value).getResultNumber()];
     if (auto status = value.getDefiningOp<plan::StatusOp>())
       return addCheck(status, bundle);
@@ -53,7 +75,7 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
       return BufferArgument{entry->second};
 
     BufferRange &buffer = bundle.buffers.emplace_back();
-    buffer.size = plan::getStorageBytes(value.getType());
+    buffer.size = values.get(plan::getStorageBytes(value.getType()));
     if (auto input = dyn_cast<BlockArgument>(value)) {
       buffer.kind = BufferRange::Kind::Input;
       buffer.index = input.getArgNumber();
@@ -66,7 +88,8 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
       weightsEnd = buffer.offset.getFixed() + buffer.size.getFixed();
       weights.emplace_back(weight.getValue(), buffer);
     } else {
-      buffer.offset = value.getDefiningOp<plan::ScratchOp>().getOffset();
+      buffer.offset =
+          values.get(value.getDefiningOp<plan::ScratchOp>().getOffset());
     }
     return BufferArgument{entry->second};
   };
@@ -74,13 +97,19 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
   for (auto op : function.getOps<plan::LaunchOp>()) {
     Launch &launch = bundle.launches.emplace_back();
     launch.kernel = op.getKernel();
-    launch.grid[0] = op.getGrid();
+    launch.grid[0] = values.get(op.getGrid());
     launch.block[0] = op.getBlock();
-    launch.ldsBytes = op.getWorkspace();
-    launch.usefulMultiplyAdds = op.getMultiplyAdds();
+    launch.ldsBytes = values.get(op.getWorkspace());
+    launch.usefulMultiplyAdds = values.get(op.getMultiplyAdds());
     for (Value operand :
          llvm::concat<Value>(op.getInputs(), op.getDestinations()))
       launch.arguments.push_back(getArgument(operand));
+    ElementType type =
+        op.getSizeBits() == 32 ? ElementType::I32 : ElementType::I64;
+    if (ArrayAttr sizes = op.getSizesAttr())
+      for (Attribute size : sizes)
+        launch.arguments.push_back(
+            AmountArgument{type, values.get(plan::getExtent(size))});
   }
   bundle.addDefaultProgram();
   return writeWeights(function.getLoc(), weights, weightsEnd, bundle);

@@ -55,8 +55,9 @@ struct CompileOptions {
   bool int8Activations = false;
 };
 
-/// Optimizes and compiles the entry function of `module`, which must have
-/// static shapes. `module` is left as it is. Errors are emitted as diagnostics.
+/// Optimizes and compiles the entry function of `module`. Each `?` stays
+/// symbolic, and the bundle serves every size. `module` is left as it is.
+/// Errors are emitted as diagnostics.
 mlir::FailureOr<Bundle> compile(mlir::ModuleOp module,
                                 const CompileOptions &options);
 

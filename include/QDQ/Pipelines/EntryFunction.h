@@ -25,8 +25,10 @@ struct Signature {
   std::vector<Port> outputs;
 };
 
-/// Emits an error unless every argument and result is a static tensor.
-mlir::FailureOr<Signature> getSignature(mlir::func::FuncOp function);
+/// Emits an error unless every argument and result is a tensor, of static shape
+/// unless it `mayBeDynamic`. A `?` gives `Port::kDynamic`, with no size yet.
+mlir::FailureOr<Signature> getSignature(mlir::func::FuncOp function,
+                                        bool mayBeDynamic = false);
 
 /// The names of the nodes that `loc` came from, or else its file and line.
 std::string describeLocation(mlir::Location loc);

@@ -41,8 +41,8 @@ static std::unique_ptr<TargetMachine> createHostMachine(const Cpu &cpu) {
   return createMachine(sys::getProcessTriple(), "generic", join(features, ","));
 }
 
-/// Gives the name of `kernel` to a function that takes the buffers in an array,
-/// so that the runtime can call every kernel through one type.
+/// Gives the name of `kernel` to a function that takes the buffers and sizes in
+/// an array, so that the runtime can call every kernel through one type.
 static void addEntryPoint(Function &kernel) {
   IRBuilder<> builder(kernel.getContext());
   Type *pointer = builder.getPtrTy();
@@ -63,7 +63,8 @@ static void addEntryPoint(Function &kernel) {
   SmallVector<Value *> arguments;
   for (uint64_t i : seq(kernel.arg_size() - kTrailingArguments))
     arguments.push_back(builder.CreateLoad(
-        pointer, builder.CreateConstGEP1_64(pointer, entry->getArg(0), i)));
+        kernel.getArg(i)->getType(),
+        builder.CreateConstGEP1_64(pointer, entry->getArg(0), i)));
   for (Argument &argument : drop_begin(entry->args()))
     arguments.push_back(&argument);
   builder.CreateCall(&kernel, arguments);

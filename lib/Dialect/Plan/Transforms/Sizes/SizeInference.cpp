@@ -233,7 +233,7 @@ void SizeInference::addArgument(func::FuncOp function, BlockArgument argument) {
     auto name = names && axis < names.size() ? dyn_cast<StringAttr>(names[axis])
                                              : nullptr;
     std::string unnamed =
-        (input ? input.str() : "input_" + std::to_string(number)) + "." +
+        (input ? input.str() : "input_" + std::to_string(number)) + ":" +
         std::to_string(axis);
     shape.push_back(ShapedType::isStatic(size)
                         ? size

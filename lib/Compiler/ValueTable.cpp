@@ -1,0 +1,55 @@
+//===- ValueTable.cpp - Turns symbolic sizes into a bundle's values -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Compiler/ValueTable.h"
+
+#include "Support/Text.h"
+
+using namespace qdq;
+using Op = DerivedValue::Op;
+
+Amount ValueTable::apply(Op op, Amount lhs, Amount rhs) {
+  plan.values.push_back(
+      {"%" + std::to_string(plan.values.size()), op, lhs, rhs});
+  return Amount::value(plan.values.size() - 1);
+}
+
+Amount ValueTable::getFactor(const Extent::Factor &factor) {
+  using Kind = Extent::Factor::Kind;
+  if (factor.kind == Kind::Symbol) {
+    plan.symbols.push_back(
+        {toUTF8(factor.name), Symbol::Source::Shape, factor.min, factor.max});
+    return Amount::symbol(plan.symbols.size() - 1);
+  }
+  Amount lhs = get(factor.lhs);
+  if (factor.kind == Kind::Quotient)
+    return apply(Op::FloorDivide, lhs, get(maximum(factor.rhs, 1)));
+  return apply(factor.kind == Kind::Minimum ? Op::Min : Op::Max, lhs,
+               get(factor.rhs));
+}
+
+/// Peels off one operation at a time, so that extents share their first terms.
+Amount ValueTable::get(const Extent &extent) {
+  if (extent.isNumber())
+    return extent.getNumber();
+  if (auto known = amounts.find(extent); known != amounts.end())
+    return known->second;
+  if (const Extent::Factor *factor = extent.getSoleFactor())
+    return amounts[extent] = getFactor(*factor);
+
+  const Extent::Term &last = extent.getTerms().back();
+  Extent summand = last.coefficient;
+  for (const Extent::FactorRef &factor : last.factors)
+    summand *= Extent::get(factor);
+  if (extent.getOffset() != 0)
+    summand = extent.getOffset();
+  bool isSum = summand != extent;
+  Extent rhs = isSum                   ? summand
+               : last.coefficient != 1 ? last.coefficient
+                                       : Extent::get(last.factors.back());
+  Amount lhs = get(isSum ? extent - rhs : *divideExactly(extent, rhs));
+  return amounts[extent] = apply(isSum ? Op::Add : Op::Multiply, lhs, get(rhs));
+}

@@ -1,0 +1,34 @@
+//===- ValueTable.h - Turns symbolic sizes into a bundle's values ---------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_COMPILER_VALUETABLE_H
+#define QDQ_COMPILER_VALUETABLE_H
+
+#include "QDQ/Runtime/Plan.h"
+#include "QDQ/Support/Extent.h"
+
+#include <map>
+
+namespace qdq {
+
+/// Adds to a plan the symbols and the straight-line code that compute extents.
+class ValueTable {
+public:
+  explicit ValueTable(BundlePlan &plan) : plan(plan) {}
+
+  Amount get(const Extent &extent);
+
+private:
+  Amount getFactor(const Extent::Factor &factor);
+  Amount apply(DerivedValue::Op op, Amount lhs, Amount rhs);
+
+  BundlePlan &plan;
+  std::map<Extent, Amount, Extent::Order> amounts;
+};
+
+} // namespace qdq
+
+#endif // QDQ_COMPILER_VALUETABLE_H
