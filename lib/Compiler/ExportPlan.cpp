@@ -98,6 +98,7 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
     Launch &launch = bundle.launches.emplace_back();
     launch.kernel = op.getKernel();
     launch.grid[0] = values.get(op.getGrid());
+    launch.grid[1] = values.get(op.getGridY().value_or(1));
     launch.block[0] = op.getBlock();
     launch.ldsBytes = values.get(op.getWorkspace());
     launch.usefulMultiplyAdds = values.get(op.getMultiplyAdds());

@@ -127,7 +127,10 @@ static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
                   variant.block, results, dispatch.getInputs(),
                   countUsefulMultiplyAdds(kernel), variant.workspace,
                   sizes.empty() ? nullptr : builder.getArrayAttr(sizes),
-                  sizes.empty() ? 64 : variant.sizeBits)
+                  sizes.empty() ? 64 : variant.sizeBits,
+                  variant.gridY == 1
+                      ? nullptr
+                      : plan::getSizeAttr(builder.getContext(), variant.gridY))
                   .getResults();
   }
   dispatch.replaceAllUsesWith(results);

@@ -46,6 +46,7 @@ struct EmittedKernel {
   int64_t sizeBits = 64;
   /// Whether it serves the sizes of a run, as 1 or 0.
   Extent isChosen = 1;
+  Extent gridY = 1;
 };
 
 /// The functions of a kernel, of which one serves any given sizes.

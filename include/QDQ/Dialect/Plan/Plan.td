@@ -158,6 +158,7 @@ def Plan_ChainedAttr : Plan_Schedule<"Chained", "chained"> {
     If `columns` is given, LDS holds only so many columns of the long rows between
     the matmuls. The workgroup then goes along those rows once for each of their
     reductions and once for the last matmul, and computes them anew each time.
+    Otherwise their length needs a bound, which a variant's limit may give.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$threads,
                         DefaultValuedParameter<"int64_t", "0">:$columns);
@@ -187,9 +188,32 @@ def Plan_BlockedAttr : Plan_Schedule<"Blocked", "blocked"> {
   }];
 }
 
+def Plan_VariantsAttr : Plan_Schedule<"Variants", "variants"> {
+  let summary = "A size chooses one of several GPU schedules at run time";
+  let description = [{
+    A run takes the first schedule whose limit `size` does not exceed. The last
+    schedule has no limit. Each is compiled to a function of its own, and all read
+    the same weights. In a chain, each matmul has variants with the kernel's limits.
+
+    Example:
+
+        #plan.variants<size = batch * sequence, limits = [16], schedules = [
+            #plan.tiled<tile = [16, 16, 256], waves = [1, 1, 4], depth = 16>,
+            #plan.tiled<tile = [128, 128, 64], waves = [2, 2, 1], depth = 16>]>
+  }];
+  let parameters = (ins "::qdq::Extent":$size,
+                        ArrayRefParameter<"int64_t">:$limits,
+                        ArrayRefParameter<"::mlir::Attribute">:$schedules);
+  let assemblyFormat = [{
+    `<` `size` `=` custom<Extent>($size) `,` `limits` `=` `[` $limits `]` `,`
+    `schedules` `=` `[` $schedules `]` `>`
+  }];
+}
+
 def Plan_AnySchedule
     : AnyAttrOf<[Plan_PointwiseAttr, Plan_RowsAttr, Plan_TiledAttr,
-                 Plan_ChainedAttr, Plan_VectorizedAttr, Plan_BlockedAttr]>;
+                 Plan_ChainedAttr, Plan_VectorizedAttr, Plan_BlockedAttr,
+                 Plan_VariantsAttr]>;
 
 //===----------------------------------------------------------------------===//
 // Tensors
@@ -339,8 +363,8 @@ def Plan_PartialsOp : Plan_Op<"partials", [
             : (tensor<f32>, tensor<f32>) -> tensor<96x2xf32>
   }];
   let arguments = (ins Variadic<0DTensorOf<[AnyType]>>:$reductions);
-  let results = (outs AllOfType<[AnyStaticShapeTensor, 2DTensorOf<[AnyType]>],
-                                "matrix of static shape",
+  let results = (outs AllOfType<[Plan_Tensor, 2DTensorOf<[AnyType]>],
+                                "matrix of static or symbolic shape",
                                 "::mlir::RankedTensorType">:$result);
   let assemblyFormat = [{
     $reductions attr-dict `:` functional-type(operands, results)
@@ -403,8 +427,9 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
     `container` is a `gpu.module` or a `gpu.binary`. Its function `kernel` takes
     a pointer to each input and then one to each destination, and then each of
     `sizes` as an integer of `size_bits` bits. If `grid` turns
-    out to be 0, nothing runs. `multiply_adds` is the matrix unit's work without
-    padding, for profiles to compare against.
+    out to be 0, nothing runs. A GPU counts the threads along each axis in 32 bits,
+    so a larger launch has `grid_y` rows of `grid` workgroups. `multiply_adds` is
+    the matrix unit's work without padding, for profiles to compare against.
 
     On a CPU, `container` is a module or a global that holds a shared library,
     `grid` counts work items, and each thread needs `workspace` bytes of its own.
@@ -422,7 +447,8 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
                        DefaultValuedAttr<Plan_Size, "0">:$multiply_adds,
                        DefaultValuedAttr<Plan_Size, "0">:$workspace,
                        OptionalAttr<TypedArrayAttrBase<Plan_Size, "sizes">>:$sizes,
-                       DefaultValuedAttr<I64Attr, "64">:$size_bits);
+                       DefaultValuedAttr<I64Attr, "64">:$size_bits,
+                       OptionalAttr<Plan_Size>:$grid_y);
   let assemblyFormat = [{
     $container $kernel `grid` custom<Size>($grid)
     `block` $block ` ` `(` $inputs `)`

@@ -168,6 +168,26 @@ LogicalResult ChainedAttr::verify(EmitError emitError, int64_t rows,
   return verifyPowerOfTwo(emitError, "rows", rows, threads);
 }
 
+LogicalResult VariantsAttr::verify(EmitError emitError, Extent size,
+                                   ArrayRef<int64_t> limits,
+                                   ArrayRef<Attribute> schedules) {
+  if (size.isNumber())
+    return emitError() << "expected a symbolic size, but got " << size.str();
+  if (schedules.size() != limits.size() + 1)
+    return emitError() << "expected " << limits.size() + 1
+                       << " schedules, but got " << schedules.size();
+  int64_t previous = 0;
+  for (int64_t limit : limits)
+    if (limit <= std::exchange(previous, limit) || limit > INT32_MAX)
+      return emitError() << "expected limits that rise from 1 to " << INT32_MAX
+                         << ", but got " << limits;
+  for (Attribute schedule : schedules)
+    if (!isa<PointwiseAttr, RowsAttr, TiledAttr, ChainedAttr>(schedule))
+      return emitError() << "expected a schedule for a GPU, but got "
+                         << schedule;
+  return success();
+}
+
 LogicalResult VectorizedAttr::verify(EmitError emitError, int64_t width) {
   return verifyPowerOfTwo(emitError, "width", width, 64);
 }
