@@ -6,6 +6,7 @@
 
 #include "Compiler/AvoidSpills.h"
 
+#include "Conversion/LinalgToGPU/Builder/Variants.h"
 #include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -34,35 +35,48 @@ static llvm::StringMap<int64_t> weighSpills(ModuleOp compiled) {
 }
 
 namespace {
-/// The search for a schedule under which one kernel does not spill.
+/// The search for a schedule under which one variant of a kernel does not
+/// spill.
 struct Search {
+  void adopt(Attribute schedule);
+
   plan::KernelOp kernel;
-  /// Under the schedule that the kernel has now.
+  Variant variant;
+  /// Under the schedule that the variant has now.
   int64_t cost;
   SmallVector<plan::TiledAttr> candidates;
 };
 } // namespace
 
-/// Compiles each kernel alone with its next candidate, and adopts that if it
+void Search::adopt(Attribute schedule) {
+  if (auto all = dyn_cast<plan::VariantsAttr>(kernel.getScheduleAttr())) {
+    SmallVector<Attribute> schedules(all.getSchedules());
+    schedules[variant.number] = schedule;
+    schedule = plan::VariantsAttr::get(all.getContext(), all.getSize(),
+                                       all.getLimits(), schedules);
+  }
+  kernel.setScheduleAttr(schedule);
+}
+
+/// Compiles each variant alone with its next candidate, and adopts that if it
 /// spills less.
 static LogicalResult tryNextCandidates(MutableArrayRef<Search> searches,
                                        PassManager &passes) {
   OwningOpRef<ModuleOp> trial =
       ModuleOp::create(searches.front().kernel.getLoc());
   for (Search &search : searches) {
-    plan::KernelOp copy = search.kernel.clone();
-    copy.setScheduleAttr(search.candidates.front());
-    trial->push_back(copy);
+    search.variant.schedule = search.candidates.front();
+    trial->push_back(search.variant.specialize(search.kernel).release());
   }
   if (failed(passes.run(*trial)))
     return failure();
 
   llvm::StringMap<int64_t> costs = weighSpills(*trial);
   for (Search &search : searches) {
-    int64_t cost = costs.lookup(search.kernel.getName());
+    int64_t cost = costs.lookup(search.variant.getName(search.kernel));
     if (cost < search.cost) {
       search.cost = cost;
-      search.kernel.setScheduleAttr(search.candidates.front());
+      search.adopt(search.candidates.front());
     }
     search.candidates.erase(search.candidates.begin());
   }
@@ -86,8 +100,12 @@ OwningOpRef<ModuleOp> qdq::compileAvoidingSpills(ModuleOp plan,
   llvm::StringMap<int64_t> costs = weighSpills(*compiled);
   SmallVector<Search> searches;
   for (auto kernel : plan.getOps<plan::KernelOp>())
-    if (int64_t cost = costs.lookup(kernel.getName()))
-      searches.push_back({kernel, cost, listLighterSchedules(kernel, chip)});
+    if (Attribute schedule = kernel.getScheduleAttr())
+      for (const Variant &variant : Variant::list(schedule))
+        if (int64_t cost = costs.lookup(variant.getName(kernel)))
+          searches.push_back(
+              {kernel, variant, cost,
+               listLighterSchedules(kernel, variant.schedule, chip)});
   auto dropFinished = [&] {
     llvm::erase_if(searches, [](const Search &search) {
       return search.cost == 0 || search.candidates.empty();

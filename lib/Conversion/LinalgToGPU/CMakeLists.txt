@@ -1,10 +1,13 @@
 qdq_add_library(LinalgToGPU MLIR
   Builder/CrossLane.cpp
   Builder/GPUBuilder.cpp
+  Builder/IndexWidth.cpp
   Builder/Prefetch.cpp
+  Builder/Variants.cpp
   FuseAttention.cpp
   FusePartials.cpp
   LinalgToGPU.cpp
+  Matmul/CostModel.cpp
   Matmul/Fragments.cpp
   Matmul/LighterSchedules.cpp
   Matmul/OperandSource.cpp
@@ -17,6 +20,7 @@ qdq_add_library(LinalgToGPU MLIR
   Schedules/Pointwise.cpp
   Schedules/RowStages.cpp
   Schedules/Rows.cpp
+  Schedules/SelectSchedule.cpp
   Schedules/Tiled.cpp
 
   LINK

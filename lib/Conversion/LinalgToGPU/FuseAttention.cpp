@@ -24,6 +24,14 @@ using plan::DispatchOp;
 constexpr size_t kMaxStages = 6;
 
 namespace {
+struct ChainSchedule {
+  /// For rows up to this length.
+  int64_t limit;
+  plan::ChainedAttr strips;
+  /// Of the last matmul and the first.
+  SmallVector<plan::TiledAttr, 2> tilings;
+};
+
 class Chainer {
 public:
   Chainer(SymbolTable &symbols, const Chip &chip)
@@ -43,8 +51,10 @@ private:
   SmallVector<DispatchOp> findStages(DispatchOp first);
   OwningOpRef<plan::KernelOp> merge(ArrayRef<DispatchOp> stages,
                                     SetVector<Value> &inputs);
-  LogicalResult tryStrips(plan::KernelOp kernel, const RowStages &chain,
-                          int64_t rows, int64_t columns);
+  std::optional<ChainSchedule> tryStrips(const RowStages &chain, int64_t rows,
+                                         int64_t columns, int64_t limit);
+  std::optional<ChainSchedule> select(const RowStages &chain, int64_t limit,
+                                      bool mayStream);
   LogicalResult schedule(plan::KernelOp kernel, const RowStages &chain);
 
   SymbolTable &symbols;
@@ -123,9 +133,17 @@ OwningOpRef<plan::KernelOp> Chainer::merge(ArrayRef<DispatchOp> stages,
   return kernel;
 }
 
-/// Fails if such strips do not fit a compute unit.
-LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const RowStages &chain,
-                                 int64_t rows, int64_t columns) {
+static Matmul getMatmul(Value stage) {
+  IndexSpace space;
+  return *Matmul::match(
+      analyzeStage(space, stage).getMatmul()->value.getDefiningOp());
+}
+
+/// Gives nothing if such strips do not fit a compute unit.
+std::optional<ChainSchedule> Chainer::tryStrips(const RowStages &chain,
+                                                int64_t rows, int64_t columns,
+                                                int64_t limit) {
+  MLIRContext *context = chain.stages.front().getContext();
   // The stages that reduce rows need a little for themselves.
   constexpr int64_t kReservedBytes = 512;
   // In a chain that streams, both matmuls hold their registers at once. Each
@@ -133,9 +151,13 @@ LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const RowStages &chain,
   // Past the first 256, registers are of use only for a few sums.
   constexpr int64_t kCommonRegisters = 96, kUsefulRegisters = 320;
   auto attr = plan::ChainedAttr::get(
-      kernel.getContext(), rows,
-      columns ? kDefaultThreads : 4 * chip.getWaveSize(), columns);
-  Strip strip(chain, attr);
+      context, rows, columns ? kDefaultThreads : 4 * chip.getWaveSize(),
+      columns);
+  Extent length = chain.getRowLength(chain.stages.front());
+  Strip strip(chain, attr, Variant{attr, /*number=*/0, length, limit});
+  // Short tiles waste the least at the end of a row of any length.
+  constexpr int64_t kTunedLength = 64;
+  Scenario scenario(length, kTunedLength);
   Chip spare = chip;
   spare.computeUnits = 1;
   spare.ldsBytes -= kReservedBytes + strip.getLDSBytes();
@@ -145,44 +167,45 @@ LogicalResult Chainer::tryStrips(plan::KernelOp kernel, const RowStages &chain,
          kCommonRegisters) /
         2;
 
+  ChainSchedule result{limit, attr, {}};
   for (Value stage : {chain.stages.back(), chain.stages.front()}) {
-    IndexSpace space;
-    Matmul matmul = *Matmul::match(
-        analyzeStage(space, stage).getMatmul()->value.getDefiningOp());
+    Matmul matmul = getMatmul(stage);
     Matmul share = strip.getShare(stage, matmul);
     std::optional<TileLayout> tiling = TileLayout::selectInChain(
-        spare, share, strip.threads, [&](const TileLayout &tiling) {
+        spare, share, scenario, strip.threads, [&](const TileLayout &tiling) {
           // With one trip along K, the queries stay in registers.
           return strip.isSuitedBy(stage, matmul, tiling) &&
                  (columns == 0 ||
                   isAtMost(share.k, tiling.tile[TileLayout::K]));
         });
     if (!tiling)
-      return failure();
+      return std::nullopt;
     spare.ldsBytes -= tiling->getLDSBytes(share.k);
-    matmul.op->setAttr(plan::kScheduleAttrName,
-                       tiling->getAttr(kernel.getContext()));
+    result.tilings.push_back(tiling->getAttr(context));
   }
-  kernel.setScheduleAttr(attr);
-  return success();
+  return result;
 }
 
-/// Fails if no strips both fit and keep the chip busy.
-LogicalResult Chainer::schedule(plan::KernelOp kernel, const RowStages &chain) {
+/// Gives nothing if no strips both fit and keep the chip busy.
+std::optional<ChainSchedule> Chainer::select(const RowStages &chain,
+                                             int64_t limit, bool mayStream) {
   // Each strip reads all of both matmuls' right operands. With few strips that
   // must take no longer than the launches which it saves.
   constexpr int64_t kMaxLoneBytes = 512 << 10;
-  int64_t bytes = 0;
-  for (Operation &op : kernel.front())
+  Extent bytes = 0;
+  for (Operation &op : *chain.stages.front().getDefiningOp()->getBlock())
     if (isScheduledMatmul(&op))
-      bytes += plan::getStorageBytes(op.getOperand(1).getType()).estimate() /
-               chain.batch;
+      bytes += plan::getStorageBytes(op.getOperand(1).getType()) / chain.batch;
   auto isParallel = [&](int64_t rows) {
-    int64_t strips = chain.batch * llvm::divideCeilSigned(chain.rows, rows);
-    return strips >= chip.computeUnits ||
+    Extent strips = chain.batch * divideCeil(chain.rows, rows);
+    // Short strips do well enough at any size.
+    if (!strips.isNumber() || !bytes.isNumber())
+      return rows <= kFragmentSize;
+    return strips.getNumber() >= chip.computeUnits ||
            (rows <= kFragmentSize &&
-            bytes * chip.computeUnits <=
-                kMaxLoneBytes * std::max(4 * strips, chip.computeUnits));
+            bytes.getNumber() * chip.computeUnits <=
+                kMaxLoneBytes *
+                    std::max(4 * strips.getNumber(), chip.computeUnits));
   };
 
   // Taller strips read the other operands less often. Those shorter than a
@@ -191,13 +214,49 @@ LogicalResult Chainer::schedule(plan::KernelOp kernel, const RowStages &chain) {
       {64, 0}, {32, 0},   {16, 0},  {64, 128}, {64, 64}, {32, 128}, {32, 64},
       {8, 0},  {16, 128}, {16, 64}, {32, 32},  {16, 32}, {4, 0},    {8, 128},
       {8, 64}, {4, 128},  {4, 64},  {4, 32},   {16, 16}};
-  int64_t length = chain.getRowLength(chain.stages.front());
+  Extent length = chain.getRowLength(chain.stages.front());
   for (auto [rows, columns] : kRowsAndColumns)
     if (isParallel(rows) &&
-        (columns == 0 || (chain.canStream && columns < length)) &&
-        succeeded(tryStrips(kernel, chain, rows, columns)))
-      return success();
-  return failure();
+        (columns == 0 || (mayStream && !isAtMost(length, columns))))
+      if (auto schedule = tryStrips(chain, rows, columns, limit))
+        return schedule;
+  return std::nullopt;
+}
+
+LogicalResult Chainer::schedule(plan::KernelOp kernel, const RowStages &chain) {
+  // LDS is sized for the longest row, so shorter ones get variants of their
+  // own, of which more workgroups fit a compute unit.
+  Extent length = chain.getRowLength(chain.stages.front());
+  SmallVector<ChainSchedule> variants;
+  for (int64_t limit : {128, 512})
+    if (length.getMin() <= limit && limit < length.getMax())
+      if (auto whole = select(chain, limit, /*mayStream=*/false))
+        variants.push_back(*whole);
+  std::optional<ChainSchedule> rest = select(chain, kNoLimit, chain.canStream);
+  if (!rest)
+    return failure();
+  variants.push_back(*rest);
+
+  auto join = [&](function_ref<Attribute(const ChainSchedule &)> get) {
+    if (variants.size() == 1)
+      return get(variants.front());
+    auto limits = llvm::map_to_vector(llvm::drop_end(variants),
+                                      std::mem_fn(&ChainSchedule::limit));
+    return Attribute(
+        plan::VariantsAttr::get(kernel.getContext(), length, limits,
+                                llvm::map_to_vector(variants, get)));
+  };
+  kernel.setScheduleAttr(
+      join([](const ChainSchedule &own) { return own.strips; }));
+  getMatmul(chain.stages.back())
+      .op->setAttr(plan::kScheduleAttrName, join([](const ChainSchedule &own) {
+                     return own.tilings.front();
+                   }));
+  getMatmul(chain.stages.front())
+      .op->setAttr(plan::kScheduleAttrName, join([](const ChainSchedule &own) {
+                     return own.tilings.back();
+                   }));
+  return success();
 }
 
 void Chainer::tryToChain(DispatchOp first) {

@@ -13,7 +13,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace qdq {
 #define GEN_PASS_DEF_FUSEGPUPARTIALSPASS
@@ -81,7 +80,7 @@ private:
   BlockArgument getArgument(OpOperand &use);
   bool isOnlyFinished(Value partials, ArrayRef<Column> columns);
   Value addPartials(DispatchOp producer, ArrayRef<Column> columns,
-                    int64_t workgroups);
+                    const Extent &workgroups);
   Value finishApart(DispatchOp reducer, Value partials,
                     ArrayRef<Column> columns);
   void retypeReaders(Value partials);
@@ -212,12 +211,12 @@ bool PartialsFuser::isOnlyFinished(Value partials, ArrayRef<Column> columns) {
 
 /// Gives the producer's kernel, and a new dispatch of it, a second result.
 Value PartialsFuser::addPartials(DispatchOp producer, ArrayRef<Column> columns,
-                                 int64_t workgroups) {
+                                 const Extent &workgroups) {
   KernelOp kernel = getKernel(producer);
   auto terminator = cast<plan::ReturnOp>(kernel.front().getTerminator());
   TensorBuilder builder(terminator);
-  auto type = RankedTensorType::get({workgroups, int64_t(columns.size())},
-                                    columns.front().neutral.getType());
+  auto type = plan::getTensorType({workgroups, int64_t(columns.size())},
+                                  columns.front().neutral.getType());
   auto reductions = llvm::map_to_vector(columns, [&](const Column &column) {
     return column.reduceAll(builder, kernel.getRoot());
   });
@@ -227,7 +226,7 @@ Value PartialsFuser::addPartials(DispatchOp producer, ArrayRef<Column> columns,
                                          terminator->getOperandTypes()));
 
   builder.setInsertionPoint(producer);
-  Value destination = tensor::EmptyOp::create(builder, type, ValueRange());
+  Value destination = plan::createEmpty(builder, builder.getLoc(), type);
   auto fused = DispatchOp::create(
       builder, producer.getLoc(), kernel.getResultTypes(), producer.getKernel(),
       ValueRange{producer.getDestinations().front(), destination},
@@ -242,8 +241,8 @@ Value PartialsFuser::finishApart(DispatchOp reducer, Value partials,
                                  ArrayRef<Column> columns) {
   KernelOp replaced = getKernel(reducer);
   TensorBuilder builder(replaced);
-  auto type =
-      cast<ShapedType>(partials.getType()).clone({1, int64_t(columns.size())});
+  auto type = RankedTensorType::get({1, int64_t(columns.size())},
+                                    columns.front().neutral.getType());
   auto kernel =
       KernelOp::create(builder, (replaced.getName() + "_rest").str(),
                        builder.getFunctionType(partials.getType(), type));
@@ -272,19 +271,6 @@ void PartialsFuser::retypeReaders(Value partials) {
   }
 }
 
-/// Gives nothing for a schedule that the kernel cannot have.
-static std::optional<Extent> findGridSize(const Group &group,
-                                          Attribute schedule) {
-  return TypeSwitch<Attribute, std::optional<Extent>>(schedule)
-      .Case<plan::PointwiseAttr, plan::RowsAttr>(
-          [&](auto own) { return countWorkgroups(group, own); })
-      .Case<plan::TiledAttr, plan::ChainedAttr>([&](auto own) {
-        return group.getMatmul() ? std::optional(countWorkgroups(group, own))
-                                 : std::nullopt;
-      })
-      .Default(std::nullopt);
-}
-
 void PartialsFuser::tryToFuse(DispatchOp reducer) {
   SmallVector<Column> columns = matchColumns(getKernel(reducer));
   if (columns.empty() || !isOnlyFinished(reducer.getResult(0), columns))
@@ -295,18 +281,16 @@ void PartialsFuser::tryToFuse(DispatchOp reducer) {
     return;
 
   KernelOp kernel = getKernel(producer);
-  IndexSpace space;
-  Group group = analyzeStage(space, kernel.getRoot());
-  Attribute schedule = selectSchedule(kernel, group, chip);
-  std::optional<Extent> grid = findGridSize(group, schedule);
-  if (!grid || !grid->isNumber() || !getNumElements(source).isNumber())
+  Attribute schedule = selectSchedule(kernel, chip);
+  std::optional<Extent> workgroups = countPartials(kernel, schedule);
+  if (!workgroups)
     return;
-  int64_t workgroups = grid->getNumber();
   // A launch that stays must have much less to read.
   constexpr int64_t kMinElementsPerRow = 16;
-  bool needsLaunch = workgroups > kMaxUniformLength;
-  if (needsLaunch &&
-      workgroups * kMinElementsPerRow > getNumElements(source).getNumber())
+  bool needsLaunch =
+      !workgroups->isNumber() || workgroups->getNumber() > kMaxUniformLength;
+  if (needsLaunch && workgroups->estimate() * kMinElementsPerRow >
+                         getNumElements(source).estimate())
     return;
 
   Location loc =
@@ -314,7 +298,7 @@ void PartialsFuser::tryToFuse(DispatchOp reducer) {
   kernel->setLoc(loc);
   producer->setLoc(loc);
   kernel.setScheduleAttr(schedule);
-  Value partials = addPartials(producer, columns, workgroups);
+  Value partials = addPartials(producer, columns, *workgroups);
   if (needsLaunch)
     partials = finishApart(reducer, partials, columns);
   reducer.getResult(0).replaceAllUsesWith(partials);

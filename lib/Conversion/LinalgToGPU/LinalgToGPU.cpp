@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Matmul.h"
+#include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
@@ -25,22 +26,8 @@ namespace qdq {
 using namespace mlir;
 using namespace qdq;
 
-static Attribute chooseSchedule(const Group &group, const Chip &chip) {
-  if (plan::RowsAttr rows = selectRows(group, chip))
-    return rows;
-  return selectPointwise(group, chip);
-}
-
-Attribute qdq::selectSchedule(plan::KernelOp kernel, const Group &group,
-                              const Chip &chip) {
-  return getSchedule(kernel, group, [&](const Group &group) {
-    return chooseSchedule(group, chip);
-  });
-}
-
 static LogicalResult emitRoot(plan::KernelOp kernel, GPUBuilder &builder) {
-  return TypeSwitch<Attribute, LogicalResult>(
-             selectSchedule(kernel, builder.getGroup(), builder.getChip()))
+  return TypeSwitch<Attribute, LogicalResult>(builder.getVariant().schedule)
       .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr,
             plan::ChainedAttr>(
           [&](auto schedule) { return emitKernel(kernel, schedule, builder); })
@@ -78,20 +65,59 @@ static void emitChecks(plan::KernelOp kernel, GPUBuilder &builder) {
             });
 }
 
-static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip) {
-  GPUBuilder builder(kernel, chip);
+static FailureOr<EmittedKernel> emitFunction(plan::KernelOp kernel,
+                                             const Chip &chip,
+                                             const Variant &variant,
+                                             unsigned indexBits) {
+  GPUBuilder builder(kernel, chip, variant, indexBits);
   auto emitOwnRoot = [&] { return emitRoot(kernel, builder); };
   plan::PartialsOp partials = kernel.getPartials();
   if (failed(partials ? emitWithPartials(partials, builder, emitOwnRoot)
                       : emitOwnRoot()))
     return failure();
   emitChecks(kernel, builder);
-  KernelVariants variants;
-  variants.push_back({builder.takeFunction().getOperation(),
-                      builder.getNumWorkgroups(), builder.getNumThreads(),
-                      /*workspace=*/0, Extents(builder.getSizes()),
-                      builder.hasNarrowIndices() ? 32 : 64});
-  return variants;
+  EmittedKernel emitted{builder.takeFunction().getOperation(),
+                        builder.getGrid()[0], builder.getNumThreads()};
+  emitted.gridY = builder.getGrid()[1];
+  emitted.sizes = Extents(builder.getSizes());
+  emitted.sizeBits = indexBits;
+  return emitted;
+}
+
+static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip) {
+  Attribute schedule = selectSchedule(kernel, chip);
+  plan::PartialsOp partials = kernel.getPartials();
+  if (std::optional<Extent> rows =
+          partials ? countPartials(kernel, schedule) : std::nullopt;
+      rows && getShape(partials)[0] != *rows)
+    return partials.emitOpError("expected a row for each of the schedule's ")
+           << rows->str() << " workgroups, but got " << partials.getType();
+
+  KernelVariants functions;
+  Extent isNarrow = hasNarrowIndices(kernel);
+  for (const Variant &variant : Variant::list(schedule)) {
+    OwningOpRef<plan::KernelOp> copy;
+    if (variant.schedule != schedule)
+      copy = variant.specialize(kernel);
+    // The last variant has no limit, so it can take all runs that need 64 bits,
+    // unless partial results tie each size to its own grid.
+    Extent takesWide = partials ? variant.isChosen : variant.limit == kNoLimit;
+    for (auto [bits, isChosen] : {std::pair(32, isNarrow * variant.isChosen),
+                                  std::pair(64, (1 - isNarrow) * takesWide)}) {
+      if (isChosen == 0)
+        continue;
+      FailureOr<EmittedKernel> emitted =
+          emitFunction(copy ? *copy : kernel, chip, variant, bits);
+      if (failed(emitted))
+        return failure();
+      emitted->isChosen = isChosen;
+      if (bits == 64 && isNarrow != 0)
+        SymbolTable::setSymbolName(*emitted->function,
+                                   variant.getName(kernel) + "_wide");
+      functions.push_back(std::move(*emitted));
+    }
+  }
+  return functions;
 }
 
 namespace {
@@ -110,11 +136,13 @@ struct ConvertLinalgToGPUPass
 
 void SelectGPUSchedulesPass::runOnOperation() {
   const Chip *target = lookUpChip(getOperation(), chip);
-  auto choose = [&](const Group &group) {
-    return chooseSchedule(group, *target);
-  };
-  if (!target || failed(selectSchedules(getOperation(), choose)))
-    signalPassFailure();
+  if (!target)
+    return signalPassFailure();
+  for (auto kernel : getOperation().getOps<plan::KernelOp>()) {
+    if (failed(verifyIsEmittable(kernel)))
+      return signalPassFailure();
+    kernel.setScheduleAttr(selectSchedule(kernel, *target));
+  }
 }
 
 void ConvertLinalgToGPUPass::runOnOperation() {
@@ -122,6 +150,11 @@ void ConvertLinalgToGPUPass::runOnOperation() {
   const Chip *target = lookUpChip(module, chip);
   if (!target)
     return signalPassFailure();
+
+  for (auto kernel : module.getOps<plan::KernelOp>())
+    if (failed(verifyIsEmittable(kernel)))
+      return signalPassFailure();
+  requireNarrowIndices(module);
 
   OpBuilder builder(&getContext());
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),

@@ -63,7 +63,15 @@ static Value pack(TensorBuilder &builder, Value weights,
 }
 
 Value qdq::packWeights(TensorBuilder &builder, Value rhs,
-                       const TileLayout &tiling, ConstantSizes &constants) {
+                       ArrayRef<TileLayout> tilings, ConstantSizes &constants) {
+  // A wave with longer runs of columns reads several short ones, and uses all
+  // of them. The other way round, it would use a part of each cache line.
+  TileLayout tiling = *llvm::min_element(tilings, [](const TileLayout &lhs,
+                                                     const TileLayout &rhs) {
+    return lhs.getRunLength(TileLayout::N) < rhs.getRunLength(TileLayout::N);
+  });
+  for (const TileLayout &other : tilings)
+    tiling.depth = std::max(tiling.depth, other.depth);
   auto isCompact = [&](Value value) { return constants.isCompact(value); };
   return builder.sinkElementwise(rhs, isCompact, [&](Value source) {
     return isCompact(source) ? pack(builder, source, tiling) : source;

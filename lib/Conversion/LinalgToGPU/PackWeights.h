@@ -15,9 +15,11 @@ namespace qdq {
 
 /// Gives a tensor equal to the constant operand `rhs`, in which the weights are
 /// a view of a copy in fragment order: a wave's lanes then read one contiguous
-/// run. Weights that are dequantized stay quantized in that copy.
+/// run. Weights that are dequantized stay quantized in that copy, which serves
+/// all the `tilings`.
 mlir::Value packWeights(TensorBuilder &builder, mlir::Value rhs,
-                        const TileLayout &tiling, ConstantSizes &constants);
+                        llvm::ArrayRef<TileLayout> tilings,
+                        ConstantSizes &constants);
 
 } // namespace qdq
 

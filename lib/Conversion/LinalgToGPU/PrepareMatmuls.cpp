@@ -128,21 +128,25 @@ Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
 Value MatmulPreparer::schedule(Matmul matmul) {
   auto wanted =
       original.op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
-  FailureOr<TileLayout> tiling =
-      wanted ? TileLayout::get(original.op, wanted, chip, matmul)
-             : TileLayout::select(chip, matmul);
-  if (failed(tiling)) {
-    hasFailed = true;
-    return matmul.getResult();
+  Attribute schedule = wanted ? wanted : TileLayout::select(chip, matmul);
+  SmallVector<TileLayout> tilings;
+  for (const Variant &variant : Variant::list(schedule)) {
+    FailureOr<TileLayout> tiling = TileLayout::get(
+        original.op, cast<plan::TiledAttr>(variant.schedule), chip, matmul);
+    if (failed(tiling)) {
+      hasFailed = true;
+      return matmul.getResult();
+    }
+    tilings.push_back(*tiling);
   }
 
-  matmul.op->setAttr(
-      plan::kScheduleAttrName,
-      tiling->getAttr(builder.getContext(), /*isGiven=*/bool(wanted)));
+  if (wanted)
+    schedule = tilings.front().getAttr(builder.getContext(), /*isGiven=*/true);
+  matmul.op->setAttr(plan::kScheduleAttrName, schedule);
   if (constants.isConstant(matmul.rhs.value)) {
     TensorBuilder before(matmul.op);
     matmul.op->setOperand(
-        1, packWeights(before, matmul.rhs.value, *tiling, constants));
+        1, packWeights(before, matmul.rhs.value, tilings, constants));
   }
   return matmul.getResult();
 }
@@ -212,9 +216,8 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
     const MatrixInstruction *instruction = findInstruction(chip, type);
     if (!instruction || !holds(type, lhs) || !holds(type, rhs))
       continue;
-    // The vector unit would pay in full for the rows that pad a fragment.
     if (instruction->substitute && !isScheduledMatmul(original.op) &&
-        std::min(original.m.getMax(), original.n.getMax()) < kFragmentSize / 2)
+        std::min(original.m.getMax(), original.n.getMax()) < kMinTiledRows)
       return {};
     lhs.value = builder.convert(lhs.value, type);
     return multiplyOnUnit(lhs, {builder.convert(rhs.value, type)});

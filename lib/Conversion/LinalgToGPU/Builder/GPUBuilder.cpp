@@ -40,23 +40,11 @@ static MemRefType getBytesType(MLIRContext *context, int64_t size,
                          gpu::AddressSpaceAttr::get(context, space));
 }
 
-static IntegerType chooseIndexType(plan::KernelOp kernel) {
-  // Half the range is left for the positions that overhang a tensor's end.
-  auto isHuge = [](Value value) {
-    return isLess(INT32_MAX, getNumElements(value)) ||
-           isLess(INT32_MAX, plan::getStorageBytes(value.getType()));
-  };
-  bool hasHuge = llvm::any_of(kernel.getArguments(), isHuge) ||
-                 llvm::any_of(kernel.front(), [&](Operation &op) {
-                   return llvm::any_of(op.getResults(), isHuge);
-                 });
-  return IntegerType::get(kernel.getContext(), hasHuge ? 64 : 32);
-}
-
-GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip)
+GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip,
+                       const Variant &variant, unsigned indexBits)
     : KernelBuilder(UnknownLoc::get(kernel.getContext()),
-                    chooseIndexType(kernel)),
-      chip(chip), evaluator(*this),
+                    IntegerType::get(kernel.getContext(), indexBits)),
+      chip(chip), variant(variant), evaluator(*this),
       rootStage{analyzeStage(getSpace(), kernel.getRoot())} {
   SmallVector<Type> buffers;
   Extents bytes;
@@ -101,17 +89,33 @@ void GPUBuilder::storeResult(Value value, const Index &position) {
 
 const GPUBuilder::Thread &GPUBuilder::launch(const Extent &workgroups,
                                              int64_t threads) {
-  auto getSizes = [&](int64_t x) {
-    return getDenseI32ArrayAttr({int32_t(x), 1, 1});
-  };
   numWorkgroups = workgroups;
+  grid = {workgroups, 1};
+  // With symbolic sizes and 32-bit indices the second axis would hardly ever be
+  // needed, so the runtime's refusal stands in for it.
+  int64_t maxWorkgroups = std::min<int64_t>(UINT32_MAX / threads, INT32_MAX);
+  if (workgroups.getMax() > maxWorkgroups &&
+      (workgroups.isNumber() || !hasNarrowIndices())) {
+    grid[1] = maximum(divideCeil(workgroups, maxWorkgroups), 1);
+    grid[0] = divideCeil(workgroups, grid[1]);
+  }
+  auto getSizes = [&](int64_t x, int64_t y) {
+    return getDenseI32ArrayAttr({int32_t(x), int32_t(y), 1});
+  };
   if (workgroups.isNumber())
-    function->setKnownGridSizeAttr(getSizes(workgroups.getNumber()));
-  function->setKnownBlockSizeAttr(getSizes(threads));
+    function->setKnownGridSizeAttr(
+        getSizes(grid[0].getNumber(), grid[1].getNumber()));
+  function->setKnownBlockSizeAttr(getSizes(threads, 1));
 
-  thread.workgroup =
-      addVariable(gpu::BlockIdOp::create(*this, gpu::Dimension::x), workgroups,
-                  /*isUniform=*/true);
+  auto getId = [&](gpu::Dimension axis) {
+    return addVariable(gpu::BlockIdOp::create(*this, axis),
+                       grid[unsigned(axis)], /*isUniform=*/true);
+  };
+  thread.workgroup = getId(gpu::Dimension::x);
+  // The few past the end do the last one's work again, with the same results.
+  if (grid[1] != 1)
+    thread.workgroup = clamp(
+        getId(gpu::Dimension::y) * grid[0] + thread.workgroup, workgroups);
   Value id = arith::IndexCastUIOp::create(
       *this, getI32Type(), gpu::ThreadIdOp::create(*this, gpu::Dimension::x));
   int64_t waveSize = std::min(chip.getWaveSize(), threads);
@@ -125,15 +129,19 @@ const GPUBuilder::Thread &GPUBuilder::launch(const Extent &workgroups,
   return thread;
 }
 
-SmallVector<Value>
-GPUBuilder::emitUnlessZero(const Extent &size, ValueRange otherwise,
-                           function_ref<SmallVector<Value>()> body) {
+SmallVector<Value> GPUBuilder::emitUnlessZero(const Extent &size,
+                                              ValueRange otherwise,
+                                              Branch body) {
   if (isAtMost(size, 0))
     return otherwise;
-  Value isPositive = *isWithin(Index(), size);
-  if (!isPositive)
+  return emitWhere(*isWithin(Index(), size), otherwise, body);
+}
+
+SmallVector<Value> GPUBuilder::emitWhere(Value condition, ValueRange otherwise,
+                                         Branch body) {
+  if (!condition)
     return body();
-  auto branch = scf::IfOp::create(*this, otherwise.getTypes(), isPositive,
+  auto branch = scf::IfOp::create(*this, otherwise.getTypes(), condition,
                                   /*addThenBlock=*/true, /*addElseBlock=*/true);
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());

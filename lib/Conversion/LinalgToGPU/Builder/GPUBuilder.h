@@ -7,6 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOGPU_BUILDER_GPUBUILDER_H
 #define QDQ_CONVERSION_LINALGTOGPU_BUILDER_GPUBUILDER_H
 
+#include "Conversion/LinalgToGPU/Builder/Variants.h"
 #include "Emit/Evaluator.h"
 #include "Emit/Kernel.h"
 #include "QDQ/Target/Chip.h"
@@ -31,12 +32,14 @@ struct Stage {
 /// Builds the `gpu.func` for one `plan.kernel`.
 class GPUBuilder : public KernelBuilder {
 public:
-  GPUBuilder(plan::KernelOp kernel, const Chip &chip);
+  GPUBuilder(plan::KernelOp kernel, const Chip &chip, const Variant &variant,
+             unsigned indexBits);
 
   /// The function, which is in no module yet.
   mlir::gpu::GPUFuncOp takeFunction();
 
   const Chip &getChip() const { return chip; }
+  const Variant &getVariant() const { return variant; }
   const Group &getGroup() const { return stage->group; }
   Evaluator &getEvaluator() { return evaluator; }
 
@@ -51,13 +54,19 @@ public:
   const Thread &launch(const Extent &workgroups, int64_t threads);
   const Thread &getThread() const { return thread; }
   const Extent &getNumWorkgroups() const { return numWorkgroups; }
+  /// How they are laid out along x and y.
+  const std::array<Extent, 2> &getGrid() const { return grid; }
   /// Of one workgroup.
   int64_t getNumThreads() const { return thread.id.getMax().getNumber() + 1; }
 
-  /// Gives what `body` gives, or `otherwise` where `size` turns out to be 0.
+  using Branch = llvm::function_ref<llvm::SmallVector<mlir::Value>()>;
+  /// Gives what `body` gives under a condition from `isWithin`, else
+  /// `otherwise`.
   llvm::SmallVector<mlir::Value>
-  emitUnlessZero(const Extent &size, mlir::ValueRange otherwise,
-                 llvm::function_ref<llvm::SmallVector<mlir::Value>()> body);
+  emitWhere(mlir::Value condition, mlir::ValueRange otherwise, Branch body);
+  /// The same under the condition that `size` is not 0.
+  llvm::SmallVector<mlir::Value>
+  emitUnlessZero(const Extent &size, mlir::ValueRange otherwise, Branch body);
 
   /// Emits the elements `at` of the stage's root.
   mlir::Value evaluateRoot(llvm::ArrayRef<Index> at) {
@@ -102,6 +111,7 @@ private:
   getBufferOffsets(mlir::Value buffer, const Index &address, int64_t size);
 
   const Chip &chip;
+  const Variant &variant;
   mlir::OwningOpRef<mlir::gpu::GPUFuncOp> function;
   Evaluator evaluator;
   Stage rootStage;
@@ -110,6 +120,7 @@ private:
   std::function<void(mlir::Value)> rootObserver;
   Thread thread;
   Extent numWorkgroups;
+  std::array<Extent, 2> grid;
   llvm::SmallVector<mlir::Value> takenLDS, freeLDS;
 };
 

@@ -33,9 +33,9 @@ static std::optional<TileLayout> shortenTrips(TileLayout tiling) {
 }
 
 SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
+                                                       Attribute tiled,
                                                        const Chip &chip) {
-  auto schedule =
-      dyn_cast_if_present<plan::TiledAttr>(kernel.getScheduleAttr());
+  auto schedule = dyn_cast<plan::TiledAttr>(tiled);
   if (!schedule || schedule.getGiven())
     return {};
   IndexSpace space;

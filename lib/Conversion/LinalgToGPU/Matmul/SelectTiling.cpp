@@ -1,375 +1,142 @@
-//===- SelectTiling.cpp - The cost model for matmuls ----------------------===//
+//===- SelectTiling.cpp - Picks the tilings of a matmul -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToGPU/Matmul/OperandSource.h"
-#include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
+#include "Conversion/LinalgToGPU/Matmul/CostModel.h"
 
 using namespace mlir;
 using namespace qdq;
 using Axis = TileLayout::Axis;
 
-// These rank tilings; they do not predict times.
-/// Cycles in which a SIMD issues an instruction for 16 lanes at a time.
-constexpr double kLanesPerCycle = 16;
-/// Bytes that one compute unit gets from L2, and from LDS, in a cycle.
-constexpr double kGlobalBytesPerCycle = 32;
-constexpr double kLDSBytesPerCycle = 128;
-/// Its share of what memory moves in a cycle.
-constexpr double kMemoryBytesPerCycle = 8;
-/// The least that a trip of the main loop takes, waiting for its loads.
-constexpr double kLoadLatency = 400;
-/// Instructions to finish one result.
-constexpr double kEpilogueOps = 8;
-/// Instructions to start a wave and to end it.
-constexpr double kFixedOps = 70;
-/// What one more launch adds.
-constexpr double kLaunchCycles = 3000;
-/// A workgroup is worth starting for this long a use of one matrix unit.
-constexpr int64_t kMinCyclesPerWorkgroup = 2048;
-/// With fewer results than 32x32, it reads too much for what it computes.
-constexpr int64_t kMinFragmentsPerWorkgroup = 4;
-/// The part of the smaller costs that fails to hide behind the largest.
-constexpr double kImperfectOverlap = 0.4;
-/// The cycles that any instruction counts for, on whichever SIMD it runs.
-constexpr double kWorkWeight = 6;
-/// And any byte that it reads. Once all compute units are busy, they compete
-/// for the caches, and each byte of one's share counts for much more.
-constexpr double kTrafficWeight = 1.0 / 256;
-constexpr double kBusyTrafficWeight = 2;
-
-static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
-  return llvm::divideCeilSigned(lhs, rhs);
-}
+/// Each variant takes about as long to compile as a matmul of fixed size.
+constexpr size_t kMaxVariants = 3;
+/// So it must make some range of sizes this much faster, or several a little.
+constexpr double kMinGainOfVariant = 1.25;
+/// The ranges of a symbolic size that a variant can serve end at these. The
+/// last stands for all larger sizes too.
+constexpr int64_t kRangeEnds[] = {16,  32,   64,   128,  256,
+                                  512, 1024, 2048, 8192, 65536};
 
 namespace {
-/// The sizes for which a tiling is tuned.
-struct Sizes {
-  explicit Sizes(const Matmul &matmul)
-      : batch(get(matmul.batch)), m(get(matmul.m)), n(get(matmul.n)),
-        k(get(matmul.k)) {}
-  static int64_t get(const Extent &size) {
-    return std::max<int64_t>(size.estimate(), 1);
-  }
-
-  int64_t batch, m, n, k;
-};
-
-class CostModel {
-public:
-  CostModel(const Chip &chip, const Matmul &matmul)
-      : chip(chip), matmul(matmul), sizes(matmul),
-        sources{OperandSource(matmul.lhs.value),
-                OperandSource(matmul.rhs.value)} {}
-
-  int64_t getWorkgroups(int64_t tileM, int64_t tileN) const {
-    return sizes.batch * ceilDiv(sizes.m, tileM) * ceilDiv(sizes.n, tileN);
-  }
-  /// Tries each depth of a tiling that is otherwise complete.
-  void consider(TileLayout tiling,
-                function_ref<bool(const TileLayout &)> suits = {});
-
-  /// Tries every tiling with at least `minWorkgroups`.
-  void search(int64_t minWorkgroups);
-
-  std::optional<TileLayout> best;
-  double bestCost = INFINITY;
-  double trafficWeight = kTrafficWeight;
-
-private:
-  /// Gives infinity if the tiling does not fit the chip.
-  double getCost(const TileLayout &tiling) const;
-  /// The accesses by which a lane loads `elements` of an operand.
-  double getAccesses(const TileLayout &tiling, Axis axis,
-                     int64_t elements) const;
-  /// The elements of an operand that one lane loads in a trip.
-  static int64_t getLoadedElements(const TileLayout &tiling, Axis axis);
-  int64_t getRegisters(const TileLayout &tiling) const;
-
-  const Chip &chip;
-  const Matmul &matmul;
-  Sizes sizes;
-  OperandSource sources[2];
+/// Tilings for the ranges so far, and the sum of the logarithms of their costs.
+struct Cover {
+  double cost = 0;
+  /// For each range, the number of its tiling.
+  SmallVector<size_t> tilings;
 };
 } // namespace
 
-int64_t CostModel::getLoadedElements(const TileLayout &tiling, Axis axis) {
-  if (!tiling.isStaged(axis))
-    return tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
-  int64_t perAccess = kVectorBits / tiling.getOperandBits();
-  return perAccess * ceilDiv(tiling.tile[axis] * tiling.tile[Axis::K],
-                             perAccess * tiling.getThreads());
+/// Gives each range one of the tilings, with few changes from one to the next.
+/// `costs[range][tiling]` is the logarithm of a cost.
+static SmallVector<size_t> coverRanges(ArrayRef<SmallVector<double>> costs) {
+  // The cheapest cover of the first `end` ranges with the variants so far.
+  SmallVector<Cover> covers(costs.size() + 1, Cover{INFINITY, {}});
+  covers.front().cost = 0;
+  for ([[maybe_unused]] size_t variant : llvm::seq(kMaxVariants))
+    for (size_t end = costs.size(); end > 0; --end)
+      for (size_t tiling : llvm::seq(costs.front().size())) {
+        double own = std::log(kMinGainOfVariant);
+        for (size_t begin = end; begin-- > 0;) {
+          own += costs[begin][tiling];
+          if (covers[begin].cost + own >= covers[end].cost)
+            continue;
+          covers[end] = {covers[begin].cost + own, covers[begin].tilings};
+          covers[end].tilings.resize(end, tiling);
+        }
+      }
+  // Where no tiling fits the estimates, all are the same.
+  covers.back().tilings.resize(costs.size());
+  return covers.back().tilings;
 }
 
-double CostModel::getAccesses(const TileLayout &tiling, Axis axis,
-                              int64_t elements) const {
-  const OperandSource &source = sources[axis];
-  int64_t width =
-      tiling.isStaged(axis) && source.crossWidth > 1
-          ? std::min<int64_t>(source.crossWidth, 4)
-          : std::min({source.width, tiling.depth, kVectorBits / source.bits});
-  return double(elements) / double(width);
-}
+Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
+  MLIRContext *context = matmul.op->getContext();
+  CostModel model(chip, matmul);
+  Extents choices = {matmul.m, matmul.batch, matmul.n};
+  const Extent *size =
+      llvm::find_if_not(choices, std::mem_fn(&Extent::isNumber));
+  if (size == choices.end())
+    return model.findBest().getAttr(context);
 
-/// The vector registers of a lane, other than its accumulators.
-int64_t CostModel::getRegisters(const TileLayout &tiling) const {
-  constexpr int64_t kAddressRegisters = 32, kLhsFragmentsInFlight = 4;
-  int64_t slice = tiling.getSliceDepth() * tiling.getOperandBits() / 32;
-  int64_t rhs = tiling.getFragments(Axis::N);
-  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
-    rhs *= tiling.getUnit().getResultsPerLane();
-  int64_t registers =
-      kAddressRegisters + slice * (rhs + std::min(tiling.getFragments(Axis::M),
-                                                  kLhsFragmentsInFlight));
-  for (Axis axis : {Axis::M, Axis::N}) {
-    const OperandSource &source = sources[axis];
-    int64_t elements = getLoadedElements(tiling, axis);
-    auto accesses = int64_t(getAccesses(tiling, axis, elements));
-    // A transpose loads a whole access's depth at a time, whoever needs it.
-    if (tiling.isStaged(axis) && source.crossWidth > 1)
-      accesses = int64_t(
-          llvm::alignTo(accesses, kVectorBits / tiling.getOperandBits()));
-    int64_t loaded = std::max(elements * source.bits / 32, accesses);
-    registers += loaded + (source.isPadded ? 3 : 1) * accesses;
-    // Scales and zero points, and their addresses.
-    if (source.opsPerElement > 0)
-      registers += accesses + 3 * accesses / tiling.getSteps();
-    if (tiling.isStaged(axis))
+  SmallVector<int64_t> ends;
+  SmallVector<TileLayout> tilings;
+  for (int64_t end : kRangeEnds) {
+    Scenario scenario(*size, end);
+    if (scenario[*size] > end && end != *std::rbegin(kRangeEnds))
       continue;
-    // The padding is chosen into other registers than those that were loaded.
-    if (source.isPadded)
-      registers += loaded;
-    // A lone step holds this trip's operand while the next one's arrives.
-    if (source.opsPerElement > 0)
-      registers += elements / tiling.getSteps() * tiling.getOperandBits() / 32;
-    else if (tiling.getSteps() == 1)
-      registers += loaded;
-  }
-  return registers;
-}
-
-double CostModel::getCost(const TileLayout &tiling) const {
-  constexpr int64_t kArchitecturalRegisters = 256;
-  // For what the estimate misses, since LLVM reads ahead where it can.
-  constexpr int64_t kSpareRegisters = 40;
-  int64_t trips = ceilDiv(sizes.k, tiling.tile[Axis::K]);
-  int64_t waves = llvm::product_of(tiling.waves);
-  int64_t fragments =
-      tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N);
-  int64_t results = fragments * tiling.getUnit().getResultsPerLane();
-  int64_t others = getRegisters(tiling);
-  int64_t resident = chip.registersPerSimd / (results + others) /
-                     ceilDiv(waves, chip.simdsPerComputeUnit);
-  if (resident == 0 ||
-      results + others > chip.registersPerWave - kSpareRegisters ||
-      results >= kArchitecturalRegisters ||
-      others > kArchitecturalRegisters - 2 * kSpareRegisters)
-    return INFINITY;
-  resident = std::min(resident,
-                      chip.ldsBytes /
-                          std::max<int64_t>(tiling.getLDSBytes(matmul.k), 1));
-
-  // One wave, in one trip.
-  double matrixCycles = double(fragments * tiling.getSteps() * tiling.depth *
-                               tiling.instruction->cycles) /
-                        double(tiling.getInstructionDepth());
-  double ops = 10, globalBytes = 0, ldsBytes = 0;
-  for (Axis axis : {Axis::M, Axis::N}) {
-    const OperandSource &source = sources[axis];
-    int64_t elements = getLoadedElements(tiling, axis);
-    double accesses = getAccesses(tiling, axis, elements);
-    // What is widened has a scale and a zero point to fetch as well.
-    ops += accesses * (source.isPadded || source.opsPerElement > 0 ? 12 : 2) +
-           double(elements) * source.opsPerElement;
-    int64_t rows =
-        std::min(tiling.tile[axis], axis == Axis::M ? sizes.m : sizes.n);
-    globalBytes += double(rows * sizes.k * source.bits) / 8 / double(trips);
-    if (!tiling.isStaged(axis))
-      continue;
-    int64_t read = tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
-    if (tiling.getUnit().kind == MatrixUnit::Kind::FMA && axis == Axis::N)
-      read *= tiling.getUnit().getResultsPerLane();
-    double ldsAccesses =
-        double((elements + read) * tiling.getOperandBits()) / kVectorBits;
-    ops += 1.5 * ldsAccesses;
-    ldsBytes += ldsAccesses * double(tiling.getThreads()) * kVectorBits / 8;
+    ends.push_back(end);
+    model.start(MatmulSizes(matmul, scenario));
+    tilings.push_back(model.findBest());
+    if (end >= size->getMax())
+      break;
   }
 
-  // One wave, from start to end. Each run of results loads its columns'
-  // parameters and tests its bounds.
-  double runs = double(results) / double(tiling.getRunLength(Axis::N));
-  ops = double(trips) * ops + kFixedOps +
-        (tiling.waves[Axis::K] > 1 ? 2 * double(results) : 0);
-  double epilogue = double(results) * kEpilogueOps + 4 * runs +
-                    6 * double(tiling.getFragments(Axis::N));
-  double meanOps = ops + epilogue / double(tiling.waves[Axis::K]);
-
-  // The busiest compute unit.
-  int64_t workgroups =
-      ceilDiv(getWorkgroups(tiling.tile[Axis::M], tiling.tile[Axis::N]),
-              chip.computeUnits);
-  auto wavesPerSimd =
-      double(ceilDiv(workgroups * waves, chip.simdsPerComputeUnit));
-  double cyclesPerOp = double(chip.getWaveSize()) / kLanesPerCycle;
-  double costs[] = {
-      wavesPerSimd * double(trips) * matrixCycles,
-      std::max(wavesPerSimd * meanOps, ops + epilogue) * cyclesPerOp,
-      double(workgroups * trips) * globalBytes / kGlobalBytesPerCycle,
-      double(workgroups * trips) * ldsBytes / kLDSBytesPerCycle,
-      double(ceilDiv(workgroups, resident) * trips) * kLoadLatency};
-
-  // Work that the time hides still takes power, and room in the caches.
-  auto all = double(getWorkgroups(tiling.tile[Axis::M], tiling.tile[Axis::N]));
-  double work = all * double(waves) * meanOps / double(chip.computeUnits);
-  double traffic = all * double(trips) * globalBytes;
-  return *llvm::max_element(costs) + kImperfectOverlap * llvm::sum_of(costs) +
-         kWorkWeight * work + trafficWeight * traffic;
-}
-
-void CostModel::consider(TileLayout tiling,
-                         function_ref<bool(const TileLayout &)> suits) {
-  constexpr int64_t kMaxDepth = 32;
-  int64_t minDepth = tiling.getSliceDepth();
-  // A narrower source fills an access only at a greater depth.
-  int64_t fullDepth =
-      std::clamp(kVectorBits / std::min(sources[0].bits, sources[1].bits),
-                 minDepth, std::max(minDepth, kMaxDepth));
-  for (tiling.depth = fullDepth; tiling.depth >= minDepth; tiling.depth /= 2) {
-    for (int64_t steps : {1, 2, 4, 8}) {
-      tiling.tile[Axis::K] =
-          steps * tiling.waves[Axis::K] * tiling.getStepDepth();
-      if (tiling.getLDSBytes(matmul.k) > chip.ldsBytes)
-        break;
-      double cost = getCost(tiling) * (tiling.depth < fullDepth ? 1.25 : 1);
-      if (cost < bestCost && (!suits || suits(tiling)))
-        std::tie(best, bestCost) = std::pair(tiling, cost);
-      if (tiling.tile[Axis::K] >= sizes.k)
-        break;
+  // A range is judged at its end, and at a size that tiles do not divide.
+  SmallVector<SmallVector<double>> costs;
+  for (int64_t end : ends) {
+    SmallVector<double> &row = costs.emplace_back(tilings.size());
+    for (int64_t value : {end, end * 11 / 16 + 1}) {
+      model.start(MatmulSizes(matmul, Scenario(*size, value)));
+      for (auto [cost, tiling] : llvm::zip_equal(row, tilings))
+        cost += std::log(model.getCost(tiling)) / 2;
     }
   }
-}
-
-/// The sizes of a tile that `waves` can share, without those that need as many
-/// tiles to cover `size` as a smaller one does.
-static SmallVector<int64_t> getTileSizes(int64_t size, int64_t waves) {
-  constexpr int64_t kMaxTile = 256;
-  SmallVector<int64_t> sizes;
-  int64_t unit = waves * kFragmentSize;
-  for (int64_t tile = unit; tile <= kMaxTile; tile += unit)
-    if (tile == unit || ceilDiv(size, tile) < ceilDiv(size, tile - unit))
-      sizes.push_back(tile);
-  return sizes;
-}
-
-void CostModel::search(int64_t minWorkgroups) {
-  constexpr int64_t kMaxWaves = 8;
-  if (minWorkgroups >= chip.computeUnits)
-    trafficWeight = kBusyTrafficWeight / double(chip.computeUnits);
-  // The vector unit keeps up with the matrix unit only if a weight that it has
-  // widened serves many rows.
-  constexpr int64_t kRowsPerWidening = 128;
-  int64_t minRows =
-      std::min(kRowsPerWidening,
-               int64_t(llvm::bit_floor(uint64_t(ceilDiv(sizes.m, 2)))));
-  if (sources[Axis::N].opsPerElement == 0 ||
-      getWorkgroups(minRows, kFragmentSize) < minWorkgroups)
-    minRows = 0;
-  TileLayout tiling{&chip, findInstruction(chip, matmul)};
-  auto &[wavesM, wavesN, wavesK] = tiling.waves;
-  for (wavesM = 1; wavesM <= kMaxWaves; wavesM *= 2)
-    for (wavesN = 1; wavesM * wavesN <= kMaxWaves; wavesN *= 2)
-      for (int64_t tileM : getTileSizes(sizes.m, wavesM))
-        for (int64_t tileN : getTileSizes(sizes.n, wavesN)) {
-          if (getWorkgroups(tileM, tileN) < minWorkgroups || tileM < minRows)
-            break;
-          tiling.tile = {tileM, tileN, 0};
-          for (wavesK = 1; wavesM * wavesN * wavesK <= kMaxWaves; wavesK *= 2)
-            consider(tiling);
-        }
-}
-
-/// One for every compute unit if each would be worth starting. Otherwise as
-/// many as have four times that work, since a small matmul gains little from
-/// more.
-static int64_t getWantedWorkgroups(const Chip &chip, const Matmul &matmul) {
-  constexpr int64_t kSkinnyRows = 4, kAmpleWork = 8;
-  Sizes sizes(matmul);
-  const MatrixInstruction *instruction = findInstruction(chip, matmul);
-  int64_t rows = ceilDiv(sizes.m, kFragmentSize);
-  int64_t fragments = sizes.batch * rows * ceilDiv(sizes.n, kFragmentSize);
-  int64_t wanted = fragments * ceilDiv(sizes.k, instruction->depth) *
-                   instruction->cycles / kMinCyclesPerWorkgroup;
-  // Few results are no obstacle where K is long enough to split.
-  if (rows > kSkinnyRows && wanted < kAmpleWork * chip.computeUnits)
-    wanted = std::min(wanted, fragments / kMinFragmentsPerWorkgroup);
-  return wanted >= chip.computeUnits ? chip.computeUnits : wanted / 4;
-}
-
-TileLayout TileLayout::select(const Chip &chip, const Matmul &matmul) {
-  CostModel model(chip, matmul);
-  model.search(std::min(getWantedWorkgroups(chip, matmul),
-                        model.getWorkgroups(kFragmentSize, kFragmentSize)));
-  if (model.best)
-    return *model.best;
-
-  // Operands that are gathered element by element may exceed every estimate.
-  TileLayout smallest{&chip, findInstruction(chip, matmul)};
-  smallest.waves = {1, 1, 1};
-  smallest.depth = smallest.getSliceDepth();
-  smallest.tile = {kFragmentSize, kFragmentSize, smallest.getStepDepth()};
-  return smallest;
+  SmallVector<SizedSchedule> schedules;
+  for (auto [end, tiling] : llvm::zip_equal(ends, coverRanges(costs)))
+    schedules.push_back({end, tilings[tiling].getAttr(context)});
+  return joinVariants(*size, schedules);
 }
 
 int64_t TileLayout::selectSplit(const Chip &chip, const Matmul &matmul) {
   // A part holds whole blocks of weights, and enough of them for a loop.
   constexpr int64_t kPartUnit = 128, kMinPart = 256, kMaxParts = 64;
   constexpr int64_t kLargeTile = 64;
-  Sizes sizes(matmul);
-  if (!matmul.isStatic() ||
-      getWantedWorkgroups(chip, matmul) < chip.computeUnits ||
-      (sizes.m > kLargeTile &&
-       CostModel(chip, matmul).getWorkgroups(kLargeTile, kLargeTile) >=
-           chip.computeUnits))
+  // Parts are a second kernel and another layout of the weights, so they cannot
+  // be a variant.
+  if (!matmul.isStatic())
+    return 1;
+  MatmulSizes whole(matmul);
+  CostModel model(chip, matmul);
+  if (model.getWantedWorkgroups() < chip.computeUnits ||
+      (whole.m > kLargeTile &&
+       model.getWorkgroups(kLargeTile, kLargeTile) >= chip.computeUnits))
     return 1;
 
   int64_t best = 1;
   double bestCost = INFINITY;
-  for (int64_t parts = 1; parts <= std::min(sizes.k / kMinPart, kMaxParts);
+  for (int64_t parts = 1; parts <= std::min(whole.k / kMinPart, kMaxParts);
        ++parts) {
-    if (parts > 1 && sizes.k % (parts * kPartUnit) != 0)
+    if (parts > 1 && whole.k % (parts * kPartUnit) != 0)
       continue;
     Matmul split = matmul;
     split.batch *= parts;
-    split.k = sizes.k / parts;
-    CostModel model(chip, split);
-    model.search(chip.computeUnits);
-    // The partial sums are written, and read again.
-    double bytes = 8 * double(parts * sizes.batch * sizes.m * sizes.n);
-    if (parts > 1)
-      model.bestCost += kLaunchCycles + bytes * (model.trafficWeight +
-                                                 1 / kMemoryBytesPerCycle /
-                                                     double(chip.computeUnits));
-    if (model.bestCost < bestCost)
-      std::tie(best, bestCost) = std::pair(parts, model.bestCost);
+    split.k = whole.k / parts;
+    CostModel own(chip, split);
+    own.search(chip.computeUnits);
+    double cost = own.bestCost + (parts > 1 ? own.getCostToAddParts() : 0);
+    if (cost < bestCost)
+      std::tie(best, bestCost) = std::pair(parts, cost);
   }
   return best;
 }
 
 std::optional<TileLayout>
 TileLayout::selectInChain(const Chip &chip, const Matmul &share,
-                          int64_t threads,
+                          const Scenario &scenario, int64_t threads,
                           function_ref<bool(const TileLayout &)> suits) {
   CostModel model(chip, share);
+  MatmulSizes sizes(share, scenario);
+  model.start(sizes);
   TileLayout tiling{&chip, findInstruction(chip, share)};
   tiling.isChained = true;
   int64_t waves = threads / chip.getWaveSize();
-  int64_t fragments = ceilDiv(share.m.getNumber(), kFragmentSize);
+  int64_t fragments = llvm::divideCeilSigned(sizes.m, kFragmentSize);
   auto &[wavesM, wavesN, wavesK] = tiling.waves;
   for (wavesM = 1; wavesM <= waves && fragments % wavesM == 0; wavesM *= 2)
     for (wavesN = 1; wavesM * wavesN <= waves; wavesN *= 2)
-      for (int64_t tileN : getTileSizes(Sizes(share).n, wavesN)) {
+      for (int64_t tileN : getTileSizes(sizes.n, wavesN)) {
         wavesK = waves / wavesM / wavesN;
         tiling.tile = {fragments * kFragmentSize, tileN, 0};
         model.consider(tiling, suits);

@@ -12,6 +12,10 @@
 
 namespace qdq {
 
+/// With fewer rows, the vector unit does better without tiles, since it would
+/// pay in full for the rows that pad a fragment.
+constexpr int64_t kMinTiledRows = kFragmentSize / 2;
+
 /// The instruction that multiplies two operands of `type`, if the chip has one.
 const MatrixInstruction *findInstruction(const Chip &chip, mlir::Type type,
                                          bool isScaled = false);
@@ -43,15 +47,17 @@ struct TileLayout {
                                          plan::TiledAttr schedule,
                                          const Chip &chip, const Matmul &matmul,
                                          bool isChained = false);
-  /// The tiling that the cost model expects to be fastest.
-  static TileLayout select(const Chip &chip, const Matmul &matmul);
+  /// The `plan.tiled` schedule that the cost model expects to be fastest, or
+  /// for symbolic sizes a few variants.
+  static mlir::Attribute select(const Chip &chip, const Matmul &matmul);
   /// The parts to cut K into, each a batch of its own, so that a matmul with
   /// few results fills the chip with large tiles.
   static int64_t selectSplit(const Chip &chip, const Matmul &matmul);
   /// The same as `select` for one workgroup's share of a stage of a chain, if
   /// any tiling that `suits` fits the `chip`.
   static std::optional<TileLayout>
-  selectInChain(const Chip &chip, const Matmul &share, int64_t threads,
+  selectInChain(const Chip &chip, const Matmul &share, const Scenario &scenario,
+                int64_t threads,
                 llvm::function_ref<bool(const TileLayout &)> suits);
 
   plan::TiledAttr getAttr(mlir::MLIRContext *context,

@@ -34,6 +34,7 @@ private:
   void emitRows(ChainStage &stage);
   void emitMatmul(ChainStage &stage);
   void emitBlock(const ChainStage &reader, const Index &block, bool isInLoop);
+  Value isOwnRowInStrip();
   void writeRows(ChainStage &stage, std::optional<RowsEmitter::Span> span);
   void emitTileAt(const ChainStage &stage, const Index &column,
                   bool isInMainLoop);
@@ -55,11 +56,14 @@ ChainEmitter::ChainEmitter(plan::KernelOp kernel, const Strip &strip,
                            GPUBuilder &builder)
     : kernel(kernel), strip(strip), builder(builder) {
   const GPUBuilder::Thread &thread = builder.getThread();
-  int64_t strips = llvm::divideCeilSigned(strip.chain.rows, strip.rows);
+  Extent strips = divideCeil(strip.chain.rows, strip.rows);
   batch = thread.workgroup / strips;
-  // The last strip overlaps the one before, so that all its rows exist.
   firstOwnRow = thread.workgroup % strips * strip.rows;
-  firstRow = builder.clamp(firstOwnRow, strip.chain.rows - strip.rows + 1);
+  // The last strip overlaps the one before, so that all its rows exist. With a
+  // symbolic number of rows there may be no strip before, so it overhangs.
+  firstRow = strip.chain.rows.isNumber()
+                 ? builder.clamp(firstOwnRow, strip.chain.rows - strip.rows + 1)
+                 : firstOwnRow;
 
   auto slots = int64_t(llvm::PowerOf2Ceil(strip.rows));
   rowsSchedule = plan::RowsAttr::get(builder.getContext(), /*width=*/4,
@@ -104,10 +108,15 @@ void ChainEmitter::publish(const ChainStage &stage) {
   builder.synchronize();
 }
 
+Value ChainEmitter::isOwnRowInStrip() {
+  if (strip.chain.rows.isNumber())
+    return *builder.isWithin(ownRow, strip.rows);
+  return *builder.isWithin(firstRow + ownRow, strip.chain.rows);
+}
+
 void ChainEmitter::writeRows(ChainStage &stage,
                              std::optional<RowsEmitter::Span> span) {
-  builder.emitIf(*builder.isWithin(ownRow, strip.rows),
-                 [&] { stage.rows->write(span); });
+  builder.emitIf(isOwnRowInStrip(), [&] { stage.rows->write(span); });
 }
 
 void ChainEmitter::emitTileAt(const ChainStage &stage, const Index &column,
@@ -150,9 +159,19 @@ void ChainEmitter::emitBlock(const ChainStage &reader, const Index &block,
 }
 
 void ChainEmitter::emitRows(ChainStage &stage) {
-  stage.rows.emplace(builder, rowsSchedule,
-                     batch * strip.chain.rows + firstRow +
-                         builder.clamp(ownRow, strip.rows));
+  stage.rows.emplace(
+      builder, rowsSchedule,
+      batch * strip.chain.rows +
+          builder.clamp(firstRow + builder.clamp(ownRow, strip.rows),
+                        strip.chain.rows));
+  // The waves whose rows overhang can skip them, if no barrier is on the way.
+  if (!strip.chain.rows.isNumber() && strip.columns == 0 &&
+      rowsSchedule.getThreads() <= builder.getChip().getWaveSize())
+    return builder.emitIf(isOwnRowInStrip(), [&] {
+      stage.rows->reduce();
+      stage.rows->write();
+    });
+
   auto prepare = [&](const Index &block) {
     emitBlock(stage, block, /*isInLoop=*/true);
   };
@@ -166,10 +185,12 @@ void ChainEmitter::emitRows(ChainStage &stage) {
 
 void ChainEmitter::emitMatmul(ChainStage &stage) {
   int64_t width = stage.tiling->tile[Axis::N];
-  int64_t tiles = llvm::divideCeilSigned(stage.matmul->n.getNumber(), width);
-  builder.emitLoop(tiles, {}, [&](const Index &tile, ValueRange) {
-    emitTileAt(stage, tile * width, /*isInMainLoop=*/tiles > 1);
-    return SmallVector<Value>();
+  Extent tiles = divideCeil(stage.matmul->n, width);
+  builder.emitUnlessZero(tiles, {}, [&] {
+    return builder.emitLoop(tiles, {}, [&](const Index &tile, ValueRange) {
+      emitTileAt(stage, tile * width, /*isInMainLoop=*/!isAtMost(tiles, 1));
+      return SmallVector<Value>();
+    });
   });
 }
 
@@ -198,10 +219,10 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::ChainedAttr schedule,
   if (!chain)
     return kernel.emitOpError("expected stages that lead to a matmul, each of "
                               "which needs only its own rows of the others");
-  Strip strip(*chain, schedule);
+  Strip strip(*chain, schedule, builder.getVariant());
   if (strip.columns != 0 &&
       (!chain->canStream ||
-       strip.columns >= chain->getRowLength(chain->stages.front())))
+       isAtMost(chain->getRowLength(chain->stages.front()), strip.columns)))
     return kernel.emitOpError("expected rows that can be computed in several "
                               "blocks of ")
            << strip.columns << " columns";

@@ -91,10 +91,6 @@ LogicalResult qdq::emitWithPartials(plan::PartialsOp partials,
     return failure();
 
   const GPUBuilder::Thread &thread = builder.getThread();
-  const Extent &workgroups = builder.getNumWorkgroups();
-  if (getShape(partials)[0] != workgroups)
-    return partials.emitOpError("expected a row for each of the schedule's ")
-           << workgroups.str() << " workgroups, but got " << partials.getType();
   auto shares = llvm::map_to_vector(
       totals, [](RunningTotal &total) { return total.finish(); });
   builder.emitIf(*builder.isWithin(thread.id, 1), [&] {

@@ -82,9 +82,12 @@ Sharing::Sharing(const Group &group, unsigned dim) {
   }
 }
 
-plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip) {
+plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip,
+                                         const Scenario &scenario) {
   Value root = group.getRoot();
-  int64_t elements = std::max<int64_t>(getNumElements(root).estimate(), 1);
+  int64_t elements = scenario[getNumElements(root)];
+  // What `getCount` goes by.
+  int64_t usualElements = Scenario()[getNumElements(root)];
 
   // The narrowest tensor that streams through should fill a whole access.
   int64_t narrowest = plan::getStorageBits(root.getType());
@@ -94,7 +97,7 @@ plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip) {
       narrowest =
           std::min(narrowest, plan::getStorageBits(leaf.value.getType()));
     readsPerResult =
-        std::max(readsPerResult, int64_t(leaf.getCount()) / elements);
+        std::max(readsPerResult, int64_t(leaf.getCount()) / usualElements);
   }
   int64_t width = findMaxWidth(group, narrowest);
 

@@ -32,7 +32,7 @@ static std::optional<Index> findOwnRow(const Group &group,
 
 /// Whether `group` needs only the block of the long stages that it is at.
 static bool goesAlongRows(const Group &group, const RowStages &chain) {
-  int64_t length = chain.getRowLength(chain.stages.front());
+  Extent length = chain.getRowLength(chain.stages.front());
   auto getColumn = [&](const ElementRead &access) {
     return linearize(access.at, getShape(access.value)) % length;
   };
@@ -66,11 +66,9 @@ static bool goesAlongRows(const Group &group, const RowStages &chain) {
 std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
   IndexSpace space;
   Group last = analyzeStage(space, kernel.getRoot());
-  if (!last.getMatmul() || llvm::any_of(kernel.front(), [](Operation &op) {
-        return hasSymbolicShape(&op);
-      }))
+  if (!last.getMatmul())
     return std::nullopt;
-  ArrayRef<int64_t> shape = getStaticShape(last.getMatmul()->value);
+  Extents shape = getShape(last.getMatmul()->value);
   RowStages chain{{}, shape[0], shape[1]};
   llvm::append_range(chain.stages, kernel.getOps<plan::StageOp>());
   if (llvm::is_contained(chain.stages, kernel.getRoot()))
@@ -81,7 +79,8 @@ std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
   for (Value root : chain.stages) {
     Group group = analyzeStage(space, root);
     std::optional<Index> row = findOwnRow(group, chain);
-    if (!row || plan::getStorageBits(root.getType()) < 8)
+    if (!row || !isMultipleOf(getNumElements(root), chain.batch * chain.rows) ||
+        plan::getStorageBits(root.getType()) < 8)
       return std::nullopt;
     // The stage's own root is among these, so it must write in rows too.
     for (const ElementRead &access : group.getAccesses()) {
@@ -96,6 +95,17 @@ std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
   return chain;
 }
 
+int64_t Strip::getHeldLength(Value stage) const {
+  if (isStreamed(stage))
+    return columns;
+  Extent length = chain.getRowLength(stage);
+  if (length.isNumber())
+    return length.getNumber();
+  // Whole vectors keep the rows aligned. A row without a bound fits no LDS.
+  int64_t most = std::min<int64_t>(variant.getMax(length), INT32_MAX);
+  return int64_t(llvm::alignTo(most, kVectorBits / 8));
+}
+
 int64_t Strip::getPitch(Value stage) const {
   // An odd number of vectors starts each row in other banks.
   int64_t perVector = kVectorBits / plan::getStorageBits(stage.getType());
@@ -105,9 +115,10 @@ int64_t Strip::getPitch(Value stage) const {
 }
 
 Index Strip::locate(Value stage, const Index &position) const {
-  int64_t length = chain.getRowLength(stage);
+  Extent length = chain.getRowLength(stage);
+  Index column = position % length;
   return position / length % chain.rows % rows * getPitch(stage) +
-         position % length % getHeldLength(stage);
+         (isStreamed(stage) ? column % columns : column);
 }
 
 int64_t Strip::getLDSBytes(Value stage) const {

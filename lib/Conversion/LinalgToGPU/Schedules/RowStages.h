@@ -22,8 +22,8 @@ struct RowStages {
   /// such.
   static std::optional<RowStages> analyze(plan::KernelOp kernel);
 
-  int64_t getRowLength(mlir::Value stage) const {
-    return getNumElements(stage).getNumber() / (batch * rows);
+  Extent getRowLength(mlir::Value stage) const {
+    return getNumElements(stage) / (batch * rows);
   }
   /// Whether `stage` has rows as long as the first one's, and so comes a block
   /// at a time in a chain that streams.
@@ -33,7 +33,7 @@ struct RowStages {
   }
 
   llvm::SmallVector<mlir::Value> stages;
-  int64_t batch, rows;
+  Extent batch, rows;
   /// Whether each column of the long stages needs no other column of them,
   /// except through the reductions of whole rows.
   bool canStream = false;
@@ -41,9 +41,14 @@ struct RowStages {
 
 /// What a workgroup holds of a chain under a schedule.
 struct Strip {
-  Strip(const RowStages &chain, plan::ChainedAttr schedule)
-      : chain(chain), rows(std::min(schedule.getRows(), chain.rows)),
-        columns(schedule.getColumns()), threads(schedule.getThreads()) {}
+  Strip(const RowStages &chain, plan::ChainedAttr schedule,
+        const Variant &variant)
+      : chain(chain),
+        rows(chain.rows.isNumber()
+                 ? std::min(schedule.getRows(), chain.rows.getNumber())
+                 : schedule.getRows()),
+        columns(schedule.getColumns()), threads(schedule.getThreads()),
+        variant(variant) {}
 
   bool isStreamed(mlir::Value stage) const {
     return columns != 0 && chain.isLong(stage);
@@ -67,11 +72,11 @@ struct Strip {
   int64_t threads;
 
 private:
-  int64_t getHeldLength(mlir::Value stage) const {
-    return isStreamed(stage) ? columns : chain.getRowLength(stage);
-  }
+  int64_t getHeldLength(mlir::Value stage) const;
   /// The elements from one row to the next in LDS.
   int64_t getPitch(mlir::Value stage) const;
+
+  Variant variant;
 };
 
 } // namespace qdq

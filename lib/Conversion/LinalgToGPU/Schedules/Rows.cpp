@@ -35,17 +35,26 @@ static int64_t findSharedRows(const Group &group) {
   return isShared ? getDividingWidth(row->extent, kMaxRepeats) : 1;
 }
 
-plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
-  if (group.getRowReductions().empty())
-    return {};
-  int64_t rows = getProduct(group.getRowShape()).estimate();
+Extent qdq::getRowLength(const Group &group) {
   Extent longest = getProduct(group.getColumnShape());
-  int64_t narrowest = kVectorBits;
-  bool isContiguous = false;
   for (const ElementRead *reduction : group.getRowReductions()) {
     ReducedLoops loops(reduction->value.getDefiningOp<GenericOp>());
     if (loops.getTripCount().estimate() > longest.estimate())
       longest = loops.getTripCount();
+  }
+  return longest;
+}
+
+plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip,
+                               const Scenario &scenario) {
+  if (group.getRowReductions().empty())
+    return {};
+  int64_t rows = scenario[getProduct(group.getRowShape())];
+  Extent longest = getRowLength(group);
+  int64_t length = scenario[longest];
+  int64_t narrowest = kVectorBits;
+  bool isContiguous = false;
+  for (const ElementRead *reduction : group.getRowReductions()) {
     const Atom *innermost =
         getVariable(group.getReducedIndices(*reduction).back());
     for (const ElementRead &leaf : group.getLeaves()) {
@@ -58,8 +67,6 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
     }
   }
 
-  int64_t length = longest.estimate();
-
   // A thread for each result wins on short rows, and on rows that lie across
   // memory if there are enough of them.
   constexpr int64_t kShortRow = 32, kLongRow = 256;
@@ -69,8 +76,10 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip) {
        (!isContiguous && (length < kLongRow || rows >= threadsToFill / 16))))
     return {};
 
-  int64_t width =
-      getDividingWidth(longest, std::min<int64_t>(kVectorBits / narrowest, 32));
+  int64_t maxWidth = std::min<int64_t>(kVectorBits / narrowest, 32);
+  int64_t width = getDividingWidth(longest, maxWidth);
+  if (constexpr int64_t kRaggedWidth = 4; !longest.isNumber())
+    width = std::max(width, std::min(maxWidth, kRaggedWidth));
   int64_t vectors = llvm::divideCeilSigned(length, width);
   // Threads beyond a wave cost a barrier, so they must be needed.
   int64_t threads =
@@ -102,33 +111,58 @@ RowsEmitter::RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule,
 }
 
 int64_t RowsEmitter::getWidthFor(ArrayRef<Extent> shape) const {
-  int64_t width = 1;
-  for (const Extent &size : shape)
-    if (!isAtMost(size, 1))
-      width = getDividingWidth(size, schedule.getWidth());
+  auto sizes = llvm::filter_to_vector(
+      shape, [](const Extent &size) { return !isAtMost(size, 1); });
+  if (sizes.empty())
+    return 1;
+  int64_t width = getDividingWidth(sizes.back(), schedule.getWidth());
+  // A symbolic row ends in a tail of single elements, one for a thread.
+  if (sizes.size() == 1 && !sizes.back().isNumber())
+    return std::max(width,
+                    std::min(schedule.getWidth(), schedule.getThreads()));
   return width;
 }
 
-/// Visits this thread's share of a `span` of a row that has `shape`.
+/// Visits this thread's share of a row that has `shape`, or of a `span` of it.
 SmallVector<Value> RowsEmitter::forEachVector(ArrayRef<Extent> shape,
-                                              const Span &span,
+                                              std::optional<Span> span,
                                               ValueRange initial,
                                               Visitor visit) {
   int64_t threads = schedule.getThreads(), width = getWidthFor(shape);
-  Extent inRow = getProduct(shape) / width, inSpan = span.size / width;
+  Extent length = getProduct(shape);
+  Extent inRow = length / width, inSpan = span ? span->size / width : inRow;
   Extent trips = divideCeil(inSpan, threads);
   auto body = [&](const Index &trip, ValueRange carried) {
     Index own = trip * threads + builder.getThread().id % threads;
-    Index vector = span.first / width + builder.clamp(own, inSpan);
+    Index vector =
+        (span ? span->first / width : 0) + builder.clamp(own, inSpan);
     Index position = builder.clamp(vector, inRow) * width +
                      builder.getSpace().getLane(width);
     return visit(position, *builder.isWithin({own, vector}, {inSpan, inRow}),
                  carried);
   };
-  if (trips.getMax() <= kMaxUnrolledElements / width &&
-      (trips.isNumber() || trips.getMax() == 1))
-    return KernelBuilder::emitUnrolled(trips.getMax(), initial, body);
-  return builder.emitLoop(trips, initial, body);
+  SmallVector<Value> carried =
+      builder.emitUnlessZero(span ? inRow : 1, initial, [&] {
+        if (trips.isNumber() &&
+            trips.getNumber() * width <= kMaxUnrolledElements)
+          return KernelBuilder::emitUnrolled(trips.getNumber(), initial, body);
+        return builder.emitLoop(trips, initial, body);
+      });
+  if (isMultipleOf(length, width))
+    return carried;
+
+  Extent tail = length % width, end = inRow * width;
+  Indices tested = {0};
+  Extents limits = {tail};
+  if (span) {
+    tested.push_back(Index(end) - span->first);
+    limits.push_back(span->size);
+  }
+  return builder.emitWhere(*builder.isWithin(tested, limits), carried, [&] {
+    Index own = builder.getThread().id % threads;
+    return visit(builder.clamp(own + end, length), *builder.isWithin(own, tail),
+                 carried);
+  });
 }
 
 /// Adds a vector to a `total` that may be narrower.
@@ -161,21 +195,33 @@ SmallVector<Value> RowsEmitter::reduce(OpResult result,
       Value summand = evaluator.evaluateSummand(
           combiner,
           getLoopIndices(result, at, delinearize(position, loops.extents)));
-      next.push_back(builder.select(
-          isInRow, accumulate(combiner, sum, builder.splat(summand, width)),
-          sum));
+      if (position.getLane() || totalWidth == 1) {
+        summand = builder.splat(summand, position.getLane() ? width : 1);
+      } else {
+        // An element of the tail.
+        SmallVector<Value> lanes(totalWidth, builder.slice(neutral, 0, 1));
+        lanes.front() = summand;
+        summand = builder.concat(lanes);
+      }
+      next.push_back(
+          builder.select(isInRow, accumulate(combiner, sum, summand), sum));
     }
     return next;
   };
-  Extent size = blocks ? blocks->size : loops.getTripCount();
-  SmallVector<Value> sums = builder.emitLoop(
-      blocks ? divideCeil(loops.getTripCount(), size) : 1,
-      SmallVector<Value>(places.size(), neutral),
-      [&](const Index &block, ValueRange carried) {
-        if (blocks)
-          blocks->prepare(block);
-        return forEachVector(loops.extents, {block * size, size}, carried, add);
-      });
+  auto addBlock = [&](const Index &block, ValueRange carried) {
+    blocks->prepare(block);
+    return forEachVector(
+        loops.extents, Span{block * blocks->size, blocks->size}, carried, add);
+  };
+  SmallVector<Value> sums(places.size(), neutral);
+  if (blocks) {
+    // A loop that prefetches must have a first trip.
+    Extent count = divideCeil(loops.getTripCount(), blocks->size);
+    sums = builder.emitUnlessZero(
+        count, sums, [&] { return builder.emitLoop(count, sums, addBlock); });
+  } else {
+    sums = forEachVector(loops.extents, std::nullopt, sums, add);
+  }
   for (auto [at, sum] : llvm::zip_equal(places, sums)) {
     sum = reduceAcrossThreads(builder, combiner,
                               builder.reduceLanes(combiner, sum),
@@ -211,7 +257,7 @@ void RowsEmitter::write(std::optional<Span> span) {
       });
       return SmallVector<Value>();
     };
-    forEachVector(shape, span.value_or(Span{0, getProduct(shape)}), {}, store);
+    forEachVector(shape, span, {}, store);
   }
 }
 
@@ -248,7 +294,7 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
                               "to share");
   Extent rows = getProduct(group.getRowShape());
   if (schedule.getRepeats() > 1 && (group.getRowReductions().size() > 1 ||
-                                    rows % schedule.getRepeats() != 0))
+                                    !isMultipleOf(rows, schedule.getRepeats())))
     return kernel.emitOpError("expected one reduction, and rows that ")
            << schedule.getRepeats() << " repeats divide";
 

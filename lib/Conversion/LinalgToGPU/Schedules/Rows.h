@@ -18,7 +18,7 @@ public:
   /// The `size` positions of a row from `first` on. It may overhang the end.
   struct Span {
     Index first;
-    Extent size;
+    int64_t size;
   };
   /// For rows whose data come `size` positions at a time, from `prepare`.
   struct Blocks {
@@ -48,7 +48,7 @@ private:
   using Visitor = llvm::function_ref<llvm::SmallVector<mlir::Value>(
       const Index &position, mlir::Value isInRow, mlir::ValueRange carried)>;
   llvm::SmallVector<mlir::Value> forEachVector(llvm::ArrayRef<Extent> shape,
-                                               const Span &span,
+                                               std::optional<Span> span,
                                                mlir::ValueRange initial,
                                                Visitor visit);
   int64_t getWidthFor(llvm::ArrayRef<Extent> shape) const;

@@ -14,13 +14,20 @@ namespace qdq {
 /// Threads of a workgroup, where nothing calls for another number.
 constexpr int64_t kDefaultThreads = 256;
 
-plan::PointwiseAttr selectPointwise(const Group &group, const Chip &chip);
+plan::PointwiseAttr selectPointwise(const Group &group, const Chip &chip,
+                                    const Scenario &scenario);
 /// Gives null if the threads are better off with a result each.
-plan::RowsAttr selectRows(const Group &group, const Chip &chip);
+plan::RowsAttr selectRows(const Group &group, const Chip &chip,
+                          const Scenario &scenario);
+/// The longest of the loops along one of the group's rows.
+Extent getRowLength(const Group &group);
 
 /// The kernel's schedule if it has one, and otherwise a choice.
-mlir::Attribute selectSchedule(plan::KernelOp kernel, const Group &group,
-                               const Chip &chip);
+mlir::Attribute selectSchedule(plan::KernelOp kernel, const Chip &chip);
+/// The workgroups that run `kernel`, each of which has a row of any partial
+/// results. Gives nothing for a schedule that the kernel cannot have.
+std::optional<Extent> countPartials(plan::KernelOp kernel,
+                                    mlir::Attribute schedule);
 
 /// The grid of the kernel whose root `group` computes. For the last two, the
 /// group must have a matmul.

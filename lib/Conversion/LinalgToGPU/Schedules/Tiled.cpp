@@ -53,12 +53,23 @@ private:
   /// One vector for each fragment of the wave, N-major within M.
   using Accumulators = SmallVector<Value>;
 
+  /// A lane's vector of results that starts at [m, n].
+  struct Sums {
+    Value vector;
+    Index m, n;
+  };
+
   Value multiplyOnVectorUnit(Fragment lhs, Fragment rhs, Value accumulator);
   Value multiply(Fragment lhs, Fragment rhs, Value accumulator);
   Accumulators emitTrip(const Index &trip, ValueRange accumulators,
                         bool prefetches);
+  Accumulators emitStep(const Index &trip, const Index &tileStep,
+                        Accumulators accumulators, bool prefetches);
   void sumAcrossWaves(Accumulators accumulators);
   void finish(Value sums, const Index &m, const Index &n);
+  void finishTail(ArrayRef<Sums> row, const Index &column);
+  void forEachVector(ArrayRef<Value> accumulators, int64_t width,
+                     function_ref<void(const Sums &)> visit);
   void emitEpilogue(ArrayRef<Value> accumulators);
 
   GPUBuilder &builder;
@@ -123,17 +134,14 @@ Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
 
 TileEmitter::Accumulators
 TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
-  auto prefetch = [&](bool isWanted) {
-    if (isWanted && prefetches)
-      markPrefetch(builder);
-  };
   if (position.prepareTrip)
     position.prepareTrip(trip, /*isInLoop=*/prefetches);
   bool hasStaged = tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N);
   bool hasDirect = !tiling.isStaged(Axis::M) || !tiling.isStaged(Axis::N);
   for (FragmentReader &reader : readers)
     reader.stage(trip);
-  prefetch(hasStaged);
+  if (prefetches && hasStaged)
+    markPrefetch(builder);
   if (hasStaged)
     builder.synchronize();
 
@@ -144,30 +152,46 @@ TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
         trip * tiling.tile[Axis::K] + tileStep * tiling.getStepDepth();
     if (isAtMost(matmul.k, first.getMin()))
       break;
-    for (int64_t slice : llvm::seq(tiling.depth / tiling.getSliceDepth())) {
-      SmallVector<Fragment> fragments[2];
-      for (Axis axis : {Axis::N, Axis::M})
-        for (int64_t own : llvm::seq(tiling.getFragments(axis)))
-          fragments[axis].push_back(
-              readers[axis].read(trip, tileStep, slice,
-                                 wave[axis] * tiling.getFragments(axis) + own));
-
-      // A load that follows the step's arithmetic can reuse its registers, and
-      // overlaps the other steps. A lone step must load first.
-      prefetch(hasDirect && tiling.getSteps() == 1 && slice == 0);
-      Value *accumulator = accumulators.begin();
-      for (const Fragment &lhs : fragments[Axis::M])
-        for (const Fragment &rhs : fragments[Axis::N]) {
-          *accumulator = multiply(lhs, rhs, *accumulator);
-          ++accumulator;
-        }
-      // LLVM would read far ahead, and spill what it has read.
-      if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
-        for (Value sum : accumulators)
-          builder.pin(sum);
-    }
-    prefetch(hasDirect && tiling.getSteps() > 1);
+    // In the last trip of a symbolic K, a wave skips the steps past the end.
+    Value isNeeded = prefetches || matmul.k.isNumber()
+                         ? nullptr
+                         : *builder.isWithin(first, matmul.k);
+    accumulators = builder.emitWhere(isNeeded, accumulators, [&] {
+      return emitStep(trip, tileStep, accumulators, prefetches && hasDirect);
+    });
   }
+  return accumulators;
+}
+
+TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
+                                                const Index &tileStep,
+                                                Accumulators accumulators,
+                                                bool prefetches) {
+  for (int64_t slice : llvm::seq(tiling.depth / tiling.getSliceDepth())) {
+    SmallVector<Fragment> fragments[2];
+    for (Axis axis : {Axis::N, Axis::M})
+      for (int64_t own : llvm::seq(tiling.getFragments(axis)))
+        fragments[axis].push_back(
+            readers[axis].read(trip, tileStep, slice,
+                               wave[axis] * tiling.getFragments(axis) + own));
+
+    // A load that follows the step's arithmetic can reuse its registers, and
+    // overlaps the other steps. A lone step must load first.
+    if (prefetches && tiling.getSteps() == 1 && slice == 0)
+      markPrefetch(builder);
+    Value *accumulator = accumulators.begin();
+    for (const Fragment &lhs : fragments[Axis::M])
+      for (const Fragment &rhs : fragments[Axis::N]) {
+        *accumulator = multiply(lhs, rhs, *accumulator);
+        ++accumulator;
+      }
+    // LLVM would read far ahead, and spill what it has read.
+    if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+      for (Value sum : accumulators)
+        builder.pin(sum);
+  }
+  if (prefetches && tiling.getSteps() > 1)
+    markPrefetch(builder);
   return accumulators;
 }
 
@@ -227,6 +251,7 @@ void TileEmitter::finish(Value sums, const Index &m, const Index &n) {
   Value value = builder.evaluateRoot(at);
   Indices tested = {m, n};
   Extents limits = {matmul.m, matmul.n};
+  limits[runAxis] = limits[runAxis] / getWidth(sums) * getWidth(sums);
   if (position.rows) {
     tested.append({m - position.firstOwnRow, m - position.origin[Axis::M]});
     limits.append({matmul.m, *position.rows});
@@ -236,15 +261,64 @@ void TileEmitter::finish(Value sums, const Index &m, const Index &n) {
   });
 }
 
+/// Writes the result in `column`, which lies past the last whole vector, if it
+/// is among the sums that the lane has of a `row`.
+void TileEmitter::finishTail(ArrayRef<Sums> row, const Index &column) {
+  int64_t width = getWidth(row.front().vector);
+  Extent start = matmul.n / width * width;
+  Value vector, isOwn;
+  for (const Sums &sums : row) {
+    Value isTail = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
+                                         builder.materialize(sums.n),
+                                         builder.materialize(Index(start)));
+    vector = vector ? builder.select(isTail, sums.vector, vector) : sums.vector;
+    isOwn = isOwn ? arith::OrIOp::create(builder, isOwn, isTail) : isTail;
+  }
+  Value sum = builder.slice(vector, 0, 1);
+  for (int64_t i : llvm::seq<int64_t>(1, width - 1))
+    sum = builder.select(*builder.isWithin(column - start, i), sum,
+                         builder.slice(vector, i, 1));
+  builder.emitIf(isOwn, [&] { finish(sum, row.front().m, column); });
+}
+
 void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
-  Axis otherAxis = runAxis == Axis::N ? Axis::M : Axis::N;
-  int64_t perRun = tiling.getFragmentsPerRun(runAxis);
-  int64_t runLength = tiling.getRunLength(runAxis);
   // A chain's last strip may start at any row.
   int64_t width = getDividingWidth(
       std::gcd((runAxis == Axis::N ? matmul.n : matmul.m).getDivisor(),
                position.origin[runAxis].getDivisor()),
-      runLength);
+      tiling.getRunLength(runAxis));
+  constexpr int64_t kRaggedWidth = 4;
+  if (runAxis == Axis::M || matmul.n.isNumber() || width >= kRaggedWidth)
+    return forEachVector(accumulators, width, [&](const Sums &sums) {
+      finish(sums.vector, sums.m, sums.n);
+    });
+
+  // Rows of a symbolic length are whole vectors and then single elements.
+  std::map<Index, SmallVector<Sums, 4>> rows;
+  forEachVector(accumulators, kRaggedWidth,
+                [&](const Sums &sums) { rows[sums.m].push_back(sums); });
+  int64_t columns = tiling.getFragments(Axis::N) * kFragmentSize;
+  Index first = position.origin[Axis::N] + wave[Axis::N] * columns;
+  Extent tail = matmul.n / kRaggedWidth * kRaggedWidth;
+  builder.emitIf(*builder.isWithin(first, tail), [&] {
+    for (const auto &[m, row] : rows)
+      for (const Sums &sums : row)
+        finish(sums.vector, sums.m, sums.n);
+  });
+  builder.emitIf(*builder.isWithin(Index(tail) - first, columns), [&] {
+    builder.emitLoop(matmul.n - tail, {}, [&](const Index &i, ValueRange) {
+      for (const auto &[m, row] : rows)
+        finishTail(row, i + tail);
+      return SmallVector<Value>();
+    });
+  });
+}
+
+void TileEmitter::forEachVector(ArrayRef<Value> accumulators, int64_t width,
+                                function_ref<void(const Sums &)> visit) {
+  Axis otherAxis = runAxis == Axis::N ? Axis::M : Axis::N;
+  int64_t perRun = tiling.getFragmentsPerRun(runAxis);
+  int64_t runLength = tiling.getRunLength(runAxis);
   const Index &lane = builder.getThread().lane;
 
   int64_t own[2];
@@ -270,7 +344,7 @@ void TileEmitter::emitEpilogue(ArrayRef<Value> accumulators) {
       for (int64_t offset = 0; offset < runLength; offset += width) {
         at[runAxis] = position.origin[runAxis] + getFirstRow(runAxis) +
                       lane / kFragmentSize * runLength + offset;
-        finish(builder.slice(sums, offset, width), at[Axis::M], at[Axis::N]);
+        visit({builder.slice(sums, offset, width), at[Axis::M], at[Axis::N]});
       }
     }
   }
@@ -351,6 +425,8 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
     return failure();
 
   Extents tiles = countTiles(builder.getGroup(), schedule);
+  if (builder.getVariant().getMax(matmul->m) <= tiling->tile[Axis::M])
+    tiles[1] = 1;
   Extent count = getProduct(tiles);
   Index number = builder.launch(count, tiling->getThreads()).workgroup;
   RowsEmitter::emitUniformReductions(builder);

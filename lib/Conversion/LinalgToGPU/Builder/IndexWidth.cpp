@@ -1,0 +1,96 @@
+//===- IndexWidth.cpp - Where 32-bit indices are enough -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
+
+#include "Emit/Kernel.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+using namespace mlir;
+using namespace qdq;
+
+/// Half the range is left for the positions that overhang a tensor's end.
+constexpr int64_t kMaxNarrowSize = INT32_MAX;
+
+/// Adds `size` to `sizes` if it can exceed `limit`, and keeps only those that
+/// no other is known to reach.
+static void addIfLargest(Extents &sizes, const Extent &size, int64_t limit) {
+  if (size.getMax() <= limit || llvm::any_of(sizes, [&](const Extent &other) {
+        return isAtMost(size, other);
+      }))
+    return;
+  llvm::erase_if(sizes,
+                 [&](const Extent &other) { return isAtMost(other, size); });
+  sizes.push_back(size);
+}
+
+/// The counts of elements or bytes in `kernel` that may need 64 bits.
+static Extents findLargeSizes(plan::KernelOp kernel) {
+  Extents sizes;
+  auto add = [&](Value value) {
+    Extent elements = getNumElements(value);
+    bool countsBytes = elements.isNumber() || isa<BlockArgument>(value) ||
+                       value == kernel.getRoot();
+    addIfLargest(sizes, elements, kMaxNarrowSize);
+    if (countsBytes)
+      addIfLargest(sizes, plan::getStorageBytes(value.getType()),
+                   kMaxNarrowSize);
+  };
+  llvm::for_each(kernel.getArguments(), add);
+  for (Operation &op : kernel.front())
+    llvm::for_each(op.getResults(), add);
+  return sizes;
+}
+
+static bool hasBounds(const Extent &size) {
+  bool result = true;
+  size.forEachSymbol([&](const Extent::Factor &symbol) {
+    result &= symbol.max != Extent::kMaxSymbol;
+  });
+  return result;
+}
+
+static Extent fitNarrowIndices(ArrayRef<Extent> sizes) {
+  if (llvm::any_of(sizes, [](const Extent &size) {
+        return isLess(kMaxNarrowSize, size);
+      }))
+    return 0;
+  if (llvm::none_of(sizes, hasBounds))
+    return 1;
+  Extent largest = 0;
+  for (const Extent &size : sizes)
+    largest = maximum(largest, size);
+  return 1 - getIndicator(largest, kMaxNarrowSize + 1);
+}
+
+Extent qdq::hasNarrowIndices(plan::KernelOp kernel) {
+  return fitNarrowIndices(findLargeSizes(kernel));
+}
+
+void qdq::requireNarrowIndices(ModuleOp module) {
+  SymbolTable symbols(module);
+  for (auto function : module.getOps<func::FuncOp>()) {
+    Extents all;
+    DenseSet<Operation *> seen;
+    for (auto dispatch : function.getOps<plan::DispatchOp>()) {
+      auto kernel = symbols.lookup<plan::KernelOp>(dispatch.getKernel());
+      if (!seen.insert(kernel).second)
+        continue;
+      if (Extents sizes = findLargeSizes(kernel); fitNarrowIndices(sizes) == 1)
+        for (const Extent &size : sizes)
+          addIfLargest(all, size, kMaxNarrowSize);
+    }
+    OpBuilder builder(function.front().getTerminator());
+    for (const Extent &size : all)
+      plan::RequireOp::create(
+          builder, function.getLoc(), kMaxNarrowSize - size,
+          "a tensor has " + size.str() +
+              " bytes or elements, and from 2^31 on that needs 64-bit indices; "
+              "compile with bounds on each dimension, as in "
+              "--dim=NAME=1:100000");
+  }
+}

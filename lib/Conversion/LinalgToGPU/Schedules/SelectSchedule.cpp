@@ -1,0 +1,123 @@
+//===- SelectSchedule.cpp - Picks a kernel's schedule, or variants --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Schedules/Schedules.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace qdq;
+
+namespace {
+/// The sizes up to `limit` get the schedule that is best at `typical`.
+struct Band {
+  int64_t limit, typical;
+};
+} // namespace
+
+/// A short row wants few threads, and a long one many.
+constexpr Band kRowLengths[] = {{64, 32}, {2048, 256}, {kNoLimit, 8192}};
+/// A small tensor is spread over the chip, and a large one read in wide
+/// vectors.
+constexpr Band kRowCounts[] = {{256, 32}, {kNoLimit, 1 << 14}};
+constexpr Band kElementCounts[] = {{1 << 17, 1 << 14}, {kNoLimit, 1 << 21}};
+
+static Attribute selectFor(const Group &group, const Chip &chip,
+                           const Scenario &scenario) {
+  if (plan::RowsAttr rows = selectRows(group, chip, scenario))
+    return rows;
+  return selectPointwise(group, chip, scenario);
+}
+
+/// For a kernel without a scheduled matmul.
+static Attribute selectVariants(const Group &group, const Chip &chip) {
+  Extent size = getNumElements(group.getRoot());
+  ArrayRef<Band> bands = kElementCounts;
+  if (!group.getRowReductions().empty()) {
+    size = getRowLength(group);
+    bands = kRowLengths;
+    if (size.isNumber()) {
+      size = getProduct(group.getRowShape());
+      bands = kRowCounts;
+    }
+  }
+  if (size.isNumber())
+    return selectFor(group, chip, Scenario());
+  return joinVariants(
+      size, llvm::map_to_vector(bands, [&](Band band) {
+        return SizedSchedule{
+            band.limit, selectFor(group, chip, Scenario(size, band.typical))};
+      }));
+}
+
+/// Where tiles run on the vector unit, a few rows are better off as plain
+/// reductions. Adds such a variant to `tiled` if M is symbolic.
+static Attribute addFewRows(plan::KernelOp kernel, const Matmul &matmul,
+                            Attribute tiled, const Chip &chip) {
+  const MatrixInstruction *instruction = findInstruction(chip, matmul);
+  auto single = dyn_cast<plan::TiledAttr>(tiled);
+  if (matmul.m.isNumber() || !instruction || !instruction->substitute ||
+      (single && single.getGiven()) ||
+      Scenario(matmul.m, 1)[matmul.m] >= kMinTiledRows)
+    return tiled;
+  OwningOpRef<plan::KernelOp> plain = copyWithPlainMatmul(kernel);
+  IndexSpace space;
+  SmallVector<SizedSchedule> schedules = {
+      {kMinTiledRows - 1,
+       selectFor(analyzeKernel(space, *plain), chip, Scenario(matmul.m, 2))}};
+  for (const Variant &variant : Variant::list(tiled))
+    if (variant.limit >= kMinTiledRows)
+      schedules.push_back({variant.limit, variant.schedule});
+  // A lone schedule would be taken for one of a kernel without a matmul.
+  Attribute joined = joinVariants(matmul.m, schedules);
+  return isa<plan::VariantsAttr>(joined) ? joined : tiled;
+}
+
+Attribute qdq::selectSchedule(plan::KernelOp kernel, const Chip &chip) {
+  if (Attribute given = kernel.getScheduleAttr())
+    return given;
+  IndexSpace space;
+  Group group = analyzeStage(space, kernel.getRoot());
+  if (!group.getMatmul())
+    return selectVariants(group, chip);
+  Operation *op = group.getMatmul()->value.getDefiningOp();
+  Attribute tiled = op->getAttr(plan::kScheduleAttrName);
+  std::optional<Matmul> matmul = Matmul::match(op);
+  return matmul ? addFewRows(kernel, *matmul, tiled, chip) : tiled;
+}
+
+/// Gives nothing for a schedule that the kernel cannot have.
+static std::optional<Extent> findGridSize(plan::KernelOp kernel,
+                                          Attribute schedule) {
+  IndexSpace space;
+  Group group = analyzeStage(space, kernel.getRoot());
+  return TypeSwitch<Attribute, std::optional<Extent>>(schedule)
+      .Case<plan::PointwiseAttr, plan::RowsAttr>(
+          [&](auto own) { return countWorkgroups(group, own); })
+      .Case<plan::TiledAttr, plan::ChainedAttr>([&](auto own) {
+        return group.getMatmul() ? std::optional(countWorkgroups(group, own))
+                                 : std::nullopt;
+      })
+      .Default(std::nullopt);
+}
+
+std::optional<Extent> qdq::countPartials(plan::KernelOp kernel,
+                                         Attribute schedule) {
+  if (!isa<plan::VariantsAttr>(schedule) &&
+      getNumElements(kernel.getRoot()).isNumber())
+    return findGridSize(kernel, schedule);
+  Extent rows = 0;
+  for (const Variant &variant : Variant::list(schedule)) {
+    std::optional<Extent> grid =
+        findGridSize(*variant.specialize(kernel), variant.schedule);
+    if (!grid)
+      return std::nullopt;
+    rows += *grid * variant.isChosen;
+  }
+  // Nothing is launched for an empty root. A maximum counts as one variable, so
+  // the readers take it as one argument.
+  return maximum(rows * getIndicator(getNumElements(kernel.getRoot()), 1), 0);
+}
