@@ -55,7 +55,7 @@ struct WidenLongSumsPass : qdq::impl::WidenLongSumsPassBase<WidenLongSumsPass> {
       return signalPassFailure();
     for (auto op : llvm::to_vector(getOperation().getOps<linalg::GenericOp>()))
       if (!isScheduledMatmul(op) &&
-          ReducedLoops(op).getTripCount() > kMaxF32Terms)
+          !isAtMost(ReducedLoops(op).getTripCount(), kMaxF32Terms))
         widen(op);
   }
 };

@@ -57,10 +57,9 @@ def Plan_ExtentAttr : AttrDef<Plan_Dialect, "Extent"> {
   let assemblyFormat = "`<` custom<Extent>($value) `>`";
 }
 
-def Plan_ExtentsParameter
-    : AttrOrTypeParameter<"::llvm::ArrayRef<::qdq::Extent>", "extents"> {
-  let cppStorageType = "::qdq::Extents";
-}
+// The attribute owns a vector, since extents have destructors.
+def Plan_ExtentsParameter : AttrOrTypeParameter<"::qdq::Extents", "extents",
+                                                "::llvm::ArrayRef<::qdq::Extent>">;
 
 def Plan_ShapeAttr : AttrDef<Plan_Dialect, "Shape"> {
   let mnemonic = "shape";

@@ -36,8 +36,9 @@ RankedTensorType plan::getTensorType(ArrayRef<Extent> shape, Type elementType) {
   });
   if (ShapedType::isStaticShape(sizes))
     return RankedTensorType::get(sizes, elementType);
-  return RankedTensorType::get(sizes, elementType,
-                               ShapeAttr::get(elementType.getContext(), shape));
+  return RankedTensorType::get(
+      sizes, elementType,
+      ShapeAttr::get(elementType.getContext(), Extents(shape)));
 }
 
 static Attribute findSizeAttr(OpFoldResult size) {
