@@ -42,6 +42,9 @@ Value FragmentReader::evaluate(const Index &row, const Index &k) {
   Evaluator &evaluator = builder.getEvaluator();
   Indices at = {position.batch, row, k};
   int64_t width = getLane(at)->getWidth();
+  if (k.getLane() && !matmul.k.isNumber() && !isMultipleOf(matmul.k, width) &&
+      !k.isBelow(matmul.k))
+    return evaluateNearEnd(row, k.substitute(k.getLane(), 0), width);
   // Past the end of K one zero is enough, unless the other could be infinite.
   Value value =
       axis == Axis::N && isa<IntegerType>(type) &&
@@ -49,6 +52,42 @@ Value FragmentReader::evaluate(const Index &row, const Index &k) {
           ? evaluator.evaluate(operand.value, at)
           : evaluator.evaluatePadded(operand.value, at, builder.getZero(type));
   return builder.splat(value, width);
+}
+
+/// Gives `width` elements along a symbolic K from `first` on, with zeros past
+/// the end. Only the one vector in which K ends is read element by element.
+Value FragmentReader::evaluateNearEnd(const Index &row, const Index &first,
+                                      int64_t width) {
+  auto read = [&](const Index &k) {
+    return builder.getEvaluator().evaluate(operand.value,
+                                           {position.batch, row, k});
+  };
+  // In words, which LLVM leaves packed across a branch.
+  auto pack = [&](Value vector) -> SmallVector<Value> {
+    return {
+        builder.bitcast(builder.splat(vector, width), builder.getI32Type())};
+  };
+  Type type = operand.getElementType();
+  Value zero = builder.getZero(type);
+  Extent vectors = matmul.k / width, tail = matmul.k % width;
+
+  SmallVector<Value> words = pack(builder.getZero(getVectorType(type, width)));
+  words =
+      builder.emitWhere(*builder.isWithin(first / width, vectors), words, [&] {
+        return pack(read(builder.assumeBelow(first / width, vectors) * width +
+                         builder.getSpace().getLane(width)));
+      });
+  Value hasEnd = *builder.isWithin(Index(matmul.k - 1) - first, width - 1);
+  words = builder.emitWhere(hasEnd, words, [&] {
+    return pack(
+        builder.concat(llvm::map_to_vector(llvm::seq(width), [&](int64_t i) {
+          if (i == width - 1)
+            return zero;
+          Value element = read(builder.clamp(vectors * width + i, matmul.k));
+          return builder.select(*builder.isWithin(i, tail), element, zero);
+        })));
+  });
+  return builder.bitcast(words.front(), type);
 }
 
 /// Where a unit of the lanes of `group` starts.

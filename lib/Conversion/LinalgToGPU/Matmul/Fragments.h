@@ -41,6 +41,8 @@ public:
 
 private:
   mlir::Value evaluate(const Index &row, const Index &k);
+  mlir::Value evaluateNearEnd(const Index &row, const Index &first,
+                              int64_t width);
   Index getK(const Index &trip, const Index &step, const Index &group,
              const Index &unit) const;
   Index getLDSPosition(const Index &trip, const Index &row, const Index &step,
