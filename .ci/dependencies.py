@@ -27,7 +27,7 @@ MAY_USE = {
     "lib/Dialect/Plan/IR": ["lib/Support", "mlir"],
     "lib/Analysis": ["lib/Dialect/Plan/IR"],
     "lib/Emit": ["lib/Analysis"],
-    "lib/Dialect/Plan/Transforms": ["lib/Analysis", "lib/Target"],
+    "lib/Dialect/Plan/Transforms": ["lib/Analysis", "lib/Dialect/QDQ", "lib/Target"],
     "lib/Conversion/LinalgToCPU": ["lib/Dialect/Plan/Transforms", "lib/Emit"],
     "lib/Conversion/LinalgToGPU": ["lib/Dialect/Plan/Transforms", "lib/Emit"],
     "lib/Compiler": [

@@ -18,5 +18,6 @@ qdq_add_library(PlanTransforms MLIR
 
   LINK
   QDQ::Analysis
+  QDQ::Dialect
   QDQ::Target
   )

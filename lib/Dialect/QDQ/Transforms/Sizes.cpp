@@ -121,13 +121,10 @@ MaybeExtent SizeAnalysis::computeExtent(Operation *op) {
   Extents e;
   for (Value operand : op->getOperands()) {
     MaybeExtent extent = getExtent(operand);
-    if (!extent || !isManageable(*extent))
+    if (!extent)
       return std::nullopt;
     e.push_back(*extent);
   }
-  if (auto apply = dyn_cast<affine::AffineApplyOp>(op))
-    return evaluate(apply.getMap().getResult(0), apply.getMap().getNumDims(),
-                    e);
   return applyToExtents(op, e);
 }
 
@@ -143,6 +140,22 @@ MaybeExtent SizeAnalysis::getExtent(OpFoldResult index) {
 
 MaybeExtent qdq::applyToExtents(Operation *op, ArrayRef<Extent> e) {
   using namespace arith;
+  if (!llvm::all_of(e, isManageable))
+    return std::nullopt;
+  if (isa<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(
+          op)) {
+    AffineMap map = op->getAttrOfType<AffineMapAttr>("map").getValue();
+    auto select = isa<affine::AffineMinOp>(op) ? minimum : maximum;
+    MaybeExtent result;
+    for (AffineExpr expr : map.getResults()) {
+      MaybeExtent value = evaluate(expr, map.getNumDims(), e);
+      if (!value)
+        return std::nullopt;
+      result = result ? select(*result, *value) : value;
+    }
+    return result;
+  }
+
   bool areSizes = llvm::all_of(e, isNonNegative);
   if (isa<IndexCastOp>(op) || (isa<IndexCastUIOp>(op) && areSizes))
     return e[0];

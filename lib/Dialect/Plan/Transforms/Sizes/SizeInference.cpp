@@ -9,17 +9,14 @@
 
 #include "Analysis/OpSemantics.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace qdq;
-
-/// Beyond this, a constant could overflow a polynomial's coefficients.
-constexpr int64_t kMaxConstant = int64_t(1) << 60;
 
 void SizeInference::fail(Operation *op, const Twine &message) {
   if (!std::exchange(hasFailed, true))
@@ -69,36 +66,6 @@ std::optional<Extent> SizeInference::getSize(OpFoldResult scalar) const {
   return facts.simplify(known->second);
 }
 
-static Extent evaluateAffine(AffineExpr expr, ArrayRef<Extent> operands,
-                             unsigned numDims) {
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return constant.getValue();
-  if (auto dim = dyn_cast<AffineDimExpr>(expr))
-    return operands[dim.getPosition()];
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
-    return operands[numDims + symbol.getPosition()];
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  Extent lhs = evaluateAffine(binary.getLHS(), operands, numDims);
-  Extent rhs = evaluateAffine(binary.getRHS(), operands, numDims);
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return lhs + rhs;
-  case AffineExprKind::Mul:
-    return lhs * rhs;
-  case AffineExprKind::FloorDiv:
-    return lhs / rhs;
-  case AffineExprKind::CeilDiv:
-    return divideCeil(lhs, rhs);
-  default:
-    return lhs % rhs;
-  }
-}
-
-/// Rounds towards zero.
-static Extent divideSigned(const Extent &lhs, const Extent &rhs) {
-  return maximum(lhs, 0) / rhs - maximum(-lhs, 0) / rhs;
-}
-
 std::optional<Extent> SizeInference::evaluate(Operation *op) const {
   // Narrower integers could wrap.
   auto isWide = [](Type type) { return type.isIndex() || type.isInteger(64); };
@@ -111,72 +78,17 @@ std::optional<Extent> SizeInference::evaluate(Operation *op) const {
                                                   : std::nullopt;
   }
 
-  // No size is that large, so clamping a constant changes no minimum or
-  // maximum.
-  bool selects = isa<arith::MinSIOp, arith::MaxSIOp, affine::AffineMinOp,
-                     affine::AffineMaxOp>(op);
   Extents operands;
   for (Value operand : op->getOperands()) {
     std::optional<Extent> size =
         isWide(operand.getType()) ? getSize(operand) : std::nullopt;
     if (!size)
       return std::nullopt;
-    if (size->isNumber()) {
-      int64_t clamped =
-          std::clamp(size->getNumber(), -kMaxConstant, kMaxConstant);
-      if (*size != clamped && !selects)
-        return std::nullopt;
-      size = clamped;
-    }
+
     operands.push_back(*size);
   }
 
-  if (isa<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(
-          op)) {
-    AffineMap map = op->getAttrOfType<AffineMapAttr>("map").getValue();
-    std::optional<Extent> result;
-    for (AffineExpr expr : map.getResults()) {
-      Extent value = evaluateAffine(expr, operands, map.getNumDims());
-      result = isa<affine::AffineMinOp>(op)
-                   ? minimum(result.value_or(value), value)
-                   : maximum(result.value_or(value), value);
-    }
-    return result;
-  }
-  if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
-    return operands.front();
-  if (operands.size() != 2)
-    return std::nullopt;
-
-  const Extent &lhs = operands[0], &rhs = operands[1];
-  using Result = std::optional<Extent>;
-  auto when = [](bool holds, auto compute) {
-    return [=](auto) { return holds ? Result(compute()) : std::nullopt; };
-  };
-  bool divides = isNonNegative(rhs) && rhs != 0;
-  bool isUnsigned = isNonNegative(lhs) && isNonNegative(rhs);
-  return TypeSwitch<Operation *, Result>(op)
-      .Case([&](arith::AddIOp) { return lhs + rhs; })
-      .Case([&](arith::SubIOp) { return lhs - rhs; })
-      .Case([&](arith::MulIOp) { return lhs * rhs; })
-      .Case([&](arith::MinSIOp) { return minimum(lhs, rhs); })
-      .Case([&](arith::MaxSIOp) { return maximum(lhs, rhs); })
-      .Case<arith::MinUIOp>(when(isUnsigned, [&] { return minimum(lhs, rhs); }))
-      .Case<arith::MaxUIOp>(when(isUnsigned, [&] { return maximum(lhs, rhs); }))
-      .Case<arith::FloorDivSIOp>(when(divides, [&] { return lhs / rhs; }))
-      .Case<arith::CeilDivSIOp>(
-          when(divides, [&] { return divideCeil(lhs, rhs); }))
-      .Case<arith::DivSIOp>(
-          when(divides, [&] { return divideSigned(lhs, rhs); }))
-      .Case<arith::RemSIOp>(
-          when(divides, [&] { return lhs - divideSigned(lhs, rhs) * rhs; }))
-      .Case<arith::DivUIOp>(
-          when(divides && isUnsigned, [&] { return lhs / rhs; }))
-      .Case<arith::CeilDivUIOp>(
-          when(divides && isUnsigned, [&] { return divideCeil(lhs, rhs); }))
-      .Case<arith::RemUIOp>(
-          when(divides && isUnsigned, [&] { return lhs % rhs; }))
-      .Default([](auto) { return std::nullopt; });
+  return applyToExtents(op, operands);
 }
 
 void SizeInference::absorb(Operation *op) {
@@ -224,23 +136,13 @@ Extents SizeInference::getSizes(Operation *op,
 }
 
 void SizeInference::addArgument(func::FuncOp function, BlockArgument argument) {
-  unsigned number = argument.getArgNumber();
-  auto names = function.getArgAttrOfType<ArrayAttr>(number, "qdq.dims");
-  auto input = function.getArgAttrOfType<StringAttr>(number, "qdq.name");
   Extents &shape = shapes[argument];
   for (auto [axis, size] :
-       llvm::enumerate(cast<ShapedType>(argument.getType()).getShape())) {
-    auto name = names && axis < names.size() ? dyn_cast<StringAttr>(names[axis])
-                                             : nullptr;
-    std::string unnamed =
-        (input ? input.str() : "input_" + std::to_string(number)) + ":" +
-        std::to_string(axis);
+       llvm::enumerate(cast<ShapedType>(argument.getType()).getShape()))
     shape.push_back(ShapedType::isStatic(size)
                         ? size
-                        : facts.getSymbol(name && !name.empty()
-                                              ? name.getValue()
-                                              : unnamed));
-  }
+                        : facts.getSymbol(getDimensionName(
+                              function, argument.getArgNumber(), axis)));
 }
 
 /// All the dimensions that a loop indexes are equal, and a window stays inside
@@ -379,6 +281,11 @@ LogicalResult SizeInference::run(func::FuncOp function) {
         continue;
       Extents shape = inferShape(result);
       for (auto [size, declared] : llvm::zip_equal(shape, type.getShape())) {
+        if (!size.isNumber() && !isManageable(size)) {
+          fail(&op,
+               "expected a simpler formula for a size; fix some with --dim");
+          return failure();
+        }
         if (ShapedType::isStatic(declared))
           requireEqual(&op, std::exchange(size, declared), declared,
                        "a size and the one in its type");
