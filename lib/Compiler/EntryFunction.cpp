@@ -9,7 +9,6 @@
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
-
 using namespace mlir;
 using namespace qdq;
 

@@ -85,10 +85,21 @@ TEST(IndexTest, SimplificationKeepsEveryValue) {
         ASSERT_EQ(next.index.substitute(getVariable(row), point / kColumns)
                       .substitute(getVariable(column), point % kColumns),
                   Index(value));
-        ASSERT_LE(next.index.getMin(), value);
-        ASSERT_GE(next.index.getMax(), value);
+        ASSERT_LE(next.index.getMin().getNumber(), value);
+        ASSERT_GE(next.index.getMax().getNumber(), value);
       }
       known.push_back(std::move(next));
     }
   }
+}
+
+TEST(IndexTest, ReshapesOfSymbolicSizesCancel) {
+  IndexSpace space;
+  Extents shape = {Extent::getSymbol("batch"), Extent::getSymbol("length"), 12};
+  Indices at = space.addVariables(shape);
+  EXPECT_EQ(delinearize(linearize(at, shape), shape), at);
+  EXPECT_TRUE(linearize(at, shape).isBelow(getProduct(shape)));
+
+  Index position = space.addVariable(getProduct(shape));
+  EXPECT_EQ(linearize(delinearize(position, shape), shape), position);
 }
