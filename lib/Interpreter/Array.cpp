@@ -80,8 +80,10 @@ Array Array::reshape(ArrayRef<int64_t> newShape) const {
   Array view = splat(newShape);
   if (getNumElements() == 0)
     return view;
-  // From the inside out, each new dimension is cut from a run of evenly spaced
-  // elements, which old dimensions extend for as long as they keep the spacing.
+  // As in NumPy, old dimensions merge without a copy if each one's stride is
+  // the size times the stride of the next. So 2x3 with strides (3, 1) is 6 with
+  // stride 1, but with strides (1, 2) it must be copied. `run` counts the
+  // merged elements that no new dimension has taken yet.
   size_t source = shape.size();
   int64_t run = 1, stride = 0;
   for (size_t dim = newShape.size(); dim-- > 0;) {

@@ -60,8 +60,9 @@ uint64_t FloatFormat::encode(double value) const {
   if (magnitude < getPowerOfTwo(1 - bias) && isExponentOnly()) {
     code = magnitude >= 1.5 * getPowerOfTwo(-bias);
   } else if (magnitude < getPowerOfTwo(1 - bias)) {
-    // The last bit of this sum is worth one subnormal step, so the addition
-    // does the rounding.
+    // Adding a power of two whose ulp is one subnormal step rounds to such
+    // steps, and leaves their count in the low bits. For f16 the step is 2^-24,
+    // and the power 2^28.
     double anchor =
         getPowerOfTwo(1 - bias - int(mantissaBits) + kF64MantissaBits);
     code = llvm::bit_cast<uint64_t>(magnitude + anchor) -

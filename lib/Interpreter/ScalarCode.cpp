@@ -106,7 +106,7 @@ static const StringMap<Operation> &getOperations() {
   static const Operation keepBits = on<U>([](U a) { return a; });
   static const Operation keepSigned = on<S>([](S a) { return a; });
   static const Operation keepFloat = on<F>([](F a) { return a; });
-  // A name that ends in a type serves results of that type.
+  // A suffix, as in `arith.sitofp.f32`, limits an entry to that result type.
   static const StringMap<Operation> operations = {
       {"order.signed", on<S>(order)},
       {"order.unsigned", on<U>(order)},
@@ -361,8 +361,8 @@ Register ScalarCode::load(const Array &array, ElementType type) {
   return result;
 }
 
-/// Whether steps along some loops may undo those along others, as where the
-/// index is `i + j`.
+/// Whether two iterations may reach the same element other than by a stride of
+/// 0, as (0, 1) and (1, 0) do where the index is `i + j`.
 static bool mayOverlap(const Array &array) {
   SmallVector<std::pair<S, S>> moves;
   for (auto [stride, size] : zip_equal(array.strides, array.shape))

@@ -117,8 +117,8 @@ static std::string describePrecision(Operation *op) {
 }
 
 llvm::MapVector<Location, std::string> qdq::describeNodes(Operation *root) {
-  // Of a node's ops, the one that does the most work speaks for it, and among
-  // equals the last.
+  // A node's precision is that of its costliest op: a contraction, else a
+  // reduction, else other arithmetic. Of two alike, the later counts.
   auto weigh = [](Operation *op) {
     if (isa<ContractOp>(op) || matchContraction(op))
       return 3;

@@ -381,8 +381,9 @@ struct ReduceCodes final : OpRewritePattern<linalg::GenericOp> {
 };
 } // namespace
 
-/// Whether `operand` is a reshape of an accumulator's epilogue, which its owner
-/// continues.
+/// Whether `operand` is a reshape between two elementwise ops that follow an
+/// integer sum, as in `add(reshape(scale(sums)), bias)`. Moving the reshape
+/// after the add lets the two fuse.
 template <typename Reshape>
 static bool interruptsEpilogue(OpOperand *operand) {
   auto reshape = operand->get().getDefiningOp<Reshape>();
@@ -390,8 +391,9 @@ static bool interruptsEpilogue(OpOperand *operand) {
   if (!reshape || !reshape->hasOneUse() || !user ||
       !user.getMatchingIndexingMap(operand).isIdentity())
     return false;
-  // Mending one reshape would make the other, for ever: in a pair that is about
-  // to fold, and where two epilogues meet.
+  // Moving a reshape down puts the inverse reshape on the other operands. That
+  // would never end for a collapse and an expansion that are about to fold, or
+  // for `add(expand(a), b)` where `b` follows a sum too.
   if (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
           reshape.getSrc().getDefiningOp()) ||
       (isa<tensor::ExpandShapeOp>(*reshape) &&

@@ -19,8 +19,9 @@ namespace qdq {
 void qdq::buildOptimizePipeline(OpPassManager &manager) {
   manager.addPass(createNormalizePass());
   manager.addPass(createCanonicalizerPass());
-  // A contraction takes grids that the dialect cannot spell, so it goes before
-  // propagation has approximated any.
+  // Contractions fuse first, since they can use any `Grid`. Propagation must
+  // express one as per-axis or blocked parameters, which may take smaller
+  // blocks or a scale for each index.
   manager.addPass(createFuseContractionsPass());
   manager.addPass(createPropagatePass());
   manager.addPass(createFuseElementwisePass());

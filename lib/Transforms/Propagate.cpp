@@ -143,8 +143,9 @@ static llvm::Expected<Hoisting> planHoisting(QuantizeOp op) {
   if (movement->kind == Kind::Extremum) {
     if (llvm::Error error = grid.getOrder().moveInto(hoisting.sign))
       return error;
-    // It quantizes more elements, which pays where they were not yet floats in
-    // memory.
+    // Before a 2x2 max pool there are four times as many elements to quantize.
+    // That pays only if the floats then need not be stored: after an integer
+    // sum, or after a dequantize.
     Value source = movement->sources[0];
     if (!followsAccumulator(source) && !findDequantize(source))
       return makeError("it would quantize more elements and save no memory");

@@ -203,8 +203,9 @@ Value Pair::restore(LocBuilder &builder, Value codes, bool clamp) {
 // The pass
 //===----------------------------------------------------------------------===//
 
-/// The quantize kept the values small; a network that now runs in f16 may
-/// overflow where it was.
+/// Without its pair, a tensor is held as floats and not as codes. That
+/// overflows in f16 if the pair's range passes 65504, as it does for 16-bit
+/// codes with a scale of 4.
 static void warnIfRangeExceedsHalf(DequantizeOp op) {
   double greatest = 0;
   for (Interval range : getRealRanges(op).value_or(std::vector<Interval>()))

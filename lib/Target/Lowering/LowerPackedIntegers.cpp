@@ -182,6 +182,10 @@ std::optional<SmallVector<Field>> WordBuilder::locateInWords(Value codes) {
 static int64_t getWindow(Type type) { return type.isF16() ? 8 : 16; }
 
 /// The power of two in which bit `offset` of the mantissa is worth 1.
+///
+/// Or-ing a code into it converts the code with no instruction for that. In
+/// f16, offset 0 has the base 1024 (0x6400), and 0x6400 | 5 is 1029. Offset 4
+/// has the base 64 (0x5400), and 0x5400 | 0x50 is 69.
 static APFloat getBase(Type type, int64_t offset) {
   auto real = cast<FloatType>(type);
   return scalbn(APFloat::getOne(real.getFloatSemantics()),
@@ -214,7 +218,8 @@ Value WordBuilder::spread(Value word, int64_t offset, int64_t bits, Type type,
   return bitcast(word, type);
 }
 
-/// Whether `value` is a whole number so small that any base absorbs it exactly.
+/// Whether `value` is a whole number of magnitude 256 at most, so that adding
+/// it to a base, such as 1024 in f16, is exact.
 static bool isZeroPoint(Value value) {
   if (APFloat constant(0.0); matchPattern(value, m_ConstantFloat(&constant)))
     return constant.isInteger() && std::abs(constant.convertToDouble()) <= 256;
@@ -369,7 +374,9 @@ Value WordBuilder::narrow(arith::TruncIOp op) {
   int64_t perWord = std::min(total, kWordBits) / bits;
   SmallVector<Value> words;
   for (int64_t first = 0; first < getLanes(op); first += perWord) {
-    // Whole words gather the codes that share a place in their bytes at once.
+    // Four codes are masked and shifted at once: with 4 bits, lanes 0, 2, 4 and
+    // 6 become the low halves of the four bytes, and the odd lanes the high
+    // halves.
     int64_t gathered = total < kWordBits ? 1 : 4, parts = perWord / gathered;
     Value word = constant(0);
     for (int64_t part : llvm::seq(parts)) {

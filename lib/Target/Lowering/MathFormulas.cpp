@@ -181,8 +181,9 @@ static double inverseFactorial(int k) {
 static double inverseOdd(int k) { return 1.0 / (2 * k + 1); }
 
 namespace {
-/// The integer nearest to a product. Adding a large constant rounds it into the
-/// low bits of a float, where even a NaN converts to some integer.
+/// The integer nearest to a product, with no conversion, which would be
+/// undefined for NaN. From 2^23 on, f32 has only integers, so 2.7 + 1.5 * 2^23
+/// rounds to 1.5 * 2^23 + 3, whose low bits hold the 3.
 struct Nearest {
   Nearest(Real x, double factor)
       : shifted(multiplyAdd(x, factor, std::ldexp(1.5, x.getFractionBits()))),
@@ -204,8 +205,9 @@ static Real scaleExponential(const Nearest &n, Real r) {
         .apply<arith::ShLIOp>(r.getFractionBits())
         .toReal<arith::BitcastOp>();
   };
-  // Two factors reach the subnormals and infinity. The shift to the left drops
-  // all of the rounding constant.
+  // 2^n may lie outside the normal range, so it is applied in two halves: in
+  // f32, 2^-140 is 2^-70 twice. `whole` still has the high bits of `Nearest`'s
+  // constant, which the shift into the exponent field drops.
   Bits whole(n.shifted);
   Bits half = whole.apply<arith::ShRUIOp>(1);
   Real scaled = sumSeries(r, ln2 / 2, inverseFactorial) * powerOfTwo(half);
@@ -382,7 +384,8 @@ static Real expandTan(Real x) {
   return sine / cosine;
 }
 
-/// Folds the angle into the first eighth of a turn, then to within a sixteenth.
+/// Reduces the argument to t = min(|x|, |y|) / max(|x|, |y|), in [0, 1]. Above
+/// tan(pi / 8), it then uses atan(t) = pi / 4 + atan((t - 1) / (t + 1)).
 static Real expandAtan2(Real y, Real x) {
   Real rise = absolute(y), run = absolute(x);
   Value isSteep = rise > run;

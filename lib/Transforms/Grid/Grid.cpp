@@ -27,7 +27,8 @@ Grid::Grid(QuantizationOpInterface op)
   if (parameters.axis)
     blocks[*parameters.axis] = parameters.blockSize.value_or(1);
 
-  // The moves rely on every size that the data's type states.
+  // Later steps assume that a parameter's size is static wherever the data's
+  // is. So for 8x4 data on axis 0, a scale of shape `?` is cast to 8.
   auto sizes = llvm::map_to_vector(
       getVaryingDims(), [&](unsigned dim) { return countBlocks(dim); });
   recipe = [=](LocBuilder &builder, Part part) -> Value {
@@ -157,8 +158,8 @@ llvm::Error Grid::legalize() {
   if (varying.empty())
     return llvm::Error::success();
 
-  // Per-axis parameters repeat along their axis, and blocked ones along all the
-  // others. Take whichever is smaller.
+  // Take the granularity with fewer parameters. For 64x3 data whose scale
+  // changes every 32 rows, per-axis needs 64 scales and blocked needs 2x3.
   SmallVector<int64_t> others(shape);
   others.erase(others.begin() + varying[0]);
   bool isPerAxis =

@@ -63,8 +63,10 @@ llvm::Error Grid::gather(linalg::GenericOp op, tensor::ExtractOp extract) {
   for (auto [dim, loops] : llvm::zip_equal(varying, dependencies))
     markLoops(op, extract.getIndices()[dim], loops);
 
-  // The result's parameters vary with every loop that selects one. Blocks
-  // survive along a dimension that a loop of its own reads in order.
+  // The result's parameters vary with each loop that an index depends on.
+  // Blocks are kept where the index is a loop that no other index uses:
+  // `table[ids[i], j]` needs a scale for each `i`, and keeps its blocks along
+  // `j`.
   SmallVector<int64_t> newBlocks(newShape.size(), kShared), divisors;
   for (auto [dim, loops] : llvm::zip_equal(varying, dependencies)) {
     auto loop = extract.getIndices()[dim].getDefiningOp<linalg::IndexOp>();

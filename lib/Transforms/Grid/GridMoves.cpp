@@ -192,14 +192,15 @@ llvm::Error Grid::merge(unsigned dim) {
   unsigned inner = dim + 1;
   bool isInnerKnown = ShapedType::isStatic(shape[inner]);
   if (blocks[inner] == kShared) {
-    // Each block of rows becomes one longer block.
+    // 4x6 in blocks of 2 whole rows becomes 24 in blocks of 12.
     if (blocks[dim] != kShared && !isInnerKnown)
       return makeUnknownSizeError(inner);
     blocks[dim] *= isInnerKnown ? shape[inner] : 1;
   } else if (shape[dim] == 1) {
     blocks[dim] = blocks[inner];
   } else {
-    // Every row needs parameters of its own, in blocks that end with the row.
+    // A block may not straddle two rows, so 4x6 with blocks of 4 columns
+    // becomes 24 in blocks of gcd(4, 6) = 2.
     int64_t block = isInnerKnown ? std::gcd(blocks[inner], shape[inner]) : 1;
     if (llvm::Error error = refine(inner, block))
       return error;
@@ -225,7 +226,7 @@ llvm::Error Grid::split(unsigned dim, int64_t outer, int64_t inner) {
   if (outer == 1) {
     std::swap(blocks[dim], innerBlock);
   } else if (isInnerKnown && blocks[dim] % inner == 0) {
-    // A block is a whole number of rows.
+    // 24 in blocks of 12 becomes 4x6 in blocks of 2 whole rows.
     blocks[dim] /= inner;
   } else if (blocks[dim] != kShared) {
     if (!isInnerKnown && ShapedType::isDynamic(outer))

@@ -142,15 +142,15 @@ llvm::Expected<QuantizedView> ViewFinder::findReshape(const Movement &reshape) {
   return view;
 }
 
-/// Fails unless every result of an extremum sees an element of the source, or
-/// of the source of `pad`, if that is what it reads. Otherwise its value is the
-/// constant, for which an extreme code is no substitute.
+/// Fails if a window of a max or min reduction may be empty, or hold only the
+/// padding of `pad`. A max pool gives -inf for such a window, while the same
+/// pool on codes would give the least code, which is finite.
 static llvm::Error checkWindows(const Movement &extremum, tensor::PadOp pad) {
   auto op = cast<linalg::GenericOp>(extremum.op);
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
   SmallVector<unsigned> reduced;
   op.getReductionDims(reduced);
-  // Only a `?` is worth the search for the function's assertions.
+  // The analysis walks the function, so it is made only for a dynamic size.
   std::optional<SizeAnalysis> analysis;
   auto analyze = [&]() -> SizeAnalysis & {
     return analysis ? *analysis : analysis.emplace(op);
@@ -198,7 +198,8 @@ ViewFinder::findExtremum(const Movement &extremum) {
   Value source = extremum.sources[0];
   if (isPartOfNormalization(extremum.op, source))
     return makeError("it is part of a softmax or a norm");
-  // Padding with zero has a code in any case.
+  // The zero point stands for 0 exactly, so a window may hold only such
+  // padding.
   auto pad = source.getDefiningOp<tensor::PadOp>();
   Value filler = pad ? pad.getConstantPaddingValue() : nullptr;
   if (llvm::Error error = checkWindows(
@@ -225,7 +226,7 @@ static llvm::Error moveGrid(Grid &grid, const Movement &movement) {
     return grid.pad(cast<tensor::PadOp>(movement.op));
   case Kind::Reshape:
   case Kind::Concat:
-    // Finding their sources has moved it.
+    // `findReshape` and `findConcat` move the grid themselves.
     return llvm::Error::success();
   }
   llvm_unreachable("unknown movement");

@@ -88,7 +88,7 @@ static Value createFloatCode(OpBuilder &builder, Location loc, Value quotient,
         builder, loc, quotient,
         arith::SubFOp::create(builder, loc, createF32(builder, loc, 0),
                               zeroPoint));
-  // The truncation to f4E2M1FN has nothing to overflow to.
+  // f4E2M1FN has no infinity or NaN, so its truncation saturates by itself.
   if (saturate && storageType.isFloat(8)) {
     Interval codes = getCodeRange(storageType, Signedness::Signed);
     quotient = arith::MaximumFOp::create(builder, loc, quotient,

@@ -171,7 +171,8 @@ struct AbsorbClamp final : OpRewritePattern<QuantizeOp> {
     for (const Bound &bound : clamp->bounds)
       if (Proof proof = proveSaturation(op, bound.side, bound.limit); !proof)
         return rewriter.notifyMatchFailure(op, proof.obstacle);
-    // The bounds after this one see a number, whose code they do not change.
+    // A bound such as `maxnumf(x, 0)` turns NaN into its limit, so the two must
+    // have the same code. Only the first such bound ever sees a NaN.
     const Bound *first =
         llvm::find_if(clamp->bounds, std::mem_fn(&Bound::replacesNaN));
     if (first != clamp->bounds.end() && !proveSameCode(op, first->limit, NAN))

@@ -225,10 +225,12 @@ static Proof getDistinctGrids(QuantizationOpInterface op,
   return {};
 }
 
-/// Whether an integer code surely survives by an error bound. While nothing
-/// overflows or is subnormal, the product and the quotient each move the offset
-/// from the zero point by a relative 2^-precision at most, and under half a
-/// step in all is rounded away.
+/// Whether an error bound proves quantize(dequantize(q)) = q for all `codes`.
+///
+/// While nothing overflows or is subnormal, the product and the quotient each
+/// have a relative error of at most 2^-precision. In f16, a code 256 from the
+/// zero point thus moves by about 2 * 256 / 2^11 = 1/4 at most, and rounds
+/// back.
 static bool isWithinErrorBound(const Grid &grid, Interval codes,
                                const llvm::fltSemantics &real) {
   double offset =
@@ -304,7 +306,8 @@ Proof qdq::proveSaturation(QuantizeOp op, Side side, double bound) {
   if (Proof proof = proveSameCode(op, bound, isBelow ? -INFINITY : INFINITY);
       !proof)
     return proof;
-  // Only NaN breaks that, by standing for an overflow at either end.
+  // Without saturation, fp8 overflows to NaN at both ends. A lower bound of
+  // +1e6 then has the code of -inf, though the values between them do not.
   if (!op.getSaturate() && isBelow != (bound < 0))
     return {"the bound overflows at the other end of the range"};
   return {};
