@@ -7,9 +7,11 @@
 #include "QDQ/Runtime/Bundle.h"
 
 #include "Support/Error.h"
+#include "Support/Files.h"
 #include "runtime/Bundle/Pages.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace qdq;
@@ -24,6 +26,47 @@ Blob::Blob(std::vector<uint8_t> bytes) {
 Blob::Blob(std::unique_ptr<MemoryBuffer> buffer)
     : bytes(arrayRefFromStringRef(buffer->getBuffer())) {
   owner = std::move(buffer);
+}
+
+/// Stays open, since its path may come to name another file.
+struct Blob::MappedFile {
+  ~MappedFile() {
+    if (descriptor >= 0)
+      (void)sys::fs::closeFile(descriptor);
+  }
+
+  std::string path;
+  int descriptor = -1;
+  sys::fs::file_status whenMapped;
+};
+
+Expected<Blob> Blob::map(const std::string &path) {
+  Expected<std::unique_ptr<MemoryBuffer>> buffer = readFile(path);
+  if (!buffer)
+    return buffer.takeError();
+  if ((*buffer)->getBufferKind() != MemoryBuffer::MemoryBuffer_MMap)
+    return Blob(std::move(*buffer));
+
+  auto file = std::make_shared<MappedFile>();
+  file->path = path;
+  std::error_code code = sys::fs::openFileForRead(path, file->descriptor);
+  if (code || (code = sys::fs::status(file->descriptor, file->whenMapped)))
+    return makeError("cannot read '{0}': {1}", path, code.message());
+  Blob blob(std::move(*buffer));
+  blob.file = std::move(file);
+  return blob;
+}
+
+Error Blob::checkUnchanged() const {
+  sys::fs::file_status now;
+  if (!file ||
+      (!sys::fs::status(file->descriptor, now) && now.getSize() == size() &&
+       now.getLastModificationTime() ==
+           file->whenMapped.getLastModificationTime()))
+    return Error::success();
+  return makeError(
+      "'{0}' has been written over since it was loaded; load the bundle again",
+      file->path);
 }
 
 Expected<Blob> Blob::allocate(uint64_t size,

@@ -32,10 +32,8 @@ static std::string joinPath(StringRef folder, StringRef file) {
 
 static Error readBlob(const std::string &path, const FileRecord &record,
                       Blob &blob) {
-  Expected<std::unique_ptr<MemoryBuffer>> buffer = readFile(path);
-  if (!buffer)
-    return buffer.takeError();
-  blob = std::move(*buffer);
+  if (Error error = Blob::map(path).moveInto(blob))
+    return error;
   if (record.size && *record.size != blob.size())
     return makeError("'{0}' is damaged: expected {1} bytes, but it has {2}",
                      path, *record.size, blob.size());

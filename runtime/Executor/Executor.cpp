@@ -23,8 +23,8 @@ static bool isForDevice(const Program::Step &step) {
 }
 
 Executor::Executor(const Model &model, std::unique_ptr<Stream> stream)
-    : plan(model.getPlan()), stream(std::move(stream)), values(plan),
-      ports(model, *this->stream, values),
+    : model(model), plan(model.getPlan()), stream(std::move(stream)),
+      values(plan), ports(model, *this->stream, values),
       space(model, *this->stream, values, ports), stages(plan.programs.size()) {
   for (auto [program, own] : zip_equal(plan.programs, stages)) {
     for (ArrayRef<Program::Step> rest = program.steps; !rest.empty();) {
@@ -210,6 +210,8 @@ Error Executor::runSteps() {
 
 Error Executor::run(ArrayRef<InputBinding> inputs,
                     ArrayRef<OutputBinding> outputs, Timing *runTiming) {
+  if (Error error = model.checkWeights())
+    return error;
   timing = runTiming;
   // Queued work may use the caller's memory, so none may outlast a failure.
   scope_exit drain([&] { consumeError(stream->wait()); });

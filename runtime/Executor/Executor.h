@@ -50,6 +50,7 @@ private:
   llvm::Error runStep(const WhileStep &step);
   llvm::Error setSymbol(unsigned symbol, int64_t number);
 
+  const Model &model;
   const BundlePlan &plan;
   std::unique_ptr<Stream> stream;
   ValueTable values;

@@ -33,5 +33,7 @@ Model::load(std::shared_ptr<Device> device, const Bundle &bundle) {
   if (Error error =
           device->loadWeights(bundle.weights).moveInto(model->weights))
     return error;
+  if (device->getKind() != DeviceKind::Hip)
+    model->sharedWeights = bundle.weights;
   return model;
 }

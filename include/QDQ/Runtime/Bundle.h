@@ -29,11 +29,20 @@ public:
   static llvm::Expected<Blob>
   allocate(uint64_t size, llvm::MutableArrayRef<uint8_t> &contents);
 
+  /// Maps a file, or reads it if it is small.
+  static llvm::Expected<Blob> map(const std::string &path);
+  /// Fails if the file that is mapped has been written over since. Renaming or
+  /// deleting it does no harm.
+  llvm::Error checkUnchanged() const;
+
   llvm::ArrayRef<uint8_t> getBytes() const { return bytes; }
   uint64_t size() const { return bytes.size(); }
 
 private:
+  struct MappedFile;
+
   std::shared_ptr<const void> owner;
+  std::shared_ptr<const MappedFile> file;
   llvm::ArrayRef<uint8_t> bytes;
 };
 

@@ -27,6 +27,8 @@ public:
 
   const runtime::Allocation &getWeights() const { return *weights; }
   uint64_t getWeightsSize() const { return weightsSize; }
+  /// Fails if the device reads the weights from a file that has changed.
+  llvm::Error checkWeights() const { return sharedWeights.checkUnchanged(); }
   /// The device's handle to the kernel of `getPlan().launches[launch]`.
   const void *getKernel(unsigned launch) const { return kernels[launch]; }
 
@@ -39,6 +41,8 @@ private:
   std::vector<const void *> kernels;
   std::unique_ptr<runtime::Allocation> weights;
   uint64_t weightsSize;
+  /// Empty if the device has a copy.
+  Blob sharedWeights;
 };
 
 } // namespace qdq
