@@ -113,6 +113,16 @@ void Splitter::run() {
   int64_t parts = wanted;
   while (length.getDivisor() % parts != 0)
     --parts;
+  // A symbolic part has no known divisor but what is left of the length's, and
+  // needs one to be read in vectors: 384 * n makes 12 parts of 32 * n.
+  constexpr int64_t kAlignment = 32, kFewParts = 8;
+  if (!length.isNumber() && op.getNumResults() > 1 &&
+      length.getDivisor() % kAlignment == 0)
+    for (int64_t aligned = wanted; aligned >= kFewParts; --aligned)
+      if (length.getDivisor() / kAlignment % aligned == 0) {
+        parts = wanted = aligned;
+        break;
+      }
   // Without a good divisor, a short tail is reduced apart.
   Extent partLength = length / parts;
   if (parts < wanted / 2 && wanted >= kMinParts)
