@@ -169,6 +169,15 @@ void SizeInference::visitLoops(Operation *generic) {
       loops, [&](std::optional<Extent> loop) { return facts.simplify(*loop); });
   if (llvm::is_contained(extents, 0))
     return;
+  // With no iteration the result is the init, which a kernel reads only if the
+  // body does.
+  for (OpOperand &init : op.getDpsInitsMutable())
+    if (!op.payloadUsesValueFromOperand(&init))
+      for (auto [loop, extent] : llvm::enumerate(extents))
+        if (!op.getMatchingIndexingMap(&init).isFunctionOfDim(loop))
+          requireAtMost(op, 1, extent,
+                        "an iteration of a loop that overwrites its result");
+
   IndexSpace space;
   Indices at = space.addVariables(extents);
   for (auto [expr, size] : windows) {
