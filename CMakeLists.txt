@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(QDQ VERSION 0.1.0 LANGUAGES C CXX
+project(QDQ VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "An MLIR dialect and compiler for quantized neural networks")
 
 include(CMakeDependentOption)

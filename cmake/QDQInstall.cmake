@@ -19,7 +19,7 @@ endif()
 get_property(installed_libraries GLOBAL PROPERTY QDQ_INSTALLED_LIBRARIES)
 configure_file(cmake/QDQConfig.cmake.in QDQConfig.cmake @ONLY)
 write_basic_package_version_file(QDQConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY SameMajorVersion)
 install(FILES
   ${PROJECT_BINARY_DIR}/QDQConfig.cmake
   ${PROJECT_BINARY_DIR}/QDQConfigVersion.cmake
