@@ -10,6 +10,7 @@ qdq_add_library(Compiler MLIR
   Registration.cpp
   Report.cpp
   Slabs.cpp
+  States.cpp
   ValueTable.cpp
 
   LINK

@@ -10,6 +10,7 @@
 #include "Compiler/ExportPlan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
+#include "QDQ/Pipelines/States.h"
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
@@ -64,6 +65,14 @@ static StringRef getCode(ModuleOp module) {
       (*module.getOps<LLVM::GlobalOp>().begin()).getValueAttr());
 }
 
+static LogicalResult setStates(MLIRContext *context,
+                               ArrayRef<std::string> patterns, Bundle &bundle) {
+  if (llvm::Error error = pairStates(patterns, bundle.inputs, bundle.outputs)
+                              .moveInto(bundle.states))
+    return emitError(UnknownLoc::get(context), toString(std::move(error)));
+  return success();
+}
+
 FailureOr<Bundle> qdq::compile(ModuleOp original,
                                const CompileOptions &options) {
   if (llvm::Error error = verifyTarget(options.target))
@@ -75,10 +84,16 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
     return failure();
   FailureOr<Signature> signature =
       getSignature(*function, /*mayBeDynamic=*/true);
-  if (failed(signature) || failed(optimize(*module, options.report)))
+  if (failed(signature))
     return failure();
 
   Bundle bundle;
+  bundle.inputs = signature->inputs;
+  bundle.outputs = signature->outputs;
+  if (failed(setStates(module->getContext(), options.states, bundle)) ||
+      failed(optimize(*module, options.report)))
+    return failure();
+
   bundle.target = options.target;
   PassManager planning(module->getContext());
   if (isCpuTarget(options.target)) {
@@ -99,12 +114,13 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (options.report)
     options.report->recordKernels(*module);
 
-  bundle.inputs = signature->inputs;
-  bundle.outputs = signature->outputs;
   StringRef code = getCode(*module);
   bundle.code = std::vector<uint8_t>(code.begin(), code.end());
   function = getEntryFunction(*module);
   if (failed(function) || failed(exportPlan(*function, bundle)))
+    return failure();
+  // Again, since planning may have found that a `?` has only one size.
+  if (failed(setStates(module->getContext(), options.states, bundle)))
     return failure();
   return bundle;
 }

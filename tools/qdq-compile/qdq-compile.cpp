@@ -10,6 +10,7 @@
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "RewriteFlags.h"
+#include "StateFlag.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -39,6 +40,7 @@ struct Flags {
   cl::opt<bool> listTargets{"list-targets", category,
                             cl::desc("List the targets, and compile nothing")};
   ShapeFlags shapes;
+  StateFlag states;
   RewriteFlags rewrites;
 };
 } // namespace
@@ -72,6 +74,7 @@ static FailureOr<Bundle> compileModel(const Flags &flags, Report &account) {
   CompileOptions options;
   options.target = flags.target;
   options.int8Activations = flags.rewrites.int8Activations;
+  llvm::append_range(options.states, flags.states.patterns);
   options.report = flags.rewrites.reports() ? &account : nullptr;
   return compile(**module, options);
 }
@@ -81,13 +84,54 @@ static llvm::Error writeUninterrupted(const Bundle &bundle, StringRef folder) {
   return bundle.write(folder);
 }
 
+static SmallVector<unsigned> getBuffers(const Launch &launch) {
+  SmallVector<unsigned> buffers;
+  for (const Argument &argument : launch.arguments)
+    if (const auto *buffer = std::get_if<BufferArgument>(&argument))
+      buffers.push_back(buffer->index);
+  return buffers;
+}
+
+/// The launches of one run. A kernel's variants follow each other with the same
+/// buffers, and the sizes leave all their grids but one empty.
+static size_t countLaunches(ArrayRef<Launch> launches) {
+  size_t count = launches.size();
+  for (auto [first, second] :
+       llvm::zip(launches, llvm::drop_begin(launches, count > 0)))
+    if (!second.grid[0].isFixed() && first.kernel != second.kernel &&
+        getBuffers(first) == getBuffers(second))
+      --count;
+  return count;
+}
+
+static std::string describeSymbol(const Symbol &symbol) {
+  if (symbol.max != Symbol().max)
+    return llvm::formatv("{0} from {1} to {2}", symbol.name, symbol.min,
+                         symbol.max);
+  if (symbol.min != 0)
+    return llvm::formatv("{0} of at least {1}", symbol.name, symbol.min);
+  return "any " + symbol.name;
+}
+
+static std::string describeScratch(const Bundle &bundle) {
+  for (const BufferRange &buffer : bundle.buffers)
+    if (buffer.kind == BufferRange::Kind::Scratch && !buffer.size.isFixed())
+      return "a varying amount";
+  return llvm::formatv("{0:N}", bundle.getScratchSize());
+}
+
 static void printSummary(const Bundle &bundle, StringRef folder) {
-  size_t launches = bundle.launches.size();
+  size_t launches = countLaunches(bundle.launches);
+  out() << llvm::formatv("{0}: {1} {2} for {3}; ", folder, launches,
+                         launches == 1 ? "launch" : "launches", bundle.target);
+  if (!bundle.symbols.empty())
+    out() << llvm::join(llvm::map_range(bundle.symbols, describeSymbol), ", ")
+          << "; ";
+  if (size_t states = bundle.states.size())
+    out() << states << (states == 1 ? " state; " : " states; ");
   out() << llvm::formatv(
-      "{0}: {1} {2} for {3}; {4:N} bytes of code, {5:N} of weights, {6:N} of "
-      "scratch\n",
-      folder, launches, launches == 1 ? "launch" : "launches", bundle.target,
-      bundle.code.size(), bundle.weights.size(), bundle.getScratchSize());
+      "{0:N} bytes of code, {1:N} of weights, {2} of scratch\n",
+      bundle.code.size(), bundle.weights.size(), describeScratch(bundle));
 }
 
 static LogicalResult run(const Flags &flags) {

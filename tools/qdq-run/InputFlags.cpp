@@ -10,6 +10,7 @@
 #include "Support/Error.h"
 #include "Support/Files.h"
 #include "Tool.h"
+#include "runtime/Executor/ValueTable.h"
 #include "runtime/Tensors/Inputs.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -60,9 +61,11 @@ static std::optional<size_t> findNamed(ArrayRef<DeclaredInput> inputs,
   return found;
 }
 
-/// The source of each input. Unnamed ones fill, in order, those left over.
+/// The source of each input. Unnamed ones fill, in order, those left over,
+/// but a state takes one only if there is one to spare, and may stay empty.
 static Expected<std::vector<StringRef>>
-assignSources(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags) {
+assignSources(ArrayRef<DeclaredInput> inputs, const std::vector<bool> &isState,
+              ArrayRef<std::string> flags) {
   std::vector<StringRef> sources(inputs.size());
   SmallVector<StringRef> unnamed;
   for (StringRef flag : flags) {
@@ -70,6 +73,8 @@ assignSources(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags) {
       if (!sources[*index].empty())
         return makeError("input '{0}' is given twice", inputs[*index].name);
       sources[*index] = flag.drop_front(inputs[*index].name.size() + 1);
+      if (sources[*index].empty() && isState[*index])
+        return makeError("expected a file or values after '{0}'", flag);
     } else if (flag.contains('=') && !sys::fs::exists(flag)) {
       return makeError("the model has no input '{0}'; it has {1}",
                        flag.split('=').first, listNames(inputs));
@@ -82,7 +87,13 @@ assignSources(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags) {
                      flags.size(), listNames(inputs));
 
   ArrayRef<StringRef> rest = unnamed;
-  for (auto [input, source] : zip_equal(inputs, sources)) {
+  size_t needed = 0;
+  for (auto [index, source] : enumerate(sources))
+    needed += source.empty() && !isState[index];
+  for (auto [index, input, source] : enumerate(inputs, sources)) {
+    if (isState[index] && rest.size() <= needed)
+      continue;
+    needed -= source.empty() && !isState[index];
     if (source.empty() && !rest.empty())
       source = rest.consume_front();
     if (source.empty())
@@ -260,15 +271,50 @@ static void bindSymbols(const DeclaredInput &input, const Tensor &tensor,
       shapes.dimensions.try_emplace(dimension.symbol, size);
 }
 
+/// Gives the symbols that are still open their least sizes, as a session does,
+/// and works out the dimensions that follow from them.
+static void bindDerivedSizes(const BundlePlan &plan, ImportOptions &shapes) {
+  runtime::ValueTable values(plan);
+  for (auto [index, symbol] : enumerate(plan.symbols))
+    values.set(
+        index,
+        shapes.dimensions.try_emplace(symbol.name, symbol.min).first->second);
+  for (const Port &port : plan.inputs)
+    for (Amount size : port.dynamicSizes)
+      if (std::optional<int64_t> number = values.find(size))
+        shapes.dimensions.try_emplace(plan.getName(size), *number);
+}
+
+/// Zeros. An open size is its lower bound, so that a cache starts empty.
+static Expected<Tensor> makeInitialState(const DeclaredInput &input,
+                                         const ImportOptions &shapes) {
+  std::optional<SmallVector<int64_t>> shape = getKnownShape(input, shapes);
+  if (!shape)
+    return makeError("its rank is unknown; give its shape with --shape");
+  TensorSpec spec{input.elementType, *shape};
+  if (input.shape)
+    for (auto [size, dimension] : zip(spec.shape, *input.shape))
+      if (size == -1)
+        size = shapes.bounds.lookup(dimension.symbol).first;
+  if (Error error = spec.verify())
+    return error;
+  if (Error error = checkInputShape(input, spec.shape))
+    return error;
+  return Tensor(spec);
+}
+
 Expected<std::vector<Tensor>>
-tool::readInputs(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags,
-                 ImportOptions shapes, uint64_t seed,
-                 std::vector<std::string> &files) {
-  std::vector<StringRef> sources(inputs.size(), "random");
+tool::readInputs(ArrayRef<DeclaredInput> inputs,
+                 const std::vector<bool> &isState, const BundlePlan *plan,
+                 ArrayRef<std::string> flags, ImportOptions shapes,
+                 uint64_t seed, std::vector<std::string> &files) {
+  std::vector<StringRef> sources(inputs.size());
   if (!flags.empty()) {
-    if (Error error = assignSources(inputs, flags).moveInto(sources))
+    if (Error error = assignSources(inputs, isState, flags).moveInto(sources))
       return error;
-  } else if (!inputs.empty()) {
+  } else if (is_contained(isState, false)) {
+    for (auto [index, source] : enumerate(sources))
+      source = isState[index] ? "" : "random";
     note("no --input given; using random data with seed " + Twine(seed));
   }
 
@@ -296,7 +342,8 @@ tool::readInputs(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags,
   // Data with a shape of its own goes first, and fixes the symbols of the rest.
   for (bool isShaped : {true, false}) {
     for (size_t index = 0; index < inputs.size(); ++index) {
-      if (hasOwnShape(classify(sources[index])) != isShaped)
+      if (sources[index].empty() ||
+          hasOwnShape(classify(sources[index])) != isShaped)
         continue;
       if (Error error = read(index).moveInto(tensors[index]))
         return error;
@@ -306,5 +353,12 @@ tool::readInputs(ArrayRef<DeclaredInput> inputs, ArrayRef<std::string> flags,
       bindSymbols(inputs[index], tensors[index], shapes);
     }
   }
+
+  if (plan)
+    bindDerivedSizes(*plan, shapes);
+  for (auto [input, source, tensor] : zip_equal(inputs, sources, tensors))
+    if (source.empty())
+      if (Error error = makeInitialState(input, shapes).moveInto(tensor))
+        return addContext("state '" + input.name + "'", std::move(error));
   return tensors;
 }

@@ -7,9 +7,12 @@
 #include "Device.h"
 #include "InputFlags.h"
 #include "OutputFolder.h"
+#include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Pipelines/States.h"
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Support/Host.h"
 #include "RewriteFlags.h"
+#include "StateFlag.h"
 #include "runtime/Bundle/ReplaceFolder.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -88,6 +91,7 @@ struct Flags {
   cl::opt<uint64_t> seed{"seed", cl::value_desc("N"),
                          cl::desc("The seed of random inputs"), category};
   ShapeFlags shapes;
+  StateFlag states;
   RewriteFlags rewrites;
 
   cl::opt<std::string> outputFolder{
@@ -134,7 +138,9 @@ public:
 
 private:
   LogicalResult openDevice(StringRef target);
-  LogicalResult readInputs(ArrayRef<DeclaredInput> declared);
+  LogicalResult readInputs(ArrayRef<DeclaredInput> declared,
+                           const BundlePlan *plan = nullptr);
+  LogicalResult checkStates(ArrayRef<DeclaredInput> declared);
   FailureOr<ModelFile> openModel(StringRef path);
   FailureOr<OwningOpRef<ModuleOp>> loadForInputs(ModelFile file);
   FailureOr<std::unique_ptr<LoadedModel>> loadBundle();
@@ -204,10 +210,44 @@ LogicalResult Runner::openDevice(StringRef target) {
   return success();
 }
 
-LogicalResult Runner::readInputs(ArrayRef<DeclaredInput> declared) {
+/// Every input gets a tensor, a state that is left out too. So the reference
+/// and each repetition of a benchmark start from the same state.
+LogicalResult Runner::readInputs(ArrayRef<DeclaredInput> declared,
+                                 const BundlePlan *plan) {
+  auto names = llvm::map_to_vector(
+      declared,
+      [](const DeclaredInput &input) -> StringRef { return input.name; });
+  FailureOr<std::vector<bool>> isState =
+      report(findStateInputs(flags.states.patterns, names));
+  if (failed(isState))
+    return failure();
+  if (plan)
+    for (StatePair state : plan->states)
+      (*isState)[state.input] = true;
+  return report(tool::readInputs(declared, *isState, plan, flags.inputs, shapes,
+                                 flags.seed, inputFiles)
+                    .moveInto(inputs));
+}
+
+/// `module` has the sizes of this run, in which a cache's output is longer than
+/// its input. So an output need only suit the input as it is `declared`.
+LogicalResult Runner::checkStates(ArrayRef<DeclaredInput> declared) {
+  if (flags.states.patterns.empty())
+    return success();
+  FailureOr<func::FuncOp> function = getEntryFunction(*module);
+  if (failed(function))
+    return failure();
+  FailureOr<Signature> signature =
+      getSignature(*function, /*mayBeDynamic=*/true);
+  if (failed(signature))
+    return failure();
+  for (auto [input, port] : llvm::zip_equal(declared, signature->inputs))
+    for (auto [axis, size] : llvm::enumerate(port.spec.shape))
+      if (!input.shape || !(*input.shape)[axis].size)
+        size = Port::kDynamic;
   return report(
-      tool::readInputs(declared, flags.inputs, shapes, flags.seed, inputFiles)
-          .moveInto(inputs));
+      pairStates(flags.states.patterns, signature->inputs, signature->outputs)
+          .takeError());
 }
 
 FailureOr<ModelFile> Runner::openModel(StringRef path) {
@@ -269,7 +309,11 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     }
     declared.push_back({port.name, port.spec.elementType, std::move(shape)});
   }
-  if (failed(openDevice(bundle->target)) || failed(readInputs(declared)))
+  if (failed(report(
+          pairStates(flags.states.patterns, bundle->inputs, bundle->outputs)
+              .takeError())) ||
+      failed(openDevice(bundle->target)) ||
+      failed(readInputs(declared, &*bundle)))
     return failure();
   return device.load(*bundle);
 }
@@ -280,11 +324,14 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
   FailureOr<ModelFile> file = openModel(flags.model);
   if (failed(file) || failed(readInputs(file->getInputs())))
     return failure();
+  std::vector<DeclaredInput> declared = file->getInputs();
   Report account(file->getNodes());
   FailureOr<OwningOpRef<ModuleOp>> loaded = loadForInputs(std::move(*file));
   if (failed(loaded) || failed(flags.rewrites.apply(**loaded, account)))
     return failure();
   module = std::move(*loaded);
+  if (failed(checkStates(declared)))
+    return failure();
 
   llvm::SaveAndRestore reporting(device.compileOptions.report,
                                  flags.rewrites.reports() ? &account : nullptr);

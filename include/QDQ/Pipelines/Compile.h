@@ -53,6 +53,9 @@ struct CompileOptions {
   /// On a CPU, quantizes to int8 the activations of matmuls that have quantized
   /// weights, as an `accuracy_level` of 4 does. This is lossy.
   bool int8Activations = false;
+  /// Patterns such as `past*=present*`, which name the outputs that a session
+  /// keeps as the inputs of its next run.
+  std::vector<std::string> states = {};
 };
 
 /// Optimizes and compiles the entry function of `module`. Each `?` stays
