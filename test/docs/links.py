@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 # The manual is installed without the source, so it links only to these.
-INSTALLED = "LICENSE", "README.md", "docs", "examples"
+INSTALLED = "CHANGELOG.md", "LICENSE", "README.md", "docs", "examples"
 
 root = Path(sys.argv[1]).resolve()
 broken = []
