@@ -137,6 +137,21 @@ Extent Extent::add(const Extent &lhs, const Extent &rhs) {
 Extent Extent::multiply(const Extent &lhs, const Extent &rhs) {
   if (lhs == 1 || rhs == 1)
     return lhs == 1 ? rhs : lhs;
+  if (lhs == 0 || rhs == 0)
+    return 0;
+  if (lhs.isNumber())
+    return multiply(rhs, lhs);
+  // A small number keeps the order of the terms, and wraps none to 0.
+  if (rhs.isNumber() && isInt<32>(rhs.offset) &&
+      all_of(*lhs.terms,
+             [](const Term &term) { return isInt<32>(term.coefficient); })) {
+    auto scaled = std::make_shared<std::vector<Term>>(*lhs.terms);
+    for (Term &term : *scaled)
+      term.coefficient *= rhs.offset;
+    Extent product = Extent(lhs.offset) * rhs;
+    product.terms = std::move(scaled);
+    return product;
+  }
   std::vector<Term> products, rights = getSummands(rhs);
   for (const Term &left : getSummands(lhs)) {
     for (const Term &right : rights) {
@@ -176,6 +191,18 @@ std::optional<Extent> qdq::divideExactly(const Extent &lhs, const Extent &rhs) {
     return std::nullopt;
   if (lhs.isNumber() && rhs.isNumber())
     return lhs.getNumber() / rhs.getNumber();
+  if (lhs.isNumber())
+    return std::nullopt;
+  if (rhs == 1 || lhs == rhs)
+    return rhs == 1 ? lhs : 1;
+  if (rhs.isNumber()) {
+    auto scaled = std::make_shared<std::vector<Extent::Term>>(*lhs.terms);
+    for (Extent::Term &term : *scaled)
+      term.coefficient /= rhs.offset;
+    Extent quotient = lhs.offset / rhs.offset;
+    quotient.terms = std::move(scaled);
+    return quotient;
+  }
 
   Extent::Term divisor = getSummands(rhs).front();
   Extent quotient, rest = lhs;

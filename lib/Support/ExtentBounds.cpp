@@ -64,14 +64,48 @@ static unsigned getDepth(const Factor &factor) {
   return depth;
 }
 
+/// The value where each symbol is as near to `wanted` as its bounds allow, or
+/// nothing if that overflows.
+static std::optional<int64_t> evaluateNear(const Extent &extent,
+                                           int64_t wanted) {
+  int64_t sum = extent.getOffset();
+  for (const Extent::Term &term : extent.getTerms()) {
+    int64_t product = term.coefficient;
+    for (const Extent::FactorRef &factor : term.factors) {
+      int64_t value = std::clamp(wanted, factor->min, factor->max);
+      if (factor->kind != Kind::Symbol) {
+        std::optional<int64_t> lhs = evaluateNear(factor->lhs, wanted),
+                               rhs = evaluateNear(factor->rhs, wanted);
+        if (!lhs || !rhs)
+          return std::nullopt;
+        value = factor->kind == Kind::Minimum ? std::min(*lhs, *rhs)
+                : factor->kind == Kind::Maximum
+                    ? std::max(*lhs, *rhs)
+                    : divideFloorSigned(*lhs, std::max<int64_t>(*rhs, 1));
+      }
+      if (MulOverflow(product, value, product))
+        return std::nullopt;
+    }
+    if (AddOverflow(sum, product, sum))
+      return std::nullopt;
+  }
+  return sum;
+}
+
 /// Eliminates one factor at a time. With the extent as `rest + factor * slope`,
 /// the factor gives way to a lower bound if the slope is never negative, to an
 /// upper bound if it is never positive, and to both otherwise. For example, in
 /// `n - 8 * floordiv(n, 8)` the slope is -8 and the bound `n / 8`, which leaves
 /// 0.
 bool qdq::isNonNegative(const Extent &extent) {
-  if (extent.getMin() >= 0 || extent.getMax() < 0)
-    return extent.getMin() >= 0;
+  if (extent.isNumber())
+    return extent.getNumber() >= 0;
+  if (auto [min, max] = extent.getRange(); min >= 0 || max < 0)
+    return min >= 0;
+  // Most claims are false, and an example shows that sooner than a search.
+  for (int64_t wanted : {0, 1, 1001})
+    if (evaluateNear(extent, wanted).value_or(0) < 0)
+      return false;
 
   // The deepest goes first, so that its operands can still cancel.
   Extent::FactorRef factor;
