@@ -22,6 +22,8 @@ using plan::DispatchOp;
 
 /// The scores, the probabilities, and a few statistics of their rows.
 constexpr size_t kMaxStages = 6;
+/// The limit of the first variant, where rows have a symbolic length.
+constexpr int64_t kShortRow = 128;
 
 namespace {
 struct ChainSchedule {
@@ -150,9 +152,12 @@ std::optional<ChainSchedule> Chainer::tryStrips(const RowStages &chain,
   // gets the common ones, for addresses and for spare, and half of the rest.
   // Past the first 256, registers are of use only for a few sums.
   constexpr int64_t kCommonRegisters = 96, kUsefulRegisters = 320;
-  auto attr = plan::ChainedAttr::get(
-      context, rows, columns ? kDefaultThreads : 4 * chip.getWaveSize(),
-      columns);
+  // With short rows a wave's time goes into starting and ending, so they get
+  // few.
+  int64_t threads = columns ? kDefaultThreads : 4 * chip.getWaveSize();
+  if (limit <= kShortRow)
+    threads /= 2;
+  auto attr = plan::ChainedAttr::get(context, rows, threads, columns);
   Extent length = chain.getRowLength(chain.stages.front());
   Strip strip(chain, attr, Variant{attr, /*number=*/0, length, limit});
   // Short tiles waste the least at the end of a row of any length.
@@ -228,10 +233,20 @@ LogicalResult Chainer::schedule(plan::KernelOp kernel, const RowStages &chain) {
   // own, of which more workgroups fit a compute unit.
   Extent length = chain.getRowLength(chain.stages.front());
   SmallVector<ChainSchedule> variants;
-  for (int64_t limit : {128, 512})
+  auto add = [&](int64_t limit) {
+    std::optional<ChainSchedule> whole =
+        select(chain, limit, /*mayStream=*/false);
+    if (!whole || whole->strips.getRows() < kFragmentSize)
+      return false;
     if (length.getMin() <= limit && limit < length.getMax())
-      if (auto whole = select(chain, limit, /*mayStream=*/false))
-        variants.push_back(*whole);
+      variants.push_back(*whole);
+    return true;
+  };
+  // The second takes the longest rows of which a whole fragment fits.
+  if (!length.isNumber() && add(kShortRow))
+    for (int64_t limit : {1024, 768, 512, 448, 320, 256})
+      if (add(limit))
+        break;
   std::optional<ChainSchedule> rest = select(chain, kNoLimit, chain.canStream);
   if (!rest)
     return failure();

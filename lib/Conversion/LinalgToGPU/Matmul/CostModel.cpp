@@ -129,7 +129,7 @@ double CostModel::getCost(const TileLayout &tiling) const {
                      ceilDiv(waves, chip.simdsPerComputeUnit);
   if (resident == 0 ||
       results + others > chip.registersPerWave - kSpareRegisters ||
-      results >= kArchitecturalRegisters ||
+      results > maxResults ||
       others > kArchitecturalRegisters - 2 * kSpareRegisters)
     return INFINITY;
   resident = std::min(resident,

@@ -53,6 +53,9 @@ public:
 
   std::optional<TileLayout> best;
   double bestCost;
+  /// The most that a lane may have. They must also fit the registers that have
+  /// names.
+  int64_t maxResults = 255;
 
 private:
   /// The accesses by which a lane loads `elements` of an operand.

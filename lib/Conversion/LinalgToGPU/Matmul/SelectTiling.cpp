@@ -14,6 +14,9 @@ using Axis = TileLayout::Axis;
 constexpr size_t kMaxVariants = 3;
 /// So it must make some range of sizes this much faster, or several a little.
 constexpr double kMinGainOfVariant = 1.25;
+/// The epilogue is spelled out for each of a lane's results, so the largest
+/// tiles take the longest to compile, and gain little.
+constexpr int64_t kMaxResultsOfVariant = 64;
 /// The ranges of a symbolic size that a variant can serve end at these. The
 /// last stands for all larger sizes too.
 constexpr int64_t kRangeEnds[] = {16,  32,   64,   128,  256,
@@ -60,6 +63,7 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
   if (size == choices.end())
     return model.findBest().getAttr(context);
 
+  model.maxResults = kMaxResultsOfVariant;
   SmallVector<int64_t> ends;
   SmallVector<TileLayout> tilings;
   for (int64_t end : kRangeEnds) {
@@ -73,11 +77,15 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
       break;
   }
 
-  // A range is judged at its end, and at a size that tiles do not divide.
+  // A range is judged at its end, and at a size that tiles do not divide. The
+  // first spans several doublings, and holds the one row of generating text.
   SmallVector<SmallVector<double>> costs;
   for (int64_t end : ends) {
     SmallVector<double> &row = costs.emplace_back(tilings.size());
-    for (int64_t value : {end, end * 11 / 16 + 1}) {
+    SmallVector<int64_t> values = {end, end * 11 / 16 + 1};
+    if (end == kRangeEnds[0])
+      values.append({1, 1, 2, 4, 8});
+    for (int64_t value : values) {
       model.start(MatmulSizes(matmul, Scenario(*size, value)));
       for (auto [cost, tiling] : llvm::zip_equal(row, tilings))
         cost += std::log(model.getCost(tiling)) / 2;

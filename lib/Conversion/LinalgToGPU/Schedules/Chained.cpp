@@ -164,9 +164,15 @@ void ChainEmitter::emitRows(ChainStage &stage) {
       batch * strip.chain.rows +
           builder.clamp(firstRow + builder.clamp(ownRow, strip.rows),
                         strip.chain.rows));
-  // The waves whose rows overhang can skip them, if no barrier is on the way.
-  if (!strip.chain.rows.isNumber() && strip.columns == 0 &&
-      rowsSchedule.getThreads() <= builder.getChip().getWaveSize())
+  if (Value kept = strip.getKept(stage.getRoot())) {
+    Value buffer = kept.getType() == stage.getRoot().getType()
+                       ? stage.memory.buffer
+                       : builder.allocateLDS(strip.getLDSBytes(kept));
+    stage.rows->keep(kept, {buffer, [this, kept](const Index &position) {
+                              return strip.locate(kept, position);
+                            }});
+  }
+  if (strip.skipsOverhang())
     return builder.emitIf(isOwnRowInStrip(), [&] {
       stage.rows->reduce();
       stage.rows->write();

@@ -63,6 +63,33 @@ static bool goesAlongRows(const Group &group, const RowStages &chain) {
   });
 }
 
+/// The computed input of the group's last reduction, if the root reads it too,
+/// and each only at its own position in a row of `length`.
+static Value findReused(const Group &group, const Extent &length) {
+  if (length.isNumber() || group.getRowReductions().empty())
+    return {};
+  const ElementRead &reduction = *group.getRowReductions().back();
+  auto op = reduction.value.getDefiningOp<linalg::GenericOp>();
+  Value root = group.getRoot(), input = op->getOperand(0);
+  if (!visitsEachElementOnce(op) ||
+      input.getType() !=
+          plan::getTensorType(getShape(root), getElementTypeOrSelf(input)) ||
+      !fillsBytes(input) || getShape(root).back() != length ||
+      ReducedLoops(op).extents != Extents{length})
+    return {};
+  Indices own(group.getRootIndices()), summed = own;
+  summed.back() = group.getReducedIndices(reduction).front();
+  bool isReadByRoot = false;
+  for (const ElementRead &access : group.getAccesses()) {
+    if (access.value != input)
+      continue;
+    if (access.isLeaf || access.at != (access.isInReduction ? summed : own))
+      return {};
+    isReadByRoot |= !access.isInReduction;
+  }
+  return isReadByRoot ? input : nullptr;
+}
+
 std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
   IndexSpace space;
   Group last = analyzeStage(space, kernel.getRoot());
@@ -90,6 +117,8 @@ std::optional<RowStages> RowStages::analyze(plan::KernelOp kernel) {
       if (position / chain.getRowLength(access.value) != *row)
         return std::nullopt;
     }
+    if (Value reused = findReused(group, chain.getRowLength(root)))
+      chain.reused[root] = reused;
     chain.canStream = chain.canStream && goesAlongRows(group, chain);
   }
   return chain;
@@ -130,8 +159,14 @@ int64_t Strip::getLDSBytes(Value stage) const {
 
 int64_t Strip::getLDSBytes() const {
   int64_t bytes = 0;
-  for (Value stage : ArrayRef(chain.stages).drop_back())
-    bytes += int64_t(llvm::alignTo(getLDSBytes(stage), kVectorBits / 8));
+  auto add = [&](Value held) {
+    bytes += int64_t(llvm::alignTo(getLDSBytes(held), kVectorBits / 8));
+  };
+  for (Value stage : ArrayRef(chain.stages).drop_back()) {
+    add(stage);
+    if (Value kept = getKept(stage); kept && kept.getType() != stage.getType())
+      add(kept);
+  }
   return bytes;
 }
 

@@ -37,6 +37,10 @@ struct RowStages {
   /// Whether each column of the long stages needs no other column of them,
   /// except through the reductions of whole rows.
   bool canStream = false;
+  /// For a stage, what its last reduction sums and its root needs again, such
+  /// as a softmax's exponentials. Rows of a fixed length keep that in
+  /// registers, so only symbolic ones are here.
+  llvm::SmallDenseMap<mlir::Value, mlir::Value> reused{0};
 };
 
 /// What a workgroup holds of a chain under a schedule.
@@ -52,6 +56,19 @@ struct Strip {
 
   bool isStreamed(mlir::Value stage) const {
     return columns != 0 && chain.isLong(stage);
+  }
+  /// Whether the threads of rows past the end leave out the reductions, which
+  /// they can if no barrier is on the way. Otherwise they repeat the last
+  /// row's.
+  bool skipsOverhang() const {
+    constexpr int64_t kNarrowestWave = 32;
+    return !chain.rows.isNumber() && columns == 0 &&
+           threads / rows <= kNarrowestWave;
+  }
+  /// What `stage` keeps in LDS until it writes its root, or null. If the two
+  /// have one type, they share a buffer.
+  mlir::Value getKept(mlir::Value stage) const {
+    return skipsOverhang() ? chain.reused.lookup(stage) : nullptr;
   }
   /// Takes a row-major position in `stage` to one in its LDS.
   Index locate(mlir::Value stage, const Index &position) const;

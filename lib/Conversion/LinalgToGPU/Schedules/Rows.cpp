@@ -192,9 +192,17 @@ SmallVector<Value> RowsEmitter::reduce(OpResult result,
   auto add = [&](const Index &position, Value isInRow, ValueRange carried) {
     SmallVector<Value> next;
     for (auto [at, sum] : llvm::zip_equal(places, carried)) {
-      Value summand = evaluator.evaluateSummand(
-          combiner,
-          getLoopIndices(result, at, delinearize(position, loops.extents)));
+      Indices iteration =
+          getLoopIndices(result, at, delinearize(position, loops.extents));
+      Value summand = evaluator.evaluateSummand(combiner, iteration);
+      if (kept && result == group.getRowReductions().back()->value) {
+        Indices own = applyMap(op.getIndexingMapsArray().front(), iteration);
+        Value value = evaluator.evaluate(kept, own);
+        builder.emitIf(isInRow, [&] {
+          builder.store(keptIn.buffer, value,
+                        keptIn.locate(linearize(own, getShape(kept))));
+        });
+      }
       if (position.getLane() || totalWidth == 1) {
         summand = builder.splat(summand, position.getLane() ? width : 1);
       } else {
@@ -239,6 +247,8 @@ void RowsEmitter::reduce(std::optional<Blocks> blocks) {
     totals = reduce(cast<OpResult>(reduction->value), places, blocks);
     builder.getEvaluator().bindElement(reduction->value, totals.front());
   }
+  if (kept)
+    builder.getEvaluator().bindBuffer(kept, keptIn);
 }
 
 void RowsEmitter::write(std::optional<Span> span) {

@@ -28,6 +28,12 @@ public:
 
   RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule, const Index &row);
 
+  /// Has the last reduction write its input `tensor` to `memory`, where `write`
+  /// then finds it.
+  void keep(mlir::Value tensor, Evaluator::Memory memory) {
+    kept = tensor;
+    keptIn = std::move(memory);
+  }
   /// Computes the group's row reductions.
   void reduce(std::optional<Blocks> blocks = std::nullopt);
   /// After that, writes the group's root.
@@ -62,6 +68,8 @@ private:
   llvm::SmallVector<Indices, 1> rows;
   /// Each row's result of the last reduction.
   llvm::SmallVector<mlir::Value> totals;
+  mlir::Value kept;
+  Evaluator::Memory keptIn;
 };
 
 } // namespace qdq

@@ -18,11 +18,12 @@ struct Band {
 };
 } // namespace
 
+/// The number of rows matters too little for a variant.
+constexpr Band kRowCounts[] = {{kNoLimit, 1024}};
 /// A short row wants few threads, and a long one many.
 constexpr Band kRowLengths[] = {{64, 32}, {2048, 256}, {kNoLimit, 8192}};
 /// A small tensor is spread over the chip, and a large one read in wide
 /// vectors.
-constexpr Band kRowCounts[] = {{256, 32}, {kNoLimit, 1 << 14}};
 constexpr Band kElementCounts[] = {{1 << 17, 1 << 14}, {kNoLimit, 1 << 21}};
 
 static Attribute selectFor(const Group &group, const Chip &chip,
