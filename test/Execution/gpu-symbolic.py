@@ -39,7 +39,7 @@ def attention(kind):
 ROWS = [0, 1, 7, 8, 17, 100, 300, 1031, 8200]
 PRODUCTS = [(1, 1, 1, 1), (2, 3, 2, 0), (0, 5, 5, 5), (3, 17, 35, 15), (1, 16, 16, 64)]
 PRODUCTS += [(2, 33, 3, 65), (1, 70, 70, 257), (1, 300, 18, 130), (1, 8200, 5, 3)]
-QUERIES_AND_KEYS = [(1, 1), (0, 3), (3, 3), (17, 18), (5, 128), (20, 129), (1, 512), (18, 579)]
+QUERIES_AND_KEYS = [(1, 1), (0, 3), (3, 3), (17, 18), (5, 128), (20, 129), (3, 401), (18, 1030)]
 
 # The graph, its weights, its symbols, their values in each run, and the tolerance.
 CASES = {
@@ -86,6 +86,17 @@ CASES = {
         {},
         "mn",
         [(0, 4), (1, 1), (70, 3), (3, 64), (5, 65), (2, 2048), (2, 2051)],
+        1e-5,
+    ),
+    "depthwise": (
+        """(float[b, h, w, 16] x) => (y) {
+             planes = Transpose<perm = [0, 3, 1, 2]>(x)
+             sums = Conv<group = 16, pads = [1, 1, 1, 1]>(planes, window)
+             y = Transpose<perm = [0, 2, 3, 1]>(sums)
+           }""",
+        {"window": RANDOM.random((16, 1, 3, 3), np.float32)},
+        "bhw",
+        [(1, 1, 1), (2, 5, 7), (2, 70, 63)],
         1e-5,
     ),
     "f32_attention": (attention("float"), {}, "mn", QUERIES_AND_KEYS, 1e-5),

@@ -155,10 +155,10 @@ std::optional<ChainSchedule> Chainer::tryStrips(const RowStages &chain,
   // With short rows a wave's time goes into starting and ending, so they get
   // few.
   int64_t threads = columns ? kDefaultThreads : 4 * chip.getWaveSize();
-  if (limit <= kShortRow)
+  Extent length = chain.getRowLength(chain.stages.front());
+  if (!length.isNumber() && std::min(limit, length.getMax()) <= kShortRow)
     threads /= 2;
   auto attr = plan::ChainedAttr::get(context, rows, threads, columns);
-  Extent length = chain.getRowLength(chain.stages.front());
   Strip strip(chain, attr, Variant{attr, /*number=*/0, length, limit});
   // Short tiles waste the least at the end of a row of any length.
   constexpr int64_t kTunedLength = 64;

@@ -95,3 +95,12 @@ plan.kernel @init_in_every_share(%x: tensor<2x64xi32>) -> (tensor<128xi32>, tens
   %1 = plan.partials %sum : (tensor<i32>) -> tensor<2x1xi32>
   plan.return %0, %1 : tensor<128xi32>, tensor<2x1xi32>
 }
+
+// -----
+
+plan.kernel @falling_limits() attributes {
+    // expected-error @+1 {{expected limits that rise from 1 to 2147483647, but got 8, 4}}
+    schedule = #plan.variants<size = m, limits = [8, 4], schedules = [
+        #plan.pointwise<width = 1, threads = 64>, #plan.pointwise<width = 2, threads = 64>,
+        #plan.pointwise<width = 4, threads = 64>]>} {
+}

@@ -24,6 +24,7 @@ def PrepareGPUMatmulsPass
     integers into bytes, and rebiases unsigned ones where the unit is signed.
     It then picks a `plan.tiled` schedule by a cost model, unless the matmul has
     a `plan.schedule` attribute, and lays the weights out in fragment order.
+    With a symbolic size it picks a few `plan.variants`, which share the weights.
 
     A matmul that the unit cannot compute is left as a plain reduction.
   }];
@@ -75,6 +76,10 @@ def ConvertLinalgToGPUPass
     Replaces the `plan.kernel` ops by the functions of one `gpu.module`, and
     each `plan.dispatch` by a `plan.launch`. A kernel without a schedule gets the
     one that `--plan-select-gpu-schedules` would give it.
+
+    Each variant of a schedule gets a function and a launch, whose grid is 0 at the
+    sizes that it does not serve. Where a tensor can outgrow 32-bit indices, the
+    pass adds a 64-bit variant if its symbols have bounds, else a `plan.require`.
   }];
   let dependentDialects = ["::mlir::amdgpu::AMDGPUDialect",
                            "::mlir::arith::ArithDialect",

@@ -33,11 +33,12 @@ struct Cover {
 
 /// Gives each range one of the tilings, with few changes from one to the next.
 /// `costs[range][tiling]` is the logarithm of a cost.
-static SmallVector<size_t> coverRanges(ArrayRef<SmallVector<double>> costs) {
+static SmallVector<size_t> coverRanges(ArrayRef<SmallVector<double>> costs,
+                                       size_t maxVariants) {
   // The cheapest cover of the first `end` ranges with the variants so far.
   SmallVector<Cover> covers(costs.size() + 1, Cover{INFINITY, {}});
   covers.front().cost = 0;
-  for ([[maybe_unused]] size_t variant : llvm::seq(kMaxVariants))
+  for ([[maybe_unused]] size_t variant : llvm::seq(maxVariants))
     for (size_t end = costs.size(); end > 0; --end)
       for (size_t tiling : llvm::seq(costs.front().size())) {
         double own = std::log(kMinGainOfVariant);
@@ -63,7 +64,12 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
   if (size == choices.end())
     return model.findBest().getAttr(context);
 
-  model.maxResults = kMaxResultsOfVariant;
+  // On the vector unit, one variant is kept for few rows, which need no tiles.
+  bool isOnVectorUnit = findInstruction(chip, matmul)->substitute != nullptr;
+  bool leavesFewRows =
+      isOnVectorUnit && Scenario(matmul.m, 1)[matmul.m] < kMinTiledRows;
+  // There, each multiply-add of a trip is spelled out too.
+  model.maxResults = kMaxResultsOfVariant / (isOnVectorUnit ? 4 : 1);
   SmallVector<int64_t> ends;
   SmallVector<TileLayout> tilings;
   for (int64_t end : kRangeEnds) {
@@ -83,7 +89,7 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
   for (int64_t end : ends) {
     SmallVector<double> &row = costs.emplace_back(tilings.size());
     SmallVector<int64_t> values = {end, end * 11 / 16 + 1};
-    if (end == kRangeEnds[0])
+    if (end == kRangeEnds[0] && !leavesFewRows)
       values.append({1, 1, 2, 4, 8});
     for (int64_t value : values) {
       model.start(MatmulSizes(matmul, Scenario(*size, value)));
@@ -92,7 +98,8 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
     }
   }
   SmallVector<SizedSchedule> schedules;
-  for (auto [end, tiling] : llvm::zip_equal(ends, coverRanges(costs)))
+  for (auto [end, tiling] :
+       llvm::zip_equal(ends, coverRanges(costs, kMaxVariants - leavesFewRows)))
     schedules.push_back({end, tilings[tiling].getAttr(context)});
   return joinVariants(*size, schedules);
 }

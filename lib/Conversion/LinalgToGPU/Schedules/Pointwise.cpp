@@ -124,7 +124,11 @@ plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip,
       readsPerResult <= Evaluator::kMaxUnrolledIterations) {
     stride = sharing.stride;
     repeats = std::min(spare, readsPerResult > 1 ? kMaxUnrolledRepeats : 64);
-    while (!isMultipleOf(sharing.extent, repeats) && readsPerResult > 1)
+    // Along a symbolic dimension, the last repeats may be wasted.
+    if (!sharing.extent.isNumber() && readsPerResult > 1)
+      repeats = std::min(repeats, kMaxUnrolledRepeats / 2);
+    while (sharing.extent.isNumber() &&
+           !isMultipleOf(sharing.extent, repeats) && readsPerResult > 1)
       --repeats;
     if (repeats > kMaxUnrolledRepeats)
       repeats = int64_t(llvm::bit_floor(uint64_t(repeats)));
@@ -194,7 +198,67 @@ static std::array<Part, 3> divide(Value root, plan::PointwiseAttr schedule) {
   return parts;
 }
 
+namespace {
+/// Repeats that slide a window along a dimension of symbolic size. They share
+/// their reads only within a line, so each line is rounded up to whole sets of
+/// repeats.
+struct Lines {
+  static std::optional<Lines> find(const Group &group,
+                                   plan::PointwiseAttr schedule);
+  void emit(GPUBuilder &builder, plan::PointwiseAttr schedule,
+            const Index &id) const;
+
+  unsigned dim;
+  /// The root's shape up to `dim`, which counts sets, and then a count of
+  /// vectors.
+  Extents threads;
+};
+} // namespace
+
+std::optional<Lines> Lines::find(const Group &group,
+                                 plan::PointwiseAttr schedule) {
+  if (schedule.getRepeats() == 1 ||
+      schedule.getRepeats() > kMaxUnrolledRepeats ||
+      llvm::none_of(group.getLeaves(),
+                    std::mem_fn(&ElementRead::isInReduction)))
+    return std::nullopt;
+  Extents shape = getShape(group.getRoot());
+  for (unsigned dim : llvm::seq(shape.size())) {
+    if (shape[dim].isNumber() ||
+        getProduct(ArrayRef(shape).drop_front(dim + 1)) != schedule.getStride())
+      continue;
+    shape.resize(dim + 1);
+    shape.back() = divideCeil(shape.back(), schedule.getRepeats());
+    shape.push_back(schedule.getStride() / schedule.getWidth());
+    return Lines{dim, shape};
+  }
+  return std::nullopt;
+}
+
+void Lines::emit(GPUBuilder &builder, plan::PointwiseAttr schedule,
+                 const Index &id) const {
+  Extents shape = getShape(builder.getGroup().getRoot());
+  Indices at = delinearize(id, threads);
+  Index inner = at.pop_back_val() * schedule.getWidth() +
+                builder.getSpace().getLane(schedule.getWidth());
+  at.append(delinearize(inner, ArrayRef(shape).drop_front(dim + 1)));
+  Index first = at[dim] * schedule.getRepeats();
+  SmallVector<Value> results;
+  for (int64_t i : llvm::seq(schedule.getRepeats())) {
+    at[dim] = first + i;
+    results.push_back(builder.evaluateRoot(at));
+  }
+  for (int64_t i : llvm::seq(schedule.getRepeats())) {
+    at[dim] = first + i;
+    builder.emitIf(*builder.isWithin(at[dim], shape[dim]), [&] {
+      builder.storeResult(results[i], linearize(at, shape));
+    });
+  }
+}
+
 Extent qdq::countWorkgroups(const Group &group, plan::PointwiseAttr schedule) {
+  if (std::optional<Lines> lines = Lines::find(group, schedule))
+    return divideCeil(getProduct(lines->threads), schedule.getThreads());
   Extent threads = 0;
   for (const Part &part : divide(group.getRoot(), schedule))
     threads += part.threads;
@@ -214,6 +278,13 @@ LogicalResult qdq::emitKernel(plan::KernelOp kernel,
       countWorkgroups(builder.getGroup(), schedule), schedule.getThreads());
   RowsEmitter::emitUniformReductions(builder);
   Index id = thread.workgroup * schedule.getThreads() + thread.id;
+  if (std::optional<Lines> lines = Lines::find(builder.getGroup(), schedule)) {
+    Extent count = getProduct(lines->threads);
+    builder.emitIf(*builder.isWithin(id, count), [&] {
+      lines->emit(builder, schedule, builder.assumeBelow(id, count));
+    });
+    return success();
+  }
   for (const Part &part : divide(root, schedule)) {
     if (isAtMost(part.threads, 0))
       continue;

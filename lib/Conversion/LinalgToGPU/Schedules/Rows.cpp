@@ -35,6 +35,17 @@ static int64_t findSharedRows(const Group &group) {
   return isShared ? getDividingWidth(row->extent, kMaxRepeats) : 1;
 }
 
+/// Whether `leaf` is a broadcast, other than along symbolic loops that run once
+/// in the `scenario`.
+static bool isShared(const ElementRead &leaf, const Scenario &scenario) {
+  SmallVector<const Atom *> variables = leaf.getVariables();
+  return leaf.isBroadcast() && llvm::any_of(leaf.loops, [&](const Index &loop) {
+           const Atom *variable = getVariable(loop);
+           return variable && !llvm::is_contained(variables, variable) &&
+                  scenario[variable->extent] > 1;
+         });
+}
+
 Extent qdq::getRowLength(const Group &group) {
   Extent longest = getProduct(group.getColumnShape());
   for (const ElementRead *reduction : group.getRowReductions()) {
@@ -58,7 +69,7 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip,
     const Atom *innermost =
         getVariable(group.getReducedIndices(*reduction).back());
     for (const ElementRead &leaf : group.getLeaves()) {
-      if (!innermost || leaf.isBroadcast() ||
+      if (!innermost || isShared(leaf, scenario) ||
           linearize(leaf.at, getShape(leaf.value)).getStep(innermost) != 1)
         continue;
       isContiguous = true;

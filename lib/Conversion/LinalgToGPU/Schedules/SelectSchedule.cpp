@@ -37,7 +37,7 @@ static Attribute selectFor(const Group &group, const Chip &chip,
 static Attribute selectVariants(const Group &group, const Chip &chip) {
   Extent size = getNumElements(group.getRoot());
   ArrayRef<Band> bands = kElementCounts;
-  if (!group.getRowReductions().empty()) {
+  if (selectRows(group, chip, Scenario())) {
     size = getRowLength(group);
     bands = kRowLengths;
     if (size.isNumber()) {
@@ -68,7 +68,7 @@ static Attribute addFewRows(plan::KernelOp kernel, const Matmul &matmul,
   IndexSpace space;
   SmallVector<SizedSchedule> schedules = {
       {kMinTiledRows - 1,
-       selectFor(analyzeKernel(space, *plain), chip, Scenario(matmul.m, 2))}};
+       selectFor(analyzeKernel(space, *plain), chip, Scenario(matmul.m, 1))}};
   for (const Variant &variant : Variant::list(tiled))
     if (variant.limit >= kMinTiledRows)
       schedules.push_back({variant.limit, variant.schedule});
