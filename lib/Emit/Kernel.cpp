@@ -118,6 +118,9 @@ static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
   for (EmittedKernel &variant : variants) {
     // A kernel may take it that its root has an element.
     Extent grid = variant.grid * variant.isChosen * getIndicator(elements, 1);
+    // The bounds may rule a variant out.
+    if (grid == 0)
+      continue;
     auto sizes = llvm::map_to_vector(variant.sizes, [&](const Extent &size) {
       return plan::getSizeAttr(builder.getContext(), size);
     });

@@ -169,7 +169,12 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
   });
   Value total = combiner.enter(
       builder.getEvaluator().evaluate(op.getDpsInits().front(), at));
-  for (Value part : builder.emitLoop(nest.getOuterCount(), totals, reduceRow))
+  // The nest has no loop for a size of at most 1, which may yet be 0.
+  Extent rows = nest.getOuterCount();
+  for (const Extent &extent : ReducedLoops(op).extents)
+    if (isAtMost(extent, 1))
+      rows *= extent;
+  for (Value part : builder.emitLoop(rows, totals, reduceRow))
     total = combiner.combine(total, combiner.combineLanes(part));
   return combiner.leave(total);
 }
