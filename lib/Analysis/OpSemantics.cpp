@@ -210,7 +210,7 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
                                             function.getResultTypes())) {
     if (!plan::hasExtents(type))
       return function.emitOpError("expected arguments and results that are "
-                                  "tensors of static shape, but got ")
+                                  "tensors of a known shape, but got ")
              << type;
     if (failed(verifyType(function, type)))
       return failure();

@@ -56,10 +56,10 @@ static LogicalResult appendPorts(Location loc, StringRef role, TypeRange types,
     std::optional<TensorSpec> spec =
         getTensorSpec(fixed, getSignedness(attributes));
     if (!spec)
-      return emitError(loc) << "expected " << role << " '" << name
-                            << "' to be a tensor of static shape and a "
-                               "supported element type, but got "
-                            << type;
+      return emitError(loc)
+             << "expected " << role << " '" << name << "' to be a tensor of "
+             << (mayBeDynamic ? "known rank" : "static shape")
+             << " and a supported element type, but got " << type;
     if (llvm::Error error = spec->verify())
       return emitError(loc)
              << role << " '" << name << "': " << toString(std::move(error));

@@ -71,14 +71,14 @@ TEST(HostProcess, HearsOfErrorsOnlyThroughItsHandler) {
   testing::internal::CaptureStderr();
   std::string chip = compileAlone("gfx900");
   std::string shape = compileAlone(
-      "gfx942", "func.func @main(%x: tensor<?xf32>) { func.return }");
+      "gfx942", "func.func @main(%x: tensor<*xf32>) { func.return }");
   std::string code = compileAlone("gfx942");
   std::string printed = testing::internal::GetCapturedStdout() +
                         testing::internal::GetCapturedStderr();
 
   EXPECT_EQ(printed, "");
   EXPECT_TRUE(StringRef(chip).contains("unknown chip 'gfx900'")) << chip;
-  EXPECT_TRUE(StringRef(shape).contains("static shape")) << shape;
+  EXPECT_TRUE(StringRef(shape).contains("known rank")) << shape;
   EXPECT_TRUE(isElf(code)) << code;
 }
 

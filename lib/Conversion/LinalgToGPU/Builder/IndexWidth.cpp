@@ -84,6 +84,8 @@ void qdq::requireNarrowIndices(ModuleOp module) {
         for (const Extent &size : sizes)
           addIfLargest(all, size, kMaxNarrowSize);
     }
+    if (all.empty())
+      continue;
     OpBuilder builder(function.front().getTerminator());
     for (const Extent &size : all)
       plan::RequireOp::create(

@@ -72,7 +72,7 @@ func.func @each_result_has_a_kernel(%x: tensor<8xi4>) -> (tensor<8xi4>, tensor<8
 
 // -----
 
-// expected-error @+1 {{expected arguments and results that are tensors of static shape, but got 'tensor<?xf32>'}}
-func.func @dynamic_shape(%x: tensor<?xf32>) -> tensor<?xf32> {
-  return %x : tensor<?xf32>
+// expected-error @+1 {{expected arguments and results that are tensors of a known shape, but got 'tensor<*xf32>'}}
+func.func @unknown_rank(%x: tensor<*xf32>) -> tensor<*xf32> {
+  return %x : tensor<*xf32>
 }
