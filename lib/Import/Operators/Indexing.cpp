@@ -402,6 +402,61 @@ static Outputs importScatterND(Node &node) {
   });
 }
 
+/// y[b, ..., i, ...] = update[b, ..., i - start[b], ...] where that exists, and
+/// otherwise cache[b, ..., i, ...]
+static Outputs importTensorScatter(Node &node) {
+  Builder &builder = node.builder;
+  Term cache = node[0], update = node[1], starts = node[2];
+  int64_t rank = cache.getRank(), axis = node.getAxis(rank, -2);
+  bool wraps = node.getChoice("mode", {"linear", "circular"}) == "circular";
+  if (!node.expect(axis > 0, "expected an axis after the batch") ||
+      !node.expect(update.getRank() == rank,
+                   "expected an update of rank {0}, but got {1}", rank,
+                   update.getRank()))
+    return {};
+  Extent capacity = cache.getDim(axis), count = update.getDim(axis);
+  Shape shape(cache.getShape());
+  shape[axis] = count;
+  if (!builder.expectSameType(cache, update) ||
+      !builder.expectShape(update, shape, "the update") ||
+      !builder.expectAtMost(count, capacity,
+                            "an update of {0} does not fit a cache of {1}",
+                            count, capacity) ||
+      (starts &&
+       !builder.expectShape(starts, cache.getDim(0), "write_indices")))
+    return {};
+  if (count == 0)
+    return cache;
+  if (!starts)
+    starts = builder.splat(ElementType::I64, cache.getDim(0), 0);
+  else if (wraps)
+    requireRange(node, starts, 0, INT32_MAX, "write_indices", "32 bits");
+  else
+    requireRange(node, starts, 0, capacity - count, "write_indices",
+                 "the cache");
+
+  // The read below happens even where the cache is kept.
+  if (!isAtMost(1, count)) {
+    Shape low(rank, 0), high = low;
+    high[axis] = 1;
+    update = pad(update, low, high, update.literal(0));
+  }
+  return map(cache, alignWith(starts, 0, rank), [&](Term old, Term start) {
+    auto getSize = [&](const Extent &size) {
+      return builder.size(ElementType::I64, size);
+    };
+    SmallVector<Term> at = builder.indices(rank);
+    Term offset = at[axis] - start.to(ElementType::I64);
+    if (wraps) {
+      Term period = getSize(maximum(capacity, 1));
+      offset = (offset % period + period) % period;
+    }
+    at[axis] = clamp(offset, 0, getSize(update.getDim(axis) - 1));
+    return select((offset >= 0) & (offset < getSize(count)),
+                  extract(update, at), old);
+  });
+}
+
 ArrayRef<Operator> getIndexingOperators() {
   constexpr const char *searches = "each element searches the updates";
   static constexpr Operator operators[] = {
@@ -418,6 +473,7 @@ ArrayRef<Operator> getIndexingOperators() {
       {"ScatterElements", "ordered[1+] int ordered", importScatterElements,
        searches},
       {"ScatterND", "ordered[1+] int[1+] ordered", importScatterND, searches},
+      {"TensorScatter", "any[2+] any[2+] int?", importTensorScatter},
   };
   return operators;
 }
