@@ -6,7 +6,7 @@
 
 // These functions are in libQDQ.so too, and follow the rules of Runtime.h. It
 // loads libQDQCompiler.so from its own folder, and with that LLVM, only for a
-// model that the cache does not hold, or to check nodes.
+// model that the cache does not hold, or for a survey.
 //
 // Threads may compile at once, and may share a job while none changes it.
 
@@ -25,8 +25,8 @@ extern "C" {
 typedef struct QDQJob QDQJob;
 /// A compiled model in host memory, with what the compiler said about it.
 typedef struct QDQBundle QDQBundle;
-/// The nodes of a graph that QDQ cannot compile.
-typedef struct QDQRefusals QDQRefusals;
+/// Which nodes of an ONNX graph QDQ takes, and what it knows of their outputs.
+typedef struct QDQSurvey QDQSurvey;
 
 /// Later releases only add to the end.
 typedef struct QDQProgress {
@@ -40,16 +40,24 @@ typedef struct QDQProgress {
 /// Returns zero to go on, and anything else to cancel.
 typedef int (*QDQProgressCallback)(void *context, const QDQProgress *progress);
 
-/// Later releases only add to the end.
-typedef struct QDQRefusal {
-  /// The node's position in the main graph of the model's file.
-  size_t node;
-  /// Its name, or else that of its first output.
+/// A number, or else a formula such as `batch * sequence`. Two sizes with the
+/// same formula are equal.
+typedef struct QDQSize {
+  int64_t number;
+  /// Null for a number.
+  const char *formula;
+} QDQSize;
+
+/// An output of a node. Later releases only add to the end.
+typedef struct QDQSurveyedValue {
   const char *name;
-  /// As in `Conv` or `com.microsoft.QGemm`.
-  const char *operatorName;
-  const char *reason;
-} QDQRefusal;
+  size_t rank;
+  const QDQSize *shape;
+  /// Whether it is a small tensor of integers that follows from shapes.
+  int hasElements;
+  size_t numElements;
+  const QDQSize *elements;
+} QDQSurveyedValue;
 
 // NOLINTEND(modernize-use-using)
 
@@ -80,7 +88,7 @@ QDQError *qdqJobAddExternalData(QDQJob *job, const char *location,
 ///   state *            past*=present*
 ///   qdq-strip          null, 16, or 'types=16 clamp=false'
 ///   int8-activations   true or false
-///   report *           A format for `qdqBundleGetReport`: table, json, ...
+///   report *           summary, table, json or html
 ///   cache              true or false
 ///   cache-dir          A folder
 ///   compile-threads    Zero, the default, means one for each core
@@ -98,16 +106,24 @@ void qdqJobSetProgressCallback(QDQJob *job, QDQProgressCallback callback,
 /// Takes the bundle from the cache, or else compiles it and keeps it there.
 QDQError *qdqJobCompile(const QDQJob *job, QDQBundle **bundle);
 
-/// Finds every node of an ONNX model's main graph that QDQ cannot import. It
-/// needs no target. The graph's `value_info` should give the type and the rank
-/// of each result of such a node, or else its readers are refused too. So is a
-/// node that needs at compile time a value that such a node computes.
-QDQError *qdqJobCheckNodes(const QDQJob *job, QDQRefusals **refusals);
-void qdqRefusalsDestroy(QDQRefusals *refusals);
+//===----------------------------------------------------------------------===//
+// Surveys
+//===----------------------------------------------------------------------===//
 
-size_t qdqRefusalsGetCount(const QDQRefusals *refusals);
-/// In the order of the nodes. Null if `index` is out of range.
-const QDQRefusal *qdqRefusalsGet(const QDQRefusals *refusals, size_t index);
+/// Tries every node of the main graph of an ONNX model in memory, for a caller
+/// that runs the refused nodes itself. Their outputs are taken to be as the
+/// graph's `value_info` declares them. The job's options play no part.
+QDQError *qdqJobSurvey(const QDQJob *job, QDQSurvey **survey);
+void qdqSurveyDestroy(QDQSurvey *survey);
+
+size_t qdqSurveyGetNumNodes(const QDQSurvey *survey);
+/// Why QDQ refuses the node at this position of the file, or else null.
+const char *qdqSurveyGetRefusal(const QDQSurvey *survey, size_t node);
+
+size_t qdqSurveyGetNumValues(const QDQSurvey *survey);
+/// Null if `index` is out of range.
+const QDQSurveyedValue *qdqSurveyGetValue(const QDQSurvey *survey,
+                                          size_t index);
 
 //===----------------------------------------------------------------------===//
 // Bundles
