@@ -333,14 +333,15 @@ bool PlanReader::read(const json::Value &value, Argument &argument, Path path) {
 bool PlanReader::read(const json::Value &value, Launch &launch, Path path) {
   Members members(*this, value, path);
   return members.areAmong({"kernel", "grid", "block", "lds_bytes", "arguments",
-                           "useful_multiply_adds"}) &&
+                           "useful_multiply_adds", "nodes"}) &&
          members.read("kernel", launch.kernel) &&
          members.read("grid", launch.grid) &&
          members.read("block", launch.block) &&
          members.readOptional("lds_bytes", launch.ldsBytes) &&
          members.read("arguments", launch.arguments) &&
          members.readOptional("useful_multiply_adds",
-                              launch.usefulMultiplyAdds);
+                              launch.usefulMultiplyAdds) &&
+         members.readOptional("nodes", launch.nodes);
 }
 
 //===----------------------------------------------------------------------===//

@@ -200,6 +200,8 @@ void PlanWriter::write(const Launch &launch) {
   });
   if (!(launch.usefulMultiplyAdds == 0))
     json.attribute("useful_multiply_adds", convert(launch.usefulMultiplyAdds));
+  if (!launch.nodes.empty())
+    json.attribute("nodes", json::Array(map_range(launch.nodes, toUTF8)));
 }
 
 void PlanWriter::write(LaunchStep step) {

@@ -27,6 +27,7 @@ static Bundle makeBundle() {
                     {BufferRange::Kind::Scratch, 0, 256, 16}};
   Launch &launch = bundle.launches.emplace_back();
   launch.kernel = "scale";
+  launch.nodes = {"/слой.0/Mul", "bias"};
   launch.grid = {7, 2, 1};
   launch.block = {64, 1, 1};
   launch.arguments = {
@@ -109,6 +110,7 @@ TEST_F(BundleFolder, ReadsBackWhatWasWritten) {
   EXPECT_EQ(bundle.inputs[0].name, written.inputs[0].name);
   EXPECT_EQ(bundle.inputs[0].spec, written.inputs[0].spec);
   EXPECT_EQ(bundle.launches[0].grid, written.launches[0].grid);
+  EXPECT_EQ(bundle.launches[0].nodes, written.launches[0].nodes);
   EXPECT_EQ(packArguments(bundle), packArguments(written));
   EXPECT_EQ(bundle.getScratchSize(), 272u);
   EXPECT_EQ(bundle.code.getBytes(), written.code.getBytes());

@@ -196,6 +196,9 @@ struct Launch {
   /// The multiply-adds that the problem needs, before padding to whole tiles,
   /// or zero if unknown. Only profiles use it.
   Amount usefulMultiplyAdds;
+  /// The model's nodes that it computes, the costliest first. Only profiles use
+  /// them.
+  std::vector<std::string> nodes;
 
   /// Lays the arguments out as a GPU's kernel reads them, each naturally
   /// aligned. `words` has the address or the bits of each.
