@@ -36,6 +36,7 @@ qdq_add_library(Import MLIR
   Operators/Shape.cpp
   Operators/Window.cpp
   Scope.cpp
+  Survey.cpp
   TensorProto.cpp
   Values/CompileTimeValues.cpp
   Values/ShapeArithmetic.cpp

@@ -176,15 +176,19 @@ buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
   return module;
 }
 
+void importer::loadImportedDialects(MLIRContext &context) {
+  context.loadDialect<QDQDialect, arith::ArithDialect, cf::ControlFlowDialect,
+                      func::FuncDialect, linalg::LinalgDialect,
+                      math::MathDialect, tensor::TensorDialect>();
+}
+
 Expected<OwningOpRef<ModuleOp>>
 OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
   Expected<std::vector<OnnxInput>> inputs =
       resolveInputs(file->inputs, options);
   if (!inputs)
     return inputs.takeError();
-  context.loadDialect<QDQDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                      func::FuncDialect, linalg::LinalgDialect,
-                      math::MathDialect, tensor::TensorDialect>();
+  loadImportedDialects(context);
   Location location = NameLoc::get(
       StringAttr::get(&context, toUTF8(file->proto.graph().name())));
 

@@ -36,6 +36,9 @@ llvm::Error checkOperators(const onnx::GraphProto &graph,
 llvm::SmallVector<const onnx::ValueInfoProto *>
 getTrueInputs(const onnx::GraphProto &graph);
 
+/// The type and shape that are declared for a value.
+llvm::Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto);
+
 /// Puts each node after those it reads from, and otherwise keeps the order.
 llvm::Expected<std::vector<const onnx::NodeProto *>>
 sortNodes(const onnx::GraphProto &graph);

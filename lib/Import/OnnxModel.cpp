@@ -83,7 +83,7 @@ static bool isPlaceholder(StringRef name) {
   return llvm::is_contained({"", "?", "-1", "none"}, name.trim().lower());
 }
 
-static Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto) {
+Expected<OnnxInput> importer::decodeInput(const onnx::ValueInfoProto &proto) {
   if (!proto.type().has_tensor_type())
     return makeError("only tensors are supported, not sequences, maps or "
                      "optional values");
@@ -108,19 +108,27 @@ static Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto) {
   return input;
 }
 
-static Expected<std::shared_ptr<OnnxModel::File>> parseFile(StringRef bytes) {
+Expected<std::shared_ptr<OnnxModel::File>>
+importer::parseModel(StringRef bytes) {
   if (Error error = screen(bytes))
     return error;
   auto file = std::make_shared<OnnxModel::File>();
   if (!file->proto.ParseFromArray(bytes.data(), bytes.size()))
     return makeError("cannot parse the file: it is truncated, damaged or not "
                      "an ONNX model");
-  const onnx::GraphProto &graph = file->proto.graph();
-  if (graph.output_size() == 0)
+  if (file->proto.graph().output_size() == 0)
     return makeError(file->proto.has_graph() ? "the graph has no outputs"
                                              : "the file holds no graph");
   if (Error error = getOpset(file->proto).moveInto(file->opset))
     return error;
+  return file;
+}
+
+static Expected<std::shared_ptr<OnnxModel::File>> parseFile(StringRef bytes) {
+  std::shared_ptr<OnnxModel::File> file;
+  if (Error error = parseModel(bytes).moveInto(file))
+    return error;
+  const onnx::GraphProto &graph = file->proto.graph();
   // Before all else, so that nobody prepares inputs for a model that cannot
   // run.
   if (Error error = checkOperators(graph, file->proto))
@@ -131,10 +139,12 @@ static Expected<std::shared_ptr<OnnxModel::File>> parseFile(StringRef bytes) {
   return file;
 }
 
-Expected<OnnxModel> OnnxModel::parse(llvm::MemoryBufferRef buffer) {
+Expected<OnnxModel> OnnxModel::parse(llvm::MemoryBufferRef buffer,
+                                     OnnxExternalData externalData) {
   auto file = parseFile(buffer.getBuffer());
   if (!file)
     return file.takeError();
+  (*file)->externalData = std::move(externalData);
   return OnnxModel(std::move(*file));
 }
 

@@ -37,7 +37,8 @@ Error Scope::define(StringRef name, Term term) {
 }
 
 Expected<Term> Scope::importTensor(const onnx::TensorProto &proto) {
-  Expected<TensorData> data = decodeTensor(proto, state.file.path);
+  Expected<TensorData> data =
+      decodeTensor(proto, state.file.path, state.file.externalData);
   if (!data)
     return data.takeError();
   if (!data->owner)

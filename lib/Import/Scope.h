@@ -17,12 +17,18 @@ struct OnnxModel::File : std::enable_shared_from_this<File> {
   onnx::ModelProto proto;
   /// Absolute, or empty if the model came from memory.
   std::string path;
+  OnnxExternalData externalData;
   /// The version of ONNX's own operator set.
   int64_t opset = 0;
   std::vector<OnnxInput> inputs;
 };
 
 namespace importer {
+
+/// Reads a model's message and opset, and checks nothing of its graph.
+llvm::Expected<std::shared_ptr<OnnxModel::File>> parseModel(StringRef bytes);
+
+void loadImportedDialects(mlir::MLIRContext &context);
 
 /// What the scopes of one import share.
 struct ImportState {
@@ -38,6 +44,10 @@ public:
         Scope *parent = nullptr);
 
   llvm::Error define(StringRef name, Term term);
+  llvm::Expected<Term> lookUp(StringRef name);
+
+  /// Appends a node whose operator is in the table, and defines its outputs.
+  llvm::Error importNode(const onnx::NodeProto &proto);
 
   /// Appends the nodes at the builder's position, and gives the outputs.
   llvm::Expected<Outputs> importGraph();
@@ -47,9 +57,6 @@ private:
   llvm::Expected<Outputs>
   importSubgraph(const onnx::GraphProto &proto) override;
   Outputs runOperator(StringRef name, Node &node) override;
-
-  llvm::Expected<Term> lookUp(StringRef name);
-  llvm::Error importNode(const onnx::NodeProto &proto);
 
   ImportState &state;
   const onnx::GraphProto &graph;

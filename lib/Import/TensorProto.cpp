@@ -6,7 +6,6 @@
 
 #include "Import/TensorProto.h"
 
-#include "QDQ/Import/Onnx.h"
 #include "Support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -101,44 +100,81 @@ static Expected<SmallString<128>> locate(StringRef location,
   return file;
 }
 
-static Expected<TensorData> mapExternalData(const onnx::TensorProto &proto,
-                                            const TensorSpec &spec,
-                                            StringRef modelPath) {
-  if (modelPath.empty())
-    return makeError("external data needs a model that is read from a file");
+namespace {
+/// Where a tensor is in a file of external data.
+struct ExternalRange {
   StringRef location;
-  uint64_t offset = 0, length = spec.getByteSize();
-  for (const onnx::StringStringEntryProto &entry : proto.external_data()) {
-    StringRef key = entry.key(), value = entry.value();
-    if (key == "location")
-      location = value;
-    else if ((key == "offset" && value.getAsInteger(10, offset)) ||
-             (key == "length" && value.getAsInteger(10, length)))
-      return makeError("expected a number of bytes as {0}, but got '{1}'", key,
-                       value);
-  }
-  if (Error error = checkByteCount(spec, length))
-    return error;
-  Expected<SmallString<128>> path = locate(location, modelPath);
-  if (!path)
-    return path.takeError();
+  uint64_t offset, length;
 
-  uint64_t fileSize = 0;
-  if (std::error_code error = sys::fs::file_size(*path, fileSize))
-    return createFileError(location, error);
-  if (offset > fileSize || length > fileSize - offset)
+  Error checkWithin(uint64_t fileSize) const {
+    if (offset <= fileSize && length <= fileSize - offset)
+      return Error::success();
     return makeError("expected {0} bytes at offset {1} of external data '{2}', "
                      "but the file has {3} bytes",
                      length, offset, location, fileSize);
-  auto mapped = MemoryBuffer::getFileSlice(*path, length, offset);
-  if (!mapped)
-    return createFileError(location, mapped.getError());
+  }
+};
+} // namespace
 
+static Expected<ExternalRange> decodeRange(const onnx::TensorProto &proto,
+                                           const TensorSpec &spec) {
+  ExternalRange range{"", 0, spec.getByteSize()};
+  for (const onnx::StringStringEntryProto &entry : proto.external_data()) {
+    StringRef key = entry.key(), value = entry.value();
+    if (key == "location")
+      range.location = value;
+    else if ((key == "offset" && value.getAsInteger(10, range.offset)) ||
+             (key == "length" && value.getAsInteger(10, range.length)))
+      return makeError("expected a number of bytes as {0}, but got '{1}'", key,
+                       value);
+  }
+  if (Error error = checkByteCount(spec, range.length))
+    return error;
+  return range;
+}
+
+static Expected<TensorData> mapRange(const ExternalRange &range,
+                                     const TensorSpec &spec,
+                                     StringRef modelPath) {
+  Expected<SmallString<128>> path = locate(range.location, modelPath);
+  if (!path)
+    return path.takeError();
+  uint64_t fileSize = 0;
+  if (std::error_code error = sys::fs::file_size(*path, fileSize))
+    return createFileError(range.location, error);
+  if (Error error = range.checkWithin(fileSize))
+    return error;
+  auto mapped = MemoryBuffer::getFileSlice(*path, range.length, range.offset);
+  if (!mapped)
+    return createFileError(range.location, mapped.getError());
   ArrayRef<uint8_t> bytes = arrayRefFromStringRef((*mapped)->getBuffer());
-  Align alignment(divideCeil(getBitWidth(spec.elementType), 8));
-  if (!isAddrAligned(alignment, bytes.data()))
-    return own(spec, bytes.vec());
   return TensorData{spec, bytes, std::move(*mapped)};
+}
+
+static Expected<TensorData> borrowRange(const ExternalRange &range,
+                                        const TensorSpec &spec,
+                                        const OnnxExternalData &externalData) {
+  auto file = externalData.find(range.location);
+  if (file == externalData.end())
+    return makeError("external data needs a model that is read from a file");
+  if (Error error = range.checkWithin(file->second.size()))
+    return error;
+  return TensorData{spec, file->second.slice(range.offset, range.length)};
+}
+
+static Expected<TensorData>
+findExternalData(const onnx::TensorProto &proto, const TensorSpec &spec,
+                 StringRef modelPath, const OnnxExternalData &externalData) {
+  Expected<ExternalRange> range = decodeRange(proto, spec);
+  if (!range)
+    return range.takeError();
+  Expected<TensorData> data = modelPath.empty()
+                                  ? borrowRange(*range, spec, externalData)
+                                  : mapRange(*range, spec, modelPath);
+  Align alignment(divideCeil(getBitWidth(spec.elementType), 8));
+  if (data && !isAddrAligned(alignment, data->bytes.data()))
+    return own(spec, data->bytes.vec());
+  return data;
 }
 
 //===----------------------------------------------------------------------===//
@@ -164,11 +200,8 @@ decodeField(const google::protobuf::RepeatedField<T> &field,
   return own(spec, std::move(bytes));
 }
 
-static Expected<TensorData> findData(const onnx::TensorProto &proto,
-                                     const TensorSpec &spec,
-                                     StringRef modelPath) {
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL)
-    return mapExternalData(proto, spec, modelPath);
+static Expected<TensorData> findInlineData(const onnx::TensorProto &proto,
+                                           const TensorSpec &spec) {
   if (!proto.raw_data().empty()) {
     if (Error error = checkByteCount(spec, proto.raw_data().size()))
       return error;
@@ -189,15 +222,19 @@ static Expected<TensorData> findData(const onnx::TensorProto &proto,
   }
 }
 
-Expected<TensorData> importer::decodeTensor(const onnx::TensorProto &proto,
-                                            StringRef modelPath) {
+Expected<TensorData>
+importer::decodeTensor(const onnx::TensorProto &proto, StringRef modelPath,
+                       const OnnxExternalData &externalData) {
   Expected<ElementType> type = decodeElementType(proto.data_type());
   if (!type)
     return type.takeError();
   TensorSpec spec{*type, to_vector(proto.dims())};
   if (Error error = spec.verify())
     return error;
-  Expected<TensorData> data = findData(proto, spec, modelPath);
+  Expected<TensorData> data =
+      proto.data_location() == onnx::TensorProto::EXTERNAL
+          ? findExternalData(proto, spec, modelPath, externalData)
+          : findInlineData(proto, spec);
   if (!data || *type != ElementType::Bool)
     return data;
   std::vector<uint8_t> truths = data->bytes;

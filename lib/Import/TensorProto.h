@@ -7,7 +7,7 @@
 #ifndef QDQ_LIB_IMPORT_TENSORPROTO_H
 #define QDQ_LIB_IMPORT_TENSORPROTO_H
 
-#include "QDQ/Support/Tensor.h"
+#include "QDQ/Import/Onnx.h"
 
 #include "onnx/onnx_pb.h"
 
@@ -26,9 +26,10 @@ struct TensorData {
 llvm::Expected<ElementType> decodeElementType(int64_t code);
 
 /// Copies only what is not yet in the right layout. External data is looked for
-/// beside `modelPath`, and refused if that is empty.
-llvm::Expected<TensorData> decodeTensor(const onnx::TensorProto &proto,
-                                        llvm::StringRef modelPath);
+/// beside `modelPath`, or if that is empty, in `externalData`.
+llvm::Expected<TensorData>
+decodeTensor(const onnx::TensorProto &proto, llvm::StringRef modelPath,
+             const OnnxExternalData &externalData = {});
 
 } // namespace qdq::importer
 

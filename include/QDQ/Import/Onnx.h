@@ -63,14 +63,19 @@ struct ImportOptions {
   llvm::Error addDimension(llvm::StringRef assignment);
 };
 
+/// External data that is in memory already, by its `location`. It is borrowed,
+/// and must outlive the modules that are imported with it.
+using OnnxExternalData = llvm::StringMap<llvm::ArrayRef<uint8_t>>;
+
 /// A parsed ONNX file. Copies share the data.
 class OnnxModel {
 public:
   /// Reads a model, whose external data must lie within its folder.
   static llvm::Expected<OnnxModel> open(llvm::StringRef path);
 
-  /// Reads a model that has no external data.
-  static llvm::Expected<OnnxModel> parse(llvm::MemoryBufferRef buffer);
+  /// Reads a model whose external data, if it has any, is given too.
+  static llvm::Expected<OnnxModel> parse(llvm::MemoryBufferRef buffer,
+                                         OnnxExternalData externalData = {});
 
   /// The inputs, in the order of the imported function's arguments.
   llvm::ArrayRef<OnnxInput> getInputs() const;

@@ -84,6 +84,17 @@ static const Extent &getSimpler(const Extent &a, const Extent &b) {
   return b.str().size() < a.str().size() ? b : a;
 }
 
+/// Refuses to guess that `size` does not stretch to `other`, if a foreign node
+/// decides it.
+static void expectNoGuess(Builder &builder, const Extent &size,
+                          const Extent &other) {
+  size.forEachSymbol([&](const Extent::Factor &symbol) {
+    builder.expect(!builder.symbols.getOrigin(symbol.name).isForeign ||
+                       builder.symbols.simplify(size - other) == 0,
+                   "only the run shows whether an input is broadcast");
+  });
+}
+
 Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a,
                       ArrayRef<Extent> b) {
   Shape result(a.size() < b.size() ? b : a);
@@ -92,6 +103,8 @@ Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a,
     size = x == 1 ? y : x;
     if (x == y || x == 1 || y == 1)
       continue;
+    expectNoGuess(builder, x, y);
+    expectNoGuess(builder, y, x);
     auto expectEqual = [&](const Extent &lhs, const Extent &rhs) {
       builder.expectEqual(lhs, rhs, "shapes {0} and {1} do not broadcast",
                           formatList(a), formatList(b));
@@ -126,6 +139,7 @@ NestInput broadcastAccess(Term x, ArrayRef<Extent> shape, int64_t numOwnAxes) {
   for (auto [axis, size] : llvm::enumerate(source)) {
     int64_t loop = firstLoop + axis;
     Extent wanted = loop >= 0 ? shape[loop] : 1;
+    expectNoGuess(builder, size, wanted);
     if (size != 1 && size != wanted &&
         !builder.expectEqual(size, wanted,
                              "shape {0} does not broadcast to {1}",

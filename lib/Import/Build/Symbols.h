@@ -27,6 +27,9 @@ public:
     unsigned argument;
     int64_t axis;
     std::string input;
+    /// Whether the size comes from a node that is not imported. Nobody chose
+    /// its name, so it may well be a 1 that is meant to stretch.
+    bool isForeign = false;
   };
 
   enum class Relation { Equal, AtMost };
