@@ -40,6 +40,7 @@ MAY_USE = {
         "runtime",
     ],
     "lib/Verify": ["lib/Compiler"],
+    "lib/Driver": ["lib/Compiler"],
 }
 # Public headers whose path does not say which library they belong to. The first match counts.
 HEADER_OWNERS = {

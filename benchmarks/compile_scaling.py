@@ -203,7 +203,7 @@ def main() -> int:
     parser.add_argument("--external", action="store_true", help="save weights as external data")
     parser.add_argument(
         "--compile",
-        default="build/bin/qdq-compile --target=gfx942",
+        default="build/bin/qdq-compile --target=gfx942 --cache=false",
         help="the command to measure (default: %(default)s)",
     )
     args = parser.parse_args()

@@ -28,7 +28,7 @@ def compile_model(model: Path, bundle: Path, flags: list[str]) -> float:
 
     start = get_seconds()
     command = [str(TOOLS / "qdq-compile"), str(model), "--target=cpu", "-o", str(bundle), *flags]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([*command, "--cache=false"], check=True, stdout=subprocess.DEVNULL)
     return get_seconds() - start
 
 

@@ -93,7 +93,7 @@ class Benchmark:
 
     def build_with_qdq(self, job: Job, chip: str, folder: Path) -> None:
         flags = [f"--target={chip}", *([] if job.workload else get_dimension_flags(job.case))]
-        run(self.options.bin / "qdq-compile", job.case.model, *flags, "-o", folder)
+        run(self.options.bin / "qdq-compile", job.case.model, *flags, "--cache=false", "-o", folder)
 
     def list_builders(self, compiler: str, job: Job, chip: str) -> Builders:
         """Imports a peer only when it is needed."""
@@ -200,7 +200,7 @@ class Benchmark:
             with tempfile.TemporaryDirectory() as folder:
                 model, source, output = (Path(folder, name) for name in ("m.onnx", "m.mlir", "m"))
                 with_iree.make_static(job.case, model)
-                flags = [f"--target={chip}", *get_dimension_flags(job.case)]
+                flags = [f"--target={chip}", "--cache=false", *get_dimension_flags(job.case)]
                 best = self.results.get_best(job.name, chip, "iree")
                 setting = best.setting if best else "O3"
                 record: Json = {}

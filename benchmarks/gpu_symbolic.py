@@ -39,7 +39,7 @@ class Bundle:
 
 def compile_bundle(options: argparse.Namespace, folder: Path, *flags: str) -> Bundle:
     start = os.times()
-    run(options.bin / "qdq-compile", options.model, *flags, "-o", folder)
+    run(options.bin / "qdq-compile", options.model, *flags, "--cache=false", "-o", folder)
     end = os.times()
     return Bundle(folder, sum(end[2:4]) - sum(start[2:4]))
 

@@ -20,6 +20,7 @@ add_subdirectory(Conversion/LinalgToGPU)
 add_subdirectory(Target)
 add_subdirectory(Compiler)
 add_subdirectory(Verify)
+add_subdirectory(Driver)
 
 # All of the compiler, under one name for those who embed it.
 add_library(QDQPipelines INTERFACE)

@@ -46,4 +46,15 @@ qdq_add_library(Runtime
   ${CMAKE_DL_LIBS}
   )
 
+qdq_add_library(Jobs INTERNAL
+  Jobs/Cache.cpp
+  Jobs/Compiled.cpp
+  Jobs/Key.cpp
+  Jobs/Options.cpp
+  Jobs/RunJob.cpp
+
+  LINK
+  QDQ::Runtime
+  )
+
 add_subdirectory(CAPI)

@@ -3,6 +3,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Tests and demos leave the user's compile cache alone.
+export QDQ_CACHE=0
+
 build_packages=(
   ccache clang-22 cmake libgtest-dev liblld-22-dev libmlir-22-dev libonnx-dev
   libprotobuf-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build

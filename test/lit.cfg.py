@@ -28,6 +28,8 @@ config.substitutions.append(("%build", config.qdq_binary_dir))
 config.substitutions.append(
     ("%run_page", f"{sys.executable} {config.test_source_root}/docs/Inputs/run_page.py")
 )
+# A test of the cache turns it on, in a folder of its own.
+config.environment["QDQ_CACHE"] = "0"
 config.environment["QDQ_BUILD"] = config.qdq_binary_dir
 config.substitutions.append(("%stand_in_hip", f"{config.test_exec_root}/Runtime/stand-in-"))
 

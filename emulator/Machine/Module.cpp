@@ -12,7 +12,8 @@ using namespace qdq;
 
 runtime::EmulatorDriver *
 runtime::qdqCreateEmulatorDriver(const char *version, const char *target,
-                                 unsigned threads, std::string *message) {
+                                 unsigned threads, uint64_t instructionLimit,
+                                 std::string *message) {
   if (StringRef(version) != getVersion()) {
     *message = ("the emulator is of QDQ " + Twine(getVersion()) +
                 ", but libQDQ.so is of " + version)
@@ -21,6 +22,8 @@ runtime::qdqCreateEmulatorDriver(const char *version, const char *target,
   }
   emulator::Options options;
   options.threads = threads;
+  if (instructionLimit != 0)
+    options.instructionLimit = instructionLimit;
   auto driver = emulator::createDriver(target, std::move(options));
   if (driver)
     return driver->release();

@@ -142,12 +142,19 @@ void qdqErrorDestroy(QDQError *error);
 /// share; zero means one for each core that the process may use.
 QDQError *qdqDeviceOpen(QDQDevice kind, const char *target, int gpu,
                         unsigned threads, QDQDeviceHandle **device);
+/// Opens the emulator, on which a wave has run away once it has executed
+/// `instructionLimit` instructions. Zero means the usual limit.
+QDQError *qdqDeviceOpenEmulator(const char *target, unsigned threads,
+                                uint64_t instructionLimit,
+                                QDQDeviceHandle **device);
 void qdqDeviceDestroy(QDQDeviceHandle *device);
 
 /// Never `QDQDeviceAuto`.
 QDQDevice qdqDeviceGetKind(const QDQDeviceHandle *device);
 /// A target id such as `gfx942:sramecc+:xnack-`, or `cpu`.
 const char *qdqDeviceGetTarget(const QDQDeviceHandle *device);
+/// HIP's number for the GPU, or -1 for another kind of device.
+int qdqDeviceGetGpu(const QDQDeviceHandle *device);
 /// Why `QDQDeviceAuto` passed over a GPU that this machine has, or null.
 const char *qdqDeviceGetNote(const QDQDeviceHandle *device);
 
@@ -175,6 +182,9 @@ size_t qdqModelGetNumOutputs(const QDQModel *model);
 /// Null if `index` is out of range. The result lives as long as the model.
 const QDQTensorInfo *qdqModelGetInput(const QDQModel *model, size_t index);
 const QDQTensorInfo *qdqModelGetOutput(const QDQModel *model, size_t index);
+/// The index of the output that becomes `input` in a session's next run, or -1
+/// if that input is no state.
+int qdqModelGetStateOutput(const QDQModel *model, size_t input);
 
 /// `qdqSessionRun` on host memory of fixed shapes, in a session that the model
 /// has for this. So it too is for one thread at a time.

@@ -11,21 +11,38 @@
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Pipelines/States.h"
+#include "QDQ/Target/Checkpoint.h"
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace mlir;
 using namespace qdq;
 
+namespace {
+/// Puts a checkpoint before each pass.
+struct Checkpoints final : PassInstrumentation {
+  explicit Checkpoints(StringRef stage) : stage(stage) {}
+
+  void runBeforePass(Pass *pass, Operation *op) override {
+    if (failed(checkpoint(op->getContext(), stage)))
+      signalPassFailure(pass);
+  }
+
+  StringRef stage;
+};
+} // namespace
+
 static LogicalResult optimize(ModuleOp module, Report *report) {
   if (report)
     report->recordSource(module);
   PassManager passes(module.getContext());
+  passes.addInstrumentation(std::make_unique<Checkpoints>("rewriting"));
   // Before the rewrites, which may fuse a node away or gather more than it did.
   passes.addPass(createCheckSlicesPass());
   passes.addPass(createNormalizePass());
@@ -47,6 +64,7 @@ llvm::Error qdq::verifyTarget(StringRef target) {
 static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
                                             StringRef target) {
   PassManager passes(plan->getContext());
+  passes.addInstrumentation(std::make_unique<Checkpoints>("emitting kernels"));
   if (!isCpuTarget(target)) {
     buildGPUKernelPipeline(passes, target);
     return compileAvoidingSpills(*plan, passes, target);
@@ -96,6 +114,7 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
 
   bundle.target = options.target;
   PassManager planning(module->getContext());
+  planning.addInstrumentation(std::make_unique<Checkpoints>("planning"));
   if (isCpuTarget(options.target)) {
     const Cpu &cpu = cantFail(lookUpCpu(options.target));
     bundle.target = cpu.name;

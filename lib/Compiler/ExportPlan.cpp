@@ -10,6 +10,7 @@
 #include "Compiler/ValueTable.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Target/Checkpoint.h"
 #include "Support/Text.h"
 
 using namespace mlir;
@@ -22,8 +23,11 @@ writeWeights(Location loc, ArrayRef<std::pair<Value, BufferRange>> weights,
   MutableArrayRef<uint8_t> bytes;
   if (llvm::Error error = Blob::allocate(size, bytes).moveInto(bundle.weights))
     return emitError(loc, "the weights: ") << toString(std::move(error));
+  size_t done = 0;
   for (auto [value, buffer] : weights)
-    if (failed(evaluateInSlabs(value, bytes.slice(buffer.offset.getFixed(),
+    if (failed(checkpoint(loc.getContext(), "packing weights", done++,
+                          weights.size())) ||
+        failed(evaluateInSlabs(value, bytes.slice(buffer.offset.getFixed(),
                                                   buffer.size.getFixed()))))
       return failure();
   return success();

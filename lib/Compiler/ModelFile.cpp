@@ -14,6 +14,7 @@
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "Support/Error.h"
 #include "Support/Files.h"
+#include "Support/ModelPaths.h"
 #include "Support/Text.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -59,11 +60,6 @@ Error qdq::checkInputShape(const DeclaredInput &input,
                    llvm::iterator_range(shape));
 }
 
-/// Without a telling name, goes by ONNX's first field: the IR version.
-static bool isOnnx(StringRef path, StringRef contents) {
-  return path.ends_with_insensitive(".onnx") || contents.starts_with("\x08");
-}
-
 /// Text as MLIR's lexer needs it: UTF-8 that ends in a null.
 static Expected<std::unique_ptr<MemoryBuffer>>
 prepareText(const MemoryBuffer &buffer) {
@@ -89,7 +85,7 @@ static LogicalResult verifyIsModel(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
-LogicalResult ModelFile::parse(std::unique_ptr<MemoryBuffer> buffer) {
+LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer) {
   std::string name = buffer->getBufferIdentifier().str();
   if (!isBytecode(*buffer) &&
       failed(report(*context,
@@ -136,8 +132,8 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
 
   ModelFile file(context);
   file.path = path;
-  if (!isOnnx(path, buffer->getBuffer())) {
-    if (failed(file.parse(std::move(buffer))))
+  if (!isOnnxModel(path, buffer->getBuffer())) {
+    if (failed(file.parseMLIR(std::move(buffer))))
       return failure();
     return file;
   }
@@ -146,6 +142,30 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
   Expected<OnnxModel> onnx =
       isPipe ? OnnxModel::parse(*buffer) : OnnxModel::open(path);
   if (failed(report(context, std::move(onnx).moveInto(file.onnx))))
+    return failure();
+  file.inputs = file.onnx->getInputs();
+  return file;
+}
+
+FailureOr<ModelFile> ModelFile::parse(llvm::MemoryBufferRef buffer,
+                                      MLIRContext &context,
+                                      OnnxExternalData externalData) {
+  ModelFile file(context);
+  file.path = buffer.getBufferIdentifier();
+  if (!isOnnxModel(file.path, buffer.getBuffer())) {
+    // Bytecode must be as well aligned as its weights, as a mapped file is.
+    auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+        buffer.getBufferSize(), file.path, llvm::Align(4096));
+    if (!copy)
+      return report(context, makeError("out of memory"));
+    llvm::copy(buffer.getBuffer(), copy->getBufferStart());
+    if (failed(file.parseMLIR(std::move(copy))))
+      return failure();
+    return file;
+  }
+  Error error =
+      OnnxModel::parse(buffer, std::move(externalData)).moveInto(file.onnx);
+  if (failed(report(context, addContext(file.path, std::move(error)))))
     return failure();
   file.inputs = file.onnx->getInputs();
   return file;

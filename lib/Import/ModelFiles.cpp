@@ -41,13 +41,17 @@ static void collectLocations(const Message &message,
   }
 }
 
+std::vector<std::string> OnnxModel::getExternalLocations() const {
+  std::set<std::string> locations;
+  collectLocations(file->proto, locations);
+  return {locations.begin(), locations.end()};
+}
+
 std::vector<std::string> OnnxModel::getFiles() const {
   if (file->path.empty())
     return {};
-  std::set<std::string> locations;
-  collectLocations(file->proto, locations);
   std::vector<std::string> paths = {file->path};
-  for (const std::string &location : locations) {
+  for (const std::string &location : getExternalLocations()) {
     llvm::SmallString<128> relative(location);
     llvm::sys::path::remove_dots(relative, /*remove_dot_dot=*/true);
     paths.push_back(

@@ -7,11 +7,11 @@
 #include "Import/TensorProto.h"
 
 #include "Support/Error.h"
+#include "Support/ModelPaths.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 
 using namespace llvm;
 using namespace qdq;
@@ -60,46 +60,6 @@ static TensorData own(TensorSpec spec, std::vector<uint8_t> bytes) {
 // External data
 //===----------------------------------------------------------------------===//
 
-static bool isWithin(StringRef path, StringRef folder) {
-  return std::mismatch(sys::path::begin(folder), sys::path::end(folder),
-                       sys::path::begin(path), sys::path::end(path))
-             .first == sys::path::end(folder);
-}
-
-/// Finds the file that `location` names. With links followed, it must lie in
-/// the folder that the model is named in, or in the one that the model really
-/// is in: Hugging Face's cache links both files into a folder of blobs.
-static Expected<SmallString<128>> locate(StringRef location,
-                                         StringRef modelPath) {
-  auto refuseAsOutside = [&] {
-    return makeError("external data '{0}' is outside the model's folder",
-                     location);
-  };
-  SmallString<128> relative = location;
-  sys::path::remove_dots(relative, /*remove_dot_dot=*/true);
-  if (relative.empty() || location.contains('\0'))
-    return makeError("expected external data to have a file name");
-  if (sys::path::is_absolute(relative) || isWithin(relative, ".."))
-    return refuseAsOutside();
-
-  StringRef folder = sys::path::parent_path(modelPath);
-  SmallString<128> file, realFolder, realModel;
-  std::error_code error = sys::fs::real_path(folder + "/" + relative, file);
-  if (!error)
-    error = sys::fs::real_path(folder, realFolder);
-  if (!error)
-    error = sys::fs::real_path(modelPath, realModel);
-  if (error)
-    return makeError("cannot open external data '{0}': {1}", location,
-                     error.message());
-  if (!isWithin(file, realFolder) &&
-      !isWithin(file, sys::path::parent_path(realModel)))
-    return refuseAsOutside();
-  if (!sys::fs::is_regular_file(file))
-    return makeError("external data '{0}' is not a regular file", location);
-  return file;
-}
-
 namespace {
 /// Where a tensor is in a file of external data.
 struct ExternalRange {
@@ -136,7 +96,8 @@ static Expected<ExternalRange> decodeRange(const onnx::TensorProto &proto,
 static Expected<TensorData> mapRange(const ExternalRange &range,
                                      const TensorSpec &spec,
                                      StringRef modelPath) {
-  Expected<SmallString<128>> path = locate(range.location, modelPath);
+  Expected<SmallString<128>> path =
+      locateExternalData(range.location, modelPath);
   if (!path)
     return path.takeError();
   uint64_t fileSize = 0;

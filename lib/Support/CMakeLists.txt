@@ -4,6 +4,7 @@ qdq_add_library(Support HOT
   ExtentBounds.cpp
   Files.cpp
   Host.cpp
+  ModelPaths.cpp
   SizeFacts.cpp
   Tensor.cpp
   Text.cpp

@@ -4,46 +4,28 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "QDQ/Runtime/Gpus.h"
 #include "QDQ/Support/Version.h"
 #include "Support/Error.h"
 #include "runtime/CAPI/Support.h"
 #include "runtime/Devices/EmulatorDriver.h"
 
-#include <climits>
-#include <dlfcn.h>
-
 using namespace llvm;
 using namespace qdq;
 
-/// The folder that this library was loaded from, whatever the current one is.
-static Expected<std::string> findOwnFolder() {
-  Dl_info info;
-  void *self = nullptr;
-  char folder[PATH_MAX];
-  if (dladdr1(reinterpret_cast<void *>(&findOwnFolder), &info, &self,
-              RTLD_DL_LINKMAP) == 0 ||
-      dlinfo(self, RTLD_DI_ORIGIN, folder) != 0)
-    return makeError("cannot find the folder of libQDQ.so");
-  return std::string(folder);
-}
-
-static Expected<std::shared_ptr<Device>> loadEmulator(StringRef target,
-                                                      unsigned threads) {
-  Expected<std::string> folder = findOwnFolder();
-  if (!folder)
-    return folder.takeError();
-  // It is never closed: LLVM, which it loads, registers exit handlers.
-  void *library =
-      dlopen((*folder + "/libQDQ-emulator.so").c_str(), RTLD_NOW | RTLD_LOCAL);
-  void *entry = library ? dlsym(library, "qdqCreateEmulatorDriver") : nullptr;
+static Expected<std::shared_ptr<Device>>
+loadEmulator(StringRef target, unsigned threads, uint64_t instructionLimit) {
+  Expected<void *> entry =
+      capi::loadFunction("libQDQ-emulator.so", "qdqCreateEmulatorDriver");
   if (!entry)
-    return makeError("cannot load the emulator for {0}: {1}", target,
-                     dlerror());
+    return addContext("cannot load the emulator for " + target,
+                      entry.takeError());
 
   std::string message;
   std::unique_ptr<runtime::EmulatorDriver> driver(
-      reinterpret_cast<decltype(&runtime::qdqCreateEmulatorDriver)>(entry)(
-          getVersion(), target.str().c_str(), threads, &message));
+      reinterpret_cast<decltype(&runtime::qdqCreateEmulatorDriver)>(*entry)(
+          getVersion(), target.str().c_str(), threads, instructionLimit,
+          &message));
   if (!driver)
     return createStringError(message);
   return runtime::createEmulatorDevice(target, std::move(driver));
@@ -56,7 +38,8 @@ static_assert(QDQDeviceAuto == unsigned(DeviceKind::Auto) &&
               "QDQDevice must mirror DeviceKind");
 
 Expected<QDQDeviceHandle> capi::openDevice(QDQDevice kind, StringRef target,
-                                           int gpu, unsigned threads) {
+                                           int gpu, unsigned threads,
+                                           uint64_t instructionLimit) {
   if (unsigned(kind) > QDQDeviceCpu)
     return makeError("expected a QDQDevice, but got {0}", int(kind));
   QDQDeviceHandle handle;
@@ -64,23 +47,45 @@ Expected<QDQDeviceHandle> capi::openDevice(QDQDevice kind, StringRef target,
   if (gpu >= 0)
     options.gpu = gpu;
   options.threads = threads;
-  options.openEmulator = loadEmulator;
+  options.openEmulator = [&](StringRef chip, unsigned hostThreads) {
+    return loadEmulator(chip, hostThreads, instructionLimit);
+  };
   options.onNote = [&](const Twine &note) { handle.note = note.str(); };
   if (Error error = qdq::openDevice(options).moveInto(handle.device))
     return error;
+  if (handle.device->getKind() == DeviceKind::Hip) {
+    Expected<Gpu> chosen = chooseGpu(options.gpu, target);
+    if (!chosen)
+      return chosen.takeError();
+    handle.gpu = chosen->index;
+  }
   return handle;
 }
 
-QDQError *qdqDeviceOpen(QDQDevice kind, const char *target, int gpu,
-                        unsigned threads, QDQDeviceHandle **device) {
+static QDQError *createDevice(QDQDevice kind, const char *target, int gpu,
+                              unsigned threads, uint64_t instructionLimit,
+                              QDQDeviceHandle **device) {
   return capi::create(
       device, [&]() -> Expected<std::unique_ptr<QDQDeviceHandle>> {
-        Expected<QDQDeviceHandle> handle =
-            capi::openDevice(kind, target ? target : "", gpu, threads);
+        Expected<QDQDeviceHandle> handle = capi::openDevice(
+            kind, target ? target : "", gpu, threads, instructionLimit);
         if (!handle)
           return handle.takeError();
         return std::make_unique<QDQDeviceHandle>(std::move(*handle));
       });
+}
+
+QDQError *qdqDeviceOpen(QDQDevice kind, const char *target, int gpu,
+                        unsigned threads, QDQDeviceHandle **device) {
+  return createDevice(kind, target, gpu, threads, /*instructionLimit=*/0,
+                      device);
+}
+
+QDQError *qdqDeviceOpenEmulator(const char *target, unsigned threads,
+                                uint64_t instructionLimit,
+                                QDQDeviceHandle **device) {
+  return createDevice(QDQDeviceEmulator, target, /*gpu=*/-1, threads,
+                      instructionLimit, device);
 }
 
 void qdqDeviceDestroy(QDQDeviceHandle *device) { delete device; }
@@ -92,6 +97,8 @@ QDQDevice qdqDeviceGetKind(const QDQDeviceHandle *device) {
 const char *qdqDeviceGetTarget(const QDQDeviceHandle *device) {
   return device->device->getTarget().data();
 }
+
+int qdqDeviceGetGpu(const QDQDeviceHandle *device) { return device->gpu; }
 
 const char *qdqDeviceGetNote(const QDQDeviceHandle *device) {
   return device->note.empty() ? nullptr : device->note.c_str();

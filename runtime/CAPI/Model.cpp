@@ -16,8 +16,8 @@ static Expected<Bundle> readBundle(const char *folder) {
   return Bundle::read(folder);
 }
 
-static Expected<std::unique_ptr<QDQModel>> load(const QDQDeviceHandle &device,
-                                                const Bundle &bundle) {
+Expected<std::unique_ptr<QDQModel>>
+capi::loadModel(const QDQDeviceHandle &device, const Bundle &bundle) {
   auto result = std::make_unique<QDQModel>();
   result->device = device;
   if (Error error = Model::load(device.device, bundle).moveInto(result->model))
@@ -42,7 +42,8 @@ QDQError *qdqModelLoadWithThreads(const char *folder, QDQDevice device,
     if (!handle)
       return handle.takeError();
     // Its first `qdqModelRun` is then like any other.
-    Expected<std::unique_ptr<QDQModel>> result = load(*handle, *bundle);
+    Expected<std::unique_ptr<QDQModel>> result =
+        capi::loadModel(*handle, *bundle);
     if (result)
       if (Error error =
               capi::createSession(**result).moveInto((*result)->ownSession))
@@ -60,7 +61,7 @@ QDQError *qdqModelLoadOnDevice(const char *folder,
     Expected<Bundle> bundle = readBundle(folder);
     if (!bundle)
       return bundle.takeError();
-    return load(*device, *bundle);
+    return capi::loadModel(*device, *bundle);
   });
 }
 
@@ -91,4 +92,11 @@ const QDQTensorInfo *qdqModelGetOutput(const QDQModel *model, size_t index) {
   return index < qdqModelGetNumOutputs(model)
              ? &model->signature->outputs[index]
              : nullptr;
+}
+
+int qdqModelGetStateOutput(const QDQModel *model, size_t input) {
+  for (StatePair state : model->model->getPlan().states)
+    if (state.input == input)
+      return state.output;
+  return -1;
 }

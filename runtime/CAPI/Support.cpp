@@ -6,7 +6,12 @@
 
 #include "runtime/CAPI/Support.h"
 
+#include "Support/Error.h"
+
 #include "llvm/ADT/STLExtras.h"
+
+#include <climits>
+#include <dlfcn.h>
 
 using namespace llvm;
 using namespace qdq;
@@ -33,6 +38,27 @@ QDQError *capi::guard(function_ref<Error()> body) {
   } catch (const std::bad_alloc &) {
     return new QDQError{"out of memory"};
   }
+}
+
+Expected<std::string> capi::findBesideLibrary(StringRef name) {
+  Dl_info info;
+  void *self = nullptr;
+  char folder[PATH_MAX];
+  if (dladdr1(reinterpret_cast<void *>(&findBesideLibrary), &info, &self,
+              RTLD_DL_LINKMAP) == 0 ||
+      dlinfo(self, RTLD_DI_ORIGIN, folder) != 0)
+    return makeError("cannot find the folder of libQDQ.so");
+  return (Twine(folder) + "/" + name).str();
+}
+
+Expected<void *> capi::loadFunction(StringRef name, const char *function) {
+  Expected<std::string> path = findBesideLibrary(name);
+  if (!path)
+    return path.takeError();
+  void *library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (void *entry = library ? dlsym(library, function) : nullptr)
+    return entry;
+  return makeError("{0}", dlerror());
 }
 
 void capi::setSpec(QDQTensorInfo &info, const TensorSpec &spec) {

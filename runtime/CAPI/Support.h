@@ -13,6 +13,8 @@
 struct QDQDeviceHandle {
   std::shared_ptr<qdq::Device> device;
   std::string note;
+  /// HIP's number for it.
+  int gpu = -1;
 };
 
 struct QDQBuffer {
@@ -52,8 +54,20 @@ QDQError *create(T **result, Make make) {
 /// Points `info` at `spec`, and leaves its names as they are.
 void setSpec(QDQTensorInfo &info, const TensorSpec &spec);
 
-llvm::Expected<QDQDeviceHandle>
-openDevice(QDQDevice kind, llvm::StringRef target, int gpu, unsigned threads);
+llvm::Expected<QDQDeviceHandle> openDevice(QDQDevice kind,
+                                           llvm::StringRef target, int gpu,
+                                           unsigned threads,
+                                           uint64_t instructionLimit = 0);
+
+/// The path of a file in the folder that this library was loaded from, whatever
+/// the current one is.
+llvm::Expected<std::string> findBesideLibrary(llvm::StringRef name);
+/// A `function` of the library `name` there. That is never closed: LLVM, which
+/// it loads, registers exit handlers.
+llvm::Expected<void *> loadFunction(llvm::StringRef name, const char *function);
+
+llvm::Expected<std::unique_ptr<QDQModel>>
+loadModel(const QDQDeviceHandle &device, const Bundle &bundle);
 
 llvm::Expected<std::unique_ptr<QDQSession>>
 createSession(const QDQModel &model);

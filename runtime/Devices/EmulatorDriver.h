@@ -53,10 +53,12 @@ createEmulatorDevice(llvm::StringRef target,
                      std::unique_ptr<EmulatorDriver> driver);
 
 /// The one function of libQDQ-emulator.so. The two libraries must be of the
-/// same `version`. On failure, it gives null and a `message`.
+/// same `version`. An `instructionLimit` of zero is the usual one. On failure,
+/// it gives null and a `message`.
 extern "C" EmulatorDriver *qdqCreateEmulatorDriver(const char *version,
                                                    const char *target,
                                                    unsigned threads,
+                                                   uint64_t instructionLimit,
                                                    std::string *message);
 
 } // namespace qdq::runtime

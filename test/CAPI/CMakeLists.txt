@@ -9,6 +9,8 @@ qdq_add_executable(qdq-sessions-tsan Inputs/sessions.c LINK QDQ::Support ${CMAKE
 foreach(library QDQRuntime QDQC)
   get_target_property(folder ${library} SOURCE_DIR)
   get_target_property(sources ${library} SOURCES)
+  # It loads bundles, and compiles none.
+  list(REMOVE_ITEM sources Bundle.cpp Job.cpp)
   list(TRANSFORM sources PREPEND ${folder}/)
   target_sources(qdq-sessions-tsan PRIVATE ${sources})
 endforeach()

@@ -42,3 +42,14 @@ finally:
     shown.kill()
     piped.kill()
 assert piped.communicate()[1] == b""
+
+# The line also appears during a step that reports nothing, here because its model never comes.
+ours, theirs = pty.openpty()
+command = ["qdq-compile", "-", "--target=cpu", "-o", "bundle"]
+waiting = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=theirs)
+os.close(theirs)
+seen = b""
+while not seen.endswith(b"\r\x1b[Kreading the model"):
+    seen += os.read(ours, 1024)
+waiting.communicate(b"nonsense")
+assert os.read(ours, 1024).startswith(b"\r\x1b[K<stdin>:1:1: ")

@@ -5,6 +5,7 @@ qdq_add_library(ToolSupport MLIR INTERNAL
   Tool.cpp
 
   LINK
+  QDQ::Driver
   QDQ::Pipelines
   )
 target_include_directories(QDQToolSupport PUBLIC .)

@@ -42,14 +42,10 @@ struct RewriteFlags {
   bool reports() const { return reportFormat != Format::Off; }
   bool reportsJSON() const { return reportFormat == Format::JSON; }
 
-  /// With `--int8-activations=false`, withdraws what `module` allows.
-  void limitAccuracyLevels(mlir::ModuleOp module) const;
+  /// The name of the report's format, if one was asked for.
+  llvm::StringRef getReportFormat() const;
 
-  /// Warns of the flags that do nothing for `target`.
-  void warnIfUnused(llvm::StringRef target) const;
-
-  /// Changes `module` as the flags ask, once `report` has seen it whole.
-  mlir::LogicalResult apply(mlir::ModuleOp module, Report &report) const;
+  void addTo(JobOptions &options) const;
 
   /// Prints `report`, if that was asked for.
   void print(const Report &report) const;

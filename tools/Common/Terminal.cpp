@@ -6,13 +6,15 @@
 
 #include "Terminal.h"
 
-#include "QDQ/Pipelines/EntryFunction.h"
+#include "Driver/Workspace.h"
+#include "runtime/Jobs/RunJob.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/WithColor.h"
 
-#include <atomic>
+#include <condition_variable>
+#include <thread>
 
 using namespace mlir;
 using namespace qdq;
@@ -31,6 +33,30 @@ private:
   uint64_t current_pos() const override { return os.tell(); }
 
   raw_ostream &os;
+};
+
+/// It has a thread of its own, so that it also appears during one long step.
+class ProgressLine {
+public:
+  static ProgressLine &get() {
+    static ProgressLine line;
+    return line;
+  }
+  ~ProgressLine();
+
+  /// An empty text erases the line at once.
+  void set(const Twine &next);
+
+private:
+  void draw();
+
+  /// This also makes the stream outlive the line.
+  const bool isWanted = llvm::errs().is_displayed();
+  std::mutex mutex;
+  std::condition_variable ending;
+  bool hasEnded = false;
+  std::string text, drawn;
+  std::thread thread;
 };
 } // namespace
 
@@ -57,78 +83,114 @@ void EscapingStream::write_impl(const char *data, size_t size) {
   os << escaped;
 }
 
+ProgressLine::~ProgressLine() {
+  set("");
+  if (!thread.joinable())
+    return;
+  {
+    std::lock_guard lock(mutex);
+    hasEnded = true;
+  }
+  ending.notify_one();
+  thread.join();
+}
+
+void ProgressLine::set(const Twine &next) {
+  using namespace std::chrono_literals;
+  if (!isWanted)
+    return;
+  std::lock_guard lock(mutex);
+  text = next.str();
+  if (text.empty())
+    return draw();
+  if (!thread.joinable())
+    thread = std::thread([this] {
+      std::unique_lock waiting(mutex);
+      for (auto delay = 2000ms;
+           !ending.wait_for(waiting, delay, [&] { return hasEnded; });
+           delay = 100ms)
+        draw();
+    });
+}
+
+void ProgressLine::draw() {
+  if (text == drawn)
+    return;
+  drawn = text;
+  // A line that wraps could not be erased.
+  unsigned columns = llvm::sys::Process::StandardErrColumns();
+  llvm::errs() << "\r\x1B[K";
+  EscapingStream(llvm::errs()) << text.substr(0, columns ? columns - 1 : 79);
+}
+
+void tool::showProgress(const Twine &text) { ProgressLine::get().set(text); }
+
+bool tool::showCompileProgress(const JobProgress &progress) {
+  if (progress.total == 0)
+    showProgress(progress.stage);
+  else
+    showProgress(llvm::formatv("{0}: {1} of {2}", progress.stage, progress.done,
+                               progress.total));
+  return true;
+}
+
 raw_ostream &tool::out() {
   static EscapingStream stream(llvm::outs());
-  ProgressLine::erase();
+  showProgress("");
   return stream;
 }
 
 raw_ostream &tool::err() {
   static EscapingStream stream(llvm::errs());
-  ProgressLine::erase();
+  showProgress("");
   llvm::outs().flush();
   return stream;
 }
 
 /// Starts a message with its label, whose colors must not be escaped.
-static raw_ostream &printLabel(DiagnosticSeverity severity) {
+static raw_ostream &printLabel(Message::Severity severity) {
   raw_ostream &os = err();
-  if (severity == DiagnosticSeverity::Error)
+  if (severity == Message::Severity::Error)
     WithColor::error();
-  else if (severity == DiagnosticSeverity::Warning)
+  else if (severity == Message::Severity::Warning)
     WithColor::warning();
   else
     WithColor::note();
   return os;
 }
 
+void tool::printMessages(ArrayRef<Message> messages) {
+  for (const Message &message : messages) {
+    if (!message.position.empty())
+      err() << message.position << ": ";
+    printLabel(message.severity) << message.text << '\n';
+  }
+}
+
 void tool::printDiagnostic(const Diagnostic &diagnostic) {
-  Location loc = diagnostic.getLocation();
-  bool hasNodes = bool(loc->findInstanceOf<NameLoc>());
-  if (!hasNodes && loc->findInstanceOf<FileLineColLoc>())
-    err() << describeLocation(loc) << ": ";
-  raw_ostream &os = printLabel(diagnostic.getSeverity());
-  if (hasNodes)
-    os << describeLocation(loc) << ": ";
-  os << diagnostic << '\n';
-  for (const Diagnostic &attached : diagnostic.getNotes())
-    printDiagnostic(attached);
+  std::vector<Message> messages;
+  appendMessages(diagnostic, messages);
+  printMessages(messages);
 }
 
 LogicalResult tool::fail(const Twine &message) {
-  printLabel(DiagnosticSeverity::Error) << message << '\n';
+  printLabel(Message::Severity::Error) << message << '\n';
   return failure();
 }
 
 LogicalResult tool::report(llvm::Error error) {
-  return error ? fail(toString(std::move(error))) : success();
+  if (!error)
+    return success();
+  error = llvm::handleErrors(std::move(error), [](const CompileError &refusal) {
+    printMessages(refusal.messages);
+  });
+  return error ? fail(toString(std::move(error))) : failure();
 }
 
 void tool::note(const Twine &message) {
-  printLabel(DiagnosticSeverity::Note) << message << '\n';
+  printLabel(Message::Severity::Note) << message << '\n';
 }
 
 void tool::warn(const Twine &message) {
-  printLabel(DiagnosticSeverity::Warning) << message << '\n';
-}
-
-/// There is one terminal, whichever line is using it.
-static std::atomic<bool> isProgressShown;
-static constexpr StringLiteral kEraseLine = "\r\x1B[K";
-
-void ProgressLine::show(const Twine &text) {
-  std::lock_guard lock(mutex);
-  if (Clock::now() < next || !llvm::errs().is_displayed())
-    return;
-  next = Clock::now() + std::chrono::milliseconds(100);
-  unsigned columns = llvm::sys::Process::StandardErrColumns();
-  llvm::errs() << kEraseLine;
-  EscapingStream(llvm::errs())
-      << text.str().substr(0, columns ? columns - 1 : 79);
-  isProgressShown = true;
-}
-
-void ProgressLine::erase() {
-  if (isProgressShown.exchange(false))
-    llvm::errs() << kEraseLine;
+  printLabel(Message::Severity::Warning) << message << '\n';
 }

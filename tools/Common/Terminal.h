@@ -7,11 +7,10 @@
 #ifndef QDQ_TOOLS_COMMON_TERMINAL_H
 #define QDQ_TOOLS_COMMON_TERMINAL_H
 
+#include "runtime/Jobs/Compiler.h"
+
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/Error.h"
-
-#include <chrono>
-#include <mutex>
 
 namespace qdq::tool {
 
@@ -21,6 +20,7 @@ namespace qdq::tool {
 llvm::raw_ostream &out();
 llvm::raw_ostream &err();
 
+void printMessages(llvm::ArrayRef<Message> messages);
 void printDiagnostic(const mlir::Diagnostic &diagnostic);
 /// Prints an error, and fails.
 mlir::LogicalResult fail(const llvm::Twine &message);
@@ -36,22 +36,12 @@ mlir::FailureOr<T> report(llvm::Expected<T> value) {
 void note(const llvm::Twine &message);
 void warn(const llvm::Twine &message);
 
-/// One line on a terminal that says what a long task is doing. It shows only
-/// once the task has taken a moment, and is erased by whatever prints next.
-class ProgressLine {
-public:
-  ~ProgressLine() { erase(); }
-
-  void show(const llvm::Twine &text);
-  static void erase();
-
-private:
-  using Clock = std::chrono::steady_clock;
-
-  /// Passes may report from several threads.
-  std::mutex mutex;
-  Clock::time_point next = Clock::now() + std::chrono::milliseconds(300);
-};
+/// Says on a terminal what the tool is doing, until it prints something else.
+/// The line shows only once the tool has been at work for two seconds. Any
+/// thread may call these.
+void showProgress(const llvm::Twine &text);
+/// Gives true, which lets the compile go on.
+bool showCompileProgress(const JobProgress &progress);
 
 } // namespace qdq::tool
 

@@ -6,11 +6,9 @@
 
 #include "Tool.h"
 
-#include "QDQ/Pipelines/Registration.h"
+#include "Driver/Options.h"
 #include "QDQ/Support/Version.h"
-#include "Support/Error.h"
 
-#include "mlir/Pass/Pass.h"
 #include "llvm/Support/InitLLVM.h"
 
 #include <csignal>
@@ -67,35 +65,6 @@ int tool::runTool(int argc, char **argv, StringRef overview,
   });
 }
 
-std::unique_ptr<MLIRContext> tool::createContext() {
-  DialectRegistry registry;
-  registerDialects(registry);
-  auto context = std::make_unique<MLIRContext>(registry);
-  context->printOpOnDiagnostic(false);
-  context->getDiagEngine().registerHandler(printDiagnostic);
-  if (llvm::errs().is_displayed())
-    context->registerActionHandler(
-        [progress = std::make_shared<ProgressLine>()](
-            function_ref<void()> transform, const tracing::Action &action) {
-          if (const auto *run = dyn_cast<PassExecutionAction>(&action))
-            progress->show("compiling: " + run->getPass().getArgument());
-          transform();
-        });
-  return context;
-}
-
 llvm::Error ShapeFlags::addTo(ImportOptions &options) const {
-  for (StringRef assignment : dimensions)
-    if (llvm::Error error = options.addDimension(assignment))
-      return error;
-  for (StringRef assignment : shapes) {
-    auto [name, sizes] = assignment.rsplit('=');
-    SmallVector<int64_t> shape;
-    for (StringRef size : llvm::split(sizes, 'x'))
-      if (!llvm::to_integer(size, shape.emplace_back(), 10) || shape.back() < 0)
-        return makeError("expected --shape=INPUT=AxBx..., but got '{0}'",
-                         assignment);
-    options.inputShapes[name] = shape;
-  }
-  return llvm::Error::success();
+  return addShapes(dimensions, shapes, options);
 }

@@ -10,7 +10,6 @@
 #include "QDQ/Import/Onnx.h"
 #include "Terminal.h"
 
-#include "mlir/IR/MLIRContext.h"
 #include "llvm/Support/CommandLine.h"
 
 namespace qdq::tool {
@@ -25,9 +24,6 @@ int runProcess(int argc, char **argv,
 /// The same, after parsing the flags.
 int runTool(int argc, char **argv, llvm::StringRef overview,
             llvm::function_ref<mlir::LogicalResult()> body);
-
-/// A context with QDQ's dialects that prints its diagnostics and its progress.
-std::unique_ptr<mlir::MLIRContext> createContext();
 
 /// The flags that fix the shapes of a model's inputs.
 struct ShapeFlags {

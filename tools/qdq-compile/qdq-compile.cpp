@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CacheFlags.h"
+#include "Driver/Driver.h"
 #include "Output.h"
-#include "QDQ/Pipelines/Compile.h"
-#include "QDQ/Pipelines/ModelFile.h"
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "RewriteFlags.h"
@@ -42,6 +42,7 @@ struct Flags {
   ShapeFlags shapes;
   StateFlag states;
   RewriteFlags rewrites;
+  CacheFlags cache;
 };
 } // namespace
 
@@ -55,28 +56,23 @@ static SmallVector<StringRef> getTargetNames() {
   return names;
 }
 
-static FailureOr<Bundle> compileModel(const Flags &flags, Report &account) {
-  ImportOptions shapes;
-  if (failed(report(verifyTarget(flags.target))) ||
-      failed(report(flags.shapes.addTo(shapes))))
-    return failure();
-
-  std::unique_ptr<MLIRContext> context = createContext();
-  FailureOr<ModelFile> file = ModelFile::open(flags.model, *context);
-  if (failed(file))
-    return failure();
-  account = Report(file->getNodes());
-  FailureOr<OwningOpRef<ModuleOp>> module = std::move(*file).load(shapes);
-  if (failed(module) || failed(flags.rewrites.apply(**module, account)))
-    return failure();
-
-  flags.rewrites.warnIfUnused(flags.target);
-  CompileOptions options;
-  options.target = flags.target;
-  options.int8Activations = flags.rewrites.int8Activations;
-  llvm::append_range(options.states, flags.states.patterns);
-  options.report = flags.rewrites.reports() ? &account : nullptr;
-  return compile(**module, options);
+static llvm::Expected<Compiled> compileModel(const Flags &flags) {
+  Job job{flags.model};
+  cantFail(job.options.set("target", flags.target));
+  auto add = [&](const cl::list<std::string> &flag) {
+    for (StringRef value : flag)
+      cantFail(job.options.set(flag.ArgStr, value));
+  };
+  add(flags.shapes.dimensions);
+  add(flags.shapes.shapes);
+  add(flags.states.patterns);
+  flags.rewrites.addTo(job.options);
+  if (llvm::Error error = flags.cache.addTo(job.options))
+    return error;
+  return runJob(job, getLinkedCompiler(),
+                llvm::errs().is_displayed()
+                    ? ProgressCallback(showCompileProgress)
+                    : nullptr);
 }
 
 static llvm::Error writeUninterrupted(const Bundle &bundle, StringRef folder) {
@@ -147,14 +143,17 @@ static LogicalResult run(const Flags &flags) {
   if (flags.output.empty() || flags.output == "-")
     return fail("expected -o, with the folder to write the bundle to");
 
-  Report account;
-  FailureOr<Bundle> bundle = compileModel(flags, account);
-  if (failed(bundle) ||
-      failed(report(writeUninterrupted(*bundle, flags.output))))
+  FailureOr<Compiled> compiled = report(compileModel(flags));
+  if (failed(compiled))
     return failure();
-  flags.rewrites.print(account);
+  printMessages(compiled->messages);
+  showProgress("writing the bundle");
+  if (failed(report(writeUninterrupted(compiled->bundle, flags.output))))
+    return failure();
+  for (const auto &[format, text] : compiled->reports)
+    out() << text;
   if (!flags.rewrites.reportsJSON())
-    printSummary(*bundle, flags.output);
+    printSummary(compiled->bundle, flags.output);
   return success();
 }
 

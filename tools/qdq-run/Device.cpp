@@ -6,6 +6,7 @@
 
 #include "Device.h"
 
+#include "Driver/Driver.h"
 #include "QDQ/Runtime/Session.h"
 #include "QDQ/Target/Cpu.h"
 #include "Support/Error.h"
@@ -20,8 +21,8 @@ llvm::Expected<std::shared_ptr<Device>>
 ChosenDevice::openEmulator(StringRef target, unsigned hostThreads) {
   emulator::Options options = emulatorOptions;
   options.threads = hostThreads;
-  options.onProgress = [this](const emulator::Progress &state) {
-    progress.show(llvm::formatv(
+  options.onProgress = [](const emulator::Progress &state) {
+    showProgress(llvm::formatv(
         "emulating: launch {0} of {1}, workgroup {2} of {3}, {4}",
         state.launch + 1, state.numLaunches, state.finishedWorkgroups,
         state.numWorkgroups, state.kernel));
@@ -83,9 +84,9 @@ std::string ChosenDevice::describe() const {
 
 ReferenceOptions ChosenDevice::getReferenceOptions() {
   ReferenceOptions options;
-  options.onProgress = [this](size_t finishedOps, size_t numOps) {
-    progress.show("reference: op " + Twine(finishedOps + 1) + " of " +
-                  Twine(numOps));
+  options.onProgress = [](size_t finishedOps, size_t numOps) {
+    showProgress("reference: op " + Twine(finishedOps + 1) + " of " +
+                 Twine(numOps));
   };
   return options;
 }
@@ -93,10 +94,14 @@ ReferenceOptions ChosenDevice::getReferenceOptions() {
 FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
   if (getKind() == DeviceKind::Reference)
     return loadReference(module, getReferenceOptions());
-  FailureOr<Bundle> bundle = compile(module, compileOptions);
-  if (failed(bundle))
+  cantFail(jobOptions.set("target", compileOptions.target));
+  FailureOr<Compiled> compiled =
+      report(compileThroughCache(module, jobOptions, compileOptions.report));
+  if (failed(compiled))
     return failure();
-  return load(*bundle);
+  printMessages(compiled->messages);
+  showProgress("");
+  return load(compiled->bundle);
 }
 
 FailureOr<std::unique_ptr<LoadedModel>>

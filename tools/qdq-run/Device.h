@@ -36,6 +36,8 @@ public:
   void printProfile(llvm::raw_ostream &os, bool asJSON) const;
 
   CompileOptions compileOptions;
+  /// All but the target, which `compileOptions` has.
+  JobOptions jobOptions;
   emulator::Options emulatorOptions;
   /// Of the CPU or the emulator.
   unsigned threads = 0;
@@ -47,7 +49,6 @@ private:
 
   /// Null for the reference.
   std::shared_ptr<Device> device;
-  ProgressLine progress;
   std::vector<emulator::KernelProfile> counts;
   std::vector<std::pair<std::string, double>> times;
 };

@@ -4,7 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CacheFlags.h"
 #include "Device.h"
+#include "Driver/Options.h"
+#include "Driver/Workspace.h"
 #include "InputFlags.h"
 #include "OutputFolder.h"
 #include "QDQ/Pipelines/EntryFunction.h"
@@ -93,6 +96,7 @@ struct Flags {
   ShapeFlags shapes;
   StateFlag states;
   RewriteFlags rewrites;
+  CacheFlags cache;
 
   cl::opt<std::string> outputFolder{
       "output-dir", cl::value_desc("DIR"), category,
@@ -132,7 +136,7 @@ struct Flags {
 /// One run of the tool, from its flags to its last line.
 class Runner {
 public:
-  explicit Runner(const Flags &flags) : flags(flags) {}
+  Runner(const Flags &flags, JobOptions options);
 
   LogicalResult run();
 
@@ -160,7 +164,7 @@ private:
   raw_ostream &getStream() const { return printsJSON() ? err() : out(); }
 
   const Flags &flags;
-  std::unique_ptr<MLIRContext> context = createContext();
+  Workspace workspace;
   ChosenDevice device;
   ImportOptions shapes;
   std::vector<Tensor> inputs;
@@ -172,9 +176,15 @@ private:
 };
 } // namespace
 
+Runner::Runner(const Flags &flags, JobOptions options)
+    : flags(flags), workspace(options.getCount("compile-threads").value_or(0)) {
+  workspace.getContext().getDiagEngine().registerHandler(printDiagnostic);
+  workspace.watch(showCompileProgress);
+  device.jobOptions = std::move(options);
+}
+
 LogicalResult Runner::openDevice(StringRef target) {
   device.compileOptions.target = target;
-  device.compileOptions.int8Activations = flags.rewrites.int8Activations;
   device.threads = flags.threads;
   device.emulatorOptions.instructionLimit = flags.instructionLimit;
   device.emulatorOptions.sampledWorkgroups = flags.profileSample;
@@ -206,7 +216,8 @@ LogicalResult Runner::openDevice(StringRef target) {
     warn("--output-format has an effect only with --output-dir");
   if (kind == DeviceKind::Reference && !target.empty())
     warn("--target has no effect on the reference");
-  flags.rewrites.warnIfUnused(device.compileOptions.target);
+  warnOfUnusedOptions(workspace.getContext(), device.jobOptions,
+                      device.compileOptions.target);
   return success();
 }
 
@@ -251,7 +262,8 @@ LogicalResult Runner::checkStates(ArrayRef<DeclaredInput> declared) {
 }
 
 FailureOr<ModelFile> Runner::openModel(StringRef path) {
-  FailureOr<ModelFile> file = ModelFile::open(path, *context);
+  showProgress("reading the model");
+  FailureOr<ModelFile> file = ModelFile::open(path, workspace.getContext());
   if (succeeded(file))
     llvm::append_range(inputFiles, file->getFiles());
   return file;
@@ -261,6 +273,7 @@ FailureOr<OwningOpRef<ModuleOp>> Runner::loadForInputs(ModelFile file) {
   ImportOptions options = shapes;
   for (auto [input, tensor] : llvm::zip(file.getInputs(), inputs))
     options.inputData[input.name] = &tensor;
+  showProgress("importing the model");
   return std::move(file).load(options);
 }
 
@@ -327,7 +340,9 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
   std::vector<DeclaredInput> declared = file->getInputs();
   Report account(file->getNodes());
   FailureOr<OwningOpRef<ModuleOp>> loaded = loadForInputs(std::move(*file));
-  if (failed(loaded) || failed(flags.rewrites.apply(**loaded, account)))
+  if (failed(loaded) ||
+      failed(applyLossyOptions(**loaded, device.jobOptions,
+                               flags.rewrites.reports() ? &account : nullptr)))
     return failure();
   module = std::move(*loaded);
   if (failed(checkStates(declared)))
@@ -371,7 +386,7 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
     if (failed(loaded))
       return failure();
     module = std::move(*loaded);
-    flags.rewrites.limitAccuracyLevels(*module);
+    limitAccuracyLevels(*module, device.jobOptions);
   }
 
   device.isProfiling = false;
@@ -453,5 +468,11 @@ int main(int argc, char **argv) {
   if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
     taken->removeArgument();
   Flags flags;
-  return runTool(argc, argv, kOverview, [&] { return Runner(flags).run(); });
+  return runTool(argc, argv, kOverview, [&] {
+    JobOptions options;
+    flags.rewrites.addTo(options);
+    if (failed(report(flags.cache.addTo(options))))
+      return failure();
+    return Runner(flags, std::move(options)).run();
+  });
 }

@@ -7,6 +7,7 @@
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/Registration.h"
 #include "QDQ/Runtime/Cpu.h"
+#include "QDQ/Target/Checkpoint.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/CommandLine.h"
@@ -111,5 +112,35 @@ TEST(HostProcess, KeepsItsSignalHandlers) {
     sigaction(signal, nullptr, &action);
     EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
         << strsignal(signal);
+  }
+}
+
+TEST(HostProcess, StopsAtTheCheckpointOfEachStage) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.getDiagEngine().registerHandler(
+      [](Diagnostic &diagnostic) { ADD_FAILURE() << diagnostic.str(); });
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(R"(
+func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
+  %weights = arith.constant dense<[4, 9, 2]> : tensor<3xi32>
+  %y = arith.addi %x, %weights : tensor<3xi32>
+  return %y : tensor<3xi32>
+})",
+                                                             &context);
+
+  for (StringRef stage : {"rewriting", "planning", "emitting kernels",
+                          "compiling kernels", "packing weights"}) {
+    int refusals = 0;
+    context.registerActionHandler(
+        [&](function_ref<void()> transform, const tracing::Action &action) {
+          const auto *point = dyn_cast<CheckpointAction>(&action);
+          if (point && (refusals > 0 || point->stage == stage))
+            ++refusals;
+          else
+            transform();
+        });
+    EXPECT_TRUE(failed(compile(*module, {"cpu:portable"}))) << stage.str();
+    EXPECT_EQ(refusals, 1) << stage.str();
   }
 }

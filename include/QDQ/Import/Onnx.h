@@ -83,6 +83,9 @@ public:
   /// The nodes in the file's order, each followed by those of its branches.
   std::vector<OnnxNode> getNodes() const;
 
+  /// The `location`s that the model's tensors name, sorted.
+  std::vector<std::string> getExternalLocations() const;
+
   /// The paths of the model's file and of its external data. None if it was
   /// parsed from memory.
   std::vector<std::string> getFiles() const;

@@ -28,6 +28,11 @@ public:
   static mlir::FailureOr<ModelFile> open(llvm::StringRef path,
                                          mlir::MLIRContext &context);
 
+  /// The same for a model in memory, which the buffer's name stands for.
+  static mlir::FailureOr<ModelFile> parse(llvm::MemoryBufferRef buffer,
+                                          mlir::MLIRContext &context,
+                                          OnnxExternalData externalData = {});
+
   llvm::ArrayRef<DeclaredInput> getInputs() const { return inputs; }
 
   /// None for MLIR, whose ops stand for themselves.
@@ -46,7 +51,7 @@ public:
 private:
   explicit ModelFile(mlir::MLIRContext &context) : context(&context) {}
 
-  mlir::LogicalResult parse(std::unique_ptr<llvm::MemoryBuffer> buffer);
+  mlir::LogicalResult parseMLIR(std::unique_ptr<llvm::MemoryBuffer> buffer);
 
   mlir::MLIRContext *context;
   std::string path;

@@ -6,6 +6,8 @@
 
 #include "Target/LLVM/SerializeKernels.h"
 
+#include "QDQ/Target/Checkpoint.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "mlir/IR/Threading.h"
@@ -74,6 +76,9 @@ FailureOr<std::string> qdq::serializeKernels(Operation *module,
   SmallVector<Unit> units = splitIntoUnits(module);
   SmallVector<std::string> objects(units.size());
   auto compileUnit = [&](size_t i) {
+    if (failed(checkpoint(module->getContext(), "compiling kernels", i,
+                          units.size())))
+      return failure();
     llvm::LLVMContext context;
     std::unique_ptr<llvm::Module> translated =
         translateModuleToLLVMIR(*units[i], context, "qdq");

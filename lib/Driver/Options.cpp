@@ -1,0 +1,86 @@
+//===- Options.cpp - What a job's options mean ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Driver/Options.h"
+
+#include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Pipelines/Report.h"
+#include "QDQ/Support/Host.h"
+#include "QDQ/Transforms/Passes.h"
+#include "Support/Error.h"
+
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+using namespace qdq;
+
+llvm::Error qdq::addShapes(ArrayRef<std::string> dimensions,
+                           ArrayRef<std::string> shapes,
+                           ImportOptions &options) {
+  for (StringRef assignment : dimensions)
+    if (llvm::Error error = options.addDimension(assignment))
+      return error;
+  for (StringRef assignment : shapes) {
+    auto [name, sizes] = assignment.rsplit('=');
+    SmallVector<int64_t> shape;
+    for (StringRef size : llvm::split(sizes, 'x'))
+      if (!llvm::to_integer(size, shape.emplace_back(), 10) || shape.back() < 0)
+        return makeError("expected --shape=INPUT=AxBx..., but got '{0}'",
+                         assignment);
+    options.inputShapes[name] = shape;
+  }
+  return llvm::Error::success();
+}
+
+CompileOptions qdq::getCompileOptions(const JobOptions &options) {
+  CompileOptions result;
+  result.target = options.getText("target").value_or("");
+  result.int8Activations = options.getSwitch("int8-activations") == true;
+  result.states = options.getAll("state");
+  return result;
+}
+
+void qdq::limitAccuracyLevels(ModuleOp module, const JobOptions &options) {
+  if (options.getSwitch("int8-activations") == false)
+    module.walk([](Operation *op) {
+      op->removeDiscardableAttr(QDQDialect::accuracyLevelAttrName);
+    });
+}
+
+static LogicalResult strip(ModuleOp module, StringRef text) {
+  std::string options = text.str();
+  if (!text.empty() && !text.contains('='))
+    options.insert(0, "types=");
+  std::unique_ptr<Pass> pass = createStripPass();
+  if (failed(pass->initializeOptions(options, [&](const Twine &) {
+        return emitError(UnknownLoc::get(module.getContext()),
+                         "expected --qdq-strip to have storage types, or the "
+                         "options types=LIST and clamp=BOOL, but got '" +
+                             text + "'");
+      })))
+    return failure();
+  PassManager passes(module.getContext());
+  passes.addPass(std::move(pass));
+  return passes.run(module);
+}
+
+LogicalResult qdq::applyLossyOptions(ModuleOp module, const JobOptions &options,
+                                     Report *report) {
+  limitAccuracyLevels(module, options);
+  std::optional<StringRef> stripped = options.getText("qdq-strip");
+  if (!stripped)
+    return success();
+  if (report)
+    report->recordSource(module);
+  return strip(module, *stripped);
+}
+
+void qdq::warnOfUnusedOptions(MLIRContext &context, const JobOptions &options,
+                              StringRef target) {
+  if (options.getSwitch("int8-activations") == true && !isCpuTarget(target))
+    emitWarning(UnknownLoc::get(&context),
+                "--int8-activations has an effect only on the CPU");
+}
