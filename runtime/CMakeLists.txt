@@ -38,6 +38,8 @@ qdq_add_library(Runtime
   Executor/Model.cpp
   Executor/Session.cpp
   Executor/Storage.cpp
+  Profile/Print.cpp
+  Profile/Profiler.cpp
   Tensors/Inputs.cpp
   Tensors/Npy.cpp
 

@@ -14,6 +14,18 @@ using namespace llvm;
 
 namespace qdq::emulator {
 namespace {
+struct Counts final : runtime::LaunchCounts {
+  std::string print(ProfileFormat format) const override {
+    std::string text;
+    raw_string_ostream os(text);
+    (format == ProfileFormat::JSON ? printProfileJSON
+                                   : printProfileTable)(launches, os);
+    return text;
+  }
+
+  std::vector<KernelProfile> launches;
+};
+
 class MachineDriver final : public runtime::EmulatorDriver {
 public:
   Error initialize(StringRef target, Options options);
@@ -56,14 +68,20 @@ public:
         Machine::getKernel(*static_cast<const CodeObject *>(code), name)
             .moveInto(kernel));
   }
+  std::unique_ptr<runtime::LaunchCounts> createCounts() override {
+    return std::make_unique<Counts>();
+  }
   Failure launch(const runtime::KernelCall &call, ArrayRef<uint8_t> arguments,
-                 size_t index, size_t count) override {
+                 size_t index, size_t count,
+                 runtime::LaunchCounts *counts) override {
     currentLaunch = index;
     numLaunches = count;
-    return describe(
-        machine->launch(*static_cast<const Kernel *>(call.kernel),
-                        {call.grid, call.launch->block, call.ldsBytes,
-                         arguments, call.usefulMultiplyAdds}));
+    return describe(machine->launch(
+        *static_cast<const Kernel *>(call.kernel),
+        {call.grid, call.launch->block, call.ldsBytes, arguments,
+         call.usefulMultiplyAdds, call.launch->nodes},
+        counts ? &static_cast<Counts *>(counts)->launches.emplace_back()
+               : nullptr));
   }
 
 private:

@@ -277,7 +277,8 @@ static uint64_t getSample(uint64_t i, uint64_t count, uint64_t total) {
   return begin + (i * 0x9e3779b97f4a7c15 >> 32) % (getBoundary(i + 1) - begin);
 }
 
-static Error runWorkgroups(const LaunchState &launch, const Options &options) {
+static Error runWorkgroups(const LaunchState &launch, const Options &options,
+                           KernelProfile *profile) {
   uint64_t total = launch.getNumWorkgroups();
   uint64_t count = options.sampledWorkgroups == 0
                        ? total
@@ -291,7 +292,7 @@ static Error runWorkgroups(const LaunchState &launch, const Options &options) {
           : std::min<uint64_t>(strategy.compute_thread_count(), count);
 
   std::vector<Profiler> profilers;
-  if (options.onProfile)
+  if (options.onProfile || profile)
     profilers.resize(numThreads, Profiler(launch));
 
   // Workgroups start in order, so all before a faulty one run to their end.
@@ -333,12 +334,18 @@ static Error runWorkgroups(const LaunchState &launch, const Options &options) {
     return createStringError(fault);
 
   report();
+  if (profilers.empty())
+    return Error::success();
+  KernelProfile summary = Profiler::summarize(profilers, count);
+  if (profile)
+    *profile = summary;
   if (options.onProfile)
-    options.onProfile(Profiler::summarize(profilers, count));
+    options.onProfile(std::move(summary));
   return Error::success();
 }
 
-Error Machine::launch(const Kernel &kernel, const Dispatch &dispatch) {
+Error Machine::launch(const Kernel &kernel, const Dispatch &dispatch,
+                      KernelProfile *profile) {
   GlobalMemory &memory = state->memory;
   LaunchState launch{state->processor, memory, kernel, dispatch,
                      state->options.instructionLimit};
@@ -356,7 +363,7 @@ Error Machine::launch(const Kernel &kernel, const Dispatch &dispatch) {
   std::vector<uint8_t> packet = buildPacket(launch);
   Error result = map(packet, "the dispatch packet", launch.packet);
   if (!result) {
-    result = runWorkgroups(launch, state->options);
+    result = runWorkgroups(launch, state->options, profile);
     cantFail(memory.release(launch.packet));
   }
   cantFail(memory.release(launch.arguments));

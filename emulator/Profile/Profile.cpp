@@ -7,6 +7,7 @@
 #include "QDQ/Emulator/Profile.h"
 
 #include "Support/Text.h"
+#include "runtime/Profile/Rows.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -38,40 +39,39 @@ BufferTraffic KernelProfile::getTraffic() const {
   return sum;
 }
 
+/// The instructions, traffic and LDS cycles of all `launches`, with the other
+/// figures of the one that executes the most instructions.
+template <typename Range>
+static KernelProfile addUp(const Range &launches) {
+  auto largest = max_element(launches, [](const auto &lhs, const auto &rhs) {
+    return lhs.instructions.getTotal() < rhs.instructions.getTotal();
+  });
+  if (largest == launches.end())
+    return {};
+  KernelProfile sum = *largest;
+  for (const KernelProfile &launch : launches) {
+    if (&launch == &*largest)
+      continue;
+    for (unsigned i = 0; i < kNumInstructionClasses; ++i)
+      sum.instructions.byClass[i] += launch.instructions.byClass[i];
+    sum.instructions.multiplyAdds += launch.instructions.multiplyAdds;
+    sum.usefulMultiplyAdds += launch.usefulMultiplyAdds;
+    sum.buffers.push_back(launch.getTraffic());
+    sum.ldsCycles += launch.ldsCycles;
+    sum.ldsConflictCycles += launch.ldsConflictCycles;
+  }
+  return sum;
+}
+
 //===----------------------------------------------------------------------===//
 // Table
 //===----------------------------------------------------------------------===//
-
-using TableRow = std::vector<std::string>;
-
-static std::string formatCount(uint64_t count) {
-  if (count < 10000)
-    return std::to_string(count);
-  double scaled = count / 1e3;
-  const char *unit = "kMGTPE";
-  for (; scaled >= 999.95; scaled /= 1e3)
-    ++unit;
-  return formatv("{0:f1}{1}", scaled, *unit);
-}
 
 static std::string formatRatio(const char *format, double numerator,
                                double denominator) {
   if (denominator == 0)
     return "-";
   return formatv(format, numerator / denominator);
-}
-
-static void printTable(ArrayRef<TableRow> rows, raw_ostream &os) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const TableRow &row : rows)
-    for (size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], row[i].size());
-  for (const TableRow &row : rows) {
-    os << left_justify(row[0], widths[0]);
-    for (size_t i = 1; i < row.size(); ++i)
-      os << right_justify(row[i], widths[i] + 2);
-    os << '\n';
-  }
 }
 
 static TableRow getInstructionRow(StringRef name,
@@ -105,28 +105,41 @@ static TableRow getEfficiencyRow(const KernelProfile &profile) {
 
 void printProfileTable(ArrayRef<KernelProfile> profiles, raw_ostream &os) {
   std::vector<TableRow> instructions = {{"kernel", "instructions"}};
-  instructions[0].insert(instructions[0].end(), std::begin(kClassNames),
-                         std::end(kClassNames));
+  append_range(instructions[0], map_range(kClassNames, [](StringRef name) {
+                 return name.str();
+               }));
   std::vector<TableRow> efficiency = {{"kernel", "useful", "bytes", "/minimum",
                                        "lds_cycles", "conflicts", "vgprs",
                                        "sgprs", "spills", "scratch",
                                        "occupancy", "groups/CUs", "bound"}};
-  InstructionCounts total;
-  bool isSampled = false;
-  for (const KernelProfile &profile : profiles) {
-    instructions.push_back(
-        getInstructionRow(profile.kernel, profile.instructions));
-    efficiency.push_back(getEfficiencyRow(profile));
-    for (unsigned i = 0; i < kNumInstructionClasses; ++i)
-      total.byClass[i] += profile.instructions.byClass[i];
-    isSampled |= profile.emulatedWorkgroups != profile.workgroups;
+  auto rows = runtime::sortIntoRows(profiles, [](const KernelProfile &profile) {
+    return profile.instructions.getTotal();
+  });
+  for (const auto &row : rows) {
+    KernelProfile sum = addUp(make_pointee_range(row.launches));
+    instructions.push_back(getInstructionRow(sum.kernel, sum.instructions));
+    efficiency.push_back(getEfficiencyRow(sum));
   }
-  instructions.push_back(getInstructionRow("total", total));
+  instructions.push_back(
+      getInstructionRow("total", addUp(profiles).instructions));
 
-  printTable(instructions, os);
+  // Another compiler's bundle may have nothing to put in these columns.
+  if (rows.size() != profiles.size() ||
+      any_of(profiles,
+             [](const auto &launch) { return !launch.nodes.empty(); })) {
+    append_values(instructions.front(), "launches", "nodes");
+    for (auto [row, cells] : zip_first(rows, drop_begin(instructions)))
+      append_values(cells, std::to_string(row.launches.size()),
+                    row.describeNodes());
+    instructions.back().push_back(std::to_string(profiles.size()));
+  }
+
+  printTable(instructions, "lrrrrrrrrrrrl", os);
   os << '\n';
-  printTable(efficiency, os);
-  if (isSampled)
+  printTable(efficiency, "lrrrrrrrrrrrr", os);
+  if (any_of(profiles, [](const KernelProfile &profile) {
+        return profile.emulatedWorkgroups != profile.workgroups;
+      }))
     os << "\nCounts are scaled up from a sample of workgroups.\n";
 }
 
@@ -150,6 +163,7 @@ static void printTraffic(const BufferTraffic &traffic, json::OStream &json) {
 
 static void printLaunch(const KernelProfile &profile, json::OStream &json) {
   json.attribute("kernel", toUTF8(profile.kernel));
+  json.attribute("nodes", json::Array(map_range(profile.nodes, toUTF8)));
   json.attribute("workgroups", profile.workgroups);
   json.attribute("emulated_workgroups", profile.emulatedWorkgroups);
   json.attribute("waves_per_workgroup", profile.wavesPerWorkgroup);
@@ -192,6 +206,13 @@ void printProfileJSON(ArrayRef<KernelProfile> profiles, raw_ostream &os) {
     json.attributeArray("launches", [&] {
       for (const KernelProfile &profile : profiles)
         json.object([&] { printLaunch(profile, json); });
+    });
+    json.attributeObject("total", [&] {
+      KernelProfile sum = addUp(profiles);
+      json.attributeObject("instructions",
+                           [&] { printCounts(sum.instructions, json); });
+      json.attributeObject("global",
+                           [&] { printTraffic(sum.getTraffic(), json); });
     });
   });
   os << '\n';

@@ -202,6 +202,7 @@ KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads,
   const LaunchState &launch = *sum.launch;
   KernelProfile profile;
   profile.kernel = launch.kernel.name;
+  profile.nodes = launch.dispatch.nodes;
   profile.workgroups = launch.getNumWorkgroups();
   profile.emulatedWorkgroups = numEmulated;
   profile.wavesPerWorkgroup = launch.getWavesPerWorkgroup();

@@ -125,6 +125,13 @@ typedef struct QDQOutputBinding {
   size_t capacity;
 } QDQOutputBinding;
 
+typedef enum QDQProfileFormat {
+  /// A row for each kernel, the costliest first, and a total.
+  QDQProfileTable,
+  /// An object for each launch, in the order of the run.
+  QDQProfileJSON,
+} QDQProfileFormat;
+
 // NOLINTEND(modernize-use-using)
 
 /// The text lives as long as the error.
@@ -222,6 +229,13 @@ QDQError *qdqSessionReadOutput(QDQSession *session, size_t index, void *data,
                                size_t byteSize);
 /// Forgets the state, which starts again as zeros of its smallest shape.
 QDQError *qdqSessionReset(QDQSession *session);
+/// What each launch of a run on `inputs` costs, as `qdq-run --profile` prints
+/// it: counts on the emulator, and elsewhere the median time over about half a
+/// second of runs. The session's state and outputs stay as they are. `*text` is
+/// UTF-8, and lasts until the session's next profile.
+QDQError *qdqSessionProfile(QDQSession *session, const QDQInputBinding *inputs,
+                            size_t numInputs, QDQProfileFormat format,
+                            const char **text);
 
 //===----------------------------------------------------------------------===//
 // Buffers

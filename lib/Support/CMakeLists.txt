@@ -6,6 +6,7 @@ qdq_add_library(Support HOT
   Host.cpp
   ModelPaths.cpp
   SizeFacts.cpp
+  Table.cpp
   Tensor.cpp
   Text.cpp
   Version.cpp

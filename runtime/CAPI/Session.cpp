@@ -156,6 +156,30 @@ QDQError *qdqSessionReset(QDQSession *session) {
                   [&] { return session->session->reset(); });
 }
 
+static_assert(QDQProfileTable == unsigned(ProfileFormat::Table) &&
+                  QDQProfileJSON == unsigned(ProfileFormat::JSON),
+              "QDQProfileFormat must mirror ProfileFormat");
+
+QDQError *qdqSessionProfile(QDQSession *session, const QDQInputBinding *inputs,
+                            size_t numInputs, QDQProfileFormat format,
+                            const char **text) {
+  return useAlone(session, "session", [&]() -> Error {
+    if (!text)
+      return makeError("expected a place for the result");
+    *text = nullptr;
+    if (unsigned(format) > QDQProfileJSON)
+      return makeError("expected a QDQProfileFormat, but got {0}", int(format));
+    if (Error error = bindInputs(*session, inputs, numInputs))
+      return error;
+    if (Error error =
+            session->session->profile(session->inputs, ProfileFormat(format))
+                .moveInto(session->profile))
+      return error;
+    *text = session->profile.c_str();
+    return Error::success();
+  });
+}
+
 /// Binds memory that must have exactly the size of its port.
 template <typename Memory, typename Bind>
 static Error bindExactly(StringRef role, ArrayRef<Port> ports,

@@ -83,6 +83,7 @@ struct QDQSession {
   std::vector<qdq::InputBinding> inputs;
   std::vector<qdq::OutputBinding> outputs;
   std::vector<QDQTensorInfo> outputInfos;
+  std::string profile;
 };
 
 struct QDQModel {

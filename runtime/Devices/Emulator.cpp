@@ -82,12 +82,17 @@ public:
     return toError(driver->discard(start, size));
   }
   bool runsWholeGrids() const override { return !driver->isSampling(); }
+  const LaunchCounts *startCounting() override {
+    counts = driver->createCounts();
+    return counts.get();
+  }
 
 private:
   Error launch(const KernelCall &call, ArrayRef<uint64_t> words, size_t index,
                size_t count);
 
   SharedDriver &driver;
+  std::unique_ptr<LaunchCounts> counts;
 };
 
 class EmulatorDevice final : public Device {
@@ -124,7 +129,7 @@ Error EmulatorStream::launch(const KernelCall &call, ArrayRef<uint64_t> words,
                              size_t index, size_t count) {
   SmallVector<uint8_t> packed;
   call.launch->packArguments(words, packed);
-  return toError(driver->launch(call, packed, index, count));
+  return toError(driver->launch(call, packed, index, count, counts.get()));
 }
 
 /// Numbers what an argument points to: the plan's buffers, then its checks.

@@ -42,10 +42,13 @@ public:
   virtual Failure load(llvm::ArrayRef<uint8_t> hsaco, const void *&code) = 0;
   virtual Failure getKernel(const void *code, llvm::StringRef name,
                             const void *&kernel) = 0;
-  /// `arguments` are packed. `index` of `count` is for showing progress.
+  virtual std::unique_ptr<LaunchCounts> createCounts() = 0;
+  /// `arguments` are packed. `index` of `count` is for showing progress. The
+  /// launch is added to `counts`, which are this driver's, unless they are
+  /// null.
   virtual Failure launch(const KernelCall &call,
                          llvm::ArrayRef<uint8_t> arguments, size_t index,
-                         size_t count) = 0;
+                         size_t count, LaunchCounts *counts) = 0;
 };
 
 std::shared_ptr<Device>

@@ -8,6 +8,7 @@
 #define QDQ_RUNTIME_DEVICES_STREAM_H
 
 #include "QDQ/Runtime/Device.h"
+#include "QDQ/Runtime/Profile.h"
 
 #include <chrono>
 
@@ -65,6 +66,14 @@ struct Batch {
   uint64_t version = 0;
 };
 
+/// What the emulator counted in some launches.
+class LaunchCounts {
+public:
+  virtual ~LaunchCounts() = default;
+
+  virtual std::string print(ProfileFormat format) const = 0;
+};
+
 /// A session's queue of work on a device, used by one thread at a time. The
 /// work is done in order, by the time that `wait` returns.
 class Stream {
@@ -90,6 +99,9 @@ public:
   /// done. By default, on the host's clock.
   virtual llvm::Error startTimer();
   virtual llvm::Expected<double> stopTimer();
+  /// Counts what the launches from now on execute, for as long as the stream
+  /// lives. Null if the device can only be timed.
+  virtual const LaunchCounts *startCounting() { return nullptr; }
 
   /// Says that nothing may rely on what these bytes hold. The emulator then
   /// reports a kernel that does.

@@ -32,6 +32,7 @@ public:
                   Timing *runTiming = nullptr);
 
   Ports &getPorts() { return ports; }
+  Stream &getStream() { return *stream; }
 
 private:
   /// A batch, or a step of the host's.

@@ -117,7 +117,7 @@ Expected<std::vector<Tensor>> Session::execute(ArrayRef<Tensor> arguments) {
   if (Error error = executor->run(inputBindings, outputBindings))
     return error;
   if (options.onProfile)
-    if (Error error = profile())
+    if (Error error = notifyProfile())
       return error;
 
   std::vector<Tensor> results;
@@ -129,30 +129,6 @@ Expected<std::vector<Tensor>> Session::execute(ArrayRef<Tensor> arguments) {
       return error;
   }
   return results;
-}
-
-/// Repeats whole runs, so that each kernel finds the caches as it usually does.
-Error Session::profile() {
-  using Clock = std::chrono::steady_clock;
-  constexpr size_t kMaxRuns = 51;
-  Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(500);
-  std::vector<Executor::Timing> runs;
-  do {
-    Executor::Timing &timing = runs.emplace_back();
-    timing.isPerLaunch = true;
-    if (Error error = executor->run(inputBindings, outputBindings, &timing))
-      return error;
-  } while (runs.size() < kMaxRuns && Clock::now() < deadline);
-
-  for (auto [position, first] : enumerate(runs.front().launches)) {
-    std::vector<double> times;
-    for (const Executor::Timing &timing : runs)
-      if (position < timing.launches.size())
-        times.push_back(timing.launches[position].second);
-    sort(times);
-    options.onProfile(first.first->kernel, times[times.size() / 2]);
-  }
-  return Error::success();
 }
 
 /// Times what a caller who keeps its tensors on the device would see.

@@ -59,8 +59,9 @@ struct Dispatch {
   uint32_t ldsBytes = 0;
   /// The explicit arguments. The machine adds the hidden ones.
   llvm::ArrayRef<uint8_t> arguments;
-  /// Passed on to the profile.
+  /// These two are passed on to the profile.
   uint64_t usefulMultiplyAdds = 0;
+  llvm::ArrayRef<std::string> nodes = {};
 };
 
 /// One emulated GPU, at the level of a driver. Use it from one thread at a
@@ -98,8 +99,9 @@ public:
                                                   llvm::StringRef name);
 
   /// Runs `kernel` to its end. Of several faults, reports the one in the first
-  /// workgroup.
-  llvm::Error launch(const Kernel &kernel, const Dispatch &dispatch);
+  /// workgroup. Fills in `profile`, if there is one.
+  llvm::Error launch(const Kernel &kernel, const Dispatch &dispatch,
+                     KernelProfile *profile = nullptr);
 
 private:
   struct State;

@@ -64,6 +64,8 @@ struct BufferTraffic {
 /// docs/Emulator.md defines each figure.
 struct KernelProfile {
   std::string kernel;
+  /// The model's nodes that the launch says it computes, the costliest first.
+  std::vector<std::string> nodes;
   uint64_t workgroups = 0;
   uint64_t emulatedWorkgroups = 0;
   unsigned wavesPerWorkgroup = 0;
@@ -98,6 +100,7 @@ struct KernelProfile {
   BufferTraffic getTraffic() const;
 };
 
+/// A row for each kernel, from the most instructions to the fewest.
 void printProfileTable(llvm::ArrayRef<KernelProfile> profiles,
                        llvm::raw_ostream &os);
 void printProfileJSON(llvm::ArrayRef<KernelProfile> profiles,

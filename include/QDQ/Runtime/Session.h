@@ -9,6 +9,7 @@
 
 #include "QDQ/Runtime/Bindings.h"
 #include "QDQ/Runtime/Model.h"
+#include "QDQ/Runtime/Profile.h"
 
 #include <atomic>
 
@@ -64,14 +65,22 @@ public:
   /// Forgets the state.
   llvm::Error reset();
 
+  /// Repeats a run on `inputs` for about half a second, and gives the median
+  /// time of each launch. The session's state and outputs stay as they are.
+  llvm::Expected<std::vector<LaunchTime>>
+  timeLaunches(llvm::ArrayRef<InputBinding> inputs);
+  /// Those times as text; or on the emulator, the counts of one run.
+  llvm::Expected<std::string> profile(llvm::ArrayRef<InputBinding> inputs,
+                                      ProfileFormat format);
+
 private:
   Session(std::shared_ptr<const Model> model, SessionOptions options);
 
   llvm::Expected<std::vector<Tensor>>
   execute(llvm::ArrayRef<Tensor> arguments) override;
   llvm::Expected<double> timeRun(llvm::ArrayRef<Tensor> arguments) override;
-  /// Repeats the run that the bindings below describe.
-  llvm::Error profile();
+  /// Gives `options.onProfile` the times of a run on the bindings below.
+  llvm::Error notifyProfile();
 
   std::shared_ptr<const Model> model;
   SessionOptions options;
