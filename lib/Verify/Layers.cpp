@@ -204,6 +204,22 @@ OwningOpRef<ModuleOp> LayeredGraph::observeLayers() const {
   return copy.take();
 }
 
+static Value dequantizeAs(QuantizeOp quantize, Value codes) {
+  OpBuilder builder(quantize->getNextNode());
+  return DequantizeOp::create(builder, quantize.getLoc(), builder.getF32Type(),
+                              codes, quantize.getParameters());
+}
+
+OwningOpRef<ModuleOp> LayeredGraph::observeReals() const {
+  Copy copy(function);
+  for (const Layer &layer : layers) {
+    Value value = copy.lookUp(layer.value);
+    auto quantize = value.getDefiningOp<QuantizeOp>();
+    copy.addResult(quantize ? dequantizeAs(quantize, value) : value);
+  }
+  return copy.take();
+}
+
 OwningOpRef<ModuleOp> LayeredGraph::observeJumps() const {
   Copy copy(function);
   for (Value jump : jumps)
@@ -230,13 +246,9 @@ OwningOpRef<ModuleOp> LayeredGraph::isolateLayers() const {
     auto quantize = own.getDefiningOp<QuantizeOp>();
     if (quantize || isChosenZeroPoint(own))
       copy.addResult(own.getDefiningOp()->getOperand(0));
-    if (!quantize)
-      continue;
-    OpBuilder builder(quantize->getNextNode());
-    for (Value codes : {given, own})
-      copy.addResult(DequantizeOp::create(builder, own.getLoc(),
-                                          builder.getF32Type(), codes,
-                                          quantize.getParameters()));
+    if (quantize)
+      for (Value codes : {given, own})
+        copy.addResult(dequantizeAs(quantize, codes));
   }
   return copy.take();
 }

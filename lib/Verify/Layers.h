@@ -42,6 +42,8 @@ public:
 
   /// A copy that also returns each layer.
   mlir::OwningOpRef<mlir::ModuleOp> observeLayers() const;
+  /// The same, but it dequantizes the layers that are codes.
+  mlir::OwningOpRef<mlir::ModuleOp> observeReals() const;
   /// A copy that also returns each jump.
   mlir::OwningOpRef<mlir::ModuleOp> observeJumps() const;
 

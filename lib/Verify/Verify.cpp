@@ -28,6 +28,8 @@ struct Judgement {
   std::vector<Comparison> comparisons;
   /// Each jump, computed from the device's layers.
   std::vector<Tensor> jumps;
+  /// If layers are traced, those that are codes, dequantized.
+  std::vector<Tensor> reals;
 };
 
 class Verifier {
@@ -53,6 +55,8 @@ private:
   FailureOr<bool> differOnlyByFlips(ModuleOp original, ArrayRef<Tensor> outputs,
                                     ArrayRef<Tensor> observed);
   void explainDrift(const Judgement &judgement, ArrayRef<Tensor> expected);
+  LogicalResult traceLayers(const Judgement &judgement,
+                            ArrayRef<Tensor> observed);
 
   ValueRange getOutputValues() {
     return function.front().getTerminator()->getOperands();
@@ -123,6 +127,8 @@ FailureOr<Judgement> Verifier::compareLayers(ArrayRef<Tensor> observed) {
       Reals reals{rest.consume_front(), rest.consume_front(),
                   rest.consume_front()};
       comparison = compareCodes(got, want, reals, tolerance);
+      if (options.tracesLayers)
+        judgement.reals.push_back(reals.actual);
     } else if (isChosenZeroPoint(layer.value)) {
       comparison =
           compareZeroPoints(got, want, rest.consume_front(), tolerance);
@@ -166,6 +172,31 @@ FailureOr<Judgement> Verifier::judgeLayers(ArrayRef<Tensor> observed) {
       if (!kept.agrees && (tried.agrees || tried.maxError < kept.maxError))
         kept = std::move(tried);
   }
+}
+
+LogicalResult Verifier::traceLayers(const Judgement &judgement,
+                                    ArrayRef<Tensor> observed) {
+  FailureOr<std::vector<Tensor>> expected =
+      runReference(*graph.observeReals(), inputs);
+  if (failed(expected))
+    return failure();
+  size_t numOutputs = function.getNumResults();
+  ArrayRef<Tensor> reals = judgement.reals;
+  std::vector<Comparison> accumulated;
+  for (auto [layer, got, want] :
+       llvm::zip_equal(graph.getLayers(), observed.drop_front(numOutputs),
+                       ArrayRef(*expected).drop_front(numOutputs))) {
+    auto quantize = layer.value.getDefiningOp<QuantizeOp>();
+    accumulated.push_back(quantize
+                              ? compare(quantize.getInput(),
+                                        reals.consume_front(), want, tolerance)
+                              : compare(layer.value, got, want, tolerance));
+    accumulated.back().name = layer.name;
+  }
+  llvm::append_range(accumulated, compareOutputs(observed, *expected));
+  for (auto [alone, sum] : llvm::zip_equal(judgement.comparisons, accumulated))
+    result.layers.push_back({alone, std::move(sum)});
+  return success();
 }
 
 //===----------------------------------------------------------------------===//
@@ -327,15 +358,18 @@ FailureOr<Verification> Verifier::run(ModuleOp original,
 
   result.outputs = compareOutputs(outputs, *expected);
   result.passed = llvm::all_of(result.outputs, agrees);
-  if (result.passed)
+  if (result.passed && !options.tracesLayers)
     return result;
 
   FailureOr<std::vector<Tensor>> observed = runOnDevice(*graph.observeLayers());
   if (failed(observed))
     return failure();
   FailureOr<Judgement> judgement = judgeLayers(*observed);
-  if (failed(judgement))
+  if (failed(judgement) ||
+      (options.tracesLayers && failed(traceLayers(*judgement, *observed))))
     return failure();
+  if (result.passed)
+    return result;
   if (auto wrong = llvm::find_if_not(judgement->comparisons, agrees);
       wrong != judgement->comparisons.end()) {
     result.layer = *wrong;

@@ -11,6 +11,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace qdq {
 
@@ -36,6 +37,27 @@ struct Comparison {
 /// As in `3 of 64 elements differ, by up to 1 step (52.1 dB); ...`.
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os,
                               const Comparison &comparison);
+
+struct LayerError {
+  /// Against the reference, when that computes the layer from the device's
+  /// earlier ones.
+  Comparison alone;
+  /// Against the reference's own run, with codes as the reals they stand for.
+  Comparison accumulated;
+};
+
+struct Verification {
+  bool passed = true;
+  std::vector<Comparison> outputs;
+  /// Set if an output is out of tolerance and a layer explains it: the first
+  /// layer to be out of tolerance, or else the first whose codes differ, or
+  /// else the first to differ at all.
+  std::optional<Comparison> layer;
+  /// Sentences for the user on why the outputs differ.
+  std::vector<std::string> notes;
+  /// On request, each layer in the order of the graph, and then each output.
+  std::vector<LayerError> layers;
+};
 
 } // namespace qdq
 

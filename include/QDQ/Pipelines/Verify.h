@@ -12,23 +12,14 @@
 
 namespace qdq {
 
-struct Verification {
-  bool passed = true;
-  std::vector<Comparison> outputs;
-  /// Set if an output is out of tolerance and a layer explains it: the first
-  /// layer to be out of tolerance, or else the first whose codes differ, or
-  /// else the first to differ at all.
-  std::optional<Comparison> layer;
-  /// Sentences for the user on why the outputs differ.
-  std::vector<std::string> notes;
-};
-
 struct VerifyOptions {
   /// Allows no difference but that between two NaNs.
   bool exact = false;
   ReferenceOptions reference;
   /// Whether the device was given `CompileOptions::int8Activations`.
   bool int8Activations = false;
+  /// Fills in `Verification::layers`, even if the outputs agree.
+  bool tracesLayers = false;
 };
 
 /// Compiles a module for the device and runs it on the inputs being verified.
