@@ -10,7 +10,7 @@ build_packages=(
   ccache clang-22 cmake libgtest-dev liblld-22-dev libmlir-22-dev libonnx-dev
   libprotobuf-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build
 )
-test_packages=(dpkg-dev file git libclang-rt-22-dev python3-venv)
+test_packages=(chromium dpkg-dev file git libclang-rt-22-dev python3-venv)
 
 step() { printf '\n== %s\n' "$*"; }
 

@@ -6,9 +6,17 @@ qdq_add_library(Compiler MLIR
   ExportPlan.cpp
   GPUPipeline.cpp
   ModelFile.cpp
+  NodeRanks.cpp
   PlanPipeline.cpp
   Registration.cpp
-  Report.cpp
+  Report/Modules.cpp
+  Report/Overview.cpp
+  Report/Page.cpp
+  Report/PageChart.cpp
+  Report/PrintJSON.cpp
+  Report/PrintText.cpp
+  Report/Report.cpp
+  Report/Traffic.cpp
   Slabs.cpp
   States.cpp
   ValueTable.cpp
@@ -24,3 +32,12 @@ qdq_add_library(Compiler MLIR
   QDQ::Target
   QDQ::Transforms
   )
+
+# The report's page is written as HTML and CSS, and compiled in as strings.
+foreach(name Page.html Module.html Page.css)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Report/${name})
+  file(READ Report/${name} text)
+  file(CONFIGURE OUTPUT Report/${name}.inc CONTENT "R\"qdq(@text@)qdq\"\n" @ONLY)
+endforeach()
+set_source_files_properties(Report/Page.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

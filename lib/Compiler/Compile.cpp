@@ -8,6 +8,7 @@
 
 #include "Compiler/AvoidSpills.h"
 #include "Compiler/ExportPlan.h"
+#include "Compiler/NodeRanks.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Pipelines/States.h"
@@ -105,6 +106,7 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (failed(signature))
     return failure();
 
+  NodeRanks ranks(*module);
   Bundle bundle;
   bundle.inputs = signature->inputs;
   bundle.outputs = signature->outputs;
@@ -126,7 +128,7 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (failed(planning.run(*module)))
     return failure();
   if (options.report)
-    options.report->recordPlan(*module);
+    options.report->recordPlan(*module, bundle.target, ranks);
   module = compileKernels(std::move(module), bundle.target);
   if (!module)
     return failure();
@@ -138,6 +140,8 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   function = getEntryFunction(*module);
   if (failed(function) || failed(exportPlan(*function, bundle)))
     return failure();
+  ranks.sort(llvm::map_to_vector(bundle.launches,
+                                 [](Launch &launch) { return &launch.nodes; }));
   // Again, since planning may have found that a `?` has only one size.
   if (failed(setStates(module->getContext(), options.states, bundle)))
     return failure();

@@ -6,6 +6,7 @@
 
 #include "Compiler/ExportPlan.h"
 
+#include "Compiler/NodeRanks.h"
 #include "Compiler/Slabs.h"
 #include "Compiler/ValueTable.h"
 #include "QDQ/Dialect/Plan/Plan.h"
@@ -101,6 +102,7 @@ LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {
   for (auto op : function.getOps<plan::LaunchOp>()) {
     Launch &launch = bundle.launches.emplace_back();
     launch.kernel = op.getKernel();
+    launch.nodes = getNodeNames(op.getLoc());
     launch.grid[0] = values.get(op.getGrid());
     launch.grid[1] = values.get(op.getGridY().value_or(1));
     launch.block[0] = op.getBlock();

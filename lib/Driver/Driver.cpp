@@ -53,9 +53,9 @@ static llvm::Expected<ImportOptions> checkOptions(const JobOptions &options) {
   if (llvm::Error error = verifyTarget(options.getText("target").value_or("")))
     return error;
   for (StringRef format : options.getAll("report"))
-    if (format != "table" && format != "json")
-      return makeError("expected the format of a report, such as table or "
-                       "json, but got '{0}'",
+    if (!Report::isFormat(format))
+      return makeError("expected a report to be summary, table, json or html, "
+                       "but got '{0}'",
                        format);
   ImportOptions shapes;
   if (llvm::Error error =
@@ -77,6 +77,7 @@ static LogicalResult compileModel(const Job &job, MLIRContext &context,
     return failure();
 
   Report report(file->getNodes());
+  report.setTitle(job.path);
   CompileOptions options = getCompileOptions(job.options);
   if (!job.options.getAll("report").empty())
     options.report = &report;
@@ -92,7 +93,7 @@ static LogicalResult compileModel(const Job &job, MLIRContext &context,
   result.bundle = std::move(*bundle);
   for (const std::string &format : job.options.getAll("report")) {
     llvm::raw_string_ostream os(result.reports[format] = "");
-    format == "json" ? report.printJSON(os) : report.printTable(os);
+    report.print(os, format);
   }
   return success();
 }

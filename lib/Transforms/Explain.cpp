@@ -12,8 +12,11 @@
 #include "Transforms/Wording.h"
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 
 #include "mlir/IR/Remarks.h"
+
+#include <map>
 
 namespace qdq {
 #define GEN_PASS_DEF_EXPLAINPASS
@@ -42,13 +45,6 @@ void qdq::forEachComputation(Operation *root,
         !isa<arith::ConstantOp, tensor::EmptyOp>(op))
       visit(op);
   });
-}
-
-/// The node that `op` comes from, or else the op's own name.
-static std::string describe(Operation *op) {
-  if (auto node = op->getLoc()->findInstanceOf<NameLoc>())
-    return llvm::formatv("'{0}'", node.getName().getValue());
-  return llvm::formatv("a {0}", op->getName());
 }
 
 //===----------------------------------------------------------------------===//
@@ -80,6 +76,16 @@ static std::optional<Reduction> matchContraction(Operation *op) {
                                                          : std::nullopt;
 }
 
+/// The first float type in the body of `op`, if it is a generic that has one.
+static Type findFloatInBody(Operation *op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    for (Operation &nested : generic.getBody()->without_terminator())
+      for (Type type : nested.getResultTypes())
+        if (isa<FloatType>(type))
+          return type;
+  return {};
+}
+
 static std::string describePrecision(Operation *op) {
   Value result = op->getResult(0);
   if (auto contract = dyn_cast<ContractOp>(op))
@@ -103,20 +109,61 @@ static std::string describePrecision(Operation *op) {
 
   // A generic from integers to integers may still compute in floats.
   Type stored = getElementTypeOrSelf(result);
-  if (auto generic = dyn_cast<linalg::GenericOp>(op);
-      generic && stored.isInteger())
-    for (Operation &nested : generic.getBody()->without_terminator())
-      for (Type type : nested.getResultTypes())
-        if (isa<FloatType>(type))
-          return llvm::formatv("{0} -> {1}-bit integers", getTypeName(type),
-                               stored.getIntOrFloatBitWidth());
+  if (Type real = findFloatInBody(op); real && stored.isInteger())
+    return llvm::formatv("{0} -> {1}-bit integers", getTypeName(real),
+                         stored.getIntOrFloatBitWidth());
   // Movement keeps the bits whatever their signedness.
   if (stored.isInteger() && !stored.isInteger(1))
     return llvm::formatv("{0}-bit integers", stored.getIntOrFloatBitWidth());
   return getTypeName(stored);
 }
 
-llvm::MapVector<Location, std::string> qdq::describeNodes(Operation *root) {
+static bool isQuantized(OpOperand *factor) {
+  return findDequantize(factor->get()) ||
+         !errorToBool(
+             QuantizedView::find(factor->get(), QuantizedView::Fit::Loose)
+                 .takeError());
+}
+
+/// Weights are constants, or else the function takes their codes.
+static bool holdsQuantizedWeights(OpOperand *factor,
+                                  ConstantExpressions &constants) {
+  DequantizeOp source = findDequantize(factor->get());
+  return source &&
+         (constants.contains(source) || isa<BlockArgument>(source.getInput()));
+}
+
+static Arithmetic classify(Operation *op, ConstantExpressions &constants) {
+  if (isa<ContractOp>(op))
+    return Arithmetic::Codes;
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  if (std::optional<Reduction> contraction = matchContraction(op)) {
+    SmallVector<OpOperand *, 2> factors = getFactors(*contraction);
+    if (llvm::all_of(factors, isQuantized))
+      return Arithmetic::Dequantized;
+    if (holdsQuantizedWeights(factors[0], constants) ||
+        holdsQuantizedWeights(factors[1], constants))
+      return Arithmetic::QuantizedWeights;
+    type = getElementTypeOrSelf(factors[0]->get());
+  } else if (auto quantize = dyn_cast<QuantizeOp>(op)) {
+    type = getElementTypeOrSelf(quantize.getInput());
+  } else if (Type real = findFloatInBody(op); real && type.isInteger()) {
+    type = real;
+  }
+  unsigned bits = type.isIntOrFloat() ? type.getIntOrFloatBitWidth() : 64;
+  if (isa<FloatType>(type) && bits > 8)
+    return bits > 16 ? Arithmetic::Float : Arithmetic::HalfFloat;
+  return bits > 1 && bits <= 16 ? Arithmetic::Codes : Arithmetic::Integer;
+}
+
+StringRef qdq::getName(Arithmetic arithmetic) {
+  static constexpr StringLiteral kNames[kNumArithmetics] = {
+      "codes",  "quantized-weights", "dequantized", "half-float", "float",
+      "integer"};
+  return kNames[unsigned(arithmetic)];
+}
+
+llvm::MapVector<Location, NodePrecision> qdq::describeNodes(Operation *root) {
   // A node's precision is that of its costliest op: a contraction, else a
   // reduction, else other arithmetic. Of two alike, the later counts.
   auto weigh = [](Operation *op) {
@@ -126,7 +173,8 @@ llvm::MapVector<Location, std::string> qdq::describeNodes(Operation *root) {
       return 2;
     return Movement::match(op) || isa<linalg::FillOp>(op) ? 0 : 1;
   };
-  llvm::MapVector<Location, std::string> precisions;
+  llvm::MapVector<Location, NodePrecision> precisions;
+  ConstantExpressions constants;
   DenseMap<Location, int> weights;
   forEachComputation(root, [&](Operation *op) {
     int weight = weigh(op);
@@ -134,7 +182,7 @@ llvm::MapVector<Location, std::string> qdq::describeNodes(Operation *root) {
       if (weight < weights[node])
         continue;
       weights[node] = weight;
-      precisions[node] = describePrecision(op);
+      precisions[node] = {describePrecision(op), classify(op, constants)};
     }
   });
   return precisions;
@@ -144,6 +192,44 @@ llvm::MapVector<Location, std::string> qdq::describeNodes(Operation *root) {
 // Reasons
 //===----------------------------------------------------------------------===//
 
+namespace {
+class Explainer {
+public:
+  explicit Explainer(function_ref<std::string(StringRef)> nameNode)
+      : nameNode(nameNode) {}
+
+  void visit(Operation *op);
+  std::vector<Explanation> finish();
+
+private:
+  std::string describe(Operation *op) const;
+  std::string explainQuantize(QuantizeOp op);
+  std::string explainUse(Operation *user);
+
+  Explanation &add(Explanation::Kind kind, Operation *op);
+  void addContraction(Operation *op, std::optional<Reduction> inFloat);
+  void addConversion(Operation *op);
+
+  /// The quantizes or dequantizes that one explanation stands for.
+  struct Pieces {
+    size_t explanation;
+    SmallVector<Operation *, 1> ops = {};
+  };
+  void explainPieces(const Pieces &pieces);
+
+  function_ref<std::string(StringRef)> nameNode;
+  std::vector<Explanation> explanations;
+  /// By location, by kind and precision, and by whether they are of weights.
+  std::map<std::tuple<const void *, std::string, bool>, Pieces> conversions;
+  /// The dequantizes that float contractions read.
+  DenseSet<Operation *> factors;
+  /// Spares a concat of many tensors from being checked once for each.
+  DenseMap<Operation *, std::string> useReasons;
+  DenseMap<Operation *, std::unique_ptr<SizeAnalysis>> sizesByParent;
+  ConstantExpressions constants;
+};
+} // namespace
+
 /// `statement`, and the obstacle if there is one.
 static std::string because(const Twine &statement, llvm::Error obstacle) {
   if (!obstacle)
@@ -151,7 +237,15 @@ static std::string because(const Twine &statement, llvm::Error obstacle) {
   return (statement + ": " + llvm::toString(std::move(obstacle))).str();
 }
 
-static std::string explainQuantize(QuantizeOp op) {
+/// The node that `op` comes from, or else the op's own name.
+std::string Explainer::describe(Operation *op) const {
+  auto node = op->getLoc()->findInstanceOf<NameLoc>();
+  if (!node)
+    return llvm::formatv("a {0}", op->getName());
+  return nameNode ? nameNode(node.getName()) : "'" + node.getName().str() + "'";
+}
+
+std::string Explainer::explainQuantize(QuantizeOp op) {
   Value input = op.getInput();
   if (op.getScale().getDefiningOp<ChooseParametersOp>())
     return "its scale is chosen at run time, from the whole float tensor";
@@ -171,7 +265,7 @@ static std::string explainQuantize(QuantizeOp op) {
   return describe(producer) + " computes in float";
 }
 
-static std::string explainUse(Operation *user) {
+std::string Explainer::explainUse(Operation *user) {
   if (user->hasTrait<OpTrait::ReturnLike>())
     return "the graph's output is a float";
   if (auto extract = dyn_cast<tensor::ExtractOp>(user))
@@ -187,19 +281,8 @@ static std::string explainUse(Operation *user) {
   return statement;
 }
 
-/// `known` spares a concat of many tensors from being checked once for each.
-static std::string
-explainDequantize(DequantizeOp op, DenseMap<Operation *, std::string> &known) {
-  llvm::SmallSetVector<Operation *, 4> users(op->user_begin(), op->user_end());
-  if (users.empty())
-    return "nothing uses it";
+static std::string joinReasons(MutableArrayRef<std::string> reasons) {
   // The order of uses is an accident of the rewrites.
-  auto reasons = llvm::map_to_vector(users, [&](Operation *user) {
-    auto [entry, isNew] = known.try_emplace(user);
-    if (isNew)
-      entry->second = explainUse(user);
-    return entry->second;
-  });
   llvm::sort(reasons);
   // A reason that the next one repeats, perhaps with more detail, adds nothing.
   SmallVector<StringRef> distinct;
@@ -208,38 +291,119 @@ explainDequantize(DequantizeOp op, DenseMap<Operation *, std::string> &known) {
       distinct.pop_back();
     distinct.push_back(reason);
   }
-  return llvm::join(distinct, "; ");
+  return distinct.empty() ? "nothing uses it" : llvm::join(distinct, "; ");
 }
 
-std::vector<Explanation> qdq::explain(Operation *root) {
-  using Kind = Explanation::Kind;
-  std::vector<Explanation> explanations;
-  DenseMap<Operation *, std::string> useReasons;
-  ConstantExpressions constants;
-  root->walk([&](Operation *op) {
-    auto add = [&](Kind kind, std::string reason) {
-      explanations.push_back(
-          {kind, op->getLoc(), describePrecision(op), std::move(reason)});
-    };
-    if (isa<ContractOp>(op)) {
-      add(Kind::CodedContraction, "");
-    } else if (std::optional<Reduction> contraction = matchContraction(op)) {
-      llvm::Error obstacle = checkFusion(*contraction);
-      add(Kind::FloatContraction, obstacle
-                                      ? llvm::toString(std::move(obstacle))
-                                      : "--qdq-fuse-contractions has not run");
-    } else if (auto quantize = dyn_cast<QuantizeOp>(op)) {
-      add(Kind::Quantize, constants.contains(quantize)
-                              ? "it quantizes weights, at compile time"
-                              : explainQuantize(quantize));
-    } else if (auto dequantize = dyn_cast<DequantizeOp>(op)) {
-      add(Kind::Dequantize,
-          (constants.contains(dequantize) ? "the weights stay quantized, and "
-                                          : "") +
-              explainDequantize(dequantize, useReasons));
+/// Each loop has the size of a dimension that it alone indexes.
+static Extents getLoopSizes(ArrayRef<AffineMap> maps, ValueRange operands,
+                            SizeAnalysis &sizes) {
+  Extents loops(maps.front().getNumDims(), 1);
+  for (auto [map, operand] : llvm::zip_equal(maps, operands))
+    for (auto [axis, index] : llvm::enumerate(map.getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        loops[loop.getPosition()] = sizes.getSize(operand, axis);
+  return loops;
+}
+
+Explanation &Explainer::add(Explanation::Kind kind, Operation *op) {
+  return explanations.emplace_back(Explanation{
+      kind, op->getLoc(), describePrecision(op), "", classify(op, constants)});
+}
+
+void Explainer::addContraction(Operation *op,
+                               std::optional<Reduction> inFloat) {
+  std::unique_ptr<SizeAnalysis> &sizes = sizesByParent[op->getParentOp()];
+  if (!sizes)
+    sizes = std::make_unique<SizeAnalysis>(op);
+  if (!inFloat) {
+    auto contract = cast<ContractOp>(op);
+    Explanation &item = add(Explanation::Kind::CodedContraction, op);
+    item.isRoutine = true;
+    item.loopSizes = getLoopSizes(
+        llvm::to_vector(
+            contract.getIndexingMaps().getAsValueRange<AffineMapAttr>()),
+        {contract.getLhs(), contract.getRhs(), contract.getAccumulator()},
+        *sizes);
+    return;
+  }
+
+  Explanation &item = add(Explanation::Kind::FloatContraction, op);
+  item.isRoutine = item.arithmetic == Arithmetic::QuantizedWeights;
+  item.loopSizes = getLoopSizes(inFloat->op.getIndexingMapsArray(),
+                                op->getOperands(), *sizes);
+  SmallVector<OpOperand *, 2> operands = getFactors(*inFloat);
+  for (OpOperand *operand : operands)
+    if (DequantizeOp source = findDequantize(operand->get()))
+      factors.insert(source);
+  if (llvm::none_of(operands, isQuantized))
+    item.reason = "neither operand is quantized";
+  else if (llvm::Error obstacle = checkFusion(*inFloat))
+    item.reason = llvm::toString(std::move(obstacle));
+  else
+    item.reason = "--qdq-fuse-contractions has not run";
+}
+
+void Explainer::addConversion(Operation *op) {
+  const void *origin =
+      getNodes(op->getLoc()).empty() ? op : op->getLoc().getAsOpaquePointer();
+  auto [entry, isNew] = conversions.try_emplace(
+      {origin, op->getName().getStringRef().str() + describePrecision(op),
+       constants.contains(op->getResult(0))},
+      Pieces{explanations.size()});
+  if (isNew)
+    add(isa<QuantizeOp>(op) ? Explanation::Kind::Quantize
+                            : Explanation::Kind::Dequantize,
+        op);
+  entry->second.ops.push_back(op);
+}
+
+void Explainer::explainPieces(const Pieces &pieces) {
+  Explanation &item = explanations[pieces.explanation];
+  bool isOfWeights = constants.contains(pieces.ops.front()->getResult(0));
+  item.isRoutine = isOfWeights || llvm::all_of(pieces.ops, [&](Operation *op) {
+                     return factors.contains(op) && op->hasOneUse();
+                   });
+  if (isOfWeights && item.kind == Explanation::Kind::Quantize) {
+    item.reason = "it quantizes weights, at compile time";
+    return;
+  }
+
+  SmallVector<std::string> reasons;
+  for (Operation *op : pieces.ops) {
+    if (auto quantize = dyn_cast<QuantizeOp>(op)) {
+      reasons.push_back(explainQuantize(quantize));
+      continue;
     }
-  });
-  return explanations;
+    for (Operation *user : op->getUsers()) {
+      auto [entry, isNew] = useReasons.try_emplace(user);
+      if (isNew)
+        entry->second = explainUse(user);
+      reasons.push_back(entry->second);
+    }
+  }
+  item.reason = (isOfWeights ? "the weights stay quantized, and " : "") +
+                joinReasons(reasons);
+}
+
+void Explainer::visit(Operation *op) {
+  if (isa<QuantizeOp, DequantizeOp>(op))
+    addConversion(op);
+  else if (std::optional<Reduction> inFloat = matchContraction(op);
+           inFloat || isa<ContractOp>(op))
+    addContraction(op, inFloat);
+}
+
+std::vector<Explanation> Explainer::finish() {
+  for (const Pieces &pieces : llvm::make_second_range(conversions))
+    explainPieces(pieces);
+  return std::move(explanations);
+}
+
+std::vector<Explanation>
+qdq::explain(Operation *root, function_ref<std::string(StringRef)> nameNode) {
+  Explainer explainer(nameNode);
+  root->walk([&](Operation *op) { explainer.visit(op); });
+  return explainer.finish();
 }
 
 StringRef qdq::getName(Explanation::Kind kind) {
@@ -274,7 +438,7 @@ struct ExplainPass final : qdq::impl::ExplainPassBase<ExplainPass> {
     }
     for (const auto &[node, precision] : describeNodes(getOperation()))
       remark::analysis(node, remark::RemarkOpts::name("node").category("qdq"))
-          << remark::metric("Precision", precision);
+          << remark::metric("Precision", precision.types);
   }
 };
 } // namespace

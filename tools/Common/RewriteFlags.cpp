@@ -13,7 +13,9 @@ using namespace qdq;
 using namespace qdq::tool;
 
 StringRef RewriteFlags::getReportFormat() const {
-  return reportsJSON() ? "json" : "table";
+  static constexpr StringLiteral kNames[] = {"", "summary", "table", "json",
+                                             "html"};
+  return kNames[unsigned(reportFormat.getValue())];
 }
 
 void RewriteFlags::addTo(JobOptions &options) const {
@@ -27,8 +29,6 @@ void RewriteFlags::addTo(JobOptions &options) const {
 }
 
 void RewriteFlags::print(const Report &report) const {
-  if (reportsJSON())
-    report.printJSON(out());
-  else if (reports())
-    report.printTable(out());
+  if (reports())
+    report.print(out(), getReportFormat());
 }

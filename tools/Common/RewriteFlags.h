@@ -14,7 +14,7 @@ namespace qdq::tool {
 
 /// The flags that ask for lossy rewrites, and for an account of all rewrites.
 struct RewriteFlags {
-  enum class Format { Off, Table, JSON };
+  enum class Format { Off, Summary, Table, JSON, HTML };
 
   llvm::cl::opt<std::string> strip{
       "qdq-strip", llvm::cl::ValueOptional, llvm::cl::value_desc("OPTIONS"),
@@ -31,16 +31,23 @@ struct RewriteFlags {
       llvm::cl::cat(getCategory())};
   llvm::cl::opt<Format> reportFormat{
       "report", llvm::cl::ValueOptional,
-      llvm::cl::desc("Each node's kernel and precision, and why QDQ is left"),
-      llvm::cl::values(clEnumValN(Format::Table, "", "As a table"),
-                       clEnumValN(Format::Table, "table", "As a table"),
-                       clEnumValN(Format::JSON, "json",
-                                  "As JSON, alone on standard output")),
+      llvm::cl::desc("What the model costs, in what precision, and why"),
+      llvm::cl::values(
+          clEnumValN(Format::Summary, "", "By module and by reason"),
+          clEnumValN(Format::Summary, "summary", "The same"),
+          clEnumValN(Format::Table, "table", "That, and then each node"),
+          clEnumValN(Format::JSON, "json", "As JSON, alone on standard output"),
+          clEnumValN(Format::HTML, "html",
+                     "As one web page, alone on standard output")),
       llvm::cl::cat(getCategory())};
 
   bool strips() const { return strip.getNumOccurrences() > 0; }
   bool reports() const { return reportFormat != Format::Off; }
-  bool reportsJSON() const { return reportFormat == Format::JSON; }
+  bool reportsPage() const { return reportFormat == Format::HTML; }
+  /// Whether nothing else may go to standard output.
+  bool reportStandsAlone() const {
+    return reportFormat == Format::JSON || reportsPage();
+  }
 
   /// The name of the report's format, if one was asked for.
   llvm::StringRef getReportFormat() const;

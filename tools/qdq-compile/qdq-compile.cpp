@@ -152,7 +152,7 @@ static LogicalResult run(const Flags &flags) {
     return failure();
   for (const auto &[format, text] : compiled->reports)
     out() << text;
-  if (!flags.rewrites.reportsJSON())
+  if (!flags.rewrites.reportStandsAlone())
     printSummary(compiled->bundle, flags.output);
   return success();
 }

@@ -7,11 +7,10 @@
 #include "Device.h"
 
 #include "Driver/Driver.h"
+#include "QDQ/Pipelines/Report.h"
 #include "QDQ/Runtime/Session.h"
 #include "QDQ/Target/Cpu.h"
 #include "Support/Error.h"
-
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -106,31 +105,32 @@ FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
 
 FailureOr<std::unique_ptr<LoadedModel>>
 ChosenDevice::load(const Bundle &bundle) {
-  SessionOptions options;
-  if (isProfiling && getKind() != DeviceKind::Emulator)
-    options.onProfile = [this](StringRef kernel, double milliseconds) {
-      times.emplace_back(kernel, milliseconds);
-    };
-  return report<std::unique_ptr<LoadedModel>>(
-      Session::create(device, bundle, std::move(options)));
+  return report<std::unique_ptr<LoadedModel>>(Session::create(device, bundle));
 }
 
-void ChosenDevice::printProfile(raw_ostream &os, bool asJSON) const {
-  if (getKind() == DeviceKind::Emulator)
-    return asJSON ? emulator::printProfileJSON(counts, os)
-                  : emulator::printProfileTable(counts, os);
-
-  if (asJSON) {
-    llvm::json::Array kernels;
-    for (const auto &[kernel, milliseconds] : times)
-      kernels.push_back(llvm::json::Object{{"kernel", kernel},
-                                           {"milliseconds", milliseconds}});
-    llvm::json::Value profile = llvm::json::Object{
-        {"format_version", 1}, {"kernels", std::move(kernels)}};
-    os << llvm::formatv("{0:2}\n", profile);
-    return;
+LogicalResult ChosenDevice::printProfile(LoadedModel &model,
+                                         ArrayRef<Tensor> inputs,
+                                         ProfileFormat format, raw_ostream &os,
+                                         Report &account) const {
+  if (getKind() == DeviceKind::Emulator) {
+    for (const emulator::KernelProfile &launch : counts)
+      account.recordMeasurement(launch.nodes, launch.instructions.getTotal(),
+                                Report::Unit::Instructions);
+    (format == ProfileFormat::JSON ? emulator::printProfileJSON
+                                   : emulator::printProfileTable)(counts, os);
+    return success();
   }
-  os << "        ms  kernel\n";
-  for (const auto &[kernel, milliseconds] : times)
-    os << llvm::formatv("{0,10:f3}  {1}\n", milliseconds, kernel);
+
+  auto bindings = llvm::map_to_vector(inputs, [](const Tensor &tensor) {
+    return InputBinding(HostInput{tensor.getBytes(), tensor.getShape()});
+  });
+  FailureOr<std::vector<LaunchTime>> times =
+      report(static_cast<Session &>(model).timeLaunches(bindings));
+  if (failed(times))
+    return failure();
+  for (const LaunchTime &launch : *times)
+    account.recordMeasurement(launch.nodes, launch.milliseconds,
+                              Report::Unit::Milliseconds);
+  qdq::printProfile(*times, format, os);
+  return success();
 }

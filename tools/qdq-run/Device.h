@@ -10,6 +10,7 @@
 #include "QDQ/Emulator/Emulator.h"
 #include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Pipelines/Reference.h"
+#include "QDQ/Runtime/Profile.h"
 #include "Tool.h"
 
 namespace qdq::tool {
@@ -31,9 +32,13 @@ public:
 
   ReferenceOptions getReferenceOptions();
 
-  /// Prints the runs of the models that were loaded while `isProfiling`, which
-  /// must be set before `open`.
-  void printProfile(llvm::raw_ostream &os, bool asJSON) const;
+  /// Prints what each launch of `model` costs, and tells `account`. The
+  /// emulator has counted its runs since `open`, if `isProfiling`. Other
+  /// devices now repeat the run on `inputs`.
+  mlir::LogicalResult printProfile(LoadedModel &model,
+                                   llvm::ArrayRef<Tensor> inputs,
+                                   ProfileFormat format, llvm::raw_ostream &os,
+                                   Report &account) const;
 
   CompileOptions compileOptions;
   /// All but the target, which `compileOptions` has.
@@ -50,7 +55,6 @@ private:
   /// Null for the reference.
   std::shared_ptr<Device> device;
   std::vector<emulator::KernelProfile> counts;
-  std::vector<std::pair<std::string, double>> times;
 };
 
 } // namespace qdq::tool

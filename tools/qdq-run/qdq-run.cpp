@@ -34,7 +34,7 @@ static constexpr StringLiteral kOverview =
 
 namespace {
 enum class VerifyMode { Off, Close, Exact };
-enum class ProfileFormat { Off, Table, JSON };
+enum class ProfileMode { Off, Table, JSON };
 
 /// Takes `hip:N` besides the devices' names.
 struct DeviceParser : cl::parser<DeviceKind> {
@@ -117,12 +117,12 @@ struct Flags {
   cl::opt<std::string> verifyAgainst{
       "verify-against", cl::value_desc("MODEL"), category,
       cl::desc("Verify with this model on the reference, as a bundle needs")};
-  cl::opt<ProfileFormat> profile{
+  cl::opt<ProfileMode> profile{
       "profile", cl::ValueOptional, category,
       cl::desc("For each kernel: counts on the emulator, time elsewhere"),
-      cl::values(clEnumValN(ProfileFormat::Table, "", "As a table"),
-                 clEnumValN(ProfileFormat::Table, "table", "As a table"),
-                 clEnumValN(ProfileFormat::JSON, "json",
+      cl::values(clEnumValN(ProfileMode::Table, "", "As a table"),
+                 clEnumValN(ProfileMode::Table, "table", "As a table"),
+                 clEnumValN(ProfileMode::JSON, "json",
                             "As JSON, alone on standard output"))};
   cl::opt<uint64_t> profileSample{
       "profile-sample", cl::value_desc("N"), category,
@@ -157,11 +157,13 @@ private:
   bool verifies() const {
     return flags.verify != VerifyMode::Off || !flags.verifyAgainst.empty();
   }
-  bool printsJSON() const {
-    return flags.profile == ProfileFormat::JSON || flags.rewrites.reportsJSON();
+  /// Whether standard output is for JSON or a page alone.
+  bool reservesOutput() const {
+    return flags.profile == ProfileMode::JSON ||
+           flags.rewrites.reportStandsAlone();
   }
   /// Where text for people goes.
-  raw_ostream &getStream() const { return printsJSON() ? err() : out(); }
+  raw_ostream &getStream() const { return reservesOutput() ? err() : out(); }
 
   const Flags &flags;
   Workspace workspace;
@@ -171,6 +173,7 @@ private:
   /// What this run reads, and so must not overwrite.
   std::vector<std::string> inputFiles;
   OwningOpRef<ModuleOp> module;
+  Report account;
   /// The model of --verify-against.
   std::optional<ModelFile> referenceFile;
 };
@@ -188,8 +191,7 @@ LogicalResult Runner::openDevice(StringRef target) {
   device.threads = flags.threads;
   device.emulatorOptions.instructionLimit = flags.instructionLimit;
   device.emulatorOptions.sampledWorkgroups = flags.profileSample;
-  device.isProfiling =
-      flags.profile != ProfileFormat::Off || flags.profileSample;
+  device.isProfiling = flags.profile != ProfileMode::Off || flags.profileSample;
   if (failed(device.open(flags.device, flags.gpu)))
     return failure();
 
@@ -203,7 +205,9 @@ LogicalResult Runner::openDevice(StringRef target) {
   if (flags.rewrites.reports() && kind == DeviceKind::Reference)
     return fail("the reference rewrites nothing and has no kernels to report "
                 "on; name a chip, as in --target=gfx942");
-  if (flags.rewrites.reports() && device.isProfiling && printsJSON())
+  // A page takes a profile in.
+  if (flags.rewrites.reports() && device.isProfiling && reservesOutput() &&
+      (!flags.rewrites.reportsPage() || flags.profile == ProfileMode::JSON))
     return fail("JSON stands alone on standard output; ask for --report and "
                 "--profile in separate runs");
   if (flags.profileSample && (kind != DeviceKind::Emulator || verifies()))
@@ -338,7 +342,8 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
   if (failed(file) || failed(readInputs(file->getInputs())))
     return failure();
   std::vector<DeclaredInput> declared = file->getInputs();
-  Report account(file->getNodes());
+  account = Report(file->getNodes());
+  account.setTitle(flags.model);
   FailureOr<OwningOpRef<ModuleOp>> loaded = loadForInputs(std::move(*file));
   if (failed(loaded) ||
       failed(applyLossyOptions(**loaded, device.jobOptions,
@@ -351,7 +356,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
   llvm::SaveAndRestore reporting(device.compileOptions.report,
                                  flags.rewrites.reports() ? &account : nullptr);
   FailureOr<std::unique_ptr<LoadedModel>> model = device.load(*module);
-  if (succeeded(model))
+  if (succeeded(model) && !flags.rewrites.reportsPage())
     flags.rewrites.print(account);
   return model;
 }
@@ -399,9 +404,10 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
   FailureOr<Verification> result = verifyOutputs(
       *module, inputs, outputs, runOnDevice,
       {flags.verify == VerifyMode::Exact, device.getReferenceOptions(),
-       flags.rewrites.int8Activations});
+       flags.rewrites.int8Activations, flags.rewrites.reportsPage()});
   if (failed(result))
     return failure();
+  account.recordVerification(*result);
 
   for (const Comparison &output : result->outputs)
     getStream() << "verify: " << output.name << ": " << output << '\n';
@@ -449,9 +455,17 @@ LogicalResult Runner::run() {
       ((!flags.profileSample || !flags.outputFolder.empty()) &&
        failed(emitOutputs((*model)->getOutputs(), *outputs))))
     return failure();
-  if (device.isProfiling)
-    device.printProfile(out(), flags.profile == ProfileFormat::JSON);
-  if (verifies() && failed(verify(*outputs)))
+  bool asJSON = flags.profile == ProfileMode::JSON;
+  if (device.isProfiling &&
+      failed(device.printProfile(
+          **model, inputs, asJSON ? ProfileFormat::JSON : ProfileFormat::Table,
+          asJSON ? out() : getStream(), account)))
+    return failure();
+  LogicalResult verified = verifies() ? verify(*outputs) : success();
+  // The page is of most use when the outputs are wrong.
+  if (flags.rewrites.reportsPage())
+    flags.rewrites.print(account);
+  if (failed(verified))
     return failure();
 
   if (flags.benchmark) {

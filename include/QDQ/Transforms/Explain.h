@@ -7,6 +7,8 @@
 #ifndef QDQ_TRANSFORMS_EXPLAIN_H
 #define QDQ_TRANSFORMS_EXPLAIN_H
 
+#include "QDQ/Support/Extent.h"
+
 #include "mlir/IR/Operation.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -14,6 +16,25 @@
 #include <vector>
 
 namespace qdq {
+
+/// A precision, coarsely.
+enum class Arithmetic {
+  /// On codes, or on integers of up to 16 bits.
+  Codes,
+  /// A float contraction of which the model quantizes only the weights.
+  QuantizedWeights,
+  /// A float contraction of which the model quantizes both operands.
+  Dequantized,
+  /// In floats of up to 16 bits.
+  HalfFloat,
+  Float,
+  /// On indices and masks.
+  Integer,
+};
+constexpr unsigned kNumArithmetics = unsigned(Arithmetic::Integer) + 1;
+
+/// As in `quantized-weights`.
+llvm::StringRef getName(Arithmetic arithmetic);
 
 /// What became of one op of an optimized graph.
 struct Explanation {
@@ -31,13 +52,24 @@ struct Explanation {
   std::string precision;
   /// Why the op is left as it is; empty for a contraction on codes.
   std::string reason;
+  Arithmetic arithmetic = Arithmetic::Float;
+  /// Whether the op is as its model means it to be, or another explanation says
+  /// all there is to say: a weight's dequantize, for example.
+  bool isRoutine = false;
+  /// Of a contraction, whose multiply-adds are their product.
+  Extents loopSizes = {};
 };
 
 /// As in `float-contraction`: the name of a remark, or a key in a report.
 llvm::StringRef getName(Explanation::Kind kind);
 
 /// Explains each contraction, quantize and dequantize in `root`, in order.
-std::vector<Explanation> explain(mlir::Operation *root);
+/// The pieces into which a rewrite has split a quantize or a dequantize count
+/// as one. `nameNode` says how a reason calls a node; by default, by its name
+/// in quotes.
+std::vector<Explanation>
+explain(mlir::Operation *root,
+        llvm::function_ref<std::string(llvm::StringRef)> nameNode = {});
 
 /// The nodes of the model that `location` covers, in order. A node is a name,
 /// or for an op that has none, a place in a file.
@@ -47,9 +79,15 @@ llvm::SmallVector<mlir::Location> getNodes(mlir::Location location);
 void forEachComputation(mlir::Operation *root,
                         llvm::function_ref<void(mlir::Operation *)> visit);
 
-/// The types that each node computes in, as in `f32` or `u8 x i8 -> i32`. A
-/// node with nothing left to compute has no entry.
-llvm::MapVector<mlir::Location, std::string>
+struct NodePrecision {
+  /// As in `f32` or `u8 x i8 -> i32`.
+  std::string types;
+  Arithmetic arithmetic;
+};
+
+/// What each node computes in. A node with nothing left to compute has no
+/// entry.
+llvm::MapVector<mlir::Location, NodePrecision>
 describeNodes(mlir::Operation *root);
 
 } // namespace qdq
