@@ -27,7 +27,7 @@ static Bundle makeBundle() {
                     {BufferRange::Kind::Scratch, 0, 256, 16}};
   Launch &launch = bundle.launches.emplace_back();
   launch.kernel = "scale";
-  launch.nodes = {"/слой.0/Mul", "bias"};
+  launch.nodes = {"/layers.0/Mul", "bias"};
   launch.grid = {7, 2, 1};
   launch.block = {64, 1, 1};
   launch.arguments = {
