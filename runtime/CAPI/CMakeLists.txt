@@ -7,6 +7,7 @@ add_library(QDQC SHARED
   Model.cpp
   Session.cpp
   Support.cpp
+  Survey.cpp
   )
 add_library(QDQ::C ALIAS QDQC)
 _qdq_configure_target(QDQC)

@@ -10,7 +10,7 @@ foreach(library QDQRuntime QDQC)
   get_target_property(folder ${library} SOURCE_DIR)
   get_target_property(sources ${library} SOURCES)
   # It loads bundles, and compiles none.
-  list(REMOVE_ITEM sources Bundle.cpp Job.cpp)
+  list(REMOVE_ITEM sources Bundle.cpp Job.cpp Survey.cpp)
   list(TRANSFORM sources PREPEND ${folder}/)
   target_sources(qdq-sessions-tsan PRIVATE ${sources})
 endforeach()
