@@ -7,6 +7,8 @@ option(QDQ_DIALECT_ONLY
   "Build only the dialect, its rewrites and the plugin: no protobuf, no lld" OFF)
 cmake_dependent_option(QDQ_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
   "NOT QDQ_DIALECT_ONLY" OFF)
+cmake_dependent_option(QDQ_BUILD_PYTHON "Build the Python package" OFF
+  "NOT QDQ_DIALECT_ONLY" OFF)
 option(QDQ_WERROR "Treat compiler warnings as errors" OFF)
 option(QDQ_SANITIZE "Build with ASan, UBSan and libFuzzer's coverage" OFF)
 
@@ -44,6 +46,10 @@ if(NOT QDQ_DIALECT_ONLY)
   add_subdirectory(runtime)
   add_subdirectory(emulator)
   add_subdirectory(tools)
+endif()
+
+if(QDQ_BUILD_PYTHON)
+  add_subdirectory(bindings/python)
 endif()
 
 if(QDQ_BUILD_TESTS)

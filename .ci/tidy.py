@@ -29,7 +29,8 @@ def find_batches(build: Path, wanted: list[Path]) -> list[tuple[Command, list[Pa
     groups: dict[Command, list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        if source.is_relative_to(build) or not any(map(source.is_relative_to, wanted)):
+        is_ours = not source.is_relative_to(build) and "site-packages" not in source.parts
+        if not is_ours or not any(map(source.is_relative_to, wanted)):
             continue
         words = shlex.split(entry["command"])
         # What is unused or shadowed in a batch need not be so in its sources.

@@ -10,7 +10,7 @@ build_packages=(
   ccache clang-22 cmake libgtest-dev liblld-22-dev libmlir-22-dev libonnx-dev
   libprotobuf-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build
 )
-test_packages=(chromium dpkg-dev file git libclang-rt-22-dev python3-venv)
+test_packages=(chromium dpkg-dev file git libclang-rt-22-dev python3-dev python3-venv)
 
 step() { printf '\n== %s\n' "$*"; }
 
@@ -29,7 +29,7 @@ require_programs() {
   for program in ccache clang++-22 cmake ninja python3; do
     command -v "$program" > /dev/null || die "$program is missing, and only on Debian 12 can \
 this script install it. QDQ needs CMake 3.25, Ninja, ccache, Python 3.11, and version 22 of Clang, \
-LLVM, MLIR and lld, with the headers of those and of ONNX, protobuf and GoogleTest. \
+LLVM, MLIR and lld, with the headers of those and of Python, ONNX, protobuf and GoogleTest. \
 Debian calls them: $*"
   done
 }
@@ -78,10 +78,15 @@ fetch_hip_headers() {
     echo "warning: cannot download HIP's headers; their test will be skipped" >&2
 }
 
-# build TARGET... uses the default preset, unless build/ is already configured.
+# Uses the default preset, unless build/ is already configured.
+configure() {
+  [[ -f build/build.ninja ]] || cmake --preset default --log-level=WARNING
+}
+
+# build TARGET...
 build() {
   step "Building $*"
-  [[ -f build/build.ninja ]] || cmake --preset default --log-level=WARNING
+  configure
   cmake --build build --parallel "$(nproc)" --target "$@"
 }
 
@@ -89,7 +94,9 @@ prepare_tests() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   install_python_packages scripts/requirements.txt
   fetch_hip_headers
-  build all
+  configure
+  cmake build --log-level=WARNING -DQDQ_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
+  build all wheel
 }
 
 # Runs the tests under the pinned Python, which they know as %python.

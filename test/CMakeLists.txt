@@ -25,5 +25,9 @@ add_dependencies(check-qdq
   qdq-unittests
   )
 
+if(QDQ_BUILD_PYTHON)
+  add_dependencies(check-qdq qdq-python wheel)
+endif()
+
 add_subdirectory(CAPI)
 add_subdirectory(Runtime)

@@ -68,6 +68,9 @@ for folder in (
         config.substitutions.append(("%hip_headers", folder))
         break
 
+# A sanitized library needs a sanitized Python.
+if config.qdq_python and not config.qdq_sanitize:
+    config.available_features.add("python-package")
 if config.qdq_sanitize:
     config.available_features.add("sanitize")
 # LLVM's libraries are not built with ASan, so its containers must not poison memory.
