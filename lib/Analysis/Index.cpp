@@ -392,15 +392,23 @@ Index IndexSpace::getLane(int64_t width) {
   return Index(lane);
 }
 
+/// A bound on the quotients of what is below `end`. For `batch * length - 5` by
+/// `length` it is `batch`, since the exact one would prove nothing.
+static Extent countQuotients(const Extent &end, const Extent &divisor) {
+  Extent limit = end;
+  if (!divisor.isNumber() && end.getOffset() < 0 && !isMultipleOf(end, divisor))
+    limit -= end.getOffset();
+  return divideExactly(limit, divisor).value_or(divideCeil(end, divisor));
+}
+
 Index IndexSpace::getDivision(Atom::Kind kind, const Index &dividend,
                               const Extent &divisor) {
   const Atom *&division = divisions[{kind, dividend, divisor}];
   if (!division) {
-    Extent end = dividend.getMax() + 1;
-    Extent quotients =
-        divideExactly(end, divisor).value_or(divideCeil(end, divisor));
     Atom &atom =
-        addAtom(kind, kind == Atom::Kind::Quotient ? quotients : divisor);
+        addAtom(kind, kind == Atom::Kind::Quotient
+                          ? countQuotients(dividend.getMax() + 1, divisor)
+                          : divisor);
     atom.dividend = dividend;
     atom.divisor = divisor;
     atom.lane = dividend.getLane();

@@ -103,3 +103,13 @@ TEST(IndexTest, ReshapesOfSymbolicSizesCancel) {
   Index position = space.addVariable(getProduct(shape));
   EXPECT_EQ(linearize(delinearize(position, shape), shape), position);
 }
+
+TEST(IndexTest, ARowBeforeTheLastStaysInItsBatch) {
+  IndexSpace space;
+  Extent batch = Extent::getSymbol("batch"),
+         length = Extent::getSymbol("length");
+  Index tile = space.addVariable(batch * length - 5);
+  EXPECT_TRUE(((tile + 2) / length).isBelow(batch));
+  EXPECT_TRUE(((tile + 5) / length).isBelow(batch));
+  EXPECT_FALSE(((tile + 6) / length).isBelow(batch));
+}
