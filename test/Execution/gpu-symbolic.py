@@ -1,28 +1,15 @@
 # RUN: %python %s %t gfx942 gfx1100
-"""Compiles each model once, and runs it at sizes on both sides of every limit: FOLDER CHIP...
+"""Runs GPU kernels at sizes on both sides of every limit: FOLDER CHIP..."""
 
-Between them the sizes must reach every variant of every kernel. ONNX's own evaluator gives the
-expected values. Set ONLY to a part of a case's name to run just that.
-"""
-
-import json
-import os
-import re
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper, parser
-from onnx.reference import ReferenceEvaluator
+from onnx import helper
 
-RANDOM = np.random.default_rng(0)
-
-
-def integers(*shape):
-    return RANDOM.integers(-7, 8, shape).astype(np.int8)
+sys.path.append(str(Path(__file__).parent / "Inputs"))
+from any_size import RANDOM, integers, main
 
 
 def attention(kind):
@@ -116,71 +103,5 @@ CASES = {
 }
 
 
-def call(*command):
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[:2000]
-    return done.stdout
-
-
-def make_model(text, weights):
-    inputs, outputs, body = re.fullmatch(r"(?s)\s*(\(.*?\)) => \((.*?)\)(.*)", text).groups()
-    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g {inputs} => () {body}')
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs.split(", "))
-    for name, value in weights.items():
-        tensor = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-        tensor.name = name
-        model.graph.initializer.append(tensor)
-    return model
-
-
-def draw(port, sizes):
-    tensor = port.type.tensor_type
-    shape = [sizes.get(dim.dim_param, dim.dim_value) for dim in tensor.shape.dim]
-    dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-    return integers(*shape) if dtype == np.int8 else RANDOM.uniform(-1, 1, shape).astype(dtype)
-
-
-def check(folder, chip, text, weights, symbols, runs, tolerance):
-    model = make_model(text, weights)
-    onnx.save(model, folder / "model.onnx")
-    bundle = folder / "bundle"
-    call("qdq-compile", folder / "model.onnx", f"--target={chip}", "-o", bundle)
-    unused = {each["kernel"] for each in json.loads((bundle / "plan.json").read_text())["launches"]}
-    for run in runs:
-        sizes = dict(zip(symbols, np.atleast_1d(run), strict=True))
-        feed = {port.name: draw(port, sizes) for port in model.graph.input}
-        flags = ["--device=emulator", "--profile=json", f"--output-dir={folder}"]
-        for name, value in feed.items():
-            np.save(folder / f"{name}.npy", value)
-            flags.append(f"--input={name}={folder}/{name}.npy")
-        for launch in json.loads(call("qdq-run", bundle, *flags))["launches"]:
-            assert launch["spilled_registers"] == 0, launch["kernel"]
-            if launch["workgroups"]:
-                unused.discard(launch["kernel"])
-        for index, expected in enumerate(ReferenceEvaluator(model).run(None, feed)):
-            actual = np.load(folder / f"output_{index}.npy").astype(np.float64)
-            error = tolerance * np.abs(expected).max(initial=0)
-            assert actual.shape == expected.shape, run
-            np.testing.assert_allclose(actual, expected, rtol=0, atol=error, err_msg=str(run))
-    assert not unused, f"no run reaches {unused}"
-
-
-def main(root, *chips):
-    shutil.rmtree(root, ignore_errors=True)
-    failures = 0
-    for chip in chips:
-        for name, case in CASES.items():
-            if os.environ.get("ONLY", "") not in name:
-                continue
-            folder = Path(root) / f"{name}-{chip}"
-            folder.mkdir(parents=True)
-            try:
-                check(folder, chip, *case)
-            except AssertionError as error:
-                print(f"{name} on {chip}: {error}", flush=True)
-                failures += 1
-    return failures and 1
-
-
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(CASES, *sys.argv[1:]))

@@ -83,10 +83,14 @@ static FailureOr<KernelVariants> emitMatmul(plan::KernelOp kernel,
           emitBlocked(builder, *matmul, sizes);
         }));
   };
+  std::optional<TileSizes> few = selectForFewRows(*many, cpu, *matmul);
+  if (few)
+    many->leastRows = few->rows + 1;
   add(*many);
-  if (std::optional<FewRows> few = FewRows::get(*many, *matmul)) {
-    variants.front().isChosen = getIndicator(matmul->m, few->end);
-    add(few->sizes).isChosen = 1 - getIndicator(matmul->m, few->end);
+  if (few) {
+    Extent hasMany = getIndicator(matmul->m, many->leastRows);
+    variants.front().isChosen = hasMany;
+    add(*few).isChosen = 1 - hasMany;
     SymbolTable::setSymbolName(*variants.back().function,
                                (kernel.getName() + "_few_rows").str());
   }

@@ -171,6 +171,17 @@ void CPUBuilder::forEach(const Extent &tripCount,
   });
 }
 
+void CPUBuilder::forEach(const Index &tripCount, int64_t limit,
+                         function_ref<void(const Index &)> body) {
+  if (tripCount.isConstant() && tripCount.getOffset().isNumber())
+    return forEach(tripCount.getOffset(), body);
+  Value begin = materialize(Index()), end = materialize(tripCount);
+  auto loop = scf::ForOp::create(*this, begin, end, materialize(1));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  body(addVariable(loop.getInductionVar(), limit));
+}
+
 Index CPUBuilder::locate(const VectorRun &run, const Index &number,
                          const Extent &length) {
   Index start = number * run.width + run.first;

@@ -96,6 +96,9 @@ public:
 
   void forEach(const Extent &tripCount,
                llvm::function_ref<void(const Index &)> body);
+  /// The same for a count that the kernel computes, and is at most `limit`.
+  void forEach(const Index &tripCount, int64_t limit,
+               llvm::function_ref<void(const Index &)> body);
 
   using VectorBody =
       llvm::function_ref<void(const Index &start, int64_t width)>;

@@ -9,6 +9,7 @@
 #include "Conversion/LinalgToCPU/Builder/Instructions.h"
 #include "Conversion/LinalgToCPU/Builder/LoopNest.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -40,10 +41,8 @@ Product::Product(const Matmul &matmul, const TileSizes &blocking,
 void Product::forEachRow(
     const TilePlace &place,
     function_ref<void(const Index &, const Index &)> body) {
-  builder.forEach(blocking.rows, [&](const Index &own) {
-    Index row = place.firstRow + own;
-    builder.emitIf(*builder.isWithin(row, matmul.m),
-                   [&] { body(own, builder.assumeBelow(row, matmul.m)); });
+  builder.forEach(place.itemRows, blocking.rows, [&](const Index &own) {
+    body(own, builder.assumeBelow(place.firstRow + own, matmul.m));
   });
 }
 
@@ -95,14 +94,15 @@ void Product::stageLhs(const TilePlace &place) {
   });
 }
 
-Value Product::broadcastLhs(const TilePlace &place, int64_t row,
+Value Product::broadcastLhs(const TilePlace &place, const TilePlace::Row &row,
                             const Index &k) {
   Type type = matmul.lhs.getElementType();
-  Index own = place.tileRow + row, word = k + builder.getLane(group);
+  Index word = k + builder.getLane(group);
   Value value =
-      stagedLhs ? builder.load(stagedLhs, type, own * stagedLhsStride + word)
-                : evaluator.evaluate(matmul.lhs.value,
-                                     {place.batch, place.row + row, word});
+      stagedLhs
+          ? builder.load(stagedLhs, type, row.inItem * stagedLhsStride + word)
+          : evaluator.evaluate(matmul.lhs.value,
+                               {place.batch, row.inMatmul, word});
   if (group > 1)
     value = builder.bitcast(builder.splat(value, group), builder.getI32Type());
   return builder.bitcast(builder.splat(value, blocking.lanes), type);
@@ -228,14 +228,18 @@ void Product::stageRhs(const TilePlace &place) {
                        [&](const Index &first, const Extent &count) {
                          gatherRhs(place, first, count);
                        });
-  builder.forEach(blocking.depth / group, [&](const Index &step) {
-    for (int64_t vector : llvm::seq(blocking.vectors))
-      builder.store(
-          stagedRhs,
-          evaluator.evaluate(
-              matmul.rhs.value,
-              locateRhs(place, vector, place.k + step * group, group)),
-          locateStagedRhs(vector, step * group));
+  hasSeveralTiles =
+      *builder.isWithin(place.itemRows - blocking.tileRows - 1, blocking.rows);
+  builder.emitIf(hasSeveralTiles, [&] {
+    builder.forEach(blocking.depth / group, [&](const Index &step) {
+      for (int64_t vector : llvm::seq(blocking.vectors))
+        builder.store(
+            stagedRhs,
+            evaluator.evaluate(
+                matmul.rhs.value,
+                locateRhs(place, vector, place.k + step * group, group)),
+            locateStagedRhs(vector, step * group));
+    });
   });
 }
 
@@ -258,24 +262,62 @@ void Product::prefetchNextBlock(const TilePlace &place, const Index &step,
                  {place.batch, place.panel * blocking.getColumns(), place.k});
   int64_t bits = plan::getStorageBits(block.tensor.getType());
   int64_t bytes = blocking.depth.getNumber() * blocking.getColumns() * bits / 8;
-  // A lone tile streams through its weights, and needs only a head start.
+  // A lone tile streams through its weights, and needs only a head start. A
+  // short one is likely to be alone, and too quick to fetch a whole block.
   constexpr int64_t kHeadStart = 2048;
-  bool streams = blocking.getTiles() == 1;
+  bool streams =
+      blocking.getTiles() == 1 || place.getHeight() < blocking.tileRows;
   Index next = block.getPosition() * bits / 8;
   next = streams
              ? next + kHeadStart
              : (next + bytes) % plan::getStorageBytes(block.tensor.getType());
-  int64_t share =
-      llvm::divideCeilSigned(bytes, steps.getNumber() * blocking.getTiles());
-  for (int64_t offset = 0; offset < share; offset += kCacheLineBytes)
-    builder.prefetch(block.tensor,
-                     next + (place.tile * steps + step) * share + offset,
-                     streams);
+  Extent share = divideCeil(bytes, steps);
+  if (!streams) {
+    // The number of prefetches is fixed, so few tiles fetch only a part.
+    int64_t most = llvm::alignTo(
+        divideCeil(share, blocking.getTiles()).getNumber(), kCacheLineBytes);
+    Extent tiles = matmul.m.isNumber() ? blocking.getTiles()
+                                       : minimum(matmul.m / blocking.tileRows,
+                                                 blocking.getTiles());
+    share = minimum(divideCeil(share, tiles), most);
+  }
+  next = next + ((streams ? 0 : place.tile * steps) + step) * share;
+  for (int64_t offset = 0; offset < share.getMax(); offset += kCacheLineBytes)
+    builder.prefetch(block.tensor, next + offset, streams);
 }
 
 //===----------------------------------------------------------------------===//
 // Arithmetic
 //===----------------------------------------------------------------------===//
+
+Value Product::add(Value lhs, Value rhs) {
+  if (getElementTypeOrSelf(lhs).isF32())
+    return arith::AddFOp::create(builder, lhs, rhs);
+  return arith::AddIOp::create(builder, lhs, rhs);
+}
+
+int64_t Product::countSets(const TilePlace &place, const Extent &steps) const {
+  // Two additions start in each cycle, and take four.
+  constexpr int64_t kInFlight = 8;
+  int64_t wanted = std::min(blocking.tileRows / place.getHeight(),
+                            kInFlight / (place.getHeight() * blocking.vectors));
+  return getDividingWidth(
+      steps, llvm::bit_floor<uint64_t>(std::max<int64_t>(wanted, 1)));
+}
+
+Sums Product::getZeros(const TilePlace &place, int64_t sets) {
+  return Sums(sets * place.getHeight() * blocking.vectors,
+              builder.getZero(VectorType::get({blocking.lanes},
+                                              matmul.getAccumulatorType())));
+}
+
+Sums Product::addSets(Sums sets, int64_t count) {
+  size_t size = sets.size() / count;
+  for (size_t number : llvm::seq(size, sets.size()))
+    sets[number % size] = add(sets[number % size], sets[number]);
+  sets.truncate(size);
+  return sets;
+}
 
 Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
   if (getElementTypeOrSelf(lhs).isF32())
@@ -287,36 +329,64 @@ Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
   return multiplyAddBytes(builder, builder.getCpu(), lhs, rhs, sum);
 }
 
-Sums Product::accumulate(const TilePlace &place, Sums sums) {
+Sums Product::addStep(const TilePlace &place, bool readsStaged, const Index &k,
+                      ValueRange sums) {
+  auto rhs =
+      llvm::map_to_vector(llvm::seq(blocking.vectors), [&](int64_t vector) {
+        return readsStaged
+                   ? builder.load(stagedRhs, matmul.rhs.getElementType(),
+                                  locateStagedRhs(vector, k))
+                   : evaluator.evaluate(
+                         matmul.rhs.value,
+                         locateRhs(place, vector, place.k + k, group));
+      });
+  Sums next;
+  for (const TilePlace::Row &row : place.rows) {
+    Value lhs = broadcastLhs(place, row, place.k + k);
+    for (Value vector : rhs)
+      next.push_back(multiplyAdd(lhs, vector, sums[next.size()]));
+  }
+  return next;
+}
+
+Sums Product::addSteps(const TilePlace &place, bool readsStaged) {
   // An inner loop for each run keeps divisions out of the addresses.
   Extent steps = blocking.depth / group;
   Extent inner = stagedLhs || lhsRun % group != 0
                      ? steps
                      : getCommonDivisor(steps, lhsRun / group);
-  return builder.emitLoop(
-      steps / inner, sums, [&](const Index &outer, ValueRange sums) {
-        return builder.emitLoop(
-            inner, sums, [&](const Index &position, ValueRange carried) {
-              Index step = outer * inner + position, k = step * group;
-              prefetchNextBlock(place, step, steps);
-              auto rhs = llvm::map_to_vector(
-                  llvm::seq(blocking.vectors), [&](int64_t vector) {
-                    return stagedRhs ? builder.load(stagedRhs,
-                                                    matmul.rhs.getElementType(),
-                                                    locateStagedRhs(vector, k))
-                                     : evaluator.evaluate(
-                                           matmul.rhs.value,
-                                           locateRhs(place, vector, place.k + k,
-                                                     group));
-                  });
-              Sums next;
-              for (int64_t row : llvm::seq(blocking.tileRows)) {
-                Value lhs = broadcastLhs(place, row, place.k + k);
-                for (Value vector : rhs)
-                  next.push_back(
-                      multiplyAdd(lhs, vector, carried[next.size()]));
-              }
-              return next;
-            });
-      });
+  int64_t sets = countSets(place, inner),
+          size = place.getHeight() * blocking.vectors;
+  auto addRun = [&](const Index &outer, ValueRange sums) {
+    return builder.emitLoop(
+        inner / sets, sums, [&](const Index &position, ValueRange carried) {
+          Index turn = outer * (inner / sets) + position;
+          prefetchNextBlock(place, turn, steps / sets);
+          Sums next;
+          for (int64_t set : llvm::seq(sets))
+            next.append(addStep(place, readsStaged, (turn * sets + set) * group,
+                                carried.slice(set * size, size)));
+          return next;
+        });
+  };
+  return addSets(builder.emitLoop(steps / inner, getZeros(place, sets), addRun),
+                 sets);
+}
+
+Sums Product::accumulate(const TilePlace &place) {
+  if (!hasSeveralTiles)
+    return addSteps(place, /*readsStaged=*/bool(stagedRhs));
+  // An item has one short tile at most, which does not repay a second loop.
+  if (place.getHeight() < blocking.tileRows)
+    return addSteps(place, /*readsStaged=*/false);
+  auto branch =
+      scf::IfOp::create(builder, ValueRange(getZeros(place)).getTypes(),
+                        hasSeveralTiles, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  for (Block *block : {branch.thenBlock(), branch.elseBlock()}) {
+    builder.setInsertionPointToStart(block);
+    scf::YieldOp::create(
+        builder, addSteps(place, /*readsStaged=*/block == branch.thenBlock()));
+  }
+  return branch.getResults();
 }

@@ -19,12 +19,19 @@ struct TilePlace {
   Index batch;
   /// The work item's first row, and its panel of columns.
   Index firstRow, panel;
+  /// How many rows the item has.
+  Index itemRows;
   /// The tile's number within the item, and its first row there.
   Index tile, tileRow;
   /// Where the block along K starts.
   Index k;
-  /// The matmul's row at which the tile starts.
-  Index row;
+
+  /// One of the rows whose sums the innermost loop holds.
+  struct Row {
+    Index inItem, inMatmul;
+  };
+  llvm::SmallVector<Row, 0> rows;
+  int64_t getHeight() const { return int64_t(rows.size()); }
 };
 
 /// Emits the inner loop of a matmul, which broadcasts a word of each row of the
@@ -39,8 +46,9 @@ public:
   virtual void stageLhs(const TilePlace &place);
   /// Stages one block of the item's panel, if need be.
   virtual void stageRhs(const TilePlace &place);
-  /// Adds one block along K to `sums`.
-  virtual Sums accumulate(const TilePlace &place, Sums sums);
+  /// The tile's sums over one block along K.
+  virtual Sums accumulate(const TilePlace &place);
+  mlir::Value add(mlir::Value lhs, mlir::Value rhs);
 
   /// Emits `body` for the panel's columns, which in the last one may be fewer.
   void withColumns(
@@ -55,7 +63,8 @@ protected:
              llvm::function_ref<void(const Index &own, const Index &row)> body);
 
   /// The word of the left operand at `k`, in a row of the tile, in every lane.
-  mlir::Value broadcastLhs(const TilePlace &place, int64_t row, const Index &k);
+  mlir::Value broadcastLhs(const TilePlace &place, const TilePlace::Row &row,
+                           const Index &k);
   /// The indices in a right operand of one vector of `group` steps from `k` on.
   Indices locateRhs(const TilePlace &place, int64_t vector, const Index &k,
                     int64_t group);
@@ -66,6 +75,12 @@ protected:
   void prefetchNextBlock(const TilePlace &place, const Index &step,
                          const Extent &steps);
 
+  /// A short tile has too few sums to hide the latency of an addition, so the
+  /// steps along K take turns on this many sets of them. It divides `steps`.
+  int64_t countSets(const TilePlace &place, const Extent &steps) const;
+  Sums getZeros(const TilePlace &place, int64_t sets = 1);
+  /// Adds up `count` sets of sums, which follow each other.
+  Sums addSets(Sums sets, int64_t count);
   mlir::Value multiplyAdd(mlir::Value lhs, mlir::Value rhs, mlir::Value sum);
 
   const Matmul &matmul;
@@ -88,11 +103,17 @@ private:
   bool isInPanels();
   void gatherRhs(const TilePlace &place, const Index &first,
                  const Extent &count);
+  Sums addStep(const TilePlace &place, bool readsStaged, const Index &k,
+               mlir::ValueRange sums);
+  Sums addSteps(const TilePlace &place, bool readsStaged);
 
   int64_t group;
   /// The steps of K over which the left operand is contiguous.
   Extent lhsRun;
   Extent stagedLhsStride;
+  /// If not null, the right operand is staged only where this holds, and is
+  /// otherwise read in place.
+  mlir::Value hasSeveralTiles;
 };
 
 /// The product for any method but `Dense`.

@@ -72,7 +72,7 @@ class SkinnyProduct final : public ScaledProduct {
 public:
   using ScaledProduct::ScaledProduct;
   void stageRhs(const TilePlace &) override {}
-  Sums accumulate(const TilePlace &place, Sums sums) override;
+  Sums accumulate(const TilePlace &place) override;
 };
 
 /// sum(x * w) = xScale * wScale * (sum(q * code) - zeroPoint * sum(q))
@@ -83,7 +83,7 @@ public:
   using ScaledProduct::ScaledProduct;
   void stageLhs(const TilePlace &place) override;
   void stageRhs(const TilePlace &) override {}
-  Sums accumulate(const TilePlace &place, Sums sums) override;
+  Sums accumulate(const TilePlace &place) override;
 
 private:
   /// A mask takes every `getPlanes()`th code of a word to a byte of its own.
@@ -176,9 +176,11 @@ void DequantizedProduct::stageRhs(const TilePlace &place) {
   });
 }
 
-Sums SkinnyProduct::accumulate(const TilePlace &place, Sums sums) {
+Sums SkinnyProduct::accumulate(const TilePlace &place) {
+  int64_t sets = countSets(place, codesPerWord);
   return builder.emitLoop(
-      blocksPerDepth, sums, [&](const Index &block, ValueRange totals) {
+      blocksPerDepth, getZeros(place),
+      [&](const Index &block, ValueRange totals) {
         Index first = place.k + block * weights.blockSize;
         Vectors zeroPoints = readZeroPoints(place, first);
         auto addWord = [&](const Index &word, ValueRange carried) {
@@ -192,8 +194,8 @@ Sums SkinnyProduct::accumulate(const TilePlace &place, Sums sums) {
                 llvm::seq(blocking.vectors), [&](int64_t vector) {
                   return decode(codes[vector], position, zeroPoints[vector]);
                 });
-            Value *sum = next.begin();
-            for (int64_t row : llvm::seq(blocking.tileRows)) {
+            Value *sum = &next[position % sets * totals.size()];
+            for (const TilePlace::Row &row : place.rows) {
               Value lhs = broadcastLhs(place, row, k + position);
               for (Value vector : rhs) {
                 *sum = multiplyAdd(lhs, vector, *sum);
@@ -203,9 +205,9 @@ Sums SkinnyProduct::accumulate(const TilePlace &place, Sums sums) {
           }
           return next;
         };
-        Sums next = builder.emitLoop(
-            wordsPerBlock, Sums(totals.size(), builder.getZero(floats)),
-            addWord);
+        Sums next = addSets(
+            builder.emitLoop(wordsPerBlock, getZeros(place, sets), addWord),
+            sets);
         Vectors scales = read(weights.scales, place, first);
         for (auto [number, sum] : llvm::enumerate(next))
           sum =
@@ -308,10 +310,9 @@ Sums Int8Product::addWord(const TilePlace &place, const Index &k, Sums sums) {
           arith::AndIOp::create(builder, shiftRight(word, plane), mask), i8);
     });
     Value *sum = sums.begin();
-    for (int64_t row : llvm::seq(blocking.tileRows)) {
-      Value lhs =
-          builder.load(stagedLhs, builder.getI32Type(),
-                       ((place.tileRow + row) * matmul.k + k) / 4 + plane);
+    for (const TilePlace::Row &row : place.rows) {
+      Value lhs = builder.load(stagedLhs, builder.getI32Type(),
+                               (row.inItem * matmul.k + k) / 4 + plane);
       lhs = builder.bitcast(builder.splat(lhs, blocking.lanes), i8);
       for (Value vector : rhs) {
         *sum = multiplyAddBytes(builder, builder.getCpu(), vector, lhs, *sum);
@@ -322,19 +323,20 @@ Sums Int8Product::addWord(const TilePlace &place, const Index &k, Sums sums) {
   return sums;
 }
 
-Sums Int8Product::accumulate(const TilePlace &place, Sums sums) {
+Sums Int8Product::accumulate(const TilePlace &place) {
   Type f32 = builder.getF32Type();
   return builder.emitLoop(
-      blocksPerDepth, sums, [&](const Index &block, ValueRange totals) {
+      blocksPerDepth, getZeros(place),
+      [&](const Index &block, ValueRange totals) {
         Index first = place.k + block * weights.blockSize;
-        auto broadcast = [&](Value buffer, Type type, int64_t row) {
+        auto broadcast = [&](Value buffer, Type type,
+                             const TilePlace::Row &row) {
           return builder.splat(
-              builder.load(buffer, type,
-                           locateBlock(place.tileRow + row, first)),
+              builder.load(buffer, type, locateBlock(row.inItem, first)),
               blocking.lanes);
         };
         Sums next;
-        for (int64_t row : llvm::seq(blocking.tileRows))
+        for (const TilePlace::Row &row : place.rows)
           next.append(blocking.vectors,
                       startsFromOffset()
                           ? broadcast(lhsSums, builder.getI32Type(), row)
@@ -350,7 +352,8 @@ Sums Int8Product::accumulate(const TilePlace &place, Sums sums) {
         if (!startsFromOffset())
           zeroPoints = read(weights.zeroPoints, place, first);
         for (auto [number, sum] : llvm::enumerate(next)) {
-          auto [row, vector] = std::div(int64_t(number), blocking.vectors);
+          const TilePlace::Row &row = place.rows[number / blocking.vectors];
+          size_t vector = number % blocking.vectors;
           sum = arith::SIToFPOp::create(builder, floats, sum);
           if (!startsFromOffset())
             sum = multiplyAdd(broadcast(lhsSums, f32, row), zeroPoints[vector],

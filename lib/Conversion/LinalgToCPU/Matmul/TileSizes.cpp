@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToCPU/Matmul/TileSizes.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace qdq;
 using Method = TileSizes::Method;
@@ -53,7 +55,12 @@ static Method chooseMethod(TileSizes blocking, const Cpu &cpu,
 static double estimateCycles(const TileSizes &blocking, const Matmul &matmul) {
   constexpr double kLatency = 4;
   auto rows = double(blocking.tileRows), vectors = double(blocking.vectors);
-  double tiles = std::ceil(double(matmul.m.estimate()) / rows);
+  // With a symbolic size, the last tile wastes no row, but half of its columns.
+  double tiles = double(matmul.m.estimate()) / rows;
+  if (matmul.m.isNumber())
+    tiles = std::ceil(tiles);
+  double panels = double(matmul.n.estimate()) / double(blocking.getColumns());
+  panels = matmul.n.isNumber() ? std::ceil(panels) : panels + 0.5;
   double unpacking = blocking.method == Method::Skinny ? vectors / 2
                      : blocking.method == Method::Int8 ? vectors / 3
                                                        : 0;
@@ -62,8 +69,7 @@ static double estimateCycles(const TileSizes &blocking, const Matmul &matmul) {
   // Even loads that keep up now and then miss the cache.
   step += rows / 16 + vectors / 8;
   double staging = blocking.method == Method::Dequantized ? 2 * vectors : 0;
-  return (tiles * step + staging) *
-         double(divideCeilSigned(matmul.n.estimate(), blocking.getColumns()));
+  return (tiles * step + staging) * panels;
 }
 
 static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
@@ -143,21 +149,42 @@ TileSizes TileSizes::select(const Cpu &cpu, const Matmul &matmul,
   return blocking;
 }
 
-std::optional<FewRows> FewRows::get(const TileSizes &many,
-                                    const Matmul &matmul) {
-  // Below this many rows, unpacking the weights for each beats dequantizing
-  // them once.
-  constexpr int64_t kMinRowsToDequantize = 4;
-  FewRows few{many, many.tileRows};
-  if (many.method == Method::Dequantized) {
-    few.sizes.method = Method::Skinny;
-    few.sizes.depth = getPaddedDepth(matmul);
-    few.end = std::max(few.end, kMinRowsToDequantize);
+SmallVector<TileSizes::Height> TileSizes::getHeights(const Extent &m) const {
+  if (m.isNumber())
+    return {{tileRows, tileRows}};
+  // Each loop costs compile time. From this many rows on, computing one more
+  // adds at most a fifth, so two heights share a loop.
+  constexpr int64_t kEnoughRows = 5;
+  int64_t step = std::gcd(m.getDivisor(), tileRows);
+  SmallVector<Height> heights;
+  for (int64_t most = std::min(tileRows, m.getMax()) / step * step; most > 0;
+       most = heights.back().least - step) {
+    bool isShared = step == 1 && most > 1 &&
+                    std::max({most - 1, leastRows, m.getMin()}) >= kEnoughRows;
+    heights.push_back({most - isShared, most});
   }
-  if (matmul.m.isNumber() || few.end == 1 || isAtMost(few.end, matmul.m))
+  return heights;
+}
+
+std::optional<TileSizes> qdq::selectForFewRows(const TileSizes &many,
+                                               const Cpu &cpu,
+                                               const Matmul &matmul) {
+  if (matmul.m.isNumber() || many.method != Method::Dequantized)
     return std::nullopt;
-  few.sizes.tileRows = 1;
-  few.sizes.rows = few.end - 1;
+  // The totals wait in memory while a block is summed. Beside the block's sums,
+  // a tile needs its codes, their values, a row's element and two constants.
+  int64_t fitting = (cpu.vectorRegisters - 3) / many.vectors - 2;
+  // Up to twice, unpacking the weights beats storing them. The loop is unrolled
+  // over a word of codes, so taller tiles take too long to compile.
+  constexpr int64_t kMaxTiles = 2, kMaxTileRows = 4;
+  TileSizes few = many;
+  few.method = Method::Skinny;
+  few.depth = getPaddedDepth(matmul);
+  few.tileRows =
+      std::clamp<int64_t>(fitting, 1, std::min(many.tileRows, kMaxTileRows));
+  few.rows = kMaxTiles * few.tileRows;
+  if (isLess(few.rows, matmul.m))
+    return std::nullopt;
   return few;
 }
 

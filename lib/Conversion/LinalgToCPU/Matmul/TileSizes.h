@@ -45,24 +45,27 @@ struct TileSizes {
   /// The tiles of a work item.
   int64_t getTiles() const { return llvm::divideCeilSigned(rows, tileRows); }
 
+  /// The innermost loop is emitted for each of these. It computes `most` rows,
+  /// and serves a tile that has those or `least`.
+  struct Height {
+    int64_t least, most;
+  };
+  llvm::SmallVector<Height> getHeights(const Extent &m) const;
+
   Method method;
   /// A tile is `tileRows` by `vectors` registers of `lanes` sums.
   int64_t tileRows, vectors, lanes;
   int64_t rows;
   Extent depth;
+  /// With fewer rows than this, another schedule runs.
+  int64_t leastRows = 0;
 };
 
-/// A tile needs as many rows as it has, and pays only with several. So a matmul
-/// with a symbolic number of rows has a second schedule, which goes row by row.
-struct FewRows {
-  /// Gives nothing if `many` serves every size.
-  static std::optional<FewRows> get(const TileSizes &many,
-                                    const Matmul &matmul);
-
-  TileSizes sizes;
-  /// From this many rows on, the other schedule takes over.
-  int64_t end;
-};
+/// Dequantizing a panel pays only if many rows use it. So with a symbolic
+/// number of rows, such a matmul has a second schedule, which is `Skinny` and
+/// serves up to its `rows`. Gives nothing if `many` serves every size.
+std::optional<TileSizes> selectForFewRows(const TileSizes &many, const Cpu &cpu,
+                                          const Matmul &matmul);
 
 /// The consecutive elements of K that an instruction takes from each operand:
 /// a word's worth.
