@@ -16,7 +16,7 @@ using namespace qdq;
 using linalg::GenericOp;
 
 /// Up to this many registers of a row are kept from one pass over it to the
-/// next, so that softmax computes each exponential once.
+/// next.
 constexpr int64_t kMaxUnrolledRegisters = 16;
 
 /// Whether the largest tensor that the reductions read lies along their loops.
@@ -31,7 +31,7 @@ static bool reducesAlongMemory(const Group &group) {
               return getPosition(leaf).dependsOn(variable);
             });
         return leaf && nest.getLength().estimate() >= kMinLength &&
-               getPosition(*leaf).getStep(variable) == 1;
+               getPosition(*leaf).getStep(variable).estimate() == 1;
       });
 }
 
@@ -115,9 +115,42 @@ static int64_t getUnrolledVectors(const CPUBuilder &builder,
   return isReused ? kMaxUnrolledRegisters * lanes / width : 1;
 }
 
-/// The element `at` of a reduction, in vectors of up to `maxWidth`.
+/// The input of a `reduction` along its last dimension, if that is costly and
+/// the same row of it is needed again, as softmax needs its exponentials.
+static OpOperand *findReusedInput(const Group &group,
+                                  const ElementRead &reduction) {
+  constexpr double kMinOps = 8;
+  auto result = cast<OpResult>(reduction.value);
+  auto op = cast<GenericOp>(result.getOwner());
+  ArrayRef<Index> reduced = group.getReducedIndices(reduction);
+  if (op.getNumDpsInputs() != 1 || reduced.size() != 1 || reduced[0] == 0)
+    return nullptr;
+  OpOperand *input = op.getDpsInputOperand(0);
+  auto producer = input->get().getDefiningOp<GenericOp>();
+  AffineMap map = op.getMatchingIndexingMap(input);
+  if (!producer || !map.isPermutation() ||
+      getOpsPerElement(producer) < kMinOps ||
+      plan::getStorageBits(input->get().getType()) < 8)
+    return nullptr;
+
+  Indices at = applyMap(map, getLoopIndices(result, reduction.at, reduced));
+  bool isReused = false;
+  for (const ElementRead &access : group.getAccesses()) {
+    if (access.value != input->get())
+      continue;
+    if (ArrayRef(access.at).drop_back() != ArrayRef(at).drop_back())
+      return nullptr;
+    isReused |= access.at.back() != at.back();
+  }
+  return isReused && at.back() == reduced[0] ? input : nullptr;
+}
+
+/// The element `at` of a reduction, in vectors of up to `maxWidth`. If the row
+/// of a `reused` input does not stay in registers, the evaluator is left to
+/// read it from the workspace.
 static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
-                    ArrayRef<Index> at, int64_t maxWidth) {
+                    ArrayRef<Index> at, int64_t maxWidth,
+                    OpOperand *reused = nullptr) {
   auto result = cast<OpResult>(reduction.value);
   auto op = cast<GenericOp>(result.getOwner());
   Operation *sum = getCombiner(op);
@@ -129,10 +162,26 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
   SmallVector<VectorRun, 3> runs = coverWithVectors(
       nest.getLength(), chooseWidth(group, nest.getInnerVariable(), maxWidth));
 
+  auto isUnrolled = [&](const VectorRun &run) {
+    return run.count.isNumber() &&
+           isAtMost(run.count, getUnrolledVectors(builder, nest, run.width));
+  };
+  Value kept;
+  if (reused && !llvm::all_of(runs, isUnrolled))
+    kept = builder.allocate(nest.getLength() *
+                            plan::getStorageBits(reused->get().getType()) / 8);
+
+  Evaluator &evaluator = builder.getEvaluator();
   auto evaluate = [&](const Index &outer, const Index &start, int64_t width) {
-    Indices reduced = nest.getIndices(outer, start + builder.getLane(width));
-    Value summand = builder.getEvaluator().evaluateSummand(
-        sum, getLoopIndices(result, at, reduced));
+    Index columns = start + builder.getLane(width);
+    Indices loops = getLoopIndices(result, at, nest.getIndices(outer, columns));
+    Value summand = evaluator.evaluateSummand(sum, loops);
+    if (kept)
+      builder.store(kept,
+                    evaluator.evaluate(
+                        reused->get(),
+                        applyMap(op.getMatchingIndexingMap(reused), loops)),
+                    columns);
     return builder.splat(combiner.enter(summand), width);
   };
   auto reduceRow = [&](const Index &outer, ValueRange totals) {
@@ -154,12 +203,10 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
             total[0],
             builder.select(isNew, evaluate(outer, start, run.width), neutral))};
       };
-      bool isUnrolled =
-          run.count.isNumber() &&
-          isAtMost(run.count, getUnrolledVectors(builder, nest, run.width));
-      next.append(isUnrolled ? KernelBuilder::emitUnrolled(
-                                   run.count.getNumber(), sum, addVector)
-                             : builder.emitLoop(run.count, sum, addVector));
+      next.append(isUnrolled(run)
+                      ? KernelBuilder::emitUnrolled(run.count.getNumber(), sum,
+                                                    addVector)
+                      : builder.emitLoop(run.count, sum, addVector));
     }
     return next;
   };
@@ -167,8 +214,8 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
   auto totals = llvm::map_to_vector(runs, [&](const VectorRun &run) {
     return builder.splat(neutral, run.width);
   });
-  Value total = combiner.enter(
-      builder.getEvaluator().evaluate(op.getDpsInits().front(), at));
+  Value total =
+      combiner.enter(evaluator.evaluate(op.getDpsInits().front(), at));
   // The nest has no loop for a size of at most 1, which may yet be 0.
   Extent rows = nest.getOuterCount();
   for (const Extent &extent : ReducedLoops(op).extents)
@@ -176,6 +223,11 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
       rows *= extent;
   for (Value part : builder.emitLoop(rows, totals, reduceRow))
     total = combiner.combine(total, combiner.combineLanes(part));
+  if (kept)
+    evaluator.bindBuffer(reused->get(), {kept, [length = nest.getLength()](
+                                                   const Index &position) {
+                                           return position % length;
+                                         }});
   return combiner.leave(total);
 }
 
@@ -219,11 +271,16 @@ void RowsEmitter::emitAlong() {
       rows.getOuterCount() * length, estimateCycles(group, builder.getCpu()),
       [&](const Index &number, Value) {
         Indices row = rows.getIndices(number / length, number % length);
-        for (const ElementRead *reduction : group.getRowReductions())
+        SetVector<Value> reused;
+        for (const ElementRead *reduction : group.getRowReductions()) {
+          OpOperand *input = findReusedInput(group, *reduction);
+          if (input && !reused.insert(input->get()))
+            input = nullptr;
           builder.getEvaluator().bindElement(
               reduction->value,
               reduce(builder, *reduction, group.locate(*reduction, row),
-                     maxWidth));
+                     maxWidth, input));
+        }
 
         builder.forEach(columns.getOuterCount(), [&](const Index &outer) {
           builder.forEachVector(
@@ -236,6 +293,8 @@ void RowsEmitter::emitAlong() {
               },
               getUnrolledVectors(builder, columns, getWidth(columns)));
         });
+        for (Value tensor : reused)
+          builder.getEvaluator().unbindBuffer(tensor);
       });
 }
 
