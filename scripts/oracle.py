@@ -73,11 +73,15 @@ def make_weights_unsigned(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def run(model: onnx.ModelProto, feed: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
-    """The model's outputs. The optimizer is off, since its fusions round in other places."""
+def load(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+    """The optimizer is off, since its fusions round in other places."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # DynamicQuantizeLSTM chooses its ranges for each thread's part of the batch.
     options.intra_op_num_threads = 1
     exact = make_weights_unsigned(model).SerializeToString()
-    return list(onnxruntime.InferenceSession(exact, options).run(None, feed))
+    return onnxruntime.InferenceSession(exact, options)
+
+
+def run(model: onnx.ModelProto, feed: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
+    return list(load(model).run(None, feed))
