@@ -1,79 +1,171 @@
 #!/usr/bin/env python3
-"""Times one symbolic bundle against bundles that are made for each size, on the CPU.
+"""Times one bundle with symbolic sizes against bundles specialized for each size, on the CPU.
 
-    benchmarks/cpu_symbolic.py MODEL batch=1,sequence=7 batch=8,sequence=128 ...
+For example, with a model from scripts/full_size_models.py:
 
-Each size is timed in turn with both bundles, several times, and the fastest median counts.
+    cpu_symbolic.py minilm_int8/model.onnx --dim batch_size=1,2,5 --dim sequence_length=7,64,300
+
+The lists of sizes are taken side by side, and a short one starts again. Both bundles run in this
+process on one thread, in turns, and each one's least processor time counts.
 """
 
 import argparse
-import re
-import resource
-import statistics
-import subprocess
+import ctypes
+import os
+import sys
 import tempfile
+import time
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import geometric_mean
 
+import numpy as np
 import onnx
+from bundles import Failure, run
+from workloads import Array
 
-TOOLS = Path(__file__).resolve().parent.parent / "build" / "bin"
+ROOT = Path(__file__).resolve().parents[1]
+# A turn's first run fills the caches, so it has a second unless the first takes this long.
+LONG_RUN_SECONDS = 0.05
+TURN_SECONDS = 0.005
 
-
-def compile_model(model: Path, bundle: Path, flags: list[str]) -> float:
-    """Gives the seconds of CPU time."""
-
-    def get_seconds() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start = get_seconds()
-    command = [str(TOOLS / "qdq-compile"), str(model), "--target=cpu", "-o", str(bundle), *flags]
-    subprocess.run([*command, "--cache=false"], check=True, stdout=subprocess.DEVNULL)
-    return get_seconds() - start
+Sizes = dict[str, int]
 
 
-def time_bundle(bundle: Path, flags: list[str]) -> float:
-    command = [str(TOOLS / "qdq-run"), str(bundle), "--benchmark", "--print-limit=1", *flags]
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return float(re.findall(r"median: ([\d.]+) ms", output)[0])
+@dataclass
+class Bundle:
+    folder: Path
+    # Processor time, of all threads.
+    compile_seconds: float
+
+    @property
+    def weight_bytes(self) -> int:
+        return (self.folder / "weights.bin").stat().st_size
 
 
-def main() -> None:
+class Session:
+    """A bundle, loaded through the C API. The outputs stay in the session."""
+
+    def __init__(self, library: ctypes.CDLL, bundle: Bundle) -> None:
+        self.library = library
+        self.model, self.session = ctypes.c_void_p(), ctypes.c_void_p()
+        folder = bytes(bundle.folder)
+        self.call("qdqModelLoadWithThreads", folder, 0, 1, ctypes.byref(self.model))
+        self.call("qdqSessionCreate", self.model, ctypes.byref(self.session))
+
+    def __del__(self) -> None:
+        self.library.qdqSessionDestroy(self.session)
+        self.library.qdqModelDestroy(self.model)
+
+    def call(self, name: str, *arguments: object) -> None:
+        function = getattr(self.library, name)
+        function.restype = ctypes.c_void_p
+        if error := function(*arguments):
+            self.library.qdqErrorGetMessage.restype = ctypes.c_char_p
+            raise Failure(self.library.qdqErrorGetMessage(ctypes.c_void_p(error)).decode())
+
+    def take_turn(self, inputs: list[Array]) -> float:
+        """The least of some runs' times, in seconds."""
+        shapes = [np.array(array.shape, np.int64) for array in inputs]
+        # The words of each QDQInputBinding, and of each QDQOutputBinding.
+        words = [
+            (0, array.ctypes.data, array.nbytes, shape.ctypes.data, array.ndim)
+            for array, shape in zip(inputs, shapes, strict=True)
+        ]
+        outputs = np.zeros((self.library.qdqModelGetNumOutputs(self.model), 3), np.uintp)
+        bindings = np.array(words, np.uintp), outputs
+        arguments = [word for each in bindings for word in (each.ctypes, each.ctypes.shape[0])]
+        times: list[float] = []
+        while sum(times) < (LONG_RUN_SECONDS if len(times) < 2 else TURN_SECONDS):
+            start = time.thread_time()
+            self.call("qdqSessionRun", self.session, *arguments)
+            times.append(time.thread_time() - start)
+        return min(times)
+
+
+def compile_bundle(options: argparse.Namespace, build: Path, folder: Path, sizes: Sizes) -> Bundle:
+    flags = [f"--target={options.target}", *(f"--dim={name}={n}" for name, n in sizes.items())]
+    start = os.times()
+    run(build / "bin/qdq-compile", options.model, *flags, "-o", folder)
+    end = os.times()
+    return Bundle(folder, sum(end[2:4]) - sum(start[2:4]))
+
+
+def make_inputs(graph: onnx.GraphProto, sizes: Sizes) -> list[Array]:
+    """Integers are ones, which are valid as indices and as masks."""
+    constants = {each.name for each in graph.initializer}
+    inputs = []
+    for index, port in enumerate(each for each in graph.input if each.name not in constants):
+        tensor = port.type.tensor_type
+        for dim in tensor.shape.dim:
+            if not dim.HasField("dim_value") and dim.dim_param not in sizes:
+                raise Failure(f"expected a --dim for '{dim.dim_param}' of the input '{port.name}'")
+        shape = [sizes[d.dim_param] if d.dim_param else d.dim_value for d in tensor.shape.dim]
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        values = np.random.default_rng(index).random(shape) if dtype.kind == "f" else np.ones(shape)
+        inputs.append(values.astype(dtype))
+    return inputs
+
+
+def time_in_turns(
+    library: ctypes.CDLL, bundles: list[Bundle], inputs: list[Array], turns: int
+) -> list[float]:
+    """Each bundle's least time, in milliseconds."""
+    sessions = [Session(library, bundle) for bundle in bundles]
+    times = [[each.take_turn(inputs) for each in sessions] for _ in range(turns)]
+    return list(np.min(times, axis=0) * 1e3)
+
+
+def compare(options: argparse.Namespace, runs: list[Sizes], work: Path) -> None:
+    graph = onnx.load(options.model, load_external_data=False).graph
+    library = ctypes.CDLL(str(options.build / "lib/libQDQ.so"))
+    symbolic = None if options.against else compile_bundle(options, options.build, work / "own", {})
+    times, weights, seconds = [], [], []
+    for sizes in runs:
+        inputs = make_inputs(graph, sizes)
+        own = symbolic or compile_bundle(options, options.build, work / "own", sizes)
+        other = compile_bundle(options, options.against or options.build, work / "other", sizes)
+        own_ms, other_ms = time_in_turns(library, [own, other], inputs, options.turns)
+        times.append(own_ms / other_ms)
+        weights.append(own.weight_bytes / other.weight_bytes if other.weight_bytes else 1)
+        seconds.append(own.compile_seconds / other.compile_seconds)
+        label = " ".join(map(str, sizes.values()))
+        print(f"{label:>12}: {times[-1]:.3f} ({own_ms:.3f} ms against {other_ms:.3f})", flush=True)
+    for name, ratios in ("time", times), ("weights", weights), ("compile time", seconds):
+        print(f"{name}: {geometric_mean(ratios):.3f} (worst {max(ratios):.3f})")
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("model", type=Path)
-    parser.add_argument("sizes", nargs="+", help="a value for each symbol, with commas between")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-
-    graph = onnx.load(arguments.model, load_external_data=False).graph
-    names = {port.name for port in graph.input} - {tensor.name for tensor in graph.initializer}
-    # Zeros and ones suit token ids, masks and pixels alike.
-    common = [f"--threads={arguments.threads}", *(f"--input={name}=random:0:1" for name in names)]
-    with tempfile.TemporaryDirectory() as folder:
-        symbolic, fixed = Path(folder, "symbolic"), Path(folder, "fixed")
-        once = compile_model(arguments.model, symbolic, [])
-        ratios, compile_times = [], []
-        for size in arguments.sizes:
-            dimensions = [f"--dim={pair}" for pair in size.split(",")]
-            compile_times.append(compile_model(arguments.model, fixed, dimensions))
-            rounds = [
-                (time_bundle(symbolic, common + dimensions), time_bundle(fixed, common))
-                for _ in range(arguments.rounds)
-            ]
-            general, special = map(min, zip(*rounds, strict=True))
-            ratios.append(general / special)
-            print(f"{size}: {general:.3f} ms against {special:.3f}, {ratios[-1]:.2f}", flush=True)
-        weights = [(bundle / "weights.bin").stat().st_size for bundle in (symbolic, fixed)]
-
-    print(
-        f"time: {statistics.geometric_mean(ratios):.2f} in geometric mean, worst {max(ratios):.2f}"
+    parser.add_argument("--dim", action="append", required=True, metavar="NAME=SIZE,SIZE,...")
+    parser.add_argument("--target", default="cpu")
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="BUILD",
+        help="time specialized bundles instead, against those that another build compiles",
     )
-    print(f"weights: {weights[0] / weights[1]:.3f}")
-    print(f"compile time: {once / statistics.mean(compile_times):.2f}")
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    options = parser.parse_args()
+    os.environ["QDQ_CACHE"] = "0"
+
+    lists = {name: text.split(",") for name, text in (dim.rsplit("=", 1) for dim in options.dim)}
+    runs = [
+        {name: int(sizes[index % len(sizes)]) for name, sizes in lists.items()}
+        for index in range(max(map(len, lists.values())))
+    ]
+    try:
+        with tempfile.TemporaryDirectory() as work:
+            compare(options, runs, Path(work))
+    except Failure as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
