@@ -31,7 +31,7 @@ replaceAtoms(const Index &index,
              function_ref<std::optional<Index>(const Atom *)> replace,
              Replacements &done) {
   Index sum = index.getOffset();
-  for (auto [atom, coefficient] : index.getTerms()) {
+  for (const auto &[atom, coefficient] : index.getTerms()) {
     std::optional<Index> value = replace(atom);
     if (!value && !done.contains(atom)) {
       Index dividend = replaceAtoms(atom->dividend, replace, done);
@@ -109,7 +109,7 @@ int Index::compare(const Index &other) const {
 
 void Index::print(raw_ostream &os) const {
   ListSeparator plus(" + ");
-  for (auto [atom, coefficient] : terms) {
+  for (const auto &[atom, coefficient] : terms) {
     os << plus;
     if (coefficient != 1)
       os << (coefficient.isNumber() ? coefficient.str()
@@ -201,7 +201,7 @@ bool Index::joinDigits() {
                     [](const Term &term) { return isDivision(term.atom); });
   };
 
-  for (auto [low, scale] : terms) {
+  for (const auto &[low, scale] : terms) {
     if (low->kind != Atom::Kind::Remainder)
       continue;
     Extent base = low->divisor;
@@ -227,7 +227,7 @@ bool Index::joinDigits() {
     Index quotient = low->dividend / base;
     if (replace(quotient, low->dividend))
       return true;
-    for (auto [high, coefficient] : terms)
+    for (const auto &[high, coefficient] : terms)
       if (high->kind == Atom::Kind::Remainder && coefficient == scale * base &&
           quotient % high->divisor == Index(high) &&
           replace(Index(high), low->dividend % (base * high->divisor)))
@@ -265,7 +265,7 @@ Index Index::operator*(const Extent &factor) const {
 /// negative.
 std::pair<Index, Index> Index::splitMultiples(const Extent &divisor) const {
   Index whole, rest = offset;
-  for (Term term : terms) {
+  for (const Term &term : terms) {
     if (std::optional<Extent> multiple =
             divideExactly(term.coefficient, divisor))
       whole.terms.push_back({term.atom, *multiple});
