@@ -185,7 +185,7 @@ std::optional<ChainSchedule> Chainer::tryStrips(const RowStages &chain,
         });
     if (!tiling)
       return std::nullopt;
-    spare.ldsBytes -= tiling->getLDSBytes(share.k);
+    spare.ldsBytes -= tiling->getLDSBytes(share);
     result.tilings.push_back(tiling->getAttr(context));
   }
   return result;

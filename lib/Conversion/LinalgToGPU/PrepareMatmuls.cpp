@@ -30,6 +30,7 @@ public:
 
 private:
   Value multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) override;
+  bool canSumInI64() const override { return true; }
   Value multiplySmallIntegers(MatmulOperand lhs, MatmulOperand rhs) override;
   Value multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) override;
 
@@ -84,7 +85,7 @@ bool MatmulPreparer::mayEndChain(const Matmul &matmul) {
 
 Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Type type = isa<FloatType>(lhs.getElementType()) ? Type(builder.getF32Type())
-                                                   : builder.getI32Type();
+                                                   : getSumType();
   Matmul matmul = builder.matmul(lhs, rhs, type);
   bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul);
   int64_t parts = staysWhole ? 1 : TileLayout::selectSplit(chip, matmul);

@@ -124,7 +124,8 @@ double CostModel::getCost(const TileLayout &tiling) const {
   int64_t fragments =
       tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N);
   int64_t results = fragments * tiling.getUnit().getResultsPerLane();
-  int64_t others = getRegisters(tiling);
+  int64_t others =
+      getRegisters(tiling) + results * (getWordsPerResult(matmul) - 1);
   int64_t resident = chip.registersPerSimd / (results + others) /
                      ceilDiv(waves, chip.simdsPerComputeUnit);
   if (resident == 0 ||
@@ -132,9 +133,9 @@ double CostModel::getCost(const TileLayout &tiling) const {
       results > maxResults ||
       others > kArchitecturalRegisters - 2 * kSpareRegisters)
     return INFINITY;
-  resident = std::min(resident,
-                      chip.ldsBytes /
-                          std::max<int64_t>(tiling.getLDSBytes(matmul.k), 1));
+  resident =
+      std::min(resident, chip.ldsBytes /
+                             std::max<int64_t>(tiling.getLDSBytes(matmul), 1));
 
   // One wave, in one trip.
   double matrixCycles = double(fragments * tiling.getSteps() * tiling.depth *
@@ -205,7 +206,7 @@ void CostModel::consider(TileLayout tiling,
     for (int64_t steps : {1, 2, 4, 8}) {
       tiling.tile[Axis::K] =
           steps * tiling.waves[Axis::K] * tiling.getStepDepth();
-      if (tiling.getLDSBytes(matmul.k) > chip.ldsBytes)
+      if (tiling.getLDSBytes(matmul) > chip.ldsBytes)
         break;
       double cost = getCost(tiling) * (tiling.depth < fullDepth ? 1.25 : 1);
       if (cost < bestCost && (!suits || suits(tiling)))

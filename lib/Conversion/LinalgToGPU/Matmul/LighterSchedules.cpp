@@ -46,7 +46,7 @@ SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
 
   SmallVector<plan::TiledAttr> schedules;
   auto add = [&](std::optional<TileLayout> tiling) {
-    if (tiling && tiling->getLDSBytes(matmul->k) <= chip.ldsBytes)
+    if (tiling && tiling->getLDSBytes(*matmul) <= chip.ldsBytes)
       schedules.push_back(tiling->getAttr(kernel.getContext()));
   };
   std::optional<TileLayout> tiling =

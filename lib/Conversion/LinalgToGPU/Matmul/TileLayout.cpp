@@ -30,7 +30,8 @@ const MatrixInstruction *qdq::findInstruction(const Chip &chip,
   Type type = matmul.lhs.getElementType();
   bool hasUnsigned = matmul.lhs.isUnsigned || matmul.rhs.isUnsigned;
   if (type != matmul.rhs.getElementType() ||
-      matmul.getAccumulatorType().getIntOrFloatBitWidth() != 32 ||
+      matmul.getAccumulatorType().getIntOrFloatBitWidth() !=
+          32 * getWordsPerResult(matmul) ||
       (hasUnsigned && !chip.matrixUnit.takesUnsigned))
     return nullptr;
   return findInstruction(chip, type, matmul.lhs.scales != nullptr);
@@ -65,6 +66,9 @@ FailureOr<TileLayout> TileLayout::get(Operation *op, plan::TiledAttr schedule,
     return op->emitOpError(
                "expected a tile whose K is a power of two, but got ")
            << tiling.tile[K];
+  if (getWordsPerResult(matmul) > 1 && tiling.tile[K] > kCarryDepth)
+    return op->emitOpError("expected a tile whose K is at most ")
+           << kCarryDepth << " for sums in i64, but got " << tiling.tile[K];
   if (tiling.getThreads() > 1024)
     return op->emitOpError("expected at most 1024 threads, but got ")
            << tiling.getThreads();
@@ -73,19 +77,20 @@ FailureOr<TileLayout> TileLayout::get(Operation *op, plan::TiledAttr schedule,
   if (sums > chip.registersPerWave)
     return op->emitOpError("expected a tile whose sums fit a lane's ")
            << chip.registersPerWave << " registers, but it has " << sums;
-  int64_t lds = tiling.getLDSBytes(matmul.k);
+  int64_t lds = tiling.getLDSBytes(matmul);
   if (lds > chip.ldsBytes)
     return op->emitOpError("expected a tile that fits ")
            << chip.ldsBytes << " bytes of LDS, but it needs " << lds;
   return tiling;
 }
 
-int64_t TileLayout::getLDSBytes(const Extent &k) const {
+int64_t TileLayout::getLDSBytes(const Matmul &matmul) const {
   // Waves that share K add their results up through LDS.
-  int64_t bytes = (waves[K] - 1) * tile[M] * tile[N] * 4;
+  int64_t bytes =
+      (waves[K] - 1) * tile[M] * tile[N] * 4 * getWordsPerResult(matmul);
   for (Axis axis : {M, N})
     if (isStaged(axis))
-      bytes += getTileBytes(axis) * (isAtMost(k, tile[K]) ? 1 : 2);
+      bytes += getTileBytes(axis) * (isAtMost(matmul.k, tile[K]) ? 1 : 2);
   return bytes;
 }
 

@@ -16,6 +16,15 @@ namespace qdq {
 /// pay in full for the rows that pad a fragment.
 constexpr int64_t kMinTiledRows = kFragmentSize / 2;
 
+/// The unit sums in i32. For a result of i64, the top byte of each sum moves to
+/// a second word, its carry, each time that K has gone on by this much.
+constexpr int64_t kCarryDepth = 1 << 14;
+
+/// The registers that a result takes during the main loop.
+inline int64_t getWordsPerResult(const Matmul &matmul) {
+  return matmul.getAccumulatorType().isInteger(64) ? 2 : 1;
+}
+
 /// The instruction that multiplies two operands of `type`, if the chip has one.
 const MatrixInstruction *findInstruction(const Chip &chip, mlir::Type type,
                                          bool isScaled = false);
@@ -103,8 +112,7 @@ struct TileLayout {
   int64_t getTileBytes(Axis axis) const {
     return tile[axis] * tile[K] * getOperandBits() / 8;
   }
-  /// For a matmul whose K is `k`.
-  int64_t getLDSBytes(const Extent &k) const;
+  int64_t getLDSBytes(const Matmul &matmul) const;
 
   /// The fragments along M or N whose rows are interleaved, so that a lane ends
   /// up with one run of consecutive results from all of them.

@@ -50,7 +50,8 @@ public:
   void emit();
 
 private:
-  /// One vector for each fragment of the wave, N-major within M.
+  /// One vector for each fragment of the wave, N-major within M. Any carries
+  /// follow in the same order.
   using Accumulators = SmallVector<Value>;
 
   /// A lane's vector of results that starts at [m, n].
@@ -65,6 +66,16 @@ private:
                         bool prefetches);
   Accumulators emitStep(const Index &trip, const Index &tileStep,
                         Accumulators accumulators, bool prefetches);
+  int64_t countFragments() const {
+    return tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N);
+  }
+  bool hasCarries() const {
+    return getWordsPerResult(matmul) > 1 &&
+           builder.getVariant().getMax(matmul.k) > kCarryDepth;
+  }
+  Value getCarryShift(Type type);
+  Accumulators moveCarries(const Index &trip, Accumulators accumulators);
+  Accumulators widen(Accumulators accumulators);
   void sumAcrossWaves(Accumulators accumulators);
   void finish(Value sums, const Index &m, const Index &n);
   void finishTail(ArrayRef<Sums> row, const Index &column);
@@ -160,6 +171,48 @@ TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
       return emitStep(trip, tileStep, accumulators, prefetches && hasDirect);
     });
   }
+  return hasCarries() ? moveCarries(trip, accumulators) : accumulators;
+}
+
+/// A result is `(carry << shift) + sum`.
+Value TileEmitter::getCarryShift(Type type) {
+  constexpr int64_t kCarryShift = 24;
+  return builder.splat(arith::ConstantIntOp::create(builder, type, kCarryShift),
+                       tiling.getUnit().getResultsPerLane());
+}
+
+TileEmitter::Accumulators TileEmitter::moveCarries(const Index &trip,
+                                                   Accumulators accumulators) {
+  int64_t period = kCarryDepth / tiling.tile[Axis::K];
+  Value isDue = *builder.isWithin((trip + 1) % period, 1);
+  return builder.emitWhere(isDue, accumulators, [&] {
+    Value shift = getCarryShift(builder.getI32Type());
+    Accumulators moved = accumulators;
+    for (int64_t fragment : llvm::seq(countFragments())) {
+      Value &sum = moved[fragment], &carry = moved[countFragments() + fragment];
+      Value top = arith::ShRSIOp::create(builder, sum, shift);
+      carry = arith::AddIOp::create(builder, carry, top);
+      sum = arith::SubIOp::create(builder, sum,
+                                  arith::ShLIOp::create(builder, top, shift));
+    }
+    return moved;
+  });
+}
+
+/// Gives one vector of the matmul's own type for each fragment.
+TileEmitter::Accumulators TileEmitter::widen(Accumulators accumulators) {
+  if (getWordsPerResult(matmul) == 1)
+    return accumulators;
+  Type i64 = builder.getI64Type();
+  for (Value &words : accumulators)
+    words = arith::ExtSIOp::create(builder, getVectorType(i64, getWidth(words)),
+                                   words);
+  Accumulators carries(ArrayRef(accumulators).drop_front(countFragments()));
+  accumulators.truncate(countFragments());
+  for (auto [sum, carry] : llvm::zip(accumulators, carries))
+    sum = arith::AddIOp::create(
+        builder, sum,
+        arith::ShLIOp::create(builder, carry, getCarryShift(i64)));
   return accumulators;
 }
 
@@ -199,9 +252,10 @@ TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
 void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
   int64_t others = tiling.waves[Axis::K] - 1;
   int64_t width = tiling.getUnit().getResultsPerLane();
-  Type type = matmul.getAccumulatorType();
-  Value sums = builder.allocateLDS(others * tiling.tile[Axis::M] *
-                                   tiling.tile[Axis::N] * 4);
+  Type type = getElementTypeOrSelf(accumulators.front());
+  Value sums =
+      builder.allocateLDS(others * tiling.tile[Axis::M] * tiling.tile[Axis::N] *
+                          (hasCarries() ? 8 : 4));
   auto getPosition = [&](const Index &other, int64_t fragment) {
     return linearize(
         {other, wave[Axis::M], wave[Axis::N], fragment,
@@ -226,7 +280,7 @@ void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
       // LLVM would otherwise read all the parts first, and spill them.
       builder.pin(sum);
     }
-    emitEpilogue(accumulators);
+    emitEpilogue(widen(accumulators));
   });
 }
 
@@ -351,10 +405,12 @@ void TileEmitter::forEachVector(ArrayRef<Value> accumulators, int64_t width,
 }
 
 void TileEmitter::emit() {
-  Accumulators sums(
-      tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N),
-      builder.getZero(VectorType::get({tiling.getUnit().getResultsPerLane()},
-                                      matmul.getAccumulatorType())));
+  Type word = isa<FloatType>(matmul.getAccumulatorType())
+                  ? Type(builder.getF32Type())
+                  : builder.getI32Type();
+  Accumulators sums(countFragments() * (hasCarries() ? 2 : 1),
+                    builder.getZero(VectorType::get(
+                        {tiling.getUnit().getResultsPerLane()}, word)));
 
   // A vector that overhangs K is read element by element, so the last trip
   // then stands apart and spares the others. So does a chain's short block.
@@ -381,7 +437,7 @@ void TileEmitter::emit() {
   if (tiling.waves[Axis::K] > 1)
     sumAcrossWaves(sums);
   else
-    emitEpilogue(sums);
+    emitEpilogue(widen(sums));
 }
 
 void qdq::emitTile(GPUBuilder &builder, const Matmul &matmul,

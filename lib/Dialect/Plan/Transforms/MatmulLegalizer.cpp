@@ -14,9 +14,6 @@
 using namespace mlir;
 using namespace qdq;
 
-/// The longest sum of products of two bytes that cannot overflow an i32.
-constexpr int64_t kMaxExactDepth = INT32_MAX / (255 * 255);
-
 /// Whether `op` computes `bytes ^ 0x80` for each element of its one input.
 static bool flipsSignBits(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
@@ -77,29 +74,35 @@ Value MatmulLegalizer::flipSignBits(Value bytes) {
   return flipped;
 }
 
+Type MatmulLegalizer::getSumType() {
+  bool isLong = original.getAccumulatorType().isInteger(64) &&
+                !isAtMost(original.k, kMaxExactDepth);
+  return builder.getIntegerType(isLong ? 64 : 32);
+}
+
 Value MatmulLegalizer::addScaledRowSums(Value product, MatmulOperand operand,
                                         unsigned dim, int64_t factor) {
-  Type i32 = builder.getI32Type();
+  Type type = getSumType();
   AffineMap identity = builder.getMultiDimIdentityMap(3);
-  Value zeros =
-      builder.zeros(ArrayRef<Extent>(getShape(operand.value)).drop_back(), i32);
+  Value zeros = builder.zeros(
+      ArrayRef<Extent>(getShape(operand.value)).drop_back(), type);
   Value sums = builder
                    .generic(operand.value, zeros,
                             {identity, builder.getProjection(3, {0, 1})},
                             [&](ValueRange elements) {
                               return builder.addScalars(
                                   elements[1],
-                                  builder.convertScalar(elements[0], i32,
+                                  builder.convertScalar(elements[0], type,
                                                         operand.isUnsigned));
                             })
                    .getResult(0);
-  sums = builder.map(sums, i32, [&](ValueRange elements) -> Value {
+  sums = builder.map(sums, type, [&](ValueRange elements) -> Value {
     return arith::MulIOp::create(builder, elements[0],
-                                 builder.getInteger(i32, factor));
+                                 builder.getInteger(type, factor));
   });
   sums =
       builder.copy(sums, builder.getProjection(3, {0, dim}), getShape(product));
-  return builder.map({product, sums}, i32, [&](ValueRange elements) {
+  return builder.map({product, sums}, type, [&](ValueRange elements) {
     return builder.addScalars(elements[0], elements[1]);
   });
 }
@@ -157,7 +160,7 @@ FailureOr<Value> MatmulLegalizer::run(StringRef target) {
     result = multiplyFloats(original.lhs, original.rhs);
   else if (std::max(original.lhs.getBits(), original.rhs.getBits()) <= 16 &&
            (type.isInteger(32) ||
-            (type.isInteger(64) && isAtMost(original.k, kMaxExactDepth))))
+            (type.isInteger(64) && (getSumType() != type || canSumInI64()))))
     result = multiplyIntegers(original.lhs, original.rhs);
 
   if (!result && isScheduledMatmul(original.op))

@@ -14,6 +14,9 @@
 
 namespace qdq {
 
+/// The longest sum of products of two bytes that cannot overflow an i32.
+constexpr int64_t kMaxExactDepth = INT32_MAX / (255 * 255);
+
 /// Rewrites a product into sums of products that a back end has instructions
 /// for. Every step keeps every bit.
 class MatmulLegalizer {
@@ -29,13 +32,17 @@ public:
 protected:
   /// Gives the product in f32, or null.
   virtual mlir::Value multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) = 0;
-  /// Gives the product, in i32, of operands of up to 8 bits.
+  /// Whether the back end's integer matmuls can have a result of i64.
+  virtual bool canSumInI64() const { return false; }
+  /// Gives the product, in `getSumType`, of operands of up to 8 bits.
   virtual mlir::Value multiplySmallIntegers(MatmulOperand lhs,
                                             MatmulOperand rhs) = 0;
   /// Creates a scheduled matmul of operands that the hardware takes as they
   /// are.
   virtual mlir::Value multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) = 0;
 
+  /// i32, unless the original has i64 and a K at which i32 could overflow.
+  mlir::Type getSumType();
   /// Multiplies bytes on a unit that takes them with the given signedness.
   mlir::Value multiplyAs(MatmulOperand lhs, MatmulOperand rhs, bool lhsUnsigned,
                          bool rhsUnsigned);
