@@ -41,15 +41,19 @@ static LogicalResult emitRoot(plan::KernelOp kernel, GPUBuilder &builder) {
 static void shareOverGrid(GPUBuilder &builder, const Extent &count,
                           function_ref<void(const Index &)> body) {
   const GPUBuilder::Thread &thread = builder.getThread();
-  Index first = thread.workgroup * builder.getNumThreads() + thread.id;
+  Index start = thread.workgroup * builder.getNumThreads();
   Extent threads = builder.getNumWorkgroups() * builder.getNumThreads();
-  builder.emitLoop(
-      divideCeil(count, threads), {}, [&](const Index &trip, ValueRange) {
-        Index number = trip * threads + first;
-        builder.emitIf(*builder.isWithin(number, count), [&] {
-          body(builder.addVariable(builder.materialize(number), count));
+  Extent trips = divideCeil(count, threads);
+  // Most workgroups have no share, and should not pay to set a loop up.
+  builder.emitIf(
+      trips.isNumber() ? nullptr : *builder.isWithin(start, count), [&] {
+        builder.emitLoop(trips, {}, [&](const Index &trip, ValueRange) {
+          Index number = trip * threads + start + thread.id;
+          builder.emitIf(*builder.isWithin(number, count), [&] {
+            body(builder.addVariable(builder.materialize(number), count));
+          });
+          return SmallVector<Value>();
         });
-        return SmallVector<Value>();
       });
 }
 
@@ -84,7 +88,8 @@ static FailureOr<EmittedKernel> emitFunction(plan::KernelOp kernel,
   return emitted;
 }
 
-static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip) {
+static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip,
+                                      const Extent &isNarrow) {
   Attribute schedule = selectSchedule(kernel, chip);
   plan::PartialsOp partials = kernel.getPartials();
   if (std::optional<Extent> rows =
@@ -94,7 +99,6 @@ static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip) {
            << rows->str() << " workgroups, but got " << partials.getType();
 
   KernelVariants functions;
-  Extent isNarrow = hasNarrowIndices(kernel);
   for (const Variant &variant : Variant::list(schedule)) {
     OwningOpRef<plan::KernelOp> copy;
     if (variant.schedule != schedule)
@@ -102,8 +106,9 @@ static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip) {
     // The last variant has no limit, so it can take all runs that need 64 bits,
     // unless partial results tie each size to its own grid.
     Extent takesWide = partials ? variant.isChosen : variant.limit == kNoLimit;
-    for (auto [bits, isChosen] : {std::pair(32, isNarrow * variant.isChosen),
-                                  std::pair(64, (1 - isNarrow) * takesWide)}) {
+    for (const auto &[bits, isChosen] :
+         {std::pair(32, isNarrow * variant.isChosen),
+          std::pair(64, (1 - isNarrow) * takesWide)}) {
       if (isChosen == 0)
         continue;
       FailureOr<EmittedKernel> emitted =
@@ -154,7 +159,8 @@ void ConvertLinalgToGPUPass::runOnOperation() {
   for (auto kernel : module.getOps<plan::KernelOp>())
     if (failed(verifyIsEmittable(kernel)))
       return signalPassFailure();
-  requireNarrowIndices(module);
+  IndexWidths widths(module);
+  widths.requireNarrow(module);
 
   OpBuilder builder(&getContext());
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
@@ -162,7 +168,7 @@ void ConvertLinalgToGPUPass::runOnOperation() {
   auto container =
       gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
   if (failed(replaceKernels(module, container, [&](plan::KernelOp kernel) {
-        return emit(kernel, *target);
+        return emit(kernel, *target, widths.isNarrow(kernel));
       })))
     signalPassFailure();
 }

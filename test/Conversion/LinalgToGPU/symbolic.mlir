@@ -50,6 +50,21 @@ func.func @bounded(%x: tensor<?x4096xf32> {qdq.dims = ["m", ""]}) -> tensor<?x40
 
 // -----
 
+// Without a matmul, a module has that variant with no bounds either.
+// PLAN-LABEL:  func.func @unbounded
+// CHECK-LABEL: gpu.func @reduction_0_wide(
+// CHECK:         gpu.block_id y
+// CHECK:       func.func @unbounded
+// CHECK-NOT:   plan.require
+// CHECK:       return
+func.func @unbounded(%x: tensor<?x65xf32> {qdq.dims = ["m", ""]}) -> tensor<?x65xf32> {
+  %y = linalg.softmax dimension(1) ins(%x : tensor<?x65xf32>)
+      outs(%x : tensor<?x65xf32>) -> tensor<?x65xf32>
+  return %y : tensor<?x65xf32>
+}
+
+// -----
+
 // 2^26 rows of 64 threads are one more than an axis of a launch can have.
 // PLAN-LABEL:  func.func @many_threads
 // CHECK-LABEL: gpu.func @reduction_0(

@@ -76,6 +76,8 @@ def check(folder, target, text, weights, symbols, runs, tolerance, *options):
             error = tolerance * np.abs(expected).max(initial=0)
             assert actual.shape == expected.shape, run
             np.testing.assert_allclose(actual, expected, rtol=0, atol=error, err_msg=str(run))
+    # These need a tensor of 2 GiB.
+    unused = {name for name in unused if not name.endswith("_wide")}
     assert not unused, f"no run reaches {unused}"
 
 

@@ -79,7 +79,8 @@ def ConvertLinalgToGPUPass
 
     Each variant of a schedule gets a function and a launch, whose grid is 0 at the
     sizes that it does not serve. Where a tensor can outgrow 32-bit indices, the
-    pass adds a 64-bit variant if its symbols have bounds, else a `plan.require`.
+    pass adds a 64-bit variant. If the module has a matmul and the symbols have no
+    bounds, it adds a `plan.require` instead.
   }];
   let dependentDialects = ["::mlir::amdgpu::AMDGPUDialect",
                            "::mlir::arith::ArithDialect",

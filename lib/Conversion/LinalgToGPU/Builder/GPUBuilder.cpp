@@ -91,11 +91,18 @@ const GPUBuilder::Thread &GPUBuilder::launch(const Extent &workgroups,
                                              int64_t threads) {
   numWorkgroups = workgroups;
   grid = {workgroups, 1};
-  // With symbolic sizes and 32-bit indices the second axis would hardly ever be
-  // needed, so the runtime's refusal stands in for it.
+  // With 32-bit indices, no buffer has 2^31 bytes or elements. So one axis is
+  // enough if there are no more threads than those.
+  auto hasFewThreads = [&] {
+    return isa<plan::PointwiseAttr>(variant.schedule) ||
+           llvm::any_of(function->getArguments(), [&](Value buffer) {
+             return isa<MemRefType>(buffer.getType()) &&
+                    isAtMost((workgroups - 1) * threads, getBytes(buffer));
+           });
+  };
   int64_t maxWorkgroups = std::min<int64_t>(UINT32_MAX / threads, INT32_MAX);
   if (workgroups.getMax() > maxWorkgroups &&
-      (workgroups.isNumber() || !hasNarrowIndices())) {
+      !(hasNarrowIndices() && hasFewThreads())) {
     grid[1] = maximum(divideCeil(workgroups, maxWorkgroups), 1);
     grid[0] = divideCeil(workgroups, grid[1]);
   }

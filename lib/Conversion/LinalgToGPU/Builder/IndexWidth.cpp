@@ -54,12 +54,20 @@ static bool hasBounds(const Extent &size) {
   return result;
 }
 
-static Extent fitNarrowIndices(ArrayRef<Extent> sizes) {
+IndexWidths::IndexWidths(ModuleOp module)
+    : hasMatmul(llvm::any_of(
+          module.getOps<plan::KernelOp>(), [](plan::KernelOp kernel) {
+            return llvm::any_of(llvm::make_pointer_range(kernel.front()),
+                                isScheduledMatmul);
+          })) {}
+
+Extent IndexWidths::isNarrow(plan::KernelOp kernel) const {
+  Extents sizes = findLargeSizes(kernel);
   if (llvm::any_of(sizes, [](const Extent &size) {
         return isLess(kMaxNarrowSize, size);
       }))
     return 0;
-  if (llvm::none_of(sizes, hasBounds))
+  if (sizes.empty() || (hasMatmul && llvm::none_of(sizes, hasBounds)))
     return 1;
   Extent largest = 0;
   for (const Extent &size : sizes)
@@ -67,21 +75,15 @@ static Extent fitNarrowIndices(ArrayRef<Extent> sizes) {
   return 1 - getIndicator(largest, kMaxNarrowSize + 1);
 }
 
-Extent qdq::hasNarrowIndices(plan::KernelOp kernel) {
-  return fitNarrowIndices(findLargeSizes(kernel));
-}
-
-void qdq::requireNarrowIndices(ModuleOp module) {
+void IndexWidths::requireNarrow(ModuleOp module) const {
   SymbolTable symbols(module);
   for (auto function : module.getOps<func::FuncOp>()) {
     Extents all;
     DenseSet<Operation *> seen;
     for (auto dispatch : function.getOps<plan::DispatchOp>()) {
       auto kernel = symbols.lookup<plan::KernelOp>(dispatch.getKernel());
-      if (!seen.insert(kernel).second)
-        continue;
-      if (Extents sizes = findLargeSizes(kernel); fitNarrowIndices(sizes) == 1)
-        for (const Extent &size : sizes)
+      if (seen.insert(kernel).second && isNarrow(kernel) == 1)
+        for (const Extent &size : findLargeSizes(kernel))
           addIfLargest(all, size, kMaxNarrowSize);
     }
     if (all.empty())

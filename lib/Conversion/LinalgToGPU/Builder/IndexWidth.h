@@ -13,17 +13,25 @@
 
 namespace qdq {
 
-/// Whether 32 bits hold the positions and addresses in a kernel, as 1 or 0.
+/// Decides which kernels of a module get a copy with 64-bit indices.
 ///
-/// A 64-bit copy of each kernel would double the time to compile, for sizes
-/// that few runs have. So it is made only where bounds on the symbols allow
-/// such sizes. Without bounds this is 1, and `requireNarrowIndices` makes it
-/// true.
-Extent hasNarrowIndices(plan::KernelOp kernel);
+/// Any kernel that may need one gets it, but for one case. Copies of matmuls
+/// would add a third to the time to compile, for sizes that few runs have. So
+/// in a module with a matmul, symbols without bounds are taken to keep each
+/// tensor below 2^31 bytes and elements.
+class IndexWidths {
+public:
+  explicit IndexWidths(mlir::ModuleOp module);
 
-/// Has each function refuse the sizes at which `hasNarrowIndices` would be
-/// wrong for a kernel that it dispatches.
-void requireNarrowIndices(mlir::ModuleOp module);
+  /// Whether 32 bits hold the positions and addresses in a kernel, as 1 or 0.
+  Extent isNarrow(plan::KernelOp kernel) const;
+  /// Has each function refuse the sizes at which `isNarrow` would be wrong for
+  /// a kernel that it dispatches.
+  void requireNarrow(mlir::ModuleOp module) const;
+
+private:
+  bool hasMatmul;
+};
 
 } // namespace qdq
 
