@@ -366,8 +366,11 @@ void Group::findRows() {
     if (access == uses.front())
       rowReductions.push_back(access);
     sharesReductions |= isShared;
+    // A symbolic length has few divisors and so is cut into few parts, which
+    // would be no more in a kernel of their own.
+    Extent trips = ReducedLoops(op).getTripCount();
     int64_t length =
-        std::max(rowLength, ReducedLoops(op).getTripCount().estimate());
+        std::max(rowLength, trips.isNumber() ? trips.getNumber() : 0);
     fusible &= !isShared || length <= kMaxLoneRowLength ||
                rows.estimate() >= kManyRows;
   }

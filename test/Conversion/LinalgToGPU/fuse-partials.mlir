@@ -77,3 +77,15 @@ func.func @reduces_two_tensors(%x: tensor<65536xf32>) -> (tensor<65536xf32>, ten
       dimensions = [0]
   return %y, %sum : tensor<65536xf32>, tensor<f32>
 }
+
+// -----
+
+// CHECK-LABEL: func @finds_range_at_symbolic_sizes(
+// CHECK:         %[[BOTH:.+]]:2 = plan.dispatch @pointwise_0(
+// CHECK:         plan.dispatch @reduction_1_rest(%[[BOTH]]#1) {{.+}} -> tensor<1x2xf32>
+func.func @finds_range_at_symbolic_sizes(%x: tensor<?x?x384xf32>) -> (tensor<?x?x384xf32>, tensor<f32>) {
+  %y = linalg.exp ins(%x : tensor<?x?x384xf32>) outs(%x : tensor<?x?x384xf32>) -> tensor<?x?x384xf32>
+  %scale, %zero = qdq.choose_parameters unsigned %y
+      : (tensor<?x?x384xf32>) -> (tensor<f32>, tensor<i8>)
+  return %y, %scale : tensor<?x?x384xf32>, tensor<f32>
+}
