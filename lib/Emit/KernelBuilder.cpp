@@ -134,9 +134,12 @@ Value KernelBuilder::materialize(const Atom *atom) {
   Value dividend = materialize(atom->dividend);
   Value divisor = splat(materializeSize(atom->divisor), getWidth(dividend));
   if (!atom->divisor.isNumber()) {
-    Value quotient = divideBySize(dividend, atom->divisor);
     if (atom->kind == Atom::Kind::Quotient)
-      return quotient;
+      return divideBySize(dividend, atom->divisor);
+    // As an index, the quotient is shared with the next digit: `x / 4 % w` and
+    // `x / (4 * w) % h` both need `x / (4 * w)`.
+    Value quotient =
+        splat(materialize(atom->dividend / atom->divisor), getWidth(dividend));
     return arith::SubIOp::create(
         *this, dividend, arith::MulIOp::create(*this, quotient, divisor));
   }
@@ -503,6 +506,16 @@ Value KernelBuilder::loadRun(Value buffer, Type elementType,
   return stored;
 }
 
+/// `size` where it is not 0. For example, `9 * batch` is then at least 9.
+static Extent assumeNonZero(const Extent &size) {
+  return size.substitute([&](const Extent::Factor &symbol) {
+    Extent own = Extent::getSymbol(symbol.name, symbol.min, symbol.max);
+    return symbol.min == 0 && symbol.max > 0 && isMultipleOf(size, own)
+               ? Extent::getSymbol(symbol.name, 1, symbol.max)
+               : own;
+  });
+}
+
 Value KernelBuilder::load(Value buffer, Type elementType,
                           const Index &position) {
   int64_t bits = plan::getStorageBits(elementType);
@@ -529,12 +542,15 @@ Value KernelBuilder::load(Value buffer, Type elementType,
   int64_t count = std::max<int64_t>(llvm::PowerOf2Ceil(span), perByte);
   Extent capacity = getBytes(buffer) * 8 / bits;
   Index start = position.substitute(lane, 0) + lowest;
-  bool isInside = start.isBelow(capacity - count + 1);
-  // Otherwise the window is clamped, and the buffer must be able to hold it.
-  bool fits = isAtMost(count, capacity) ||
-              (!capacity.isNumber() && capacity.getDivisor() % count == 0);
-  if (count > 2 * lane->getWidth() || start.getDivisor() % perByte != 0 ||
-      (!isInside && (count != span || !fits)))
+  if (count > 2 * lane->getWidth() || start.getDivisor() % perByte != 0)
+    return {};
+  // A window that may lie outside is clamped, so the buffer must be able to
+  // hold it. An empty one is never read.
+  auto fits = [&] {
+    return (!capacity.isNumber() && capacity.getDivisor() % count == 0) ||
+           isAtMost(count, assumeNonZero(capacity));
+  };
+  if (!start.isBelow(capacity - count + 1) && (count != span || !fits()))
     return {};
 
   Value window = loadRun(buffer, elementType, start, count);
