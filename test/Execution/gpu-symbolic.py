@@ -83,21 +83,28 @@ CASES = {
            }""",
         {"window": RANDOM.random((16, 1, 3, 3), np.float32)},
         "bhw",
-        [(1, 1, 1), (2, 5, 7), (2, 70, 63)],
+        [(1, 1, 1), (2, 5, 7), (2, 70, 71)],
         1e-5,
+    ),
+    "few_channels": (
+        "(int8[b, 1, h, w] x) => (y) { y = ConvInteger<pads = [1, 1, 1, 1]>(x, window) }",
+        {"window": integers(4, 1, 3, 3)},
+        "bhw",
+        [(1, 1, 1), (0, 2, 2), (3, 5, 7), (6500, 1, 1)],
+        0,
     ),
     "f32_attention": (attention("float"), {}, "mn", QUERIES_AND_KEYS, 1e-5),
     "f16_attention": (attention("float16"), {}, "mn", QUERIES_AND_KEYS, 2e-2),
     "partials": (
-        """(float[m, 128] x, float[128] bias) => (codes, y, zero) {
+        """(float[b, m, 128] x, float[128] bias) => (codes, y, zero) {
              sums = Add(x, bias)
              waves = Sin(sums)
              y = Exp(waves)
              codes, scale, zero = DynamicQuantizeLinear(y)
            }""",
         {},
-        "m",
-        [1, 3, 100, 1025],
+        "bm",
+        [(1, 1), (3, 1), (4, 24), (5, 205)],
         5e-3,
     ),
 }

@@ -115,7 +115,7 @@ int64_t CostModel::getRegisters(const TileLayout &tiling) const {
   return registers;
 }
 
-double CostModel::getCost(const TileLayout &tiling) const {
+CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
   constexpr int64_t kArchitecturalRegisters = 256;
   // For what the estimate misses, since LLVM reads ahead where it can.
   constexpr int64_t kSpareRegisters = 40;
@@ -132,7 +132,7 @@ double CostModel::getCost(const TileLayout &tiling) const {
       results + others > chip.registersPerWave - kSpareRegisters ||
       results > maxResults ||
       others > kArchitecturalRegisters - 2 * kSpareRegisters)
-    return INFINITY;
+    return {INFINITY, /*instructions=*/1};
   resident =
       std::min(resident, chip.ldsBytes /
                              std::max<int64_t>(tiling.getLDSBytes(matmul), 1));
@@ -190,8 +190,13 @@ double CostModel::getCost(const TileLayout &tiling) const {
   auto all = double(getWorkgroups(tiling.tile[Axis::M], tiling.tile[Axis::N]));
   double work = all * double(waves) * meanOps / double(chip.computeUnits);
   double traffic = all * double(trips) * globalBytes;
-  return *llvm::max_element(costs) + kImperfectOverlap * llvm::sum_of(costs) +
-         kWorkWeight * work + trafficWeight * traffic;
+  double cost = *llvm::max_element(costs) +
+                kImperfectOverlap * llvm::sum_of(costs) + kWorkWeight * work +
+                trafficWeight * traffic;
+  double multiplies = matrixCycles / double(tiling.instruction->cycles);
+  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+    multiplies = double(results * tiling.getSteps() * tiling.depth);
+  return {cost, all * double(waves) * (meanOps + double(trips) * multiplies)};
 }
 
 void CostModel::consider(TileLayout tiling,
@@ -208,7 +213,8 @@ void CostModel::consider(TileLayout tiling,
           steps * tiling.waves[Axis::K] * tiling.getStepDepth();
       if (tiling.getLDSBytes(matmul) > chip.ldsBytes)
         break;
-      double cost = getCost(tiling) * (tiling.depth < fullDepth ? 1.25 : 1);
+      double cost =
+          estimate(tiling).cost * (tiling.depth < fullDepth ? 1.25 : 1);
       if (cost < bestCost && (!suits || suits(tiling)))
         std::tie(best, bestCost) = std::pair(tiling, cost);
       if (tiling.tile[Axis::K] >= sizes.k)

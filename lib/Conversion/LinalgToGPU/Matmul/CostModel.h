@@ -38,8 +38,13 @@ public:
   /// many as have four times that work, since a small matmul gains little from
   /// more.
   int64_t getWantedWorkgroups() const;
-  /// Gives infinity if the tiling does not fit the chip.
-  double getCost(const TileLayout &tiling) const;
+  struct Estimate {
+    /// Infinity if the tiling does not fit the chip.
+    double cost;
+    /// Of all waves together.
+    double instructions;
+  };
+  Estimate estimate(const TileLayout &tiling) const;
   /// Of a second kernel, where each batch is a part of K.
   double getCostToAddParts() const;
 

@@ -17,10 +17,14 @@ constexpr double kMinGainOfVariant = 1.25;
 /// The epilogue is spelled out for each of a lane's results, so the largest
 /// tiles take the longest to compile, and gain little.
 constexpr int64_t kMaxResultsOfVariant = 64;
+/// With fewer weights than this, a run's time is mostly the launch or the
+/// memory, whatever the tile. Such a matmul gets one variant fewer, and half
+/// the results.
+constexpr int64_t kFewWeights = 1 << 16;
 /// The ranges of a symbolic size that a variant can serve end at these. The
 /// last stands for all larger sizes too.
-constexpr int64_t kRangeEnds[] = {16,  32,   64,   128,  256,
-                                  512, 1024, 2048, 8192, 65536};
+constexpr int64_t kRangeEnds[] = {16,   32,   64,   128,  256,  512,
+                                  1024, 2048, 4096, 8192, 65536};
 
 namespace {
 /// Tilings for the ranges so far, and the sum of the logarithms of their costs.
@@ -70,6 +74,9 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
       isOnVectorUnit && Scenario(matmul.m, 1)[matmul.m] < kMinTiledRows;
   // There, each multiply-add of a trip is spelled out too.
   model.maxResults = kMaxResultsOfVariant / (isOnVectorUnit ? 4 : 1);
+  bool isSmall = isLess(matmul.n * matmul.k, kFewWeights);
+  if (isSmall)
+    model.maxResults /= 2;
   SmallVector<int64_t> ends;
   SmallVector<TileLayout> tilings;
   for (int64_t end : kRangeEnds) {
@@ -86,20 +93,27 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
   // A range is judged at its end, and at a size that tiles do not divide. The
   // first spans several doublings, and holds the one row of generating text.
   SmallVector<SmallVector<double>> costs;
-  for (int64_t end : ends) {
+  for (auto [end, own] : llvm::zip_equal(ends, tilings)) {
     SmallVector<double> &row = costs.emplace_back(tilings.size());
     SmallVector<int64_t> values = {end, end * 11 / 16 + 1};
     if (end == kRangeEnds[0] && !leavesFewRows)
       values.append({1, 1, 2, 4, 8});
     for (int64_t value : values) {
       model.start(MatmulSizes(matmul, Scenario(*size, value)));
-      for (auto [cost, tiling] : llvm::zip_equal(row, tilings))
-        cost += std::log(model.getCost(tiling)) / 2;
+      // Against the range's own tiling, another is worse by its time or by its
+      // instructions, whichever is more. By time alone, idle compute units
+      // would hide twice the work.
+      CostModel::Estimate best = model.estimate(own);
+      for (auto [sum, tiling] : llvm::zip_equal(row, tilings)) {
+        auto [cost, instructions] = model.estimate(tiling);
+        double byInstructions = best.cost * instructions / best.instructions;
+        sum += std::log(std::max(cost, byInstructions)) / 2;
+      }
     }
   }
   SmallVector<SizedSchedule> schedules;
-  for (auto [end, tiling] :
-       llvm::zip_equal(ends, coverRanges(costs, kMaxVariants - leavesFewRows)))
+  size_t variants = kMaxVariants - (leavesFewRows || isSmall);
+  for (auto [end, tiling] : llvm::zip_equal(ends, coverRanges(costs, variants)))
     schedules.push_back({end, tilings[tiling].getAttr(context)});
   return joinVariants(*size, schedules);
 }

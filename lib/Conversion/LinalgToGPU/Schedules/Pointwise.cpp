@@ -124,9 +124,6 @@ plan::PointwiseAttr qdq::selectPointwise(const Group &group, const Chip &chip,
       readsPerResult <= Evaluator::kMaxUnrolledIterations) {
     stride = sharing.stride;
     repeats = std::min(spare, readsPerResult > 1 ? kMaxUnrolledRepeats : 64);
-    // Along a symbolic dimension, the last repeats may be wasted.
-    if (!sharing.extent.isNumber() && readsPerResult > 1)
-      repeats = std::min(repeats, kMaxUnrolledRepeats / 2);
     while (sharing.extent.isNumber() &&
            !isMultipleOf(sharing.extent, repeats) && readsPerResult > 1)
       --repeats;
@@ -181,6 +178,7 @@ struct Part {
 
 /// What a part leaves over goes to the further threads of the next one.
 static std::array<Part, 3> divide(Value root, plan::PointwiseAttr schedule) {
+  constexpr int64_t kMaxSingleElements = 4096;
   int64_t width = schedule.getWidth(), perByte = getElementsPerByte(root);
   std::array<Part, 3> parts = {
       {{width, schedule.getRepeats(), std::max(schedule.getStride(), width)},
@@ -191,6 +189,11 @@ static std::array<Part, 3> divide(Value root, plan::PointwiseAttr schedule) {
   for (Part &part : parts) {
     Extent limit = &part == &parts.back() ? end : getNumElements(root);
     Extent blocks = (limit - covered) / (part.repeats * part.stride);
+    // With a symbolic size every part is compiled, so a few vectors that are
+    // left over go as single elements.
+    if (&part == &parts[1] && !blocks.isNumber() &&
+        parts[0].repeats * parts[0].stride <= kMaxSingleElements)
+      blocks = 0;
     part.begin = covered;
     part.threads = blocks * part.stride / part.width;
     covered += blocks * part.repeats * part.stride;

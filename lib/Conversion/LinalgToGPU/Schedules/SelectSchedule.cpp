@@ -22,9 +22,6 @@ struct Band {
 constexpr Band kRowCounts[] = {{kNoLimit, 1024}};
 /// A short row wants few threads, and a long one many.
 constexpr Band kRowLengths[] = {{64, 32}, {2048, 256}, {kNoLimit, 8192}};
-/// A small tensor is spread over the chip, and a large one read in wide
-/// vectors.
-constexpr Band kElementCounts[] = {{1 << 17, 1 << 14}, {kNoLimit, 1 << 21}};
 
 static Attribute selectFor(const Group &group, const Chip &chip,
                            const Scenario &scenario) {
@@ -36,7 +33,13 @@ static Attribute selectFor(const Group &group, const Chip &chip,
 /// For a kernel without a scheduled matmul.
 static Attribute selectVariants(const Group &group, const Chip &chip) {
   Extent size = getNumElements(group.getRoot());
-  ArrayRef<Band> bands = kElementCounts;
+  // A small tensor is spread over the chip. Once it has a few elements for each
+  // lane there, it is read in wide vectors. Sliding windows give a thread much
+  // more work, so they wait for twice as many.
+  int64_t lanes = chip.computeUnits * chip.getWaveSize();
+  int64_t perLane = group.getRowReductions().empty() ? 4 : 8;
+  const Band elementCounts[] = {{perLane * lanes, lanes}, {kNoLimit, 1 << 21}};
+  ArrayRef<Band> bands = elementCounts;
   if (selectRows(group, chip, Scenario())) {
     size = getRowLength(group);
     bands = kRowLengths;
