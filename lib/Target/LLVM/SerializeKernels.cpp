@@ -39,7 +39,9 @@ static SetVector<Operation *> findUsed(Operation *function,
   return used;
 }
 
-/// A unit for each function, unless there is none or one uses another.
+/// A unit for each function, unless there is none or one uses another. Setting
+/// LLVM up takes as long as a small function does, so the variants of a kernel,
+/// which all have its location, share one.
 static SmallVector<Unit> splitIntoUnits(Operation *module) {
   SymbolTable symbols(module);
   SmallVector<std::pair<Operation *, SetVector<Operation *>>> kernels;
@@ -54,11 +56,21 @@ static SmallVector<Unit> splitIntoUnits(Operation *module) {
     units.emplace_back(module->clone());
     return units;
   }
+  LocationAttr previous;
+  DenseSet<Operation *> cloned;
   for (const auto &[kernel, used] : kernels) {
-    Operation *unit = *units.emplace_back(module->cloneWithoutRegions());
-    Block &body = unit->getRegion(0).emplaceBlock();
+    LocationAttr location = kernel->getLoc();
+    if (std::exchange(previous, location) != location ||
+        isa<UnknownLoc>(location)) {
+      units.emplace_back(module->cloneWithoutRegions())
+          ->getRegion(0)
+          .emplaceBlock();
+      cloned.clear();
+    }
+    Block &body = units.back()->getRegion(0).front();
     for (Operation *symbol : used)
-      body.push_back(symbol->clone());
+      if (cloned.insert(symbol).second)
+        body.push_back(symbol->clone());
     kernel->moveBefore(&body, body.end());
   }
   return units;
