@@ -6,10 +6,12 @@ For example, with a model from scripts/full_size_models.py:
     gpu_symbolic.py minilm_int8/model.onnx --dim batch_size=1,2,5 --dim sequence_length=7,64,300
 
 The lists of sizes are taken side by side, and a short one starts again. The counts are executed
-instructions, not times.
+instructions, not times. --keep spares measuring the specialized bundles again; delete its folder
+when their code changes.
 """
 
 import argparse
+import hashlib
 import json
 import os
 import sys
@@ -74,19 +76,34 @@ def count_by_kind(launches: list[Json]) -> Counter[str]:
     return counts
 
 
+def measure_specialized(
+    options: argparse.Namespace, chip: str, sizes: dict[str, int], inputs: list[str], work: Path
+) -> Json:
+    flags = [f"--target={chip}", *(f"--dim={name}={size}" for name, size in sizes.items())]
+    key = hashlib.sha256(repr((options.model.resolve(), options.sample, flags)).encode())
+    kept = (options.keep or work) / f"{key.hexdigest()}.json"
+    if not kept.exists():
+        bundle = compile_bundle(options, work / "fixed", *flags)
+        counts = count_by_kind(profile(options, bundle, inputs))
+        figures = {"counts": counts, "weight_bytes": bundle.weight_bytes, "seconds": bundle.seconds}
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps(figures))
+    result: Json = json.loads(kept.read_text())
+    return result
+
+
 def compare(options: argparse.Namespace, chip: str, runs: list[dict[str, int]], work: Path) -> None:
     symbolic = compile_bundle(options, work / "symbolic", f"--target={chip}")
     instructions, weights, seconds, spills = [], [], [], set()
     for sizes in runs:
-        dims = [f"--dim={name}={size}" for name, size in sizes.items()]
-        fixed = compile_bundle(options, work / "fixed", f"--target={chip}", *dims)
         inputs = write_inputs(options.model, sizes, work)
+        fixed = measure_specialized(options, chip, sizes, inputs, work)
         launches = profile(options, symbolic, inputs)
         spills |= {each["kernel"] for each in launches if each["spilled_registers"]}
-        own, other = count_by_kind(launches), count_by_kind(profile(options, fixed, inputs))
+        own, other = count_by_kind(launches), Counter[str](fixed["counts"])
         instructions.append(own.total() / other.total())
-        weights.append(symbolic.weight_bytes / fixed.weight_bytes if fixed.weight_bytes else 1)
-        seconds.append(symbolic.seconds / fixed.seconds)
+        weights.append(max(symbolic.weight_bytes, 1) / max(fixed["weight_bytes"], 1))
+        seconds.append(symbolic.seconds / fixed["seconds"])
         kinds = ", ".join(f"{kind} {own[kind]}/{other[kind]}" for kind in sorted(own | other))
         label = " ".join(map(str, sizes.values()))
         print(f"{chip} {label:>12}: {instructions[-1]:.3f} ({kinds})", flush=True)
@@ -105,6 +122,7 @@ def main() -> int:
     parser.add_argument("--dim", action="append", required=True, metavar="NAME=SIZE,SIZE,...")
     parser.add_argument("--chips", default="gfx942,gfx1100")
     parser.add_argument("--sample", type=int, default=0, help="workgroups of a launch; 0 is all")
+    parser.add_argument("--keep", type=Path, help="a folder for the specialized bundles' figures")
     parser.add_argument("--bin", type=Path, default=ROOT / "build/bin")
     options = parser.parse_args()
 
