@@ -46,6 +46,7 @@ if(NOT QDQ_DIALECT_ONLY)
   add_subdirectory(runtime)
   add_subdirectory(emulator)
   add_subdirectory(tools)
+  add_subdirectory(bindings/onnxruntime)
 endif()
 
 if(QDQ_BUILD_PYTHON)

@@ -78,6 +78,14 @@ fetch_hip_headers() {
     echo "warning: cannot download HIP's headers; their test will be skipped" >&2
 }
 
+# The provider needs ONNX Runtime's headers, which conda-forge has and its wheel lacks.
+fetch_onnxruntime_headers() {
+  [[ -d build/onnxruntime/include ]] ||
+    micromamba create --yes --quiet --prefix "$PWD/build/onnxruntime" --channel conda-forge \
+      --no-deps 'onnxruntime-cpp=1.24.2=*cpu' ||
+    echo "warning: micromamba did not fetch ONNX Runtime's headers; see docs/Provider.md" >&2
+}
+
 # Uses the default preset, unless build/ is already configured.
 configure() {
   [[ -f build/build.ninja ]] || cmake --preset default --log-level=WARNING
@@ -94,6 +102,7 @@ prepare_tests() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   install_python_packages scripts/requirements.txt
   fetch_hip_headers
+  fetch_onnxruntime_headers
   configure
   cmake build --log-level=WARNING -DQDQ_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
   build all wheel

@@ -28,6 +28,9 @@ add_dependencies(check-qdq
 if(QDQ_BUILD_PYTHON)
   add_dependencies(check-qdq qdq-python wheel)
 endif()
+if(TARGET QDQProvider)
+  add_dependencies(check-qdq QDQProvider)
+endif()
 
 add_subdirectory(CAPI)
 add_subdirectory(Runtime)

@@ -71,6 +71,8 @@ for folder in (
 # A sanitized library needs a sanitized Python.
 if config.qdq_python and not config.qdq_sanitize:
     config.available_features.add("python-package")
+    if os.path.exists(os.path.join(config.qdq_binary_dir, "lib/libQDQProvider.so")):
+        config.available_features.add("provider")
 if config.qdq_sanitize:
     config.available_features.add("sanitize")
 # LLVM's libraries are not built with ASan, so its containers must not poison memory.

@@ -1,6 +1,7 @@
 """Checks an installed wheel, from the project's root. Each argument names a function here."""
 
 import ctypes
+import os
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,21 @@ def installed():
     for name in "libQDQ.so.0", "libQDQCompiler.so", "libQDQ-emulator.so":
         library = ctypes.CDLL(Path(qdq.__file__).parent / "lib" / name)
         assert not hasattr(library, "LLVMContextCreate") and not hasattr(library, "_ZN4llvm4errsEv")
+
+
+def provider():
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+    from qdq.provider import get_ep_name, get_library_path
+
+    onnxruntime.register_execution_provider_library("qdq", get_library_path())
+    settings = onnxruntime.SessionOptions()
+    settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = onnxruntime.InferenceSession(
+        DIGITS / "model.onnx", settings, [get_ep_name()], enable_fallback=False
+    )
+    (digits,) = session.run(["digits"], {"images": np.load(DIGITS / "images.npy")})
+    assert digits.tolist() == list(range(10))
 
 
 def alone():
