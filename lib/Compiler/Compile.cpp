@@ -127,6 +127,7 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   }
   if (failed(planning.run(*module)))
     return failure();
+  ranks.recordPlan(*module);
   if (options.report)
     options.report->recordPlan(*module, bundle.target, ranks);
   module = compileKernels(std::move(module), bundle.target);
@@ -140,8 +141,8 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   function = getEntryFunction(*module);
   if (failed(function) || failed(exportPlan(*function, bundle)))
     return failure();
-  ranks.sort(llvm::map_to_vector(bundle.launches,
-                                 [](Launch &launch) { return &launch.nodes; }));
+  for (Launch &launch : bundle.launches)
+    ranks.sort(launch.nodes);
   // Again, since planning may have found that a `?` has only one size.
   if (failed(setStates(module->getContext(), options.states, bundle)))
     return failure();

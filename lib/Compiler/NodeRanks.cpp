@@ -6,6 +6,8 @@
 
 #include "Compiler/NodeRanks.h"
 
+#include "Analysis/Matmul.h"
+#include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Transforms/Explain.h"
@@ -15,13 +17,12 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace qdq;
 
 namespace {
-enum Rank {
+enum class Rank {
   Constant,
   Movement,
   Quantizer,
@@ -43,50 +44,61 @@ std::vector<std::string> qdq::getNodeNames(Location location) {
 
 static Rank getRank(Operation *op) {
   if (isa<ContractOp>(op))
-    return Contraction;
+    return Rank::Contraction;
   if (isa<linalg::SoftmaxOp>(op))
-    return Reduction;
+    return Rank::Reduction;
   if (isa_and_present<QDQDialect>(op->getDialect()))
-    return Quantizer;
+    return Rank::Quantizer;
   auto loops = dyn_cast<linalg::LinalgOp>(op);
   if (!loops)
     return isa_and_present<tensor::TensorDialect>(op->getDialect())
-               ? Movement
-               : Elementwise;
+               ? Rank::Movement
+               : Rank::Elementwise;
   if (loops.getNumReductionLoops() == 0)
-    return llvm::hasSingleElement(*loops.getBlock()) ? Movement : Elementwise;
+    return llvm::hasSingleElement(*loops.getBlock()) ? Rank::Movement
+                                                     : Rank::Elementwise;
   bool multiplies = llvm::any_of(*loops.getBlock(),
                                  llvm::IsaPred<arith::MulFOp, arith::MulIOp>);
-  return multiplies && !llvm::all_equal(loops.getDpsInputs()) ? Contraction
-                                                              : Reduction;
+  return multiplies && !llvm::all_equal(loops.getDpsInputs())
+             ? Rank::Contraction
+             : Rank::Reduction;
 }
 
 NodeRanks::NodeRanks(Operation *source) {
   ConstantExpressions constants;
   forEachComputation(source, [&](Operation *op) {
-    int rank = constants.contains(op->getResult(0)) ? Constant : getRank(op);
+    Rank rank =
+        constants.contains(op->getResult(0)) ? Rank::Constant : getRank(op);
     for (const std::string &node : getNodeNames(op->getLoc()))
-      ranks[node] = std::max(ranks.lookup(node), rank);
+      ranks[node] = std::max(ranks.lookup(node), int(rank));
   });
 }
 
-void NodeRanks::sort(ArrayRef<std::vector<std::string> *> launches) const {
-  llvm::StringSet<> leaders;
-  // The variants of a matmul are launches with the same nodes.
-  std::map<std::vector<std::string>, std::vector<std::string>> sorted;
-  for (std::vector<std::string> *nodes : launches) {
-    auto [entry, isNew] = sorted.try_emplace(*nodes, *nodes);
-    std::vector<std::string> &result = entry->second;
-    if (isNew) {
-      llvm::erase_if(result,
-                     [&](StringRef node) { return !ranks.contains(node); });
-      // A matmul that has led a launch is only in a later one for its last
-      // step, such as a cast that the next matmul applies to its operand.
-      sortDescending(result, [&](StringRef node) {
-        return std::pair(ranks.lookup(node), !leaders.contains(node));
-      });
-      leaders.insert_range(ArrayRef(result).take_front());
-    }
-    *nodes = result;
-  }
+void NodeRanks::recordPlan(ModuleOp module) {
+  SymbolTable symbols(module);
+  // Equal layers share a kernel, whose ops have the first one's locations. The
+  // nodes of the others are at the same positions in their lists.
+  llvm::StringMap<SmallVector<size_t>> positions;
+  module.walk([&](plan::DispatchOp dispatch) {
+    std::vector<std::string> nodes = getNodeNames(dispatch.getLoc());
+    auto [entry, isNew] = positions.try_emplace(dispatch.getKernel());
+    if (isNew)
+      for (Operation &op :
+           symbols.lookup<plan::KernelOp>(dispatch.getKernel()).front())
+        if (Matmul::match(&op))
+          for (const std::string &node : getNodeNames(op.getLoc()))
+            entry->second.push_back(llvm::find(nodes, node) - nodes.begin());
+    for (size_t position : entry->second)
+      if (position < nodes.size())
+        matmuls[nodes].insert(nodes[position]);
+  });
+}
+
+void NodeRanks::sort(std::vector<std::string> &nodes) const {
+  auto own = matmuls.find(nodes);
+  llvm::erase_if(nodes, [&](StringRef node) { return !ranks.contains(node); });
+  sortDescending(nodes, [&](StringRef node) {
+    return std::pair(ranks.lookup(node),
+                     own != matmuls.end() && own->second.contains(node));
+  });
 }

@@ -7,9 +7,10 @@
 #ifndef QDQ_COMPILER_NODERANKS_H
 #define QDQ_COMPILER_NODERANKS_H
 
-#include "mlir/IR/Operation.h"
-#include "llvm/ADT/StringMap.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/StringSet.h"
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,13 +26,19 @@ public:
   /// `source` is the model before any rewrite has merged its nodes.
   explicit NodeRanks(mlir::Operation *source);
 
-  /// Sorts the nodes of each launch of a run, which must be given in order.
-  /// Puts contractions first, then reductions, other arithmetic, quantizers and
-  /// movement. Removes the names of what computes nothing, such as a constant.
-  void sort(llvm::ArrayRef<std::vector<std::string> *> launches) const;
+  /// Learns whose matmul each launch holds. A matmul's node may be in the next
+  /// launch too, for a last step such as a cast.
+  void recordPlan(mlir::ModuleOp module);
+
+  /// Puts a launch's own contractions first, then other ones, reductions, other
+  /// arithmetic, quantizers and movement. Removes the names of what computes
+  /// nothing, such as a constant.
+  void sort(std::vector<std::string> &nodes) const;
 
 private:
   llvm::StringMap<int> ranks;
+  /// For the nodes of each launch, those whose matmul it holds.
+  std::map<std::vector<std::string>, llvm::StringSet<>> matmuls;
 };
 
 } // namespace qdq

@@ -154,19 +154,13 @@ void Report::recordPlan(ModuleOp module, StringRef planTarget,
     charge(finding.nodes, {finding.multiplyAdds});
   }
 
-  SmallVector<plan::DispatchOp> dispatches;
-  std::vector<std::vector<std::string>> launchNodes;
-  function->walk([&](plan::DispatchOp dispatch) {
-    dispatches.push_back(dispatch);
-    launchNodes.push_back(getNodeNames(dispatch.getLoc()));
-  });
-  ranks.sort(llvm::to_vector(llvm::make_pointer_range(launchNodes)));
-  numLaunches = dispatches.size();
-
   // Equal layers share a kernel, whose ops have only the first one's location.
   SymbolTable symbols(module);
   llvm::StringSet<> inInt8, blockScaled;
-  for (auto [dispatch, names] : llvm::zip_equal(dispatches, launchNodes)) {
+  function->walk([&](plan::DispatchOp dispatch) {
+    ++numLaunches;
+    std::vector<std::string> names = getNodeNames(dispatch.getLoc());
+    ranks.sort(names);
     auto kernel = symbols.lookup<plan::KernelOp>(dispatch.getKernel());
     charge(names, {/*multiplyAdds=*/0, estimateTraffic(kernel)});
     for (Operation &op : kernel.front()) {
@@ -176,7 +170,7 @@ void Report::recordPlan(ModuleOp module, StringRef planTarget,
           matmul && matmul->lhs.scales)
         blockScaled.insert_range(ArrayRef(names).take_front());
     }
-  }
+  });
   // A back end may take the one lossy step that a model or a user allows.
   amendContractions(inInt8, ", in int8",
                     "its kernel quantizes the activations, as accuracy_level "
