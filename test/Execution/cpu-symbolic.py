@@ -71,6 +71,18 @@ CASES = {
         [(1, 1), (7, 1), (1, 5), (3, 2), (3, 3), (2, 37)],
         1e-5,
     ),
+    # The epilogue reads along a symbolic number of columns.
+    "masked_scores": (
+        """(float[b, 2, s, 8] q, float[b, 2, s, 8] k, float[b, 1, 1, s] mask) => (y) {
+             keys = Transpose<perm = [0, 1, 3, 2]>(k)
+             products = MatMul(q, keys)
+             y = Add(products, mask)
+           }""",
+        {},
+        "bs",
+        [(2, 1), (1, 7), (2, 31), (1, 75)],
+        1e-5,
+    ),
     "softmax": ("(float[m, n] x) => (y) { y = Softmax(x) }", {}, "mn", LENGTHS, 1e-5),
     # The exponentials are needed again, but not those of the same row.
     "other_row": (

@@ -149,11 +149,14 @@ void BlockedEmitter::storeRows(const TilePlace &place, const Index &height,
                                int64_t maxWidth) {
   product.withColumns(place.panel, [&](const Index &first,
                                        const Extent &count) {
+    // What is left of a symbolic size is known to hold whole vectors only if
+    // their width divides the panel's.
+    int64_t widest = count.isNumber() ? maxWidth : blocking.lanes;
     builder.forEach(height, blocking.tileRows, [&](const Index &own) {
       Index row =
           builder.assumeBelow(place.firstRow + place.tileRow + own, matmul.m);
       builder.forEachVector(
-          count, maxWidth, [&](const Index &start, int64_t width) {
+          count, widest, [&](const Index &start, int64_t width) {
             Index columns = start + builder.getLane(width);
             builder.getEvaluator().bindElement(
                 matmul.getResult(),
