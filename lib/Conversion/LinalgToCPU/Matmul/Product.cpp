@@ -299,8 +299,10 @@ Value Product::add(Value lhs, Value rhs) {
 int64_t Product::countSets(const TilePlace &place, const Extent &steps) const {
   // Two additions start in each cycle, and take four.
   constexpr int64_t kInFlight = 8;
-  int64_t wanted = std::min(blocking.tileRows / place.getHeight(),
-                            kInFlight / (place.getHeight() * blocking.vectors));
+  // For a fixed number of rows, the cost model has made the tile wide enough.
+  if (matmul.m.isNumber())
+    return 1;
+  int64_t wanted = kInFlight / (place.getHeight() * blocking.vectors);
   return getDividingWidth(
       steps, llvm::bit_floor<uint64_t>(std::max<int64_t>(wanted, 1)));
 }

@@ -156,21 +156,23 @@ SmallVector<TileSizes::Height> TileSizes::getHeights(const Extent &m) const {
   // adds at most a fifth, so two heights share a loop.
   constexpr int64_t kEnoughRows = 5;
   int64_t step = std::gcd(m.getDivisor(), tileRows);
+  int64_t least = std::max(leastRows, m.getMin());
   SmallVector<Height> heights;
   for (int64_t most = std::min(tileRows, m.getMax()) / step * step; most > 0;
        most = heights.back().least - step) {
-    bool isShared = step == 1 && most > 1 &&
-                    std::max({most - 1, leastRows, m.getMin()}) >= kEnoughRows;
+    // A tile of fewer rows than the matmul has follows a whole one.
+    int64_t rows = most - 1;
+    if (rows < least)
+      rows = std::max(rows + tileRows, least);
+    bool isShared = step == 1 && most > 1 && rows >= kEnoughRows;
     heights.push_back({most - isShared, most});
   }
   return heights;
 }
 
-std::optional<TileSizes> qdq::selectForFewRows(const TileSizes &many,
-                                               const Cpu &cpu,
-                                               const Matmul &matmul) {
-  if (matmul.m.isNumber() || many.method != Method::Dequantized)
-    return std::nullopt;
+/// Dequantizing a panel pays only if many rows use it.
+static TileSizes makeSkinny(const TileSizes &many, const Cpu &cpu,
+                            const Matmul &matmul) {
   // The totals wait in memory while a block is summed. Beside the block's sums,
   // a tile needs its codes, their values, a row's element and two constants.
   int64_t fitting = (cpu.vectorRegisters - 3) / many.vectors - 2;
@@ -183,6 +185,33 @@ std::optional<TileSizes> qdq::selectForFewRows(const TileSizes &many,
   few.tileRows =
       std::clamp<int64_t>(fitting, 1, std::min(many.tileRows, kMaxTileRows));
   few.rows = kMaxTiles * few.tileRows;
+  return few;
+}
+
+/// Whether `m` is a product such as `batch * sequence`, which is 1 whenever a
+/// decoder makes a token. The rows of a strided image hardly ever are.
+static bool isOftenOne(const Extent &m) {
+  auto isSymbol = [](const Extent::FactorRef &factor) {
+    return factor->kind == Extent::Factor::Kind::Symbol;
+  };
+  return m.getDivisor() == 1 && m.getOffset() == 0 &&
+         m.getTerms().size() == 1 &&
+         llvm::all_of(m.getTerms().front().factors, isSymbol);
+}
+
+std::optional<TileSizes> qdq::selectForFewRows(const TileSizes &many,
+                                               const Cpu &cpu,
+                                               const Matmul &matmul) {
+  if (matmul.m.isNumber())
+    return std::nullopt;
+  TileSizes few = many;
+  if (many.method == Method::Dequantized)
+    few = makeSkinny(many, cpu, matmul);
+  else if (many.tileRows > 1 && isOftenOne(matmul.m))
+    // One row takes so little time that setting up the other heights shows.
+    few.tileRows = few.rows = 1;
+  else
+    return std::nullopt;
   if (isLess(few.rows, matmul.m))
     return std::nullopt;
   return few;

@@ -61,9 +61,9 @@ struct TileSizes {
   int64_t leastRows = 0;
 };
 
-/// Dequantizing a panel pays only if many rows use it. So with a symbolic
-/// number of rows, such a matmul has a second schedule, which is `Skinny` and
-/// serves up to its `rows`. Gives nothing if `many` serves every size.
+/// A second schedule for a symbolic number of rows, which serves up to its
+/// `rows` from the same weights. Gives nothing if `many` serves every size
+/// well.
 std::optional<TileSizes> selectForFewRows(const TileSizes &many, const Cpu &cpu,
                                           const Matmul &matmul);
 
