@@ -97,6 +97,14 @@ CASES = {
         [1, 9, 70],
         1e-5,
     ),
+    # With no bound on its length, a sum is widened.
+    "sum": (
+        "(float[m, n] x) => (y) { magnitudes = Abs(x) y = ReduceSum(magnitudes, last) }",
+        {"last": np.array([1])},
+        "mn",
+        [(2, 0), (3, 5), (2, 77), (2, 50001)],
+        1e-6,
+    ),
     "range_of_transposed": (
         """(float[b, 12, s, 32] x) => (scale) {
              tokens = Transpose<perm = [0, 2, 1, 3]>(x)

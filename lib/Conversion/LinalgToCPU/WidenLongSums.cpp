@@ -39,8 +39,12 @@ static void widen(linalg::GenericOp op) {
 
   builder.setInsertionPoint(sum);
   op.getMatchingBlockArgument(init).setType(f64);
+  // The flag lets a schedule add a few terms before it widens them.
+  auto flag = arith::FastMathFlagsAttr::get(op.getContext(),
+                                            arith::FastMathFlags::contract);
   for (OpOperand &term : sum->getOpOperands())
-    term.set(builder.convertScalar(term.get(), f64));
+    if (term.get().getType() != f64)
+      term.set(arith::ExtFOp::create(builder, f64, term.get(), flag));
   sum.getResult().setType(f64);
 
   builder.setInsertionPointAfter(op);

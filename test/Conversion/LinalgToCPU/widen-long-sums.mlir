@@ -1,7 +1,7 @@
 // RUN: qdq-opt %s --linalg-generalize-named-ops --plan-widen-long-sums | FileCheck %s
 
 // CHECK-LABEL: func @widens_a_long_sum(
-// CHECK:         arith.extf {{.*}} : f32 to f64
+// CHECK:         arith.extf {{.*}} fastmath<contract> : f32 to f64
 // CHECK:         arith.addf {{.*}} : f64
 // CHECK:         arith.truncf {{.*}} : f64 to f32
 func.func @widens_a_long_sum(%x: tensor<8193xf32>, %start: tensor<f32>) -> tensor<f32> {
