@@ -6,6 +6,8 @@
 
 #include "Emit/Evaluator.h"
 
+#include "Emit/WidenedSum.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -234,6 +236,15 @@ Value Evaluator::computeGeneric(OpResult result, ArrayRef<Index> at) {
       break;
     unrolled *= extent.getNumber();
   }
+  if (Operation *sum = getCombiner(op);
+      initial.size() == 1 && isWidenedSum(sum))
+    return addBlocksAndWiden(
+        builder, initial[0], reduced.getTripCount() / unrolled, unrolled,
+        [&](const Index &position) {
+          return evaluateSummand(
+              sum, getLoopIndices(result, at,
+                                  delinearize(position, reduced.extents)));
+        });
   return builder.emitLoop(
       reduced.getTripCount() / unrolled, initial,
       [&](const Index &outer, ValueRange carried) {

@@ -105,6 +105,13 @@ CASES = {
         [(2, 0), (3, 5), (2, 77), (2, 50001)],
         1e-6,
     ),
+    "sum_of_columns": (
+        "(float[m, 3, 20] x) => (y) { magnitudes = Abs(x) y = ReduceSum(magnitudes, first) }",
+        {"first": np.array([0, 1])},
+        "m",
+        [0, 1, 63, 64, 201],
+        2e-6,
+    ),
     "range_of_transposed": (
         """(float[b, 12, s, 32] x) => (scale) {
              tokens = Transpose<perm = [0, 2, 1, 3]>(x)

@@ -6,6 +6,7 @@
 
 #include "Conversion/LinalgToCPU/Builder/LoopNest.h"
 #include "Conversion/LinalgToCPU/Schedules/Schedules.h"
+#include "Emit/WidenedSum.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -145,31 +146,6 @@ static OpOperand *findReusedInput(const Group &group,
   return isReused && at.back() == reduced[0] ? input : nullptr;
 }
 
-/// Whether `sum` adds f32 terms in f64 only so as not to drift.
-static bool isWidenedSum(Operation *sum) {
-  return isa<arith::AddFOp>(sum) && sum->getResult(0).getType().isF64() &&
-         llvm::any_of(sum->getOperands(), [](Value term) {
-           auto widening = term.getDefiningOp<arith::ExtFOp>();
-           return widening && widening.getIn().getType().isF32() &&
-                  widening.getFastmath() == arith::FastMathFlags::contract;
-         });
-}
-
-/// Adds the registers of such `terms` in f32, which leaves one of `width` to
-/// widen. Converting all of them would take longer than reading them.
-static Value addBeforeWidening(CPUBuilder &builder, Value terms,
-                               int64_t width) {
-  // LLVM cancels this against the widening.
-  Value sum = arith::TruncFOp::create(
-      builder, getVectorType(builder.getF32Type(), getWidth(terms)), terms);
-  for (int64_t half = getWidth(sum) / 2; half >= width; half /= 2) {
-    Value low = builder.slice(sum, 0, half);
-    sum = arith::AddFOp::create(builder, low, builder.slice(sum, half, half));
-  }
-  return arith::ExtFOp::create(builder,
-                               getVectorType(builder.getF64Type(), width), sum);
-}
-
 /// The element `at` of a reduction, in vectors of up to `maxWidth`. If the row
 /// of a `reused` input does not stay in registers, the evaluator is left to
 /// read it from the workspace.
@@ -227,7 +203,7 @@ static Value reduce(CPUBuilder &builder, const ElementRead &reduction,
         Value terms =
             builder.select(isNew, evaluate(outer, start, run.width), neutral);
         if (getWidth(total[0]) < run.width)
-          terms = addBeforeWidening(builder, terms, getWidth(total[0]));
+          terms = addLanesAndWiden(builder, terms, getWidth(total[0]));
         return SmallVector<Value>{combiner.combine(total[0], terms)};
       };
       next.append(isUnrolled(run)
