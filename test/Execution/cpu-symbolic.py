@@ -58,6 +58,27 @@ CASES = {
         PRODUCTS,
         1e-5,
     ),
+    # Most products are 240 * 240 and the others 0, so long sums are beyond i32, but exact in f32.
+    "long_integer_product": (
+        """(float[m, k] x, float[k, 19] w) => (y) {
+             isRow = Greater(x, low)
+             isColumn = Greater(w, low)
+             a = Where(isRow, code, zero)
+             b = Where(isColumn, code, zero)
+             left = DequantizeLinear(a, one)
+             right = DequantizeLinear(b, one)
+             y = MatMul(left, right)
+           }""",
+        {
+            "low": np.array(-0.9, np.float32),
+            "code": np.array(240, np.uint8),
+            "zero": np.array(0, np.uint8),
+            "one": np.array(1, np.float32),
+        },
+        "mk",
+        [(2, 0), (1, 1), (5, 77), (7, 33025), (1, 70001), (9, 70001)],
+        0,
+    ),
     # A tile's rows cross from one sentence to the next, and its result is transposed.
     "heads": (
         """(float[b, 3, s, 8] x) => (y) {

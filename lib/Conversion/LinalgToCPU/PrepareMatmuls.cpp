@@ -30,6 +30,7 @@ public:
 
 private:
   Value multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) override;
+  bool canSumInI64() const override { return true; }
   Value multiplySmallIntegers(MatmulOperand lhs, MatmulOperand rhs) override;
   Value multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) override;
   bool mayQuantizeLhs(const ScaledWeights &weights) const;
@@ -104,7 +105,7 @@ bool CPUMatmulPreparer::mayQuantizeLhs(const ScaledWeights &weights) const {
 Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   bool isFloat = isa<FloatType>(lhs.getElementType());
   Matmul matmul = builder.matmul(
-      lhs, rhs, isFloat ? Type(builder.getF32Type()) : builder.getI32Type());
+      lhs, rhs, isFloat ? Type(builder.getF32Type()) : getSumType());
   storeSource(matmul);
 
   TensorBuilder before(matmul.op);

@@ -173,13 +173,25 @@ void CPUBuilder::forEach(const Extent &tripCount,
 
 void CPUBuilder::forEach(const Index &tripCount, int64_t limit,
                          function_ref<void(const Index &)> body) {
+  emitLoop(tripCount, limit, {}, [&](const Index &iteration, ValueRange) {
+    body(iteration);
+    return SmallVector<Value>();
+  });
+}
+
+SmallVector<Value> CPUBuilder::emitLoop(const Index &tripCount, int64_t limit,
+                                        ValueRange initial, LoopBody body) {
   if (tripCount.isConstant() && tripCount.getOffset().isNumber())
-    return forEach(tripCount.getOffset(), body);
+    return emitLoop(tripCount.getOffset(), initial, body);
   Value begin = materialize(Index()), end = materialize(tripCount);
-  auto loop = scf::ForOp::create(*this, begin, end, materialize(1));
+  auto loop =
+      scf::ForOp::create(*this, begin, end, materialize(1), initial,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
-  body(addVariable(loop.getInductionVar(), limit));
+  Index iteration = addVariable(loop.getInductionVar(), limit);
+  scf::YieldOp::create(*this, body(iteration, loop.getRegionIterArgs()));
+  return loop.getResults();
 }
 
 Index CPUBuilder::locate(const VectorRun &run, const Index &number,

@@ -8,6 +8,7 @@
 
 #include "Conversion/LinalgToCPU/Builder/Instructions.h"
 #include "Conversion/LinalgToCPU/Builder/LoopNest.h"
+#include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -351,7 +352,33 @@ Sums Product::addStep(const TilePlace &place, bool readsStaged, const Index &k,
   return next;
 }
 
+/// The instructions sum in i32, so they take K in parts that cannot overflow.
+Sums Product::addStepsInI64(const TilePlace &place, bool readsStaged) {
+  Extent steps = blocking.depth / group;
+  int64_t most = kMaxExactDepth / group;
+  auto addPart = [&](const Index &part, ValueRange totals) {
+    Index first = part * most;
+    Value count = arith::MinUIOp::create(
+        builder, builder.materialize(steps - first), builder.materialize(most));
+    Sums zeros(totals.size(), builder.getZero(VectorType::get(
+                                  {blocking.lanes}, builder.getI32Type())));
+    Sums sums = builder.emitLoop(
+        builder.addVariable(count, most + 1), most, zeros,
+        [&](const Index &position, ValueRange carried) {
+          Index step = builder.assumeBelow(first + position, steps);
+          prefetchNextBlock(place, step, steps);
+          return addStep(place, readsStaged, step * group, carried);
+        });
+    for (auto [sum, total] : llvm::zip_equal(sums, totals))
+      sum = add(total, arith::ExtSIOp::create(builder, total.getType(), sum));
+    return sums;
+  };
+  return builder.emitLoop(divideCeil(steps, most), getZeros(place), addPart);
+}
+
 Sums Product::addSteps(const TilePlace &place, bool readsStaged) {
+  if (matmul.getAccumulatorType().isInteger(64))
+    return addStepsInI64(place, readsStaged);
   // An inner loop for each run keeps divisions out of the addresses.
   Extent steps = blocking.depth / group;
   Extent inner = stagedLhs || lhsRun % group != 0

@@ -106,6 +106,7 @@ private:
   Sums addStep(const TilePlace &place, bool readsStaged, const Index &k,
                mlir::ValueRange sums);
   Sums addSteps(const TilePlace &place, bool readsStaged);
+  Sums addStepsInI64(const TilePlace &place, bool readsStaged);
 
   int64_t group;
   /// The steps of K over which the left operand is contiguous.

@@ -219,8 +219,9 @@ std::optional<TileSizes> qdq::selectForFewRows(const TileSizes &many,
 
 static bool hasNativeOperands(const Matmul &matmul, const Cpu &cpu) {
   Type type = matmul.lhs.getElementType();
+  Type sum = matmul.getAccumulatorType();
   if (type != matmul.rhs.getElementType() ||
-      matmul.getAccumulatorType().getIntOrFloatBitWidth() != 32)
+      (sum.getIntOrFloatBitWidth() != 32 && !sum.isInteger(64)))
     return false;
   if (cpu.accumulatesBytes())
     return type.isF32() || (type.isInteger(8) &&

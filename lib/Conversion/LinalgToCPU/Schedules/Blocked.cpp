@@ -253,7 +253,8 @@ TilePlace BlockedEmitter::locateItem(ArrayRef<Index> at) {
 
 void BlockedEmitter::emit() {
   spilled = builder.allocate((blocksAlongK != 1 ? blocking.getTiles() : 1) *
-                             blocking.tileRows * blocking.getColumns() * 4);
+                             blocking.tileRows * blocking.getColumns() *
+                             plan::getStorageBits(type) / 8);
   Extents items = {matmul.batch, divideCeil(matmul.m, getRowsPerItem()),
                    divideCeil(matmul.n, blocking.getColumns())};
   // Two vectors a cycle, once each weight is loaded.
