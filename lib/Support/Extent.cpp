@@ -226,7 +226,7 @@ Extent qdq::getCommonDivisor(const Extent &lhs, const Extent &rhs) {
   int64_t number = std::gcd(lhs.getDivisor(), rhs.getDivisor());
   if (lhs.isNumber() && rhs.isNumber())
     return number;
-  for (auto [part, whole] : {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
+  for (const auto &[part, whole] : {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
     if (part.isNumber())
       continue;
     Extent primitive = *divideExactly(part, part.getDivisor());

@@ -30,8 +30,7 @@ static std::unique_ptr<LoadedModel> load(ModuleOp module, StringRef device) {
   CompileOptions options;
   options.target = device;
   Bundle bundle = *compile(module, options);
-  return cantFail(device == "cpu" ? loadOnCpu(std::move(bundle))
-                                  : emulator::load(std::move(bundle)));
+  return cantFail(device == "cpu" ? loadOnCpu(bundle) : emulator::load(bundle));
 }
 
 /// The output, or the error.

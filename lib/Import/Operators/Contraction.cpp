@@ -123,11 +123,11 @@ static Outputs importEinsum(Node &node) {
 
   bool isImplicit = left == equation;
   std::string order = expandEllipsis(isImplicit ? "..." : right, numBatchAxes);
-  for (auto [label, size] : sizes)
+  for (const auto &[label, size] : sizes)
     if (isImplicit && llvm::isAlpha(label) && left.count(label) == 1)
       order += label;
   Nest nest;
-  for (auto [label, size] : sizes)
+  for (const auto &[label, size] : sizes)
     if (!llvm::is_contained(order, label)) {
       nest.reduced.push_back(order.size());
       order += label;

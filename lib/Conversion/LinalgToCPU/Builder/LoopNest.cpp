@@ -17,7 +17,7 @@ using namespace qdq;
 static std::optional<Extent> getCoefficient(const Index &index,
                                             const Atom *variable) {
   Extent found;
-  for (auto [atom, coefficient] : index.getTerms()) {
+  for (const auto &[atom, coefficient] : index.getTerms()) {
     if (atom == variable)
       found = coefficient;
     else if (Index(atom).dependsOn(variable))
@@ -70,7 +70,7 @@ qdq::findLargestLeaf(const Group &group,
 
 static Extent getRunLength(const Index &index, const Atom *variable) {
   Extent length;
-  for (auto [atom, coefficient] : index.getTerms())
+  for (const auto &[atom, coefficient] : index.getTerms())
     if (atom->divisor != 0 && atom->dividend.dependsOn(variable))
       length = getCommonDivisor(length,
                                 getCoefficient(atom->dividend, variable)

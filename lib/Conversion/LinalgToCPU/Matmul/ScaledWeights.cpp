@@ -113,7 +113,7 @@ Value DequantizationMatcher::takeOneOfEachBlock(Value tensor,
     for (const Index &index : origin.at) {
       indices.push_back(
           builder.getAffineConstantExpr(index.getOffset().getNumber()));
-      for (auto [atom, coefficient] : index.getTerms()) {
+      for (const auto &[atom, coefficient] : index.getTerms()) {
         if (atom->divisor != 0)
           return {};
         indices.back() =
