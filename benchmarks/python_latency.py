@@ -18,8 +18,10 @@ from collections.abc import Callable
 
 import numpy as np
 import onnx
-import onnxruntime
 import qdq
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 TRIVIAL = '<ir_version: 10, opset_import: ["": 21]> g (float[n] x) => (float[n] y) { y = Relu(x) }'
 

@@ -30,6 +30,7 @@ config.substitutions.append(
 )
 # A test of the cache turns it on, in a folder of its own.
 config.environment["QDQ_CACHE"] = "0"
+config.environment["ORT_DISABLE_TELEMETRY"] = "1"
 config.environment["QDQ_BUILD"] = config.qdq_binary_dir
 config.substitutions.append(("%stand_in_hip", f"{config.test_exec_root}/Runtime/stand-in-"))
 

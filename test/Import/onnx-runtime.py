@@ -33,7 +33,8 @@ feed = {
 for output in oracle.run(parse(EXTREMES), feed):
     np.testing.assert_array_equal(output, 255 if output.dtype == np.uint8 else 255 * 127 * 64)
 
-for folder in "benchmarks", "examples", "scripts", "test":
+# lit sets this for every test.
+for folder in "benchmarks", "examples", "scripts":
     for file in (Path(sys.argv[1]) / folder).rglob("*.py"):
         text = file.read_text()
         if use := re.search(r"(?m)^ *(import|from) onnxruntime\b", text):
