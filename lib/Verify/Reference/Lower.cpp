@@ -284,8 +284,20 @@ static void copyPartlyWrittenInits(linalg::GenericOp op) {
                                                     ValueRange(), init.get()));
 }
 
+/// Bufferization would cast a view with gaps to a row-major result, if a `?`
+/// hides that its strides are others.
+static void copyDynamicResults(func::ReturnOp op) {
+  OpBuilder builder(op);
+  for (OpOperand &result : op->getOpOperands())
+    if (auto type = dyn_cast<RankedTensorType>(result.get().getType());
+        type && !type.hasStaticShape())
+      result.set(bufferization::AllocTensorOp::create(
+          builder, op.getLoc(), type, ValueRange(), result.get()));
+}
+
 static LogicalResult bufferize(ModuleOp module) {
   module.walk(copyPartlyWrittenInits);
+  module.walk(copyDynamicResults);
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.functionBoundaryTypeConversion =
