@@ -6,6 +6,7 @@ set(hot_sources
   Executor/AddressSpace.cpp
   Executor/BatchBuilder.cpp
   Executor/Executor.cpp
+  Executor/PortAliases.cpp
   Executor/PortShapes.cpp
   Executor/Ports.cpp
   Executor/ValueTable.cpp

@@ -45,8 +45,8 @@ void printPlan(const Bundle &bundle, llvm::raw_ostream &os);
 // The spellings of the enumerations, each in the order of its enumerators.
 constexpr llvm::StringLiteral kBufferKindNames[] = {"input", "output", "weight",
                                                     "scratch"};
-constexpr llvm::StringLiteral kSymbolSourceNames[] = {"shape", "buffer",
-                                                      "loop"};
+constexpr llvm::StringLiteral kSymbolSourceNames[] = {"shape", "buffer", "loop",
+                                                      "alias"};
 constexpr llvm::StringLiteral kValueOpNames[] = {
     "add", "sub", "mul", "floor_div", "ceil_div", "min", "max"};
 constexpr llvm::StringLiteral kTestNames[] = {"<", "<=", "==", "!="};

@@ -196,7 +196,7 @@ bool PlanReader::read(const json::Value &value, SymbolIndex &symbol,
 bool PlanReader::read(const json::Value &value, Symbol::Source &source,
                       Path path) {
   return readEnum(value, source, path, kSymbolSourceNames,
-                  "expected shape, buffer or loop");
+                  "expected shape, buffer, loop or alias");
 }
 
 bool PlanReader::read(const json::Value &value, Symbol &symbol, Path path) {
@@ -271,7 +271,9 @@ bool PlanReader::read(const json::Value &value, Port &port, Path path) {
 
 bool PlanReader::read(const json::Value &value, Alias &alias, Path path) {
   Members members(*this, value, path);
-  return members.areAmong({"input", "output", "required"}) &&
+  return members.areAmong({"input", "output", "required", "symbol"}) &&
+         (!members.find("symbol") ||
+          members.read("symbol", SymbolIndex{alias.symbol.emplace()})) &&
          members.read("input", alias.input) &&
          members.read("output", alias.output) &&
          members.readOptional("required", alias.isRequired);
@@ -279,9 +281,10 @@ bool PlanReader::read(const json::Value &value, Alias &alias, Path path) {
 
 bool PlanReader::read(const json::Value &value, StatePair &state, Path path) {
   Members members(*this, value, path);
-  return members.areAmong({"input", "output"}) &&
+  return members.areAmong({"input", "output", "outer_axis"}) &&
          members.read("input", state.input) &&
-         members.read("output", state.output);
+         members.read("output", state.output) &&
+         members.readOptional("outer_axis", state.outerAxis);
 }
 
 bool PlanReader::read(const json::Value &value, BufferRange::Kind &kind,
@@ -386,10 +389,14 @@ bool PlanReader::read(const json::Value &value, Program::Step &step,
   }
   if (members.find("read")) {
     auto &reading = step.emplace<ReadStep>();
-    return members.areAmong({"read", "type", "to"}) &&
+    return members.areAmong(
+               {"read", "type", "to", "guard", "otherwise", "requirements"}) &&
            members.read("read", reading.buffer) &&
            members.read("type", reading.type) &&
-           members.read("to", SymbolIndex{reading.symbol});
+           members.read("to", SymbolIndex{reading.symbol}) &&
+           members.readOptional("guard", reading.guard) &&
+           members.readOptional("otherwise", reading.otherwise) &&
+           members.readOptional("requirements", reading.requirements);
   }
   if (members.find("call"))
     return members.areAmong({"call"}) &&

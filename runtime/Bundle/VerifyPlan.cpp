@@ -85,7 +85,7 @@ private:
   Error verify(const Launch &launch);
   Error verify(LaunchStep step);
   Error verify(CopyStep step);
-  Error verify(ReadStep step);
+  Error verify(const ReadStep &step);
   Error verifyCallees(const CallStep &call);
   Error verify(const CallStep &step);
   Error verify(const IfStep &step);
@@ -225,7 +225,11 @@ Error PlanVerifier::verify(const Alias &alias) {
   if (aliasOfInput[alias.input] || aliasOfOutput[alias.output])
     return makeError("an input or an output may have only one alias");
   aliasOfInput[alias.input] = aliasOfOutput[alias.output] = &alias;
-  return Error::success();
+  if (!alias.symbol)
+    return Error::success();
+  if (alias.isRequired)
+    return makeError("expected a required alias to have no symbol");
+  return verifySource(*alias.symbol, Symbol::Source::Alias, "alias");
 }
 
 Error PlanVerifier::verify(const StatePair &state) {
@@ -247,6 +251,10 @@ Error PlanVerifier::verify(const StatePair &state) {
       !equal(input.spec.shape, output.spec.shape, mayBeEqual))
     return makeError("an output of {0} cannot become an input of {1}",
                      output.describeType(), input.describeType());
+  if (state.outerAxis != 0 && (state.outerAxis >= input.spec.shape.size() ||
+                               isPacked(input.spec.elementType)))
+    return makeError("a state of {0} cannot have axis {1} outermost",
+                     input.describeType(), state.outerAxis);
   return Error::success();
 }
 
@@ -345,11 +353,18 @@ Error PlanVerifier::verify(CopyStep step) {
   return Error::success();
 }
 
-Error PlanVerifier::verify(ReadStep step) {
+Error PlanVerifier::verify(const ReadStep &step) {
   if (Error error = verifySource(step.symbol, Symbol::Source::Buffer, "buffer"))
     return error;
   if (Error error = checkWholeInteger(step.type))
     return error;
+  if (Error error = verifyEach("guard", step.guard))
+    return error;
+  if (Error error = verifyAmounts(step.otherwise))
+    return error;
+  for (const Requirement &requirement : step.requirements)
+    if (Error error = verify(requirement.condition))
+      return error;
   return checkIndex("a buffer", step.buffer, bundle.buffers.size());
 }
 

@@ -74,7 +74,7 @@ private:
   void write(const Launch &launch);
   void write(LaunchStep step);
   void write(CopyStep step);
-  void write(ReadStep step);
+  void write(const ReadStep &step);
   void write(const CallStep &step);
   void write(const IfStep &step);
   void write(const WhileStep &step);
@@ -144,11 +144,15 @@ void PlanWriter::write(const Alias &alias) {
   json.attribute("input", alias.input);
   json.attribute("output", alias.output);
   json.attribute("required", alias.isRequired);
+  if (alias.symbol)
+    json.attribute("symbol", convert(Amount::symbol(*alias.symbol)));
 }
 
 void PlanWriter::write(const StatePair &state) {
   json.attribute("input", state.input);
   json.attribute("output", state.output);
+  if (state.outerAxis != 0)
+    json.attribute("outer_axis", state.outerAxis);
 }
 
 void PlanWriter::write(const BufferRange &buffer) {
@@ -213,10 +217,16 @@ void PlanWriter::write(CopyStep step) {
   json.attribute("to", step.to);
 }
 
-void PlanWriter::write(ReadStep step) {
+void PlanWriter::write(const ReadStep &step) {
   json.attribute("read", step.buffer);
   json.attribute("type", getName(step.type));
   json.attribute("to", convert(Amount::symbol(step.symbol)));
+  if (!step.guard.empty()) {
+    json.attribute("guard", convert(step.guard));
+    json.attribute("otherwise", convert(step.otherwise));
+  }
+  if (!step.requirements.empty())
+    writeList("requirements", step.requirements);
 }
 
 void PlanWriter::write(const CallStep &step) { writeCall("call", step); }

@@ -146,7 +146,8 @@ QDQError *qdqSessionReadOutput(QDQSession *session, size_t index, void *data,
                        session->outputs.size(), index);
     if (const Buffer *kept = session->session->getOutput(index))
       return kept->read(getBytes(data, byteSize));
-    return makeError("no run has left output '{0}' in the session",
+    return makeError("no run has left output '{0}' in the session, or a later "
+                     "one failed while it wrote there",
                      session->outputInfos[index].name);
   });
 }

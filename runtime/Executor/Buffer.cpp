@@ -9,6 +9,7 @@
 #include "Support/Error.h"
 #include "runtime/Executor/Storage.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace qdq;
@@ -79,16 +80,44 @@ static Error checkSize(const TensorSpec &spec, size_t size) {
                    spec.getByteSize(), spec, size);
 }
 
+/// Takes a row-major matrix of `rows` x `columns` equal blocks to its
+/// transpose.
+static void transposeBlocks(ArrayRef<uint8_t> from, MutableArrayRef<uint8_t> to,
+                            size_t rows, size_t columns) {
+  size_t block = from.size() / rows / columns;
+  for (size_t row = 0; row < rows; ++row)
+    for (size_t column = 0; column < columns; ++column)
+      copy(from.slice((row * columns + column) * block, block),
+           &to[(column * rows + row) * block]);
+}
+
+/// The product of the dimensions before `axis`.
+static size_t countBefore(const TensorSpec &spec, unsigned axis) {
+  return product_of(ArrayRef(spec.shape).take_front(axis));
+}
+
 Error Buffer::write(ArrayRef<uint8_t> bytes) {
   if (Error error = checkSize(spec, bytes.size()); error || bytes.empty())
     return error;
-  return getDevice().upload(getAddress(), bytes);
+  if (outerAxis == 0)
+    return getDevice().upload(getAddress(), bytes);
+  std::vector<uint8_t> stored(bytes.size());
+  transposeBlocks(bytes, stored, countBefore(spec, outerAxis),
+                  spec.shape[outerAxis]);
+  return getDevice().upload(getAddress(), stored);
 }
 
 Error Buffer::read(MutableArrayRef<uint8_t> bytes) const {
   if (Error error = checkSize(spec, bytes.size()); error || bytes.empty())
     return error;
-  return getDevice().download(bytes, getAddress());
+  if (outerAxis == 0)
+    return getDevice().download(bytes, getAddress());
+  std::vector<uint8_t> stored(bytes.size());
+  if (Error error = getDevice().download(stored, getAddress()))
+    return error;
+  transposeBlocks(stored, bytes, spec.shape[outerAxis],
+                  countBefore(spec, outerAxis));
+  return Error::success();
 }
 
 Expected<Tensor> Buffer::read() const {

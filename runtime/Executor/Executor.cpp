@@ -95,14 +95,25 @@ Error Executor::runBatch(BatchBuilder &builder) {
 // The host's steps
 //===----------------------------------------------------------------------===//
 
-Error Executor::setSymbol(unsigned symbol, int64_t number) {
+Error Executor::setSymbol(unsigned symbol, int64_t number,
+                          ArrayRef<Requirement> requirements) {
   if (Error error = values.checkBounds(symbol, number))
     return error;
   values.set(symbol, number);
+  if (Error error = values.check(requirements))
+    return error;
   return ports.resizeOutputs();
 }
 
 Error Executor::runStep(const ReadStep &step) {
+  Expected<bool> isRead = values.holds(step.guard);
+  if (!isRead)
+    return isRead.takeError();
+  if (!*isRead) {
+    Expected<int64_t> number = values.get(step.otherwise);
+    return number ? setSymbol(step.symbol, *number, step.requirements)
+                  : number.takeError();
+  }
   // What a kernel computed from a bad value must not steer the run.
   if (Error error = space.checkStatus())
     return error;
@@ -125,13 +136,14 @@ Error Executor::runStep(const ReadStep &step) {
     return error;
   uint64_t bits = support::endian::read64le(readBytes.data());
   if (isSignedInteger(step.type))
-    return setSymbol(step.symbol, SignExtend64(bits, width));
+    return setSymbol(step.symbol, SignExtend64(bits, width), step.requirements);
   if (bits > INT64_MAX)
     return makeError("expected '{0}' to be at most {1}, but got {2}",
                      plan.symbols[step.symbol].name,
                      plan.symbols[step.symbol].max, bits);
   return setSymbol(step.symbol,
-                   step.type == ElementType::Bool ? bits != 0 : bits);
+                   step.type == ElementType::Bool ? bits != 0 : bits,
+                   step.requirements);
 }
 
 Error Executor::runStep(const CallStep &step) {
@@ -208,11 +220,10 @@ Error Executor::runSteps() {
   return stream->stopTimer().moveInto(timing->milliseconds);
 }
 
-Error Executor::run(ArrayRef<InputBinding> inputs,
-                    ArrayRef<OutputBinding> outputs, Timing *runTiming) {
+Error Executor::runToEnd(ArrayRef<InputBinding> inputs,
+                         ArrayRef<OutputBinding> outputs) {
   if (Error error = model.checkWeights())
     return error;
-  timing = runTiming;
   // Queued work may use the caller's memory, so none may outlast a failure.
   scope_exit drain([&] { consumeError(stream->wait()); });
   if (Error error = ports.begin(inputs, outputs))
@@ -228,4 +239,15 @@ Error Executor::run(ArrayRef<InputBinding> inputs,
   space.endRun();
   drain.release();
   return Error::success();
+}
+
+Error Executor::run(ArrayRef<InputBinding> inputs,
+                    ArrayRef<OutputBinding> outputs, Timing *runTiming) {
+  timing = runTiming;
+  bool wasSpoiled = ports.isSpoiled();
+  Error error = runToEnd(inputs, outputs);
+  if (!error || wasSpoiled || !ports.isSpoiled())
+    return error;
+  return makeError("{0}; the state must now be reset, or given again",
+                   toString(std::move(error)));
 }

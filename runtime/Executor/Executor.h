@@ -42,6 +42,8 @@ private:
   Executor(const Model &model, std::unique_ptr<Stream> stream);
 
   llvm::Error runSteps();
+  llvm::Error runToEnd(llvm::ArrayRef<InputBinding> inputs,
+                       llvm::ArrayRef<OutputBinding> outputs);
   llvm::Error runProgram(unsigned index);
   llvm::Error runBatch(BatchBuilder &builder);
   llvm::Error timeLaunches(const Batch &batch);
@@ -49,7 +51,8 @@ private:
   llvm::Error runStep(const CallStep &step);
   llvm::Error runStep(const IfStep &step);
   llvm::Error runStep(const WhileStep &step);
-  llvm::Error setSymbol(unsigned symbol, int64_t number);
+  llvm::Error setSymbol(unsigned symbol, int64_t number,
+                        llvm::ArrayRef<Requirement> requirements = {});
 
   const Model &model;
   const BundlePlan &plan;

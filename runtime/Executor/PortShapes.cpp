@@ -91,18 +91,6 @@ Error Ports::measureInput(unsigned index, const InputBinding &binding) {
   return takeShape(buffer->spec.elementType, buffer->spec.shape);
 }
 
-Error Ports::checkRequirements() {
-  for (const Requirement &requirement : plan.requirements) {
-    Expected<bool> isMet = values.holds(requirement.condition);
-    if (!isMet)
-      return isMet.takeError();
-    if (!*isMet)
-      return makeError("{0}, where {1}", requirement.message,
-                       values.describeSymbols());
-  }
-  return Error::success();
-}
-
 Error Ports::checkDerivedDimensions(unsigned index) {
   const Port &port = plan.inputs[index];
   for (auto [axis, size] : enumerate(inputs[index].spec.shape)) {
@@ -165,11 +153,14 @@ Error Ports::measure(ArrayRef<InputBinding> bindings) {
         return error;
 
   // A dimension that only new states have starts at its least.
-  for (auto [index, symbol, origin] : enumerate(plan.symbols, origins))
-    values.set(index, symbol.source != Symbol::Source::Shape
-                          ? std::nullopt
-                          : std::optional(origin ? origin->size : symbol.min));
-  if (Error error = checkRequirements())
+  for (auto [index, symbol, origin] : enumerate(plan.symbols, origins)) {
+    if (symbol.source == Symbol::Source::Shape)
+      values.set(index, origin ? origin->size : symbol.min);
+    // An alias keeps its value for now, so a run like the last changes none.
+    else if (symbol.source != Symbol::Source::Alias)
+      values.set(index, std::nullopt);
+  }
+  if (Error error = values.check(plan.requirements))
     return error;
 
   for (auto [index, port, binding] : enumerate(plan.inputs, bindings)) {

@@ -34,9 +34,12 @@ Ports::Ports(const Model &model, Stream &stream, ValueTable &values)
   spans.reserve(inputs.size() + outputs.size());
 
   states.reserve(plan.states.size());
-  for (StatePair pair : plan.states)
-    inputs[pair.input].state = outputs[pair.output].state =
-        &states.emplace_back(model.getDevice());
+  for (StatePair pair : plan.states) {
+    State &state = states.emplace_back(model.getDevice());
+    inputs[pair.input].state = outputs[pair.output].state = &state;
+    state.current.outerAxis = state.next.outerAxis =
+        inputs[pair.input].own.outerAxis = pair.outerAxis;
+  }
   for (const Alias &alias : plan.aliases)
     if (State *state = inputs[alias.input].state)
       state->isUpdatedInPlace = true;
@@ -47,6 +50,12 @@ const Buffer *Ports::getKeptOutput(unsigned index) const {
   if (slot.state && slot.state->status == State::Status::Set)
     return &slot.state->current;
   return slot.isKept ? &slot.own : nullptr;
+}
+
+bool Ports::isSpoiled() const {
+  return any_of(states, [](const State &state) {
+    return state.status == State::Status::Spoiled;
+  });
 }
 
 void Ports::resetStates() {
@@ -79,16 +88,33 @@ bool Ports::repeatsLastRun(ArrayRef<InputBinding> inputBindings,
          equal(outputs, outputBindings, isSameOutput);
 }
 
+/// Copies a tensor that is given in another order than the kernels read it in.
+Error Ports::reorderInput(unsigned index, const InputBinding &binding) {
+  InputSlot &slot = inputs[index];
+  slot.own.spec = slot.spec;
+  slot.memory = slot.own.storage.get();
+  if (Error error = slot.memory->reserve(
+          *slot.size, [&] { return plan.describeInput(index); }))
+    return error;
+  if (const auto *host = std::get_if<HostInput>(&binding))
+    return slot.own.write(host->bytes);
+  Expected<Tensor> contents = std::get<const Buffer *>(binding)->read();
+  return contents ? slot.own.write(contents->getBytes()) : contents.takeError();
+}
+
 Error Ports::placeInput(unsigned index, const InputBinding &binding) {
   InputSlot &slot = inputs[index];
   const auto *host = std::get_if<HostInput>(&binding);
+  const auto *given = std::get_if<const Buffer *>(&binding);
+  if ((host || given) &&
+      (given ? (*given)->outerAxis : 0) != slot.own.outerAxis)
+    return reorderInput(index, binding);
   if (host && isHost) {
     slot.host.borrow(reinterpret_cast<DeviceAddress>(host->bytes.data()),
                      *slot.size);
     slot.memory = &slot.host;
     return Error::success();
   }
-  const auto *given = std::get_if<const Buffer *>(&binding);
   const Buffer &buffer = given  ? **given
                          : host ? slot.own
                                 : slot.state->current;
@@ -119,7 +145,7 @@ Error Ports::placeOutput(unsigned index, const OutputBinding &binding) {
   OutputSlot &slot = outputs[index];
   slot.binding = binding;
   slot.sharedInput = nullptr;
-  slot.isKept = false;
+  slot.isKept = slot.isSettled = false;
   auto *const *given = std::get_if<Buffer *>(&binding);
   if (given && (!*given || &(*given)->getDevice() != &device))
     return makeError("the buffer for {0} is on another device than the model",
@@ -145,58 +171,6 @@ Error Ports::placeOutput(unsigned index, const OutputBinding &binding) {
                               [&] { return plan.describeOutput(index); });
 }
 
-void Ports::findSharedInputs() {
-  for (const Alias &alias : plan.aliases) {
-    InputSlot &input = inputs[alias.input];
-    OutputSlot &output = outputs[alias.output];
-    input.isShared = input.memory->getAddress() == output.memory->getAddress();
-    if (input.isShared || alias.isRequired)
-      output.sharedInput = &input;
-  }
-}
-
-Error Ports::checkOverlaps() {
-  spans.clear();
-  auto add = [&](const Slot &slot, uint64_t size, bool isOutput, size_t index) {
-    DeviceAddress start = slot.memory->getAddress();
-    if (size != 0)
-      spans.push_back({start, start + size, isOutput, unsigned(index)});
-  };
-  for (auto [index, slot] : enumerate(inputs))
-    if (!slot.isShared)
-      add(slot, *slot.size, /*isOutput=*/false, index);
-  for (auto [index, slot] : enumerate(outputs)) {
-    // An output that is yet to be sized may fill all that it has.
-    uint64_t capacity = slot.memory->getCapacity();
-    uint64_t size = plan.outputs[index].isFixed()
-                        ? std::min(*slot.size, capacity)
-                        : capacity;
-    add(slot, std::max(size, slot.sharedInput ? *slot.sharedInput->size : 0),
-        /*isOutput=*/true, index);
-  }
-  sort(spans,
-       [](const Span &lhs, const Span &rhs) { return lhs.start < rhs.start; });
-
-  auto describe = [&](const Span &span) {
-    return span.isOutput ? plan.describeOutput(span.index)
-                         : plan.describeInput(span.index);
-  };
-  // Of the spans so far, the one that ends last, and the last output.
-  const Span *furthest = nullptr, *lastOutput = nullptr;
-  for (const Span &span : spans) {
-    const Span *rival = span.isOutput ? furthest : lastOutput;
-    if (rival && span.start < rival->end)
-      return makeError("{0} overlaps {1}, and the bundle does not allow that",
-                       describe(span.isOutput ? span : *rival),
-                       describe(span.isOutput ? *rival : span));
-    if (!furthest || span.end > furthest->end)
-      furthest = &span;
-    if (span.isOutput)
-      lastOutput = &span;
-  }
-  return Error::success();
-}
-
 Error Ports::reserveOutputs(bool keepsContents) {
   for (unsigned index = 0; index < outputs.size(); ++index) {
     OutputSlot &slot = outputs[index];
@@ -215,28 +189,6 @@ Error Ports::reserveOutputs(bool keepsContents) {
                                  describe, holdsData ? &stream : nullptr))
       return error;
   }
-  return Error::success();
-}
-
-/// Gives each output what it starts with: its alias's input, or nothing.
-Error Ports::fillOutputs() {
-  for (OutputSlot &slot : outputs) {
-    if (slot.state && slot.state->isUpdatedInPlace)
-      slot.state->status = State::Status::Spoiled;
-    const InputSlot *input = slot.sharedInput;
-    DeviceAddress start = slot.memory->getAddress();
-    if (input && !input->isShared && *input->size != 0)
-      if (Error error =
-              stream.copy({input->memory->getAddress(), start, *input->size}))
-        return error;
-    if (!input && hasRun && !isHost)
-      if (Error error = stream.discard(start, slot.size.value_or(0)))
-        return error;
-  }
-  for (const Alias &alias : plan.aliases)
-    if (outputs[alias.output].sharedInput)
-      inputs[alias.input].memory = outputs[alias.output].memory;
-  hasRun = true;
   return Error::success();
 }
 
@@ -272,6 +224,8 @@ Error Ports::begin(ArrayRef<InputBinding> inputBindings,
     return error;
   if (Error error = fillOutputs())
     return error;
+  if (Error error = settleAliases())
+    return error;
   updateAddresses();
 
   auto isDirect = [](const Slot &slot) { return slot.memory == &slot.host; };
@@ -290,8 +244,31 @@ Error Ports::resizeOutputs() {
     return error;
   if (Error error = reserveOutputs(/*keepsContents=*/true))
     return error;
+  if (Error error = settleAliases())
+    return error;
   updateAddresses();
   return Error::success();
+}
+
+/// Gives the caller a state that is not row-major in the session.
+Error Ports::deliverReordered(unsigned index) {
+  OutputSlot &slot = outputs[index];
+  Buffer &held =
+      slot.state->isUpdatedInPlace ? slot.state->current : slot.state->next;
+  held.spec = slot.spec;
+  if (Error error = stream.wait())
+    return error;
+  if (const auto *host = std::get_if<HostOutput>(&slot.binding))
+    return held.read(host->take_front(*slot.size));
+
+  Expected<Tensor> contents = held.read();
+  if (!contents)
+    return contents.takeError();
+  Storage &destination = *std::get<Buffer *>(slot.binding)->storage;
+  if (Error error = destination.reserve(
+          *slot.size, [&] { return plan.describeOutput(index); }))
+    return error;
+  return device.upload(destination.getAddress(), contents->getBytes());
 }
 
 /// Copies an output to where the caller wants it, unless it is there.
@@ -299,8 +276,10 @@ Error Ports::deliver(unsigned index) {
   OutputSlot &slot = outputs[index];
   if (!slot.size)
     return explainUnknownSize(index);
-  if (*slot.size == 0)
+  if (*slot.size == 0 || std::holds_alternative<std::monostate>(slot.binding))
     return Error::success();
+  if (slot.state && slot.state->current.outerAxis != 0)
+    return deliverReordered(index);
   if (const auto *host = std::get_if<HostOutput>(&slot.binding);
       host && slot.memory != &slot.host)
     return stream.download(host->take_front(*slot.size), slot.address);

@@ -51,6 +51,8 @@ public:
   /// See `Session::getOutput`.
   const Buffer *getKeptOutput(unsigned index) const;
   void resetStates();
+  /// Whether a run has failed while it updated a state.
+  bool isSpoiled() const;
 
 private:
   struct State {
@@ -63,6 +65,9 @@ private:
     /// and the two then trade places.
     Buffer current, next;
     bool isUpdatedInPlace = false;
+    /// `current` holds zeros from here to its end, for as long as it has that
+    /// capacity.
+    uint64_t zerosStart = 0, zerosCapacity = 0;
     Status status = Status::Initial;
   };
 
@@ -89,6 +94,8 @@ private:
     /// The input that its memory must start out as, in this run.
     const InputSlot *sharedInput = nullptr;
     bool isKept = false;
+    /// Whether this run has readied its alias for its size.
+    bool isSettled = false;
   };
 
   /// The dimension of an input that gave a symbol its size.
@@ -107,23 +114,30 @@ private:
   bool startsAsZeros(unsigned input, const InputBinding &binding) const;
   llvm::Error measureInput(unsigned index, const InputBinding &binding);
   llvm::Error setInputShape(unsigned index, llvm::ArrayRef<int64_t> shape);
-  llvm::Error checkRequirements();
   llvm::Error checkDerivedDimensions(unsigned index);
   /// Gives a slot the shape that the values give its port.
   llvm::Error computeShape(const Port &port, Slot &slot);
   llvm::Error measureOutputs();
 
+  // PortAliases.cpp
+  void findSharedInputs();
+  llvm::Error checkOverlaps();
+  llvm::Error fillOutputs();
+  /// Readies each alias whose output's shape has become known.
+  llvm::Error settleAliases();
+  llvm::Error moveAside(const Alias &alias);
+  llvm::Error extendWithZeros(State &state, uint64_t from, uint64_t to);
+
   // Ports.cpp
   bool repeatsLastRun(llvm::ArrayRef<InputBinding> inputBindings,
                       llvm::ArrayRef<OutputBinding> outputBindings) const;
   llvm::Error placeInput(unsigned index, const InputBinding &binding);
+  llvm::Error reorderInput(unsigned index, const InputBinding &binding);
   llvm::Error placeOutput(unsigned index, const OutputBinding &binding);
-  void findSharedInputs();
-  llvm::Error checkOverlaps();
   llvm::Error reserveOutputs(bool keepsContents);
-  llvm::Error fillOutputs();
   void updateAddresses();
   llvm::Error deliver(unsigned index);
+  llvm::Error deliverReordered(unsigned index);
 
   const BundlePlan &plan;
   Device &device;

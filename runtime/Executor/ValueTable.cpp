@@ -108,6 +108,18 @@ Expected<bool> ValueTable::holds(ArrayRef<Condition> guard) {
   return true;
 }
 
+Error ValueTable::check(ArrayRef<Requirement> requirements) {
+  for (const Requirement &requirement : requirements) {
+    Expected<bool> isMet = holds(requirement.condition);
+    if (!isMet)
+      return isMet.takeError();
+    if (!*isMet)
+      return makeError("{0}, where {1}", requirement.message,
+                       describeSymbols());
+  }
+  return Error::success();
+}
+
 Error ValueTable::checkBounds(unsigned symbol, int64_t number) const {
   const Symbol &bounds = plan.symbols[symbol];
   if (bounds.min <= number && number <= bounds.max)
@@ -119,7 +131,7 @@ Error ValueTable::checkBounds(unsigned symbol, int64_t number) const {
 std::string ValueTable::describeSymbols() const {
   SmallVector<std::string> parts;
   for (auto [symbol, number] : zip_equal(plan.symbols, symbols))
-    if (number)
+    if (number && symbol.source != Symbol::Source::Alias)
       parts.push_back(formatv("{0} = {1}", symbol.name, *number));
   return parts.empty() ? "no symbol is set" : join(parts, ", ");
 }

@@ -28,6 +28,8 @@ public:
   llvm::Expected<int64_t> get(Amount amount);
   llvm::Expected<bool> holds(llvm::ArrayRef<Condition> guard);
 
+  /// Fails with the message of the first that does not hold.
+  llvm::Error check(llvm::ArrayRef<Requirement> requirements);
   /// Fails if `number` is outside the bounds of `symbol`.
   llvm::Error checkBounds(unsigned symbol, int64_t number) const;
   /// The symbols that are set, as in "batch = 2, sequence = 7".

@@ -276,9 +276,10 @@ static void bindSymbols(const DeclaredInput &input, const Tensor &tensor,
 static void bindDerivedSizes(const BundlePlan &plan, ImportOptions &shapes) {
   runtime::ValueTable values(plan);
   for (auto [index, symbol] : enumerate(plan.symbols))
-    values.set(
-        index,
-        shapes.dimensions.try_emplace(symbol.name, symbol.min).first->second);
+    if (symbol.source == Symbol::Source::Shape)
+      values.set(
+          index,
+          shapes.dimensions.try_emplace(symbol.name, symbol.min).first->second);
   for (const Port &port : plan.inputs)
     for (Amount size : port.dynamicSizes)
       if (std::optional<int64_t> number = values.find(size))

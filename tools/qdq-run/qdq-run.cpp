@@ -291,7 +291,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return fail("the reference runs a model, and a bundle holds only kernels");
   if ((!shapes.dimensions.empty() || !shapes.bounds.empty() ||
        !shapes.inputShapes.empty()) &&
-      bundle->symbols.empty())
+      llvm::all_of(bundle->inputs, std::mem_fn(&Port::isFixed)))
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");
   if (flags.rewrites.reports() || flags.rewrites.strips() ||

@@ -41,6 +41,7 @@ public:
 
   Device &getDevice() const;
   const TensorSpec &getSpec() const { return spec; }
+  /// A state that a session holds need not be row-major there; `read` it.
   DeviceAddress getAddress() const;
 
   /// `bytes` must have the tensor's size.
@@ -53,6 +54,8 @@ private:
 
   TensorSpec spec = {ElementType::F32, {0}};
   std::unique_ptr<runtime::Storage> storage;
+  /// See `StatePair`.
+  unsigned outerAxis = 0;
 };
 
 } // namespace qdq

@@ -12,6 +12,7 @@
 #include "QDQ/Support/Tensor.h"
 
 #include <array>
+#include <optional>
 #include <variant>
 
 namespace qdq {
@@ -54,8 +55,9 @@ private:
 
 /// A number that is known only at run time, such as `batch`.
 struct Symbol {
-  /// What sets it: a dimension of an input, a `ReadStep` or a `WhileStep`.
-  enum class Source { Shape, Buffer, Loop };
+  /// What sets it: a dimension of an input, a `ReadStep`, a `WhileStep` or an
+  /// `Alias`.
+  enum class Source { Shape, Buffer, Loop, Alias };
 
   std::string name;
   Source source = Source::Shape;
@@ -120,12 +122,18 @@ struct Alias {
   /// The kernels update the input in place. If the caller keeps the two apart,
   /// a run begins by copying the input into the output's memory.
   bool isRequired = false;
+  /// Set to 1 if the two have one address and one shape. Otherwise it is 0, and
+  /// the run keeps them apart.
+  std::optional<unsigned> symbol = std::nullopt;
 };
 
 /// An output that a session keeps, as an input of its next run.
 struct StatePair {
   unsigned input = 0;
   unsigned output = 0;
+  /// The dimension that is outermost in memory, so that a cache grows at its
+  /// end. The others keep their order.
+  unsigned outerAxis = 0;
 };
 
 /// A range of device memory that a step uses.
@@ -225,6 +233,11 @@ struct ReadStep {
   unsigned symbol = 0;
   unsigned buffer = 0;
   ElementType type = ElementType::I64;
+  /// Unless this holds, nothing is read, and the symbol is set to `otherwise`.
+  Guard guard = {};
+  Amount otherwise = 0;
+  /// What must hold once it is set.
+  std::vector<Requirement> requirements = {};
 };
 
 /// Runs the first of `programs` whose guard holds.
