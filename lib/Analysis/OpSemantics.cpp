@@ -217,7 +217,8 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
   }
   for (Operation &op : function.getFunctionBody().front().without_terminator())
     if (!isa<plan::WeightOp, plan::PartialsOp, plan::CheckOp, plan::FlagOp,
-             plan::RequireOp>(op) &&
+             plan::RequireOp, plan::ReadOp, plan::ReuseOp, plan::ScatterOp>(
+            op) &&
         failed(verifyIsComputable(&op)))
       return failure();
   return success();

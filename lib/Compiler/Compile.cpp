@@ -9,6 +9,7 @@
 #include "Compiler/AvoidSpills.h"
 #include "Compiler/ExportPlan.h"
 #include "Compiler/NodeRanks.h"
+#include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Pipelines/States.h"
@@ -84,12 +85,20 @@ static StringRef getCode(ModuleOp module) {
       (*module.getOps<LLVM::GlobalOp>().begin()).getValueAttr());
 }
 
-static LogicalResult setStates(MLIRContext *context,
-                               ArrayRef<std::string> patterns, Bundle &bundle) {
-  if (llvm::Error error = pairStates(patterns, bundle.inputs, bundle.outputs)
-                              .moveInto(bundle.states))
-    return emitError(UnknownLoc::get(context), toString(std::move(error)));
-  return success();
+static FailureOr<std::vector<StatePair>>
+findStates(MLIRContext *context, ArrayRef<std::string> patterns,
+           const Bundle &bundle) {
+  auto states = pairStates(patterns, bundle.inputs, bundle.outputs);
+  if (!states)
+    return emitError(UnknownLoc::get(context), toString(states.takeError()));
+  return std::move(*states);
+}
+
+static void markStates(ModuleOp module, ArrayRef<StatePair> states) {
+  func::FuncOp function = *getEntryFunction(module);
+  for (const StatePair &state : states)
+    function.setResultAttr(state.output, plan::kStateAttrName,
+                           Builder(module).getI64IntegerAttr(state.input));
 }
 
 FailureOr<Bundle> qdq::compile(ModuleOp original,
@@ -110,9 +119,11 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   Bundle bundle;
   bundle.inputs = signature->inputs;
   bundle.outputs = signature->outputs;
-  if (failed(setStates(module->getContext(), options.states, bundle)) ||
-      failed(optimize(*module, options.report)))
+  auto states = findStates(module->getContext(), options.states, bundle);
+  if (failed(states) || failed(optimize(*module, options.report)))
     return failure();
+  bundle.states = std::move(*states);
+  markStates(*module, bundle.states);
 
   bundle.target = options.target;
   PassManager planning(module->getContext());
@@ -144,7 +155,7 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   for (Launch &launch : bundle.launches)
     ranks.sort(launch.nodes);
   // Again, since planning may have found that a `?` has only one size.
-  if (failed(setStates(module->getContext(), options.states, bundle)))
+  if (failed(findStates(module->getContext(), options.states, bundle)))
     return failure();
   return bundle;
 }

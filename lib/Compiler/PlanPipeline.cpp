@@ -28,9 +28,11 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   graph.addPass(createInsertChecksPass());
   // The matrix unit may take fp8 as it is, so its conversions are expanded
   // last.
-  graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false}));
+  graph.addPass(createConvertQDQToLinalgPass(
+      {/*expandNarrowFloats=*/false, /*keepCaches=*/true}));
   graph.addPass(createResolveSizesPass());
   graph.addPass(createCSEPass());
+  graph.addPass(createUpdateInPlacePass());
   graph.addPass(createFormChecksPass());
   graph.addPass(createFormMatmulsPass({target.str()}));
   prepareMatmuls(graph);

@@ -31,6 +31,12 @@ Amount ValueTable::getFactor(const Extent::Factor &factor) {
                get(factor.rhs));
 }
 
+unsigned ValueTable::define(const Extent &symbol, Symbol::Source source) {
+  unsigned index = get(symbol).getIndex();
+  plan.symbols[index].source = source;
+  return index;
+}
+
 /// Peels off one operation at a time, so that extents share their first terms.
 Amount ValueTable::get(const Extent &extent) {
   if (extent.isNumber())

@@ -20,6 +20,8 @@ public:
   explicit ValueTable(BundlePlan &plan) : plan(plan) {}
 
   Amount get(const Extent &extent);
+  /// The place in the plan of `symbol`, which `source` sets.
+  unsigned define(const Extent &symbol, Symbol::Source source);
 
 private:
   Amount getFactor(const Extent::Factor &factor);

@@ -120,11 +120,16 @@ static void printSummary(const Bundle &bundle, StringRef folder) {
   size_t launches = countLaunches(bundle.launches);
   out() << llvm::formatv("{0}: {1} {2} for {3}; ", folder, launches,
                          launches == 1 ? "launch" : "launches", bundle.target);
-  if (!bundle.symbols.empty())
-    out() << llvm::join(llvm::map_range(bundle.symbols, describeSymbol), ", ")
-          << "; ";
+  SmallVector<std::string> sizes;
+  for (const Symbol &symbol : bundle.symbols)
+    if (symbol.source == Symbol::Source::Shape)
+      sizes.push_back(describeSymbol(symbol));
+  if (!sizes.empty())
+    out() << llvm::join(sizes, ", ") << "; ";
   if (size_t states = bundle.states.size())
-    out() << states << (states == 1 ? " state; " : " states; ");
+    out() << llvm::formatv(
+        "{0} {1}, {2} in place; ", states, states == 1 ? "state" : "states",
+        llvm::count_if(bundle.aliases, std::mem_fn(&Alias::isRequired)));
   out() << llvm::formatv(
       "{0:N} bytes of code, {1:N} of weights, {2} of scratch\n",
       bundle.code.size(), bundle.weights.size(), describeScratch(bundle));

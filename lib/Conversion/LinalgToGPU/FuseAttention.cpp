@@ -280,6 +280,7 @@ void Chainer::tryToChain(DispatchOp first) {
   auto isFixed = [&](DispatchOp stage) {
     plan::KernelOp kernel = getKernel(stage);
     return kernel.getScheduleAttr() || kernel.getPartials() ||
+           kernel.getScatter() ||
            llvm::any_of(kernel.front(),
                         [](Operation &op) {
                           auto schedule = op.getAttrOfType<plan::TiledAttr>(

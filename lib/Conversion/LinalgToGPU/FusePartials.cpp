@@ -170,7 +170,7 @@ static SmallVector<Column> matchColumns(KernelOp kernel) {
       stored ? stored.getSource().getDefiningOp<tensor::ConcatOp>() : nullptr;
   if (!concat || concat.getRank() != 2 || concat.getDim() != 1 ||
       kernel.getNumArguments() != 1 || kernel.getScheduleAttr() ||
-      kernel.getPartials())
+      kernel.getPartials() || kernel.getScatter())
     return {};
   SmallVector<Column> columns;
   for (Value input : concat.getInputs()) {
@@ -277,7 +277,8 @@ void PartialsFuser::tryToFuse(DispatchOp reducer) {
     return;
   Value source = reducer.getInputs().front();
   auto producer = source.getDefiningOp<DispatchOp>();
-  if (!producer || producer.getNumResults() > 1 || !fillsBytes(source))
+  if (!producer || producer.getNumResults() > 1 || !fillsBytes(source) ||
+      getKernel(producer).getScatter())
     return;
 
   KernelOp kernel = getKernel(producer);

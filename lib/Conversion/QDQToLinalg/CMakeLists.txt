@@ -5,6 +5,7 @@ qdq_add_library(QDQToLinalg MLIR
   Pack.cpp
   QDQToLinalg.cpp
   Quantize.cpp
+  UpdateCache.cpp
 
   LINK
   QDQ::Dialect

@@ -69,6 +69,12 @@ llvm::LogicalResult lowerContract(ContractOp op,
                                   mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerPack(PackOp op, mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerUnpack(UnpackOp op, mlir::PatternRewriter &rewriter);
+llvm::LogicalResult lowerUpdateCache(UpdateCacheOp op,
+                                     mlir::PatternRewriter &rewriter);
+/// Lowers `op` unless it could be done in the caller's memory. Either way, the
+/// rules that `?` hides become assertions.
+llvm::LogicalResult lowerUpdateUnlessInPlace(UpdateCacheOp op,
+                                             mlir::PatternRewriter &rewriter);
 
 } // namespace qdq::lowering
 

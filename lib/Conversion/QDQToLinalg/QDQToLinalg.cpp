@@ -36,12 +36,17 @@ struct LowerQuantization final
 };
 } // namespace
 
-void qdq::populateQDQToLinalgPatterns(RewritePatternSet &patterns) {
+static void populateQuantizationPatterns(RewritePatternSet &patterns) {
   patterns.add<LowerQuantization>(patterns.getContext());
   patterns.add(lowerChooseParameters);
   patterns.add(lowerContract);
   patterns.add(lowerPack);
   patterns.add(lowerUnpack);
+}
+
+void qdq::populateQDQToLinalgPatterns(RewritePatternSet &patterns) {
+  populateQuantizationPatterns(patterns);
+  patterns.add(lowerUpdateCache);
 }
 
 namespace {
@@ -50,7 +55,10 @@ struct ConvertQDQToLinalg final
   using Base::Base;
 
   void runOnOperation() override {
-    apply(populateQDQToLinalgPatterns);
+    apply([&](RewritePatternSet &patterns) {
+      populateQuantizationPatterns(patterns);
+      patterns.add(keepCaches ? lowerUpdateUnlessInPlace : lowerUpdateCache);
+    });
     if (expandNarrowFloats)
       apply(populateExpandNarrowFloatsPatterns);
   }

@@ -108,3 +108,28 @@ plan.kernel @flag_from_elsewhere(%x: tensor<4xf32>, %word: tensor<i32>)
     -> (tensor<4xf32>, tensor<i32>) {
   plan.return %x flags(%word) : tensor<4xf32>
 }
+
+// -----
+
+func.func @rows_of_another_width(%rows: tensor<1x3xf32>, %cache: tensor<8x4xf32>) {
+  // expected-error @+1 {{expected rows that differ from the destination only along the axis}}
+  %0 = plan.scatter %rows into %cache axis 0 : tensor<1x3xf32> -> tensor<8x4xf32>
+  return
+}
+
+// -----
+
+func.func @reuses_a_temporary() {
+  %0 = tensor.empty() : tensor<8xf32>
+  // expected-error @+1 {{expected to reuse an argument of the function}}
+  %1 = plan.reuse %0 : tensor<8xf32> -> tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @reads_into_a_number(%x: tensor<i64>) {
+  // expected-error @+1 {{expected a symbol, but got 3}}
+  plan.read %x as 3 : tensor<i64>
+  return
+}

@@ -388,3 +388,48 @@ func.func private @name() -> (tensor<i8> {qdq.name = 3})
 
 // expected-error @+1 {{expected qdq.name or qdq.signedness, but got qdq.sign}}
 func.func private @misspelled(tensor<i8> {qdq.sign = "unsigned"})
+
+// -----
+
+func.func @update_along_the_batch(%past: tensor<2x4xf32>, %rows: tensor<2x1xf32>, %starts: tensor<2xi64>) {
+  // expected-error @+1 {{axis-range}}
+  %0 = qdq.update_cache %past with %rows at %starts axis 0
+      : tensor<2x4xf32>, tensor<2x1xf32>, tensor<2xi64>
+  return
+}
+
+// -----
+
+func.func @rows_of_another_batch(%past: tensor<2x4xf32>, %rows: tensor<3x1xf32>, %starts: tensor<2xi64>) {
+  // expected-error @+1 {{rows-shape}}
+  %0 = qdq.update_cache %past with %rows at %starts axis 1
+      : tensor<2x4xf32>, tensor<3x1xf32>, tensor<2xi64>
+  return
+}
+
+// -----
+
+func.func @too_many_rows(%past: tensor<2x4xf32>, %rows: tensor<2x5xf32>, %starts: tensor<2xi64>) {
+  // expected-error @+1 {{rows-fit}}
+  %0 = qdq.update_cache %past with %rows at %starts axis 1
+      : tensor<2x4xf32>, tensor<2x5xf32>, tensor<2xi64>
+  return
+}
+
+// -----
+
+func.func @too_few_starts(%past: tensor<2x4xf32>, %rows: tensor<2x1xf32>, %starts: tensor<1xi64>) {
+  // expected-error @+1 {{starts-size}}
+  %0 = qdq.update_cache %past with %rows at %starts axis 1
+      : tensor<2x4xf32>, tensor<2x1xf32>, tensor<1xi64>
+  return
+}
+
+// -----
+
+func.func @ring_with_a_tail(%past: tensor<2x4xf32>, %rows: tensor<2x1xf32>, %starts: tensor<2xi64>) {
+  // expected-error @+1 {{tail-wraps}}
+  %0 = qdq.update_cache %past with %rows at %starts axis 1 wraps clears_tail
+      : tensor<2x4xf32>, tensor<2x1xf32>, tensor<2xi64>
+  return
+}

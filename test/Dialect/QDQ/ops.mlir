@@ -47,3 +47,15 @@ func.func @convolution(%x: tensor<9xi8>, %zx: tensor<i8>, %w: tensor<2x3xi4>,
       -> tensor<2x4xi32>
   return
 }
+
+// CHECK-LABEL: func @update_cache(
+func.func @update_cache(%past: tensor<2x8x?x4xf16>, %rows: tensor<2x8x1x4xf16>, %starts: tensor<2xi64>)
+    -> tensor<2x8x?x4xf16> {
+  // CHECK: qdq.update_cache %{{.+}} with %{{.+}} at %{{.+}} axis 2 wraps :
+  %0 = qdq.update_cache %past with %rows at %starts axis 2 wraps
+      : tensor<2x8x?x4xf16>, tensor<2x8x1x4xf16>, tensor<2xi64>
+  // CHECK: axis 2 clears_tail :
+  %1 = qdq.update_cache %0 with %rows at %starts axis 2 clears_tail
+      : tensor<2x8x?x4xf16>, tensor<2x8x1x4xf16>, tensor<2xi64>
+  return %1 : tensor<2x8x?x4xf16>
+}

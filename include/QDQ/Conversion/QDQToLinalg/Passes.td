@@ -23,7 +23,10 @@ def ConvertQDQToLinalgPass : Pass<"convert-qdq-to-linalg"> {
   }];
   let options = [
     Option<"expandNarrowFloats", "expand-narrow-floats", "bool", "true",
-           "Also do what --qdq-expand-narrow-floats does">
+           "Also do what --qdq-expand-narrow-floats does">,
+    Option<"keepCaches", "keep-caches", "bool", "false",
+           "Leave each update from an argument to a result for "
+           "--plan-update-in-place">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",

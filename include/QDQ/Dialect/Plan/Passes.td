@@ -36,8 +36,30 @@ def ResolveSizesPass : Pass<"plan-resolve-sizes", "::mlir::func::FuncOp"> {
     What the ops require of their sizes, and each `cf.assert` that compares two
     sizes, is used to eliminate symbols and to narrow their bounds. What is left
     becomes `plan.require`. A function with no `?` is left as it is.
+
+    A size may also be computed from a `tensor.extract` of a `tensor<i64>`. That
+    element becomes a symbol, which a `plan.read` sets. If an `arith.select` takes
+    it only where two sizes are equal, other runs do not wait for it.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
+def UpdateInPlacePass : Pass<"plan-update-in-place", "::mlir::func::FuncOp"> {
+  let summary = "Lets kernels write new rows into the caches that they are given";
+  let description = [{
+    Requires resolved sizes. Guarantees that no `qdq.update_cache` is left: each
+    becomes a `plan.scatter`, into a `plan.reuse` of its argument if nothing else
+    reads that. Under `clears_tail`, the ops that read the result see zeros in
+    the tail, whatever memory holds there.
+
+    A state that a `tensor.concat` appends to becomes the same. A state that can
+    grow has its axis moved to the front, in the function's type too, so that
+    the new rows lie after the old ones in memory.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
                            "::mlir::tensor::TensorDialect",
                            "::qdq::plan::PlanDialect"];
 }

@@ -33,6 +33,15 @@ namespace qdq::plan {
 constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
 constexpr llvm::StringLiteral kStoredAttrName = "plan.stored";
 constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
+constexpr llvm::StringLiteral kStateAttrName = "plan.state";
+
+/// The argument that `result` of `function` is kept as, if it is a state.
+std::optional<unsigned> getStateArgument(mlir::FunctionOpInterface function,
+                                         unsigned result);
+
+/// The first value that lives in the memory of `tensor`, which later ones have
+/// only updated.
+mlir::Value getFirstTenant(mlir::Value tensor);
 
 /// Whether the results of `op`, which may be null, must be written to memory.
 bool isStored(mlir::Operation *op);

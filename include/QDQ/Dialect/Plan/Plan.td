@@ -31,6 +31,9 @@ def Plan_Dialect : Dialect {
     | `plan.schedule` | The schedule of a matmul |
     | `plan.stored` | The result is written to memory, and not inlined |
     | `plan.quantizes_lhs` | A float matmul on a CPU may quantize its activations |
+
+    On a function's result, `plan.state = N` says that a session keeps it as
+    argument `N` of the next run.
   }];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
@@ -244,6 +247,25 @@ def Plan_RequireOp : Plan_Op<"require", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "custom<Size>($slack) `,` $message attr-dict";
 }
 
+def Plan_ReadOp : Plan_Op<"read", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Waits for a tensor, and sets a symbol to its one element";
+  let description = [{
+    Only the ops after it may depend on the symbol, apart from `plan.require`. A
+    value outside the symbol's bounds fails the run. Where `skip` is not 0, the
+    run does not wait, and the symbol is `otherwise`.
+
+    Example:
+
+        plan.read %longest as live : tensor<i64>
+  }];
+  let arguments = (ins StaticShapeTensorOf<[I64]>:$source, Plan_Size:$symbol,
+                       DefaultValuedAttr<Plan_Size, "0">:$skip,
+                       DefaultValuedAttr<Plan_Size, "0">:$otherwise);
+  let assemblyFormat =
+      "$source `as` custom<Size>($symbol) attr-dict `:` type($source)";
+  let hasVerifier = 1;
+}
+
 // Gives its operand unchanged, and says where that is kept.
 class Plan_PlacementOp<string mnemonic, list<Trait> traits = []>
     : Plan_Op<mnemonic, traits # [Pure, AllTypesMatch<["source", "result"]>]> {
@@ -302,6 +324,67 @@ def Plan_DequantizeOp : Plan_Op<"dequantize", [
 }
 
 //===----------------------------------------------------------------------===//
+// Updates in place
+//===----------------------------------------------------------------------===//
+
+def Plan_ScatterOp : Plan_Op<"scatter", [
+    Pure, AllTypesMatch<["destination", "result"]>,
+    AllElementTypesMatch<["rows", "result"]>, AllRanksMatch<["rows", "result"]>]> {
+  let summary = "Writes rows into the memory of another tensor";
+  let description = [{
+    As `qdq.update_cache`, where dimension `batch_axis` chooses among `starts`.
+    With no `starts`, the rows are the last ones.
+
+    The op ends the kernel that computes `rows`, which stay that kernel's root.
+    So the work follows the rows, however large the destination is.
+
+    Example:
+
+        %present = plan.scatter %keys into %past at %starts : tensor<2xi64>
+            axis 2 : tensor<2x8x1x64xf16> -> tensor<2x8x512x64xf16>
+  }];
+  let arguments = (ins Plan_Tensor:$rows, Plan_Tensor:$destination,
+                       Optional<Plan_TensorOf<[I64]>>:$starts, I64Attr:$axis,
+                       DefaultValuedAttr<I64Attr, "0">:$batch_axis,
+                       UnitAttr:$wraps);
+  let results = (outs Plan_Tensor:$result);
+  let assemblyFormat = [{
+    $rows `into` $destination (`at` $starts^ `:` type($starts))? `axis` $axis
+    (`wraps` $wraps^)? attr-dict `:` type($rows) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Plan_ReuseOp : Plan_Op<"reuse", [
+    Pure, OptionalTypesMatchWith<"the copy has the result's type", "result",
+                                 "copy", "$_self">,
+    AllElementTypesMatch<["argument", "result"]>,
+    AllRanksMatch<["argument", "result"]>]> {
+  let summary = "Gives an argument's memory, to become one of the results";
+  let description = [{
+    With no `copy`, the result is the argument itself, and zeros where it is
+    longer along dimension 0. `outer_axis` says that the model's own tensors have
+    that dimension at another place: `[length, batch, head, depth]` with an
+    `outer_axis` of 2 stands for `[batch, head, length, depth]`.
+
+    With a `copy`, the result is that, unless the caller has given the argument
+    and the function's result one buffer. The copy is then never computed.
+
+    Example:
+
+        %cache = plan.reuse %past else %copy
+            : tensor<2x8x512x64xf16> -> tensor<2x8x512x64xf16>
+  }];
+  let arguments = (ins Plan_Tensor:$argument, Optional<Plan_Tensor>:$copy,
+                       DefaultValuedAttr<I64Attr, "0">:$outer_axis);
+  let results = (outs Plan_Tensor:$result);
+  let assemblyFormat = [{
+    $argument (`else` $copy^)? attr-dict `:` type($argument) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
 
@@ -310,8 +393,9 @@ def Plan_KernelOp : Plan_Op<"kernel", [
   let summary = "Tensor ops that run as one launch";
   let description = [{
     Only the arguments and the results are in memory. The first result is the
-    kernel's root, and a second may come from `plan.partials`. Any others come
-    from `plan.flag`. A back end chooses the `schedule` unless it is given.
+    kernel's root, or a `plan.scatter` of it. A second may come from
+    `plan.partials`, and any others from `plan.flag`. A back end chooses the
+    `schedule` unless it is given.
 
     Example:
 
@@ -338,8 +422,10 @@ def Plan_KernelOp : Plan_Op<"kernel", [
     ::llvm::ArrayRef<::mlir::Type> getResultTypes() {
       return getFunctionType().getResults();
     }
-    /// The value that the kernel writes.
+    /// The value whose elements the kernel computes and writes.
     ::mlir::Value getRoot();
+    /// The op that puts the root into a larger tensor, if there is one.
+    ScatterOp getScatter();
     /// The op that gives the second result, if there is one.
     PartialsOp getPartials();
   }];
@@ -404,7 +490,8 @@ def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
   let summary = "Runs a `plan.kernel`";
   let description = [{
     Each result is written to its destination, which is a `tensor.empty` until
-    memory is planned. The location names the nodes that the kernel computes.
+    memory is planned, or else the tensor that the kernel scatters into. The
+    location names the nodes that the kernel computes.
 
     Example:
 

@@ -15,14 +15,15 @@ def QDQ_Dialect : Dialect {
   let cppNamespace = "::qdq";
   let summary = "Quantization with ONNX's meaning";
   let description = [{
-    The ops that move between real values and their stored codes, and the
-    contraction that computes on codes. Everything else in a network is
-    upstream `linalg`, `tensor`, `arith` and `math`.
+    The ops that move between real values and their stored codes, the
+    contraction that computes on codes, and the update of a cache. Everything
+    else in a network is upstream `linalg`, `tensor`, `arith` and `math`.
 
     Integers are signless, so an op that interprets one states its signedness.
     Function arguments and results state theirs with
     `qdq.signedness = "signed"` (the default) or `"unsigned"`, and may be given
-    a name with `qdq.name = "text"`.
+    a name with `qdq.name = "text"`. On an argument, `qdq.dims = ["batch", ""]`
+    names the dimensions, and those of one name have one size.
 
     Each rule has a label, which ends the error that reports it. A rule that a
     `?` dimension hides from the verifier is checked at run time.

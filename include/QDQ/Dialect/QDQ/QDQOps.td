@@ -296,4 +296,57 @@ def QDQ_ContractOp : QDQ_Op<"contract", [
   }];
 }
 
+def QDQ_UpdateCacheOp : QDQ_Op<"update_cache", [
+    DestinationStyleOpInterface, AllTypesMatch<["cache", "result"]>,
+    AllElementTypesMatch<["cache", "rows"]>, AllRanksMatch<["cache", "rows"]>]> {
+  let summary = "Writes new rows into each sequence of a cache";
+  let description = [{
+    Dimension 0 is the batch. With `axis` as the second index, this gives `cache`
+    after
+
+    ```
+    cache[b, starts[b] + i, ...] = rows[b, i, ...]
+    ```
+
+    A start is unsigned. If the rows would pass the end, they are the last ones
+    instead; or with `wraps`, positions are taken modulo the cache's length.
+
+    With `clears_tail`, the positions after the new rows become zeros. A bundle
+    that [updates the cache in place](Embedding.md#caches) leaves those as they
+    are.
+
+    - `axis-range`: `axis` is at least 1 and less than the rank.
+    - `rows-shape`: `rows` has the cache's size in every other dimension.
+    - `rows-fit`: along `axis`, `rows` is no longer than the cache.
+    - `starts-size`: there is one start for each sequence.
+    - `tail-wraps`: a cache that wraps has no tail to clear.
+
+    Example:
+
+    ```mlir
+    %present = qdq.update_cache %past with %keys at %lengths axis 2
+        : tensor<2x8x512x64xf16>, tensor<2x8x1x64xf16>, tensor<2xi64>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$cache, AnyRankedTensor:$rows,
+                       1DTensorOf<[I64]>:$starts, I64Attr:$axis,
+                       UnitAttr:$wraps, UnitAttr:$clears_tail);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $cache `with` $rows `at` $starts `axis` $axis (`wraps` $wraps^)?
+    (`clears_tail` $clears_tail^)? attr-dict
+    `:` type($cache) `,` type($rows) `,` type($starts)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The function's argument that `cache` is, perhaps with zeros appended
+    /// along `axis`; or else null.
+    ::mlir::BlockArgument getCacheArgument();
+
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getCacheMutable();
+    }
+  }];
+}
+
 #endif // QDQ_DIALECT_QDQ_QDQOPS_TD

@@ -24,6 +24,10 @@ std::string getArgumentName(mlir::func::FuncOp function, unsigned argument);
 std::string getDimensionName(mlir::func::FuncOp function, unsigned argument,
                              int64_t axis);
 
+/// The ops in `body` that take the size of a tensor from data. Each is
+/// `extract(t)` or `select(a == b, extract(t), c)`, of a `tensor<i64>`.
+llvm::SetVector<mlir::Operation *> findSizeReads(mlir::Block &body);
+
 /// The result of an integer op of `arith` on `operands`, if it is an extent.
 std::optional<Extent> applyToExtents(mlir::Operation *op,
                                      llvm::ArrayRef<Extent> operands);

@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToCPU/Builder/CPUBuilder.h"
 
+#include "Emit/Scatter.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -62,7 +64,8 @@ SmallVector<VectorRun, 3> qdq::coverWithVectors(const Extent &length,
 CPUBuilder::CPUBuilder(plan::KernelOp kernel, const Cpu &cpu)
     : KernelBuilder(UnknownLoc::get(kernel.getContext()),
                     IntegerType::get(kernel.getContext(), 64)),
-      cpu(cpu), group(analyzeKernel(getSpace(), kernel)), evaluator(*this) {
+      cpu(cpu), group(analyzeKernel(getSpace(), kernel)), evaluator(*this),
+      scatter(kernel.getScatter()) {
   SmallVector<Type> types;
   for (Type type : llvm::concat<const Type>(kernel.getArgumentTypes(),
                                             kernel.getResultTypes()))
@@ -86,6 +89,12 @@ CPUBuilder::CPUBuilder(plan::KernelOp kernel, const Cpu &cpu)
   for (unsigned number : llvm::seq(getArgument(Begin).getArgNumber()))
     function->setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(),
                          getUnitAttr());
+}
+
+void CPUBuilder::storeResult(Value value, const Index &position) {
+  if (scatter)
+    return storeScattered(scatter, *this, evaluator, result, value, position);
+  store(result, value, position);
 }
 
 Value CPUBuilder::addSizeArgument() {

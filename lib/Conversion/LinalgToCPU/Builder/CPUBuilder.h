@@ -59,11 +59,9 @@ public:
     return evaluator.evaluate(group.getRoot(), at);
   }
   /// Writes at a row-major position of the kernel's result.
-  void storeResult(mlir::Value value, const Index &position) {
-    store(result, value, position);
-  }
+  void storeResult(mlir::Value value, const Index &position);
   void storeResult(mlir::Value value, llvm::ArrayRef<Index> at) {
-    store(result, value, linearize(at, getShape(group.getRoot())));
+    storeResult(value, linearize(at, getShape(group.getRoot())));
   }
 
   /// A buffer for each of the kernel's results.
@@ -148,6 +146,7 @@ private:
   mlir::OwningOpRef<mlir::func::FuncOp> function;
   Group group;
   Evaluator evaluator;
+  plan::ScatterOp scatter;
   mlir::BlockArgument result;
   Extent grid = 1;
   Extent workspaceBytes;

@@ -8,6 +8,7 @@
 
 #include "Conversion/LinalgToGPU/Builder/AddressSpace.h"
 #include "Conversion/LinalgToGPU/Builder/Prefetch.h"
+#include "Emit/Scatter.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -45,6 +46,7 @@ GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip,
     : KernelBuilder(UnknownLoc::get(kernel.getContext()),
                     IntegerType::get(kernel.getContext(), indexBits)),
       chip(chip), variant(variant), evaluator(*this),
+      scatter(kernel.getScatter()),
       rootStage{analyzeStage(getSpace(), kernel.getRoot())} {
   SmallVector<Type> buffers;
   Extents bytes;
@@ -81,6 +83,9 @@ GPUBuilder::GPUBuilder(plan::KernelOp kernel, const Chip &chip,
 void GPUBuilder::storeResult(Value value, const Index &position) {
   if (const Evaluator::Memory &memory = stage->memory; memory.buffer)
     return store(memory.buffer, value, memory.locate(position));
+  if (scatter)
+    return storeScattered(scatter, *this, evaluator, results.front(), value,
+                          position);
   store(results.front(), value, position);
   if (rootObserver)
     rootObserver(

@@ -114,6 +114,7 @@ private:
   const Variant &variant;
   mlir::OwningOpRef<mlir::gpu::GPUFuncOp> function;
   Evaluator evaluator;
+  plan::ScatterOp scatter;
   Stage rootStage;
   const Stage *stage = &rootStage;
   llvm::SmallVector<mlir::Value, 2> results;

@@ -34,7 +34,8 @@ static Extents findLargeSizes(plan::KernelOp kernel) {
   auto add = [&](Value value) {
     Extent elements = getNumElements(value);
     bool countsBytes = elements.isNumber() || isa<BlockArgument>(value) ||
-                       value == kernel.getRoot();
+                       value == kernel.getRoot() ||
+                       value.getDefiningOp<plan::ScatterOp>();
     addIfLargest(sizes, elements, kMaxNarrowSize);
     if (countsBytes)
       addIfLargest(sizes, plan::getStorageBytes(value.getType()),

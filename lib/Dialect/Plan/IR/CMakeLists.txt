@@ -2,6 +2,7 @@ qdq_add_library(PlanDialect MLIR
   Plan.cpp
   SizeOps.cpp
   SizeSyntax.cpp
+  UpdateOps.cpp
 
   LINK
   QDQ::Support

@@ -234,7 +234,13 @@ void KernelOp::print(OpAsmPrinter &printer) {
 }
 
 Value KernelOp::getRoot() {
-  return cast<ReturnOp>(getRegion().front().getTerminator()).getValue();
+  if (ScatterOp scatter = getScatter())
+    return scatter.getRows();
+  return cast<ReturnOp>(front().getTerminator()).getValue();
+}
+
+ScatterOp KernelOp::getScatter() {
+  return front().getTerminator()->getOperand(0).getDefiningOp<ScatterOp>();
 }
 
 PartialsOp KernelOp::getPartials() {
@@ -251,6 +257,14 @@ LogicalResult KernelOp::verifyRegions() {
            << terminator->getOperandTypes() << ", but got " << getResultTypes();
   if (terminator.getPartials() && !getPartials())
     return emitOpError("expected the second result to be a plan.partials");
+  if (getScatter() && getPartials())
+    return emitOpError("expected a scatter or partials, but got both");
+  for (Operation &op : front())
+    if (isa<ReadOp, ReuseOp>(op))
+      return op.emitOpError("cannot be part of a kernel");
+  for (auto scatter : getOps<ScatterOp>())
+    if (scatter != getScatter() || !scatter->hasOneUse())
+      return scatter.emitOpError("expected to be only the kernel's result");
   for (Value flag : terminator.getFlags())
     if (!flag.getDefiningOp<FlagOp>())
       return emitOpError("expected each flag to be a plan.flag");

@@ -81,3 +81,14 @@ Value plan::createEmpty(OpBuilder &builder, Location loc, Type type) {
                                  createSizes(builder, loc, getExtents(type)),
                                  tensor.getElementType(), tensor.getEncoding());
 }
+
+LogicalResult plan::ReadOp::verify() {
+  Extent symbol = getSymbol();
+  const Extent::Factor *factor = symbol.getSoleFactor();
+  if (!factor || factor->kind != Extent::Factor::Kind::Symbol)
+    return emitOpError("expected a symbol, but got ") << symbol.str();
+  if (getSource().getType().getNumElements() != 1)
+    return emitOpError("expected one element, but got ")
+           << getSource().getType();
+  return success();
+}

@@ -14,6 +14,7 @@ qdq_add_library(PlanTransforms MLIR
   Sizes/SizeInference.cpp
   SplitReductions.cpp
   TensorBuilder.cpp
+  UpdateInPlace.cpp
   Weights.cpp
 
   LINK

@@ -43,6 +43,40 @@ static void separateResults(Block &body) {
   }
 }
 
+/// Gives each update in place the tensors that it needs in memory. A kernel of
+/// its own computes the rows, and another the destination, so that no other op
+/// sees either.
+static void separateUpdates(Block &body) {
+  // The layers of a model mostly share their starts.
+  DenseMap<Value, Value> stored;
+  for (Operation &op : body) {
+    TensorBuilder builder(&op);
+    auto separate = [&](OpOperand &operand) {
+      operand.set(plan::MaterializeOp::create(builder, operand.get()));
+    };
+    auto store = [&](OpOperand &operand) {
+      if (namesMemory(operand.get()))
+        return;
+      Value &shared = stored[operand.get()];
+      if (!shared)
+        shared = plan::MaterializeOp::create(builder, operand.get());
+      operand.set(shared);
+    };
+    if (auto read = dyn_cast<plan::ReadOp>(op)) {
+      store(read.getSourceMutable());
+    } else if (auto reuse = dyn_cast<plan::ReuseOp>(op)) {
+      llvm::for_each(reuse.getCopyMutable(), separate);
+    } else if (auto scatter = dyn_cast<plan::ScatterOp>(op)) {
+      llvm::for_each(scatter.getStartsMutable(), store);
+      if (Value destination = scatter.getDestination();
+          !destination.getDefiningOp<plan::ReuseOp>() ||
+          !destination.hasOneUse())
+        separate(scatter.getDestinationMutable());
+      separate(scatter.getRowsMutable());
+    }
+  }
+}
+
 /// Nests concatenations, since one kernel takes only so many arguments.
 static void limitConcatInputs(Block &body) {
   constexpr size_t kMaxInputs = 16;
@@ -70,6 +104,30 @@ struct Slice {
 
   SetVector<Operation *> ops;
   SetVector<Value> inputs;
+};
+
+/// Moves the ops of one function into kernels, and dispatches those in order.
+class Outliner {
+public:
+  Outliner(func::FuncOp function, SymbolTable &symbols,
+           const Partition &partition)
+      : function(function), symbols(symbols), partition(partition),
+        builder(function) {}
+  void run();
+
+private:
+  std::string chooseName(Value root, const Slice &slice);
+  void dispatch(Value root);
+  /// Moves an op that stays in the function after the dispatches so far.
+  void keep(Operation *op);
+
+  func::FuncOp function;
+  SymbolTable &symbols;
+  const Partition &partition;
+  OpBuilder builder;
+  /// From each tensor in memory to the result of its dispatch.
+  IRMapping dispatched;
+  int64_t numKernels = 0, numConditions = 0;
 };
 
 struct GroupKernelsPass : qdq::impl::GroupKernelsPassBase<GroupKernelsPass> {
@@ -133,72 +191,105 @@ static void eraseDeadOps(Block &body) {
       op.erase();
 }
 
+/// Most conditions join another kernel, which must leave no gap in the names.
+std::string Outliner::chooseName(Value root, const Slice &slice) {
+  if (llvm::all_of(root.getUsers(), llvm::IsaPred<plan::CheckOp>))
+    return "condition_" + std::to_string(numConditions++);
+  return (slice.getKind() + "_" + Twine(numKernels++)).str();
+}
+
+/// The op that writes `root` into a larger tensor, if there is one.
+static plan::ScatterOp findScatter(Value root) {
+  for (Operation *user : root.getUsers())
+    if (auto scatter = dyn_cast<plan::ScatterOp>(user);
+        scatter && scatter.getRows() == root)
+      return scatter;
+  return nullptr;
+}
+
+void Outliner::dispatch(Value root) {
+  Slice slice;
+  slice.add(root.getDefiningOp(), partition);
+  Value result = root, destination;
+  if (plan::ScatterOp scatter = findScatter(root)) {
+    if (Value starts = scatter.getStarts())
+      slice.inputs.insert(starts);
+    slice.ops.insert(scatter);
+    result = scatter;
+    destination = dispatched.lookupOrDefault(scatter.getDestination());
+  }
+  SmallVector<Location> nodes;
+  for (Operation *op : slice.ops)
+    if (!isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp, plan::SizeOp>(
+            op))
+      nodes.push_back(op->getLoc());
+  Location loc = builder.getFusedLoc(nodes);
+
+  builder.setInsertionPoint(function);
+  ValueRange inputs = slice.inputs.getArrayRef();
+  auto kernel = plan::KernelOp::create(
+      builder, loc, chooseName(root, slice),
+      builder.getFunctionType(inputs.getTypes(), result.getType()));
+  symbols.insert(kernel);
+  remarkOnNodes(kernel);
+  builder.setInsertionPointToStart(&kernel.front());
+  IRMapping mapping;
+  mapping.map(inputs, kernel.getArguments());
+  for (Operation *op : slice.ops)
+    cloneInto(builder, op, mapping);
+  plan::ReturnOp::create(builder, loc, mapping.lookup(result),
+                         /*partials=*/Value());
+
+  builder.setInsertionPoint(function.front().getTerminator());
+  if (!destination)
+    destination = plan::createEmpty(builder, loc, result.getType());
+  auto operands = llvm::map_to_vector(
+      inputs, [&](Value input) { return dispatched.lookupOrDefault(input); });
+  auto call = plan::DispatchOp::create(builder, loc, result.getType(),
+                                       kernel.getName(), destination, operands);
+  dispatched.map(result, call.getResult(0));
+}
+
+void Outliner::keep(Operation *op) {
+  if (Operation *terminator = function.front().getTerminator();
+      op != terminator)
+    op->moveBefore(terminator);
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(dispatched.lookupOrDefault(operand.get()));
+}
+
+void Outliner::run() {
+  Block &body = function.front();
+  auto ops = llvm::to_vector(llvm::make_pointer_range(body));
+  for (Operation *op : ops) {
+    for (Value result : op->getResults())
+      if (partition.roots.contains(result))
+        dispatch(result);
+    if (isa<plan::ReadOp, plan::ReuseOp>(op))
+      keep(op);
+  }
+  for (Operation *op : ops)
+    if (isa<plan::CheckOp>(op) || op == body.getTerminator())
+      keep(op);
+}
+
 static void groupKernels(func::FuncOp function, SymbolTable &symbols,
                          const TargetCosts &costs) {
   Block &body = function.front();
   separateResults(body);
+  separateUpdates(body);
   limitConcatInputs(body);
   Partition partition = partitionIntoKernels(body, costs);
   chooseLayouts(body, partition, costs);
+  Outliner(function, symbols, partition).run();
 
-  SmallVector<Value> roots = partition.getSortedRoots(body);
-  std::vector<Slice> slices;
-  for (Value root : roots)
-    slices.emplace_back().add(root.getDefiningOp(), partition);
-
-  OpBuilder builder(function);
-  IRMapping dispatched;
-  int64_t numKernels = 0, numConditions = 0;
-  for (auto [root, slice] : llvm::zip_equal(roots, slices)) {
-    // Most conditions join another kernel, which must leave no gap in the
-    // names.
-    std::string name =
-        llvm::all_of(root.getUsers(), llvm::IsaPred<plan::CheckOp>)
-            ? "condition_" + std::to_string(numConditions++)
-            : (slice.getKind() + "_" + Twine(numKernels++)).str();
-    SmallVector<Location> nodes;
-    for (Operation *op : slice.ops)
-      if (!isa<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp,
-               plan::SizeOp>(op))
-        nodes.push_back(op->getLoc());
-    Location loc = builder.getFusedLoc(nodes);
-
-    builder.setInsertionPoint(function);
-    ValueRange inputs = slice.inputs.getArrayRef();
-    auto kernel = plan::KernelOp::create(
-        builder, loc, name,
-        builder.getFunctionType(inputs.getTypes(), root.getType()));
-    symbols.insert(kernel);
-    remarkOnNodes(kernel);
-    builder.setInsertionPointToStart(&kernel.front());
-    IRMapping mapping;
-    mapping.map(inputs, kernel.getArguments());
-    for (Operation *op : slice.ops)
-      cloneInto(builder, op, mapping);
-    plan::ReturnOp::create(builder, loc, mapping.lookup(root),
-                           /*partials=*/Value());
-
-    builder.setInsertionPoint(body.getTerminator());
-    Value destination = plan::createEmpty(builder, loc, root.getType());
-    auto operands = llvm::map_to_vector(
-        inputs, [&](Value input) { return dispatched.lookupOrDefault(input); });
-    auto dispatch = plan::DispatchOp::create(
-        builder, loc, root.getType(), kernel.getName(), destination, operands);
-    dispatched.map(root, dispatch.getResult(0));
-  }
-
-  for (OpOperand &result : body.getTerminator()->getOpOperands())
-    result.set(dispatched.lookupOrDefault(result.get()));
-  for (auto check : llvm::to_vector(body.getOps<plan::CheckOp>())) {
-    check->moveBefore(body.getTerminator());
-    check->setOperand(0, dispatched.lookupOrDefault(check.getCondition()));
-  }
   // An op that was cloned into a kernel may also feed another weight. The
   // interpreter evaluates that one, and needs the constant, not the
   // plan.weight.
   for (auto weight : body.getOps<plan::WeightOp>())
     weight.getResult().replaceUsesWithIf(weight.getValue(), [](OpOperand &use) {
-      return !isa<plan::DispatchOp, plan::CheckOp>(use.getOwner());
+      return !isa<plan::DispatchOp, plan::CheckOp, plan::ReadOp>(
+          use.getOwner());
     });
   eraseDeadOps(body);
 }

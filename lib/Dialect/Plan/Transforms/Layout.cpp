@@ -153,8 +153,11 @@ void LayoutChooser::run() {
   for (Value fixed : llvm::concat<Value>(ValueRange(body.getArguments()),
                                          ValueRange(body.back().getOperands())))
     choose(fixed, findLastDim(fixed));
-  for (auto check : body.getOps<plan::CheckOp>())
-    choose(check.getCondition(), findLastDim(check.getCondition()));
+  for (Operation &op : body)
+    if (isa<plan::CheckOp, plan::ReuseOp, plan::ScatterOp>(op))
+      for (Value fixed : llvm::concat<Value>(ValueRange(op.getOperands()),
+                                             ValueRange(op.getResults())))
+        choose(fixed, findLastDim(fixed));
   for (auto weight : body.getOps<plan::WeightOp>())
     if (weight.getPacked())
       choose(weight, findLastDim(weight));

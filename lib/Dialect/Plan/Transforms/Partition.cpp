@@ -20,9 +20,14 @@ constexpr unsigned kMaxFreeDepth = 48;
 /// More kernels than this are never worth recomputing for, nor analyzing.
 constexpr size_t kMaxConsumers = 8;
 
+bool qdq::namesMemory(Value value) {
+  return isa<BlockArgument>(value) ||
+         isa<plan::WeightOp, plan::ReuseOp, plan::ScatterOp>(
+             value.getDefiningOp());
+}
+
 bool Partition::isInMemory(Value value) const {
-  return roots.contains(value) || isa<BlockArgument>(value) ||
-         value.getDefiningOp<plan::WeightOp>();
+  return roots.contains(value) || namesMemory(value);
 }
 
 SmallVector<Value> Partition::getSortedRoots(Block &body) const {
@@ -101,6 +106,7 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
     live.insert(check);
     results.insert(check.getCondition());
   }
+  live.insert_range(body.getOps<plan::ReadOp>());
   for (Operation &op : llvm::reverse(body)) {
     if (!live.contains(&op) || isa<plan::WeightOp>(op))
       continue;
@@ -113,7 +119,7 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
   DenseSet<Value> constants;
   DenseMap<Value, unsigned> freeDepths;
   for (Operation &op : body) {
-    if (!live.contains(&op))
+    if (!live.contains(&op) || isa<plan::ReuseOp, plan::ScatterOp>(op))
       continue;
     SmallVector<Value> sources = getSources(&op);
     unsigned depth = 0;

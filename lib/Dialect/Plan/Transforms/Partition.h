@@ -14,6 +14,9 @@
 
 namespace qdq {
 
+/// Whether `value` is in memory with no kernel of its own to compute it.
+bool namesMemory(mlir::Value value);
+
 /// The tensors of a function that kernels write, one kernel each. Every other
 /// op is inlined into the kernels that need it.
 struct Partition {

@@ -51,20 +51,30 @@ private:
 class Slots {
 public:
   size_t allocate(const Extent &size) {
+    auto canTake = [&](const Slot &slot) {
+      return !slot.isTaken && (slot.mayGrow || isAtMost(size, slot.size));
+    };
     // The free slot that would grow least, and of those the smallest.
     auto getCost = [&](const Slot &slot) {
-      return std::tuple(slot.isTaken, !isAtMost(size, slot.size),
+      return std::tuple(!canTake(slot), !isAtMost(size, slot.size),
                         std::abs(size.estimate() - slot.size.estimate()));
     };
     auto best = llvm::min_element(slots, [&](const Slot &lhs, const Slot &rhs) {
       return getCost(lhs) < getCost(rhs);
     });
-    if (best == slots.end() || best->isTaken)
+    if (best == slots.end() || !canTake(*best))
       best = slots.insert(slots.end(), Slot());
-    *best = {maximum(best->size, size), /*isTaken=*/true};
+    if (best->mayGrow)
+      best->size = maximum(best->size, size);
+    best->isTaken = true;
     return best - slots.begin();
   }
   void release(size_t slot) { slots[slot].isTaken = false; }
+  /// Keeps the offsets so far from depending on a size that is read only now.
+  void freeze() {
+    for (Slot &slot : slots)
+      slot.mayGrow = false;
+  }
   /// Once all is allocated.
   Extent getOffset(size_t slot) const {
     Extent offset;
@@ -77,6 +87,7 @@ private:
   struct Slot {
     Extent size;
     bool isTaken = false;
+    bool mayGrow = true;
   };
   std::vector<Slot> slots;
 };
@@ -93,10 +104,11 @@ void PlanMemoryPass::runOnOperation() {
   DenseMap<Value, Operation *> lastReaders;
   for (Operation &op : body)
     for (Value operand : op.getOperands())
-      lastReaders[operand] = &op;
+      lastReaders[plan::getFirstTenant(operand)] = &op;
   DenseMap<Value, int64_t> resultNumbers;
   for (OpOperand &result : body.getTerminator()->getOpOperands())
-    resultNumbers[result.get()] = result.getOperandNumber();
+    resultNumbers[plan::getFirstTenant(result.get())] =
+        result.getOperandNumber();
 
   Arena arena;
   Slots slots;
@@ -109,13 +121,19 @@ void PlanMemoryPass::runOnOperation() {
     else if (slotNumbers.contains(tensor))
       slots.release(slotNumbers[tensor]);
   };
-  for (auto dispatch : body.getOps<plan::DispatchOp>()) {
+  for (Operation &op : body) {
+    if (isa<plan::ReadOp>(op))
+      slots.freeze();
+    auto dispatch = dyn_cast<plan::DispatchOp>(op);
+    if (!dispatch)
+      continue;
     ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
     for (auto [result, destination] : llvm::zip_equal(
              dispatch.getResults(), dispatch.getDestinationsMutable())) {
       Type type = result.getType();
       Operation *placeholder = destination.get().getDefiningOp();
-      if (isa_and_present<plan::StatusOp>(placeholder))
+      if (isa_and_present<plan::StatusOp>(placeholder) ||
+          plan::getFirstTenant(result) != result)
         continue;
       if (resultNumbers.contains(result)) {
         destination.set(
@@ -137,12 +155,13 @@ void PlanMemoryPass::runOnOperation() {
 
     // Inputs are freed only after the results have their places, since a kernel
     // may still read an input when it has begun to write.
-    for (Value input : dispatch.getInputs())
+    for (Value input :
+         llvm::map_range(dispatch.getInputs(), plan::getFirstTenant))
       if (lastReaders[input] == dispatch)
         release(input);
     for (Value result : dispatch.getResults())
       if (result.use_empty())
-        release(result);
+        release(plan::getFirstTenant(result));
   }
   for (auto [scratch, slot] : tenants)
     scratch.setOffsetAttr(plan::getSizeAttr(

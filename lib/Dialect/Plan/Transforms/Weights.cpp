@@ -111,6 +111,7 @@ void HoistWeightsPass::runOnOperation() {
   DenseMap<Value, Value> weights;
   DenseSet<Operation *> computed = {body.getTerminator()};
   computed.insert_range(body.getOps<plan::CheckOp>());
+  computed.insert_range(body.getOps<plan::ReadOp>());
   SmallVector<std::pair<Operation *, Value>> uses;
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
     if (!computed.contains(&op) || isa<plan::WeightOp>(op))

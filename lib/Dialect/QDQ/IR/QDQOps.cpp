@@ -6,8 +6,11 @@
 
 #include "Dialect/QDQ/IR/SizeRules.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -78,6 +81,28 @@ void PackOp::build(OpBuilder &builder, OperationState &state, Value input) {
   int64_t bytes = getPackedSize(cast<ShapedType>(input.getType()));
   build(builder, state, RankedTensorType::get(bytes, builder.getI8Type()),
         input);
+}
+
+//===----------------------------------------------------------------------===//
+// Caches
+//===----------------------------------------------------------------------===//
+
+BlockArgument UpdateCacheOp::getCacheArgument() {
+  Value cache = getCache();
+  if (auto pad = cache.getDefiningOp<tensor::PadOp>()) {
+    SmallVector<OpFoldResult> others = pad.getMixedHighPad();
+    others.erase(others.begin() + getAxis());
+    Value padding = pad.getConstantPaddingValue();
+    if (pad.hasZeroLowPad() && llvm::all_of(others, isZeroInteger) && padding &&
+        (matchPattern(padding, m_Zero()) ||
+         matchPattern(padding, m_PosZeroFloat())))
+      cache = pad.getSource();
+  }
+  auto argument = dyn_cast<BlockArgument>(cache);
+  return argument &&
+                 isa<FunctionOpInterface>(argument.getOwner()->getParentOp())
+             ? argument
+             : nullptr;
 }
 
 //===----------------------------------------------------------------------===//

@@ -88,6 +88,18 @@ SmallVector<SizeRule> qdq::getSizeRules(ContractOp op) {
   return rules;
 }
 
+SmallVector<SizeRule> qdq::getSizeRules(UpdateCacheOp op) {
+  SmallVector<SizeRule> rules = {{"starts-size",
+                                  {"starts", op.getStarts(), 0},
+                                  {"cache", op.getCache(), 0}}};
+  for (int64_t dim : llvm::seq(op.getType().getRank()))
+    if (dim != int64_t(op.getAxis()))
+      rules.push_back({"rows-shape",
+                       {"rows", op.getRows(), dim},
+                       {"cache", op.getCache(), dim}});
+  return rules;
+}
+
 SmallVector<std::pair<Dimension, AffineExpr>> qdq::getWindows(ContractOp op) {
   SmallVector<std::pair<Dimension, AffineExpr>> windows;
   forEachIndex(op, [&](const Dimension &dimension, AffineExpr expr) {

@@ -44,6 +44,7 @@ struct SizeRule {
 /// The ranks of the op's operands must be valid.
 llvm::SmallVector<SizeRule> getSizeRules(QuantizationOpInterface op);
 llvm::SmallVector<SizeRule> getSizeRules(ContractOp op);
+llvm::SmallVector<SizeRule> getSizeRules(UpdateCacheOp op);
 
 /// The dimension that gives each loop its size, a static one where there is a
 /// choice. Its tensor is null for a loop that has none.

@@ -147,6 +147,27 @@ LogicalResult UnpackOp::verify() {
 }
 
 //===----------------------------------------------------------------------===//
+// Caches
+//===----------------------------------------------------------------------===//
+
+LogicalResult UpdateCacheOp::verify() {
+  auto axis = int64_t(getAxis());
+  if (axis < 1 || axis >= getType().getRank())
+    return violate(*this, "axis-range",
+                   "expected axis to be at least 1 and less than the rank ",
+                   getType().getRank(), ", but got ", axis);
+  int64_t capacity = getType().getDimSize(axis);
+  int64_t count = getRows().getType().getDimSize(axis);
+  if (ShapedType::isStaticShape({capacity, count}) && count > capacity)
+    return violate(*this, "rows-fit", "expected at most ", capacity,
+                   " rows, but got ", count);
+  if (getWraps() && getClearsTail())
+    return violate(*this, "tail-wraps",
+                   "expected wraps or clears_tail, but got both");
+  return verifySizes(*this, getSizeRules(*this));
+}
+
+//===----------------------------------------------------------------------===//
 // Contract
 //===----------------------------------------------------------------------===//
 

@@ -34,6 +34,38 @@ std::string qdq::getDimensionName(func::FuncOp function, unsigned argument,
   return getArgumentName(function, argument) + ":" + std::to_string(axis);
 }
 
+static bool isRead(Value value) {
+  if (auto select = value.getDefiningOp<arith::SelectOp>()) {
+    auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
+    value = select.getTrueValue();
+    if (!test || test.getPredicate() != arith::CmpIPredicate::eq)
+      return false;
+  }
+  auto extract = value.getDefiningOp<tensor::ExtractOp>();
+  return extract && extract.getIndices().empty() &&
+         value.getType().isInteger(64);
+}
+
+SetVector<Operation *> qdq::findSizeReads(Block &body) {
+  SetVector<Operation *> reads;
+  DenseSet<Value> sizes;
+  for (Operation &op : llvm::reverse(body)) {
+    if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+      sizes.insert_range(slice.getSizes());
+    else if (isa<tensor::EmptyOp>(op))
+      sizes.insert_range(op.getOperands());
+    else if (auto pad = dyn_cast<tensor::PadOp>(op))
+      sizes.insert_range(pad.getHigh());
+    if (op.getNumResults() != 1 || !sizes.contains(op.getResult(0)))
+      continue;
+    if (isRead(op.getResult(0)))
+      reads.insert(&op);
+    else if (isa_and_present<arith::ArithDialect>(op.getDialect()))
+      sizes.insert_range(op.getOperands());
+  }
+  return reads;
+}
+
 SizeAnalysis::SizeAnalysis(Operation *op) {
   auto function = isa<func::FuncOp>(op) ? cast<func::FuncOp>(op)
                                         : op->getParentOfType<func::FuncOp>();

@@ -349,7 +349,8 @@ LogicalResult qdq::specializeShapes(func::FuncOp function,
     return success();
 
   Block &body = function.front();
-  bool isPartial = llvm::any_of(body.getArgumentTypes(), isDynamic);
+  bool isPartial = llvm::any_of(body.getArgumentTypes(), isDynamic) ||
+                   !findSizeReads(body).empty();
   function.getContext()->loadDialect<arith::ArithDialect>();
   for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
     if (op.walk([&](Operation *inner) -> WalkResult {

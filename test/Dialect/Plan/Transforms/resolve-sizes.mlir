@@ -82,3 +82,18 @@ func.func @no_size_works(%x: tensor<?xf32>) -> tensor<?xf32> {
   cf.assert %holds, "must be negative"
   return %x : tensor<?xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @reads_a_size_from_a_tensor(
+// CHECK-SAME:    %[[COUNT:[^:]+]]: tensor<i64>
+// CHECK:         plan.read %[[COUNT]] as used
+// CHECK:         tensor.extract_slice {{.*}} to tensor<?xf32, #plan.shape<min({{.*}}used{{.*}})>>
+func.func @reads_a_size_from_a_tensor(%count: tensor<i64>, %x: tensor<100xf32>) -> tensor<?xf32> {
+  %c100 = arith.constant 100 : index
+  %number = tensor.extract %count[] : tensor<i64> loc("used")
+  %index = arith.index_cast %number : i64 to index
+  %size = arith.minsi %index, %c100 : index
+  %0 = tensor.extract_slice %x[0] [%size] [1] : tensor<100xf32> to tensor<?xf32>
+  return %0 : tensor<?xf32>
+}

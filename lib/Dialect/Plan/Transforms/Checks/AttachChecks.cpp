@@ -39,7 +39,7 @@ private:
     return symbols.lookup<KernelOp>(dispatch.getKernel());
   }
   bool isLight(DispatchOp dispatch);
-  DispatchOp findHost(ValueRange inputs);
+  DispatchOp findHost(ValueRange inputs, Operation *source);
   DispatchOp createHost();
   void attach(CheckOp check, int64_t word);
 
@@ -48,6 +48,7 @@ private:
   /// The dispatches that only compute a condition, which a host will do
   /// instead.
   DenseSet<Operation *> absorbed;
+  SmallVector<plan::ReadOp> reads;
 };
 
 struct AttachChecksPass : qdq::impl::AttachChecksPassBase<AttachChecksPass> {
@@ -56,7 +57,8 @@ struct AttachChecksPass : qdq::impl::AttachChecksPassBase<AttachChecksPass> {
 } // namespace
 
 Attacher::Attacher(func::FuncOp function, SymbolTable &symbols)
-    : function(function), symbols(symbols) {
+    : function(function), symbols(symbols),
+      reads(function.getOps<plan::ReadOp>()) {
   for (auto check : function.getOps<CheckOp>())
     if (auto source = check.getCondition().getDefiningOp<DispatchOp>();
         source && source->hasOneUse() && isLight(source))
@@ -74,10 +76,14 @@ bool Attacher::isLight(DispatchOp dispatch) {
   return dispatch.getNumResults() == 1 && trips <= kMaxUniformLength;
 }
 
-/// A dispatch that runs after `inputs` are written. One that reads the largest
-/// of them is best, since it has the threads for that much data.
-DispatchOp Attacher::findHost(ValueRange inputs) {
+/// A dispatch that runs after `inputs` are written, and that knows all the
+/// sizes which `source`, if any, does. One that reads the largest of the inputs
+/// is best, since it has the threads for that much data.
+DispatchOp Attacher::findHost(ValueRange inputs, Operation *source) {
   Operation *first = &function.front().front();
+  for (plan::ReadOp read : reads)
+    if (source && read->isBeforeInBlock(source))
+      first = read;
   Value largest;
   for (Value input : inputs) {
     if (Operation *writer = input.getDefiningOp();
@@ -88,7 +94,9 @@ DispatchOp Attacher::findHost(ValueRange inputs) {
       largest = input;
   }
   auto canHost = [&](Operation *op) {
+    // A run in place skips the copy.
     return isa<DispatchOp>(op) && !absorbed.contains(op) &&
+           llvm::none_of(op->getUsers(), llvm::IsaPred<plan::ReuseOp>) &&
            !op->isBeforeInBlock(first) && op->getNumOperands() < kMaxArguments;
   };
 
@@ -131,7 +139,7 @@ void Attacher::attach(CheckOp check, int64_t word) {
   SmallVector<Value> needed = {condition};
   if (isAbsorbed)
     needed = source.getInputs();
-  DispatchOp host = findHost(needed);
+  DispatchOp host = findHost(needed, source);
   KernelOp kernel = getKernel(host);
 
   SmallVector<Value> inputs = host.getInputs(), arguments;

@@ -39,6 +39,13 @@ private:
                                     ArrayRef<OpFoldResult> operands);
   Value rebuild(Operation *op, RankedTensorType type);
   Value rebuildScalar(Value scalar, const Extent &size);
+  /// Of a scalar that may have been rebuilt, as an `index` and a cast.
+  Extent getSize(Value scalar) const {
+    auto cast = scalar.getDefiningOp<arith::IndexCastOp>();
+    return *sizes.getSize(cast && plan::isSize(cast.getIn()) ? cast.getIn()
+                                                             : scalar);
+  }
+  void createRead(Operation *op, const Extent &symbol);
 
   func::FuncOp function;
   const SizeInference &sizes;
@@ -55,6 +62,19 @@ Value SizeWriter::rebuildScalar(Value scalar, const Extent &size) {
   Value index = getValueOrCreateConstantIndexOp(
       builder, loc, plan::createSizes(builder, loc, size).front());
   return getValueOrCreateCastToIndexLike(builder, loc, scalar.getType(), index);
+}
+
+void SizeWriter::createRead(Operation *op, const Extent &symbol) {
+  Extent skip, otherwise;
+  Operation *extract = op;
+  if (auto select = dyn_cast<arith::SelectOp>(op)) {
+    auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
+    skip = getSize(test.getLhs()) - getSize(test.getRhs());
+    otherwise = getSize(select.getFalseValue());
+    extract = select.getTrueValue().getDefiningOp();
+  }
+  plan::ReadOp::create(builder, op->getLoc(), extract->getOperand(0), symbol,
+                       skip, otherwise);
 }
 
 SmallVector<OpFoldResult> SizeWriter::rebuild(Location loc,
@@ -123,6 +143,8 @@ void SizeWriter::run() {
         }
       } else if (std::optional<Extent> size = sizes.getSize(result);
                  size && !plan::isSize(Value(result))) {
+        if (std::optional<Extent> symbol = sizes.getReadSymbol(op))
+          createRead(op, *symbol);
         result.replaceAllUsesWith(rebuildScalar(result, *size));
       }
     }

@@ -1,5 +1,4 @@
-//===- SizeInference.cpp - Follows sizes through a function ---------------===//
-//===//
+//===- SizeInference.cpp - Finds a formula for each size ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -138,11 +137,67 @@ Extents SizeInference::getSizes(Operation *op,
 void SizeInference::addArgument(func::FuncOp function, BlockArgument argument) {
   Extents &shape = shapes[argument];
   for (auto [axis, size] :
-       llvm::enumerate(cast<ShapedType>(argument.getType()).getShape()))
-    shape.push_back(ShapedType::isStatic(size)
-                        ? size
-                        : facts.getSymbol(getDimensionName(
-                              function, argument.getArgNumber(), axis)));
+       llvm::enumerate(cast<ShapedType>(argument.getType()).getShape())) {
+    std::string name =
+        getDimensionName(function, argument.getArgNumber(), axis);
+    names.insert(name);
+    shape.push_back(ShapedType::isStatic(size) ? size : facts.getSymbol(name));
+  }
+}
+
+/// Errors show the symbol, so it is named after the op's location.
+void SizeInference::addRead(Operation *read) {
+  if (auto select = dyn_cast<arith::SelectOp>(read)) {
+    Operation *test = select.getCondition().getDefiningOp();
+    getSizes(read, {test->getOperand(0), test->getOperand(1),
+                    select.getFalseValue()});
+  }
+  auto location = dyn_cast<NameLoc>(read->getLoc());
+  std::string name = location ? location.getName().str() : "size";
+  while (!names.insert(name).second)
+    name += '\'';
+  sizes[read->getResult(0)] = facts.getSymbol(name);
+}
+
+std::optional<Extent> SizeInference::getReadSymbol(Operation *op) const {
+  if (!reads.contains(op))
+    return std::nullopt;
+  // It has the bounds that were learned, unless an equation has eliminated it.
+  Extent declared = sizes.at(op->getResult(0));
+  Extent known = facts.simplify(declared);
+  const Extent::Factor *factor = known.getSoleFactor();
+  return factor && factor->name == declared.getSoleFactor()->name ? known
+                                                                  : declared;
+}
+
+/// An equation may have put the symbol in the place of one that is needed
+/// before it is read.
+void SizeInference::verifyRead(func::FuncOp function, Operation *read) {
+  StringRef name = sizes.at(read->getResult(0)).getSoleFactor()->name;
+  auto avoid = [&](const Extent &size) {
+    size.forEachSymbol([&](const Extent::Factor &symbol) {
+      if (symbol.name == name)
+        fail(read, "expected no earlier size to follow from one that is "
+                   "read from a tensor");
+    });
+  };
+  for (Value argument : function.getArguments())
+    llvm::for_each(getShape(argument), avoid);
+  for (Operation *other : reads)
+    if (other->isBeforeInBlock(read))
+      avoid(*getSize(other->getResult(0)));
+}
+
+std::vector<SizeFacts::Requirement> SizeInference::getRequirements() const {
+  std::vector<SizeFacts::Requirement> all = facts.getRequirements();
+  for (Operation *read : reads) {
+    Extent symbol = *getReadSymbol(read), size = *getSize(read->getResult(0));
+    if (symbol != size)
+      for (const Extent &slack : {symbol - size, size - symbol})
+        all.push_back(
+            {slack, "expected '" + symbol.str() + "' to be " + size.str()});
+  }
+  return all;
 }
 
 /// All the dimensions that a loop indexes are equal, and a window stays inside
@@ -180,7 +235,7 @@ void SizeInference::visitLoops(Operation *generic) {
 
   IndexSpace space;
   Indices at = space.addVariables(extents);
-  for (auto [expr, size] : windows) {
+  for (const auto &[expr, size] : windows) {
     if (!expr.isPureAffine())
       continue;
     Extent end =
@@ -276,9 +331,12 @@ LogicalResult SizeInference::run(func::FuncOp function) {
     if (isa<RankedTensorType>(argument.getType()))
       addArgument(function, argument);
 
+  reads = findSizeReads(function.front());
   for (Operation &op : function.front()) {
     if (isa<cf::AssertOp>(op))
       absorb(&op);
+    else if (reads.contains(&op))
+      addRead(&op);
     else if (std::optional<Extent> size = evaluate(&op))
       sizes[op.getResult(0)] = *size;
     else if (isa<linalg::GenericOp>(op) && hasSymbolicShape(&op))
@@ -305,5 +363,7 @@ LogicalResult SizeInference::run(func::FuncOp function) {
     if (hasFailed)
       return failure();
   }
-  return success();
+  for (Operation *read : reads)
+    verifyRead(function, read);
+  return failure(hasFailed);
 }

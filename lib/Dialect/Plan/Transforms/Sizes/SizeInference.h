@@ -10,13 +10,15 @@
 #include "QDQ/Support/SizeFacts.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace qdq {
 
-/// The sizes in a function of one block, in terms of its arguments' `?`.
+/// The sizes in a function of one block, in terms of its arguments' `?` and of
+/// the numbers that it reads from tensors.
 class SizeInference {
 public:
-  /// Emits an error if a shape depends on data, or if no sizes could work.
+  /// Emits an error if a shape has no formula, or if no sizes could work.
   mlir::LogicalResult run(mlir::func::FuncOp function);
 
   Extents getShape(mlir::Value tensor) const {
@@ -26,13 +28,15 @@ public:
   std::optional<Extent> getSize(mlir::OpFoldResult scalar) const;
   /// Whether `op` is an assertion that the requirements have absorbed.
   bool isAbsorbed(mlir::Operation *op) const { return absorbed.contains(op); }
-  std::vector<SizeFacts::Requirement> getRequirements() const {
-    return facts.getRequirements();
-  }
+  /// The symbol that `op` sets, if it takes a size from data.
+  std::optional<Extent> getReadSymbol(mlir::Operation *op) const;
+  std::vector<SizeFacts::Requirement> getRequirements() const;
 
 private:
   Extents findShape(mlir::Value tensor) const;
   void addArgument(mlir::func::FuncOp function, mlir::BlockArgument argument);
+  void addRead(mlir::Operation *read);
+  void verifyRead(mlir::func::FuncOp function, mlir::Operation *read);
   std::optional<Extent> evaluate(mlir::Operation *op) const;
   void absorb(mlir::Operation *assertion);
   Extents getSizes(mlir::Operation *op,
@@ -50,6 +54,8 @@ private:
   llvm::DenseMap<mlir::Value, Extents> shapes;
   llvm::DenseMap<mlir::Value, Extent> sizes;
   llvm::DenseSet<mlir::Operation *> absorbed;
+  llvm::SetVector<mlir::Operation *> reads;
+  llvm::StringSet<> names;
   bool hasFailed = false;
 };
 

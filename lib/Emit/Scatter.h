@@ -1,0 +1,22 @@
+//===- Scatter.h - Writes a kernel's root into a cache ----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QDQ_EMIT_SCATTER_H
+#define QDQ_EMIT_SCATTER_H
+
+#include "Emit/Evaluator.h"
+
+namespace qdq {
+
+/// Writes `value`, the elements at a row-major `position` of the rows of
+/// `scatter`, to their place in the `buffer` that holds its result.
+void storeScattered(plan::ScatterOp scatter, KernelBuilder &builder,
+                    Evaluator &evaluator, mlir::Value buffer, mlir::Value value,
+                    const Index &position);
+
+} // namespace qdq
+
+#endif // QDQ_EMIT_SCATTER_H
