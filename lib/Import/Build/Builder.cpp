@@ -256,6 +256,18 @@ Term Builder::size(ElementType type, const Extent &size) {
   return Term(*this, sizes.getInteger(size), ElementType::I64).to(type);
 }
 
+Extent Builder::readSize(Term key, llvm::StringLiteral name,
+                         function_ref<Term()> compute, const Extent &skip) {
+  if (!readSizes.contains({key.getValue(), name})) {
+    Term number = reshape(compute(), {});
+    if (hasFailed())
+      return 1;
+    readSizes[{key.getValue(), name}] =
+        sizes.read(number.getValue(), name, skip);
+  }
+  return symbols.simplify(readSizes.at({key.getValue(), name}));
+}
+
 Term Builder::constant(const Tensor &tensor) {
   return {*this, createConstant(*this, getLoc(), tensor),
           tensor.getElementType()};

@@ -155,6 +155,11 @@ public:
   Term scalar(ElementType type, double number);
   /// A size, as a scalar.
   Term size(ElementType type, const Extent &size);
+  /// The size that `compute` gives as an i64 tensor of one element, for which a
+  /// run must wait. All who ask with one `key` and `name` share one answer.
+  /// `SizeValues::read` explains `skip`.
+  Extent readSize(Term key, llvm::StringLiteral name,
+                  llvm::function_ref<Term()> compute, const Extent &skip = 0);
   Term constant(const Tensor &tensor);
   /// An i64 vector, or with `shape`, any i64 tensor.
   Term integers(ArrayRef<int64_t> values,
@@ -207,6 +212,7 @@ private:
   std::deque<Shape> shapeStorage;
   llvm::DenseMap<mlir::Type, ArrayRef<Extent>> staticShapes;
   llvm::DenseMap<mlir::Value, KnownShape> symbolicShapes;
+  llvm::DenseMap<std::pair<mlir::Value, StringRef>, Extent> readSizes;
   std::optional<std::string> firstError;
 };
 

@@ -6,6 +6,8 @@
 
 #include "Import/Build/Movement.h"
 
+#include "QDQ/Dialect/QDQ/QDQ.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -182,6 +184,16 @@ Term concat(Terms parts, int64_t axis) {
   return builder.define(
       tensor::ConcatOp::create(builder, withShape(first, shape), axis, values),
       first.getType(), shape);
+}
+
+Term updateCache(Term cache, Term rows, Term starts, int64_t axis, Tail tail) {
+  Builder &builder = cache.getBuilder();
+  if (builder.hasFailed() || cache.getNumElements() == 0)
+    return cache;
+  Value result = UpdateCacheOp::create(
+      builder, cache.getValue().getType(), cache.getValue(), rows.getValue(),
+      starts.getValue(), axis, tail == Tail::Wrapped, tail == Tail::Cleared);
+  return builder.define(result, cache.getType(), cache.getShape());
 }
 
 //===----------------------------------------------------------------------===//

@@ -40,6 +40,11 @@ Term pad(Term x, ArrayRef<Extent> low, ArrayRef<Extent> high, Term element);
 
 Term concat(Terms parts, int64_t axis);
 
+/// What `qdq.update_cache` does about the positions after the new rows.
+enum class Tail { Kept, Cleared, Wrapped };
+/// Writes `rows` into each sequence of `cache`, from its i64 start on.
+Term updateCache(Term cache, Term rows, Term starts, int64_t axis, Tail tail);
+
 /// The element of `tensor` at integer `indices`, which must be in bounds.
 Term extract(Term tensor, Terms indices);
 

@@ -22,6 +22,17 @@ Extent Symbols::declare(StringRef name, Origin origin) {
   return facts.getSymbol(name);
 }
 
+std::string Symbols::nameRead(std::string name, int64_t number) const {
+  auto isTaken = [&] {
+    auto known = origins.find(name);
+    return known != origins.end() && (known->second.argument != Origin::kRead ||
+                                      known->second.axis != number);
+  };
+  while (isTaken())
+    name += '\'';
+  return name;
+}
+
 std::string Symbols::getKey(const Extent &size) const {
   // Names will not do: an exporter may call a dimension "past + sequence".
   std::string key;
@@ -69,10 +80,15 @@ static SetVector<StringRef> getNames(ArrayRef<Extent> sizes) {
 std::string Symbols::describe(Relation relation, const Extent &lhs,
                               const Extent &rhs) const {
   SmallVector<std::string> places;
-  for (StringRef name : getNames({lhs, rhs}))
-    places.push_back(llvm::formatv("'{0}' is axis {1} of input '{2}'", name,
-                                   getOrigin(name).axis,
-                                   getOrigin(name).input));
+  for (StringRef name : getNames({lhs, rhs})) {
+    const Origin &origin = getOrigin(name);
+    places.push_back(
+        origin.argument == Origin::kRead
+            ? llvm::formatv("'{0}' is read from the data", name).str()
+            : llvm::formatv("'{0}' is axis {1} of input '{2}'", name,
+                            origin.axis, origin.input)
+                  .str());
+  }
   // 0 <= height - 3 reads better as 3 <= height.
   Extent shift = lhs.isNumber()   ? rhs.getOffset()
                  : rhs.isNumber() ? lhs.getOffset()
@@ -90,12 +106,41 @@ std::string adviseFixing(ArrayRef<Extent> sizes) {
 // Sizes in the IR
 //===----------------------------------------------------------------------===//
 
-SizeValues::SizeValues(const Symbols &symbols, Block &body,
-                       MLIRContext *context)
+SizeValues::SizeValues(Symbols &symbols, Block &body, MLIRContext *context)
     : symbols(symbols), body(body), builder(ImplicitLocOpBuilder::atBlockBegin(
                                         UnknownLoc::get(context), &body)) {
-  marker = arith::ConstantIndexOp::create(builder, 0);
-  builder.setInsertionPoint(marker);
+  markers.push_back(arith::ConstantIndexOp::create(builder, 0));
+  builder.setInsertionPoint(markers.front());
+}
+
+Extent SizeValues::read(Value tensor, StringRef wanted, const Extent &skip) {
+  auto number = int64_t(markers.size()) - 1;
+  std::string name = symbols.nameRead(wanted.str(), number);
+  auto named = NameLoc::get(builder.getStringAttr(name));
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(&body);
+  Value element =
+      tensor::ExtractOp::create(builder, named, tensor, ValueRange());
+  if (skip != 0) {
+    Value isRead = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
+                                         build(skip), build(Extent(0)));
+    element = arith::SelectOp::create(
+        builder, named, isRead, element,
+        arith::ConstantIntOp::create(builder, Extent::kMaxSymbol, 64));
+  }
+  dims[name] =
+      arith::IndexCastOp::create(builder, builder.getIndexType(), element);
+  markers.push_back(arith::ConstantIndexOp::create(builder, 0));
+  return symbols.declare(name, {Symbols::Origin::kRead, number});
+}
+
+void SizeValues::moveTo(ArrayRef<Extent> sizes) {
+  size_t last = 0;
+  for (StringRef name : getNames(sizes))
+    if (const Symbols::Origin &origin = symbols.getOrigin(name);
+        origin.argument == Symbols::Origin::kRead)
+      last = std::max<size_t>(last, origin.axis + 1);
+  builder.setInsertionPoint(markers[last]);
 }
 
 Value SizeValues::build(const Extent::Factor &factor) {
@@ -103,10 +148,12 @@ Value SizeValues::build(const Extent::Factor &factor) {
   if (factor.kind == Kind::Symbol) {
     const Symbols::Origin &origin = symbols.getOrigin(factor.name);
     Value &cached = dims[factor.name];
-    if (!cached)
-      cached = builder.createOrFold<tensor::DimOp>(
-          body.getArgument(origin.argument), origin.axis);
-    return cached;
+    if (cached)
+      return cached;
+    OpBuilder::InsertionGuard guard(builder);
+    moveTo({});
+    return cached = builder.createOrFold<tensor::DimOp>(
+               body.getArgument(origin.argument), origin.axis);
   }
   Value lhs = build(factor.lhs);
   if (factor.kind == Kind::Quotient)
@@ -122,6 +169,8 @@ Value SizeValues::build(const Extent &size) {
   Value &cached = indices[symbols.getKey(size)];
   if (cached)
     return cached;
+  OpBuilder::InsertionGuard guard(builder);
+  moveTo(size);
   if (size.isNumber())
     return cached = arith::ConstantIndexOp::create(builder, size.getNumber());
 
@@ -144,6 +193,7 @@ OpFoldResult SizeValues::getIndex(const Extent &size) {
 Value SizeValues::getInteger(const Extent &size) {
   Value &cached = integers[symbols.getKey(size)];
   if (!cached) {
+    moveTo(size);
     cached =
         arith::IndexCastOp::create(builder, builder.getI64Type(), build(size));
     extents[cached] = size;
@@ -164,6 +214,7 @@ void SizeValues::finish() {
                     ? arith::CmpIPredicate::eq
                     : arith::CmpIPredicate::sle;
 
+    moveTo({requirement.lhs, requirement.rhs});
     Value lhs = build(requirement.lhs), rhs = build(requirement.rhs);
     // An argument's type may say it already.
     Value holds = builder.createOrFold<arith::CmpIOp>(test, lhs, rhs);
@@ -171,7 +222,8 @@ void SizeValues::finish() {
         asserted.insert({int(test), lhs, rhs}).second)
       cf::AssertOp::create(builder, holds, requirement.message);
   }
-  marker->erase();
+  for (Operation *marker : markers)
+    marker->erase();
 }
 
 } // namespace qdq::importer

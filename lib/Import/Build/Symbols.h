@@ -24,6 +24,10 @@ class Symbols {
 public:
   /// The first dimension that has a symbol's name.
   struct Origin {
+    /// In place of an argument, for a size that is read from a tensor. `axis`
+    /// then numbers those.
+    static constexpr unsigned kRead = ~0u;
+
     unsigned argument;
     int64_t axis;
     std::string input;
@@ -41,6 +45,9 @@ public:
   };
 
   Extent declare(StringRef name, Origin origin);
+  /// `name`, changed if need be so that it is free for the import's read
+  /// `number`.
+  std::string nameRead(std::string name, int64_t number) const;
   bool empty() const { return origins.empty(); }
   const Origin &getOrigin(StringRef name) const { return origins.at(name); }
 
@@ -74,11 +81,16 @@ private:
 std::string adviseFixing(ArrayRef<Extent> sizes);
 
 /// Computes sizes from the function's arguments, each once. They go at the top
-/// of the function, where every op and every body can use them.
+/// of the function, where every op and every body can use them; or else right
+/// after the last of the reads that they depend on.
 class SizeValues {
 public:
-  SizeValues(const Symbols &symbols, mlir::Block &body,
-             mlir::MLIRContext *context);
+  SizeValues(Symbols &symbols, mlir::Block &body, mlir::MLIRContext *context);
+
+  /// A new symbol for the element of a `tensor<i64>`, which has been built.
+  /// Where `skip` is not 0 a run does not wait for that, and the symbol is its
+  /// greatest.
+  Extent read(mlir::Value tensor, StringRef wanted, const Extent &skip);
 
   /// An attribute for a number.
   mlir::OpFoldResult getIndex(const Extent &size);
@@ -91,13 +103,16 @@ public:
   void finish();
 
 private:
+  /// Inserts where all the symbols of `sizes` are known, from now on.
+  void moveTo(ArrayRef<Extent> sizes);
   mlir::Value build(const Extent &size);
   mlir::Value build(const Extent::Factor &factor);
 
-  const Symbols &symbols;
+  Symbols &symbols;
   mlir::Block &body;
-  /// Marks the end of the sizes until `finish`.
-  mlir::Operation *marker;
+  /// Until `finish`, these mark the end of the sizes at the top, and of those
+  /// after each read.
+  SmallVector<mlir::Operation *> markers;
   mlir::ImplicitLocOpBuilder builder;
   llvm::StringMap<mlir::Value> dims, indices, integers;
   llvm::DenseMap<mlir::Value, Extent> extents;

@@ -434,27 +434,8 @@ static Outputs importTensorScatter(Node &node) {
   else
     requireRange(node, starts, 0, capacity - count, "write_indices",
                  "the cache");
-
-  // The read below happens even where the cache is kept.
-  if (!isAtMost(1, count)) {
-    Shape low(rank, 0), high = low;
-    high[axis] = 1;
-    update = pad(update, low, high, update.literal(0));
-  }
-  return map(cache, alignWith(starts, 0, rank), [&](Term old, Term start) {
-    auto getSize = [&](const Extent &size) {
-      return builder.size(ElementType::I64, size);
-    };
-    SmallVector<Term> at = builder.indices(rank);
-    Term offset = at[axis] - start.to(ElementType::I64);
-    if (wraps) {
-      Term period = getSize(maximum(capacity, 1));
-      offset = (offset % period + period) % period;
-    }
-    at[axis] = clamp(offset, 0, getSize(update.getDim(axis) - 1));
-    return select((offset >= 0) & (offset < getSize(count)),
-                  extract(update, at), old);
-  });
+  return updateCache(cache, update, starts.to(ElementType::I64), axis,
+                     wraps ? Tail::Wrapped : Tail::Kept);
 }
 
 ArrayRef<Operator> getIndexingOperators() {

@@ -88,14 +88,14 @@ CASES = {
     "cache_length": (
         f"""(float[1,2,64] x, float[1,1,4,16] past, int32[1] i) => (y) <int32 total = {{6}}> {{
             y, k, v = {GQA}>(x, "", "", past, past, i, total) }}""",
-        "seqlens_k is out of range for the cache",
+        "seqlens_k is out of range for total_sequence_length",
         [1],
         [[0], [6]],
     ),
     "cache_batch": (
         f"""(float[2,1,64] x, float[2,1,8,16] past, int32[2] i) => (y) <int32 total = {{8}}> {{
             y, k, v = {GQA}>(x, "", "", past, past, i, total) }}""",
-        "seqlens_k is out of range for the cache",
+        "seqlens_k is out of range for total_sequence_length",
         [7, 0],
         [[7, 8], [-1, 0]],
     ),

@@ -16,36 +16,15 @@ namespace qdq::importer {
 /// positions of `past`, then those of `fresh`, then zeros.
 static Term appendToCache(Term past, Term fresh, Term numPast,
                           const Extent &capacity) {
-  Builder &builder = fresh.getBuilder();
+  if (!past || past.getDim(2) == 0)
+    return fresh;
   Shape shape(fresh.getShape());
-  if (past) {
-    shape[2] = past.getDim(2);
-    if (!builder.expectShape(past, shape, "the cache"))
-      return fresh;
-  }
-  shape[2] = capacity;
-  Nest nest{shape, {{numPast, builder.loops(1)}}};
-  // A past that may be empty has no element to clamp an index to.
-  bool hasPast = past && past.getDim(2) != 0;
-  bool isPadded = hasPast && !past.getDim(2).isNumber();
-  if (isPadded)
-    nest.inputs.push_back(
-        {pad(past, {0, 0}, {capacity - past.getDim(2), 0}, fresh.literal(0)),
-         builder.loops(4)});
-  return builder.generate(nest, [&](Terms e) {
-    SmallVector<Term> position = builder.indices(4);
-    Term time = position[2], age = time - e[0];
-    auto read = [&](Term from, Term index) {
-      position[2] = clamp(index, 0, from.getDim(2) - 1);
-      return extract(from, position);
-    };
-    Term element = fresh.literal(0);
-    if (fresh.getDim(2) != 0)
-      element = select(age < fresh.getDim(2), read(fresh, age), element);
-    if (isPadded)
-      return select(age < 0, e[1], element);
-    return hasPast ? select(age < 0, read(past, time), element) : element;
-  });
+  shape[2] = past.getDim(2);
+  if (!fresh.getBuilder().expectShape(past, shape, "the cache"))
+    return fresh;
+  Term cache =
+      pad(past, {0, 0}, {capacity - past.getDim(2), 0}, fresh.literal(0));
+  return updateCache(cache, fresh, numPast, 2, Tail::Cleared);
 }
 
 /// The query, key and value, which may come packed in the first input.
@@ -116,11 +95,20 @@ static Term getPositions(Node &node, Term numBefore, const Extent &numNew,
                         [&] { return given; });
 }
 
+/// A function that is imported with the data of its inputs is specialized to
+/// it.
 static Extent getTotalLength(Node &node) {
   if (std::optional<Extent> total = node.tryGetExtent(6))
     return *total;
-  return int64_t(std::clamp(node.getConstantScalar(6, "total_sequence_length"),
-                            -0x1p60, 0x1p60));
+  if (llvm::expectedToOptional(node.values.evaluate(node[6])))
+    return int64_t(std::clamp(
+        node.getConstantScalar(6, "total_sequence_length"), -0x1p60, 0x1p60));
+  node.builder.expectEqual(
+      node[6].getNumElements(), 1,
+      "expected total_sequence_length to be one number, but got {0}",
+      node[6].getNumElements());
+  return node.builder.readSize(node[6], "total_sequence_length",
+                               [&] { return node[6].to(ElementType::I64); });
 }
 
 /// Hides the keys past each sequence's length, and unless `causal` is 0, those
@@ -156,25 +144,26 @@ static Outputs importGroupQueryAttention(Node &node) {
   if (node.expect(bool(pastKey) == bool(pastValue), unequal) && pastKey)
     builder.expectEqual(pastValue.getDim(2), numCached, unequal);
   Extent longest = getTotalLength(node), room = numCached + numAdded;
-  for (auto [lhs, rhs] : {std::pair<Extent, Extent>(1, numNew),
-                          {numNew, longest},
-                          {longest, room}})
+  for (const auto &[lhs, rhs] : {std::pair<Extent, Extent>(1, numNew),
+                                 {numNew, longest},
+                                 {longest, room}})
     builder.expectAtMost(
-        lhs, rhs,
-        "expected total_sequence_length to be from {0} to {1}, but got {2}",
-        numNew, room, longest);
+        lhs, rhs, "expected total_sequence_length to be from {0} to {1}{2}",
+        numNew, room, longest.isNumber() ? ", but got " + longest.str() : "");
   if (bias)
     builder.expectAtMost(longest, bias.getDim(3),
                          "expected an attention_bias for all {0} keys",
                          longest);
   if (!expectHeads(node, query, key, value) || node.hasFailed())
     return {};
+  // With no past, the checks above leave it no other value.
+  longest = numCached == 0 ? numNew : builder.symbols.simplify(longest);
   Extent capacity = maximum(longest, numCached);
 
   // A prompt is padded at its end, so it starts at 0 whatever its length.
   Extent numOld = longest - numNew;
-  requireRange(node, node[5], minimum(numOld, 1) * (numNew - 1), capacity - 1,
-               "seqlens_k", "the cache and the new tokens");
+  requireRange(node, node[5], minimum(numOld, 1) * (numNew - 1), longest - 1,
+               "seqlens_k", "total_sequence_length");
   Term lengths = reshape(node[5], batch).to(ElementType::I64) + 1;
   Term numBefore = chooseByPrompt(
       builder, numOld,
@@ -188,7 +177,7 @@ static Outputs importGroupQueryAttention(Node &node) {
       return {};
     Term positions = getPositions(node, numBefore, numNew, numOld);
     // Positions that follow from the lengths are within the cache already.
-    if (node[9] || !isAtMost(capacity, node[7].getDim(0)))
+    if (node[9])
       requirePositions(node, positions, node[7]);
     query = rotateAt(query, positions, node[7], node[8], isInterleaved);
     if (numAdded != 0)
@@ -200,9 +189,15 @@ static Outputs importGroupQueryAttention(Node &node) {
   key = appendToCache(pastKey, key, numKept, capacity);
   value = appendToCache(pastValue, value, numKept, capacity);
 
-  Term scores = applySoftcap(node, getScores(node, query, key));
+  // A total that is constant, or is the cache's own length, says nothing of how
+  // much of the cache is in use.
+  bool isFixed = longest.isNumber() && isAtMost(longest, numCached);
+  Extent numLive = countLiveKeys(node, node[5], Lengths::LastPositions, longest,
+                                 /*skip=*/isFixed ? 0 : longest - numCached);
+  Term scores =
+      applySoftcap(node, getScores(node, query, sliceAxis(key, 2, 0, numLive)));
   if (bias)
-    scores = applyMask(scores, bias);
+    scores = applyMask(scores, bias, capacity);
   scores = hideUnseenKeys(node, scores, numBefore, lengths);
   Term sink =
       node.getInt("smooth_softmax", 0) == 1 ? scores.literal(0) : Term();
@@ -210,7 +205,8 @@ static Outputs importGroupQueryAttention(Node &node) {
       node.builder.expectShape(node[11], query.getDim(1), "head_sink"))
     sink = groupHeads(alignWith(node[11].widen(), 0, 3), key.getDim(1));
   Term weights = sink ? softmaxWithSink(scores, sink) : softmax(scores, 4);
-  return {mergeHeads(weighValues(weights, value)), key, value};
+  return {mergeHeads(weighValues(weights, sliceAxis(value, 2, 0, numLive))),
+          key, value};
 }
 
 ArrayRef<Operator> getGroupQueryAttentionOperators() {
@@ -219,8 +215,8 @@ ArrayRef<Operator> getGroupQueryAttentionOperators() {
        "float[3] float[3]? float[3]? float[4]? float[4]? int int float[2]? "
        "float[2]? int[2]? float[4]? float[1]?",
        importGroupQueryAttention,
-       "`total_sequence_length` must be known at compile time; no quantized or "
-       "windowed cache, norm weights, `query_seqlens` or `qk_output`"},
+       "no quantized or windowed cache, norm weights, `query_seqlens` or "
+       "`qk_output`"},
   };
   return operators;
 }

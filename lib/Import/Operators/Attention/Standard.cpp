@@ -42,13 +42,28 @@ static Outputs importAttention(Node &node) {
     value = concat({node[5], value}, 2);
   if (!expectHeads(node, query, key, value))
     return {};
-  if (lengths)
-    requireRange(node, lengths, 0, key.getDim(2), "nonpad_kv_seqlen",
+  Term presentKey = key, presentValue = value;
+  Extent numKeys = key.getDim(2);
+  if (lengths) {
+    if (!node.builder.expectShape(lengths, key.getDim(0), "nonpad_kv_seqlen"))
+      return {};
+    requireRange(node, lengths, 0, numKeys, "nonpad_kv_seqlen",
                  "the length of the keys");
+    // The last output has a score for every key.
+    if (!node.hasOutput(3)) {
+      Extent numLive = countLiveKeys(node, lengths, Lengths::Counts, numKeys);
+      key = sliceAxis(key, 2, 0, numLive);
+      value = sliceAxis(value, 2, 0, numLive);
+    }
+    // A NaN in the padding would survive its weight of zero.
+    value = map(value, alignWith(lengths, 0, 4), [&](Term x, Term length) {
+      return select(node.builder.index(2) < length.to(ElementType::I64), x, 0);
+    });
+  }
 
   Term scores = getScores(node, query, key),
        capped = applySoftcap(node, scores);
-  Term masked = mask ? applyMask(capped, mask) : capped;
+  Term masked = mask ? applyMask(capped, mask, numKeys) : capped;
   if (lengths || behind >= 0 || ahead >= 0)
     masked = hideKeys(masked, lengths ? Terms(lengths) : Terms(), [&](Terms e) {
       // How far the key lies behind the query. The first query stands just
@@ -66,7 +81,7 @@ static Outputs importAttention(Node &node) {
     weights = select(reduceAxes(masked, 4, kMaximum) == -kInfinity, 0, weights);
   Term y = weighValues(weights, value);
   Term exposed = std::array{scores, capped, masked, weights}[stage];
-  return {isFlat ? mergeHeads(y) : y, key, value,
+  return {isFlat ? mergeHeads(y) : y, presentKey, presentValue,
           ungroupHeads(exposed).to(query.getType())};
 }
 

@@ -53,6 +53,30 @@ bool expectHeads(Node &node, Term query, Term key, Term value) {
          !node.hasFailed();
 }
 
+Extent countLiveKeys(Node &node, Term lengths, Lengths kind,
+                     const Extent &capacity, const Extent &skip) {
+  // Fewer keys take less time than the wait would.
+  constexpr int64_t kMaxUnread = 64;
+  if (isAtMost(capacity, kMaxUnread) || isLess(skip, 0) || isLess(0, skip) ||
+      lengths.getNumElements() == 0 || node.values.tryEvaluate(lengths))
+    return capacity;
+  int64_t added = kind == Lengths::LastPositions ? 1 : 0;
+  auto findLongest = [&] {
+    Term all = reshape(lengths, lengths.getNumElements()).to(ElementType::I64);
+    // A length that is out of range fails a check of its own.
+    return map(reduceAxes(all, 0, kMaximum), [&](Term length) {
+      return clamp(length, 1 - added, Extent::kMaxSymbol - added) + added;
+    });
+  };
+  Builder &builder = node.builder;
+  Extent longest =
+      kind == Lengths::Counts
+          ? builder.readSize(lengths, "live_keys", findLongest, skip)
+          : builder.readSize(lengths, "live_total", findLongest, skip);
+  builder.expectAtMost(1, longest, "expected a key");
+  return minimum(builder.symbols.simplify(longest), capacity);
+}
+
 Term getScores(Node &node, Term query, Term key) {
   double scale = node.getFloat("scale", 0);
   if (scale == 0 && (node.isContrib() || !node.has("scale")))
@@ -88,16 +112,17 @@ Term weighValues(Term weights, Term value) {
   return ungroupHeads(y.to(value.getType()));
 }
 
-Term applyMask(Term scores, Term mask) {
+Term applyMask(Term scores, Term mask, std::optional<Extent> numKeys) {
   Shape shape(scores.getShape());
   bool isBoolean = mask.getType() == ElementType::Bool;
+  Extent covered = numKeys.value_or(scores.getDim(4));
   if (!scores.getBuilder().expectAtMost(
-          mask.getDim(-1), scores.getDim(4),
+          mask.getDim(-1), covered,
           "expected a mask or bias for at most {0} keys, but got shape {1}",
-          scores.getDim(4), formatList(mask.getShape())))
+          covered, formatList(mask.getShape())))
     return scores;
-  mask = pad(mask, {0}, scores.getDim(4) - mask.getDim(-1),
-             mask.literal(-kInfinity));
+  mask = pad(mask, {0}, covered - mask.getDim(-1), mask.literal(-kInfinity));
+  mask = sliceAxis(mask, mask.getRank() - 1, 0, scores.getDim(4));
   Term masked = map(scores, groupHeads(mask, scores.getDim(1)),
                     [&](Term score, Term entry) {
                       return isBoolean ? select(entry, score, -kInfinity)

@@ -33,6 +33,13 @@ Term ungroupHeads(Term x);
 /// Checks that the shapes of a query, a key and a value fit each other.
 bool expectHeads(Node &node, Term query, Term key, Term value);
 
+/// How a model gives the keys that each sequence uses.
+enum class Lengths { Counts, LastPositions };
+/// The first keys of `capacity` that hold all that the sequences use. A run
+/// reads this from the device, unless the capacity is small or `skip` is not 0.
+Extent countLiveKeys(Node &node, Term lengths, Lengths kind,
+                     const Extent &capacity, const Extent &skip = 0);
+
 /// The products of queries and keys, times the attribute `scale`, in at least
 /// 32 bits.
 Term getScores(Node &node, Term query, Term key);
@@ -41,8 +48,9 @@ Term getScores(Node &node, Term query, Term key);
 Term applySoftcap(Node &node, Term scores);
 
 /// Adds a float mask, or applies a boolean one. It broadcasts to [batch, head,
-/// query, key], except that keys past the end of its last axis are hidden.
-Term applyMask(Term scores, Term mask);
+/// query, key], except that keys past the end of its last axis are hidden. It
+/// may cover `numKeys`, where the scores are for only the first of those.
+Term applyMask(Term scores, Term mask, std::optional<Extent> numKeys = {});
 
 /// Sets the scores of hidden keys to minus infinity. `isVisible` takes the
 /// query's position, the key's, and then this batch's element of each vector in
