@@ -251,6 +251,13 @@ void Lines::emit(GPUBuilder &builder, plan::PointwiseAttr schedule,
     at[dim] = first + i;
     results.push_back(builder.evaluateRoot(at));
   }
+  // LLVM would sink each result into the test before its store, where it would
+  // unpack the window's elements anew.
+  for (Value result : results)
+    if (Type type = getElementTypeOrSelf(result);
+        type.isIntOrFloat() && type.getIntOrFloatBitWidth() >= 8 &&
+        type.getIntOrFloatBitWidth() * getWidth(result) % 32 == 0)
+      builder.pin(builder.bitcast(result, builder.getI32Type()));
   for (int64_t i : llvm::seq(schedule.getRepeats())) {
     at[dim] = first + i;
     builder.emitIf(*builder.isWithin(at[dim], shape[dim]), [&] {

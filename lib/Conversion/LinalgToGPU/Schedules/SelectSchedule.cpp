@@ -38,7 +38,11 @@ static Attribute selectVariants(const Group &group, const Chip &chip) {
   // more work, so they wait for twice as many.
   int64_t lanes = chip.computeUnits * chip.getWaveSize();
   int64_t perLane = group.getRowReductions().empty() ? 4 : 8;
-  const Band elementCounts[] = {{perLane * lanes, lanes}, {kNoLimit, 1 << 21}};
+  // Tuned for a larger size, a thread would do yet more, which gains little and
+  // takes long to compile.
+  int64_t large = std::max<int64_t>(16 * lanes, 1 << 18);
+  const Band elementCounts[] = {{perLane * lanes - 1, 2 * lanes},
+                                {kNoLimit, large}};
   ArrayRef<Band> bands = elementCounts;
   if (selectRows(group, chip, Scenario())) {
     size = getRowLength(group);
