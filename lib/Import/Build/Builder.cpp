@@ -263,7 +263,7 @@ Extent Builder::readSize(Term key, llvm::StringLiteral name,
     if (hasFailed())
       return 1;
     readSizes[{key.getValue(), name}] =
-        sizes.read(number.getValue(), name, skip);
+        sizes.read(number.getValue(), name, place, skip);
   }
   return symbols.simplify(readSizes.at({key.getValue(), name}));
 }

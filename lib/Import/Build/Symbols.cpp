@@ -22,13 +22,8 @@ Extent Symbols::declare(StringRef name, Origin origin) {
   return facts.getSymbol(name);
 }
 
-std::string Symbols::nameRead(std::string name, int64_t number) const {
-  auto isTaken = [&] {
-    auto known = origins.find(name);
-    return known != origins.end() && (known->second.argument != Origin::kRead ||
-                                      known->second.axis != number);
-  };
-  while (isTaken())
+std::string Symbols::nameRead(std::string name, StringRef reader) const {
+  while (origins.contains(name) && origins.at(name).reader != reader)
     name += '\'';
   return name;
 }
@@ -39,7 +34,10 @@ std::string Symbols::getKey(const Extent &size) const {
   llvm::raw_string_ostream os(key);
   size.print(os, [&](const Extent::Factor &symbol) {
     const Origin &origin = getOrigin(symbol.name);
-    os << origin.argument << ':' << origin.axis;
+    if (origin.reader)
+      os << symbol.name.size() << '"' << symbol.name;
+    else
+      os << origin.argument << ':' << origin.axis;
   });
   return key;
 }
@@ -83,11 +81,10 @@ std::string Symbols::describe(Relation relation, const Extent &lhs,
   for (StringRef name : getNames({lhs, rhs})) {
     const Origin &origin = getOrigin(name);
     places.push_back(
-        origin.argument == Origin::kRead
-            ? llvm::formatv("'{0}' is read from the data", name).str()
-            : llvm::formatv("'{0}' is axis {1} of input '{2}'", name,
-                            origin.axis, origin.input)
-                  .str());
+        origin.reader ? llvm::formatv("'{0}' is read from the data", name).str()
+                      : llvm::formatv("'{0}' is axis {1} of input '{2}'", name,
+                                      origin.axis, origin.input)
+                            .str());
   }
   // 0 <= height - 3 reads better as 3 <= height.
   Extent shift = lhs.isNumber()   ? rhs.getOffset()
@@ -113,9 +110,9 @@ SizeValues::SizeValues(Symbols &symbols, Block &body, MLIRContext *context)
   builder.setInsertionPoint(markers.front());
 }
 
-Extent SizeValues::read(Value tensor, StringRef wanted, const Extent &skip) {
-  auto number = int64_t(markers.size()) - 1;
-  std::string name = symbols.nameRead(wanted.str(), number);
+Extent SizeValues::read(Value tensor, StringRef wanted, StringRef reader,
+                        const Extent &skip) {
+  std::string name = symbols.nameRead(wanted.str(), reader);
   auto named = NameLoc::get(builder.getStringAttr(name));
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(&body);
@@ -130,17 +127,20 @@ Extent SizeValues::read(Value tensor, StringRef wanted, const Extent &skip) {
   }
   dims[name] =
       arith::IndexCastOp::create(builder, builder.getIndexType(), element);
+  markerOfRead[name] = markers.size();
   markers.push_back(arith::ConstantIndexOp::create(builder, 0));
-  return symbols.declare(name, {Symbols::Origin::kRead, number});
+  return symbols.declare(name, {0, 0, "", /*isForeign=*/false, reader.str()});
 }
 
-void SizeValues::moveTo(ArrayRef<Extent> sizes) {
+bool SizeValues::moveTo(ArrayRef<Extent> sizes) {
   size_t last = 0;
-  for (StringRef name : getNames(sizes))
-    if (const Symbols::Origin &origin = symbols.getOrigin(name);
-        origin.argument == Symbols::Origin::kRead)
-      last = std::max<size_t>(last, origin.axis + 1);
+  for (StringRef name : getNames(sizes)) {
+    if (symbols.getOrigin(name).reader && !markerOfRead.contains(name))
+      return false;
+    last = std::max(last, markerOfRead.lookup(name));
+  }
   builder.setInsertionPoint(markers[last]);
+  return true;
 }
 
 Value SizeValues::build(const Extent::Factor &factor) {
@@ -214,7 +214,8 @@ void SizeValues::finish() {
                     ? arith::CmpIPredicate::eq
                     : arith::CmpIPredicate::sle;
 
-    moveTo({requirement.lhs, requirement.rhs});
+    if (!moveTo({requirement.lhs, requirement.rhs}))
+      continue;
     Value lhs = build(requirement.lhs), rhs = build(requirement.rhs);
     // An argument's type may say it already.
     Value holds = builder.createOrFold<arith::CmpIOp>(test, lhs, rhs);

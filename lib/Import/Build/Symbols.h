@@ -22,18 +22,16 @@ namespace qdq::importer {
 /// that it has learned.
 class Symbols {
 public:
-  /// The first dimension that has a symbol's name.
+  /// The first dimension that has a symbol's name, or the node that reads the
+  /// symbol from a tensor.
   struct Origin {
-    /// In place of an argument, for a size that is read from a tensor. `axis`
-    /// then numbers those.
-    static constexpr unsigned kRead = ~0u;
-
     unsigned argument;
     int64_t axis;
     std::string input;
     /// Whether the size comes from a node that is not imported. Nobody chose
     /// its name, so it may well be a 1 that is meant to stretch.
     bool isForeign = false;
+    std::optional<std::string> reader = std::nullopt;
   };
 
   enum class Relation { Equal, AtMost };
@@ -45,9 +43,8 @@ public:
   };
 
   Extent declare(StringRef name, Origin origin);
-  /// `name`, changed if need be so that it is free for the import's read
-  /// `number`.
-  std::string nameRead(std::string name, int64_t number) const;
+  /// `name`, changed if need be so that only `reader` has it, in every import.
+  std::string nameRead(std::string name, StringRef reader) const;
   bool empty() const { return origins.empty(); }
   const Origin &getOrigin(StringRef name) const { return origins.at(name); }
 
@@ -90,7 +87,8 @@ public:
   /// A new symbol for the element of a `tensor<i64>`, which has been built.
   /// Where `skip` is not 0 a run does not wait for that, and the symbol is its
   /// greatest.
-  Extent read(mlir::Value tensor, StringRef wanted, const Extent &skip);
+  Extent read(mlir::Value tensor, StringRef wanted, StringRef reader,
+              const Extent &skip);
 
   /// An attribute for a number.
   mlir::OpFoldResult getIndex(const Extent &size);
@@ -103,8 +101,9 @@ public:
   void finish();
 
 private:
-  /// Inserts where all the symbols of `sizes` are known, from now on.
-  void moveTo(ArrayRef<Extent> sizes);
+  /// Inserts where all the symbols of `sizes` are known, from now on. Gives
+  /// false for a read that only an earlier import made.
+  bool moveTo(ArrayRef<Extent> sizes);
   mlir::Value build(const Extent &size);
   mlir::Value build(const Extent::Factor &factor);
 
@@ -113,6 +112,7 @@ private:
   /// Until `finish`, these mark the end of the sizes at the top, and of those
   /// after each read.
   SmallVector<mlir::Operation *> markers;
+  llvm::StringMap<size_t> markerOfRead;
   mlir::ImplicitLocOpBuilder builder;
   llvm::StringMap<mlir::Value> dims, indices, integers;
   llvm::DenseMap<mlir::Value, Extent> extents;
