@@ -1,6 +1,7 @@
 # RUN: rm -rf %t && mkdir %t && cd %t
 # RUN: %python %s cold
 # RUN: %python %s warm
+# RUN: %python %s exit
 # RUN: env LD_LIBRARY_PATH=%stand_in_hip6 %python %s hip
 """Threads, forks and signals, and what is loaded when."""
 
@@ -36,7 +37,24 @@ def refuse_gpu():
         check(session, 1)
 
 
+def repeat_in_daemon(function):
+    has_started = threading.Event()
+
+    def repeat():
+        while True:
+            function(lambda *_: has_started.set())
+
+    threading.Thread(target=repeat, daemon=True).start()
+    has_started.wait()
+
+
 session = qdq.Session(ADD, threads=2, cache="cache")
+if sys.argv[1] == "exit":
+    # The interpreter ends while daemon threads run and compile.
+    for _ in range(4):
+        repeat_in_daemon(lambda started: started(check(session, 4096)))
+    repeat_in_daemon(lambda started: qdq.compile(DIGITS, cache=False, progress=started))
+    sys.exit()
 if sys.argv[1] == "hip":
     assert session.device == "hip:0"
     in_child(refuse_gpu)
@@ -77,6 +95,23 @@ for _ in range(5):
 in_child(lambda: check(qdq.Session(ADD), 3))
 assert thread.is_alive()
 is_done = True
+thread.join()
+
+# A fork waits for a compile, whose locks the child would find taken. This one is held open until
+# the fork has begun.
+is_compiling, is_forking = threading.Event(), threading.Event()
+os.register_at_fork(before=is_forking.set)
+
+
+def hold(*_):
+    is_compiling.set()
+    is_forking.wait()
+
+
+thread = threading.Thread(target=lambda: qdq.compile(ADD, cache="forked", progress=hold))
+thread.start()
+is_compiling.wait()
+in_child(lambda: os._exit(not qdq.compile(ADD, cache="forked").is_from_cache))
 thread.join()
 
 

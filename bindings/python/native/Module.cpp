@@ -19,10 +19,21 @@ static std::atomic<bool> usesGpu = false, lostGpu = false;
 
 RuntimeCall::RuntimeCall() {
   ++runtimeCalls;
-  release.emplace();
+  thread = PyEval_SaveThread();
 }
 
-RuntimeCall::~RuntimeCall() { --runtimeCalls; }
+RuntimeCall::~RuntimeCall() {
+  --runtimeCalls;
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // The interpreter is ending, and this is a daemon thread. Before 3.14,
+    // Python unwinds it with `pthread_exit`, which from a destructor aborts the
+    // process. So it waits for the end instead, as it would in later versions.
+    while (true)
+      pause();
+  }
+}
 
 static void beforeFork() {
   // A fork from outside Python could wait forever, as new calls keep starting.

@@ -46,10 +46,11 @@ void check(QDQError *error) {
 class RuntimeCall {
 public:
   RuntimeCall();
+  RuntimeCall(const RuntimeCall &) = delete;
   ~RuntimeCall();
 
 private:
-  std::optional<nb::gil_scoped_release> release;
+  PyThreadState *thread;
 };
 
 /// HIP does not survive `fork`. A child must not call it, even to free memory.

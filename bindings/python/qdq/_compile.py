@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Protocol, Self, Unpack, runtime_checkable
 
-from qdq import _devices, _native
+from qdq import _compiles, _devices, _native
 from qdq._errors import CompileWarning, Error
 from qdq._options import CompileOptions, Flag, Path, Progress, encode, to_flags
 from qdq._progress import ProgressLine
@@ -85,12 +85,18 @@ def build(
 ) -> Bundle:
     flags = [(encode(name), None if value is None else encode(value)) for name, value in words]
     line = ProgressLine(is_wanted=progress is not False)
-    notify = progress if callable(progress) else line
+    show = progress if callable(progress) else line
+
+    def notify(stage: str, done: int, total: int) -> None:
+        _compiles.stop_if_exiting()
+        show(stage, done, total)
+
     try:
-        if isinstance(source, bytes):
-            native = _native.Bundle.compile_memory(source, flags, notify)
-        else:
-            native = _native.Bundle.compile_file(encode(source), flags, notify)
+        with _compiles.in_flight():
+            if isinstance(source, bytes):
+                native = _native.Bundle.compile_memory(source, flags, notify)
+            else:
+                native = _native.Bundle.compile_file(encode(source), flags, notify)
     finally:
         line.show("")
     for text in native.warnings:
