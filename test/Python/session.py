@@ -49,6 +49,9 @@ check(session)
 # The report and the profile are data.
 assert session.report["nodes"]
 assert [len(kernel["nodes"]) for kernel in session.profile(inputs)["kernels"]] == [1, 1]
+assert isinstance(session.benchmark(inputs), float)
+with raises(qdq.Error, "needs the emulator"):
+    session.profile(inputs, sample=1)
 assert "agree with the reference" in session.verify(inputs, exact=True)
 with raises(qdq.Error, "differ from the reference"):
     session.verify(inputs, against=ADD.replace(b"arith.addf %x", b"arith.mulf %x"))
@@ -66,8 +69,20 @@ check(emulated)
 assert emulated.profile(inputs)["launches"][0]["instructions"]["total"] > 0
 with raises(qdq.InputError, "to be from 1 to 3, but got 4"):
     emulated.run(inputs | {"x": np.ones((4, 2), np.float32)})
+with raises(qdq.Error, "the emulator cannot tell how long"):
+    emulated.benchmark(inputs)
+limited = qdq.Session(bundle, instruction_limit=2)
 with raises(qdq.Error, "instructions"):
-    check(qdq.Session(bundle, instruction_limit=2))
+    check(limited)
+with raises(qdq.Error, "instructions"):
+    limited.verify(inputs, against=ADD)
+
+# A sample runs one of the workgroups that many rows take.
+many = inputs | {"x": np.ones((20000, 2), np.float32)}
+emulated = qdq.Session(ADD, target="gfx942")
+whole, sampled = (emulated.profile(many, sample=count)["launches"][0] for count in (None, 1))
+assert whole["emulated_workgroups"] > sampled["emulated_workgroups"] == 1
+assert whole["instructions"] == sampled["instructions"]
 
 for kind, text, model, options in [
     (qdq.Error, "absent.onnx", "absent.onnx", {}),

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
 
-from qdq import _devices, _native, _ports, _reference
+from qdq import _devices, _native, _ports, _qdq_run
 from qdq._arrays import DeviceArray
 from qdq._compile import Bundle, Model, build, get_source
 from qdq._errors import Error, InputError
@@ -228,7 +228,9 @@ class Session:
         if on_device:
             raise Error("the reference has no memory to leave outputs in")
         assert self._source is not None
-        results = _reference.run(self._source, self._flags, self._add_state(arrays), self._outputs)
+        results = _qdq_run.run_reference(
+            self._source, self._flags, self._add_state(arrays), self._outputs
+        )
         self._runner.write_state(
             [
                 kind.to_tensor(results[self._model.get_state_output(index)])
@@ -251,14 +253,39 @@ class Session:
             if tensor is not None
         }
 
-    def profile(self, inputs: Inputs) -> dict[str, Any]:
-        """Each kernel's time, or its counts on the emulator. The state stays as it is."""
+    def _get_device_flags(self) -> list[Flag]:
+        _, threads, instruction_limit = self._request
+        flags: list[Flag] = [("device", self.device), ("threads", str(threads))]
+        if instruction_limit:
+            flags.append(("instruction-limit", str(instruction_limit)))
+        return flags
+
+    def _measure(self, inputs: Inputs, *flags: Flag) -> str:
+        arrays = self._add_state(self._convert(inputs))
+        return _qdq_run.run_bundle(self._bundle, [*self._get_device_flags(), *flags], arrays)
+
+    def profile(self, inputs: Inputs, *, sample: int | None = None) -> dict[str, Any]:
+        """Each kernel's time, or its counts on the emulator. The state stays as it is.
+
+        With `sample`, the emulator runs that many workgroups of each launch, and scales the counts.
+        """
         if self._is_reference:
             raise Error("the reference has no kernels to profile")
-        arrays = self._convert(inputs)
-        self._check_shapes(arrays)
-        data: dict[str, Any] = json.loads(self._runner.profile(self._to_tensors(arrays)))
+        if sample:
+            text = self._measure(inputs, ("profile", "json"), ("profile-sample", str(sample)))
+        else:
+            arrays = self._convert(inputs)
+            self._check_shapes(arrays)
+            text = self._runner.profile(self._to_tensors(arrays))
+        data: dict[str, Any] = json.loads(text)
         return data
+
+    def benchmark(self, inputs: Inputs) -> float:
+        """The median milliseconds of a run whose tensors are on the device. The state stays."""
+        if self._is_reference:
+            raise Error("the reference has no kernels to time")
+        last_line = self._measure(inputs, ("benchmark", None)).splitlines()[-1]
+        return float(last_line.removeprefix("median: ").removesuffix(" ms"))
 
     def verify(self, inputs: Inputs, *, exact: bool = False, against: Model | None = None) -> str:
         """Compares a run with the reference, and says how close they are.
@@ -269,9 +296,9 @@ class Session:
         source = self._source if against is None else get_source(against)
         if source is None:
             raise Error("a bundle holds no graph to verify with; give its model as `against`")
-        flags: list[Flag] = [("device", self.device), ("threads", str(self._request[1]))]
+        flags = self._get_device_flags() + self._flags
         arrays = self._add_state(self._convert(inputs))
-        return _reference.verify(self._bundle, source, flags + self._flags, arrays, exact)
+        return _qdq_run.verify(self._bundle, source, flags, arrays, exact)
 
     def __copy__(self) -> Self:
         """A session that shares the weights, and goes on from a copy of the state."""

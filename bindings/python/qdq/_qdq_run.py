@@ -1,4 +1,4 @@
-"""The reference device and `verify`. They need the model's graph, so qdq-run does the work."""
+"""What a session leaves to qdq-run: the reference, `verify`, `benchmark` and sampled profiles."""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,12 +19,12 @@ _LOSSY = {"qdq-strip", "int8-activations"}
 
 @contextmanager
 def _stage(
-    source: str | bytes, inputs: Mapping[str, Array]
+    source: str | bytes | Bundle, inputs: Mapping[str, Array]
 ) -> Iterator[tuple[Path, str, list[Flag]]]:
     """Gives a temporary folder, the model's path, and the flags that give the inputs."""
     with tempfile.TemporaryDirectory(prefix="qdq-") as name:
         folder = Path(name)
-        flags: list[Flag] = [("output-dir", f"{folder}/outputs")]
+        flags: list[Flag] = []
         for index, (port, array) in enumerate(inputs.items()):
             # A .npy file cannot name the types of ml_dtypes, and float32 holds each exactly.
             exact = array if array.dtype.name in NUMPY_NAMES else array.astype(np.float32)
@@ -33,19 +33,28 @@ def _stage(
         if isinstance(source, bytes):
             (folder / "model").write_bytes(source)
             source = f"{folder}/model"
+        elif isinstance(source, Bundle):
+            source.save(folder / "bundle")
+            source = f"{folder}/bundle"
         yield folder, source, flags
 
 
-def run(
+def run_reference(
     source: str | bytes, flags: Sequence[Flag], inputs: Mapping[str, Array], outputs: Sequence[Port]
 ) -> list[Array]:
     with _stage(source, inputs) as (folder, model, words):
         words += [flag for flag in flags if flag[0] != "report"]
-        call_qdq_run(model, [("device", "reference"), *words])
+        call_qdq_run(model, [("device", "reference"), ("output-dir", f"{folder}/outputs"), *words])
         return [
             np.load(folder / f"outputs/output_{index}.npy").astype(port.dtype, copy=False)
             for index, port in enumerate(outputs)
         ]
+
+
+def run_bundle(bundle: Bundle, flags: Sequence[Flag], inputs: Mapping[str, Array]) -> str:
+    """Gives what the tool prints."""
+    with _stage(bundle, inputs) as (_, model, words):
+        return call_qdq_run(model, [*words, *flags])
 
 
 def verify(
