@@ -27,6 +27,7 @@ assert session.inputs[0] == ("x", np.float32, ("x:0", 2), False)
 assert [port.shape for port in session.outputs] == [("x:0", 2), (2,)]
 check(session)
 assert list(session.run(inputs, ["sum"])) == ["sum"]
+assert list(session.run(inputs, iter(["sum"]))) == ["sum"]
 assert session.run({"x": x[:0], "total": total})["y"].shape == (0, 2)
 assert_array_equal(session.run({"x": [[1, 2]], "total": (0.5, 1)})["sum"], [1.5, 3])
 
@@ -37,6 +38,7 @@ for given, text in [
     (inputs | {"x": x.astype(float)}, "expected input 'x' to be float32, but got float64"),
     (inputs | {"x": x.T}, "expected input 'x' to have shape (x:0, 2), but got (2, 3)"),
     (inputs | {"total": x}, "expected input 'total' to have shape (2,), but got (3, 2)"),
+    (inputs | {"x": [[1e300, 0]]}, "input 'x': expected values that fit float32"),
     (inputs | {"x": None}, "input 'x': expected an array of float32, but got NoneType"),
     (inputs | {"x": [[1], [2, 3]]}, "input 'x': "),
 ]:
@@ -94,6 +96,7 @@ for kind, text, model, options in [
     (TypeError, "option dims: ", ADD, {"dims": {"x:0": 1.5}}),
     (TypeError, "expected a path, bytes or an onnx.ModelProto", 7, {}),
     (ValueError, "expected device to be", ADD, {"device": "cuda"}),
+    (ValueError, "expected threads to be a count, but got 1.5", ADD, {"threads": 1.5}),
     (ValueError, "the emulator needs a chip", ADD, {"device": "emulator"}),
     (ValueError, "null character", "a\0b", {}),
 ]:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from numbers import Integral
 from weakref import WeakValueDictionary
 
 from qdq import _native
@@ -30,8 +31,8 @@ def open_device(
         ("threads", threads, 32),
         ("instruction_limit", instruction_limit, 64),
     ):
-        if not 0 <= count < 2**bits:
-            raise ValueError(f"expected {option} to be a count, but got {count}")
+        if not isinstance(count, Integral) or not 0 <= count < 2**bits:
+            raise ValueError(f"expected {option} to be a count, but got {count!r}")
     if kind == EMULATOR and not target:
         raise ValueError("the emulator needs a chip, as in target='gfx942'")
 

@@ -33,9 +33,14 @@ def _from_numbers(port: Port, value: object) -> Array:
     given = np.asarray(value)
     if given.dtype.kind not in "biuf":
         raise InputError(f"expected numbers, but got {value!r:.40}")
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         array = given.astype(port.dtype)
-    if "float" not in port.dtype.name and array.tolist() != given.tolist():
+    if "float" in port.dtype.name:
+        # A float may round, but not overflow.
+        fits = np.array_equal(np.isfinite(array), np.isfinite(given))
+    else:
+        fits = array.tolist() == given.tolist()
+    if not fits:
         raise InputError(f"expected values that fit {port.dtype}")
     return array
 

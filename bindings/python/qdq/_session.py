@@ -177,7 +177,7 @@ class Session:
         return named
 
     def _find_outputs(self, names: Sequence[str]) -> list[int]:
-        names = [names] if isinstance(names, str) else names
+        names = [names] if isinstance(names, str) else list(names)
         for name in names:
             if name not in self._output_indices:
                 known = list_names(self._output_indices)
