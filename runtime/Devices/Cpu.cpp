@@ -13,6 +13,7 @@
 #include "runtime/Devices/Stream.h"
 #include "runtime/Devices/ThreadPool.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/Threading.h"
@@ -21,6 +22,7 @@
 #include <cstring>
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 using namespace qdq;
@@ -46,9 +48,6 @@ public:
   ~CpuCode() override {
     if (handle)
       dlclose(handle);
-    // Only now, since the loader knows a library by its path.
-    if (file >= 0)
-      close(file);
   }
 
   Error open(ArrayRef<uint8_t> code);
@@ -60,7 +59,6 @@ public:
   }
 
 private:
-  int file = -1;
   void *handle = nullptr;
 };
 
@@ -113,13 +111,28 @@ private:
 };
 } // namespace
 
+/// A path to `file` that no other file has had. Given a path that it has seen,
+/// the loader returns that library again without looking, and descriptors are
+/// reused. So the path spells the inode in binary, with steps that lead
+/// nowhere: descriptor 7 of inode 0b101 is `/proc/self/fd/.//./7`.
+static std::string getUniquePath(int file, ino_t inode) {
+  std::string path = "/proc/self/fd/";
+  for (; inode != 0; inode >>= 1)
+    path += inode & 1 ? "./" : "/";
+  return path + std::to_string(file);
+}
+
 Error CpuCode::open(ArrayRef<uint8_t> code) {
   // Kernels may call these, which the host program need not have linked.
   for (const char *name : {"libm.so.6", "libgcc_s.so.1"})
     dlopen(name, RTLD_NOW | RTLD_GLOBAL);
 
-  file = memfd_create("qdq-kernels", MFD_CLOEXEC);
+  int file = memfd_create("qdq-kernels", MFD_CLOEXEC);
   if (file < 0)
+    return errorCodeToError(errnoAsErrorCode());
+  scope_exit closeFile([&] { close(file); });
+  struct stat status;
+  if (fstat(file, &status) != 0)
     return errorCodeToError(errnoAsErrorCode());
   raw_fd_ostream os(file, /*shouldClose=*/false, /*unbuffered=*/true);
   os << toStringRef(code);
@@ -127,7 +140,7 @@ Error CpuCode::open(ArrayRef<uint8_t> code) {
     os.clear_error();
     return errorCodeToError(error);
   }
-  handle = dlopen(("/proc/self/fd/" + Twine(file)).str().c_str(), RTLD_NOW);
+  handle = dlopen(getUniquePath(file, status.st_ino).c_str(), RTLD_NOW);
   return handle ? Error::success() : makeError("{0}", dlerror());
 }
 

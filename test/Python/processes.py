@@ -69,6 +69,17 @@ assert is_loaded("libQDQCompiler")
 session.bundle.save("bundle")
 Path("pickle").write_bytes(pickle.dumps(session))
 
+
+# A daemon closes the descriptors that it inherits. Its next model must not get another's kernels.
+def daemonize():
+    os.closerange(3, 1024)
+    other = qdq.Session(ADD.replace(b"arith.addf %x", b"arith.subf %x"))
+    assert other.run({"x": [[1, 2]], "total": [0, 0]})["y"].tolist() == [[0, 0]]
+    check(session, 3)
+
+
+in_child(daemonize)
+
 with ThreadPoolExecutor(8) as pool:
     list(pool.map(lambda rows: check(session, rows), range(1000)))
     counter = qdq.Session(ADD, state="total=sum")
