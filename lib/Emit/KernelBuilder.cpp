@@ -501,8 +501,10 @@ Value KernelBuilder::loadRun(Value buffer, Type elementType,
   Type type = getVectorType(elementType, count);
   if (elementType.isIndex())
     return arith::IndexCastOp::create(*this, type, stored);
+  // NumPy takes any byte but zero for true, and a caller's array is not copied.
   if (elementType.isInteger(1))
-    return arith::TruncIOp::create(*this, type, stored);
+    return arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, stored,
+                                 getZero(stored.getType()));
   return stored;
 }
 

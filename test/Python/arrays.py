@@ -95,3 +95,14 @@ first = session.run({"x": x, "total": [0, 0]})["y"]
 first += 1
 assert_array_equal(session.run({"x": first, "total": [0, 0]})["y"], [[6, 10]])
 assert_array_equal(first, [[3, 5]])
+
+# Any byte but zero is true.
+session = qdq.Session(
+    b"""
+func.func @main(%x: tensor<4xi1> {qdq.name = "x"}) -> (tensor<4xi8> {qdq.name = "y"}) {
+  %y = arith.extui %x : tensor<4xi1> to tensor<4xi8>
+  return %y : tensor<4xi8>
+}""",
+    device="cpu",
+)
+assert_array_equal(session.run({"x": np.uint8([0, 1, 2, 128]).view(bool)})["y"], [0, 1, 1, 1])
