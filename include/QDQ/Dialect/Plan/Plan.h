@@ -29,7 +29,7 @@
 
 namespace qdq::plan {
 
-/// The attributes on other dialects' ops. `Plan.td` says what each means.
+/// The attributes on other dialects' ops. `PlanBase.td` says what each means.
 constexpr llvm::StringLiteral kScheduleAttrName = "plan.schedule";
 constexpr llvm::StringLiteral kStoredAttrName = "plan.stored";
 constexpr llvm::StringLiteral kQuantizesLhsAttrName = "plan.quantizes_lhs";
