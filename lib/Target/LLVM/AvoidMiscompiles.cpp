@@ -284,6 +284,54 @@ static void keepCarries(Function &function) {
 }
 
 //===----------------------------------------------------------------------===//
+// Dot products
+//===----------------------------------------------------------------------===//
+
+/// Whether `value` may be a term of a v_dot4.
+static bool isNarrowProduct(const Value *value) {
+  const auto *product = dyn_cast<Instruction>(value);
+  return product && product->getOpcode() == Instruction::Mul &&
+         all_of(product->operand_values(), [&](const Value *factor) {
+           return !isa<Constant>(factor) &&
+                  ComputeMaxSignificantBits(factor, product->getDataLayout()) <=
+                      16;
+         });
+}
+
+static bool isSum(const Value *value) {
+  return match(value, m_Add(m_Value(), m_Value()));
+}
+
+/// LLVM 22 makes a v_dot4 of `a * b + (c * d - e)` as if each operation on the
+/// way were an addition. It also makes that subtraction itself, out of a term
+/// such as `x * -128`. So a product is safe only in a sum of products,
+/// constants and values from elsewhere.
+static bool mayFormFalseDot(Function &function) {
+  SetVector<const Value *> sums;
+  for (Instruction &product : instructions(function)) {
+    if (!isNarrowProduct(&product))
+      continue;
+    if (!all_of(product.users(), isSum))
+      return true;
+    sums.insert_range(product.users());
+  }
+  for (size_t next = 0; next < sums.size(); ++next) {
+    const auto *sum = cast<Instruction>(sums[next]);
+    for (const User *user : sum->users())
+      if (isSum(user))
+        sums.insert(user);
+    for (const Value *term : sum->operand_values()) {
+      if (isSum(term) && isa<Instruction>(term))
+        sums.insert(term);
+      else if (!isa<Constant>(term) && !isOpaque(term) &&
+               !isNarrowProduct(term))
+        return true;
+    }
+  }
+  return false;
+}
+
+//===----------------------------------------------------------------------===//
 // Matrix instructions
 //===----------------------------------------------------------------------===//
 
@@ -312,13 +360,16 @@ static void pinMatrixResults(Module &module) {
   }
 }
 
-void qdq::avoidAMDGPUMiscompiles(Module &module) {
+void qdq::avoidAMDGPUMiscompiles(Module &module, StringRef features) {
   keepNegativeZeros(module);
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
     keepPositiveZeros(function);
     keepCarries(function);
+    // LLVM forms its dot products only where it has this feature.
+    if (mayFormFalseDot(function))
+      function.addFnAttr("target-features", (features + ",-dot7-insts").str());
   }
   pinMatrixResults(module);
 }

@@ -15,7 +15,8 @@ namespace qdq {
 
 /// Rewrites what LLVM 22's instruction selection gets wrong. It must come after
 /// the optimizer, which makes some of those patterns.
-void avoidAMDGPUMiscompiles(llvm::Module &module);
+/// `features` are those of the target machine.
+void avoidAMDGPUMiscompiles(llvm::Module &module, llvm::StringRef features);
 
 } // namespace qdq
 

@@ -69,9 +69,9 @@ Expected<std::string> qdq::compileForAMDGPU(Module &module,
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
                        kCodeObjectVersion);
 
-  return emitObject(module, *createGPUMachine(targetId), kPasses,
-                    [](Module &optimized) {
-                      avoidAMDGPUMiscompiles(optimized);
-                      sinkConstantOffsets(optimized);
-                    });
+  std::unique_ptr<TargetMachine> machine = createGPUMachine(targetId);
+  return emitObject(module, *machine, kPasses, [&](Module &optimized) {
+    avoidAMDGPUMiscompiles(optimized, machine->getTargetFeatureString());
+    sinkConstantOffsets(optimized);
+  });
 }
