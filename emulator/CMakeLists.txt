@@ -24,6 +24,8 @@ qdq_add_library(Emulator HOT
   Machine/Driver.cpp
   Machine/Machine.cpp
   Machine/Workgroup.cpp
+  Profile/LoadWatch.cpp
+  Profile/MainLoop.cpp
   Profile/Profile.cpp
   Profile/Profiler.cpp
   State/LaunchState.cpp

@@ -7,7 +7,7 @@
 #ifndef QDQ_EMULATOR_DECODE_INSTRUCTION_H
 #define QDQ_EMULATOR_DECODE_INSTRUCTION_H
 
-#include "QDQ/Emulator/Profile.h"
+#include "QDQ/Emulator/InstructionClass.h"
 #include "emulator/Decode/Statement.h"
 
 #include <memory>

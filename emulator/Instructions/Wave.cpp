@@ -59,6 +59,8 @@ void Wave::restart(uint64_t entry) {
 }
 
 void Wave::run(const DecodedText &program, uint64_t limit) {
+  if (profiler)
+    profiler->resumeWave(index);
   while (state == State::Running) {
     const Instruction *next = program.find(pc);
     if (LLVM_UNLIKELY(!next))
@@ -70,7 +72,7 @@ void Wave::run(const DecodedText &program, uint64_t limit) {
         next->kind == InstructionClass::Branch)
       return;
     if (profiler)
-      profiler->countInstruction(program.getSlot(pc));
+      profiler->countInstruction(program.getSlot(pc), next->kind);
     for (unsigned reg : next->registers)
       if (LLVM_UNLIKELY(!checkReady(reg)))
         return;
@@ -129,6 +131,8 @@ bool Wave::issue(Counter counter, unsigned reg, unsigned count) {
       return false;
     arrivals[reg] = {ticket, current, counter};
   }
+  if (profiler && counter == Counter::VectorMemory)
+    profiler->countVectorIssue();
   // A wave stalls rather than let a counter overflow.
   if (isInOrder)
     wait(counter, counter == Counter::LDS && processor.isCDNA() ? 15 : 63);
@@ -151,6 +155,10 @@ void Wave::wait(Counter counter, unsigned outstanding) {
   if (getIssued(counter) - getCompleted(counter) <= outstanding ||
       (counter == Counter::ScalarMemory && outstanding != 0))
     return;
+  if (profiler && counter == Counter::VectorMemory)
+    profiler->countVectorWait(outstanding);
+  if (profiler && counter == Counter::ScalarMemory)
+    profiler->countScalarWait();
   uint64_t last = getCompleted(counter) = getIssued(counter) - outstanding;
   erase_if(ldsWrites, [&](const LDSWrite &write) {
     if (write.counter != counter || write.ticket > last)

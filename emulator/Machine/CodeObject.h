@@ -12,6 +12,8 @@
 
 #include "llvm/ADT/StringMap.h"
 
+#include <map>
+
 namespace qdq::emulator {
 
 class CodeObject {

@@ -15,11 +15,12 @@ using namespace llvm;
 namespace qdq::emulator {
 namespace {
 struct Counts final : runtime::LaunchCounts {
-  std::string print(ProfileFormat format) const override {
+  std::string print(ProfileFormat format,
+                    const RunTraffic &traffic) const override {
     std::string text;
     raw_string_ostream os(text);
     (format == ProfileFormat::JSON ? printProfileJSON
-                                   : printProfileTable)(launches, os);
+                                   : printProfileTable)(launches, os, traffic);
     return text;
   }
 

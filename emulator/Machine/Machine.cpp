@@ -309,7 +309,10 @@ static Error runWorkgroups(const LaunchState &launch, const Options &options,
     for (uint64_t i; (i = next++) < firstFaulty; ++finished) {
       if (thread == 0)
         report();
-      if (Error error = workgroup.run(getSample(i, count, total))) {
+      uint64_t index = getSample(i, count, total);
+      if (!profilers.empty())
+        profilers[thread].beginWorkgroup(index);
+      if (Error error = workgroup.run(index)) {
         std::string message = toString(std::move(error));
         std::lock_guard<std::mutex> lock(faultMutex);
         if (i < firstFaulty) {
@@ -336,7 +339,7 @@ static Error runWorkgroups(const LaunchState &launch, const Options &options,
   report();
   if (profilers.empty())
     return Error::success();
-  KernelProfile summary = Profiler::summarize(profilers, count);
+  KernelProfile summary = Profiler::summarize(profilers);
   if (profile)
     *profile = summary;
   if (options.onProfile)

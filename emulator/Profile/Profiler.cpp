@@ -6,6 +6,8 @@
 
 #include "emulator/Profile/Profiler.h"
 
+#include "emulator/Profile/MainLoop.h"
+
 using namespace llvm;
 
 namespace qdq::emulator {
@@ -15,7 +17,12 @@ constexpr unsigned kCacheLineBytes = 64;
 Profiler::Profiler(const LaunchState &launch)
     : launch(&launch), executions(launch.kernel.program->getSlots().size()) {}
 
-void Profiler::countTraffic(ArrayRef<uint64_t> addresses, unsigned size,
+void Profiler::beginWorkgroup(uint64_t index) {
+  workgroups.push_back({index});
+  watches.assign(launch->getWavesPerWorkgroup(), {});
+}
+
+bool Profiler::countTraffic(ArrayRef<uint64_t> addresses, unsigned size,
                             bool isStore) {
   const Region *region = nullptr;
   Usage *usage = nullptr;
@@ -24,7 +31,7 @@ void Profiler::countTraffic(ArrayRef<uint64_t> addresses, unsigned size,
     if (!region || !region->contains(address, 1)) {
       region = launch->memory.find(address, 1);
       if (region->isInternal)
-        return;
+        return false;
       usage = &usages[region];
       // BitVector counts in 32 bits. Larger buffers count as wholly touched.
       if (usage->touched.empty() && region->size <= INT32_MAX)
@@ -40,6 +47,8 @@ void Profiler::countTraffic(ArrayRef<uint64_t> addresses, unsigned size,
     if (!usage->touched.empty())
       usage->touched.set(offset, std::min(offset + size, region->size));
   }
+  workgroups.back().bytes += addresses.size() * size;
+  return !addresses.empty();
 }
 
 void Profiler::countGlobal(const MemoryAccess &access, bool isStore) {
@@ -49,11 +58,13 @@ void Profiler::countGlobal(const MemoryAccess &access, bool isStore) {
   if (!is_sorted(addresses))
     sort(addresses);
   addresses.erase(unique(addresses), addresses.end());
-  countTraffic(addresses, access.size, isStore);
+  if (countTraffic(addresses, access.size, isStore) && !isStore)
+    watch->markLoad(/*isScalar=*/false);
 }
 
 void Profiler::countScalarLoad(uint64_t address, unsigned size) {
-  countTraffic(address, size, /*isStore=*/false);
+  if (countTraffic(address, size, /*isStore=*/false))
+    watch->markLoad(/*isScalar=*/true);
 }
 
 /// LDS serves a wave in phases, each of as many lanes as could use every bank
@@ -106,48 +117,43 @@ void Profiler::merge(const Profiler &other) {
     mine.traffic.cacheLines += theirs.traffic.cacheLines;
     mine.touched |= theirs.touched;
   }
+  append_range(workgroups, other.workgroups);
+  for (const auto &[slots, theirs] : other.awaits) {
+    Awaits &mine = awaits[slots];
+    mine.count += theirs.count;
+    mine.countWithNoMatrix += theirs.countWithNoMatrix;
+    mine.vectorInstructions += theirs.vectorInstructions;
+  }
   numIndirectScratch += other.numIndirectScratch;
   ldsCycles += other.ldsCycles;
   ldsConflictCycles += other.ldsConflictCycles;
 }
 
-static InstructionCounts countSlots(ArrayRef<const Instruction *> slots,
-                                    ArrayRef<uint64_t> executions) {
-  InstructionCounts counts;
-  for (auto [instruction, count] : zip_equal(slots, executions)) {
-    if (count == 0)
-      continue;
-    counts[instruction->kind] += count;
-    counts.multiplyAdds += count * instruction->multiplyAdds;
-  }
-  return counts;
-}
-
-/// The shortest loop that does more than half of the work: of the multiply-adds
-/// if there are any, and else of the instructions.
-static InstructionCounts findMainLoop(ArrayRef<const Instruction *> slots,
-                                      ArrayRef<uint64_t> executions,
-                                      const InstructionCounts &all) {
-  auto getWork = [&](const InstructionCounts &counts) {
-    return all.multiplyAdds != 0 ? counts.multiplyAdds : counts.getTotal();
-  };
-  InstructionCounts best;
-  size_t bestLength = SIZE_MAX;
-  for (size_t end = 1; end <= slots.size(); ++end) {
-    if (executions[end - 1] == 0 || slots[end - 1]->branchOffset >= 0)
-      continue;
-    size_t length = -slots[end - 1]->branchOffset / 4;
-    if (length > end || length >= bestLength)
-      continue;
-    InstructionCounts counts =
-        countSlots(slots.slice(end - length, length),
-                   executions.slice(end - length, length));
-    if (2 * getWork(counts) > getWork(all)) {
-      best = counts;
-      bestLength = length;
+/// Deals the workgroups out in order, each to the compute unit that has moved
+/// the least so far. Each of a sample stands for its stretch of the grid.
+static uint64_t findBusiestUnit(ArrayRef<Profiler::WorkgroupCounts> emulated,
+                                uint64_t numWorkgroups, unsigned numUnits) {
+  // A heap with the least in front. Whole rounds add the same to every unit.
+  std::vector<uint64_t> units(numUnits);
+  uint64_t rounds = 0, dealt = 0;
+  for (auto [i, workgroup] : enumerate(emulated)) {
+    uint64_t end = __uint128_t(numWorkgroups) * (i + 1) / emulated.size();
+    uint64_t copies = end - std::exchange(dealt, end);
+    rounds += copies / numUnits * workgroup.bytes;
+    for (copies %= numUnits; copies != 0; --copies) {
+      std::pop_heap(units.begin(), units.end(), std::greater());
+      units.back() += workgroup.bytes;
+      std::push_heap(units.begin(), units.end(), std::greater());
     }
   }
-  return best;
+  return rounds + *max_element(units);
+}
+
+/// Whether one workgroup executes over a quarter more than another.
+static bool areUneven(ArrayRef<Profiler::WorkgroupCounts> workgroups) {
+  auto sizes = map_range(workgroups,
+                         std::mem_fn(&Profiler::WorkgroupCounts::instructions));
+  return *max_element(sizes) * 4 > *min_element(sizes) * 5;
 }
 
 static void setResources(const LaunchState &launch, KernelProfile &profile) {
@@ -193,11 +199,13 @@ static StringRef findBound(const LaunchState &launch,
   return max_element(cycles, less_first())->second;
 }
 
-KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads,
-                                  uint64_t numEmulated) {
+KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads) {
   Profiler &sum = threads.front();
   for (const Profiler &other : threads.drop_front())
     sum.merge(other);
+  sort(sum.workgroups,
+       [](const auto &lhs, const auto &rhs) { return lhs.index < rhs.index; });
+  uint64_t numEmulated = sum.workgroups.size();
 
   const LaunchState &launch = *sum.launch;
   KernelProfile profile;
@@ -205,6 +213,8 @@ KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads,
   profile.nodes = launch.dispatch.nodes;
   profile.workgroups = launch.getNumWorkgroups();
   profile.emulatedWorkgroups = numEmulated;
+  profile.isSampleUneven =
+      numEmulated != profile.workgroups && areUneven(sum.workgroups);
   profile.wavesPerWorkgroup = launch.getWavesPerWorkgroup();
   profile.computeUnits = launch.processor.computeUnits;
   profile.usefulMultiplyAdds = launch.dispatch.usefulMultiplyAdds;
@@ -224,7 +234,10 @@ KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads,
     profile.mnemonics[statement.getName().str()] += count;
   }
   profile.instructions = countSlots(slots, sum.executions);
-  profile.mainLoop = findMainLoop(slots, sum.executions, profile.instructions);
+  for (Awaits &times : make_second_range(sum.awaits))
+    times = {scale(times.count), scale(times.countWithNoMatrix),
+             scale(times.vectorInstructions)};
+  describeMainLoop(launch.kernel, sum.executions, sum.awaits, profile);
 
   uint64_t moved = std::min(scale(sum.numIndirectScratch),
                             profile.instructions[InstructionClass::Global]);
@@ -238,6 +251,8 @@ KernelProfile Profiler::summarize(MutableArrayRef<Profiler> threads,
                                isExact ? usage.touched.count() : region->size,
                                scale(usage.traffic.cacheLines)});
   }
+  profile.busiestUnitBytes =
+      findBusiestUnit(sum.workgroups, profile.workgroups, profile.computeUnits);
   profile.ldsCycles = scale(sum.ldsCycles);
   profile.ldsConflictCycles = scale(sum.ldsConflictCycles);
   setResources(launch, profile);

@@ -71,7 +71,8 @@ class LaunchCounts {
 public:
   virtual ~LaunchCounts() = default;
 
-  virtual std::string print(ProfileFormat format) const = 0;
+  virtual std::string print(ProfileFormat format,
+                            const RunTraffic &traffic) const = 0;
 };
 
 /// A session's queue of work on a device, used by one thread at a time. The

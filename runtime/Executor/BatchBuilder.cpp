@@ -142,6 +142,7 @@ Error BatchBuilder::updateAddresses(const AddressSpace &space) {
     *word = range.getAddress();
 
   batch.commands.clear();
+  bytesCopied = 0;
   for (auto [step, command] : zip_equal(steps, commands)) {
     if (const auto *call = std::get_if<KernelCall>(&command)) {
       if (call->grid[0] != 0)
@@ -158,6 +159,7 @@ Error BatchBuilder::updateAddresses(const AddressSpace &space) {
                        std::get<CopyStep>(step).from,
                        std::get<CopyStep>(step).to);
     batch.commands.push_back(&command);
+    bytesCopied += size;
   }
   ++batch.version;
   addressesVersion = space.getVersion();

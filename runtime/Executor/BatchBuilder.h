@@ -26,6 +26,7 @@ public:
   llvm::Error updateAddresses(const AddressSpace &space);
 
   const Batch &getBatch() const { return batch; }
+  uint64_t getBytesCopied() const { return bytesCopied; }
 
 private:
   /// A word of a command that holds the address of a range.
@@ -45,6 +46,7 @@ private:
   std::vector<Command> commands;
   std::vector<Pointer> pointers;
   Batch batch;
+  uint64_t bytesCopied = 0;
   /// Of the value table and the address space, as the batch reflects them.
   std::optional<uint64_t> sizesVersion, addressesVersion;
 };

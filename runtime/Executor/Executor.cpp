@@ -87,6 +87,7 @@ Error Executor::runBatch(BatchBuilder &builder) {
     return error;
   if (Error error = builder.updateAddresses(space))
     return error;
+  traffic.bytesCopied += builder.getBytesCopied();
   return timing && timing->isPerLaunch ? timeLaunches(builder.getBatch())
                                        : stream->submit(builder.getBatch());
 }
@@ -128,6 +129,8 @@ Error Executor::runStep(const ReadStep &step) {
   if (Error error = space.reserveScratch())
     return error;
 
+  ++traffic.reads;
+  traffic.bytesToHost += width / 8;
   readBytes = {};
   if (Error error =
           stream->download({readBytes.data(), width / 8}, range->getAddress()))
@@ -244,10 +247,19 @@ Error Executor::runToEnd(ArrayRef<InputBinding> inputs,
 Error Executor::run(ArrayRef<InputBinding> inputs,
                     ArrayRef<OutputBinding> outputs, Timing *runTiming) {
   timing = runTiming;
+  traffic = {};
   bool wasSpoiled = ports.isSpoiled();
   Error error = runToEnd(inputs, outputs);
   if (!error || wasSpoiled || !ports.isSpoiled())
     return error;
   return makeError("{0}; the state must now be reset, or given again",
                    toString(std::move(error)));
+}
+
+RunTraffic Executor::getTraffic() const {
+  RunTraffic sum = traffic;
+  ports.addTraffic(sum);
+  // The status words come back before each read, and at the end.
+  sum.bytesToHost += (sum.reads + 1) * plan.checks.size() * sizeof(uint32_t);
+  return sum;
 }

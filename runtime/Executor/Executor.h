@@ -31,6 +31,9 @@ public:
                   llvm::ArrayRef<OutputBinding> outputs,
                   Timing *runTiming = nullptr);
 
+  /// Of the last run.
+  RunTraffic getTraffic() const;
+
   Ports &getPorts() { return ports; }
   Stream &getStream() { return *stream; }
 
@@ -65,6 +68,8 @@ private:
   /// Where a read step's integer arrives. The stream may outlast a failed step.
   std::array<uint8_t, sizeof(uint64_t)> readBytes = {};
   Timing *timing = nullptr;
+  /// That of the steps alone.
+  RunTraffic traffic;
 };
 
 } // namespace qdq::runtime

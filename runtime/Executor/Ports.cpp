@@ -52,6 +52,19 @@ const Buffer *Ports::getKeptOutput(unsigned index) const {
   return slot.isKept ? &slot.own : nullptr;
 }
 
+void Ports::addTraffic(RunTraffic &traffic) const {
+  for (const InputSlot &slot : inputs)
+    if (!slot.state)
+      traffic.bytesToDevice += slot.size.value_or(0);
+  for (const OutputSlot &slot : outputs) {
+    if (slot.state)
+      continue;
+    traffic.bytesToHost += slot.size.value_or(0);
+    if (slot.sharedInput && !slot.sharedInput->isShared)
+      traffic.bytesCopied += slot.sharedInput->size.value_or(0);
+  }
+}
+
 bool Ports::isSpoiled() const {
   return any_of(states, [](const State &state) {
     return state.status == State::Status::Spoiled;

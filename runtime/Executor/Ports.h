@@ -50,6 +50,8 @@ public:
 
   /// See `Session::getOutput`.
   const Buffer *getKeptOutput(unsigned index) const;
+  /// Adds what the last run's ports move, if all but the states are the host's.
+  void addTraffic(RunTraffic &traffic) const;
   void resetStates();
   /// Whether a run has failed while it updated a state.
   bool isSpoiled() const;

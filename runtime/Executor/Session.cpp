@@ -80,6 +80,8 @@ const Buffer *Session::getOutput(unsigned index) const {
   return executor->getPorts().getKeptOutput(index);
 }
 
+RunTraffic Session::getTraffic() const { return executor->getTraffic(); }
+
 Error Session::reset() {
   ExclusiveUse use(isBusy);
   if (Error error = use.check())

@@ -28,6 +28,7 @@ public:
   }
   Expected<std::vector<LaunchTime>> timeLaunches();
   Stream &getStream() { return executor->getStream(); }
+  RunTraffic getTraffic() const { return executor->getTraffic(); }
 
 private:
   std::unique_ptr<Executor> executor;
@@ -115,7 +116,7 @@ Expected<std::string> Session::profile(ArrayRef<InputBinding> inputs,
   if (const LaunchCounts *counts = rehearsal->getStream().startCounting()) {
     if (Error error = rehearsal->run())
       return error;
-    return counts->print(format);
+    return counts->print(format, rehearsal->getTraffic());
   }
 
   Expected<std::vector<LaunchTime>> times = rehearsal->timeLaunches();

@@ -1,6 +1,8 @@
 # RUN: %python %s | FileCheck %s
 """Profiles kernels whose counts are known from their text."""
 
+import json
+
 import numpy as np
 from wrapping import Json, Plan, assemble
 
@@ -61,6 +63,76 @@ def test_sample_leaves_other_outputs_zero() -> None:
     assert sorted(map(set, sums.tolist()), key=max) == [{0}] * (GROUPS - 3) + [{32}] * 3
 
 
+def test_totals() -> None:
+    plan = make_loop_plan()
+    plan.launches *= 2
+    plan.run("--profile=json")
+    total = json.loads(plan.printed)["total"]
+    assert total["host"] == {"bytes_to_device": 512, "bytes_to_host": GROUPS * 256, "reads": 0}
+    assert total["busiest_unit_bytes"] == 2 * (5120 + 256)
+    assert (total["launches"], total["median_workgroups"]) == (2, GROUPS)
+    assert (total["stalling_matrix_loops"], total["matrix_loops"]) == (1, 1)
+    assert (total["matrix_work_over_useful"], total["vector_per_useful_16x16x16"]) == (4, 0.6)
+    assert not total["scaled"]
+
+
+def profile_loop(body: str, *flags: str, trips: str = "s_mov_b32 s8, 10", groups: int = 1) -> Json:
+    """A load into v[2:3] is in flight when the loop starts."""
+    text = f"""
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_lshlrev_b32 v1, 3, v0
+        {trips}
+        s_waitcnt lgkmcnt(0)
+        {load(2)}
+      again:
+        {body.replace(";", chr(10))}
+        s_sub_u32 s8, s8, 1
+        s_cmp_lg_u32 s8, 0
+        s_cbranch_scc1 again
+    """
+    plan = Plan("gfx942", assemble("gfx942", {"loop": text}))
+    plan.add_launch("loop", [groups], [64], plan.add_input(np.ones(512, np.int8)))
+    return get_profile(plan, *flags)
+
+
+def load(register: int) -> str:
+    return f"global_load_dwordx2 v[{register}:{register + 1}], v1, s[4:5]"
+
+
+WAIT = "s_waitcnt vmcnt(0)"
+
+
+def test_stalls() -> None:
+    def find(body: str) -> list[tuple[str, int]]:
+        return [(each["load"], each["count"]) for each in profile_loop(body)["stalls"]]
+
+    mfma = "v_mfma_i32_16x16x32_i8 v[4:7], v[8:9], v[8:9], 0"
+    assert find(f"{WAIT}; {load(2)}; {mfma}") == []
+    assert find(f"{WAIT}; {mfma}; {load(2)}") == [(load(2), 9)]
+    assert find(f"{load(10)}; s_waitcnt vmcnt(1); {mfma}") == []
+    assert find(f"{load(10)}; {mfma}; {load(12)}; {WAIT}") == [(load(12), 10)]
+    assert len(find(f"s_load_dword s9, s[4:5], 0; s_waitcnt lgkmcnt(0); {mfma}")) == 1
+    assert find(f"s_load_dword s9, s[0:1], 0; s_waitcnt lgkmcnt(0); {mfma}") == []
+
+    add = "v_add_u32 v8, v8, v8;"
+    assert find(f"{load(2)}; {add} {WAIT}; {7 * add}") == [(load(2), 10)]
+    assert find(f"{load(2)}; {7 * add} {WAIT}; {add}") == []
+
+    [stall] = get_profile(make_loop_plan())["stalls"]
+    assert (stall["load_offset"], stall["wait_offset"], stall["wait"]) == (20, 28, WAIT)
+
+
+def test_busiest_unit() -> None:
+    # 305 equal workgroups leave two to one of the 304 units.
+    for flags in (), ("--profile-sample=2",):
+        profile = profile_loop(load(2), *flags, groups=305)
+        assert profile["busiest_unit_bytes"] == 2 * 11 * 512 and not profile["uneven_sample"]
+    # The first makes 100 trips and the others one, so its unit gets no other.
+    trips = "s_cmp_eq_u32 s2, 0\n s_cselect_b32 s8, 100, 1"
+    assert profile_loop(load(2), trips=trips, groups=700)["busiest_unit_bytes"] == 101 * 512
+    assert profile_loop(load(2), "--profile-sample=2", trips=trips, groups=700)["uneven_sample"]
+
+
 def count_lds_cycles(chip: str, width: int, stride: int) -> list[int]:
     """The cycles and conflict cycles of a write, and then of a write and a read."""
     data = f"v[2:{1 + width // 32}]"
@@ -88,6 +160,10 @@ def test_table() -> None:
     # CHECK-NEXT: loop   1360         200    60     420    220    0   0       20            220
     # CHECK:      kernel useful bytes  /minimum {{.*}} vgprs {{.*}} occupancy groups/CUs bound
     # CHECK-NEXT: loop   25%    107.5k 19.09x   {{.*}} 96    {{.*}} 2/8       20/304     matrix
+    # CHECK:      kernel busiest_unit matrix/useful vector/16x16x16 main_loop
+    # CHECK-NEXT: loop   5376 4.00x 0.6 matrix, stalls at +0x1c for global_load_dwordx2 at +0x14
+    # CHECK:      host: 512 bytes to the card, 5120 back
+    # CHECK:      main loops that stall: 1 of 1 on the matrix unit, 0 of 0 on the vector unit
     plan = make_loop_plan()
     plan.run("--profile")
     print(plan.printed)
@@ -95,5 +171,8 @@ def test_table() -> None:
 
 test_counts()
 test_sample_leaves_other_outputs_zero()
+test_totals()
+test_stalls()
+test_busiest_unit()
 test_bank_conflicts()
 test_table()

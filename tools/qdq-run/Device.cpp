@@ -112,12 +112,14 @@ LogicalResult ChosenDevice::printProfile(LoadedModel &model,
                                          ArrayRef<Tensor> inputs,
                                          ProfileFormat format, raw_ostream &os,
                                          Report &account) const {
+  auto &session = static_cast<Session &>(model);
   if (getKind() == DeviceKind::Emulator) {
     for (const emulator::KernelProfile &launch : counts)
       account.recordMeasurement(launch.nodes, launch.instructions.getTotal(),
                                 Report::Unit::Instructions);
-    (format == ProfileFormat::JSON ? emulator::printProfileJSON
-                                   : emulator::printProfileTable)(counts, os);
+    (format == ProfileFormat::JSON
+         ? emulator::printProfileJSON
+         : emulator::printProfileTable)(counts, os, session.getTraffic());
     return success();
   }
 
@@ -125,7 +127,7 @@ LogicalResult ChosenDevice::printProfile(LoadedModel &model,
     return InputBinding(HostInput{tensor.getBytes(), tensor.getShape()});
   });
   FailureOr<std::vector<LaunchTime>> times =
-      report(static_cast<Session &>(model).timeLaunches(bindings));
+      report(session.timeLaunches(bindings));
   if (failed(times))
     return failure();
   for (const LaunchTime &launch : *times)

@@ -7,6 +7,9 @@
 #ifndef QDQ_EMULATOR_PROFILE_H
 #define QDQ_EMULATOR_PROFILE_H
 
+#include "QDQ/Emulator/InstructionClass.h"
+#include "QDQ/Runtime/Profile.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/raw_ostream.h"
@@ -17,22 +20,6 @@
 #include <vector>
 
 namespace qdq::emulator {
-
-enum class InstructionClass : uint8_t {
-  Matrix,
-  Vector,
-  Scalar,
-  /// Global, buffer and flat loads, stores and atomics.
-  Global,
-  LDS,
-  Scratch,
-  ScalarMemory,
-  Branch,
-  /// Waits, barriers, no-ops and hints.
-  Wait,
-};
-constexpr unsigned kNumInstructionClasses =
-    static_cast<unsigned>(InstructionClass::Wait) + 1;
 
 /// An instruction counts once for each wave that executes it.
 struct InstructionCounts {
@@ -58,6 +45,22 @@ struct BufferTraffic {
   uint64_t minimumBytes = 0;
   /// The 64-byte lines that each instruction touched, summed.
   uint64_t cacheLines = 0;
+
+  uint64_t getBytes() const { return bytesRead + bytesWritten; }
+};
+
+/// A main loop's wait for a global load that no work has hidden.
+struct Stall {
+  struct Place {
+    /// In bytes from the kernel's entry.
+    int64_t offset = 0;
+    std::string text;
+  };
+  Place wait;
+  /// The latest of the loads that it waits for.
+  Place load;
+  /// Summed over the waves.
+  uint64_t count = 0;
 };
 
 /// The counts of one launch. Those of a sample are scaled to the whole grid.
@@ -68,17 +71,23 @@ struct KernelProfile {
   std::vector<std::string> nodes;
   uint64_t workgroups = 0;
   uint64_t emulatedWorkgroups = 0;
+  /// Whether those emulated did such unequal work that another sample would
+  /// give other counts.
+  bool isSampleUneven = false;
   unsigned wavesPerWorkgroup = 0;
   unsigned computeUnits = 0;
 
   InstructionCounts instructions;
   /// The part of `instructions` that lies in the main loop, if there is one.
   InstructionCounts mainLoop;
+  std::vector<Stall> stalls;
   std::map<std::string, uint64_t> mnemonics;
   /// What the launch says its problem needs, or zero if it does not say.
   uint64_t usefulMultiplyAdds = 0;
 
   std::vector<BufferTraffic> buffers;
+  /// The global bytes of the compute unit that moves the most.
+  uint64_t busiestUnitBytes = 0;
   uint64_t ldsCycles = 0;
   /// The part of `ldsCycles` that bank conflicts add.
   uint64_t ldsConflictCycles = 0;
@@ -102,9 +111,9 @@ struct KernelProfile {
 
 /// A row for each kernel, from the most instructions to the fewest.
 void printProfileTable(llvm::ArrayRef<KernelProfile> profiles,
-                       llvm::raw_ostream &os);
+                       llvm::raw_ostream &os, const RunTraffic &traffic = {});
 void printProfileJSON(llvm::ArrayRef<KernelProfile> profiles,
-                      llvm::raw_ostream &os);
+                      llvm::raw_ostream &os, const RunTraffic &traffic = {});
 
 } // namespace qdq::emulator
 

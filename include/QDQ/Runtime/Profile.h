@@ -29,6 +29,17 @@ struct LaunchTime {
   double milliseconds = 0;
 };
 
+/// What a run on tensors in host memory moves outside its kernels. The weights
+/// and the state stay on the device, so they are no part of it.
+struct RunTraffic {
+  uint64_t bytesToDevice = 0;
+  uint64_t bytesToHost = 0;
+  /// From the device's memory to itself.
+  uint64_t bytesCopied = 0;
+  /// How often the host waits for a value before it can go on launching.
+  uint64_t reads = 0;
+};
+
 void printProfile(llvm::ArrayRef<LaunchTime> launches, ProfileFormat format,
                   llvm::raw_ostream &os);
 

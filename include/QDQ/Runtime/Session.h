@@ -62,6 +62,9 @@ public:
   /// else null. It lasts until the next run.
   const Buffer *getOutput(unsigned index) const;
 
+  /// Of the last run.
+  RunTraffic getTraffic() const;
+
   /// Forgets the state.
   llvm::Error reset();
 
