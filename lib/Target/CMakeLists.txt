@@ -8,6 +8,7 @@ qdq_add_library(Target MLIR
   LLVM/CompileAMDGPU.cpp
   LLVM/CompileHost.cpp
   LLVM/EmitObject.cpp
+  LLVM/KeepLoadsInFlight.cpp
   LLVM/Link.cpp
   LLVM/LinkHsaco.cpp
   LLVM/SerializeHost.cpp

@@ -37,8 +37,9 @@ constexpr MatrixInstruction kCDNA3Instructions[] = {
 };
 constexpr MatrixInstruction kCDNA4Instructions[] = {
     {Type::I8, 64, 16},
-    {Type::F8E4M3FN, 32, 16},
-    {Type::F8E5M2, 32, 16},
+    // The f8f6f4 instruction with no scales, at twice the rate of 16x16x32.
+    {Type::F8E4M3FN, 128, 32},
+    {Type::F8E5M2, 128, 32},
     {Type::F16, 32, 16},
     {Type::BF16, 32, 16},
     {Type::F32, 4, 32},
@@ -63,16 +64,16 @@ constexpr MatrixInstruction kRDNA4Instructions[] = {
 // clang-format off
 constexpr Chip kChips[] = {
   //                                         CUs dies SIMDs  registers     LDS  banks
-  {"gfx90a",  kCDNA,  kCDNA2Instructions,    110,   1,    4,  512, 512,  65536,   128, true},
-  {"gfx942",  kCDNA,  kCDNA3Instructions,    304,   8,    4,  512, 512,  65536,   128, true},
-  {"gfx950",  kCDNA,  kCDNA4Instructions,    256,   8,    4,  512, 512, 163840,   256, true},
-  {"gfx1100", kRDNA3, kRDNA3Instructions,     96,   1,    2, 1536, 256,  65536,   128, false},
-  {"gfx1101", kRDNA3, kRDNA3Instructions,     60,   1,    2, 1536, 256,  65536,   128, false},
-  {"gfx1102", kRDNA3, kRDNA3Instructions,     32,   1,    2, 1024, 256,  65536,   128, false},
-  {"gfx1150", kRDNA3, kRDNA3Instructions,     16,   1,    2, 1024, 256,  65536,   128, false},
-  {"gfx1151", kRDNA3, kRDNA3Instructions,     40,   1,    2, 1536, 256,  65536,   128, false},
-  {"gfx1200", kRDNA4, kRDNA4Instructions,     32,   1,    2, 1536, 256,  65536,   128, false},
-  {"gfx1201", kRDNA4, kRDNA4Instructions,     64,   1,    2, 1536, 256,  65536,   128, false},
+  {"gfx90a",  kCDNA,  kCDNA2Instructions,    110,   1,    4,  512, 512,  65536,   128, true,  "gfx942"},
+  {"gfx942",  kCDNA,  kCDNA3Instructions,    304,   8,    4,  512, 512,  65536,   128, true,  "gfx942"},
+  {"gfx950",  kCDNA,  kCDNA4Instructions,    256,   8,    4,  512, 512, 163840,   256, true,  "gfx950", true},
+  {"gfx1100", kRDNA3, kRDNA3Instructions,     96,   1,    2, 1536, 256,  65536,   128, false, "gfx1101"},
+  {"gfx1101", kRDNA3, kRDNA3Instructions,     60,   1,    2, 1536, 256,  65536,   128, false, "gfx1101"},
+  {"gfx1102", kRDNA3, kRDNA3Instructions,     32,   1,    2, 1024, 256,  65536,   128, false, "gfx1101"},
+  {"gfx1150", kRDNA3, kRDNA3Instructions,     16,   1,    2, 1024, 256,  65536,   128, false, "gfx1101"},
+  {"gfx1151", kRDNA3, kRDNA3Instructions,     40,   1,    2, 1536, 256,  65536,   128, false, "gfx1101"},
+  {"gfx1200", kRDNA4, kRDNA4Instructions,     32,   1,    2, 1536, 256,  65536,   128, false, "gfx1201"},
+  {"gfx1201", kRDNA4, kRDNA4Instructions,     64,   1,    2, 1536, 256,  65536,   128, false, "gfx1201"},
 };
 // clang-format on
 } // namespace

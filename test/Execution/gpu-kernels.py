@@ -180,7 +180,8 @@ def narrow_formats(chip):
         if storage is ml_dtypes.int4:
             expect_product(launches, "iu4" if chip.startswith("gfx1") else "i8")
         else:
-            expect_product(launches, "fp8" if native.get(chip) is storage else "f16")
+            own = "16x16x128_f8f6f4" if chip == "gfx950" else "fp8"
+            expect_product(launches, own if native.get(chip) is storage else "f16")
 
 
 def block_scaled_formats(chip):

@@ -76,6 +76,10 @@ struct Chip {
   int64_t ldsBankBytes;
   /// Whether a target id may set `sramecc` and `xnack`.
   bool hasTargetFeatures;
+  /// The chip of its family on which the cost model's times were measured.
+  llvm::StringLiteral timedChip;
+  /// Whether a lane can load 16 bytes from global memory straight into LDS.
+  bool loadsToLDS = false;
 
   int64_t getWaveSize() const { return matrixUnit.waveSize; }
 };

@@ -1,7 +1,9 @@
 qdq_add_library(LinalgToGPU MLIR
   Builder/CrossLane.cpp
   Builder/GPUBuilder.cpp
+  Builder/GuardedLoads.cpp
   Builder/IndexWidth.cpp
+  Builder/LoadToLDS.cpp
   Builder/Prefetch.cpp
   Builder/Variants.cpp
   FuseAttention.cpp

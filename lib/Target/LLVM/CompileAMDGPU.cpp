@@ -7,6 +7,7 @@
 #include "QDQ/Target/Chip.h"
 #include "Target/LLVM/AvoidMiscompiles.h"
 #include "Target/LLVM/CodeObject.h"
+#include "Target/LLVM/KeepLoadsInFlight.h"
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -73,5 +74,6 @@ Expected<std::string> qdq::compileForAMDGPU(Module &module,
   return emitObject(module, *machine, kPasses, [&](Module &optimized) {
     avoidAMDGPUMiscompiles(optimized, machine->getTargetFeatureString());
     sinkConstantOffsets(optimized);
+    keepLoadsInFlight(optimized);
   });
 }

@@ -251,21 +251,13 @@ Value GPUBuilder::loadBytes(Value buffer, const Index &address, int64_t size) {
                               /*boundsCheck=*/true, /*indexOffset=*/nullptr,
                               offsets->perWave)
                         : KernelBuilder::loadBytes(buffer, address, size);
-  // What a loop carries over from a load is the casts that follow it, and they
-  // must end in whole words. LLVM would unpack anything narrower as soon as it
-  // is loaded, and so wait for it.
-  auto castTo = [&](Type element) -> Value {
-    int64_t width = 8 * size / element.getIntOrFloatBitWidth();
-    return vector::BitCastOp::create(*this, VectorType::get({width}, element),
-                                     bytes);
-  };
-  if (size >= 4)
-    return vector::BitCastOp::create(*this, type, castTo(getI32Type()));
-  Value narrow = castTo(getIntegerType(8 * size));
-  Value word =
-      arith::ExtUIOp::create(*this, VectorType::get({1}, getI32Type()), narrow);
-  return vector::BitCastOp::create(
-      *this, type, arith::TruncIOp::create(*this, narrow.getType(), word));
+  // A loop carries a load over as the first cast that follows it. LLVM would
+  // unpack a vector of bytes as soon as it is loaded, and so wait for it.
+  int64_t wordBytes = std::min<int64_t>(size, 4);
+  Value words = vector::BitCastOp::create(
+      *this, VectorType::get({size / wordBytes}, getIntegerType(8 * wordBytes)),
+      bytes);
+  return vector::BitCastOp::create(*this, type, words);
 }
 
 void GPUBuilder::storeBytes(Value buffer, const Index &address, Value bytes) {

@@ -7,12 +7,12 @@
 #include "Conversion/LinalgToGPU/Builder/Prefetch.h"
 
 #include "Conversion/LinalgToGPU/Builder/AddressSpace.h"
+#include "Conversion/LinalgToGPU/Builder/GuardedLoads.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
@@ -69,12 +69,12 @@ Stages::Stages(scf::ForOp loop) : body(loop.getBody()) {
     if (isa<amdgpu::SchedBarrierOp>(op)) {
       issuedAt[&op] = std::exchange(pending, {});
     } else if (operandsAreKnown && isGlobalLoad(&op)) {
-      // The casts that GPUBuilder puts after each load go with it.
-      Operation *words = &op;
-      while (words->hasOneUse() &&
-             !getElementTypeOrSelf(words->getResult(0)).isInteger(32))
-        words = *words->user_begin();
-      moveAhead(words);
+      // GPUBuilder casts each load to the type in which it is to be carried.
+      moveAhead(op.hasOneUse() && isa<vector::BitCastOp>(*op.user_begin())
+                    ? *op.user_begin()
+                    : &op);
+    } else if (operandsAreKnown && isa<amdgpu::GatherToLDSOp>(op)) {
+      moveAhead(&op);
     } else if (operandsAreKnown && op.getNumRegions() == 0 && isPure(&op)) {
       knownAhead.insert(&op);
     } else if (auto select = dyn_cast<arith::SelectOp>(op);
@@ -87,7 +87,13 @@ Stages::Stages(scf::ForOp loop) : body(loop.getBody()) {
     ahead.erase(op);
 
   for (Operation &op : body->without_terminator()) {
-    for (Operation *early : issuedAt.lookup(&op))
+    SmallVector<Operation *> group = issuedAt.lookup(&op);
+    // The first trip's loads get a copy of the mark. LLVM counts its waits for
+    // the worst way into the loop, so if it reordered those, every trip would
+    // wait for the loads that it has just issued.
+    if (!group.empty())
+      group.push_back(OpBuilder(&op).clone(op));
+    for (Operation *early : group)
       schedule.emplace_back(early, 0);
     if (!ahead.contains(&op))
       schedule.emplace_back(&op, 1);
@@ -103,6 +109,28 @@ static void hoistInvariants(scf::ForOp loop) {
       [&](Operation *op, Region *) { op->moveBefore(loop); });
 }
 
+/// LLVM makes a scalar load of an aligned address that a whole wave shares.
+/// Those complete in any order, so a wait for one, or for LDS, is a wait for
+/// all. Buffer loads complete in order, and can stay in flight.
+static void avoidScalarLoads(scf::ForOp loop) {
+  for (auto load : llvm::to_vector(loop.getOps<vector::LoadOp>())) {
+    uint64_t bytes = load.getVectorType().getNumElements();
+    if (!qdq::isGlobal(load.getBase()) ||
+        load.getAlignment().value_or(1) < std::min<uint64_t>(bytes, 4))
+      continue;
+    ImplicitLocOpBuilder builder(load.getLoc(), load);
+    Value perLane = arith::ConstantIntOp::create(builder, 0, 32);
+    Value perWave = arith::IndexCastUIOp::create(builder, builder.getI32Type(),
+                                                 load.getIndices().front());
+    load.replaceAllUsesWith(
+        amdgpu::RawBufferLoadOp::create(builder, load.getType(), load.getBase(),
+                                        perLane, /*boundsCheck=*/true,
+                                        /*indexOffset=*/nullptr, perWave)
+            .getResult());
+    load.erase();
+  }
+}
+
 void qdq::applyPrefetches(Operation *function) {
   scf::PipeliningOption options;
   options.getScheduleFn = [](scf::ForOp loop, auto &schedule) {
@@ -115,7 +143,11 @@ void qdq::applyPrefetches(Operation *function) {
   function->walk([&](scf::ForOp loop) {
     if (loop.getOps<amdgpu::SchedBarrierOp>().empty())
       return;
+    flattenGuardedLoads(loop.getBody());
     hoistInvariants(loop);
+    // With 32-bit indices, all other aligned loads are buffer loads already.
+    if (loop.getInductionVar().getType().isInteger(32))
+      avoidScalarLoads(loop);
     rewriter.setInsertionPoint(loop);
     // A loop that cannot be pipelined is left as it is, and still right.
     (void)scf::pipelineForLoop(rewriter, loop, options);

@@ -12,8 +12,18 @@
 namespace qdq {
 
 /// Asks to issue here, for the next trip of the enclosing loop, the global
-/// loads that were emitted since the last such mark. The loop must have at
-/// least one trip.
+/// loads that were emitted since the last such mark.
+///
+/// - The loop must have at least one trip, and the mark must stand in its body
+///   itself, not in a branch.
+/// - A load moves if its address follows from the trip's number and from values
+///   outside the loop. It must not read what the kernel writes.
+/// - A trip first waits for a load where it first uses it. So matrix work must
+///   lie between the mark and that use, going round the loop.
+/// - A load reuses its registers if the mark follows its last use. Otherwise it
+///   takes twice as many, and is awaited at the end of the trip.
+/// - The mark of a load to LDS must follow the barrier after which nobody reads
+///   the bytes that it overwrites.
 void markPrefetch(mlir::ImplicitLocOpBuilder &builder);
 
 /// Pipelines the loops of `function` as their marks ask.

@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToGPU/Matmul/Fragments.h"
 
+#include "Conversion/LinalgToGPU/Builder/LoadToLDS.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -101,23 +103,55 @@ Index FragmentReader::getK(const Index &trip, const Index &step,
          number * unitWidth;
 }
 
-/// The units that the groups of lanes read together are neighbours. Rows are
-/// swizzled so that the lanes which access LDS in one cycle, whether along a
-/// row or down a fragment, hit different banks.
+/// Where in `row` the unit `number` lies, and also which unit lies at `number`.
+/// The lanes that access LDS in one cycle, whether along a row or down a
+/// fragment, then hit different banks.
+Index FragmentReader::swizzle(const Index &row, const Index &number) {
+  int64_t unitsPerLine = tiling.chip->ldsBankBytes * 8 / kVectorBits;
+  int64_t period = std::min(tiling.tile[Axis::K] / unitWidth, unitsPerLine);
+  Index phase = row / (unitsPerLine / period) % period;
+  return number / period * period +
+         builder.exclusiveOr(number % period, phase, period);
+}
+
+/// The units that the groups of lanes read together are neighbours.
 Index FragmentReader::getLDSPosition(const Index &trip, const Index &row,
                                      const Index &step, const Index &group,
                                      const Index &unit) {
-  int64_t unitsPerRow = tiling.tile[Axis::K] / unitWidth;
-  int64_t unitsPerLine = tiling.chip->ldsBankBytes * 8 / kVectorBits;
-  int64_t period = std::min(unitsPerRow, unitsPerLine);
   Index number =
       (step * unitsPerLane + unit) * tiling.getUnit().operandGroups + group;
-  Index phase = row / (unitsPerLine / period) % period;
-  Index swizzled = number / period * period +
-                   builder.exclusiveOr(number % period, phase, period);
-  return ((trip % buffers * tiling.tile[axis] + row) * unitsPerRow + swizzled) *
-             unitWidth +
+  return (trip % buffers * tiling.tile[axis] + row) * tiling.tile[Axis::K] +
+         swizzle(row, number) * unitWidth +
          builder.getSpace().getLane(unitWidth);
+}
+
+/// A load straight to LDS fills consecutive units, so here each thread takes a
+/// place in LDS, and finds the unit that belongs there.
+bool FragmentReader::stageInOrder(const Index &trip) {
+  const GPUBuilder::Thread &thread = builder.getThread();
+  int64_t perRow = tiling.tile[Axis::K] / unitWidth;
+  int64_t units = tiling.tile[axis] * perRow;
+  Index lane = builder.getSpace().getLane(unitWidth);
+  bool bypassesRegisters = false;
+  for (int64_t first = 0; first < units; first += tiling.getThreads()) {
+    Index place = thread.id + first;
+    Index row = builder.clamp(place / perRow, tiling.tile[axis]);
+    Indices at = delinearize(swizzle(row, place % perRow),
+                             {tiling.tile[Axis::K] / tiling.getStepDepth(),
+                              unitsPerLane, tiling.getUnit().operandGroups});
+    Value value = evaluate(builder.clamp(locate(row), size),
+                           getK(trip, at[0], at[2], at[1]) + lane);
+    Value isInTile = *builder.isWithin(place, units);
+    place = trip % buffers * units + place;
+    if (!isInTile && tryLoadToLDS(builder, value, lds,
+                                  (place - thread.lane) * (kVectorBits / 8)))
+      bypassesRegisters = true;
+    else
+      builder.emitIf(isInTile, [&] {
+        builder.store(lds, value, place * unitWidth + lane);
+      });
+  }
+  return bypassesRegisters;
 }
 
 void FragmentReader::stageAlongK(const Index &trip) {
@@ -192,11 +226,17 @@ void FragmentReader::stageAcrossRows(const Index &trip) {
   }
 }
 
-void FragmentReader::stage(const Index &trip) {
-  if (lds && source.crossWidth > 1)
+bool FragmentReader::stage(const Index &trip) {
+  if (!lds)
+    return false;
+  if (source.crossWidth > 1)
     stageAcrossRows(trip);
-  else if (lds)
+  else if (tiling.chip->loadsToLDS && !tiling.isChained &&
+           source.bits == tiling.getOperandBits())
+    return stageInOrder(trip);
+  else
     stageAlongK(trip);
+  return false;
 }
 
 Value FragmentReader::readUnit(const Index &trip, const Index &row,

@@ -33,7 +33,8 @@ public:
   Index locate(const Index &row) const;
 
   /// Writes this thread's share of a trip's tile to LDS, if it is staged.
-  void stage(const Index &trip);
+  /// Returns whether some of it goes there straight from global memory.
+  bool stage(const Index &trip);
 
   /// Gives `TileLayout::getSliceDepth` elements from a step of a trip.
   Fragment read(const Index &trip, const Index &step, int64_t slice,
@@ -45,8 +46,10 @@ private:
                               int64_t width);
   Index getK(const Index &trip, const Index &step, const Index &group,
              const Index &unit) const;
+  Index swizzle(const Index &row, const Index &number);
   Index getLDSPosition(const Index &trip, const Index &row, const Index &step,
                        const Index &group, const Index &unit);
+  bool stageInOrder(const Index &trip);
   void stageAlongK(const Index &trip);
   void stageAcrossRows(const Index &trip);
   mlir::Value readUnit(const Index &trip, const Index &row, const Index &step,

@@ -38,6 +38,8 @@ namespace {
 ///   barrier
 ///   for each step: read fragments, multiply, and issue the next trip's loads
 ///                  of the fragments that bypass LDS
+///
+/// Where a tile is loaded straight to LDS, its loads follow the barrier.
 class TileEmitter {
 public:
   TileEmitter(GPUBuilder &builder, const Matmul &matmul,
@@ -149,12 +151,16 @@ TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
     position.prepareTrip(trip, /*isInLoop=*/prefetches);
   bool hasStaged = tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N);
   bool hasDirect = !tiling.isStaged(Axis::M) || !tiling.isStaged(Axis::N);
+  bool loadsToLDS = false;
   for (FragmentReader &reader : readers)
-    reader.stage(trip);
-  if (prefetches && hasStaged)
+    loadsToLDS |= reader.stage(trip);
+  if (prefetches && hasStaged && !loadsToLDS)
     markPrefetch(builder);
   if (hasStaged)
     builder.synchronize();
+  // Until the barrier, other waves may be reading the next trip's buffer.
+  if (prefetches && loadsToLDS)
+    markPrefetch(builder);
 
   Accumulators accumulators = carried;
   for (int64_t step : llvm::seq(tiling.getSteps())) {
