@@ -163,9 +163,8 @@ def build_decoder(config: dict[str, Any]) -> onnx.ModelProto:
     heads, key_heads = config["num_attention_heads"], config["num_key_value_heads"]
     width, epsilon = config["hidden_size"] // heads, config["rms_norm_eps"]
 
-    def project(x: str, *names: str) -> str:
-        matrix = np.concatenate([graph.weights[f"{name}.weight"] for name in names]).T
-        return graph.add("MatMul", names[0], x, matrix)
+    def project(x: str, name: str) -> str:
+        return graph.add("MatMul", name, x, graph.weights[f"{name}.weight"].T)
 
     def add_and_normalize(total: str, x: str, name: str) -> tuple[str, str]:
         outputs = [name, "", "", f"{name}.sum"]
@@ -194,8 +193,8 @@ def build_decoder(config: dict[str, Any]) -> onnx.ModelProto:
         x = graph.add(
             "com.microsoft.GroupQueryAttention",
             [f"{layer}.attention", *outputs[-2:]],
-            project(x, *(f"{layer}.self_attn.{part}_proj" for part in "qkv")),
-            *["", "", *past, *lengths, *tables],
+            *[project(x, f"{layer}.self_attn.{part}_proj") for part in "qkv"],
+            *[*past, *lengths, *tables],
             num_heads=heads,
             kv_num_heads=key_heads,
             do_rotary=1,
