@@ -117,7 +117,8 @@ static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
   Extent elements = getNumElements(kernel.getRoot());
   for (EmittedKernel &variant : variants) {
     // A kernel may take it that its root has an element.
-    Extent grid = variant.grid * variant.isChosen * getIndicator(elements, 1);
+    Extent grid = variant.grid * variant.isChosen * dispatch.getGuard() *
+                  getIndicator(elements, 1);
     // The bounds may rule a variant out.
     if (grid == 0)
       continue;

@@ -133,3 +133,13 @@ func.func @reads_into_a_number(%x: tensor<i64>) {
   plan.read %x as 3 : tensor<i64>
   return
 }
+
+// -----
+
+// expected-error @+1 {{expected 3 tile sizes and 2 wave counts, but got 3 and 3}}
+module attributes {plan.schedule = #plan.streamed<tile = [1, 16, 512], waves = [1, 1, 4], depth = 32>} {}
+
+// -----
+
+// expected-error @+1 {{expected a tile size to be a power of two up to 8192, but got 24}}
+module attributes {plan.schedule = #plan.streamed<tile = [1, 24, 512], waves = [1, 4], depth = 32>} {}

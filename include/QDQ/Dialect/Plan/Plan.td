@@ -290,6 +290,10 @@ def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
     memory is planned, or else the tensor that the kernel scatters into. The
     location names the nodes that the kernel computes.
 
+    `guard` is 1 or 0. Where it is 0, nothing runs and each result is its
+    destination. So two dispatches, of which the second writes into the result of
+    the first, can serve different sizes.
+
     Example:
 
         %q = plan.dispatch @pointwise_0(%x) into %buffer
@@ -297,7 +301,8 @@ def Plan_DispatchOp : Plan_CallOp<"dispatch"> {
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<Plan_Tensor>:$destinations,
-                       Variadic<Plan_Tensor>:$inputs);
+                       Variadic<Plan_Tensor>:$inputs,
+                       DefaultValuedAttr<Plan_Size, "1">:$guard);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` `into` $destinations attr-dict
     `:` functional-type($inputs, $results)

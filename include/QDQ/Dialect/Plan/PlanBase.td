@@ -25,7 +25,7 @@ def Plan_Dialect : Dialect {
     | --- | --- |
     | `plan.schedule` | The schedule of a matmul |
     | `plan.stored` | The result is written to memory, and not inlined |
-    | `plan.quantizes_lhs` | A float matmul on a CPU may quantize its activations |
+    | `plan.quantizes_lhs` | A float matmul may quantize its activations |
 
     On a function's result, `plan.state = N` says that a session keeps it as
     argument `N` of the next run.
@@ -146,6 +146,27 @@ def Plan_TiledAttr : Plan_Schedule<"Tiled", "tiled"> {
   }];
 }
 
+def Plan_StreamedAttr : Plan_Schedule<"Streamed", "streamed"> {
+  let summary = "A workgroup prepares a matmul's activations as the weights arrive";
+  let description = [{
+    `tile` is the [M, N, K] that a workgroup covers in one trip of its main
+    loop, and `waves` is how many waves share N and K. A lane reads `depth`
+    consecutive weights at a time, straight into registers.
+
+    The left operand goes through LDS, and the workgroup computes it on the way.
+    So it may be a norm, with reductions along its rows, and it may be quantized
+    there to int8. With `dots`, each lane sums products of its own on the vector
+    unit, and no row is padding. Otherwise the matrix unit multiplies.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$tile,
+                        ArrayRefParameter<"int64_t">:$waves, "int64_t":$depth,
+                        DefaultValuedParameter<"bool", "false">:$dots);
+  let assemblyFormat = [{
+    `<` `tile` `=` `[` $tile `]` `,` `waves` `=` `[` $waves `]` `,`
+    `depth` `=` $depth (`,` `dots` `=` $dots^)? `>`
+  }];
+}
+
 def Plan_ChainedAttr : Plan_Schedule<"Chained", "chained"> {
   let summary = "A workgroup takes `rows` rows through several stages";
   let description = [{
@@ -209,7 +230,7 @@ def Plan_VariantsAttr : Plan_Schedule<"Variants", "variants"> {
 
 def Plan_AnySchedule
     : AnyAttrOf<[Plan_PointwiseAttr, Plan_RowsAttr, Plan_TiledAttr,
-                 Plan_ChainedAttr, Plan_VectorizedAttr, Plan_BlockedAttr,
-                 Plan_VariantsAttr]>;
+                 Plan_StreamedAttr, Plan_ChainedAttr, Plan_VectorizedAttr,
+                 Plan_BlockedAttr, Plan_VariantsAttr]>;
 
 #endif // QDQ_DIALECT_PLAN_PLANBASE_TD

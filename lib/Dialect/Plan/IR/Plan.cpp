@@ -159,6 +159,21 @@ LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
   return verifyPowerOfTwo(emitError, "depth", depth, 64);
 }
 
+LogicalResult StreamedAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
+                                   ArrayRef<int64_t> waves, int64_t depth,
+                                   bool dots) {
+  if (tile.size() != 3 || waves.size() != 2)
+    return emitError() << "expected 3 tile sizes and 2 wave counts, but got "
+                       << tile.size() << " and " << waves.size();
+  for (int64_t size : tile)
+    if (failed(verifyPowerOfTwo(emitError, "a tile size", size, 8192)))
+      return failure();
+  for (int64_t count : waves)
+    if (failed(verifyPowerOfTwo(emitError, "a wave count", count, 16)))
+      return failure();
+  return verifyPowerOfTwo(emitError, "depth", depth, 64);
+}
+
 LogicalResult ChainedAttr::verify(EmitError emitError, int64_t rows,
                                   int64_t threads, int64_t columns) {
   if (failed(verifyPowerOfTwo(emitError, "threads", threads, 1024)) ||
@@ -182,7 +197,8 @@ LogicalResult VariantsAttr::verify(EmitError emitError, Extent size,
       return emitError() << "expected limits that rise from 1 to " << INT32_MAX
                          << ", but got " << limits;
   for (Attribute schedule : schedules)
-    if (!isa<PointwiseAttr, RowsAttr, TiledAttr, ChainedAttr>(schedule))
+    if (!isa<PointwiseAttr, RowsAttr, TiledAttr, StreamedAttr, ChainedAttr>(
+            schedule))
       return emitError() << "expected a schedule for a GPU, but got "
                          << schedule;
   return success();
