@@ -438,8 +438,8 @@ bool interpreter::canEvaluate(Operation *op) {
   if (auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(op))
     return isa<tensor::ExtractSliceOp, tensor::InsertSliceOp>(op) &&
            ShapedType::isStaticShape(slice.getStaticSizes());
-  return (isa_and_present<QDQDialect>(op->getDialect()) &&
-          !isa<UpdateCacheOp>(op)) ||
+  return isa<QuantizationOpInterface, ChooseParametersOp, ContractOp, PackOp,
+             UnpackOp>(op) ||
          isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp,
              tensor::ConcatOp, tensor::CastOp, tensor::BitcastOp,
              tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op) ||

@@ -43,6 +43,8 @@ public:
 
   void assertWindows();
   Value lower();
+  /// Subtracts the zero points from each code, and needs no other tensor.
+  Value accumulate();
 
 private:
   /// A term to subtract from the product: `sum`, times a zero point if any.
@@ -238,6 +240,36 @@ Value ContractLowering::lower() {
   if (weights.zeroPoint)
     corrections.push_back({sum(activations), &weights});
   return correct(product, corrections);
+}
+
+Value ContractLowering::accumulate() {
+  Factor factors[] = {op.getLhsFactor(), op.getRhsFactor()};
+  SmallVector<MappedTensor> inputs;
+  for (const Factor &factor : factors) {
+    inputs.push_back({factor.codes, factor.map});
+    if (factor.zeroPoint)
+      inputs.push_back({factor.zeroPoint, factor.zeroPointMap});
+  }
+  auto body = [&](OpBuilder &inner, ValueRange elements) {
+    auto next = elements.begin();
+    auto read = [&](const Factor &factor) -> Value {
+      Value code = extend(inner, *next++, factor);
+      if (!factor.zeroPoint)
+        return code;
+      return arith::SubIOp::create(inner, loc, code,
+                                   extend(inner, *next++, factor));
+    };
+    Value left = read(factors[0]), right = read(factors[1]);
+    return scalar::createMultiplyAdd(inner, loc, left, right, *next);
+  };
+  return compute(inputs, {op.getAccumulator(), resultMap}, body).tensor;
+}
+
+Value lowering::writeContract(OpBuilder &builder, ContractOp op) {
+  assertSizes(builder, op, getSizeRules(op));
+  ContractLowering contract(builder, op);
+  contract.assertWindows();
+  return contract.accumulate();
 }
 
 LogicalResult lowering::lowerContract(ContractOp op,

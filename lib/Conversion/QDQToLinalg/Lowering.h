@@ -61,6 +61,47 @@ void createAssert(mlir::OpBuilder &builder, mlir::Operation *op,
                   mlir::Value condition, const llvm::Twine &expectation,
                   llvm::StringRef label);
 
+/// Each of these computes an op's result with one `linalg.generic` whose output
+/// is the destination, or the accumulator, so that it bufferizes in place. They
+/// assert the rules that `?` hides.
+mlir::Value writeQuantization(mlir::OpBuilder &builder,
+                              QuantizationOpInterface op,
+                              mlir::Value destination);
+mlir::Value writePack(mlir::OpBuilder &builder, PackOp op,
+                      mlir::Value destination);
+mlir::Value writeUnpack(mlir::OpBuilder &builder, UnpackOp op,
+                        mlir::Value destination);
+mlir::Value writeContract(mlir::OpBuilder &builder, ContractOp op);
+/// For an op of `DestinationOps.h`.
+mlir::Value writeDestination(mlir::RewriterBase &rewriter, mlir::Operation *op);
+
+/// Fills `destination` with the part at `offsets` of the tensor of `shape` that
+/// `bytes` holds.
+mlir::Value unpackPart(mlir::OpBuilder &builder, mlir::Location loc,
+                       mlir::Value bytes,
+                       llvm::ArrayRef<mlir::OpFoldResult> shape,
+                       llvm::ArrayRef<mlir::OpFoldResult> offsets,
+                       mlir::Value destination);
+
+/// Widens the f32 ranges from `low` to `high` to include the elements of
+/// `input`. `map` takes the indices of `input` to theirs.
+mlir::ResultRange widenRanges(mlir::OpBuilder &builder, mlir::Location loc,
+                              mlir::Value input, mlir::Value low,
+                              mlir::Value high, mlir::AffineMap map);
+
+/// The results of `op` for the range from `low` to `high`, which have rank 0.
+mlir::ResultRange chooseForRange(mlir::OpBuilder &builder,
+                                 ChooseParametersOp op, mlir::Value low,
+                                 mlir::Value high);
+
+void assertCacheRules(mlir::OpBuilder &builder, UpdateCacheOp op);
+
+/// The position at which `op` writes the first of `count` rows into a cache of
+/// `capacity`, given that sequence's element of `starts`.
+mlir::Value createFirstPosition(mlir::OpBuilder &builder, UpdateCacheOp op,
+                                mlir::Value start, mlir::Value capacity,
+                                mlir::Value count);
+
 llvm::LogicalResult lowerQuantization(QuantizationOpInterface op,
                                       mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerChooseParameters(ChooseParametersOp op,

@@ -48,31 +48,21 @@ static Value bitcastTo(OpBuilder &builder, Location loc, Value value,
   return builder.createOrFold<arith::BitcastOp>(loc, type, value);
 }
 
-LogicalResult lowering::lowerPack(PackOp op, PatternRewriter &rewriter) {
-  Location loc = op.getLoc();
-  unsigned width = op.getInput().getType().getElementTypeBitWidth();
+/// Fills `destination`, which has `byteCount` bytes, with `count` elements.
+static Value packInto(OpBuilder &builder, Location loc, Value elements,
+                      Value count, Value byteCount, Value destination) {
+  unsigned width = getType(elements).getElementTypeBitWidth();
   int64_t perByte = 8 / width;
-  Value elements = flatten(rewriter, loc, op.getInput());
-  Value count = createSize(rewriter, loc, {"input", elements, 0});
-  if (op.getType().hasStaticShape())
-    assertByteCount(rewriter, op,
-                    rewriter.getIndexAttr(op.getType().getDimSize(0)), count,
-                    perByte);
+  Value slots = builder.createOrFold<arith::MulIOp>(
+      loc, byteCount, arith::ConstantIndexOp::create(builder, loc, perByte));
+  Value spare = builder.createOrFold<arith::SubIOp>(loc, slots, count);
+  elements = padEnd(builder, loc, elements, 0, getAsOpFoldResult(spare));
 
-  Value byteCount = createCeilDiv(rewriter, loc, count, perByte);
-  Value slots = rewriter.createOrFold<arith::MulIOp>(
-      loc, byteCount, arith::ConstantIndexOp::create(rewriter, loc, perByte));
-  Value spare = rewriter.createOrFold<arith::SubIOp>(loc, slots, count);
-  elements = padEnd(rewriter, loc, elements, 0, getAsOpFoldResult(spare));
-
-  AffineExpr byte = rewriter.getAffineDimExpr(0);
+  AffineExpr byte = builder.getAffineDimExpr(0);
   SmallVector<MappedTensor> inputs;
   for (int64_t slot : llvm::seq(perByte))
     inputs.push_back({elements, AffineMap::get(1, 0, byte * perByte + slot)});
-  Type i8 = rewriter.getI8Type();
-  MappedTensor output = {tensor::EmptyOp::create(
-                             rewriter, loc, {getAsOpFoldResult(byteCount)}, i8),
-                         AffineMap::get(1, 0, byte)};
+  Type i8 = builder.getI8Type();
   auto body = [&](OpBuilder &inner,
                   ValueRange fields) -> SmallVector<Value, 2> {
     Value result;
@@ -90,8 +80,37 @@ LogicalResult lowering::lowerPack(PackOp op, PatternRewriter &rewriter) {
     }
     return {result};
   };
-  Value bytes = createGeneric(rewriter, loc, inputs, output, body)[0];
-  rewriter.replaceOp(op, castTo(rewriter, loc, bytes, op.getType()));
+  return createGeneric(builder, loc, inputs,
+                       MappedTensor{destination, AffineMap::get(1, 0, byte)},
+                       body)[0];
+}
+
+/// A null `destination` stands for a new tensor.
+static Value pack(OpBuilder &builder, PackOp op, Value destination) {
+  Location loc = op.getLoc();
+  int64_t perByte = 8 / op.getInput().getType().getElementTypeBitWidth();
+  Value elements = flatten(builder, loc, op.getInput());
+  Value count = createSize(builder, loc, {"input", elements, 0});
+  if (destination || op.getType().hasStaticShape())
+    assertByteCount(
+        builder, op,
+        tensor::getMixedSize(builder, loc, destination ? destination : op, 0),
+        count, perByte);
+  Value byteCount = createCeilDiv(builder, loc, count, perByte);
+  if (!destination)
+    destination = tensor::EmptyOp::create(
+        builder, loc, {getAsOpFoldResult(byteCount)}, builder.getI8Type());
+  return packInto(builder, loc, elements, count, byteCount, destination);
+}
+
+Value lowering::writePack(OpBuilder &builder, PackOp op, Value destination) {
+  return pack(builder, op, destination);
+}
+
+LogicalResult lowering::lowerPack(PackOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOp(op, castTo(rewriter, op.getLoc(),
+                                pack(rewriter, op, /*destination=*/nullptr),
+                                op.getType()));
   return success();
 }
 
@@ -132,46 +151,80 @@ static Value unpackStatic(OpBuilder &builder, UnpackOp op, int64_t perByte) {
   return createReshape(builder, loc, elements, op.getType().getShape());
 }
 
-/// Looks each element's byte up, because upstream cannot lower the expansion of
-/// one dimension into several dynamic ones.
-static Value unpackDynamic(OpBuilder &builder, UnpackOp op, int64_t perByte,
-                           ArrayRef<Value> sizes) {
-  Location loc = op.getLoc();
-  MappedTensor output = {
-      tensor::EmptyOp::create(builder, loc, op.getType(), op.getSizes()),
-      builder.getMultiDimIdentityMap(sizes.size())};
+Value lowering::unpackPart(OpBuilder &builder, Location loc, Value bytes,
+                           ArrayRef<OpFoldResult> shape,
+                           ArrayRef<OpFoldResult> offsets, Value destination) {
+  Type type = getType(destination).getElementType();
+  SmallVector<Value> sizes =
+      getValueOrCreateConstantIndexOp(builder, loc, shape);
   auto body = [&](OpBuilder &inner, ValueRange) -> SmallVector<Value, 2> {
-    Value position = linalg::IndexOp::create(inner, loc, 0);
-    for (size_t dim = 1; dim < sizes.size(); ++dim) {
-      position = arith::MulIOp::create(inner, loc, position, sizes[dim]);
-      position = arith::AddIOp::create(
-          inner, loc, position, linalg::IndexOp::create(inner, loc, dim));
+    Value position;
+    for (auto [dim, size, offset] : llvm::enumerate(sizes, offsets)) {
+      Value index = linalg::IndexOp::create(inner, loc, dim);
+      if (!isZeroInteger(offset))
+        index = arith::AddIOp::create(
+            inner, loc, index,
+            getValueOrCreateConstantIndexOp(inner, loc, offset));
+      if (position)
+        index = arith::AddIOp::create(
+            inner, loc, arith::MulIOp::create(inner, loc, position, size),
+            index);
+      position = index;
     }
-    Value slots = arith::ConstantIndexOp::create(inner, loc, perByte);
+    if (!position)
+      position = arith::ConstantIndexOp::create(inner, loc, 0);
+    Value slots = arith::ConstantIndexOp::create(
+        inner, loc, 8 / type.getIntOrFloatBitWidth());
     Value index = arith::DivUIOp::create(inner, loc, position, slots);
-    Value byte = tensor::ExtractOp::create(inner, loc, op.getInput(), index);
+    Value byte = tensor::ExtractOp::create(inner, loc, bytes, index);
     return {createField(inner, loc, byte,
                         arith::RemUIOp::create(inner, loc, position, slots),
-                        op.getType().getElementType())};
+                        type)};
   };
+  MappedTensor output = {destination,
+                         builder.getMultiDimIdentityMap(shape.size())};
   return createGeneric(builder, loc, {}, output, body)[0];
 }
 
-LogicalResult lowering::lowerUnpack(UnpackOp op, PatternRewriter &rewriter) {
+static void assertByteCount(OpBuilder &builder, UnpackOp op) {
   Location loc = op.getLoc();
   RankedTensorType type = op.getType();
-  int64_t perByte = 8 / type.getElementTypeBitWidth();
-  OpFoldResult bytes = tensor::getMixedSize(rewriter, loc, op.getInput(), 0);
-  if (type.hasStaticShape()) {
-    assertByteCount(rewriter, op, bytes,
-                    rewriter.getIndexAttr(type.getNumElements()), perByte);
-    rewriter.replaceOp(op, unpackStatic(rewriter, op, perByte));
+  OpFoldResult count;
+  if (type.hasStaticShape())
+    count = builder.getIndexAttr(type.getNumElements());
+  else
+    count = arith::createProduct(
+        builder, loc,
+        getValueOrCreateConstantIndexOp(
+            builder, loc,
+            getMixedValues(type.getShape(), op.getSizes(), builder)));
+  assertByteCount(builder, op,
+                  tensor::getMixedSize(builder, loc, op.getInput(), 0), count,
+                  8 / type.getElementTypeBitWidth());
+}
+
+Value lowering::writeUnpack(OpBuilder &builder, UnpackOp op,
+                            Value destination) {
+  assertByteCount(builder, op);
+  SmallVector<OpFoldResult> shape =
+      getMixedValues(op.getType().getShape(), op.getSizes(), builder);
+  SmallVector<OpFoldResult> zeros(shape.size(), builder.getIndexAttr(0));
+  return unpackPart(builder, op.getLoc(), op.getInput(), shape, zeros,
+                    destination);
+}
+
+LogicalResult lowering::lowerUnpack(UnpackOp op, PatternRewriter &rewriter) {
+  RankedTensorType type = op.getType();
+  // Each element's byte is looked up, because upstream cannot lower the
+  // expansion of one dimension into several dynamic ones.
+  if (!type.hasStaticShape()) {
+    Value empty =
+        tensor::EmptyOp::create(rewriter, op.getLoc(), type, op.getSizes());
+    rewriter.replaceOp(op, writeUnpack(rewriter, op, empty));
     return success();
   }
-  SmallVector<Value> sizes = getValueOrCreateConstantIndexOp(
-      rewriter, loc, getMixedValues(type.getShape(), op.getSizes(), rewriter));
-  assertByteCount(rewriter, op, bytes,
-                  arith::createProduct(rewriter, loc, sizes), perByte);
-  rewriter.replaceOp(op, unpackDynamic(rewriter, op, perByte, sizes));
+  assertByteCount(rewriter, op);
+  rewriter.replaceOp(
+      op, unpackStatic(rewriter, op, 8 / type.getElementTypeBitWidth()));
   return success();
 }

@@ -7,6 +7,7 @@
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 
 #include "Conversion/QDQToLinalg/Lowering.h"
+#include "QDQ/Dialect/QDQ/DestinationOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -14,6 +15,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace qdq {
 #define GEN_PASS_DEF_CONVERTQDQTOLINALGPASS
@@ -36,12 +38,39 @@ struct LowerQuantization final
 };
 } // namespace
 
+Value lowering::writeDestination(RewriterBase &rewriter, Operation *op) {
+  Value destination = op->getOperands().back();
+  Operation *plain = createWithoutDestination(rewriter, op);
+  Value result = TypeSwitch<Operation *, Value>(plain)
+                     .Case([&](QuantizationOpInterface typed) {
+                       return writeQuantization(rewriter, typed, destination);
+                     })
+                     .Case([&](PackOp typed) {
+                       return writePack(rewriter, typed, destination);
+                     })
+                     .Case([&](UnpackOp typed) {
+                       return writeUnpack(rewriter, typed, destination);
+                     });
+  rewriter.eraseOp(plain);
+  return result;
+}
+
+template <typename Op>
+static LogicalResult lowerDestinationOp(Op op, PatternRewriter &rewriter) {
+  rewriter.replaceOp(op, writeDestination(rewriter, op));
+  return success();
+}
+
 static void populateQuantizationPatterns(RewritePatternSet &patterns) {
   patterns.add<LowerQuantization>(patterns.getContext());
   patterns.add(lowerChooseParameters);
   patterns.add(lowerContract);
   patterns.add(lowerPack);
   patterns.add(lowerUnpack);
+  patterns.add(lowerDestinationOp<QuantizeIntoOp>);
+  patterns.add(lowerDestinationOp<DequantizeIntoOp>);
+  patterns.add(lowerDestinationOp<PackIntoOp>);
+  patterns.add(lowerDestinationOp<UnpackIntoOp>);
 }
 
 void qdq::populateQDQToLinalgPatterns(RewritePatternSet &patterns) {

@@ -23,12 +23,17 @@ static MappedTensor createOutput(OpBuilder &builder, Location loc, Value like,
           builder.getMultiDimIdentityMap(getType(like).getRank())};
 }
 
+static MappedTensor createOutput(OpBuilder &builder, QuantizationOpInterface op,
+                                 Value like) {
+  return createOutput(builder, op.getLoc(), like,
+                      getElementTypeOrSelf(op->getResult(0)));
+}
+
 /// Converts `input`, whose indices `parameterMap` takes to the parameters'.
 static Value convertElements(OpBuilder &builder, QuantizationOpInterface op,
-                             Value input, AffineMap parameterMap) {
+                             Value input, AffineMap parameterMap,
+                             MappedTensor output) {
   Parameters parameters = op.getParameters();
-  MappedTensor output = createOutput(builder, op.getLoc(), input,
-                                     getElementTypeOrSelf(op->getResult(0)));
   SmallVector<MappedTensor> inputs = {{input, output.map},
                                       {parameters.scale, parameterMap}};
   if (parameters.zeroPoint)
@@ -52,7 +57,8 @@ static Value convertStaticBlocks(OpBuilder &builder, QuantizationOpInterface op,
   blockSize = std::min(blockSize, size);
   if (blockSize <= 1)
     return convertElements(builder, op, op.getInput(),
-                           builder.getMultiDimIdentityMap(type.getRank()));
+                           builder.getMultiDimIdentityMap(type.getRank()),
+                           createOutput(builder, op, op.getInput()));
 
   int64_t blocks = llvm::divideCeil(size, blockSize);
   SmallVector<int64_t> shape(type.getShape());
@@ -69,19 +75,17 @@ static Value convertStaticBlocks(OpBuilder &builder, QuantizationOpInterface op,
                                         groups);
   value = convertElements(
       builder, op, value,
-      builder.getMultiDimIdentityMap(shape.size()).dropResult(axis + 1));
+      builder.getMultiDimIdentityMap(shape.size()).dropResult(axis + 1),
+      createOutput(builder, op, value));
   value = tensor::CollapseShapeOp::create(builder, loc, value, groups);
   return takeFront(builder, loc, value, axis, builder.getIndexAttr(size));
 }
 
-/// Looks each element's parameters up. A dynamic axis would have to be padded
-/// and copied whether or not its last block is short.
-static Value convertDynamicBlocks(OpBuilder &builder,
-                                  QuantizationOpInterface op) {
+/// Looks each element's parameters up.
+static Value convertBlocks(OpBuilder &builder, QuantizationOpInterface op,
+                           MappedTensor output) {
   Location loc = op.getLoc();
   Parameters parameters = op.getParameters();
-  MappedTensor output = createOutput(builder, loc, op.getInput(),
-                                     getElementTypeOrSelf(op->getResult(0)));
   auto body = [&](OpBuilder &inner,
                   ValueRange elements) -> SmallVector<Value, 2> {
     SmallVector<Value> indices;
@@ -103,21 +107,36 @@ static Value convertDynamicBlocks(OpBuilder &builder,
                        output, body)[0];
 }
 
+static Value convertInto(OpBuilder &builder, QuantizationOpInterface op,
+                         MappedTensor output) {
+  Parameters parameters = op.getParameters();
+  if (parameters.isBlocked())
+    return convertBlocks(builder, op, output);
+  return convertElements(builder, op, op.getInput(),
+                         output.map.getSliceMap(parameters.axis.value_or(0),
+                                                parameters.isPerAxis()),
+                         output);
+}
+
 static Value convert(OpBuilder &builder, QuantizationOpInterface op) {
   Parameters parameters = op.getParameters();
-  RankedTensorType type = op.getInput().getType();
-  if (!parameters.isBlocked()) {
-    SmallVector<AffineExpr> axes;
-    if (parameters.axis)
-      axes.push_back(builder.getAffineDimExpr(*parameters.axis));
-    return convertElements(
-        builder, op, op.getInput(),
-        AffineMap::get(type.getRank(), 0, axes, builder.getContext()));
-  }
-  if (type.isDynamicDim(*parameters.axis))
-    return convertDynamicBlocks(builder, op);
+  // A dynamic axis would have to be padded and copied whether or not its last
+  // block is short.
+  if (!parameters.isBlocked() ||
+      op.getInput().getType().isDynamicDim(*parameters.axis))
+    return convertInto(builder, op, createOutput(builder, op, op.getInput()));
   return convertStaticBlocks(builder, op, *parameters.axis,
                              *parameters.blockSize);
+}
+
+Value lowering::writeQuantization(OpBuilder &builder,
+                                  QuantizationOpInterface op,
+                                  Value destination) {
+  assertSizes(builder, op, getSizeRules(op));
+  assertSizes(builder, op, getDestinationRules(op.getInput(), destination));
+  return convertInto(builder, op,
+                     {destination, builder.getMultiDimIdentityMap(
+                                       getType(destination).getRank())});
 }
 
 LogicalResult lowering::lowerQuantization(QuantizationOpInterface op,
@@ -128,30 +147,37 @@ LogicalResult lowering::lowerQuantization(QuantizationOpInterface op,
   return success();
 }
 
-LogicalResult lowering::lowerChooseParameters(ChooseParametersOp op,
-                                              PatternRewriter &rewriter) {
-  Location loc = op.getLoc();
-  int64_t rank = op.getInput().getType().getRank();
-  MappedTensor zero = {createZeros(rewriter, loc, {}, rewriter.getF32Type()),
-                       AffineMap::get(rank, 0, rewriter.getContext())};
-  ResultRange range = createGeneric(
-      rewriter, loc,
-      MappedTensor{op.getInput(), rewriter.getMultiDimIdentityMap(rank)},
-      {zero, zero}, [&](OpBuilder &inner, ValueRange elements) {
+ResultRange lowering::widenRanges(OpBuilder &builder, Location loc, Value input,
+                                  Value low, Value high, AffineMap map) {
+  return createGeneric(
+      builder, loc,
+      MappedTensor{input, builder.getMultiDimIdentityMap(map.getNumDims())},
+      {{low, map}, {high, map}}, [&](OpBuilder &inner, ValueRange elements) {
         return scalar::createRangeUpdate(inner, loc, elements[0], elements[1],
                                          elements[2]);
       });
+}
 
-  MappedTensor scale =
-      createOutput(rewriter, loc, range[0], rewriter.getF32Type());
-  MappedTensor zeroPoint = createOutput(
-      rewriter, loc, range[0], getElementTypeOrSelf(op.getZeroPoint()));
-  rewriter.replaceOp(
-      op, createGeneric(
-              rewriter, loc, {{range[0], scale.map}, {range[1], scale.map}},
-              {scale, zeroPoint}, [&](OpBuilder &inner, ValueRange elements) {
-                return scalar::createParameters(inner, op, elements[0],
-                                                elements[1]);
-              }));
+ResultRange lowering::chooseForRange(OpBuilder &builder, ChooseParametersOp op,
+                                     Value low, Value high) {
+  Location loc = op.getLoc();
+  MappedTensor scale = createOutput(builder, loc, low, builder.getF32Type());
+  MappedTensor zeroPoint =
+      createOutput(builder, loc, low, getElementTypeOrSelf(op.getZeroPoint()));
+  return createGeneric(
+      builder, loc, {{low, scale.map}, {high, scale.map}}, {scale, zeroPoint},
+      [&](OpBuilder &inner, ValueRange elements) {
+        return scalar::createParameters(inner, op, elements[0], elements[1]);
+      });
+}
+
+LogicalResult lowering::lowerChooseParameters(ChooseParametersOp op,
+                                              PatternRewriter &rewriter) {
+  Location loc = op.getLoc();
+  Value zero = createZeros(rewriter, loc, {}, rewriter.getF32Type());
+  ResultRange range = widenRanges(
+      rewriter, loc, op.getInput(), zero, zero,
+      AffineMap::get(op.getInput().getType().getRank(), 0, op.getContext()));
+  rewriter.replaceOp(op, chooseForRange(rewriter, op, range[0], range[1]));
   return success();
 }

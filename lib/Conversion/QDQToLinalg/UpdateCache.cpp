@@ -20,7 +20,7 @@ static Value createLength(OpBuilder &builder, UpdateCacheOp op, Value tensor) {
   return createSize(builder, op.getLoc(), {"", tensor, int64_t(op.getAxis())});
 }
 
-static void assertRules(OpBuilder &builder, UpdateCacheOp op) {
+void lowering::assertCacheRules(OpBuilder &builder, UpdateCacheOp op) {
   assertSizes(builder, op, getSizeRules(op));
   if (op.getType().isDynamicDim(op.getAxis()) ||
       op.getRows().getType().isDynamicDim(op.getAxis())) {
@@ -33,10 +33,25 @@ static void assertRules(OpBuilder &builder, UpdateCacheOp op) {
   }
 }
 
+Value lowering::createFirstPosition(OpBuilder &builder, UpdateCacheOp op,
+                                    Value start, Value capacity, Value count) {
+  Location loc = op.getLoc();
+  start =
+      arith::IndexCastOp::create(builder, loc, builder.getIndexType(), start);
+  if (!op.getWraps())
+    return arith::MinUIOp::create(
+        builder, loc, start,
+        builder.createOrFold<arith::SubIOp>(loc, capacity, count));
+  Value one = arith::ConstantIndexOp::create(builder, loc, 1);
+  return arith::RemUIOp::create(
+      builder, loc, start,
+      builder.createOrFold<arith::MaxSIOp>(loc, capacity, one));
+}
+
 /// Each element of the result looks whether a new row covers it.
 LogicalResult lowering::lowerUpdateCache(UpdateCacheOp op,
                                          PatternRewriter &rewriter) {
-  assertRules(rewriter, op);
+  assertCacheRules(rewriter, op);
   ImplicitLocOpBuilder outer(op.getLoc(), rewriter);
   Location loc = op.getLoc();
   RankedTensorType type = op.getType();
@@ -45,7 +60,6 @@ LogicalResult lowering::lowerUpdateCache(UpdateCacheOp op,
   Value count = createLength(outer, op, op.getRows());
   Value one = arith::ConstantIndexOp::create(outer, 1);
   Value period = outer.createOrFold<arith::MaxSIOp>(capacity, one);
-  Value lastStart = outer.createOrFold<arith::SubIOp>(capacity, count);
   // A row is read even where the cache is kept, so there must be one.
   Value rows = op.getRows();
   if (op.getRows().getType().getDimSize(axis) < 1)
@@ -56,16 +70,14 @@ LogicalResult lowering::lowerUpdateCache(UpdateCacheOp op,
     SmallVector<Value> at;
     for (int64_t dim : llvm::seq(type.getRank()))
       at.push_back(linalg::IndexOp::create(builder, dim));
-    Value start = arith::IndexCastOp::create(builder, builder.getIndexType(),
-                                             elements[1]);
+    Value start =
+        createFirstPosition(builder, op, elements[1], capacity, count);
     Value kept = elements[0], age;
     if (op.getWraps()) {
       Value unwrapped = arith::AddIOp::create(builder, at[axis], period);
-      age = arith::SubIOp::create(
-          builder, unwrapped, arith::RemUIOp::create(builder, start, period));
+      age = arith::SubIOp::create(builder, unwrapped, start);
       age = arith::RemUIOp::create(builder, age, period);
     } else {
-      start = arith::MinUIOp::create(builder, start, lastStart);
       age = arith::SubIOp::create(builder, at[axis], start);
     }
     if (op.getClearsTail()) {
@@ -112,6 +124,6 @@ LogicalResult lowering::lowerUpdateUnlessInPlace(UpdateCacheOp op,
                                                  PatternRewriter &rewriter) {
   if (!mayBeInPlace(op))
     return lowerUpdateCache(op, rewriter);
-  assertRules(rewriter, op);
+  assertCacheRules(rewriter, op);
   return success();
 }

@@ -1,4 +1,5 @@
 qdq_add_library(Dialect MLIR
+  IR/DestinationOps.cpp
   IR/QDQDialect.cpp
   IR/QDQOps.cpp
   IR/Reshape.cpp
@@ -8,6 +9,7 @@ qdq_add_library(Dialect MLIR
   IR/Verifiers.cpp
   Transforms/Canonicalize.cpp
   Transforms/Clamp.cpp
+  Transforms/FoldCasts.cpp
   Transforms/Numerics.cpp
   Transforms/RoundingModes.cpp
   Transforms/Sizes.cpp

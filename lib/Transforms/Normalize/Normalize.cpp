@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/QDQ/IR/Reshape.h"
+#include "QDQ/Dialect/QDQ/DestinationOps.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "Transforms/Builders.h"
 #include "Transforms/Matchers.h"
@@ -182,6 +183,7 @@ void qdq::populateNormalizePatterns(RewritePatternSet &patterns) {
   populateNormalizePartialWritePatterns(patterns);
   patterns.add(splitReshape);
   patterns.add(expandAffineApply);
+  populateDropDestinationPatterns(patterns);
   populateSizePatterns(patterns);
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   linalg::FillOp::getCanonicalizationPatterns(patterns, context);

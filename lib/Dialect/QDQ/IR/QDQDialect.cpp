@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Dialect/QDQ/DestinationOps.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
@@ -65,6 +65,10 @@ void QDQDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "QDQ/Dialect/QDQ/QDQOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "QDQ/Dialect/QDQ/DestinationOps.cpp.inc"
       >();
   addInterfaces<AlwaysInline, VersionedBytecode>();
 }

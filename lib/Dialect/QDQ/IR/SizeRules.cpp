@@ -23,13 +23,13 @@ std::string SizeRule::str() const {
                        found.str(), blockSize, reference.str());
 }
 
-SmallVector<SizeRule> qdq::getSizeRules(QuantizationOpInterface op) {
-  Parameters parameters = op.getParameters();
+SmallVector<SizeRule> qdq::getSizeRules(Value tensor,
+                                        const Parameters &parameters) {
   SmallVector<SizeRule> rules;
   int64_t rank = cast<ShapedType>(parameters.scale.getType()).getRank();
   for (int64_t index : llvm::seq(rank)) {
     Dimension scale{"scale", parameters.scale, index};
-    Dimension input{"input", op.getInput(),
+    Dimension input{"input", tensor,
                     parameters.isPerAxis() ? *parameters.axis : index};
     SizeRule rule{"block-shape", scale, input};
     if (parameters.isPerAxis())
@@ -48,6 +48,19 @@ SmallVector<SizeRule> qdq::getSizeRules(QuantizationOpInterface op) {
       rule = {rule.label, rule.found, scale};
     rules.push_back(rule);
   }
+  return rules;
+}
+
+SmallVector<SizeRule> qdq::getSizeRules(QuantizationOpInterface op) {
+  return getSizeRules(op.getInput(), op.getParameters());
+}
+
+SmallVector<SizeRule> qdq::getDestinationRules(Value input, Value destination) {
+  SmallVector<SizeRule> rules;
+  for (int64_t dim : llvm::seq(cast<ShapedType>(input.getType()).getRank()))
+    rules.push_back({"result-shape",
+                     {"destination", destination, dim},
+                     {"input", input, dim}});
   return rules;
 }
 

@@ -37,14 +37,29 @@ struct SizeRule {
     return mlir::ShapedType::isStatic(found.getSize()) &&
            mlir::ShapedType::isStatic(reference.getSize());
   }
+  /// Whether the static sizes already contradict the rule.
+  bool isBroken() const {
+    return isStatic() && found.getSize() != getExpected();
+  }
+  /// The reference must be static.
+  int64_t getExpected() const {
+    return llvm::divideCeil(reference.getSize(), blockSize);
+  }
   /// As in "expected dimension 0 of scale to match dimension 1 of input".
   std::string str() const;
 };
 
 /// The ranks of the op's operands must be valid.
+llvm::SmallVector<SizeRule> getSizeRules(mlir::Value input,
+                                         const Parameters &parameters);
 llvm::SmallVector<SizeRule> getSizeRules(QuantizationOpInterface op);
 llvm::SmallVector<SizeRule> getSizeRules(ContractOp op);
 llvm::SmallVector<SizeRule> getSizeRules(UpdateCacheOp op);
+
+/// States that the destination of a quantize or a dequantize has the shape of
+/// the input, whose rank it must have.
+llvm::SmallVector<SizeRule> getDestinationRules(mlir::Value input,
+                                                mlir::Value destination);
 
 /// The dimension that gives each loop its size, a static one where there is a
 /// choice. Its tensor is null for a loop that has none.

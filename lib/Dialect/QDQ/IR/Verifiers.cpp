@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/QDQ/IR/SizeRules.h"
+#include "QDQ/Dialect/QDQ/DestinationOps.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/MathExtras.h"
@@ -24,15 +25,10 @@ static int64_t getRank(Value tensor) {
 }
 
 static LogicalResult verifySizes(Operation *op, ArrayRef<SizeRule> rules) {
-  for (const SizeRule &rule : rules) {
-    if (!rule.isStatic())
-      continue;
-    int64_t expected =
-        llvm::divideCeil(rule.reference.getSize(), rule.blockSize);
-    if (rule.found.getSize() != expected)
-      return violate(op, rule.label, rule.str(), " (", expected, "), but got ",
-                     rule.found.getSize());
-  }
+  for (const SizeRule &rule : rules)
+    if (rule.isBroken())
+      return violate(op, rule.label, rule.str(), " (", rule.getExpected(),
+                     "), but got ", rule.found.getSize());
   return success();
 }
 
@@ -81,43 +77,59 @@ static LogicalResult verifyGranularity(Operation *op, int64_t rank,
   return success();
 }
 
-static LogicalResult verifyQuantization(QuantizationOpInterface op) {
-  RankedTensorType inputType = op.getInput().getType();
-  auto resultType = cast<RankedTensorType>(op->getResult(0).getType());
-  if (inputType.getShape() != resultType.getShape())
-    return violate(op, "result-shape", "expected the result to be ",
-                   inputType.clone(resultType.getElementType()), ", but got ",
-                   resultType);
-
-  Parameters parameters = op.getParameters();
-  if (failed(verifyStorage(op, op.getStorageType(), parameters.signedness,
-                           parameters.zeroPoint)) ||
-      failed(verifyGranularity(op, inputType.getRank(), parameters)))
-    return failure();
-  return verifySizes(op, getSizeRules(op));
+static LogicalResult verifyResultShape(Operation *op) {
+  Value input = op->getOperand(0), result = op->getResult(0);
+  auto expected = cast<RankedTensorType>(input.getType())
+                      .clone(getElementTypeOrSelf(result));
+  // A destination may know a size that the input does not, or the reverse.
+  if (isDestinationOp(op) && getRank(input) == getRank(result))
+    return verifySizes(op, getDestinationRules(input, result));
+  if (expected.getShape() != cast<ShapedType>(result.getType()).getShape())
+    return violate(op, "result-shape", "expected the result to be ", expected,
+                   ", but got ", result.getType());
+  return success();
 }
 
-LogicalResult QuantizeOp::verify() {
-  Type storageType = getStorageType();
-  if (!getSaturate() && !storageType.isFloat(8))
-    return violate(*this, "saturate-type",
+static LogicalResult verifyQuantization(Operation *op, Type storageType) {
+  Value input = op->getOperand(0);
+  Parameters parameters = getParameters(op);
+  if (failed(verifyResultShape(op)) ||
+      failed(verifyStorage(op, storageType, parameters.signedness,
+                           parameters.zeroPoint)) ||
+      failed(verifyGranularity(op, getRank(input), parameters)))
+    return failure();
+  return verifySizes(op, getSizeRules(input, parameters));
+}
+
+template <typename Op>
+static LogicalResult verifyQuantize(Op op) {
+  Type storageType = op.getType().getElementType();
+  if (!op.getSaturate() && !storageType.isFloat(8))
+    return violate(op, "saturate-type",
                    "expected 8-bit float storage for saturate false, but got ",
                    storageType);
-  return verifyQuantization(*this);
+  return verifyQuantization(op, storageType);
 }
 
-LogicalResult DequantizeOp::verify() {
-  if (getStorageType().isInteger(32)) {
-    if (getSignedness() != Signedness::Signed)
-      return violate(*this, "i32-storage",
+template <typename Op>
+static LogicalResult verifyDequantize(Op op) {
+  Type storageType = op.getInput().getType().getElementType();
+  if (storageType.isInteger(32)) {
+    if (op.getSignedness() != Signedness::Signed)
+      return violate(op, "i32-storage",
                      "expected i32 storage to be signed, but got unsigned");
-    if (getZeroPoint())
-      return violate(*this, "i32-storage",
+    if (op.getZeroPoint())
+      return violate(op, "i32-storage",
                      "expected no zero point for i32 storage, but got ",
-                     getZeroPoint().getType());
+                     op.getZeroPoint().getType());
   }
-  return verifyQuantization(*this);
+  return verifyQuantization(op, storageType);
 }
+
+LogicalResult QuantizeOp::verify() { return verifyQuantize(*this); }
+LogicalResult QuantizeIntoOp::verify() { return verifyQuantize(*this); }
+LogicalResult DequantizeOp::verify() { return verifyDequantize(*this); }
+LogicalResult DequantizeIntoOp::verify() { return verifyDequantize(*this); }
 
 //===----------------------------------------------------------------------===//
 // Pack and unpack
@@ -136,6 +148,14 @@ static LogicalResult verifyByteCount(Operation *op, ShapedType elements,
 
 LogicalResult PackOp::verify() {
   return verifyByteCount(*this, getInput().getType(), getType());
+}
+
+LogicalResult PackIntoOp::verify() {
+  return verifyByteCount(*this, getInput().getType(), getType());
+}
+
+LogicalResult UnpackIntoOp::verify() {
+  return verifyByteCount(*this, getType(), getInput().getType());
 }
 
 LogicalResult UnpackOp::verify() {

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/QDQ/Transforms/Clamp.h"
+#include "Dialect/QDQ/Transforms/FoldCasts.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
@@ -255,6 +256,7 @@ template <typename Op>
 static void addParameterPatterns(RewritePatternSet &patterns) {
   patterns.add<DropNeutralZeroPoint<Op>, MergeUniformParameters<Op>,
                CoarsenGranularity<Op>>(patterns.getContext());
+  addFoldCastsPattern<Op>(patterns);
 }
 
 void QuantizeOp::getCanonicalizationPatterns(RewritePatternSet &patterns,
@@ -272,11 +274,14 @@ void DequantizeOp::getCanonicalizationPatterns(RewritePatternSet &patterns,
 void ChooseParametersOp::getCanonicalizationPatterns(
     RewritePatternSet &patterns, MLIRContext *context) {
   patterns.add<FoldConstantInput<ChooseParametersOp>>(context);
+  addFoldCastsPattern<ChooseParametersOp>(patterns);
 }
 
 void PackOp::getCanonicalizationPatterns(RewritePatternSet &patterns,
                                          MLIRContext *context) {
   patterns.add<FoldConstantInput<PackOp>>(context);
+  addFoldCastsPattern<PackOp>(patterns);
+  addFoldCastsPattern<UnpackOp>(patterns);
 }
 
 void ContractOp::getCanonicalizationPatterns(RewritePatternSet &patterns,
