@@ -22,7 +22,10 @@ MAY_USE = {
     "lib/Transforms": ["lib/Dialect/QDQ"],
     "lib/Conversion/QDQToLinalg": ["lib/Dialect/QDQ"],
     "lib/Conversion/QuantToQDQ": ["lib/Dialect/QDQ"],
-    "lib/Plugin": ["lib/Conversion/QDQToLinalg", "lib/Conversion/QuantToQDQ", "lib/Transforms"],
+    "lib/Interfaces": ["lib/Conversion/QDQToLinalg"],
+    "lib/TransformOps": ["lib/Dialect/Plan/IR", "lib/Interfaces", "lib/Transforms"],
+    "lib/MlirC": ["lib/Conversion/QuantToQDQ", "lib/TransformOps"],
+    "lib/Plugin": ["lib/MlirC"],
     "lib/Target": ["lib/Support", "mlir", "lld"],
     "lib/Dialect/Plan/IR": ["lib/Support", "mlir"],
     "lib/Analysis": ["lib/Dialect/Plan/IR"],
@@ -33,10 +36,8 @@ MAY_USE = {
     "lib/Compiler": [
         "lib/Conversion/LinalgToCPU",
         "lib/Conversion/LinalgToGPU",
-        "lib/Conversion/QDQToLinalg",
-        "lib/Conversion/QuantToQDQ",
         "lib/Import",
-        "lib/Transforms",
+        "lib/MlirC",
         "runtime",
     ],
     "lib/Verify": ["lib/Compiler"],
@@ -44,6 +45,7 @@ MAY_USE = {
 }
 # Public headers whose path does not say which library they belong to. The first match counts.
 HEADER_OWNERS = {
+    "QDQ-c/Dialects.h": "lib/MlirC",
     "QDQ-c/": "runtime",
     "QDQ/Runtime/": "runtime",
     "QDQ/Emulator/": "emulator",

@@ -21,8 +21,10 @@ begin() {
 mkdir -p "$output"
 {
   begin
-  generate -gen-dialect-doc -dialect=qdq "$root/include/QDQ/Dialect/QDQ/QDQOps.td"
+  generate -gen-dialect-doc -dialect=qdq "$root/include/QDQ/Dialect/QDQ/DestinationOps.td"
   generate -gen-dialect-doc -dialect=plan "$root/include/QDQ/Dialect/Plan/Plan.td"
+  printf '\n# Transform ops\n\n'
+  generate -gen-op-doc "$root/include/QDQ/TransformOps/TransformOps.td"
 } | cat -s > "$output/Ops.md"
 
 {

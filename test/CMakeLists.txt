@@ -33,4 +33,5 @@ if(TARGET QDQProvider)
 endif()
 
 add_subdirectory(CAPI)
+add_subdirectory(Interfaces)
 add_subdirectory(Runtime)

@@ -26,6 +26,7 @@ qdq_add_library(Compiler MLIR
   QDQ::Import
   QDQ::LinalgToCPU
   QDQ::LinalgToGPU
+  QDQ::MlirC
   QDQ::QDQToLinalg
   QDQ::QuantToQDQ
   QDQ::Runtime

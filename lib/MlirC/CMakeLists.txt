@@ -1,0 +1,7 @@
+qdq_add_library(MlirC MLIR
+  Dialects.cpp
+
+  LINK
+  QDQ::QuantToQDQ
+  QDQ::TransformOps
+  )
