@@ -17,6 +17,7 @@
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
+#include "QDQ/Transforms/Precision.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -49,11 +50,14 @@ static LogicalResult optimize(ModuleOp module, Report *report) {
   passes.addPass(createCheckSlicesPass());
   passes.addPass(createNormalizePass());
   passes.addPass(createInsertChecksPass());
-  buildOptimizePipeline(passes);
+  std::vector<WideTensor> widened;
+  buildReportingOptimizePipeline(passes, widened);
   if (failed(passes.run(module)))
     return failure();
-  if (report)
+  if (report) {
+    report->recordWideTensors(widened);
     report->recordRewrites(module);
+  }
   return success();
 }
 

@@ -22,6 +22,16 @@ qdq_add_library(Transforms MLIR
   Normalize/Scalars.cpp
   PassDetail.cpp
   Pipeline.cpp
+  Precision/Half.cpp
+  Precision/MeasureHalves.cpp
+  Precision/NarrowFloats.cpp
+  Precision/Normalizers.cpp
+  Precision/RangeAnalysis.cpp
+  Precision/Readers.cpp
+  Precision/RealRange.cpp
+  Precision/Rescaler.cpp
+  Precision/ScaledBody.cpp
+  Precision/WidenOverflows.cpp
   Propagate.cpp
   Strip.cpp
 

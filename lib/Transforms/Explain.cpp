@@ -416,6 +416,8 @@ StringRef qdq::getName(Explanation::Kind kind) {
     return "quantize";
   case Explanation::Kind::Dequantize:
     return "dequantize";
+  case Explanation::Kind::WideTensor:
+    return "f32";
   }
   llvm_unreachable("unknown kind of explanation");
 }

@@ -52,3 +52,7 @@ transforms::applyPatterns(Operation *root,
     return emitError(root->getLoc(), "the rewrites did not converge");
   return success();
 }
+
+LogicalResult transforms::removeDeadOps(Operation *root) {
+  return applyPatterns(root, [](RewritePatternSet &) {});
+}

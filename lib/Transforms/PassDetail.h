@@ -31,6 +31,9 @@ applyPatterns(mlir::Operation *root,
               llvm::function_ref<void(mlir::RewritePatternSet &)> populate,
               Order order = Order::BottomUp);
 
+/// Folds, and removes what is no longer used.
+mlir::LogicalResult removeDeadOps(mlir::Operation *root);
+
 /// Takes each `tensor.dim` back to where the size came from. Otherwise it would
 /// keep alive a tensor that a rewrite has replaced, or count as a use of one.
 /// `applyPatterns` always includes these.

@@ -5,19 +5,23 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Transforms/Passes.h"
+#include "QDQ/Transforms/Precision.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
+using namespace qdq;
 
 namespace qdq {
 #define GEN_PASS_REGISTRATION
 #include "QDQ/Transforms/Passes.h.inc"
 } // namespace qdq
 
-void qdq::buildOptimizePipeline(OpPassManager &manager) {
+static void buildPipeline(OpPassManager &manager, std::unique_ptr<Pass> widen) {
   manager.addPass(createNormalizePass());
+  // Before any rewrite takes the roundings to f16 for granted.
+  manager.addPass(std::move(widen));
   manager.addPass(createCanonicalizerPass());
   // Contractions fuse first, since they can use any `Grid`. Propagation must
   // express one as per-axis or blocked parameters, which may take smaller
@@ -28,6 +32,15 @@ void qdq::buildOptimizePipeline(OpPassManager &manager) {
   manager.addPass(createCanonicalizerPass());
   manager.addPass(createCSEPass());
   manager.addPass(createExplainPass());
+}
+
+void qdq::buildOptimizePipeline(OpPassManager &manager) {
+  buildPipeline(manager, createWidenOverflowsPass());
+}
+
+void qdq::buildReportingOptimizePipeline(OpPassManager &manager,
+                                         std::vector<WideTensor> &kept) {
+  buildPipeline(manager, createWidenOverflowsPass(kept));
 }
 
 void qdq::registerTransforms() {

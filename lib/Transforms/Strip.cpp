@@ -6,6 +6,9 @@
 
 #include "Transforms/Grid/Codes.h"
 #include "Transforms/PassDetail.h"
+#include "Transforms/Precision/Half.h"
+#include "Transforms/Precision/NarrowFloats.h"
+#include "Transforms/Precision/Rescaler.h"
 #include "Transforms/Wording.h"
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
@@ -13,8 +16,8 @@
 #include "QDQ/Dialect/QDQ/Scalars.h"
 
 #include "mlir/IR/Remarks.h"
-
-#include <cmath>
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace qdq {
 #define GEN_PASS_DEF_STRIPPASS
@@ -69,12 +72,18 @@ public:
 
   /// The values that the dequantize would give if nothing were rounded.
   Value restore(LocBuilder &builder, bool clamp) {
-    return restore(builder, dequantize.getInput(), clamp);
+    type = getWorkingType();
+    return castFloats(builder, restore(builder, dequantize.getInput(), clamp),
+                      dequantize.getRealType());
   }
 
   DequantizeOp dequantize;
+  /// Whether all its quantizes clamp their values to the range.
+  bool saturates = true;
 
 private:
+  /// The real type, or f32 if that could not hold the ends of the range.
+  Type getWorkingType();
   llvm::Error find(Value codes);
   Value restore(LocBuilder &builder, Value codes, bool clamp);
   Value restoreConstant(LocBuilder &builder,
@@ -82,6 +91,7 @@ private:
 
   int budget = kSearchLimit;
   int order = 1;
+  Type type;
 };
 } // namespace
 
@@ -89,6 +99,7 @@ llvm::Error Pair::find(Value codes) {
   if (auto quantize = codes.getDefiningOp<QuantizeOp>()) {
     if (!formPair(quantize, dequantize))
       return makeError("the quantize has other parameters");
+    saturates &= quantize.getSaturate();
     return llvm::Error::success();
   }
   std::optional<Movement> movement = Movement::match(codes.getDefiningOp());
@@ -167,16 +178,27 @@ static Value clampToRange(LocBuilder &builder, Value reals, const Grid &grid) {
                            createEmptyLike(builder, reals, type), clamp);
 }
 
+Type Pair::getWorkingType() {
+  Type type = dequantize.getRealType();
+  if (!type.isF16())
+    return type;
+  std::optional<RealRange> range = getCodedRange(dequantize);
+  std::optional<Exponents> exponents =
+      range ? findExponents(*range) : std::nullopt;
+  if (range && !(exponents && exponents->contains(0)))
+    return Float32Type::get(type.getContext());
+  return type;
+}
+
 Value Pair::restoreConstant(LocBuilder &builder,
                             const Movement::Constant &constant) {
-  Value real = DequantizeOp::create(builder, dequantize.getRealType(),
-                                    createRank0(builder, constant.value),
-                                    dequantize.getParameters());
+  Value real =
+      DequantizeOp::create(builder, type, createRank0(builder, constant.value),
+                           dequantize.getParameters());
   return extractScalar(builder, real);
 }
 
 Value Pair::restore(LocBuilder &builder, Value codes, bool clamp) {
-  Type type = dequantize.getRealType();
   if (auto quantize = codes.getDefiningOp<QuantizeOp>()) {
     Value reals = quantize.getInput();
     // f32 holds both sides' values, and the ends of the range.
@@ -203,25 +225,34 @@ Value Pair::restore(LocBuilder &builder, Value codes, bool clamp) {
 // The pass
 //===----------------------------------------------------------------------===//
 
-/// Without its pair, a tensor is held as floats and not as codes. That
-/// overflows in f16 if the pair's range passes 65504, as it does for 16-bit
-/// codes with a scale of 4.
-static void warnIfRangeExceedsHalf(DequantizeOp op) {
-  double greatest = 0;
-  for (Interval range : getRealRanges(op).value_or(std::vector<Interval>()))
-    greatest = std::max({greatest, -range.low, range.high});
-  double limit = APFloat::getLargest(APFloat::IEEEhalf()).convertToDouble();
-  if (greatest <= limit)
-    return;
-  emitWarning(op.getLoc(), "the stripped pair has values up to ")
-      << formatNumber(greatest) << ", and f16 ends at " << formatNumber(limit);
+/// What a pair says of its values. With no clamp to prove that, they get room
+/// to be 256 times as large.
+static std::optional<RealRange> calibrate(DequantizeOp op, bool isClamped) {
+  std::optional<RealRange> range = getCodedRange(op);
+  if (!range || range->isEmpty() || std::isinf(range->getMagnitude()))
+    return std::nullopt;
+  if (!isClamped)
+    range->bounds = {-256 * range->getMagnitude(), 256 * range->getMagnitude()};
+  return range;
 }
 
 namespace {
 struct StripPass final : qdq::impl::StripPassBase<StripPass> {
   using Base::Base;
 
+  void getDependentDialects(DialectRegistry &registry) const override {
+    OpPassManager passes;
+    addNarrowingPrerequisites(passes);
+    passes.getDependentDialects(registry);
+  }
+
   LogicalResult initialize(MLIRContext *context) override {
+    if (!precision.empty()) {
+      FailureOr<FloatType> type = parsePrecision(context, precision);
+      if (failed(type))
+        return failure();
+      half = *type;
+    }
     for (const std::string &name : types) {
       std::optional<ElementType> type = parseElementType(name);
       bool isStorage = type && *type != ElementType::Bool &&
@@ -244,11 +275,12 @@ struct StripPass final : qdq::impl::StripPassBase<StripPass> {
                               llvm::utostr(type.getIntOrFloatBitWidth()));
   }
 
-  void runOnOperation() override {
+  /// Gives the ranges of the values that replace the pairs.
+  Calibrations strip() {
     SmallVector<Pair> pairs;
     ConstantExpressions weights;
     getOperation()->walk([&](DequantizeOp op) {
-      if (!isSelected(op) || weights.contains(op.getInput()))
+      if (!isSelected(op) || op->use_empty() || weights.contains(op.getInput()))
         return;
       Pair pair(op);
       llvm::Error obstacle = pair.find();
@@ -260,15 +292,49 @@ struct StripPass final : qdq::impl::StripPassBase<StripPass> {
           << remark::reason("{0}", reason);
     });
 
+    Calibrations calibrations;
     for (Pair &pair : pairs) {
-      warnIfRangeExceedsHalf(pair.dequantize);
       LocBuilder builder(pair.dequantize.getLoc(), pair.dequantize);
-      pair.dequantize.getResult().replaceAllUsesWith(
-          pair.restore(builder, clamp));
+      Value restored = pair.restore(builder, clamp);
+      pair.dequantize.getResult().replaceAllUsesWith(restored);
+      // With no clamp, one value may have replaced several pairs.
+      std::optional<RealRange> range =
+          calibrate(pair.dequantize, clamp && pair.saturates);
+      if (range &&
+          calibrations.lookup(restored).getMagnitude() < range->getMagnitude())
+        calibrations[restored] = *range;
     }
-    // With no patterns, this folds and removes what is no longer used.
-    if (failed(applyPatterns(getOperation(), [](RewritePatternSet &) {})))
+    return calibrations;
+  }
+
+  LogicalResult rewrite(Operation *root) {
+    if (!half && !findHalfValue(root)) {
+      strip();
+      return removeDeadOps(root);
+    }
+    OpPassManager passes(root->getName());
+    addNarrowingPrerequisites(passes);
+    if (failed(runPipeline(passes, root)))
+      return failure();
+    Calibrations calibrations = strip();
+    // The old quantizes would count as readers. Folding would lose the values.
+    IRRewriter rewriter(root->getContext());
+    (void)runRegionDCE(rewriter, root->getRegions());
+    return narrowFloats(root, half, calibrations, kept);
+  }
+
+  void runOnOperation() override {
+    if (failed(rewrite(getOperation())))
       signalPassFailure();
   }
+
+  FloatType half;
+  std::vector<WideTensor> *kept = nullptr;
 };
 } // namespace
+
+std::unique_ptr<Pass> qdq::createStripPass(std::vector<WideTensor> &kept) {
+  auto pass = std::make_unique<StripPass>();
+  pass->kept = &kept;
+  return pass;
+}

@@ -315,21 +315,6 @@ func.func @weights_stay() -> tensor<2xf32> {
 
 // -----
 
-// CHECK-LABEL: func @range_beyond_f16(
-// CHECK-NOT:     qdq.
-// CHECK:         return
-func.func @range_beyond_f16(%x: tensor<6xf32>) -> tensor<6xf32> {
-  %s = arith.constant dense<1.0> : tensor<f32>
-  %codes = qdq.quantize unsigned %x scale %s
-      : (tensor<6xf32>, tensor<f32>) -> tensor<6xi16>
-  // expected-warning @below {{has values up to 65535, and f16 ends at 65504}}
-  %real = qdq.dequantize unsigned %codes scale %s
-      : (tensor<6xi16>, tensor<f32>) -> tensor<6xf32>
-  return %real : tensor<6xf32>
-}
-
-// -----
-
 // CHECK-LABEL: func @scale_that_is_cast_at_run_time(
 // CHECK-NOT:     qdq.
 func.func @scale_that_is_cast_at_run_time(%x: tensor<4xf32>, %half: tensor<f16>)

@@ -19,8 +19,11 @@
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "QDQ/Transforms/Passes.h"
+#include "QDQ/Transforms/Precision.h"
+#include "Transforms/Precision/RangeAnalysis.h"
 #include "runtime/Tensors/Inputs.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -134,6 +137,16 @@ static bool hasNaN(const Tensor &tensor) {
 }
 
 std::optional<std::pair<Tensors, Tensors>> Rewrites::findBounds(uint64_t seed) {
+  // Where f16 may overflow, the rewrites rightly differ from the graph.
+  std::vector<WideTensor> widened;
+  rewrite(*makeRandomGraph(context, seed, Variant::Exact).module,
+          [&](OpPassManager &passes) {
+            passes.addPass(createNormalizePass());
+            passes.addPass(createWidenOverflowsPass(widened));
+          });
+  if (!widened.empty())
+    return std::nullopt;
+
   Tensors bounds[2];
   for (bool isUpper : {false, true}) {
     RandomGraph graph = makeRandomGraph(
@@ -235,9 +248,6 @@ TEST_F(Rewrites, OptimizeIsDeterministic) {
 }
 
 TEST_F(Rewrites, StripLeavesNoPairOnAnActivation) {
-  ScopedDiagnosticHandler ignoreWarnings(&context, [](Diagnostic &diagnostic) {
-    return success(diagnostic.getSeverity() == DiagnosticSeverity::Warning);
-  });
   forEachGraph(200, [&](const RandomGraph &graph, uint64_t) {
     OwningOpRef<ModuleOp> module =
         rewrite(*graph.module, [](OpPassManager &passes) {
@@ -248,6 +258,46 @@ TEST_F(Rewrites, StripLeavesNoPairOnAnActivation) {
       EXPECT_TRUE(!op.getInput().getDefiningOp<QuantizeOp>() ||
                   isConstantExpression(op.getInput()));
     });
+  });
+}
+
+TEST_F(Rewrites, RangesHoldEveryValue) {
+  int bounded = 0;
+  forEachGraph(300, [&](const RandomGraph &graph, uint64_t) {
+    OwningOpRef<ModuleOp> module =
+        rewrite(*graph.module, [](OpPassManager &passes) {
+          passes.addPass(createNormalizePass());
+        });
+    func::FuncOp function = specialize(*module, graph.inputs);
+    transforms::RangeAnalysis ranges(function);
+    SmallVector<Value> reals;
+    function.walk([&](Operation *op) {
+      if (isa<linalg::GenericOp, DequantizeOp, tensor::PadOp>(op) &&
+          getElementTypeOrSelf(op->getResult(0)).isF32())
+        reals.push_back(op->getResult(0));
+    });
+    interpret(*module, graph.inputs);
+    for (Value real : reals) {
+      Interval bounds = ranges.get(real).bounds;
+      // A range holds over the reals, and the graph rounds.
+      double slack = ranges.get(real).getMagnitude() / 16 + 0x1p-24;
+      bounded += std::isfinite(slack);
+      Tensor values = *evaluateConstant(real);
+      for (int64_t index : llvm::seq(values.getNumElements()))
+        if (double value = values.getDouble(index); std::isfinite(value))
+          ASSERT_TRUE(bounds.low - slack <= value &&
+                      value <= bounds.high + slack)
+              << value << " in " << llvm::to_string(real);
+    }
+  });
+  EXPECT_GT(bounded, 300);
+}
+
+TEST_F(Rewrites, NarrowedGraphsVerify) {
+  forEachGraph(100, [&](const RandomGraph &graph, uint64_t seed) {
+    EXPECT_TRUE(rewrite(*graph.module, [&](OpPassManager &passes) {
+      passes.addPass(createNarrowFloatsPass({seed % 2 ? "f16" : "bf16"}));
+    }));
   });
 }
 

@@ -18,6 +18,7 @@
 namespace qdq {
 
 class NodeRanks;
+struct WideTensor;
 
 /// Follows a model's nodes through a compilation, by their locations: see
 /// `CompileOptions::report`. It holds no IR, and may outlive the context.
@@ -49,7 +50,8 @@ public:
     Cost cost = {};
   };
 
-  /// A contraction, or a quantize or a dequantize that the rewrites left.
+  /// A contraction, a quantize or a dequantize that the rewrites left, or a
+  /// tensor that they keep in f32.
   struct Finding {
     Explanation::Kind kind;
     std::vector<std::string> nodes;
@@ -76,6 +78,7 @@ public:
 
   /// The module as it was given, optimized, planned, and at last compiled.
   void recordSource(mlir::ModuleOp module);
+  void recordWideTensors(llvm::ArrayRef<WideTensor> tensors);
   void recordRewrites(mlir::ModuleOp module);
   void recordPlan(mlir::ModuleOp module, llvm::StringRef planTarget,
                   const NodeRanks &ranks);

@@ -44,6 +44,8 @@ struct Explanation {
     FloatContraction,
     Quantize,
     Dequantize,
+    /// A tensor that half precision cannot hold.
+    WideTensor,
   };
 
   Kind kind;

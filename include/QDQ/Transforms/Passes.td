@@ -123,8 +123,10 @@ def StripPass : QDQ_TransformPass<"qdq-strip"> {
     Replaces a dequantize of a quantize with the same parameters by the value
     that was quantized, clamped to the pair's range and cast to the dequantize's
     float type. The clamp keeps a relu or a clip that a quantizer had folded
-    into the range. Quantized weights, arguments and results stay. Warns of each
-    pair whose range exceeds f16's.
+    into the range. Quantized weights, arguments and results stay.
+
+    The tensors that are written in f16 are then scaled to fit it, as by
+    `--qdq-narrow-floats`, with the pairs' ranges as known.
 
     Lossy: the rounding to the grid is gone.
   }];
@@ -133,8 +135,41 @@ def StripPass : QDQ_TransformPass<"qdq-strip"> {
                "Strip only these storage types (as in u16) or widths (as in "
                "16); all by default">,
     Option<"clamp", "clamp", "bool", "true",
-           "Keep values within the range of the pair">
+           "Keep values within the range of the pair">,
+    Option<"precision", "precision", "std::string", [{""}],
+           "Also narrow all other floats, to f16 or bf16">
   ];
+}
+
+def NarrowFloatsPass : QDQ_TransformPass<"qdq-narrow-floats"> {
+  let summary = "Stores tensors and multiplies matrices in f16 or bf16 (lossy)";
+  let description = [{
+    Brings the graph to the normal form. Casts the factors of contractions, and
+    the tensors that are likely to be stored, to half precision. Arguments,
+    results and caches keep their types, and sums are in f32.
+
+    In f16, a tensor whose range is known is scaled by a power of two so that it
+    neither overflows nor underflows. The factor passes through every op that is
+    homogeneous, and is undone before any other. A tensor that no factor suits
+    stays in f32, and a remark named `f32` says why.
+
+    Lossy: each such tensor is rounded.
+  }];
+  let options = [
+    Option<"precision", "precision", "std::string", [{"f16"}], "f16 or bf16">
+  ];
+}
+
+def WidenOverflowsPass : QDQ_TransformPass<"qdq-widen-overflows"> {
+  let summary = "Computes in f32 the dequantized values that f16 may not hold";
+  let description = [{
+    Requires the normal form. An f16 value between a dequantize and a quantize
+    is computed in f32, unless its range proves that it fits. So is what follows
+    a dequantize whose own range passes f16's. A remark named `f32` gives the
+    range.
+
+    Reassociating: it rounds less, and does not overflow.
+  }];
 }
 
 def ExplainPass : Pass<"qdq-explain"> {

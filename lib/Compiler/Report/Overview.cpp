@@ -28,15 +28,17 @@ static constexpr StringLiteral
     kDequantized = "Quantized contractions that compute in float",
     kWeights = "Contractions on quantized weights",
     kFloat = "Contractions in float", kQuantizes = "Quantizes left",
-    kDequantizes = "Dequantizes left";
+    kDequantizes = "Dequantizes left", kWide = "Tensors kept in f32";
 
 ArrayRef<StringLiteral> report::getSectionTitles() {
-  static constexpr StringLiteral kTitles[] = {kDequantized, kFloat, kWeights,
-                                              kQuantizes, kDequantizes};
+  static constexpr StringLiteral kTitles[] = {
+      kDequantized, kFloat, kWeights, kWide, kQuantizes, kDequantizes};
   return kTitles;
 }
 
 StringRef report::getSectionTitle(const Finding &finding) {
+  if (finding.kind == Explanation::Kind::WideTensor)
+    return kWide;
   if (!finding.isContraction())
     return finding.kind == Explanation::Kind::Quantize ? kQuantizes
                                                        : kDequantizes;

@@ -12,6 +12,7 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Transforms/Precision.h"
 #include "Support/Text.h"
 
 using namespace mlir;
@@ -63,6 +64,14 @@ void Report::recordSource(ModuleOp module) {
       node->absence = constants.contains(op->getResult(0)) ? "at compile time"
                                                            : "rewritten away";
   });
+}
+
+void Report::recordWideTensors(ArrayRef<WideTensor> tensors) {
+  for (const WideTensor &tensor : tensors)
+    findings.push_back({Explanation::Kind::WideTensor,
+                        getNodeNames(tensor.location), "f32", tensor.describe(),
+                        tensor.reason.str(), Arithmetic::Float,
+                        /*isRoutine=*/false, /*loopSizes=*/{}});
 }
 
 void Report::recordRewrites(ModuleOp module) {
@@ -195,6 +204,16 @@ void Report::recordKernels(ModuleOp module) {
     else
       node.absence.clear();
   }
+  // A tensor that was widened may since have become codes.
+  llvm::erase_if(findings, [&](const Finding &finding) {
+    auto isComputed = [&](StringRef name) {
+      return llvm::any_of(positions.lookup(name), [&](size_t position) {
+        return !nodes[position].kernels.empty();
+      });
+    };
+    return finding.kind == Explanation::Kind::WideTensor &&
+           llvm::none_of(finding.nodes, isComputed);
+  });
 }
 
 //===----------------------------------------------------------------------===//
