@@ -3,6 +3,7 @@ qdq_add_library(Verify MLIR
   Int8Product.cpp
   Jumps.cpp
   Layers.cpp
+  Overflow.cpp
   Reference/Accumulators.cpp
   Reference/Bounds.cpp
   Reference/Decompose.cpp

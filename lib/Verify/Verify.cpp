@@ -9,6 +9,7 @@
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "Verify/Compare.h"
 #include "Verify/Layers.h"
+#include "Verify/Overflow.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -386,6 +387,13 @@ FailureOr<Verification> Verifier::run(ModuleOp original,
   return result;
 }
 
+static bool isFinite(const Tensor &tensor) {
+  return !isFloat(tensor.getElementType()) ||
+         llvm::all_of(llvm::seq(tensor.getNumElements()), [&](int64_t index) {
+           return std::isfinite(tensor.getDouble(index));
+         });
+}
+
 FailureOr<Verification> qdq::verifyOutputs(ModuleOp module,
                                            ArrayRef<Tensor> inputs,
                                            ArrayRef<Tensor> outputs,
@@ -398,9 +406,35 @@ FailureOr<Verification> qdq::verifyOutputs(ModuleOp module,
   if (!llvm::hasSingleElement(*module.getBody()) &&
       failed(passes.run(*inlined)))
     return failure();
-  FailureOr<func::FuncOp> function = getEntryFunction(*inlined);
-  if (failed(function))
+  if (failed(getEntryFunction(*inlined)))
     return failure();
-  return Verifier(*inlined, *function, inputs, runOnDevice, options)
-      .run(module, outputs);
+  auto verifyWith = [&](ModuleOp graph) {
+    return Verifier(graph, *getEntryFunction(graph), inputs, runOnDevice,
+                    options)
+        .run(module, outputs);
+  };
+
+  FailureOr<OwningOpRef<ModuleOp>> widened = widenAsCompiled(*inlined);
+  if (failed(widened))
+    return failure();
+  FailureOr<std::string> overflow = std::string();
+  if (*widened || !llvm::all_of(outputs, isFinite))
+    overflow = findOverflow(*inlined, inputs, options.reference);
+  if (failed(overflow))
+    return failure();
+
+  FailureOr<Verification> result = Verification();
+  bool skipsWritten = *widened && !overflow->empty();
+  if (!skipsWritten)
+    result = verifyWith(*inlined);
+  if (succeeded(result) && *widened && (skipsWritten || !result->passed)) {
+    result = verifyWith(**widened);
+    if (succeeded(result))
+      result->notes.insert(result->notes.begin(),
+                           "the device computes in f32 the values that f16 may "
+                           "not hold, and so does the reference here");
+  }
+  if (succeeded(result) && !overflow->empty())
+    result->notes.insert(result->notes.begin(), *overflow);
+  return result;
 }
