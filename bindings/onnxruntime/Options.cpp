@@ -77,12 +77,16 @@ static void setOption(Options &options, StringRef name, StringRef value) {
   } else if (name == "compile_threads") {
     options.compilerOptions["compile-threads"] =
         std::to_string(parseCount(name, value));
+  } else if (name == "precision") {
+    if (value != "f16" && value != "bf16")
+      refuse(name, "f16 or bf16", value);
+    options.compilerOptions["precision"] = value;
   } else if (name == "int8_activations") {
     options.compilerOptions["int8-activations"] = parseFlag(name, value);
   } else {
     fail(ORT_INVALID_ARGUMENT,
          "{0} has no option '{1}'; it has device, target, threads, dim.NAME, "
-         "int8_activations, cache, cache_dir and compile_threads",
+         "precision, int8_activations, cache, cache_dir and compile_threads",
          kProviderName, name);
   }
 }

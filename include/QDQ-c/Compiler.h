@@ -87,6 +87,7 @@ QDQError *qdqJobAddExternalData(QDQJob *job, const char *location,
 ///   shape *            x=8x64
 ///   state *            past*=present*
 ///   qdq-strip          null, 16, or 'types=16 clamp=false'
+///   precision          f16 or bf16
 ///   int8-activations   true or false
 ///   report *           summary, table, json or html
 ///   cache              true or false

@@ -9,7 +9,7 @@
 #include "QDQ/Dialect/QDQ/QDQ.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Support/Host.h"
-#include "QDQ/Transforms/Passes.h"
+#include "QDQ/Transforms/Precision.h"
 #include "Support/Error.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -50,32 +50,49 @@ void qdq::limitAccuracyLevels(ModuleOp module, const JobOptions &options) {
     });
 }
 
-static LogicalResult strip(ModuleOp module, StringRef text) {
-  std::string options = text.str();
-  if (!text.empty() && !text.contains('='))
+static FailureOr<std::unique_ptr<Pass>>
+createLossyPass(MLIRContext *context, std::optional<StringRef> strip,
+                std::optional<StringRef> precision,
+                std::vector<WideTensor> &kept) {
+  std::string options = strip.value_or("").str();
+  if (!options.empty() && !strip->contains('='))
     options.insert(0, "types=");
-  std::unique_ptr<Pass> pass = createStripPass();
+  if (precision)
+    options +=
+        (options.empty() ? "precision=" : " precision=") + precision->str();
+  std::unique_ptr<Pass> pass =
+      strip ? createStripPass(kept) : createNarrowFloatsPass(kept);
   if (failed(pass->initializeOptions(options, [&](const Twine &) {
-        return emitError(UnknownLoc::get(module.getContext()),
+        return emitError(UnknownLoc::get(context),
                          "expected --qdq-strip to have storage types, or the "
                          "options types=LIST and clamp=BOOL, but got '" +
-                             text + "'");
+                             strip.value_or("") + "'");
       })))
     return failure();
-  PassManager passes(module.getContext());
-  passes.addPass(std::move(pass));
-  return passes.run(module);
+  return pass;
 }
 
 LogicalResult qdq::applyLossyOptions(ModuleOp module, const JobOptions &options,
                                      Report *report) {
   limitAccuracyLevels(module, options);
-  std::optional<StringRef> stripped = options.getText("qdq-strip");
-  if (!stripped)
+  std::optional<StringRef> strip = options.getText("qdq-strip");
+  std::optional<StringRef> precision = options.getText("precision");
+  if (!strip && !precision)
     return success();
   if (report)
     report->recordSource(module);
-  return strip(module, *stripped);
+  std::vector<WideTensor> kept;
+  FailureOr<std::unique_ptr<Pass>> pass =
+      createLossyPass(module.getContext(), strip, precision, kept);
+  if (failed(pass))
+    return failure();
+  PassManager passes(module.getContext());
+  passes.addPass(std::move(*pass));
+  if (failed(passes.run(module)))
+    return failure();
+  if (report)
+    report->recordWideTensors(kept);
+  return success();
 }
 
 void qdq::warnOfUnusedOptions(MLIRContext &context, const JobOptions &options,

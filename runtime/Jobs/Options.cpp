@@ -15,7 +15,7 @@ using namespace llvm;
 using namespace qdq;
 
 namespace {
-enum class Kind { Text, OptionalText, List, Switch, Count };
+enum class Kind { Text, OptionalText, Precision, List, Switch, Count };
 
 struct Option {
   StringLiteral name;
@@ -31,6 +31,7 @@ static constexpr Option kOptions[] = {
     {"shape", Kind::List},
     {"state", Kind::List},
     {"qdq-strip", Kind::OptionalText},
+    {"precision", Kind::Precision},
     {"int8-activations", Kind::Switch},
     {"report", Kind::List},
     {"cache", Kind::Switch, /*isRelevant=*/false},
@@ -63,6 +64,9 @@ static Expected<std::string> normalize(const Option &option,
   }
   if (!value && option.kind != Kind::OptionalText)
     return makeError("expected option '{0}' to have a value", option.name);
+  if (option.kind == Kind::Precision && value != "f16" && value != "bf16")
+    return makeError("expected option '{0}' to be f16 or bf16, but got '{1}'",
+                     option.name, *value);
   if (option.kind != Kind::Count)
     return value.value_or("").str();
   unsigned count = 0;

@@ -67,6 +67,7 @@ for options, words in [
     ({"thread": 1}, "has no option 'thread'"),
     ({"threads": "many"}, "expected option 'threads' to be a number, but got 'many'"),
     ({"device": "tpu"}, "auto, cpu, hip or emulator"),
+    ({"precision": "f8"}, "expected option 'precision' to be f16 or bf16, but got 'f8'"),
     ({"target": "gfx1"}, "gfx1"),
     ({"dim.n": "8:1"}, "bounds such as 1:4096"),
     ({"dim.m": "8"}, "no input of the model has that dimension"),

@@ -58,6 +58,7 @@ assert "agree with the reference" in session.verify(inputs, exact=True)
 with raises(qdq.Error, "differ from the reference"):
     session.verify(inputs, against=ADD.replace(b"arith.addf %x", b"arith.mulf %x"))
 check(qdq.Session(ADD, device="reference"))
+check(qdq.Session(ADD, device="cpu", precision="bf16"))
 
 # A bundle, on the emulator.
 with warnings.catch_warnings(record=True) as caught:
@@ -92,6 +93,7 @@ for kind, text, model, options in [
     (qdq.Error, "<memory>:1:1: ", b"nonsense", {}),
     (qdq.Error, "a bundle is already compiled", "bundle", {"strip": True}),
     (qdq.Error, "built for gfx942, not for cpu", "bundle", {"target": "cpu"}),
+    (qdq.Error, "'precision' to be f16 or bf16, but got 'f8'", ADD, {"precision": "f8"}),
     (TypeError, "unknown option 'dim'", ADD, {"dim": {}}),
     (TypeError, "option dims: ", ADD, {"dims": {"x:0": 1.5}}),
     (TypeError, "expected a path, bytes or an onnx.ModelProto", 7, {}),

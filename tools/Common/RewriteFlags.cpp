@@ -21,6 +21,9 @@ StringRef RewriteFlags::getReportFormat() const {
 void RewriteFlags::addTo(JobOptions &options) const {
   if (strips())
     cantFail(options.set("qdq-strip", strip));
+  if (narrows())
+    cantFail(
+        options.set("precision", precision == Precision::F16 ? "f16" : "bf16"));
   if (int8Activations.getNumOccurrences() > 0)
     cantFail(options.set("int8-activations",
                          llvm::toStringRef(bool(int8Activations))));

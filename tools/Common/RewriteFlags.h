@@ -15,6 +15,7 @@ namespace qdq::tool {
 /// The flags that ask for lossy rewrites, and for an account of all rewrites.
 struct RewriteFlags {
   enum class Format { Off, Summary, Table, JSON, HTML };
+  enum class Precision { AsWritten, F16, BF16 };
 
   llvm::cl::opt<std::string> strip{
       "qdq-strip", llvm::cl::ValueOptional, llvm::cl::value_desc("OPTIONS"),
@@ -22,6 +23,15 @@ struct RewriteFlags {
           "Remove quantize-dequantize pairs from activations (lossy). Takes\n"
           "storage types, as in --qdq-strip=16 or --qdq-strip=u8,i8, or the\n"
           "pass's options, as in --qdq-strip='types=16 clamp=false'"),
+      llvm::cl::cat(getCategory())};
+  llvm::cl::opt<Precision> precision{
+      "precision",
+      llvm::cl::desc("Store tensors and multiply matrices in half precision "
+                     "(lossy)"),
+      llvm::cl::values(clEnumValN(Precision::F16, "f16",
+                                  "Scaled to fit, wherever a range is known"),
+                       clEnumValN(Precision::BF16, "bf16",
+                                  "With the range of f32, and fewer digits")),
       llvm::cl::cat(getCategory())};
   llvm::cl::opt<bool> int8Activations{
       "int8-activations",
@@ -42,6 +52,7 @@ struct RewriteFlags {
       llvm::cl::cat(getCategory())};
 
   bool strips() const { return strip.getNumOccurrences() > 0; }
+  bool narrows() const { return precision != Precision::AsWritten; }
   bool reports() const { return reportFormat != Format::Off; }
   bool reportsPage() const { return reportFormat == Format::HTML; }
   /// Whether nothing else may go to standard output.

@@ -295,9 +295,10 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return fail("a bundle's shapes are fixed; give --dim and --shape to "
                 "qdq-compile");
   if (flags.rewrites.reports() || flags.rewrites.strips() ||
-      flags.rewrites.int8Activations)
-    return fail("a bundle is already compiled; give --report, --qdq-strip and "
-                "--int8-activations to qdq-compile, or run the model");
+      flags.rewrites.narrows() || flags.rewrites.int8Activations)
+    return fail("a bundle is already compiled; give --report, --qdq-strip, "
+                "--precision and --int8-activations to qdq-compile, or run "
+                "the model");
   if (flags.rewrites.int8Activations.getNumOccurrences() > 0 && !verifies())
     warn("--int8-activations=false does not change a bundle; give it to "
          "qdq-compile, or run the model");

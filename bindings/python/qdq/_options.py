@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 Path = str | os.PathLike[str]
 Flag = tuple[str, str | None]
@@ -17,6 +17,7 @@ class CompileOptions(TypedDict, total=False):
     shapes: Mapping[str, Sequence[int]] | None
     state: str | Sequence[str] | Mapping[str, str] | None
     strip: bool | int | str | None
+    precision: Literal["f16", "bf16"] | None
     int8_activations: bool | None
     report: bool | str | Sequence[str] | None
     cache: bool | Path | None
@@ -57,6 +58,8 @@ def _spell_option(name: str, value: Any) -> Iterator[Flag]:
             )
         case "strip", _:
             yield "qdq-strip", None if value is True else str(value)
+        case "precision", _:
+            yield "precision", str(value)
         case "int8_activations", _:
             yield "int8-activations", _spell_bool(value)
         case "cache", bool():

@@ -14,7 +14,7 @@ from qdq._tools import call_qdq_run
 from qdq._types import NUMPY_NAMES, Array
 
 # The flags that change what a model computes.
-_LOSSY = {"qdq-strip", "int8-activations"}
+_LOSSY = {"qdq-strip", "precision", "int8-activations"}
 
 
 @contextmanager
