@@ -1,5 +1,6 @@
 qdq_add_library(Analysis MLIR
   Group.cpp
+  GrowingSymbols.cpp
   Index.cpp
   Matmul.cpp
   OpSemantics.cpp

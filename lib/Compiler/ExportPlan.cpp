@@ -180,6 +180,13 @@ LaunchStep Exporter::addLaunch(plan::LaunchOp op) {
     for (Attribute size : sizes)
       launch.arguments.push_back(
           AmountArgument{type, values.get(plan::getExtent(size))});
+  if (ArrayAttr sizes = op.getTableAttr()) {
+    TableArgument table{type, {}};
+    for (Attribute size : sizes)
+      table.amounts.push_back(values.get(plan::getExtent(size)));
+    launch.arguments.emplace_back(std::move(table));
+  }
+  launch.isGridOpen = op.getOpenGrid();
   return {unsigned(bundle.launches.size() - 1)};
 }
 

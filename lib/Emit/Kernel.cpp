@@ -109,6 +109,14 @@ static Extent countUsefulMultiplyAdds(plan::KernelOp kernel) {
   return count;
 }
 
+/// Null if there are none.
+static ArrayAttr getSizesAttr(Builder &builder, ArrayRef<Extent> sizes) {
+  auto attributes = llvm::map_to_vector(sizes, [&](const Extent &size) {
+    return plan::getSizeAttr(builder.getContext(), size);
+  });
+  return sizes.empty() ? nullptr : builder.getArrayAttr(attributes);
+}
+
 /// Each variant writes to the same destinations, and only one has a grid.
 static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
                             StringRef container, KernelVariants &variants) {
@@ -122,20 +130,19 @@ static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
     // The bounds may rule a variant out.
     if (grid == 0)
       continue;
-    auto sizes = llvm::map_to_vector(variant.sizes, [&](const Extent &size) {
-      return plan::getSizeAttr(builder.getContext(), size);
-    });
-    results = plan::LaunchOp::create(
-                  builder, dispatch.getResultTypes(), container,
-                  SymbolTable::getSymbolName(*variant.function), grid,
-                  variant.block, results, dispatch.getInputs(),
-                  countUsefulMultiplyAdds(kernel), variant.workspace,
-                  sizes.empty() ? nullptr : builder.getArrayAttr(sizes),
-                  sizes.empty() ? 64 : variant.sizeBits,
-                  variant.gridY == 1
-                      ? nullptr
-                      : plan::getSizeAttr(builder.getContext(), variant.gridY))
-                  .getResults();
+    results =
+        plan::LaunchOp::create(
+            builder, dispatch.getResultTypes(), container,
+            SymbolTable::getSymbolName(*variant.function), grid, variant.block,
+            results, dispatch.getInputs(), countUsefulMultiplyAdds(kernel),
+            variant.workspace, getSizesAttr(builder, variant.sizes),
+            variant.sizes.empty() && variant.table.empty() ? 64
+                                                           : variant.sizeBits,
+            variant.gridY == 1
+                ? nullptr
+                : plan::getSizeAttr(builder.getContext(), variant.gridY),
+            getSizesAttr(builder, variant.table), variant.isGridOpen)
+            .getResults();
   }
   dispatch.replaceAllUsesWith(results);
   dispatch.erase();

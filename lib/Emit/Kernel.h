@@ -47,6 +47,9 @@ struct EmittedKernel {
   /// Whether it serves the sizes of a run, as 1 or 0.
   Extent isChosen = 1;
   Extent gridY = 1;
+  /// As in `plan.launch`.
+  Extents table = {};
+  bool isGridOpen = false;
 };
 
 /// The functions of a kernel, of which one serves any given sizes.

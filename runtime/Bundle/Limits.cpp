@@ -34,11 +34,14 @@ Error runtime::checkBufferRange(BufferRange::Kind kind, int64_t offset,
 }
 
 /// The limits are those of hipModuleLaunchKernel.
+int64_t runtime::getMaxWorkgroups(const Launch &launch, unsigned axis) {
+  constexpr int64_t kMaxGrid[] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
+  return std::min<int64_t>(kMaxGrid[axis], UINT32_MAX / launch.block[axis]);
+}
+
 Error runtime::checkWorkgroups(const Launch &launch, unsigned axis,
                                int64_t count) {
-  constexpr int64_t kMaxGrid[] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
-  int64_t limit =
-      std::min<int64_t>(kMaxGrid[axis], UINT32_MAX / launch.block[axis]);
+  int64_t limit = getMaxWorkgroups(launch, axis);
   if (count >= 1 && count <= limit)
     return Error::success();
   return makeError("expected 1 to {0} workgroups along {1}, but got {2}", limit,

@@ -23,6 +23,7 @@ llvm::Error checkRange(int64_t offset, int64_t size, uint64_t limit,
 llvm::Error checkBufferRange(BufferRange::Kind kind, int64_t offset,
                              int64_t size, uint64_t memorySize);
 
+int64_t getMaxWorkgroups(const Launch &launch, unsigned axis);
 llvm::Error checkWorkgroups(const Launch &launch, unsigned axis, int64_t count);
 llvm::Error checkLdsBytes(int64_t size);
 

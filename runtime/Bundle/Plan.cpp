@@ -63,6 +63,14 @@ void BundlePlan::addDefaultProgram() {
     program.steps.push_back(LaunchStep{launch});
 }
 
+bool BundlePlan::hasTables() const {
+  return any_of(launches, [](const Launch &launch) {
+    return any_of(launch.arguments, [](const Argument &argument) {
+      return std::holds_alternative<TableArgument>(argument);
+    });
+  });
+}
+
 uint64_t BundlePlan::getScratchSize() const {
   uint64_t size = 0;
   for (const BufferRange &buffer : buffers)

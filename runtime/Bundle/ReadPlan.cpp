@@ -315,6 +315,12 @@ bool PlanReader::read(const json::Value &value, Argument &argument, Path path) {
   if (members.find("check"))
     return members.areAmong({"check"}) &&
            members.read("check", argument.emplace<CheckArgument>().index);
+  if (members.find("table")) {
+    auto &table = argument.emplace<TableArgument>();
+    return members.areAmong({"type", "table"}) &&
+           members.read("type", table.type) &&
+           members.read("table", table.amounts);
+  }
 
   auto &scalar = argument.emplace<ScalarArgument>();
   if (members.find("bits"))
@@ -335,10 +341,11 @@ bool PlanReader::read(const json::Value &value, Argument &argument, Path path) {
 
 bool PlanReader::read(const json::Value &value, Launch &launch, Path path) {
   Members members(*this, value, path);
-  return members.areAmong({"kernel", "grid", "block", "lds_bytes", "arguments",
-                           "useful_multiply_adds", "nodes"}) &&
+  return members.areAmong({"kernel", "grid", "open_grid", "block", "lds_bytes",
+                           "arguments", "useful_multiply_adds", "nodes"}) &&
          members.read("kernel", launch.kernel) &&
          members.read("grid", launch.grid) &&
+         members.readOptional("open_grid", launch.isGridOpen) &&
          members.read("block", launch.block) &&
          members.readOptional("lds_bytes", launch.ldsBytes) &&
          members.read("arguments", launch.arguments) &&

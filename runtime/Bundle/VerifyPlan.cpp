@@ -82,6 +82,7 @@ private:
   Error verify(ScalarArgument argument);
   Error verify(AmountArgument argument);
   Error verify(CheckArgument argument);
+  Error verify(const TableArgument &argument);
   Error verify(const Launch &launch);
   Error verify(LaunchStep step);
   Error verify(CopyStep step);
@@ -308,6 +309,14 @@ Error PlanVerifier::verify(AmountArgument argument) {
 
 Error PlanVerifier::verify(CheckArgument argument) {
   return checkIndex("a check", argument.index, bundle.checks.size());
+}
+
+Error PlanVerifier::verify(const TableArgument &argument) {
+  if (argument.amounts.empty())
+    return makeError("expected a table of at least one amount");
+  if (Error error = checkWholeInteger(argument.type))
+    return error;
+  return verifyAmounts(argument.amounts);
 }
 
 Error PlanVerifier::verify(const Launch &launch) {

@@ -71,6 +71,7 @@ private:
   void write(ScalarArgument argument);
   void write(AmountArgument argument);
   void write(CheckArgument argument);
+  void write(const TableArgument &argument);
   void write(const Launch &launch);
   void write(LaunchStep step);
   void write(CopyStep step);
@@ -190,12 +191,22 @@ void PlanWriter::write(CheckArgument argument) {
   json.attribute("check", argument.index);
 }
 
+void PlanWriter::write(const TableArgument &argument) {
+  json.attribute("type", getName(argument.type));
+  json.attributeArray("table", [&] {
+    for (Amount amount : argument.amounts)
+      json.value(convert(amount));
+  });
+}
+
 void PlanWriter::write(const Launch &launch) {
   json.attribute("kernel", toUTF8(launch.kernel));
   json.attributeArray("grid", [&] {
     for (Amount count : launch.grid)
       json.value(convert(count));
   });
+  if (launch.isGridOpen)
+    json.attribute("open_grid", true);
   json.attribute("block", json::Array(launch.block));
   json.attribute("lds_bytes", convert(launch.ldsBytes));
   json.attributeArray("arguments", [&] {

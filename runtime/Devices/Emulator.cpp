@@ -145,6 +145,8 @@ static std::optional<size_t> getPointee(const BundlePlan &plan,
 /// Kernels get views, which give each buffer its own name and bounds, while
 /// those that overlap still do.
 Error EmulatorStream::submit(const Batch &batch) {
+  if (Error error = uploadTables(batch))
+    return error;
   const BundlePlan &plan = *batch.plan;
   // In the plan's order, which is then the order of a profile's buffers.
   std::map<size_t, std::pair<DeviceAddress, uint64_t>> ranges;

@@ -28,7 +28,14 @@ Expected<std::unique_ptr<Allocation>> Device::loadWeights(const Blob &weights) {
   return memory;
 }
 
+Error Stream::uploadTables(const Batch &batch) {
+  return batch.tables.empty() ? Error::success()
+                              : upload(batch.tablesAddress, batch.tables);
+}
+
 Error Stream::submit(const Batch &batch) {
+  if (Error error = uploadTables(batch))
+    return error;
   for (const Command *command : batch.commands) {
     const auto *call = std::get_if<KernelCall>(command);
     if (Error error = call ? launch(*call) : copy(std::get<CopyCall>(*command)))

@@ -63,6 +63,10 @@ using Command = std::variant<KernelCall, CopyCall>;
 struct Batch {
   const BundlePlan *plan = nullptr;
   std::vector<const Command *> commands;
+  /// The commands' tables, which are uploaded before them. They stay at one
+  /// place on both sides, and their contents may change under one `version`.
+  llvm::ArrayRef<uint8_t> tables;
+  DeviceAddress tablesAddress = 0;
   uint64_t version = 0;
 };
 
@@ -82,7 +86,8 @@ public:
   explicit Stream(Device &device) : device(device) {}
   virtual ~Stream();
 
-  /// The call and the batch may change as soon as these return.
+  /// The call and the batch may change as soon as these return, but for the
+  /// batch's tables, which last until the next `wait`.
   virtual llvm::Error launch(const KernelCall &call) = 0;
   virtual llvm::Error copy(const CopyCall &call) = 0;
   /// By default, issues the commands one by one.
@@ -93,6 +98,7 @@ public:
   virtual llvm::Error upload(DeviceAddress to, llvm::ArrayRef<uint8_t> bytes);
   virtual llvm::Error download(llvm::MutableArrayRef<uint8_t> bytes,
                                DeviceAddress from);
+  llvm::Error uploadTables(const Batch &batch);
 
   virtual llvm::Error wait() { return llvm::Error::success(); }
 

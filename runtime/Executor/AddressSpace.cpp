@@ -21,7 +21,10 @@ AddressSpace::AddressSpace(const Model &model, Stream &stream,
                            ValueTable &values, Ports &ports)
     : model(model), plan(model.getPlan()), stream(stream), values(values),
       ports(ports), scratch(model.getDevice()), status(model.getDevice()),
-      filler(model.getDevice()), statusWords(plan.checks.size()) {}
+      filler(model.getDevice()), statusWords(plan.checks.size()) {
+  if (plan.hasTables())
+    scratch.expectGrowth();
+}
 
 Expected<Range> AddressSpace::locateBuffer(unsigned index, Padding padding) {
   const BufferRange &buffer = plan.buffers[index];

@@ -17,8 +17,15 @@ using namespace qdq::runtime;
 using namespace llvm;
 using Padding = AddressSpace::Padding;
 
+/// Each starts at a multiple of the widest integer.
+static size_t getTableBytes(const TableArgument &table) {
+  return alignTo(table.amounts.size() * getBitWidth(table.type) / 8,
+                 sizeof(uint64_t));
+}
+
 BatchBuilder::BatchBuilder(const Model &model, ArrayRef<Program::Step> steps)
-    : steps(steps), commands(steps.size(), CopyCall()) {
+    : steps(steps), commands(steps.size(), CopyCall()),
+      tablesMemory(model.getDevice()) {
   batch.plan = &model.getPlan();
   batch.commands.reserve(steps.size());
   for (auto [step, command] : zip_equal(steps, commands)) {
@@ -30,7 +37,39 @@ BatchBuilder::BatchBuilder(const Model &model, ArrayRef<Program::Step> steps)
     call.kernel = model.getKernel(launch->launch);
     call.arguments.resize(call.launch->arguments.size());
     call.extents.resize(call.launch->arguments.size());
+    for (const Argument &argument : call.launch->arguments)
+      if (const auto *table = std::get_if<TableArgument>(&argument))
+        tables.resize(tables.size() + getTableBytes(*table));
   }
+  nextTables.reserve(tables.size());
+}
+
+static Expected<uint64_t> encode(AmountArgument argument, ValueTable &values) {
+  Expected<int64_t> number = values.get(argument.amount);
+  if (!number)
+    return number.takeError();
+  if (std::optional<uint64_t> bits = encodeInteger(argument.type, *number))
+    return *bits;
+  return makeError("the argument {0} does not fit in {1}", *number,
+                   getName(argument.type));
+}
+
+Expected<Range> BatchBuilder::addTable(const TableArgument &table,
+                                       ValueTable &values) {
+  if (Error error = tablesMemory.reserve(tables.size(),
+                                         [] { return "the kernels' tables"; }))
+    return error;
+  batch.tablesAddress = tablesMemory.getAddress();
+
+  size_t start = nextTables.size(), width = getBitWidth(table.type) / 8;
+  nextTables.resize(start + getTableBytes(table));
+  for (auto [index, amount] : enumerate(table.amounts)) {
+    Expected<uint64_t> bits = encode({table.type, amount}, values);
+    if (!bits)
+      return bits.takeError();
+    std::memcpy(&nextTables[start + index * width], &*bits, width);
+  }
+  return Range{&batch.tablesAddress, start, table.amounts.size() * width};
 }
 
 Error BatchBuilder::sizeArguments(KernelCall &call, ValueTable &values,
@@ -43,21 +82,17 @@ Error BatchBuilder::sizeArguments(KernelCall &call, ValueTable &values,
       continue;
     }
     if (const auto *amount = std::get_if<AmountArgument>(&argument)) {
-      Expected<int64_t> number = values.get(amount->amount);
-      if (!number)
-        return number.takeError();
-      std::optional<uint64_t> bits = encodeInteger(amount->type, *number);
-      if (!bits)
-        return makeError("the argument {0} does not fit in {1}", *number,
-                         getName(amount->type));
-      word = *bits;
+      if (Error error = encode(*amount, values).moveInto(word))
+        return error;
       continue;
     }
 
     const auto *buffer = std::get_if<BufferArgument>(&argument);
+    const auto *table = std::get_if<TableArgument>(&argument);
     Expected<Range> range =
-        buffer
-            ? space.locateBuffer(buffer->index, Padding::Allowed)
+        buffer ? space.locateBuffer(buffer->index, Padding::Allowed)
+        : table
+            ? addTable(*table, values)
             : space.locateStatusWord(std::get<CheckArgument>(argument).index);
     if (!range)
       return range.takeError();
@@ -118,6 +153,7 @@ Error BatchBuilder::updateSizes(ValueTable &values, AddressSpace &space) {
     return Error::success();
   sizesVersion = addressesVersion = std::nullopt;
   pointers.clear();
+  nextTables.clear();
   for (auto [step, command] : zip_equal(steps, commands)) {
     if (auto *call = std::get_if<KernelCall>(&command)) {
       if (Error error = sizeLaunch(*call, values, space))
@@ -163,5 +199,18 @@ Error BatchBuilder::updateAddresses(const AddressSpace &space) {
   }
   ++batch.version;
   addressesVersion = space.getVersion();
+  return Error::success();
+}
+
+Error BatchBuilder::updateTables(Stream &stream, uint64_t run) {
+  bool mayBeInUse = std::exchange(tablesRun, run) == run;
+  if (batch.tables == ArrayRef(nextTables))
+    return Error::success();
+  // A loop's earlier iteration may not have uploaded its own yet.
+  if (mayBeInUse)
+    if (Error error = stream.wait())
+      return error;
+  copy(nextTables, tables.begin());
+  batch.tables = ArrayRef(tables).take_front(nextTables.size());
   return Error::success();
 }

@@ -24,6 +24,8 @@ public:
   /// Also makes room in the scratch arena.
   llvm::Error updateSizes(ValueTable &values, AddressSpace &space);
   llvm::Error updateAddresses(const AddressSpace &space);
+  /// Call this last, before each submission. `run` numbers the runs.
+  llvm::Error updateTables(Stream &stream, uint64_t run);
 
   const Batch &getBatch() const { return batch; }
   uint64_t getBytesCopied() const { return bytesCopied; }
@@ -39,12 +41,19 @@ private:
                          AddressSpace &space);
   llvm::Error sizeArguments(KernelCall &call, ValueTable &values,
                             AddressSpace &space);
+  llvm::Expected<Range> addTable(const TableArgument &table,
+                                 ValueTable &values);
   llvm::Error sizeCopy(CopyStep step, CopyCall &call, AddressSpace &space);
 
   llvm::ArrayRef<Program::Step> steps;
   /// One for each step. The batch leaves out those with nothing to do.
   std::vector<Command> commands;
   std::vector<Pointer> pointers;
+  /// The tables as the sizes now have them, and as the stream last saw them, in
+  /// the run `tablesRun`. The latter have room for those of all the steps.
+  std::vector<uint8_t> nextTables, tables;
+  std::optional<uint64_t> tablesRun;
+  Storage tablesMemory;
   Batch batch;
   uint64_t bytesCopied = 0;
   /// Of the value table and the address space, as the batch reflects them.

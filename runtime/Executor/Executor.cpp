@@ -63,6 +63,8 @@ Expected<std::unique_ptr<Executor>> Executor::create(const Model &model) {
 //===----------------------------------------------------------------------===//
 
 Error Executor::timeLaunches(const Batch &batch) {
+  if (Error error = stream->uploadTables(batch))
+    return error;
   for (const Command *command : batch.commands) {
     const auto *call = std::get_if<KernelCall>(command);
     if (!call) {
@@ -87,6 +89,9 @@ Error Executor::runBatch(BatchBuilder &builder) {
     return error;
   if (Error error = builder.updateAddresses(space))
     return error;
+  if (Error error = builder.updateTables(*stream, numRuns))
+    return error;
+  traffic.bytesToDevice += builder.getBatch().tables.size();
   traffic.bytesCopied += builder.getBytesCopied();
   return timing && timing->isPerLaunch ? timeLaunches(builder.getBatch())
                                        : stream->submit(builder.getBatch());
@@ -248,6 +253,7 @@ Error Executor::run(ArrayRef<InputBinding> inputs,
                     ArrayRef<OutputBinding> outputs, Timing *runTiming) {
   timing = runTiming;
   traffic = {};
+  ++numRuns;
   bool wasSpoiled = ports.isSpoiled();
   Error error = runToEnd(inputs, outputs);
   if (!error || wasSpoiled || !ports.isSpoiled())

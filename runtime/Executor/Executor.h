@@ -68,6 +68,7 @@ private:
   /// Where a read step's integer arrives. The stream may outlast a failed step.
   std::array<uint8_t, sizeof(uint64_t)> readBytes = {};
   Timing *timing = nullptr;
+  uint64_t numRuns = 0;
   /// That of the steps alone.
   RunTraffic traffic;
 };

@@ -43,6 +43,21 @@ Ports::Ports(const Model &model, Stream &stream, ValueTable &values)
   for (const Alias &alias : plan.aliases)
     if (State *state = inputs[alias.input].state)
       state->isUpdatedInPlace = true;
+  if (plan.hasTables())
+    expectGrowth();
+}
+
+void Ports::expectGrowth() {
+  for (auto [port, slot] : zip_equal(plan.inputs, inputs)) {
+    if (port.isFixed())
+      continue;
+    if (!slot.state) {
+      slot.own.storage->expectGrowth();
+      continue;
+    }
+    slot.state->current.storage->expectGrowth();
+    slot.state->next.storage->expectGrowth();
+  }
 }
 
 const Buffer *Ports::getKeptOutput(unsigned index) const {

@@ -131,6 +131,7 @@ private:
   llvm::Error extendWithZeros(State &state, uint64_t from, uint64_t to);
 
   // Ports.cpp
+  void expectGrowth();
   bool repeatsLastRun(llvm::ArrayRef<InputBinding> inputBindings,
                       llvm::ArrayRef<OutputBinding> outputBindings) const;
   llvm::Error placeInput(unsigned index, const InputBinding &binding);

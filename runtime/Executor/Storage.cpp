@@ -20,7 +20,8 @@ Error Storage::grow(uint64_t size, StringRef purpose, Stream *keeper) {
 
   // A tensor that gains a row in each run then moves only now and again.
   uint64_t newCapacity = alignTo(
-      std::max<uint64_t>({size, capacity + capacity / 2, 1}), kBufferAlignment);
+      std::max<uint64_t>({size, capacity + capacity / 2, leastCapacity}),
+      kBufferAlignment);
   Expected<std::unique_ptr<Allocation>> fresh =
       device->allocate(newCapacity, purpose);
   if (!fresh)

@@ -30,6 +30,10 @@ public:
     isBorrowed = true;
   }
 
+  /// Says that it may gain a little in each run. Each move costs a recording of
+  /// the run, so it then starts with room to spare.
+  void expectGrowth() { leastCapacity = 256 * 1024; }
+
   /// Whether it has memory, of at least `size` bytes.
   bool fits(uint64_t size) const {
     return (allocation || isBorrowed) && size <= capacity;
@@ -48,7 +52,7 @@ private:
   std::shared_ptr<Device> device;
   std::unique_ptr<Allocation> allocation;
   DeviceAddress address = 0;
-  uint64_t capacity = 0;
+  uint64_t capacity = 0, leastCapacity = 1;
   bool isBorrowed = false;
 };
 

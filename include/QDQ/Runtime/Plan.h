@@ -186,8 +186,15 @@ struct CheckArgument {
   unsigned index;
 };
 
-using Argument =
-    std::variant<BufferArgument, ScalarArgument, AmountArgument, CheckArgument>;
+/// A pointer to integers of `type` that hold `amounts`. Unlike an argument's
+/// own value, they can change while a recorded launch stays as it is.
+struct TableArgument {
+  ElementType type;
+  std::vector<Amount> amounts;
+};
+
+using Argument = std::variant<BufferArgument, ScalarArgument, AmountArgument,
+                              CheckArgument, TableArgument>;
 
 struct Launch {
   /// The kernel's symbol, without `.kd`.
@@ -207,6 +214,8 @@ struct Launch {
   /// The model's nodes that it computes, the costliest first. Only profiles use
   /// them.
   std::vector<std::string> nodes;
+  /// Whether more workgroups along x may be launched, which then do nothing.
+  bool isGridOpen = false;
 
   /// Lays the arguments out as a GPU's kernel reads them, each naturally
   /// aligned. `words` has the address or the bits of each.
@@ -293,6 +302,10 @@ struct BundlePlan {
 
   /// If there is no program, adds one that runs all the launches in order.
   void addDefaultProgram();
+
+  /// Whether a launch has a table, and so sizes that are likely to keep
+  /// growing.
+  bool hasTables() const;
 
   /// The bytes that the scratch buffers of fixed offset and size span.
   uint64_t getScratchSize() const;

@@ -5,6 +5,7 @@ qdq_add_library(LinalgToGPU MLIR
   Builder/IndexWidth.cpp
   Builder/LoadToLDS.cpp
   Builder/Prefetch.cpp
+  Builder/SizeTable.cpp
   Builder/Variants.cpp
   FuseAttention.cpp
   FusePartials.cpp

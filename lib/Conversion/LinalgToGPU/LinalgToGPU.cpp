@@ -6,6 +6,7 @@
 
 #include "Analysis/Matmul.h"
 #include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
+#include "Conversion/LinalgToGPU/Builder/SizeTable.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
@@ -161,6 +162,7 @@ void ConvertLinalgToGPUPass::runOnOperation() {
       return signalPassFailure();
   IndexWidths widths(module);
   widths.requireNarrow(module);
+  GrowingSymbols growing(module);
 
   OpBuilder builder(&getContext());
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
@@ -168,7 +170,12 @@ void ConvertLinalgToGPUPass::runOnOperation() {
   auto container =
       gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
   if (failed(replaceKernels(module, container, [&](plan::KernelOp kernel) {
-        return emit(kernel, *target, widths.isNarrow(kernel));
+        FailureOr<KernelVariants> variants =
+            emit(kernel, *target, widths.isNarrow(kernel));
+        if (succeeded(variants))
+          for (EmittedKernel &variant : *variants)
+            moveSizesToTable(variant, growing);
+        return variants;
       })))
     signalPassFailure();
 }

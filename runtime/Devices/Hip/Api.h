@@ -37,7 +37,7 @@ enum class Status : int { Success = 0, NoDevice = 100 };
 /// The markers in the `extra` argument of hipModuleLaunchKernel.
 enum LaunchMarker : uintptr_t { BufferPointer = 1, BufferSize = 2, End = 3 };
 
-enum class CopyKind : int { DeviceToDevice = 3 };
+enum class CopyKind : int { HostToDevice = 1, DeviceToDevice = 3 };
 
 /// A launch in a graph.
 struct KernelNodeParams {

@@ -9,6 +9,8 @@
 
 #include "runtime/Devices/Hip/Graph.h"
 
+#include "runtime/Bundle/Limits.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -27,6 +29,29 @@ PackedCall::PackedCall(const KernelCall &call)
            toPointer(End)};
 }
 
+/// The workgroups along x to record, or 0 for a copy. A small open grid is
+/// doubled. A large one gets a quarter more, since idle workgroups are not
+/// free.
+static uint32_t chooseGrid(const Command *command) {
+  const auto *call = std::get_if<KernelCall>(command);
+  if (!call || !call->launch->isGridOpen)
+    return call ? call->grid[0] : 0;
+  int64_t needed = call->grid[0];
+  return std::min(needed + std::max(std::min<int64_t>(needed, 256), needed / 4),
+                  qdq::runtime::getMaxWorkgroups(*call->launch, /*axis=*/0));
+}
+
+/// Whether each of the `recorded` grids is enough, and not far too large, as it
+/// would be for the next conversation after a long one.
+static bool suit(ArrayRef<uint32_t> recorded, const Batch &batch) {
+  return equal(
+      recorded, batch.commands, [](uint32_t grid, const Command *command) {
+        const auto *call = std::get_if<KernelCall>(command);
+        return !call ||
+               (call->grid[0] <= grid && grid / 2 <= chooseGrid(command));
+      });
+}
+
 /// Adds `command` after `last`, which it then replaces.
 static Error append(Context gpu, Graph graph, GraphNode &last,
                     const Command &command) {
@@ -42,6 +67,7 @@ static Error append(Context gpu, Graph graph, GraphNode &last,
   KernelNodeParams node = {};
   copy(call.launch->block, node.block);
   copy(call.grid, node.grid);
+  node.grid[0] = chooseGrid(&command);
   node.function = packed.function;
   node.extra = packed.extra.data();
   node.ldsBytes = call.ldsBytes;
@@ -56,6 +82,13 @@ static Expected<GraphExec> record(Context gpu, const Batch &batch) {
   scope_exit destroy([&] { gpu.release(gpu.hip.hipGraphDestroy, graph); });
 
   GraphNode last = nullptr;
+  if (!batch.tables.empty())
+    if (Error error = gpu.call(gpu.hip.hipGraphAddMemcpyNode1D, &last, graph,
+                               /*dependencies=*/nullptr, 0,
+                               toPointer(batch.tablesAddress),
+                               const_cast<uint8_t *>(batch.tables.data()),
+                               batch.tables.size(), CopyKind::HostToDevice))
+      return error;
   for (const Command *command : batch.commands)
     if (Error error = append(gpu, graph, last, *command))
       return error;
@@ -66,7 +99,7 @@ static Expected<GraphExec> record(Context gpu, const Batch &batch) {
   return result;
 }
 
-/// Lists all that may differ between two versions of a batch. A command's
+/// Lists all that a graph fixes of a batch, but for the open grids. A command's
 /// address stands for the rest, and shows which commands were left out.
 static void listNumbers(const Batch &batch, std::vector<uint64_t> &numbers) {
   numbers.clear();
@@ -77,7 +110,7 @@ static void listNumbers(const Batch &batch, std::vector<uint64_t> &numbers) {
       continue;
     }
     const auto &call = std::get<KernelCall>(*command);
-    append_range(numbers, call.grid);
+    append_range(numbers, drop_begin(call.grid, call.launch->isGridOpen));
     numbers.push_back(call.ldsBytes);
     append_range(numbers, call.arguments);
   }
@@ -106,6 +139,10 @@ void GraphCache::moveToFront(History &history, const Batch &batch) {
   if (found == history.variants.end()) {
     discard(*--found);
     found->numbers.swap(numbers);
+  } else if (found->graph && !suit(found->grids, batch)) {
+    // It has come before, so it is recorded again at once.
+    discard(*found);
+    found->submissions = 1;
   }
   std::rotate(history.variants.begin(), found, found + 1);
 }
@@ -119,7 +156,10 @@ GraphExec GraphCache::lookUp(const Batch &batch) {
 
   // If HIP cannot record the commands, they go on running as they first did.
   Variant &variant = history.variants.front();
-  if (++variant.submissions == 2)
+  if (++variant.submissions == 2) {
     consumeError(record(gpu, batch).moveInto(variant.graph));
+    variant.grids.resize(batch.commands.size());
+    transform(batch.commands, variant.grids.begin(), chooseGrid);
+  }
   return variant.graph;
 }

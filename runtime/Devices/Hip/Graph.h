@@ -34,6 +34,8 @@ private:
 ///
 /// A batch is recorded the second time that it comes with the same addresses
 /// and sizes, so one whose sizes change in every run never pays for a graph.
+/// Tables and open grids do not count: a graph starts by uploading the former,
+/// and has workgroups to spare for the latter.
 class GraphCache {
 public:
   GraphCache(Context gpu, Stream stream) : gpu(gpu), stream(stream) {}
@@ -49,6 +51,8 @@ private:
     std::vector<uint64_t> numbers;
     uint64_t submissions = 0;
     GraphExec graph = nullptr;
+    /// For each command, the workgroups along x that the graph has.
+    std::vector<uint32_t> grids;
   };
   struct History {
     std::optional<uint64_t> version;

@@ -46,6 +46,7 @@ static_assert(sizeof(Status) == sizeof(hipError_t));
 static_assert(int(Status::Success) == hipSuccess);
 static_assert(int(Status::NoDevice) == hipErrorNoDevice);
 static_assert(sizeof(CopyKind) == sizeof(hipMemcpyKind));
+static_assert(int(CopyKind::HostToDevice) == hipMemcpyHostToDevice);
 static_assert(int(CopyKind::DeviceToDevice) == hipMemcpyDeviceToDevice);
 
 #define CHECK_MEMBER(ours, theirs)                                             \

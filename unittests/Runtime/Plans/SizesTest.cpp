@@ -210,3 +210,35 @@ TEST_P(PlanTest, ChecksComeBeforeARead) {
             R"({"read": 2, "type": "i32", "to": "first"})"));
   EXPECT_TRUE(failsWith(tryRun({{-1, 2}, {3, 4}}), "a is negative"));
 }
+
+/// y[i] = table[i] + 100, twice over, so that the table changes within a run.
+static constexpr StringLiteral kTable = R"(
+  "symbols": [{"name": "n"}, {"name": "i", "from": "loop"}],
+  "values": [{"name": "bytes", "op": "mul", "lhs": "n", "rhs": 4},
+             {"name": "offset", "op": "mul", "lhs": "i", "rhs": 12}],
+  "inputs": [{"name": "x", "type": "i32", "shape": ["n"]}],
+  "outputs": [{"name": "y", "type": "i32", "shape": [6]}],
+  "buffers": [{"kind": "output", "offset": "offset", "size": 12}],
+  "launches": [
+    {"kernel": "add", "grid": [3, 1, 1], "block": [1, 1, 1],
+     "arguments": [{"type": "i32", "table": ["bytes", -7, "i"]},
+                   {"type": "i32", "value": 100}, {"buffer": 0}]}
+  ],
+  "programs": [
+    {"name": "main",
+     "steps": [{"while": [["i", "<", 2]], "counter": "i", "do": ["body"]}]},
+    {"name": "body", "steps": [{"launch": 0}]}
+  ])";
+
+TEST_P(PlanTest, ATableFollowsTheSymbols) {
+  load(kTable);
+  for (int n : {1, 2, 2, 5})
+    EXPECT_EQ(run({Ints(n)}),
+              (Ints{100 + 4 * n, 93, 100, 100 + 4 * n, 93, 101}));
+}
+
+TEST_P(PlanTest, RefusesASizeThatOverflowsItsTable) {
+  load(edit(kTable, R"("i32", "table")", R"("i8", "table")"));
+  EXPECT_TRUE(
+      failsWith(tryRun({Ints(32)}), "the argument 128 does not fit in i8"));
+}

@@ -319,6 +319,10 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
     so a larger launch has `grid_y` rows of `grid` workgroups. `multiply_adds` is
     the matrix unit's work without padding, for profiles to compare against.
 
+    With a `table`, the last argument points to those sizes, as integers of the
+    same width. With `open_grid`, workgroups past `grid` do nothing. Both let a
+    launch that was recorded for one token serve the next.
+
     On a CPU, `container` is a module or a global that holds a shared library,
     `grid` counts work items, and each thread needs `workspace` bytes of its own.
 
@@ -336,7 +340,9 @@ def Plan_LaunchOp : Plan_CallOp<"launch"> {
                        DefaultValuedAttr<Plan_Size, "0">:$workspace,
                        OptionalAttr<TypedArrayAttrBase<Plan_Size, "sizes">>:$sizes,
                        DefaultValuedAttr<I64Attr, "64">:$size_bits,
-                       OptionalAttr<Plan_Size>:$grid_y);
+                       OptionalAttr<Plan_Size>:$grid_y,
+                       OptionalAttr<TypedArrayAttrBase<Plan_Size, "sizes">>:$table,
+                       UnitAttr:$open_grid);
   let assemblyFormat = [{
     $container $kernel `grid` custom<Size>($grid)
     `block` $block ` ` `(` $inputs `)`

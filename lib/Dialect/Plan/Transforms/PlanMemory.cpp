@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/GrowingSymbols.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
@@ -112,6 +113,8 @@ void PlanMemoryPass::runOnOperation() {
 
   Arena arena;
   Slots slots;
+  // Offsets that moved with each token would spoil a recorded run.
+  GrowingSymbols growing(getOperation());
   DenseMap<Value, int64_t> offsets;
   DenseMap<Value, size_t> slotNumbers;
   SmallVector<std::pair<plan::ScratchOp, size_t>> tenants;
@@ -140,7 +143,7 @@ void PlanMemoryPass::runOnOperation() {
             plan::OutputOp::create(builder, type, resultNumbers[result]));
       } else if (Extent bytes = plan::getStorageBytes(type);
                  !bytes.isNumber()) {
-        slotNumbers[result] = slots.allocate(bytes);
+        slotNumbers[result] = slots.allocate(growing.leaveRoom(bytes));
         tenants.emplace_back(plan::ScratchOp::create(builder, type, Extent()),
                              slotNumbers[result]);
         destination.set(tenants.back().first);
