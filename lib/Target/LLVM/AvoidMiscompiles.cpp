@@ -335,20 +335,23 @@ static bool mayFormFalseDot(Function &function) {
 // Matrix instructions
 //===----------------------------------------------------------------------===//
 
-static bool isWMMA(const Value *value) {
+static bool isSinkableProduct(const Value *value) {
   const auto *call = dyn_cast<IntrinsicInst>(value);
-  return call &&
-         call->getCalledFunction()->getName().starts_with("llvm.amdgcn.wmma");
+  StringRef name = call ? call->getCalledFunction()->getName() : "";
+  return name.starts_with("llvm.amdgcn.wmma") ||
+         name.starts_with("llvm.amdgcn.mfma.scale");
 }
 
-/// LLVM 22 forgets that a WMMA is convergent once it is selected, and sinks it
-/// into the branch of a guarded store, where the inactive lanes have no
-/// operands. An empty statement that reads the last result holds it in place.
+/// LLVM 22 forgets that a WMMA or an f8f6f4 MFMA is convergent once it is
+/// selected, and sinks it into the branch of a guarded store, where the
+/// inactive lanes have no operands. An empty statement that reads the last
+/// result holds it in place.
 static void pinMatrixResults(Module &module) {
   for (Function &function : module) {
     for (Instruction &product : instructions(function)) {
-      if (!isWMMA(&product) || any_of(product.users(), [](const User *user) {
-            return isWMMA(user) || isa<PHINode>(user);
+      if (!isSinkableProduct(&product) ||
+          any_of(product.users(), [](const User *user) {
+            return isSinkableProduct(user) || isa<PHINode>(user);
           }))
         continue;
       IRBuilder<> builder(product.getNextNode());
