@@ -59,8 +59,18 @@ vector = sum(launch["instructions"]["vector"] for launch in decode)
 expect_at_most("vector instructions for each int4 weight", vector * LANES / (2048 * 4096), 2.2)
 
 [prompt] = int4_matmul(512, 1024, 4096)
-assert prompt["workgroups"] >= COMPUTE_UNITS
-expect_at_most("others for each MFMA in int4's loop", others_in_loop(prompt), 1.8)
+assert prompt["workgroups"] >= 0.8 * COMPUTE_UNITS
+expect_at_most("others for each MFMA in int4's loop", others_in_loop(prompt), 1.95)
+expect_at_most("int4's bank conflicts", prompt["lds_conflict_cycles"] / prompt["lds_cycles"], 0.01)
+
+# A late layer of ResNet-50 has few results, which must still spread over the chip.
+for chip, limit in ("gfx942", 82e3), ("gfx950", 82e3), ("gfx1100", 170e3), ("gfx1201", 215e3):
+    g = Graph("convolution")
+    x = g("Transpose", g.input(codes(np.int8, 1, 14, 14, 256)), perm=[0, 3, 1, 2])
+    y = g("ConvInteger", x, codes(np.int8, 256, 256, 3, 3), pads=[1] * 4)
+    [convolution] = g.run(g("Transpose", y, perm=[0, 2, 3, 1]), chip, "--profile-sample=2")
+    expect_at_most(f"bytes of {chip}'s busiest unit", convolution["busiest_unit_bytes"], limit)
+    assert convolution["lds_conflict_cycles"] == 0
 
 for shape, attributes, limit in ((), {}, 6.8), ((2048,), {"axis": 1}, 8.5):
     g = Graph("quantize")

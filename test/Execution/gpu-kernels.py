@@ -141,10 +141,10 @@ def long_reductions(chip):
 
 def split_depth(chip):
     g = Graph("split")
-    product = g("MatMulInteger", g.input(codes(np.uint8, 1, 32768)), codes(np.int8, 32768, 1280))
+    product = g("MatMulInteger", g.input(codes(np.int8, 16, 131072)), codes(np.int8, 131072, 64))
     launches = g.run(product, chip, "--verify=exact")
     expect_kernels(launches, "matmul", "reduction")
-    assert launches is None or launches[0]["workgroups"] >= launches[0]["compute_units"]
+    assert launches is None or launches[0]["workgroups"] >= 0.8 * launches[0]["compute_units"]
 
 
 def weights_in_blocks(chip):

@@ -90,7 +90,7 @@ CASES = {
         "(int8[b, 1, h, w] x) => (y) { y = ConvInteger<pads = [1, 1, 1, 1]>(x, window) }",
         {"window": integers(4, 1, 3, 3)},
         "bhw",
-        [(1, 1, 1), (0, 2, 2), (3, 5, 7), (6500, 1, 1)],
+        [(1, 1, 1), (0, 2, 2), (3, 5, 7), (8200, 1, 1)],
         0,
     ),
     "f32_attention": (attention("float"), {}, "mn", QUERIES_AND_KEYS, 1e-5),

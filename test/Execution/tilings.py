@@ -33,6 +33,8 @@ def choose_matmul(rng, i):
     waves = rng.choice([[2, 2, 1], [1, 4, 1], [4, 1, 1], [1, 2, 2], [2, 1, 2], [1, 1, 1]])
     depth = rng.choice([16, 32]) if waves[2] == 1 else 16
     tile = [16 * count * rng.choice([1, 2, 3]) for count in waves[:2]] + [4 * depth * waves[2]]
+    if waves[:2] == [1, 1]:
+        tile[2] *= 3
     case = {"i": i, "tile": tile, "waves": waves, "depth": depth}
     for name, loops, element in ("lhs", "mk", "i8"), ("rhs", "nk", "i8"), ("out", "mn", "i32"):
         order = rng.sample(loops, 2)

@@ -71,6 +71,13 @@ public:
     }
   };
 
+  /// Of a GPU kernel, or of one of its variants.
+  struct Schedule {
+    std::string kernel;
+    std::string schedule;
+    std::string reason;
+  };
+
   enum class Unit { None, Milliseconds, Instructions };
 
   /// Without `nodes`, each location in the module counts as one.
@@ -107,7 +114,7 @@ public:
   /// The verdict, and the costliest precisions, modules and reasons. For a
   /// model whose nodes fit on a screen, this is the table.
   void printSummary(llvm::raw_ostream &os) const;
-  /// The summary, and then each node and each finding.
+  /// The summary, and then each node, finding and schedule.
   void printTable(llvm::raw_ostream &os) const;
   void printJSON(llvm::raw_ostream &os) const;
   /// One page, which loads nothing and has no script.
@@ -131,6 +138,7 @@ private:
   std::vector<Node> nodes;
   llvm::StringMap<llvm::SmallVector<size_t, 1>> positions;
   std::vector<Finding> findings;
+  std::vector<Schedule> schedules;
   std::string title, target;
   size_t numLaunches = 0;
   std::map<std::string, int64_t> sizes;

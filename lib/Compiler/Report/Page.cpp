@@ -209,6 +209,12 @@ static json::Object describeNode(const Report::Node &node) {
                       {"class", getName(node.arithmetic)}};
 }
 
+static json::Object describeSchedule(const Report::Schedule &own) {
+  return json::Object{{"kernel", own.kernel},
+                      {"schedule", own.schedule},
+                      {"reason", own.reason}};
+}
+
 /// Besides what is markup, control characters are spelled as the tools do.
 static mustache::EscapeMap getEscapes() {
   mustache::EscapeMap escapes = {{'&', "&amp;"},
@@ -244,6 +250,8 @@ void Report::printHTML(raw_ostream &os) const {
                                            return describeSection(section,
                                                                   total);
                                          })},
+                    {"hasSchedules", !schedules.empty()},
+                    {"schedules", toArray(schedules, describeSchedule)},
                     {"nodeCount", countNouns(nodes.size(), "node")},
                     {"nodes", toArray(nodes, describeNode)}};
   if (verification)

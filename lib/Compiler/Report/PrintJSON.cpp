@@ -112,6 +112,14 @@ void Report::printJSON(raw_ostream &os) const {
       for (const Finding &finding : findings)
         json.object([&] { printFinding(finding, json); });
     });
+    json.attributeArray("schedules", [&] {
+      for (const Schedule &own : schedules)
+        json.object([&] {
+          json.attribute("kernel", own.kernel);
+          json.attribute("schedule", own.schedule);
+          json.attribute("reason", own.reason);
+        });
+    });
   });
   os << '\n';
 }

@@ -149,5 +149,12 @@ void Report::printTable(raw_ostream &os) const {
     if (!rows.empty())
       qdq::printTable(rows, "ll", os << '\n' << heading << ":\n");
   }
+  rows.clear();
+  for (const Schedule &own : schedules) {
+    rows.push_back({"", own.kernel, own.schedule});
+    rows.push_back({"", "", own.reason});
+  }
+  if (!rows.empty())
+    qdq::printTable(rows, "lll", os << "\nSchedules:\n");
   printCounts(*this, os);
 }

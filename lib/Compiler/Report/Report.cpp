@@ -9,9 +9,11 @@
 #include "Analysis/Matmul.h"
 #include "Compiler/NodeRanks.h"
 #include "Compiler/Report/Traffic.h"
+#include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Target/Cpu.h"
 #include "QDQ/Transforms/Precision.h"
 #include "Support/Text.h"
 
@@ -188,6 +190,13 @@ void Report::recordPlan(ModuleOp module, StringRef planTarget,
   amendContractions(blockScaled, ", block-scaled",
                     "the matrix unit takes its codes and their scales",
                     Arithmetic::Codes);
+
+  if (isCpuTarget(target))
+    return;
+  const Chip &chip = cantFail(lookUpChip(target));
+  for (auto kernel : module.getOps<plan::KernelOp>())
+    for (const ScheduleReason &own : explainSchedule(kernel, chip))
+      schedules.push_back({own.function, own.schedule, own.reason});
 }
 
 void Report::recordKernels(ModuleOp module) {

@@ -16,9 +16,11 @@ qdq_add_library(LinalgToGPU MLIR
   Matmul/OperandSource.cpp
   Matmul/SelectTiling.cpp
   Matmul/TileLayout.cpp
+  Matmul/TimeModel.cpp
   PackWeights.cpp
   PrepareMatmuls.cpp
   Schedules/Chained.cpp
+  Schedules/ExplainSchedule.cpp
   Schedules/Partials.cpp
   Schedules/Pointwise.cpp
   Schedules/RowStages.cpp

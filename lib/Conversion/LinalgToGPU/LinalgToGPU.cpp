@@ -7,6 +7,7 @@
 #include "Analysis/Matmul.h"
 #include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
 #include "Conversion/LinalgToGPU/Builder/SizeTable.h"
+#include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
@@ -148,6 +149,7 @@ void SelectGPUSchedulesPass::runOnOperation() {
     if (failed(verifyIsEmittable(kernel)))
       return signalPassFailure();
     kernel.setScheduleAttr(selectSchedule(kernel, *target));
+    remarkOnSchedule(kernel, *target);
   }
 }
 

@@ -73,11 +73,12 @@ static bool isNormalized(Value value) {
 }
 
 /// Attention's second matmul cannot be part of a chain once K is split. With
-/// many keys, only many queries make a chain worthwhile.
+/// many keys and values, only many queries make a chain worthwhile.
 bool MatmulPreparer::mayEndChain(const Matmul &matmul) {
-  constexpr int64_t kFewKeys = 4096;
+  constexpr int64_t kFewKeys = 4096, kFewValues = 1 << 17;
   return !constants.isConstant(matmul.rhs.value) &&
          (matmul.k.estimate() <= kFewKeys ||
+          (matmul.k * matmul.n).estimate() <= kFewValues ||
           (matmul.batch * divideCeil(matmul.m, kMinStripRows)).estimate() >=
               chip.computeUnits) &&
          isNormalized(matmul.lhs.value);

@@ -37,11 +37,13 @@ class Graph:
         self.proto = helper.make_graph([], name, [], [])
         self.inputs = []
 
-    def input(self, array):
+    def input(self, array, shape=None):
+        """`shape` may name dimensions, which a compiled bundle then keeps symbolic."""
         name = f"x{len(self.inputs)}"
         tensor = numpy_helper.from_array(array, name)
         self.inputs.append(tensor)
-        self.proto.input.append(helper.make_tensor_value_info(name, tensor.data_type, array.shape))
+        port = helper.make_tensor_value_info(name, tensor.data_type, shape or array.shape)
+        self.proto.input.append(port)
         return name
 
     def name(self, operand):
@@ -69,7 +71,12 @@ class Graph:
         opsets = [helper.make_opsetid("", 24), helper.make_opsetid("com.microsoft", 1)]
         path = folder / f"{self.proto.name}.onnx"
         onnx.save(helper.make_model(self.proto, opset_imports=opsets, ir_version=11), path)
-        command = ["qdq-run", path, *get_flags(chip), "--profile=json", "--print-limit=1", *flags]
+        command = ["qdq-run", path, *get_flags(chip)]
+        if any(dim.dim_param for x in self.proto.input for dim in x.type.tensor_type.shape.dim):
+            command = ["qdq-run", path.with_suffix("")]
+            compiler = ["qdq-compile", path, f"--target={chip}", "-o", command[1]]
+            subprocess.run(compiler, check=True, capture_output=True)
+        command += ["--profile=json", "--print-limit=1", *flags]
         for tensor in self.inputs:
             onnx.save_tensor(tensor, folder / f"{tensor.name}.pb")
             command.append(f"--input={folder / tensor.name}.pb")

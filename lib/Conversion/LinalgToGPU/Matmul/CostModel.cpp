@@ -10,51 +10,31 @@ using namespace mlir;
 using namespace qdq;
 using Axis = TileLayout::Axis;
 
-// These rank tilings; they do not predict times.
-/// Cycles in which a SIMD issues an instruction for 16 lanes at a time.
-constexpr double kLanesPerCycle = 16;
-/// Bytes that one compute unit gets from L2, and from LDS, in a cycle.
-constexpr double kGlobalBytesPerCycle = 32;
-constexpr double kLDSBytesPerCycle = 128;
-/// Its share of what memory moves in a cycle.
-constexpr double kMemoryBytesPerCycle = 8;
-/// The least that a trip of the main loop takes, waiting for its loads.
-constexpr double kLoadLatency = 400;
+/// A compute unit has this many lanes of vector ALU, on any chip.
+constexpr double kLanesPerCycle = 64;
 /// Instructions to finish one result.
 constexpr double kEpilogueOps = 8;
 /// Instructions to start a wave and to end it.
 constexpr double kFixedOps = 70;
-/// What one more launch adds.
-constexpr double kLaunchCycles = 3000;
-/// A workgroup is worth starting for this long a use of one matrix unit.
-constexpr int64_t kMinCyclesPerWorkgroup = 2048;
-/// With fewer results than 32x32, it reads too much for what it computes.
-constexpr int64_t kMinFragmentsPerWorkgroup = 4;
-/// The part of the smaller costs that fails to hide behind the largest.
-constexpr double kImperfectOverlap = 0.4;
-/// The cycles that any instruction counts for, on whichever SIMD it runs.
-constexpr double kWorkWeight = 6;
-/// And any byte that it reads. Once all compute units are busy, they compete
-/// for the caches, and each byte of one's share counts for much more.
-constexpr double kTrafficWeight = 1.0 / 256;
-constexpr double kBusyTrafficWeight = 2;
+/// An instruction that the time hides still takes power. It counts for this
+/// part of its time, as if all compute units shared the instructions evenly.
+constexpr double kHiddenWorkWeight = 0.25;
+/// Loads that are narrower than they could be take more of the caches' time.
+constexpr double kNarrowLoadPenalty = 1.25;
+/// The timings are of 16-bit results, and the epilogue is not known yet.
+constexpr double kResultBytes = 2;
+constexpr int64_t kMaxWaves = 8, kMaxTile = 256;
+/// Nine, for the windows of 3x3.
+constexpr int64_t kMaxSteps = 9;
 
 static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeilSigned(lhs, rhs);
 }
 
 CostModel::CostModel(const Chip &chip, const Matmul &matmul)
-    : chip(chip), matmul(matmul), sources{OperandSource(matmul.lhs.value),
-                                          OperandSource(matmul.rhs.value)} {
-  start(MatmulSizes(matmul));
-}
-
-void CostModel::start(const MatmulSizes &next) {
-  sizes = next;
-  best.reset();
-  bestCost = INFINITY;
-  trafficWeight = kTrafficWeight;
-}
+    : chip(chip), matmul(matmul), instruction(findInstruction(chip, matmul)),
+      sources{OperandSource(matmul.lhs.value), OperandSource(matmul.rhs.value)},
+      sizes(matmul) {}
 
 int64_t CostModel::getWorkgroups(int64_t tileM, int64_t tileN) const {
   return sizes.batch * ceilDiv(sizes.m, tileM) * ceilDiv(sizes.n, tileN);
@@ -115,6 +95,28 @@ int64_t CostModel::getRegisters(const TileLayout &tiling) const {
   return registers;
 }
 
+UnitWork CostModel::getLeastWork(int64_t tileM, int64_t tileN) const {
+  auto getBytes = [&](int64_t rows, int64_t columns) {
+    return (double(rows) * double(sources[Axis::M].bits) +
+            double(columns) * double(sources[Axis::N].bits)) *
+           double(sizes.k) / 8;
+  };
+  auto workgroups =
+      double(ceilDiv(getWorkgroups(tileM, tileN), chip.computeUnits));
+  int64_t rows = std::min(tileM, sizes.m), columns = std::min(tileN, sizes.n);
+  UnitWork work;
+  work.matrixCycles = workgroups * double(tileM * tileN * instruction->cycles) *
+                      double(sizes.k) /
+                      double(kFragmentSize * kFragmentSize *
+                             instruction->depth * chip.simdsPerComputeUnit);
+  work.loadedBytes = workgroups * getBytes(rows, columns);
+  work.memoryBytes = double(sizes.batch) / double(chip.computeUnits) *
+                     (getBytes(sizes.m, sizes.n) +
+                      double(sizes.m) * double(sizes.n) * kResultBytes);
+  work.results = workgroups * double(rows * columns);
+  return work;
+}
+
 CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
   constexpr int64_t kArchitecturalRegisters = 256;
   // For what the estimate misses, since LLVM reads ahead where it can.
@@ -132,7 +134,7 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
       results + others > chip.registersPerWave - kSpareRegisters ||
       results > maxResults ||
       others > kArchitecturalRegisters - 2 * kSpareRegisters)
-    return {INFINITY, /*instructions=*/1};
+    return {tiling, TimeEstimate(chip, {}), INFINITY, /*instructions=*/1};
   resident =
       std::min(resident, chip.ldsBytes /
                              std::max<int64_t>(tiling.getLDSBytes(matmul), 1));
@@ -141,7 +143,7 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
   double matrixCycles = double(fragments * tiling.getSteps() * tiling.depth *
                                tiling.instruction->cycles) /
                         double(tiling.getInstructionDepth());
-  double ops = 10, globalBytes = 0, ldsBytes = 0;
+  double ops = 10, ldsBytes = 0;
   for (Axis axis : {Axis::M, Axis::N}) {
     const OperandSource &source = sources[axis];
     int64_t elements = getLoadedElements(tiling, axis);
@@ -149,9 +151,6 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
     // What is widened has a scale and a zero point to fetch as well.
     ops += accesses * (source.isPadded || source.opsPerElement > 0 ? 12 : 2) +
            double(elements) * source.opsPerElement;
-    int64_t rows =
-        std::min(tiling.tile[axis], axis == Axis::M ? sizes.m : sizes.n);
-    globalBytes += double(rows * sizes.k * source.bits) / 8 / double(trips);
     if (!tiling.isStaged(axis))
       continue;
     int64_t read = tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
@@ -173,124 +172,165 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
   double meanOps = ops + epilogue / double(tiling.waves[Axis::K]);
 
   // The busiest compute unit.
-  int64_t workgroups =
-      ceilDiv(getWorkgroups(tiling.tile[Axis::M], tiling.tile[Axis::N]),
-              chip.computeUnits);
+  int64_t all = getWorkgroups(tiling.tile[Axis::M], tiling.tile[Axis::N]);
+  int64_t workgroups = ceilDiv(all, chip.computeUnits);
   auto wavesPerSimd =
       double(ceilDiv(workgroups * waves, chip.simdsPerComputeUnit));
-  double cyclesPerOp = double(chip.getWaveSize()) / kLanesPerCycle;
-  double costs[] = {
-      wavesPerSimd * double(trips) * matrixCycles,
-      std::max(wavesPerSimd * meanOps, ops + epilogue) * cyclesPerOp,
-      double(workgroups * trips) * globalBytes / kGlobalBytesPerCycle,
-      double(workgroups * trips) * ldsBytes / kLDSBytesPerCycle,
-      double(ceilDiv(workgroups, resident) * trips) * kLoadLatency};
+  double cyclesPerOp =
+      double(chip.getWaveSize() * chip.simdsPerComputeUnit) / kLanesPerCycle;
+  UnitWork work = getLeastWork(tiling.tile[Axis::M], tiling.tile[Axis::N]);
+  // The last trip loads a whole tile too.
+  work.loadedBytes *= double(trips * tiling.tile[Axis::K]) / double(sizes.k);
+  work.matrixCycles = wavesPerSimd * double(trips) * matrixCycles;
+  work.otherCycles =
+      std::max(wavesPerSimd * meanOps, ops + epilogue) * cyclesPerOp;
+  work.ldsCycles =
+      double(workgroups) * double(trips) * ldsBytes / double(chip.ldsBankBytes);
+  work.trips = double(ceilDiv(workgroups, resident)) * double(trips);
+  TimeEstimate time(chip, work);
 
-  // Work that the time hides still takes power, and room in the caches.
-  auto all = double(getWorkgroups(tiling.tile[Axis::M], tiling.tile[Axis::N]));
-  double work = all * double(waves) * meanOps / double(chip.computeUnits);
-  double traffic = all * double(trips) * globalBytes;
-  double cost = *llvm::max_element(costs) +
-                kImperfectOverlap * llvm::sum_of(costs) + kWorkWeight * work +
-                trafficWeight * traffic;
-  double multiplies = matrixCycles / double(tiling.instruction->cycles);
+  double allWaves = double(all) * double(waves);
+  UnitWork hidden;
+  hidden.otherCycles = allWaves * meanOps * cyclesPerOp /
+                       double(chip.computeUnits * chip.simdsPerComputeUnit);
+  double cost = time.getBusyTime() +
+                kHiddenWorkWeight * TimeEstimate(chip, hidden).others;
+  if (tiling.depth < getFullDepth(tiling))
+    cost *= kNarrowLoadPenalty;
+  double multiplies = matrixCycles / double(instruction->cycles);
   if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
     multiplies = double(results * tiling.getSteps() * tiling.depth);
-  return {cost, all * double(waves) * (meanOps + double(trips) * multiplies)};
+  return {tiling, time, cost,
+          allWaves * (meanOps + double(trips) * multiplies)};
 }
 
-void CostModel::consider(TileLayout tiling,
-                         function_ref<bool(const TileLayout &)> suits) {
+/// A narrower source fills an access only at a greater depth.
+int64_t CostModel::getFullDepth(const TileLayout &tiling) const {
   constexpr int64_t kMaxDepth = 32;
   int64_t minDepth = tiling.getSliceDepth();
-  // A narrower source fills an access only at a greater depth.
-  int64_t fullDepth =
-      std::clamp(kVectorBits / std::min(sources[0].bits, sources[1].bits),
-                 minDepth, std::max(minDepth, kMaxDepth));
-  for (tiling.depth = fullDepth; tiling.depth >= minDepth; tiling.depth /= 2) {
-    for (int64_t steps : {1, 2, 4, 8}) {
-      tiling.tile[Axis::K] =
-          steps * tiling.waves[Axis::K] * tiling.getStepDepth();
+  return std::clamp(kVectorBits / std::min(sources[0].bits, sources[1].bits),
+                    minDepth, std::max(minDepth, kMaxDepth));
+}
+
+static void keepCheaper(std::optional<CostModel::Estimate> &best,
+                        const std::optional<CostModel::Estimate> &other) {
+  if (other && other->cost < (best ? best->cost : INFINITY))
+    best = other;
+}
+
+std::optional<CostModel::Estimate>
+CostModel::findBestDepth(TileLayout tiling,
+                         function_ref<bool(const TileLayout &)> suits) const {
+  std::optional<Estimate> best;
+  for (tiling.depth = getFullDepth(tiling);
+       tiling.depth >= tiling.getSliceDepth(); tiling.depth /= 2) {
+    int64_t unit = tiling.waves[Axis::K] * tiling.getStepDepth();
+    for (int64_t steps = 1; steps <= kMaxSteps; ++steps) {
+      tiling.tile[Axis::K] = steps * unit;
       if (tiling.getLDSBytes(matmul) > chip.ldsBytes)
         break;
-      double cost =
-          estimate(tiling).cost * (tiling.depth < fullDepth ? 1.25 : 1);
-      if (cost < bestCost && (!suits || suits(tiling)))
-        std::tie(best, bestCost) = std::pair(tiling, cost);
+      // Other numbers of steps are there to divide K without a remainder.
+      if (!llvm::isPowerOf2_64(steps) &&
+          (!matmul.k.isNumber() || ceilDiv(sizes.k, unit) % steps != 0 ||
+           !tiling.suitsBanks()))
+        continue;
+      if (!suits || suits(tiling))
+        keepCheaper(best, estimate(tiling));
       if (tiling.tile[Axis::K] >= sizes.k)
         break;
     }
   }
+  return best;
+}
+
+/// Whether `waves` may share `tile`, which is to cover `size`.
+static bool isTileSize(int64_t tile, int64_t size, int64_t waves) {
+  int64_t unit = waves * kFragmentSize;
+  return tile == unit ||
+         (tile % unit == 0 && ceilDiv(size, tile) < ceilDiv(size, tile - unit));
 }
 
 SmallVector<int64_t> qdq::getTileSizes(int64_t size, int64_t waves) {
-  constexpr int64_t kMaxTile = 256;
   SmallVector<int64_t> sizes;
-  int64_t unit = waves * kFragmentSize;
-  for (int64_t tile = unit; tile <= kMaxTile; tile += unit)
-    if (tile == unit || ceilDiv(size, tile) < ceilDiv(size, tile - unit))
+  for (int64_t tile = kFragmentSize; tile <= kMaxTile; tile += kFragmentSize)
+    if (isTileSize(tile, size, waves))
       sizes.push_back(tile);
   return sizes;
 }
 
-void CostModel::search(int64_t minWorkgroups) {
-  constexpr int64_t kMaxWaves = 8;
-  if (minWorkgroups >= chip.computeUnits)
-    trafficWeight = kBusyTrafficWeight / double(chip.computeUnits);
-  // The vector unit keeps up with the matrix unit only if a weight that it has
-  // widened serves many rows.
-  constexpr int64_t kRowsPerWidening = 128;
-  int64_t minRows =
-      std::min(kRowsPerWidening,
-               int64_t(llvm::bit_floor(uint64_t(ceilDiv(sizes.m, 2)))));
-  if (sources[Axis::N].opsPerElement == 0 ||
-      getWorkgroups(minRows, kFragmentSize) < minWorkgroups)
-    minRows = 0;
-  TileLayout tiling{&chip, findInstruction(chip, matmul)};
+std::optional<CostModel::Estimate>
+CostModel::findBestWaves(int64_t tileM, int64_t tileN) const {
+  std::optional<Estimate> best;
+  TileLayout tiling{&chip, instruction, {tileM, tileN, 0}};
   auto &[wavesM, wavesN, wavesK] = tiling.waves;
   for (wavesM = 1; wavesM <= kMaxWaves; wavesM *= 2)
     for (wavesN = 1; wavesM * wavesN <= kMaxWaves; wavesN *= 2)
-      for (int64_t tileM : getTileSizes(sizes.m, wavesM))
-        for (int64_t tileN : getTileSizes(sizes.n, wavesN)) {
-          if (getWorkgroups(tileM, tileN) < minWorkgroups || tileM < minRows)
-            break;
-          tiling.tile = {tileM, tileN, 0};
-          for (wavesK = 1; wavesM * wavesN * wavesK <= kMaxWaves; wavesK *= 2)
-            consider(tiling);
-        }
+      if (isTileSize(tileM, sizes.m, wavesM) &&
+          isTileSize(tileN, sizes.n, wavesN))
+        for (wavesK = 1; wavesM * wavesN * wavesK <= kMaxWaves; wavesK *= 2)
+          keepCheaper(best, findBestDepth(tiling));
+  return best;
 }
 
-int64_t CostModel::getWantedWorkgroups() const {
-  constexpr int64_t kSkinnyRows = 4, kAmpleWork = 8;
-  const MatrixInstruction *instruction = findInstruction(chip, matmul);
-  int64_t rows = ceilDiv(sizes.m, kFragmentSize);
-  int64_t fragments = sizes.batch * rows * ceilDiv(sizes.n, kFragmentSize);
-  int64_t wanted = fragments * ceilDiv(sizes.k, instruction->depth) *
-                   instruction->cycles / kMinCyclesPerWorkgroup;
-  // Few results are no obstacle where K is long enough to split.
-  if (rows > kSkinnyRows && wanted < kAmpleWork * chip.computeUnits)
-    wanted = std::min(wanted, fragments / kMinFragmentsPerWorkgroup);
-  return wanted >= chip.computeUnits ? chip.computeUnits : wanted / 4;
+SmallVector<CostModel::Estimate, 2> CostModel::rank(size_t count,
+                                                    double limit) const {
+  // A tile alone bounds the cost, so that most need no closer look.
+  SmallVector<std::tuple<double, int64_t, int64_t>> tiles;
+  for (int64_t m = kFragmentSize; m <= kMaxTile; m += kFragmentSize)
+    for (int64_t n = kFragmentSize; n <= kMaxTile; n += kFragmentSize)
+      tiles.emplace_back(TimeEstimate(chip, getLeastWork(m, n)).getBusyTime(),
+                         m, n);
+  llvm::sort(tiles);
+
+  SmallVector<Estimate, 2> ranked;
+  for (auto [bound, m, n] : tiles) {
+    if (bound >= limit || count == 0)
+      break;
+    std::optional<Estimate> own = findBestWaves(m, n);
+    if (!own || own->cost >= limit)
+      continue;
+    ranked.insert(llvm::partition_point(ranked,
+                                        [&](const Estimate &other) {
+                                          return other.cost <= own->cost;
+                                        }),
+                  *own);
+    if (ranked.size() >= count) {
+      ranked.truncate(count);
+      limit = ranked.back().cost;
+    }
+  }
+  return ranked;
 }
 
-double CostModel::getCostToAddParts() const {
-  // The partial sums are written, and read again.
-  double bytes = 8 * double(sizes.batch * sizes.m * sizes.n);
-  return kLaunchCycles +
-         bytes * (trafficWeight +
-                  1 / kMemoryBytesPerCycle / double(chip.computeUnits));
+double CostModel::getCostToAddParts(int64_t parts) const {
+  // The partial sums have 32 bits, and are written and then read.
+  double sums = double(sizes.batch) * double(sizes.m) * double(sizes.n) /
+                double(chip.computeUnits);
+  UnitWork work;
+  work.loadedBytes = 4 * sums;
+  work.memoryBytes = (8 - kResultBytes) * sums;
+  work.trips = 1;
+  work.results = sums / double(parts);
+  return kLaunchCost + TimeEstimate(chip, work).getBusyTime();
 }
 
-TileLayout CostModel::findBest() {
-  search(std::min(getWantedWorkgroups(),
-                  getWorkgroups(kFragmentSize, kFragmentSize)));
-  if (best)
-    return *best;
+TileLayout CostModel::findBest() const {
+  if (SmallVector<Estimate, 2> best = rank(1); !best.empty())
+    return best.front().tiling;
 
   // Operands that are gathered element by element may exceed every estimate.
-  TileLayout smallest{&chip, findInstruction(chip, matmul)};
+  TileLayout smallest{&chip, instruction};
   smallest.waves = {1, 1, 1};
   smallest.depth = smallest.getSliceDepth();
   smallest.tile = {kFragmentSize, kFragmentSize, smallest.getStepDepth()};
   return smallest;
+}
+
+SmallVector<TileLayout> qdq::rankTilings(const Chip &chip, const Matmul &matmul,
+                                         const Scenario &scenario,
+                                         size_t count) {
+  CostModel model(chip, matmul);
+  model.setSizes(MatmulSizes(matmul, scenario));
+  return llvm::map_to_vector(model.rank(count),
+                             std::mem_fn(&CostModel::Estimate::tiling));
 }

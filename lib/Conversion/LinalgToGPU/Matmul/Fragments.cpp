@@ -107,9 +107,8 @@ Index FragmentReader::getK(const Index &trip, const Index &step,
 /// The lanes that access LDS in one cycle, whether along a row or down a
 /// fragment, then hit different banks.
 Index FragmentReader::swizzle(const Index &row, const Index &number) {
-  int64_t unitsPerLine = tiling.chip->ldsBankBytes * 8 / kVectorBits;
-  int64_t period = std::min(tiling.tile[Axis::K] / unitWidth, unitsPerLine);
-  Index phase = row / (unitsPerLine / period) % period;
+  int64_t period = getSwizzlePeriod();
+  Index phase = row / (getUnitsPerLine() / period) % period;
   return number / period * period +
          builder.exclusiveOr(number % period, phase, period);
 }
@@ -125,8 +124,8 @@ Index FragmentReader::getLDSPosition(const Index &trip, const Index &row,
          builder.getSpace().getLane(unitWidth);
 }
 
-/// A load straight to LDS fills consecutive units, so here each thread takes a
-/// place in LDS, and finds the unit that belongs there.
+/// Each thread takes a place in LDS, and finds the unit that belongs there. A
+/// wave then fills consecutive bytes, as a load straight to LDS must.
 bool FragmentReader::stageInOrder(const Index &trip) {
   const GPUBuilder::Thread &thread = builder.getThread();
   int64_t perRow = tiling.tile[Axis::K] / unitWidth;
@@ -143,8 +142,9 @@ bool FragmentReader::stageInOrder(const Index &trip) {
                            getK(trip, at[0], at[2], at[1]) + lane);
     Value isInTile = *builder.isWithin(place, units);
     place = trip % buffers * units + place;
-    if (!isInTile && tryLoadToLDS(builder, value, lds,
-                                  (place - thread.lane) * (kVectorBits / 8)))
+    if (!isInTile && !tiling.isChained &&
+        tryLoadToLDS(builder, value, lds,
+                     (place - thread.lane) * (kVectorBits / 8)))
       bypassesRegisters = true;
     else
       builder.emitIf(isInTile, [&] {
@@ -154,31 +154,37 @@ bool FragmentReader::stageInOrder(const Index &trip) {
   return bypassesRegisters;
 }
 
-void FragmentReader::stageAlongK(const Index &trip) {
-  // One access to a narrow source gives several units.
-  int64_t units = operand.scales
-                      ? 1
-                      : std::clamp(tiling.getOperandBits() / source.bits,
-                                   int64_t(1), unitsPerLane);
-  int64_t shape[] = {tiling.tile[axis],
+/// Where one access to a narrow source gives several `units`. These lie apart
+/// in LDS, and neighbouring threads write only as many neighbouring units as
+/// there are groups. So the next threads take the rows that the swizzle sends
+/// to the other banks: with 4 groups and 8 units to a line, rows 0 and 4.
+void FragmentReader::stageWidened(const Index &trip, int64_t units) {
+  int64_t groups = tiling.getUnit().operandGroups;
+  int64_t line = getUnitsPerLine(), period = getSwizzlePeriod();
+  enum { Block, Step, Unit, Middle, High, Low, Group };
+  int64_t shape[] = {tiling.tile[axis] / line,
                      tiling.tile[Axis::K] / tiling.getStepDepth(),
-                     tiling.getUnit().operandGroups, unitsPerLane / units};
+                     unitsPerLane / units,
+                     groups,
+                     period / groups,
+                     line / period,
+                     groups};
   int64_t accesses = llvm::product_of(shape);
-  int64_t perRow = accesses / shape[0];
+  int64_t perBlock = accesses / shape[Block];
   for (int64_t first = 0; first < accesses; first += tiling.getThreads()) {
     Index number = builder.getThread().id + first;
-    Index row = builder.clamp(number / perRow, shape[0]);
-    Indices at =
-        delinearize(number % perRow, toExtents(ArrayRef(shape).drop_front()));
+    Indices at = delinearize(number % perBlock, toExtents(shape));
+    Index row = builder.clamp(number / perBlock, shape[Block]) * line +
+                (at[High] * groups + at[Middle]) * shape[Low] + at[Low];
     // Rows past the end repeat the last one, and their results are dropped.
     Value value = evaluate(builder.clamp(locate(row), size),
-                           getK(trip, at[0], at[1], at[2] * units) +
+                           getK(trip, at[Step], at[Group], at[Unit] * units) +
                                builder.getSpace().getLane(units * unitWidth));
-    builder.emitIf(*builder.isWithin(number / perRow, shape[0]), [&] {
+    builder.emitIf(*builder.isWithin(number / perBlock, shape[Block]), [&] {
       for (int64_t i : llvm::seq(units))
-        builder.store(
-            lds, builder.slice(value, i * unitWidth, unitWidth),
-            getLDSPosition(trip, row, at[0], at[1], at[2] * units + i));
+        builder.store(lds, builder.slice(value, i * unitWidth, unitWidth),
+                      getLDSPosition(trip, row, at[Step], at[Group],
+                                     at[Unit] * units + i));
     });
   }
 }
@@ -229,13 +235,13 @@ void FragmentReader::stageAcrossRows(const Index &trip) {
 bool FragmentReader::stage(const Index &trip) {
   if (!lds)
     return false;
+  int64_t units = std::min(tiling.getOperandBits() / source.bits, unitsPerLane);
   if (source.crossWidth > 1)
     stageAcrossRows(trip);
-  else if (tiling.chip->loadsToLDS && !tiling.isChained &&
-           source.bits == tiling.getOperandBits())
-    return stageInOrder(trip);
+  else if (units > 1 && !operand.scales)
+    stageWidened(trip, units);
   else
-    stageAlongK(trip);
+    return stageInOrder(trip);
   return false;
 }
 

@@ -46,11 +46,18 @@ private:
                               int64_t width);
   Index getK(const Index &trip, const Index &step, const Index &group,
              const Index &unit) const;
+  /// The units that span all banks once.
+  int64_t getUnitsPerLine() const {
+    return tiling.chip->ldsBankBytes * 8 / kVectorBits;
+  }
+  int64_t getSwizzlePeriod() const {
+    return std::min(tiling.tile[TileLayout::K] / unitWidth, getUnitsPerLine());
+  }
   Index swizzle(const Index &row, const Index &number);
   Index getLDSPosition(const Index &trip, const Index &row, const Index &step,
                        const Index &group, const Index &unit);
   bool stageInOrder(const Index &trip);
-  void stageAlongK(const Index &trip);
+  void stageWidened(const Index &trip, int64_t units);
   void stageAcrossRows(const Index &trip);
   mlir::Value readUnit(const Index &trip, const Index &row, const Index &step,
                        int64_t unit);

@@ -24,11 +24,13 @@ static std::optional<TileLayout> addWaves(TileLayout tiling) {
   return tiling;
 }
 
-/// Loads half as much in a trip of the main loop.
+/// Loads about half as much in a trip of the main loop.
 static std::optional<TileLayout> shortenTrips(TileLayout tiling) {
   if (tiling.getSteps() == 1)
     return std::nullopt;
-  tiling.tile[Axis::K] /= 2;
+  int64_t steps = tiling.getSteps();
+  tiling.tile[Axis::K] =
+      tiling.tile[Axis::K] / steps * int64_t(llvm::PowerOf2Ceil(steps) / 2);
   return tiling;
 }
 
@@ -46,7 +48,8 @@ SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
 
   SmallVector<plan::TiledAttr> schedules;
   auto add = [&](std::optional<TileLayout> tiling) {
-    if (tiling && tiling->getLDSBytes(*matmul) <= chip.ldsBytes)
+    if (tiling && tiling->suitsBanks() &&
+        tiling->getLDSBytes(*matmul) <= chip.ldsBytes)
       schedules.push_back(tiling->getAttr(kernel.getContext()));
   };
   std::optional<TileLayout> tiling =

@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToGPU/Matmul/CostModel.h"
 
+#include "mlir/IR/Remarks.h"
+
 using namespace mlir;
 using namespace qdq;
 using Axis = TileLayout::Axis;
@@ -84,7 +86,7 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
     if (scenario[*size] > end && end != *std::rbegin(kRangeEnds))
       continue;
     ends.push_back(end);
-    model.start(MatmulSizes(matmul, scenario));
+    model.setSizes(MatmulSizes(matmul, scenario));
     tilings.push_back(model.findBest());
     if (end >= size->getMax())
       break;
@@ -99,15 +101,16 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
     if (end == kRangeEnds[0] && !leavesFewRows)
       values.append({1, 1, 2, 4, 8});
     for (int64_t value : values) {
-      model.start(MatmulSizes(matmul, Scenario(*size, value)));
+      model.setSizes(MatmulSizes(matmul, Scenario(*size, value)));
       // Against the range's own tiling, another is worse by its time or by its
       // instructions, whichever is more. By time alone, idle compute units
       // would hide twice the work.
       CostModel::Estimate best = model.estimate(own);
       for (auto [sum, tiling] : llvm::zip_equal(row, tilings)) {
-        auto [cost, instructions] = model.estimate(tiling);
-        double byInstructions = best.cost * instructions / best.instructions;
-        sum += std::log(std::max(cost, byInstructions)) / 2;
+        CostModel::Estimate other = model.estimate(tiling);
+        double byInstructions =
+            best.cost * other.instructions / best.instructions;
+        sum += std::log(std::max(other.cost, byInstructions)) / 2;
       }
     }
   }
@@ -121,33 +124,39 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
 int64_t TileLayout::selectSplit(const Chip &chip, const Matmul &matmul) {
   // A part holds whole blocks of weights, and enough of them for a loop.
   constexpr int64_t kPartUnit = 128, kMinPart = 256, kMaxParts = 64;
-  constexpr int64_t kLargeTile = 64;
+  // It must gain more than the model's error.
+  constexpr double kMinGain = 1.1;
   // Parts are a second kernel and another layout of the weights, so they cannot
   // be a variant.
   if (!matmul.isStatic())
     return 1;
   MatmulSizes whole(matmul);
   CostModel model(chip, matmul);
-  if (model.getWantedWorkgroups() < chip.computeUnits ||
-      (whole.m > kLargeTile &&
-       model.getWorkgroups(kLargeTile, kLargeTile) >= chip.computeUnits))
-    return 1;
+  double wholeCost = model.estimate(model.findBest()).cost;
 
   int64_t best = 1;
-  double bestCost = INFINITY;
-  for (int64_t parts = 1; parts <= std::min(whole.k / kMinPart, kMaxParts);
+  double bestCost = (kLaunchCost + wholeCost) / kMinGain - kLaunchCost;
+  for (int64_t parts = 2; parts <= std::min(whole.k / kMinPart, kMaxParts) &&
+                          bestCost > kLaunchCost;
        ++parts) {
-    if (parts > 1 && whole.k % (parts * kPartUnit) != 0)
+    if (whole.k % (parts * kPartUnit) != 0)
       continue;
     Matmul split = matmul;
     split.batch *= parts;
     split.k = whole.k / parts;
     CostModel own(chip, split);
-    own.search(chip.computeUnits);
-    double cost = own.bestCost + (parts > 1 ? own.getCostToAddParts() : 0);
-    if (cost < bestCost)
-      std::tie(best, bestCost) = std::pair(parts, cost);
+    double toAdd = own.getCostToAddParts(parts);
+    for (const CostModel::Estimate &cheaper : own.rank(1, bestCost - toAdd))
+      std::tie(best, bestCost) = std::pair(parts, cheaper.cost + toAdd);
   }
+  if (best > 1)
+    remark::passed(matmul.op->getLoc(),
+                   remark::RemarkOpts::name("split").category("qdq"))
+        << remark::metric("Parts", best)
+        << remark::reason("in one launch, the cost model expects {0:F1} times "
+                          "the time of {1} parts and the kernel that adds them",
+                          (kLaunchCost + wholeCost) / (kLaunchCost + bestCost),
+                          best);
   return best;
 }
 
@@ -157,18 +166,21 @@ TileLayout::selectInChain(const Chip &chip, const Matmul &share,
                           function_ref<bool(const TileLayout &)> suits) {
   CostModel model(chip, share);
   MatmulSizes sizes(share, scenario);
-  model.start(sizes);
+  model.setSizes(sizes);
   TileLayout tiling{&chip, findInstruction(chip, share)};
   tiling.isChained = true;
   int64_t waves = threads / chip.getWaveSize();
   int64_t fragments = llvm::divideCeilSigned(sizes.m, kFragmentSize);
+  std::optional<CostModel::Estimate> best;
   auto &[wavesM, wavesN, wavesK] = tiling.waves;
   for (wavesM = 1; wavesM <= waves && fragments % wavesM == 0; wavesM *= 2)
     for (wavesN = 1; wavesM * wavesN <= waves; wavesN *= 2)
       for (int64_t tileN : getTileSizes(sizes.n, wavesN)) {
         wavesK = waves / wavesM / wavesN;
         tiling.tile = {fragments * kFragmentSize, tileN, 0};
-        model.consider(tiling, suits);
+        if (auto own = model.findBestDepth(tiling, suits);
+            own && (!best || own->cost < best->cost))
+          best = own;
       }
-  return model.best;
+  return best ? std::optional(best->tiling) : std::nullopt;
 }

@@ -62,9 +62,10 @@ FailureOr<TileLayout> TileLayout::get(Operation *op, plan::TiledAttr schedule,
              << "MNK"[axis] << " is a multiple of " << unit << ", but got "
              << tiling.tile[axis];
   }
-  if (!llvm::isPowerOf2_64(tiling.tile[K]))
-    return op->emitOpError(
-               "expected a tile whose K is a power of two, but got ")
+  if (!tiling.suitsBanks())
+    return op->emitOpError("expected a tile whose K is a power of two or a "
+                           "multiple of ")
+           << chip.ldsBankBytes * 8 / tiling.getOperandBits() << ", but got "
            << tiling.tile[K];
   if (getWordsPerResult(matmul) > 1 && tiling.tile[K] > kCarryDepth)
     return op->emitOpError("expected a tile whose K is at most ")
@@ -82,6 +83,11 @@ FailureOr<TileLayout> TileLayout::get(Operation *op, plan::TiledAttr schedule,
     return op->emitOpError("expected a tile that fits ")
            << chip.ldsBytes << " bytes of LDS, but it needs " << lds;
   return tiling;
+}
+
+bool TileLayout::suitsBanks() const {
+  return llvm::isPowerOf2_64(tile[K]) || (!isStaged(M) && !isStaged(N)) ||
+         tile[K] * getOperandBits() / 8 % chip->ldsBankBytes == 0;
 }
 
 int64_t TileLayout::getLDSBytes(const Matmul &matmul) const {

@@ -112,6 +112,8 @@ struct TileLayout {
   int64_t getTileBytes(Axis axis) const {
     return tile[axis] * tile[K] * getOperandBits() / 8;
   }
+  /// Whether the rows of a staged tile can be swizzled over the banks.
+  bool suitsBanks() const;
   int64_t getLDSBytes(const Matmul &matmul) const;
 
   /// The fragments along M or N whose rows are interleaved, so that a lane ends

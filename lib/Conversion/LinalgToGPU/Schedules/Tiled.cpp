@@ -257,28 +257,37 @@ TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
 /// The first of the waves that share K adds the others' sums, in a fixed order.
 void TileEmitter::sumAcrossWaves(Accumulators accumulators) {
   int64_t others = tiling.waves[Axis::K] - 1;
-  int64_t width = tiling.getUnit().getResultsPerLane();
+  // In pieces of one access, so that neighbouring lanes use neighbouring banks.
+  constexpr int64_t kWidth = kVectorBits / 32;
+  int64_t pieces = tiling.getUnit().getResultsPerLane() / kWidth;
   Type type = getElementTypeOrSelf(accumulators.front());
   Value sums =
       builder.allocateLDS(others * tiling.tile[Axis::M] * tiling.tile[Axis::N] *
                           (hasCarries() ? 8 : 4));
-  auto getPosition = [&](const Index &other, int64_t fragment) {
-    return linearize(
-        {other, wave[Axis::M], wave[Axis::N], fragment,
-         builder.getThread().lane, builder.getSpace().getLane(width)},
-        {others, tiling.waves[Axis::M], tiling.waves[Axis::N],
-         int64_t(accumulators.size()), tiling.chip->getWaveSize(), width});
+  auto getPosition = [&](const Index &other, int64_t fragment, int64_t piece) {
+    return linearize({other, wave[Axis::M], wave[Axis::N], fragment, piece,
+                      builder.getThread().lane,
+                      builder.getSpace().getLane(kWidth)},
+                     {others, tiling.waves[Axis::M], tiling.waves[Axis::N],
+                      int64_t(accumulators.size()), pieces,
+                      tiling.chip->getWaveSize(), kWidth});
   };
 
   builder.emitIf(*builder.isWithin(wave[Axis::K] - 1, others), [&] {
     for (auto [fragment, sum] : llvm::enumerate(accumulators))
-      builder.store(sums, sum, getPosition(wave[Axis::K] - 1, fragment));
+      for (int64_t piece : llvm::seq(pieces))
+        builder.store(sums, builder.slice(sum, piece * kWidth, kWidth),
+                      getPosition(wave[Axis::K] - 1, fragment, piece));
   });
   builder.synchronize();
   builder.emitIf(*builder.isWithin(wave[Axis::K], 1), [&] {
     for (auto [fragment, sum] : llvm::enumerate(accumulators)) {
       for (int64_t other : llvm::seq(others)) {
-        Value part = builder.load(sums, type, getPosition(other, fragment));
+        SmallVector<Value, 2> own;
+        for (int64_t piece : llvm::seq(pieces))
+          own.push_back(
+              builder.load(sums, type, getPosition(other, fragment, piece)));
+        Value part = builder.concat(own);
         sum = isa<FloatType>(type)
                   ? Value(arith::AddFOp::create(builder, sum, part))
                   : arith::AddIOp::create(builder, sum, part);

@@ -1,0 +1,67 @@
+"""Holds that main loops do matrix work while their loads are in flight.
+
+Each case once made LLVM wait for a load as soon as it was issued.
+"""
+
+# REQUIRES: emulator
+# RUN: %python %s %t gfx942 gfx950 gfx1100 gfx1201
+
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+sys.path.append(str(Path(__file__).parent / "Inputs"))
+from gpu_graphs import Graph, codes, reals, scales
+
+# A K that needs a loop, and that no parts divide.
+LONG = 257 * 64
+
+
+def expect_prefetches(graph, output, chip, flag="--profile-sample=1"):
+    launches = [x for x in graph.run(output, chip, flag) if x["main_loop"]["multiply_adds"]]
+    what = f"{graph.proto.name} on {chip}"
+    assert launches, f"{what} has no main loop"
+    for launch in launches:
+        assert not launch["stalls"], f"{what}: {launch['stalls']}"
+    return launches[0]
+
+
+def zero_points(chip):
+    """Bytes and halves that a loop carries. On RDNA 3, a wave shares one row's address."""
+    for rows, depth, columns in (512, 4096, 1024), (1, LONG, 64):
+        g = Graph(f"int4_{rows}")
+        blocks = depth // 32, columns
+        w = codes(ml_dtypes.uint4, depth, columns), scales(np.float16, *blocks)
+        w = g("DequantizeLinear", *w, codes(ml_dtypes.uint4, *blocks), axis=0, block_size=32)
+        x = g.input(reals(np.float16, rows, depth))
+        expect_prefetches(g, g("MatMul", x, w), chip)
+
+
+def plain_bytes(chip):
+    """The first trip's loads must come in the order of the others'."""
+    for rows, depth, columns in (16, LONG, 64), (2048, 2048, 2048):
+        g = Graph(f"int8_{rows}")
+        x, w = g.input(codes(np.int8, rows, depth)), codes(np.int8, depth, columns)
+        launch = expect_prefetches(g, g("MatMulInteger", x, w), chip)
+    writes = sum(count for name, count in launch["mnemonics"].items() if "ds_write" in name)
+    if chip == "gfx950":
+        assert launch["lds_cycles"] and not writes, "the tiles should go straight to LDS"
+
+
+def branches(chip):
+    """The evaluator loads under a condition from a join, and from what may be empty."""
+    g = Graph("joined")
+    x = g("Concat", *(g.input(codes(np.int8, 16, depth)) for depth in (1024, LONG - 1024)), axis=1)
+    expect_prefetches(g, g("MatMulInteger", x, codes(np.int8, LONG, 16)), chip, "--verify=exact")
+
+    g = Graph("any_height")
+    x = g("Transpose", g.input(codes(np.int8, 1, 6, 8, 1024), (1, "h", 8, 1024)), perm=[0, 3, 1, 2])
+    expect_prefetches(g, g("ConvInteger", x, codes(np.int8, 32, 1024, 3, 3), pads=[1] * 4), chip)
+
+
+for chip in sys.argv[2:]:
+    zero_points(chip)
+    plain_bytes(chip)
+    branches(chip)
