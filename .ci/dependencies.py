@@ -28,7 +28,7 @@ MAY_USE = {
     "lib/Plugin": ["lib/MlirC"],
     "lib/Target": ["lib/Support", "mlir", "lld"],
     "lib/Dialect/Plan/IR": ["lib/Support", "mlir"],
-    "lib/Analysis": ["lib/Dialect/Plan/IR"],
+    "lib/Analysis": ["lib/Dialect/Plan/IR", "lib/Dialect/QDQ"],
     "lib/Emit": ["lib/Analysis"],
     "lib/Dialect/Plan/Transforms": ["lib/Analysis", "lib/Dialect/QDQ", "lib/Target"],
     "lib/Conversion/LinalgToCPU": ["lib/Dialect/Plan/Transforms", "lib/Emit"],

@@ -1,4 +1,5 @@
 qdq_add_library(Analysis MLIR
+  Attention.cpp
   Group.cpp
   GrowingSymbols.cpp
   Index.cpp
@@ -6,5 +7,6 @@ qdq_add_library(Analysis MLIR
   OpSemantics.cpp
 
   LINK
+  QDQ::Dialect
   QDQ::PlanDialect
   )

@@ -8,6 +8,7 @@
 
 #include "Analysis/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -123,7 +124,8 @@ void Group::visit(ElementRead access) {
   };
   if (llvm::any_of(byValue[access.value], isSame))
     return;
-  access.isLeaf = !op || (!accesses.empty() && isInMemory(access.value));
+  access.isLeaf = !op || isa<plan::ScatterOp>(op) ||
+                  (!accesses.empty() && isInMemory(access.value));
   byValue[access.value].push_back(&accesses.emplace_back(access));
   if (access.isLeaf)
     return;
@@ -137,6 +139,7 @@ void Group::visit(ElementRead access) {
   };
   TypeSwitch<Operation *>(op)
       .Case([&](GenericOp) { visitGeneric(access); })
+      .Case([&](AttentionOp) { visitAttention(access); })
       .Case([&](linalg::FillOp fill) { read(fill.value(), {}); })
       .Case([&](tensor::ConcatOp concat) {
         Indices at = access.at;
@@ -225,6 +228,29 @@ void Group::visitGeneric(const ElementRead &access) {
   }
 }
 
+void Group::visitAttention(const ElementRead &access) {
+  using Part = ElementRead::Part;
+  auto op = access.value.getDefiningOp<AttentionOp>();
+  // Each operand is read in loops of its own, whatever the root's are.
+  auto read = [&](Value operand, Part part) {
+    if (!operand)
+      return;
+    ElementRead next{operand, space.addVariables(getShape(operand)), part,
+                     /*isAligned=*/false};
+    next.loops = next.at;
+    next.isInReduction = true;
+    visit(next);
+  };
+  read(op.getQuery(), Part::Query);
+  read(op.getKey(), Part::KeyOrValue);
+  read(op.getValue(), Part::KeyOrValue);
+  for (Value input : op.getInputs())
+    read(input, Part::Score);
+  read(op.getLengths(), Part::Query);
+  read(op.getStarts(), Part::Query);
+  read(op.getSinks(), Part::Query);
+}
+
 //===----------------------------------------------------------------------===//
 // Matmuls
 //===----------------------------------------------------------------------===//
@@ -265,16 +291,18 @@ void Group::findMatmul() {
     Operation *op = access.value.getDefiningOp();
     if (access.isLeaf)
       continue;
-    if (isScheduledMatmul(op)) {
+    if (isScheduledMatmul(op) || isa<AttentionOp>(op)) {
       // The accumulators hold each element once, so there can be one access.
       matmulIsFusible &= !matmul && access.isAligned;
       matmul = matmul ? matmul : &access;
+      isAttention = isa<AttentionOp>(matmul->value.getDefiningOp());
       continue;
     }
     hasReduction |= isReduction(op) && !isUniformReduction(access);
     // A load behind a branch cannot be issued a tile ahead.
-    fusible &=
-        access.part == ElementRead::Part::Result || !isa<tensor::ConcatOp>(op);
+    fusible &= access.part == ElementRead::Part::Result ||
+               access.part == ElementRead::Part::Query ||
+               !isa<tensor::ConcatOp>(op);
   }
   // Only the pointwise schedule gives each thread whole bytes.
   matmulIsFusible &= plan::getStorageBits(getRoot().getType()) >= 8;

@@ -19,7 +19,7 @@ constexpr int64_t kMaxUniformLength = 256;
 /// One place at which a kernel needs an element of a tensor.
 struct ElementRead {
   /// Which part of a kernel makes an access.
-  enum class Part { Result, MatmulLhs, MatmulRhs };
+  enum class Part { Result, MatmulLhs, MatmulRhs, Query, KeyOrValue, Score };
 
   mlir::Value value;
   Indices at;
@@ -63,7 +63,13 @@ public:
   Indices locate(const ElementRead &access, llvm::ArrayRef<Index> at) const;
 
   /// The access to the result of the group's scheduled matmul, if it has one.
-  const ElementRead *getMatmul() const { return matmul; }
+  const ElementRead *getMatmul() const {
+    return isAttention ? nullptr : matmul;
+  }
+  /// The same for its attention, which takes the place of a matmul below.
+  const ElementRead *getAttention() const {
+    return isAttention ? matmul : nullptr;
+  }
   /// Whether each element of that matmul leads to its own element of the root.
   bool hasFusibleMatmul() const { return matmulIsFusible; }
   /// Where the matmul's element `at` ends up in the root.
@@ -101,6 +107,7 @@ public:
 private:
   void visit(ElementRead access);
   void visitGeneric(const ElementRead &access);
+  void visitAttention(const ElementRead &access);
   bool isUniformReduction(const ElementRead &access) const;
   void findMatmul();
   void findRows();
@@ -114,6 +121,7 @@ private:
   std::map<std::pair<void *, Indices>, Indices> reducedIndices;
 
   const ElementRead *matmul = nullptr;
+  bool isAttention = false;
   bool matmulIsFusible = true;
   llvm::SmallVector<const ElementRead *> uniformReductions, rowReductions;
   llvm::SmallBitVector rowDims;

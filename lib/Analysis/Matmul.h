@@ -61,7 +61,8 @@ bool isAllZeros(mlir::Value tensor);
 /// Whether `op` is a matmul that a back end has claimed for its matrix unit.
 /// The others run as plain reductions.
 inline bool isScheduledMatmul(mlir::Operation *op) {
-  return op && op->hasAttr(plan::kScheduleAttrName);
+  return llvm::isa_and_present<mlir::linalg::LinalgOp>(op) &&
+         op->hasAttr(plan::kScheduleAttrName);
 }
 
 } // namespace qdq

@@ -7,6 +7,7 @@
 #include "Analysis/OpSemantics.h"
 
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -180,6 +181,14 @@ LogicalResult qdq::verifyIsComputable(Operation *op) {
   };
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case(verifyGeneric)
+      .Case([&](AttentionOp attention) {
+        for (Operation &scalar : attention.getBody().getOps())
+          if (!isa<YieldOp>(scalar) && failed(verifyScalarOp(&scalar)))
+            return failure();
+        return require(
+            attention.hasKernel(),
+            "keys, heads of fixed sizes, and one type other than f64");
+      })
       .Case([&](tensor::PadOp pad) {
         return require(
             pad.getConstantPaddingValue() &&

@@ -30,6 +30,7 @@ using namespace mlir;
 void qdq::buildCPUPlanPipeline(OpPassManager &passes, StringRef target,
                                bool int8Activations) {
   buildPlanPipeline(passes, target, [&](OpPassManager &graph) {
+    graph.addPass(createPrepareCPUAttentionPass({target.str()}));
     graph.addPass(createPrepareCPUMatmulsPass({target.str(), int8Activations}));
     graph.addPass(createWidenLongSumsPass());
   });

@@ -193,6 +193,8 @@ LaunchStep Exporter::addLaunch(plan::LaunchOp op) {
 ReadStep Exporter::addRead(plan::ReadOp op) {
   ReadStep step{values.define(op.getSymbol(), Symbol::Source::Buffer),
                 std::get<BufferArgument>(getArgument(op.getSource())).index};
+  if (op.getSource().getType().getElementType().isInteger(32))
+    step.type = ElementType::I32;
   if (op.getSkip() != 0) {
     step.guard = {{values.get(op.getSkip()), Condition::Test::Equal, 0}};
     step.otherwise = values.get(op.getOtherwise());

@@ -25,11 +25,13 @@ void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target) {
   buildPlanPipeline(
       passes, target,
       [&](OpPassManager &graph) {
+        graph.addPass(createPrepareGPUAttentionPass({target.str()}));
         graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
       },
       [&](OpPassManager &plan) {
         plan.addPass(createChainGPUKernelsPass({target.str()}));
         plan.addPass(createFuseGPUPartialsPass({target.str()}));
+        plan.addPass(createFuseCacheUpdatesPass());
       });
   passes.addPass(createSelectGPUSchedulesPass({target.str()}));
 }

@@ -8,6 +8,7 @@
 
 #include "Analysis/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Transforms/Explain.h"
@@ -43,7 +44,7 @@ std::vector<std::string> qdq::getNodeNames(Location location) {
 }
 
 static Rank getRank(Operation *op) {
-  if (isa<ContractOp>(op))
+  if (isa<AttentionOp, ContractOp>(op))
     return Rank::Contraction;
   if (isa<linalg::SoftmaxOp>(op))
     return Rank::Reduction;

@@ -28,13 +28,15 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   graph.addPass(createInsertChecksPass());
   // The matrix unit may take fp8 as it is, so its conversions are expanded
   // last.
-  graph.addPass(createConvertQDQToLinalgPass(
-      {/*expandNarrowFloats=*/false, /*keepCaches=*/true}));
+  graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false,
+                                              /*keepCaches=*/true,
+                                              /*keepAttention=*/true}));
   graph.addPass(createResolveSizesPass());
   graph.addPass(createCSEPass());
   graph.addPass(createUpdateInPlacePass());
   graph.addPass(createFormChecksPass());
   graph.addPass(createFormMatmulsPass({target.str()}));
+  graph.addPass(createRaiseAttentionPass());
   prepareMatmuls(graph);
   graph.addPass(createSplitReductionsPass());
   graph.addPass(createHoistWeightsPass());

@@ -3,6 +3,7 @@ qdq_add_library(Emit MLIR
   Flags.cpp
   Kernel.cpp
   KernelBuilder.cpp
+  OnlineSoftmax.cpp
   Scatter.cpp
   WidenedSum.cpp
 

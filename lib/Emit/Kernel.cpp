@@ -6,6 +6,8 @@
 
 #include "Emit/Kernel.h"
 
+#include "Analysis/Attention.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/IR/Threading.h"
@@ -17,9 +19,43 @@ static bool computesElements(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   return op && isa<RankedTensorType>(tensor.getType()) &&
          isa_and_present<linalg::LinalgDialect, tensor::TensorDialect,
-                         plan::PlanDialect>(op->getDialect()) &&
+                         plan::PlanDialect, QDQDialect>(op->getDialect()) &&
          !isa<tensor::EmptyOp, plan::WeightOp, plan::PartialsOp>(op) &&
          getNumElements(tensor) != 0;
+}
+
+static LogicalResult verifyAttention(plan::KernelOp kernel) {
+  auto results = cast<plan::ReturnOp>(kernel.front().getTerminator());
+  auto ops = kernel.getOps<AttentionOp>();
+  if (ops.empty())
+    return results.getWorkspace() || !results.getUpdates().empty()
+               ? kernel.emitOpError("expected attention in a kernel with a "
+                                    "workspace or updates")
+               : success();
+
+  IndexSpace space;
+  Group group = analyzeKernel(space, kernel);
+  if (!llvm::hasSingleElement(ops) || !group.getAttention() ||
+      !group.hasFusibleMatmul())
+    return kernel.emitOpError("expected one attention, followed only by "
+                              "elementwise ops");
+  Attention attention(*ops.begin());
+  Attribute schedule = getSchedule(kernel, group, /*choose=*/nullptr);
+  ArrayRef<Attribute> schedules = schedule;
+  if (auto variants = dyn_cast_if_present<plan::VariantsAttr>(schedule))
+    schedules = variants.getSchedules();
+  if (!schedule || !llvm::all_of(schedules, llvm::IsaPred<plan::OnlineAttr>))
+    return kernel.emitOpError("expected a plan.online schedule for attention");
+
+  Extent needed = attention.getWorkspaceSize(schedule) * sizeof(float);
+  Value workspace = results.getWorkspace();
+  Extent bytes = workspace ? plan::getStorageBytes(workspace.getType()) : 0;
+  if (!isAtMost(needed, bytes))
+    return kernel.emitOpError("expected a workspace of ")
+           << needed.str() << " bytes for the splits, but got " << bytes.str();
+  if (needed != 0 && kernel.getPartials())
+    return kernel.emitOpError("expected splits or partials, but got both");
+  return success();
 }
 
 LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
@@ -36,7 +72,7 @@ LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
     if (!computesElements(stage.getSource()))
       return stage.emitOpError(
           "expected a stage to compute at least one element");
-  return success();
+  return verifyAttention(kernel);
 }
 
 static bool isStageOrArgument(Value value) {
@@ -62,8 +98,9 @@ Attribute qdq::getSchedule(plan::KernelOp kernel, const Group &group,
                            ScheduleChooser choose) {
   if (Attribute given = kernel.getScheduleAttr())
     return given;
-  if (const ElementRead *matmul = group.getMatmul())
-    return matmul->value.getDefiningOp()->getAttr(plan::kScheduleAttrName);
+  for (const ElementRead *claimed : {group.getMatmul(), group.getAttention()})
+    if (claimed)
+      return claimed->value.getDefiningOp()->getAttr(plan::kScheduleAttrName);
   return choose(group);
 }
 
@@ -99,8 +136,10 @@ void qdq::eraseDispatch(plan::DispatchOp dispatch, SymbolTable &symbols) {
       placeholder->erase();
 }
 
-/// The work of the kernel's scheduled matmuls, without padding.
+/// The work of the kernel's attention or scheduled matmuls, without padding.
 static Extent countUsefulMultiplyAdds(plan::KernelOp kernel) {
+  if (std::optional<Attention> attention = Attention::find(kernel))
+    return attention->countMultiplyAdds();
   Extent count;
   for (Operation &op : kernel.front())
     if (std::optional<Matmul> matmul = Matmul::match(&op);
@@ -134,7 +173,8 @@ static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
         plan::LaunchOp::create(
             builder, dispatch.getResultTypes(), container,
             SymbolTable::getSymbolName(*variant.function), grid, variant.block,
-            results, dispatch.getInputs(), countUsefulMultiplyAdds(kernel),
+            results, dispatch.getInputs(),
+            variant.isAuxiliary ? 0 : countUsefulMultiplyAdds(kernel),
             variant.workspace, getSizesAttr(builder, variant.sizes),
             variant.sizes.empty() && variant.table.empty() ? 64
                                                            : variant.sizeBits,

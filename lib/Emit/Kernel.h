@@ -50,9 +50,12 @@ struct EmittedKernel {
   /// As in `plan.launch`.
   Extents table = {};
   bool isGridOpen = false;
+  /// Whether it only runs before or after the one that does the kernel's work.
+  bool isAuxiliary = false;
 };
 
-/// The functions of a kernel, of which one serves any given sizes.
+/// The functions of a kernel, in the order in which those that serve a run's
+/// sizes are launched.
 using KernelVariants = llvm::SmallVector<EmittedKernel, 1>;
 
 /// 1 where `extent` is at least `least`, and otherwise 0.

@@ -224,9 +224,10 @@ std::optional<Value> KernelBuilder::isWithin(ArrayRef<Index> indices,
 Index KernelBuilder::clamp(const Index &index, const Extent &extent) {
   if (index.isBelow(extent))
     return index;
-  if (isAtMost(extent, 1) ||
-      (index.isConstant() && index.getOffset().isNumber() && extent.isNumber()))
+  if (isAtMost(extent, 1))
     return 0;
+  if (index.isConstant() && index.getOffset().isNumber() && extent.isNumber())
+    return extent - 1;
   Index &known = clamped[{index, extent}];
   if (known.isConstant() || !isInScope(getVariable(known)->value)) {
     Value position = materialize(index);
@@ -263,17 +264,25 @@ void KernelBuilder::emitIf(Value condition, function_ref<void()> body) {
 
 SmallVector<Value> KernelBuilder::emitLoop(const Extent &tripCount,
                                            ValueRange initial, LoopBody body) {
-  if (tripCount.isNumber() && tripCount.getNumber() <= 1)
-    return emitUnrolled(tripCount.getNumber(), initial, body);
-  Value begin = getConstant(0), end = materializeSize(tripCount),
+  return emitLoop(tripCount, tripCount, initial, body);
+}
+
+SmallVector<Value> KernelBuilder::emitLoop(const Index &tripCount,
+                                           const Extent &limit,
+                                           ValueRange initial, LoopBody body) {
+  const Extent &fixed = tripCount.getOffset();
+  bool isNumber = tripCount.isConstant() && fixed.isNumber();
+  if (isNumber && fixed.getNumber() <= 1)
+    return emitUnrolled(fixed.getNumber(), initial, body);
+  Value begin = getConstant(0), end = materialize(tripCount),
         step = getConstant(1);
   auto loop =
       scf::ForOp::create(*this, begin, end, step, initial,
                          [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
-  Index iteration =
-      addVariable(loop.getInductionVar(), tripCount, /*isUniform=*/true);
+  Index iteration = addVariable(loop.getInductionVar(),
+                                isNumber ? fixed : limit, isUniform(tripCount));
   scf::YieldOp::create(*this, body(iteration, loop.getRegionIterArgs()));
   return loop.getResults();
 }

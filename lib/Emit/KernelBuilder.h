@@ -79,6 +79,11 @@ public:
   /// Emits a loop that carries `initial`, and gives its last values.
   llvm::SmallVector<mlir::Value>
   emitLoop(const Extent &tripCount, mlir::ValueRange initial, LoopBody body);
+  /// The same for a count that the kernel computes, and is at most `limit`.
+  llvm::SmallVector<mlir::Value> emitLoop(const Index &tripCount,
+                                          const Extent &limit,
+                                          mlir::ValueRange initial,
+                                          LoopBody body);
   /// Like `emitLoop`, but the iterations are spelled out.
   static llvm::SmallVector<mlir::Value>
   emitUnrolled(int64_t tripCount, mlir::ValueRange initial, LoopBody body);

@@ -11,10 +11,8 @@
 using namespace mlir;
 using namespace qdq;
 
-/// Where the row `at` lies along the axis of the result. No start takes it
-/// outside: a bad one fails a check, but the run goes on.
-static Index locateRow(plan::ScatterOp scatter, KernelBuilder &builder,
-                       Evaluator &evaluator, ArrayRef<Index> at) {
+Index qdq::locateRow(plan::ScatterOp scatter, KernelBuilder &builder,
+                     Evaluator &evaluator, ArrayRef<Index> at) {
   unsigned axis = scatter.getAxis();
   Extent capacity = getShape(scatter)[axis];
   Extent lastStart = capacity - getShape(scatter.getRows())[axis];

@@ -11,6 +11,11 @@
 
 namespace qdq {
 
+/// Where the row `at` lies along the axis of the result. No start takes it
+/// outside: a bad one fails a check, but the run goes on.
+Index locateRow(plan::ScatterOp scatter, KernelBuilder &builder,
+                Evaluator &evaluator, llvm::ArrayRef<Index> at);
+
 /// Writes `value`, the elements at a row-major `position` of the rows of
 /// `scatter`, to their place in the `buffer` that holds its result.
 void storeScattered(plan::ScatterOp scatter, KernelBuilder &builder,

@@ -18,6 +18,7 @@ qdq_add_library(Import MLIR
   Node.cpp
   OnnxModel.cpp
   OperatorTable.cpp
+  Operators/Attention/CacheFormat.cpp
   Operators/Attention/GroupQuery.cpp
   Operators/Attention/MultiHead.cpp
   Operators/Attention/Rotary.cpp

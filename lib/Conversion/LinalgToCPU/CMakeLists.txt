@@ -9,8 +9,10 @@ qdq_add_library(LinalgToCPU MLIR
   Matmul/TileSizes.cpp
   PackWeights.cpp
   PairProducts.cpp
+  PrepareAttention.cpp
   PrepareMatmuls.cpp
   Schedules/Blocked.cpp
+  Schedules/Online.cpp
   Schedules/Pointwise.cpp
   Schedules/Rows.cpp
   ShortenQuantize.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToCPU/Schedules/Online.h"
 #include "Conversion/LinalgToCPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
@@ -101,6 +102,51 @@ static FailureOr<KernelVariants> emitMatmul(plan::KernelOp kernel,
   return variants;
 }
 
+static FailureOr<KernelVariants> emitAttention(plan::KernelOp kernel,
+                                               plan::OnlineAttr schedule,
+                                               const Cpu &cpu) {
+  std::optional<Attention> attention = Attention::find(kernel);
+  if (!attention || !cast<plan::ReturnOp>(kernel.front().getTerminator())
+                         .getUpdates()
+                         .empty())
+    return kernel.emitOpError("expected attention with no updates for a "
+                              "plan.online schedule on a CPU");
+  int64_t panel =
+      std::max<int64_t>(getRegisterVectors(cpu) * cpu.getLanes(), 16);
+  if (llvm::product_of(schedule.getWaves()) != 1 ||
+      schedule.getTile()[1] % panel != 0)
+    return kernel.emitOpError("expected one wave and a multiple of ")
+           << panel << " keys on a CPU, but got " << schedule;
+
+  KernelVariants functions;
+  auto add = [&](StringRef suffix, const Extent &isChosen,
+                 function_ref<void(CPUBuilder &)> emitRoot) {
+    if (isChosen == 0)
+      return;
+    EmittedKernel &added =
+        functions.emplace_back(emitVariant(kernel, cpu, emitRoot));
+    added.isChosen = isChosen;
+    SymbolTable::setSymbolName(*added.function,
+                               (kernel.getName() + suffix).str());
+  };
+  // With a symbolic number of queries, the first few take one work item each.
+  constexpr int64_t kFewRows = 4;
+  int64_t rows = schedule.getTile().front(), group = attention->groupSize;
+  Extent hasMany = 1;
+  if (!attention->rows.isNumber() && group <= kMaxUnstagedRows && group < rows)
+    hasMany = getIndicator(attention->rows, std::max(group, kFewRows) + 1);
+  add("", hasMany, [&](CPUBuilder &builder) {
+    emitOnline(builder, *attention, schedule, rows);
+  });
+  add("_few_rows", 1 - hasMany, [&](CPUBuilder &builder) {
+    emitOnline(builder, *attention, schedule, group);
+  });
+  add("_combine", minimum(schedule.getSplits() - 1, 1),
+      [&](CPUBuilder &builder) { emitCombine(builder, *attention, schedule); });
+  functions.back().isAuxiliary = schedule.getSplits() != 1;
+  return functions;
+}
+
 static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Cpu &cpu) {
   if (plan::PartialsOp partials = kernel.getPartials())
     return partials.emitOpError("cannot be part of a kernel for a CPU");
@@ -111,6 +157,8 @@ static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Cpu &cpu) {
   });
   if (auto blocked = dyn_cast<plan::BlockedAttr>(schedule))
     return emitMatmul(kernel, group, blocked, cpu);
+  if (auto online = dyn_cast<plan::OnlineAttr>(schedule))
+    return emitAttention(kernel, online, cpu);
   auto vectorized = dyn_cast<plan::VectorizedAttr>(schedule);
   if (!vectorized)
     return kernel.emitOpError("expected a schedule for a CPU, but got ")

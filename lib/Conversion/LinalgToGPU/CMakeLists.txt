@@ -1,4 +1,11 @@
 qdq_add_library(LinalgToGPU MLIR
+  Attention/Combine.cpp
+  Attention/FuseCacheUpdates.cpp
+  Attention/Online.cpp
+  Attention/OnlineLayout.cpp
+  Attention/PrepareAttention.cpp
+  Attention/StagedTile.cpp
+  Attention/Updates.cpp
   Builder/CrossLane.cpp
   Builder/GPUBuilder.cpp
   Builder/GuardedLoads.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Attention.h"
 #include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
@@ -280,7 +281,7 @@ void Chainer::tryToChain(DispatchOp first) {
   auto isFixed = [&](DispatchOp stage) {
     plan::KernelOp kernel = getKernel(stage);
     return kernel.getScheduleAttr() || kernel.getPartials() ||
-           kernel.getScatter() ||
+           Attention::find(kernel) || kernel.getScatter() ||
            llvm::any_of(kernel.front(),
                         [](Operation &op) {
                           auto schedule = op.getAttrOfType<plan::TiledAttr>(

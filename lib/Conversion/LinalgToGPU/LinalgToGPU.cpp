@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Matmul.h"
+#include "Conversion/LinalgToGPU/Attention/Launches.h"
 #include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
 #include "Conversion/LinalgToGPU/Builder/SizeTable.h"
 #include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
@@ -31,7 +32,7 @@ using namespace qdq;
 static LogicalResult emitRoot(plan::KernelOp kernel, GPUBuilder &builder) {
   return TypeSwitch<Attribute, LogicalResult>(builder.getVariant().schedule)
       .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr,
-            plan::ChainedAttr>(
+            plan::ChainedAttr, plan::OnlineAttr>(
           [&](auto schedule) { return emitKernel(kernel, schedule, builder); })
       .Default([&](Attribute other) {
         return kernel.emitOpError("expected a schedule for a GPU, but got ")
@@ -71,6 +72,15 @@ static void emitChecks(plan::KernelOp kernel, GPUBuilder &builder) {
             });
 }
 
+static EmittedKernel finish(GPUBuilder &builder, unsigned indexBits) {
+  EmittedKernel emitted{builder.takeFunction().getOperation(),
+                        builder.getGrid()[0], builder.getNumThreads()};
+  emitted.gridY = builder.getGrid()[1];
+  emitted.sizes = Extents(builder.getSizes());
+  emitted.sizeBits = indexBits;
+  return emitted;
+}
+
 static FailureOr<EmittedKernel> emitFunction(plan::KernelOp kernel,
                                              const Chip &chip,
                                              const Variant &variant,
@@ -82,12 +92,34 @@ static FailureOr<EmittedKernel> emitFunction(plan::KernelOp kernel,
                       : emitOwnRoot()))
     return failure();
   emitChecks(kernel, builder);
-  EmittedKernel emitted{builder.takeFunction().getOperation(),
-                        builder.getGrid()[0], builder.getNumThreads()};
-  emitted.gridY = builder.getGrid()[1];
-  emitted.sizes = Extents(builder.getSizes());
-  emitted.sizeBits = indexBits;
-  return emitted;
+  return finish(builder, indexBits);
+}
+
+/// Appends `main` to `functions`, between those that attention has around it.
+static void addLaunches(KernelVariants &functions, EmittedKernel main,
+                        plan::KernelOp kernel, const Chip &chip,
+                        const Variant &variant) {
+  auto online = dyn_cast<plan::OnlineAttr>(variant.schedule);
+  StringRef name = SymbolTable::getSymbolName(*main.function);
+  auto add = [&, isChosen = main.isChosen, bits = unsigned(main.sizeBits)](
+                 StringRef suffix, const Extent &isNeeded,
+                 function_ref<void(GPUBuilder &)> emit) {
+    if (isNeeded == 0)
+      return;
+    GPUBuilder builder(kernel, chip, variant, bits);
+    emit(builder);
+    EmittedKernel &added = functions.emplace_back(finish(builder, bits));
+    added.isChosen = isChosen * isNeeded;
+    added.isAuxiliary = true;
+    SymbolTable::setSymbolName(*added.function, (name + suffix).str());
+  };
+  if (online)
+    add("_update", needsUpdate(kernel, online),
+        [&](GPUBuilder &builder) { emitUpdate(kernel, builder); });
+  functions.push_back(std::move(main));
+  if (online)
+    add("_combine", needsCombine(online),
+        [&](GPUBuilder &builder) { emitCombine(kernel, online, builder); });
 }
 
 static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip,
@@ -121,7 +153,8 @@ static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip,
       if (bits == 64 && isNarrow != 0)
         SymbolTable::setSymbolName(*emitted->function,
                                    variant.getName(kernel) + "_wide");
-      functions.push_back(std::move(*emitted));
+      addLaunches(functions, std::move(*emitted), copy ? *copy : kernel, chip,
+                  variant);
     }
   }
   return functions;

@@ -1,4 +1,5 @@
 qdq_add_library(QDQToLinalg MLIR
+  Attention.cpp
   Contract.cpp
   ExpandNarrowFloats.cpp
   Lowering.cpp

@@ -104,6 +104,12 @@ mlir::Value createFirstPosition(mlir::OpBuilder &builder, UpdateCacheOp op,
 
 llvm::LogicalResult lowerQuantization(QuantizationOpInterface op,
                                       mlir::PatternRewriter &rewriter);
+llvm::LogicalResult lowerAttention(AttentionOp op,
+                                   mlir::PatternRewriter &rewriter);
+/// Lowers `op` unless the back ends have a kernel for it. Either way, the rules
+/// that `?` hides become assertions.
+llvm::LogicalResult lowerAttentionUnlessFused(AttentionOp op,
+                                              mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerChooseParameters(ChooseParametersOp op,
                                           mlir::PatternRewriter &rewriter);
 llvm::LogicalResult lowerContract(ContractOp op,

@@ -7,6 +7,7 @@
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 
 #include "Conversion/QDQToLinalg/Lowering.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/DestinationOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -75,6 +76,7 @@ static void populateQuantizationPatterns(RewritePatternSet &patterns) {
 
 void qdq::populateQDQToLinalgPatterns(RewritePatternSet &patterns) {
   populateQuantizationPatterns(patterns);
+  patterns.add(lowerAttention);
   patterns.add(lowerUpdateCache);
 }
 
@@ -86,6 +88,7 @@ struct ConvertQDQToLinalg final
   void runOnOperation() override {
     apply([&](RewritePatternSet &patterns) {
       populateQuantizationPatterns(patterns);
+      patterns.add(keepAttention ? lowerAttentionUnlessFused : lowerAttention);
       patterns.add(keepCaches ? lowerUpdateUnlessInPlace : lowerUpdateCache);
     });
     if (expandNarrowFloats)

@@ -1,4 +1,5 @@
 qdq_add_library(Dialect MLIR
+  IR/AttentionOps.cpp
   IR/DestinationOps.cpp
   IR/QDQDialect.cpp
   IR/QDQOps.cpp

@@ -40,6 +40,16 @@ def PrepareCPUMatmulsPass
                            "::qdq::plan::PlanDialect"];
 }
 
+def PrepareCPUAttentionPass
+    : CPUPass<"plan-prepare-cpu-attention", "::mlir::func::FuncOp"> {
+  let summary = "Gives each attention a `plan.online` schedule for the CPU";
+  let description = [{
+    Leaves an op that has a `plan.schedule` attribute as it is. With few heads and
+    queries it splits the keys, so that many threads have work.
+  }];
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
 def WidenLongSumsPass : Pass<"plan-widen-long-sums", "::mlir::func::FuncOp"> {
   let summary = "Accumulates long f32 sums in f64";
   let description = [{

@@ -33,9 +33,32 @@ def PrepareGPUMatmulsPass
                            "::qdq::plan::PlanDialect"];
 }
 
+def PrepareGPUAttentionPass
+    : ChipPass<"plan-prepare-gpu-attention", "::mlir::func::FuncOp"> {
+  let summary = "Gives each attention a `plan.online` schedule for the chip";
+  let description = [{
+    Picks the tile by a cost model, unless the op has a `plan.schedule` attribute.
+    Where the tiles alone would leave compute units idle and the keys are many, it
+    splits the keys. With symbolic sizes it picks two `plan.variants`.
+  }];
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
+def FuseCacheUpdatesPass
+    : Pass<"plan-fuse-cache-updates", "::mlir::ModuleOp"> {
+  let summary = "Has attention write the new rows of the caches that it reads";
+  let description = [{
+    Merges into an attention's kernel each elementwise kernel that scatters into
+    its keys or values, with any rotary embedding or quantization. Where one tile
+    covers all the rows of a key head, each workgroup writes the rows that it is
+    about to read. Otherwise one launch for all the caches comes first.
+  }];
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
+}
+
 def ChainGPUKernelsPass
     : ChipPass<"plan-chain-gpu-kernels", "::mlir::ModuleOp"> {
-  let summary = "Fuses attention's matmul, softmax and matmul into one kernel";
+  let summary = "Fuses attention with quantized probabilities into one kernel";
   let description = [{
     Merges the kernels from one matmul of activations to the next when each
     needs only its own rows of the others' results. Those results, each a

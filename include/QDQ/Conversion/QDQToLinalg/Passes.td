@@ -19,6 +19,7 @@ def ConvertQDQToLinalgPass : Pass<"convert-qdq-to-linalg"> {
       last block is padded, and the result sliced.
     - A contraction becomes a plain product of extended codes, and the sums that
       correct it for the zero points it has.
+    - Attention becomes two matmuls around a softmax, over all the keys.
     - A rule that a `?` hid from the verifier becomes a `cf.assert`.
   }];
   let options = [
@@ -26,7 +27,10 @@ def ConvertQDQToLinalgPass : Pass<"convert-qdq-to-linalg"> {
            "Also do what --qdq-expand-narrow-floats does">,
     Option<"keepCaches", "keep-caches", "bool", "false",
            "Leave each update from an argument to a result for "
-           "--plan-update-in-place">
+           "--plan-update-in-place">,
+    Option<"keepAttention", "keep-attention", "bool", "false",
+           "Leave each attention that the back ends have a kernel for: one of "
+           "a single type other than f64, whose heads have fixed sizes">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",

@@ -83,6 +83,21 @@ def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
                            "::qdq::plan::PlanDialect"];
 }
 
+def RaiseAttentionPass : Pass<"plan-raise-attention", "::mlir::func::FuncOp"> {
+  let summary = "Finds attention where a model spells it out";
+  let description = [{
+    Requires `--plan-form-matmuls`. Rewrites `softmax(f(q k^T)) v` in floats to
+    `qdq.attention`, where `f` is elementwise and nothing else reads the scores.
+    Keys and values that are repeated for a group of heads are shared instead, and
+    a constant mask that hides all but a band becomes `behind` and `ahead`.
+
+    Reassociating: the division moves after the second matmul.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect", "::qdq::QDQDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
 def SplitReductionsPass
     : Pass<"plan-split-reductions", "::mlir::func::FuncOp"> {
   let summary = "Computes long reductions with few results in two steps";

@@ -55,7 +55,8 @@ def Plan_ReadOp : Plan_Op<"read", [MemoryEffects<[MemWrite]>]> {
 
         plan.read %longest as live : tensor<i64>
   }];
-  let arguments = (ins StaticShapeTensorOf<[I64]>:$source, Plan_Size:$symbol,
+  let arguments = (ins StaticShapeTensorOf<[I32, I64]>:$source,
+                       Plan_Size:$symbol,
                        DefaultValuedAttr<Plan_Size, "0">:$skip,
                        DefaultValuedAttr<Plan_Size, "0">:$otherwise);
   let assemblyFormat =
@@ -190,9 +191,8 @@ def Plan_KernelOp : Plan_Op<"kernel", [
   let summary = "Tensor ops that run as one launch";
   let description = [{
     Only the arguments and the results are in memory. The first result is the
-    kernel's root, or a `plan.scatter` of it. A second may come from
-    `plan.partials`, and any others from `plan.flag`. A back end chooses the
-    `schedule` unless it is given.
+    kernel's root, or a `plan.scatter` of it. `plan.return` lists the
+    others. A back end chooses the `schedule` unless it is given.
 
     Example:
 
@@ -262,15 +262,30 @@ def Plan_ReturnOp : Plan_Op<"return", [
     Pure, Terminator, ReturnLike, AttrSizedOperandSegments,
     HasParent<"KernelOp">]> {
   let summary = "Gives a kernel's results";
+  let description = [{
+    | Operand | Comes from | Is |
+    | --- | --- | --- |
+    | `value` | Any op | The root |
+    | `partials` | `plan.partials` | Each workgroup's share of reductions of the root |
+    | `workspace` | `tensor.empty` | Memory in which one launch of the kernel leaves results for the next |
+    | `updates` | `plan.scatter` | Caches that attention writes before it reads them |
+    | `flags` | `plan.flag` | Words for the checks |
+  }];
   let arguments = (ins Plan_Tensor:$value,
                        Optional<Plan_Tensor>:$partials,
+                       Optional<Plan_Tensor>:$workspace,
+                       Variadic<Plan_Tensor>:$updates,
                        Variadic<Plan_StatusWord>:$flags);
   let builders = [
     OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$partials), [{
-      build($_builder, $_state, value, partials, ::mlir::ValueRange());
+      build($_builder, $_state, value, partials, ::mlir::Value(),
+            ::mlir::ValueRange(), ::mlir::ValueRange());
     }]>];
   let assemblyFormat = [{
-    $value (`,` $partials^)? (`flags` `(` $flags^ `)`)? attr-dict
+    $value (`,` $partials^)?
+    (`workspace` `(` $workspace^ `:` type($workspace) `)`)?
+    (`updates` `(` $updates^ `:` type($updates) `)`)?
+    (`flags` `(` $flags^ `)`)? attr-dict
     `:` type($value) (`,` type($partials)^)?
   }];
 }

@@ -23,7 +23,7 @@ def Plan_Dialect : Dialect {
 
     | Attribute | Says |
     | --- | --- |
-    | `plan.schedule` | The schedule of a matmul |
+    | `plan.schedule` | The schedule of a matmul or of attention |
     | `plan.stored` | The result is written to memory, and not inlined |
     | `plan.quantizes_lhs` | A float matmul may quantize its activations |
 
@@ -182,6 +182,27 @@ def Plan_ChainedAttr : Plan_Schedule<"Chained", "chained"> {
                         DefaultValuedParameter<"int64_t", "0">:$columns);
 }
 
+def Plan_OnlineAttr : Plan_Schedule<"Online", "online"> {
+  let summary = "Attention goes along its keys once, with an online softmax";
+  let description = [{
+    The rows of a key head are its queries, each with all the heads of its group.
+    A workgroup, or a CPU's work item, takes `tile` = [rows, keys, columns]: so many
+    rows and columns of the result, and so many keys in each trip of its main loop.
+    It visits only the keys that one of its rows can see. `waves` is how many waves
+    share each of the three, and is all ones on a CPU.
+
+    `splits` workgroups share the visible keys of a tile. If it is more than 1, they
+    write to the kernel's workspace, and a second launch combines their results.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$tile,
+                        ArrayRefParameter<"int64_t">:$waves,
+                        "::qdq::Extent":$splits);
+  let assemblyFormat = [{
+    `<` `tile` `=` `[` $tile `]` `,` `waves` `=` `[` $waves `]` `,`
+    `splits` `=` custom<Extent>($splits) `>`
+  }];
+}
+
 def Plan_VectorizedAttr : Plan_Schedule<"Vectorized", "vectorized"> {
   let summary = "A CPU core computes up to `width` elements at a time";
   let description = [{
@@ -230,7 +251,7 @@ def Plan_VariantsAttr : Plan_Schedule<"Variants", "variants"> {
 
 def Plan_AnySchedule
     : AnyAttrOf<[Plan_PointwiseAttr, Plan_RowsAttr, Plan_TiledAttr,
-                 Plan_StreamedAttr, Plan_ChainedAttr, Plan_VectorizedAttr,
-                 Plan_BlockedAttr, Plan_VariantsAttr]>;
+                 Plan_StreamedAttr, Plan_ChainedAttr, Plan_OnlineAttr,
+                 Plan_VectorizedAttr, Plan_BlockedAttr, Plan_VariantsAttr]>;
 
 #endif // QDQ_DIALECT_PLAN_PLANBASE_TD

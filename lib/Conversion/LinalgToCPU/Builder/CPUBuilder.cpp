@@ -188,21 +188,6 @@ void CPUBuilder::forEach(const Index &tripCount, int64_t limit,
   });
 }
 
-SmallVector<Value> CPUBuilder::emitLoop(const Index &tripCount, int64_t limit,
-                                        ValueRange initial, LoopBody body) {
-  if (tripCount.isConstant() && tripCount.getOffset().isNumber())
-    return emitLoop(tripCount.getOffset(), initial, body);
-  Value begin = materialize(Index()), end = materialize(tripCount);
-  auto loop =
-      scf::ForOp::create(*this, begin, end, materialize(1), initial,
-                         [](OpBuilder &, Location, Value, ValueRange) {});
-  InsertionGuard guard(*this);
-  setInsertionPointToStart(loop.getBody());
-  Index iteration = addVariable(loop.getInductionVar(), limit);
-  scf::YieldOp::create(*this, body(iteration, loop.getRegionIterArgs()));
-  return loop.getResults();
-}
-
 Index CPUBuilder::locate(const VectorRun &run, const Index &number,
                          const Extent &length) {
   Index start = number * run.width + run.first;

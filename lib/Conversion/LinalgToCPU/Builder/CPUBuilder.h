@@ -98,12 +98,6 @@ public:
   void forEach(const Index &tripCount, int64_t limit,
                llvm::function_ref<void(const Index &)> body);
 
-  /// Likewise for a loop that carries `initial`. Gives its last values.
-  llvm::SmallVector<mlir::Value> emitLoop(const Index &tripCount, int64_t limit,
-                                          mlir::ValueRange initial,
-                                          LoopBody body);
-  using KernelBuilder::emitLoop;
-
   using VectorBody =
       llvm::function_ref<void(const Index &start, int64_t width)>;
   /// Where vector `number` of a `run` starts, in a row of `length`.

@@ -7,6 +7,8 @@
 #include "Conversion/LinalgToGPU/Builder/CrossLane.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -60,4 +62,39 @@ Value qdq::reduceAcrossThreads(GPUBuilder &builder, Operation *combiner,
     value = builder.apply(combiner,
                           {value, builder.load(totals, type, first + wave)});
   return value;
+}
+
+Value qdq::reduceAcrossGroups(GPUBuilder &builder, Value value,
+                              function_ref<Value(Value, Value)> combine) {
+  for (int64_t distance = kFragmentSize;
+       distance < builder.getChip().getWaveSize(); distance *= 2)
+    value = combine(value, exchange(builder, value, distance));
+  return value;
+}
+
+Value qdq::holdsInAnyLane(GPUBuilder &builder, ValueRange conditions) {
+  Type type = builder.getIntegerType(builder.getChip().getWaveSize());
+  Value none = builder.getZero(type), lanes = none;
+  for (Value condition : conditions)
+    lanes = builder.createOrFold<arith::OrIOp>(
+        ROCDL::BallotOp::create(builder, type, condition), lanes);
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, lanes, none);
+}
+
+Value qdq::joinHalfWaves(GPUBuilder &builder, Value vector) {
+  // Each digit says which lane of the other half a lane reads.
+  Value low = arith::ConstantIntOp::create(builder, 0x76543210, 32);
+  Value high = arith::ConstantIntOp::create(builder, int32_t(0xfedcba98), 32);
+  Value own = builder.bitcast(vector, builder.getI32Type());
+  Value other = builder.concat(
+      llvm::map_to_vector(llvm::seq(getWidth(own)), [&](int64_t i) -> Value {
+        Value word = builder.slice(own, i, 1);
+        return ROCDL::PermlaneX16Op::create(builder, word.getType(), word, word,
+                                            low, high, /*fi=*/true,
+                                            /*boundControl=*/false);
+      }));
+  Value isFirst = *builder.isWithin(builder.getThread().lane, kFragmentSize);
+  return builder.bitcast(builder.concat({builder.select(isFirst, own, other),
+                                         builder.select(isFirst, other, own)}),
+                         getElementTypeOrSelf(vector));
 }

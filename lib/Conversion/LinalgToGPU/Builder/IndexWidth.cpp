@@ -6,6 +6,7 @@
 
 #include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
 
+#include "Analysis/Attention.h"
 #include "Emit/Kernel.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -58,7 +59,8 @@ static bool hasBounds(const Extent &size) {
 IndexWidths::IndexWidths(ModuleOp module)
     : hasMatmul(llvm::any_of(
           module.getOps<plan::KernelOp>(), [](plan::KernelOp kernel) {
-            return llvm::any_of(llvm::make_pointer_range(kernel.front()),
+            return Attention::find(kernel) ||
+                   llvm::any_of(llvm::make_pointer_range(kernel.front()),
                                 isScheduledMatmul);
           })) {}
 

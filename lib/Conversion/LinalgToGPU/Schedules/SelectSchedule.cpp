@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 
+#include "Conversion/LinalgToGPU/Attention/Launches.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -89,6 +91,8 @@ Attribute qdq::selectSchedule(plan::KernelOp kernel, const Chip &chip) {
     return given;
   IndexSpace space;
   Group group = analyzeStage(space, kernel.getRoot());
+  if (const ElementRead *attention = group.getAttention())
+    return attention->value.getDefiningOp()->getAttr(plan::kScheduleAttrName);
   if (!group.getMatmul())
     return selectVariants(group, chip);
   Operation *op = group.getMatmul()->value.getDefiningOp();
@@ -108,6 +112,11 @@ static std::optional<Extent> findGridSize(plan::KernelOp kernel,
       .Case<plan::TiledAttr, plan::ChainedAttr>([&](auto own) {
         return group.getMatmul() ? std::optional(countWorkgroups(group, own))
                                  : std::nullopt;
+      })
+      .Case([&](plan::OnlineAttr own) -> std::optional<Extent> {
+        std::optional<Attention> attention = Attention::find(kernel);
+        return attention ? std::optional(countWorkgroups(*attention, own))
+                         : std::nullopt;
       })
       .Default(std::nullopt);
 }

@@ -143,9 +143,8 @@ LogicalResult RowsAttr::verify(EmitError emitError, int64_t width,
   return verifyPowerOfTwo(emitError, "rows", rows, 1024 / threads);
 }
 
-LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
-                                ArrayRef<int64_t> waves, int64_t depth,
-                                bool given) {
+static LogicalResult verifyTile(EmitError emitError, ArrayRef<int64_t> tile,
+                                ArrayRef<int64_t> waves) {
   if (tile.size() != 3 || waves.size() != 3)
     return emitError() << "expected 3 tile sizes and 3 wave counts, but got "
                        << tile.size() << " and " << waves.size();
@@ -156,6 +155,14 @@ LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
       return emitError() << "expected a tile size up to 4096 that " << count
                          << " waves can share, but got " << size;
   }
+  return success();
+}
+
+LogicalResult TiledAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
+                                ArrayRef<int64_t> waves, int64_t depth,
+                                bool given) {
+  if (failed(verifyTile(emitError, tile, waves)))
+    return failure();
   return verifyPowerOfTwo(emitError, "depth", depth, 64);
 }
 
@@ -183,6 +190,15 @@ LogicalResult ChainedAttr::verify(EmitError emitError, int64_t rows,
   return verifyPowerOfTwo(emitError, "rows", rows, threads);
 }
 
+LogicalResult OnlineAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
+                                 ArrayRef<int64_t> waves, Extent splits) {
+  if (failed(verifyTile(emitError, tile, waves)))
+    return failure();
+  if (splits.getMin() < 1 || splits.getMax() > 4096)
+    return emitError() << "expected 1 to 4096 splits, but got " << splits.str();
+  return success();
+}
+
 LogicalResult VariantsAttr::verify(EmitError emitError, Extent size,
                                    ArrayRef<int64_t> limits,
                                    ArrayRef<Attribute> schedules) {
@@ -197,8 +213,8 @@ LogicalResult VariantsAttr::verify(EmitError emitError, Extent size,
       return emitError() << "expected limits that rise from 1 to " << INT32_MAX
                          << ", but got " << limits;
   for (Attribute schedule : schedules)
-    if (!isa<PointwiseAttr, RowsAttr, TiledAttr, StreamedAttr, ChainedAttr>(
-            schedule))
+    if (!isa<PointwiseAttr, RowsAttr, TiledAttr, StreamedAttr, ChainedAttr,
+             OnlineAttr>(schedule))
       return emitError() << "expected a schedule for a GPU, but got "
                          << schedule;
   return success();
@@ -279,8 +295,12 @@ LogicalResult KernelOp::verifyRegions() {
     if (isa<ReadOp, ReuseOp>(op))
       return op.emitOpError("cannot be part of a kernel");
   for (auto scatter : getOps<ScatterOp>())
-    if (scatter != getScatter() || !scatter->hasOneUse())
+    if (!llvm::is_contained(terminator.getUpdates(), scatter.getResult()) &&
+        (scatter != getScatter() || !scatter->hasOneUse()))
       return scatter.emitOpError("expected to be only the kernel's result");
+  for (Value update : terminator.getUpdates())
+    if (!update.getDefiningOp<ScatterOp>())
+      return emitOpError("expected each update to be a plan.scatter");
   for (Value flag : terminator.getFlags())
     if (!flag.getDefiningOp<FlagOp>())
       return emitOpError("expected each flag to be a plan.flag");

@@ -1,4 +1,6 @@
 qdq_add_library(PlanTransforms MLIR
+  Attention/RaiseAttention.cpp
+  Attention/ScoreTrace.cpp
   Checks/AttachChecks.cpp
   Checks/FormChecks.cpp
   FormMatmuls.cpp

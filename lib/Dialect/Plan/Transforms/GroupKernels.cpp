@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Attention.h"
 #include "Analysis/Group.h"
 #include "Analysis/Matmul.h"
 #include "Dialect/Plan/Transforms/Partition.h"
@@ -13,6 +14,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -43,6 +45,27 @@ static void separateResults(Block &body) {
   }
 }
 
+/// The argument that `size` only reshapes or extends from 32 bits, if there is
+/// one. The host can read that without a launch.
+static Value skipWidening(Value size) {
+  Value source = size;
+  while (Operation *op = source.getDefiningOp()) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    bool extends =
+        generic && !isReduction(op) && generic.getNumDpsInputs() == 1 &&
+        matchPattern(generic.getBody()->getTerminator()->getOperand(0),
+                     m_Op<arith::ExtSIOp>(
+                         matchers::m_Val(generic.getBody()->getArgument(0))));
+    if (!extends && !isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+      return size;
+    source = op->getOperand(0);
+  }
+  return getNumElements(source) == 1 &&
+                 plan::getStorageBits(source.getType()) >= 32
+             ? source
+             : size;
+}
+
 /// Gives each update in place the tensors that it needs in memory. A kernel of
 /// its own computes the rows, and another the destination, so that no other op
 /// sees either.
@@ -63,6 +86,7 @@ static void separateUpdates(Block &body) {
       operand.set(shared);
     };
     if (auto read = dyn_cast<plan::ReadOp>(op)) {
+      read.getSourceMutable().set(skipWidening(read.getSource()));
       store(read.getSourceMutable());
     } else if (auto reuse = dyn_cast<plan::ReuseOp>(op)) {
       llvm::for_each(reuse.getCopyMutable(), separate);
@@ -151,6 +175,8 @@ void Slice::add(Operation *op, const Partition &partition) {
 }
 
 StringRef Slice::getKind() const {
+  if (llvm::any_of(ops, llvm::IsaPred<AttentionOp>))
+    return "attention";
   if (llvm::any_of(ops, isScheduledMatmul))
     return "matmul";
   return llvm::any_of(ops, isReduction) ? "reduction" : "pointwise";
@@ -207,6 +233,22 @@ static plan::ScatterOp findScatter(Value root) {
   return nullptr;
 }
 
+/// Gives `kernel` one more result, if it is attention that splits its keys.
+static void addWorkspace(plan::KernelOp kernel) {
+  std::optional<Attention> attention = Attention::find(kernel);
+  Extent size = attention ? attention->getWorkspaceSize(
+                                attention->op->getAttr(plan::kScheduleAttrName))
+                          : 0;
+  if (size == 0)
+    return;
+  auto results = cast<plan::ReturnOp>(kernel.front().getTerminator());
+  TensorBuilder builder(results);
+  results.getWorkspaceMutable().assign(
+      builder.empty(size, builder.getF32Type()));
+  kernel.setType(builder.getFunctionType(kernel.getArgumentTypes(),
+                                         results->getOperandTypes()));
+}
+
 void Outliner::dispatch(Value root) {
   Slice slice;
   slice.add(root.getDefiningOp(), partition);
@@ -239,14 +281,19 @@ void Outliner::dispatch(Value root) {
     cloneInto(builder, op, mapping);
   plan::ReturnOp::create(builder, loc, mapping.lookup(result),
                          /*partials=*/Value());
+  addWorkspace(kernel);
 
   builder.setInsertionPoint(function.front().getTerminator());
-  if (!destination)
-    destination = plan::createEmpty(builder, loc, result.getType());
+  SmallVector<Value> destinations;
+  if (destination)
+    destinations.push_back(destination);
+  for (Type type : kernel.getResultTypes().drop_front(destinations.size()))
+    destinations.push_back(plan::createEmpty(builder, loc, type));
   auto operands = llvm::map_to_vector(
       inputs, [&](Value input) { return dispatched.lookupOrDefault(input); });
-  auto call = plan::DispatchOp::create(builder, loc, result.getType(),
-                                       kernel.getName(), destination, operands);
+  auto call =
+      plan::DispatchOp::create(builder, loc, kernel.getResultTypes(),
+                               kernel.getName(), destinations, operands);
   dispatched.map(result, call.getResult(0));
 }
 

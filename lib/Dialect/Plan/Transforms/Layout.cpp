@@ -61,6 +61,7 @@ private:
   }
 
   void serveMatmulOperands(const Group &group);
+  void serveAttentionOperands(const Group &group);
   Dim findNaturalDim(IndexSpace &space, const Group &group);
   void serveWeights(const Group &group);
   void transpose(Value tensor, unsigned dim);
@@ -84,10 +85,20 @@ void LayoutChooser::serveMatmulOperands(const Group &group) {
       choose(leaf.value, findWalkedDim(leaf.at, k));
 }
 
+/// Attention reads each operand along its last dimension.
+void LayoutChooser::serveAttentionOperands(const Group &group) {
+  if (!group.getAttention())
+    return;
+  for (const ElementRead &leaf : group.getLeaves())
+    if (leaf.part != ElementRead::Part::Result && !leaf.loops.empty())
+      choose(leaf.value, findWalkedDim(leaf.at, leaf.loops.back()));
+}
+
 /// The dimension of the root along which its kernel finds its data.
 Dim LayoutChooser::findNaturalDim(IndexSpace &space, const Group &group) {
-  if (const ElementRead *matmul = group.getMatmul()) {
-    Indices at = space.addVariables(getShape(matmul->value));
+  if (const ElementRead *product =
+          group.getMatmul() ? group.getMatmul() : group.getAttention()) {
+    Indices at = space.addVariables(getShape(product->value));
     return findWalkedDim(group.mapMatmulToRoot(at), at.back());
   }
 
@@ -164,9 +175,11 @@ void LayoutChooser::run() {
 
   IndexSpace space;
   std::deque<Group> groups;
-  for (Value root : partition.getSortedRoots(body))
+  for (Value root : partition.getSortedRoots(body)) {
     serveMatmulOperands(groups.emplace_back(
         space, root, [&](Value value) { return partition.isInMemory(value); }));
+    serveAttentionOperands(groups.back());
+  }
   for (const Group &group : groups) {
     choose(group.getRoot(), findNaturalDim(space, group));
     serveWeights(group);

@@ -6,6 +6,7 @@
 
 #include "Dialect/Plan/Transforms/Partition.h"
 
+#include "Analysis/Attention.h"
 #include "Analysis/Group.h"
 #include "Analysis/Matmul.h"
 #include "QDQ/Dialect/Plan/Plan.h"
@@ -53,12 +54,31 @@ static double getCost(const Group &group, const TargetCosts &costs) {
   return cost;
 }
 
+static double getCountInAttention(const Attention &attention,
+                                  const ElementRead &access,
+                                  const TargetCosts &costs) {
+  if (access.part == ElementRead::Part::Query)
+    return access.getCount();
+  auto rows = double(attention.rows.estimate());
+  if (access.part == ElementRead::Part::Score)
+    return rows * double(attention.heads.estimate()) *
+           double(attention.keys.estimate());
+  // Each tile of rows reads the keys anew, but only the live ones, where a
+  // kernel of their own would go over a whole cache. Counting two tiles at most
+  // inlines light work, such as a dequantize.
+  return access.getCount() * (rows > costs.maxTileRows ? 2 : 1);
+}
+
 /// How many times a kernel makes an access. Each tile of a matmul reads its
 /// operands anew, and is padded to the target's smallest tile.
 static double getRepeatedCount(const Group &group, const ElementRead &access,
                                const TargetCosts &costs) {
   if (access.part == ElementRead::Part::Result)
     return access.getCount();
+  if (const ElementRead *attention = group.getAttention())
+    return getCountInAttention(
+        Attention(attention->value.getDefiningOp<AttentionOp>()), access,
+        costs);
   Extents shape = getShape(group.getMatmul()->value);
   auto own = double(shape[1].estimate()), other = double(shape[2].estimate());
   if (access.part == ElementRead::Part::MatmulRhs)
@@ -127,11 +147,12 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
       depth = std::max(depth, freeDepths.lookup(source) + 1);
     // What is left of a constant expands it, so storing that would undo the
     // point of quantized weights.
-    bool isConstant = isa<plan::WeightOp>(op) ||
-                      (!isReduction(&op) && !isScheduledMatmul(&op) &&
-                       llvm::all_of(sources, [&](Value source) {
-                         return constants.contains(source);
-                       }));
+    bool isConstant =
+        isa<plan::WeightOp>(op) ||
+        (!isReduction(&op) && !isScheduledMatmul(&op) &&
+         !isa<AttentionOp>(op) && llvm::all_of(sources, [&](Value source) {
+           return constants.contains(source);
+         }));
     bool isFree = isConstant || isView(&op) || isa<linalg::FillOp>(op);
 
     for (Value result : op.getResults()) {
@@ -187,6 +208,8 @@ void Partitioner::tryToInline(Value value) {
   SmallVector<Value> neighbours;
   bool isFusible = llvm::all_of(consumers, [&](Value consumer) {
     Group merged = analyze(space, consumer);
+    if (!merged.isFusible())
+      return false;
     std::set<Indices> counted;
     for (const ElementRead &access : merged.getAccesses()) {
       if (access.value == value && counted.insert(access.at).second)
@@ -194,7 +217,7 @@ void Partitioner::tryToInline(Value value) {
       if (access.isLeaf)
         neighbours.push_back(access.value);
     }
-    return merged.isFusible();
+    return true;
   });
 
   double saved =

@@ -9,6 +9,7 @@
 #include "Analysis/OpSemantics.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -61,10 +62,10 @@ static bool isOutsized(Value value, int64_t sourceBytes) {
 
 std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
   Operation *op = value.getDefiningOp();
-  // What follows a weight, a symbolic size or any op of the plan belongs to the
-  // kernels.
+  // What follows a weight, a symbolic size, attention or any op of the plan
+  // belongs to the kernels.
   if (!op || isa_and_present<plan::PlanDialect>(op->getDialect()) ||
-      hasSymbolicShape(op))
+      isa<AttentionOp>(op) || hasSymbolicShape(op))
     return std::nullopt;
 
   int64_t sourceBytes = 0;

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/DestinationOps.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 
@@ -66,6 +67,7 @@ void QDQDialect::initialize() {
 #define GET_OP_LIST
 #include "QDQ/Dialect/QDQ/QDQOps.cpp.inc"
       >();
+  addOperations<AttentionOp, YieldOp>();
   addOperations<
 #define GET_OP_LIST
 #include "QDQ/Dialect/QDQ/DestinationOps.cpp.inc"

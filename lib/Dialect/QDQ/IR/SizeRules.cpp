@@ -23,6 +23,14 @@ std::string SizeRule::str() const {
                        found.str(), blockSize, reference.str());
 }
 
+LogicalResult qdq::verifySizes(Operation *op, ArrayRef<SizeRule> rules) {
+  for (const SizeRule &rule : rules)
+    if (rule.isBroken())
+      return violate(op, rule.label, rule.str(), " (", rule.getExpected(),
+                     "), but got ", rule.found.getSize());
+  return success();
+}
+
 SmallVector<SizeRule> qdq::getSizeRules(Value tensor,
                                         const Parameters &parameters) {
   SmallVector<SizeRule> rules;

@@ -11,6 +11,16 @@
 
 namespace qdq {
 
+class AttentionOp;
+
+/// Reports that `op` breaks the rule `label`.
+template <typename... Ts>
+llvm::LogicalResult violate(mlir::Operation *op, llvm::StringRef label,
+                            Ts &&...message) {
+  return op->emitOpError().append(std::forward<Ts>(message)..., " [", label,
+                                  "]");
+}
+
 /// A dimension of an operand.
 struct Dimension {
   llvm::StringRef operandName;
@@ -55,6 +65,11 @@ llvm::SmallVector<SizeRule> getSizeRules(mlir::Value input,
 llvm::SmallVector<SizeRule> getSizeRules(QuantizationOpInterface op);
 llvm::SmallVector<SizeRule> getSizeRules(ContractOp op);
 llvm::SmallVector<SizeRule> getSizeRules(UpdateCacheOp op);
+llvm::SmallVector<SizeRule> getSizeRules(AttentionOp op);
+
+/// Checks the rules whose sizes are static.
+llvm::LogicalResult verifySizes(mlir::Operation *op,
+                                llvm::ArrayRef<SizeRule> rules);
 
 /// States that the destination of a quantize or a dequantize has the shape of
 /// the input, whose rank it must have.

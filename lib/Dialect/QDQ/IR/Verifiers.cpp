@@ -13,23 +13,8 @@
 using namespace mlir;
 using namespace qdq;
 
-/// Reports that `op` breaks the rule `label`.
-template <typename... Ts>
-static LogicalResult violate(Operation *op, StringRef label, Ts &&...message) {
-  return op->emitOpError().append(std::forward<Ts>(message)..., " [", label,
-                                  "]");
-}
-
 static int64_t getRank(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getRank();
-}
-
-static LogicalResult verifySizes(Operation *op, ArrayRef<SizeRule> rules) {
-  for (const SizeRule &rule : rules)
-    if (rule.isBroken())
-      return violate(op, rule.label, rule.str(), " (", rule.getExpected(),
-                     "), but got ", rule.found.getSize());
-  return success();
 }
 
 static LogicalResult verifyStorage(Operation *op, Type storageType,

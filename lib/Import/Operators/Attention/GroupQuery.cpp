@@ -7,6 +7,7 @@
 #include "Import/Build/Formulas.h"
 #include "Import/Checks.h"
 #include "Import/OperatorTable.h"
+#include "Import/Operators/Attention/CacheFormat.h"
 #include "Import/Operators/Attention/Rotary.h"
 #include "Import/Operators/Attention/Steps.h"
 
@@ -41,22 +42,11 @@ static std::array<Term, 3> splitProjections(Node &node) {
           sliceAxis(all, 1, heads + keyHeads, keyHeads)};
 }
 
-/// Softmax with one more score for each head, which has no value to weigh.
-static Term softmaxWithSink(Term scores, Term sink) {
-  Term shift = maximum(reduceAxes(scores, 4, kMaximum), sink);
-  Term weights = exp(scores - shift), total = sum(weights, 4);
-  return weights / (total + exp(sink - shift));
-}
-
 /// Refuses the features that we lack, and accepts the attributes that only
 /// those features would use.
 static void refuseMissingFeatures(Node &node) {
   node.expect(!node.getFlag("sliding_window_cache"),
               "sliding_window_cache is not supported");
-  node.expect(node.getString("k_quant_type", "NONE") == "NONE" &&
-                  node.getString("v_quant_type", "NONE") == "NONE" &&
-                  node.getInt("kv_cache_bit_width", 0) == 0,
-              "a quantized cache is not supported");
   node.expect(node.getInt("qk_output", 0) == 0, "qk_output is not supported");
   node.ignore({"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
 }
@@ -111,21 +101,16 @@ static Extent getTotalLength(Node &node) {
                                [&] { return node[6].to(ElementType::I64); });
 }
 
-/// Hides the keys past each sequence's length, and unless `causal` is 0, those
-/// after the query or before its window.
-static Term hideUnseenKeys(Node &node, Term scores, Term numBefore,
-                           Term lengths) {
+/// Unless `causal` is 0, hides the keys after each query and before its window.
+static void limitReach(Node &node, Attention &attention) {
   int64_t window = node.getInt("local_window_size", -1);
   node.expect(window != 0, "expected local_window_size not to be 0");
   if (!node.getFlag("causal", true)) {
     node.expect(window < 0, "expected no local_window_size where causal is 0");
-    return hideKeys(scores, lengths, [](Terms e) { return e[1] < e[2]; });
+    return;
   }
-  return hideKeys(scores, {numBefore, lengths}, [&](Terms e) {
-    // Padding sees the same keys as the last real token, so it gives no NaN.
-    Term distance = minimum(e[0] + e[2], e[3] - 1) - e[1];
-    return (distance >= 0) & (distance < (window < 0 ? kInfinity : window));
-  });
+  attention.ahead = 0;
+  attention.behind = window < 0 ? -1 : window - 1;
 }
 
 static Outputs importGroupQueryAttention(Node &node) {
@@ -186,36 +171,38 @@ static Outputs importGroupQueryAttention(Node &node) {
     node.ignoreInputs({7, 8, 9});
   }
   Term numKept = numAdded != 0 ? numBefore : lengths;
-  key = appendToCache(pastKey, key, numKept, capacity);
-  value = appendToCache(pastValue, value, numKept, capacity);
+  CacheFormat keyFormat(node, "k", key, pastKey, node[12]);
+  CacheFormat valueFormat(node, "v", value, pastValue, node[13]);
+  if (node.hasFailed())
+    return {};
+  key = appendToCache(pastKey, keyFormat.encode(key), numKept, capacity);
+  value =
+      appendToCache(pastValue, valueFormat.encode(value), numKept, capacity);
 
-  // A total that is constant, or is the cache's own length, says nothing of how
-  // much of the cache is in use.
-  bool isFixed = longest.isNumber() && isAtMost(longest, numCached);
-  Extent numLive = countLiveKeys(node, node[5], Lengths::LastPositions, longest,
-                                 /*skip=*/isFixed ? 0 : longest - numCached);
-  Term scores =
-      applySoftcap(node, getScores(node, query, sliceAxis(key, 2, 0, numLive)));
+  Attention attention(node, query,
+                      keyFormat.decode(sliceAxis(key, 2, 0, longest)),
+                      valueFormat.decode(sliceAxis(value, 2, 0, longest)));
+  attention.lengths = lengths;
+  if (numOld != 0)
+    attention.starts = numBefore;
+  limitReach(node, attention);
+  attention.applySoftcap();
   if (bias)
-    scores = applyMask(scores, bias, capacity);
-  scores = hideUnseenKeys(node, scores, numBefore, lengths);
-  Term sink =
-      node.getInt("smooth_softmax", 0) == 1 ? scores.literal(0) : Term();
-  if (node[11] &&
-      node.builder.expectShape(node[11], query.getDim(1), "head_sink"))
-    sink = groupHeads(alignWith(node[11].widen(), 0, 3), key.getDim(1));
-  Term weights = sink ? softmaxWithSink(scores, sink) : softmax(scores, 4);
-  return {mergeHeads(weighValues(weights, sliceAxis(value, 2, 0, numLive))),
-          key, value};
+    attention.applyMask(bias, capacity);
+  if (node.getInt("smooth_softmax", 0) == 1)
+    attention.sinks = builder.splat(ElementType::F32, query.getDim(1), 0);
+  if (node[11] && builder.expectShape(node[11], query.getDim(1), "head_sink"))
+    attention.sinks = node[11];
+  return {mergeHeads(attention.attend()), key, value};
 }
 
 ArrayRef<Operator> getGroupQueryAttentionOperators() {
   static constexpr Operator operators[] = {
       {"com.microsoft.GroupQueryAttention",
-       "float[3] float[3]? float[3]? float[4]? float[4]? int int float[2]? "
-       "float[2]? int[2]? float[4]? float[1]?",
+       "float[3] float[3]? float[3]? any[4]? any[4]? int int float[2]? "
+       "float[2]? int[2]? float[4]? float[1]? float? float?",
        importGroupQueryAttention,
-       "no quantized or windowed cache, norm weights, `query_seqlens` or "
+       "no windowed cache, norm weights, `query_seqlens` or "
        "`qk_output`"},
   };
   return operators;

@@ -41,16 +41,16 @@ static Term keepRanges(Node &node, Term mask, const Extent &batch,
   });
 }
 
-/// Adds `mask_filter_value` to the scores of padding. The mask is a vector for
+/// What padding adds to the scores, or null. The mask is a vector for
 /// `keepRanges`, or has a 0 for padding in [batch, key] or [batch, query, key].
-static Term penalizePadding(Node &node, Term scores, Term mask) {
+static Term getPenalties(Node &node, Term key, Term mask) {
   double penalty = node.getFloat("mask_filter_value", -10000);
   // A mask of [batch, 1] treats all keys alike, and softmax cancels that.
   if (!mask || (mask.getRank() == 2 && mask.getDim(1) == 1))
-    return scores;
-  Extent numKeys = scores.getDim(4);
+    return {};
+  Extent numKeys = key.getDim(2);
   Term isKept = mask.getRank() == 1
-                    ? keepRanges(node, mask, scores.getDim(0), numKeys)
+                    ? keepRanges(node, mask, key.getDim(0), numKeys)
                     : mask > 0;
   const char *misfit =
       "expected a mask of rank 3 or less for {0} keys, but got shape {1}";
@@ -58,10 +58,10 @@ static Term penalizePadding(Node &node, Term scores, Term mask) {
   if (!node.expect(isKept.getRank() <= 3, misfit, numKeys, shown) ||
       !node.builder.expectEqual(isKept.getDim(-1), numKeys, misfit, numKeys,
                                 shown))
-    return scores;
-  Term penalties = select(isKept, 0, scores.literal(penalty));
-  return applyMask(
-      scores, reshapeAxes(penalties, 1, 0, Shape(4 - isKept.getRank(), 1)));
+    return {};
+  Term penalties =
+      select(isKept, 0, node.builder.scalar(key.getWideType(), penalty));
+  return reshapeAxes(penalties, 1, 0, Shape(4 - isKept.getRank(), 1));
 }
 
 /// The first `numPast` keys and values come from a cache.
@@ -69,20 +69,30 @@ static Term attend(Node &node, Term query, Term key, Term value,
                    const Extent &numPast, Term mask, Term bias) {
   if (!expectHeads(node, query, key, value))
     return query;
-  Term scores = penalizePadding(node, getScores(node, query, key), mask);
+  Attention attention(node, query, key, value);
+  if (Term penalties = getPenalties(node, key, mask))
+    attention.applyMask(penalties);
   if (bias && node.builder.expectEqual(
                   bias.getDim(3), key.getDim(2),
                   "expected an attention_bias for {0} keys, but got shape {1}",
                   key.getDim(2), formatList(bias.getShape())))
-    scores = applyMask(scores, bias);
+    attention.applyMask(bias);
   // Query i sees the cache and new keys 0 to i. The last query sees every key,
   // which matters where there are more new keys than queries.
-  Extent last = query.getDim(2) - 1;
-  if (node.getFlag("unidirectional") && !isAtMost(last, 0))
-    scores = hideKeys(scores, {}, [&](Terms e) {
-      return (e[1] <= e[0] + numPast) | (e[0] == last);
-    });
-  return mergeHeads(weighValues(softmax(scores, 4), value));
+  Builder &builder = node.builder;
+  Extent numQueries = query.getDim(2), numKeys = key.getDim(2);
+  if (node.getFlag("unidirectional") && !isAtMost(numQueries, 1)) {
+    if (isAtMost(numKeys, numPast + numQueries)) {
+      attention.startAt(numPast);
+      attention.ahead = 0;
+    } else {
+      attention.applyMask(builder.generate({{numQueries, numKeys}}, [&](Terms) {
+        Term own = builder.index(0);
+        return (builder.index(1) <= own + numPast) | (own == numQueries - 1);
+      }));
+    }
+  }
+  return mergeHeads(attention.attend());
 }
 
 static Outputs importMultiHeadAttention(Node &node) {

@@ -11,6 +11,27 @@
 
 namespace qdq::importer {
 
+/// Sets the scores of the keys that `attention` hides to minus infinity.
+static Term hideKeys(Term scores, const Attention &attention) {
+  Builder &builder = scores.getBuilder();
+  auto orElse = [&](Term vector, double otherwise) {
+    return vector ? alignWith(vector, 0, 4)
+                  : builder.scalar(ElementType::I64, otherwise);
+  };
+  auto getReach = [](int64_t reach) {
+    return reach < 0 ? kInfinity : double(reach);
+  };
+  return map({scores, orElse(attention.starts, 0),
+              orElse(attention.lengths, kInfinity)},
+             [&](Terms e) {
+               Term key = builder.index(3),
+                    distance = builder.index(2) + e[1] - key;
+               Term isNear = (distance <= getReach(attention.behind)) &
+                             (-distance <= getReach(attention.ahead));
+               return select(isNear & (key < e[2]), e[0], -kInfinity);
+             });
+}
+
 static Outputs importAttention(Node &node) {
   Term query = node[0], key = node[1], value = node[2];
   Term mask = node[3], lengths = node[6];
@@ -42,47 +63,53 @@ static Outputs importAttention(Node &node) {
     value = concat({node[5], value}, 2);
   if (!expectHeads(node, query, key, value))
     return {};
-  Term presentKey = key, presentValue = value;
-  Extent numKeys = key.getDim(2);
   if (lengths) {
     if (!node.builder.expectShape(lengths, key.getDim(0), "nonpad_kv_seqlen"))
       return {};
-    requireRange(node, lengths, 0, numKeys, "nonpad_kv_seqlen",
+    requireRange(node, lengths, 0, key.getDim(2), "nonpad_kv_seqlen",
                  "the length of the keys");
-    // The last output has a score for every key.
-    if (!node.hasOutput(3)) {
-      Extent numLive = countLiveKeys(node, lengths, Lengths::Counts, numKeys);
-      key = sliceAxis(key, 2, 0, numLive);
-      value = sliceAxis(value, 2, 0, numLive);
-    }
-    // A NaN in the padding would survive its weight of zero.
-    value = map(value, alignWith(lengths, 0, 4), [&](Term x, Term length) {
-      return select(node.builder.index(2) < length.to(ElementType::I64), x, 0);
-    });
   }
 
-  Term scores = getScores(node, query, key),
-       capped = applySoftcap(node, scores);
-  Term masked = mask ? applyMask(capped, mask, numKeys) : capped;
-  if (lengths || behind >= 0 || ahead >= 0)
-    masked = hideKeys(masked, lengths ? Terms(lengths) : Terms(), [&](Terms e) {
-      // How far the key lies behind the query. The first query stands just
-      // after the past; with `lengths`, the last one stands at the last valid
-      // key.
-      Term distance =
-          (lengths ? e[0] + e[2] - query.getDim(2) : e[0] + numPast) - e[1];
-      Term isNear = (distance <= (behind < 0 ? kInfinity : behind)) &
-                    (-distance <= (ahead < 0 ? kInfinity : ahead));
-      return lengths ? isNear & (e[1] < e[2]) : isNear;
-    });
-  Term weights = softmax(node.applyPrecision("softmax_precision", masked), 4);
-  // A query that can see no key gives zeros.
-  if (mask || lengths || behind >= 0)
-    weights = select(reduceAxes(masked, 4, kMaximum) == -kInfinity, 0, weights);
-  Term y = weighValues(weights, value);
-  Term exposed = std::array{scores, capped, masked, weights}[stage];
-  return {isFlat ? mergeHeads(y) : y, presentKey, presentValue,
-          ungroupHeads(exposed).to(query.getType())};
+  Attention attention(node, node.applyPrecision("softmax_precision", query),
+                      node.applyPrecision("softmax_precision", key), value);
+  attention.behind = behind;
+  attention.ahead = ahead;
+  attention.allowsEmpty = mask || lengths || behind >= 0;
+  // The first query stands just after the past; with `lengths`, the last one
+  // stands at the last valid key.
+  if (lengths) {
+    attention.lengths = lengths.to(ElementType::I64);
+    attention.starts = attention.lengths - query.getDim(2);
+  } else {
+    attention.startAt(numPast);
+  }
+
+  // The last output shows the scores at one stage.
+  Term exposed;
+  auto expose = [&](int64_t reached) {
+    if (node.hasOutput(3) && std::min<int64_t>(stage, 2) == reached)
+      exposed = attention.spellOutScores();
+  };
+  expose(0);
+  attention.applySoftcap();
+  expose(1);
+  if (mask)
+    attention.applyMask(mask);
+  expose(2);
+  if (exposed && stage >= 2)
+    exposed = hideKeys(exposed, attention);
+  if (exposed && stage == 3) {
+    Term weights = softmax(exposed, 3);
+    exposed =
+        attention.allowsEmpty
+            ? select(reduceAxes(exposed, 3, kMaximum) == -kInfinity, 0, weights)
+            : weights;
+  }
+  Term y = attention.attend();
+  Outputs outputs = {isFlat ? mergeHeads(y) : y, key, value};
+  if (exposed)
+    outputs.push_back(exposed.to(query.getType()));
+  return outputs;
 }
 
 ArrayRef<Operator> getStandardAttentionOperators() {

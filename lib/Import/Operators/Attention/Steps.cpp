@@ -8,6 +8,9 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Movement.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 namespace qdq::importer {
 
@@ -21,17 +24,6 @@ Term splitHeads(Term x, const Extent &numHeads) {
 
 Term mergeHeads(Term x) {
   return reshapeAxes(moveAxis(x, 1, 2), 2, 2, x.getDim(1) * x.getDim(3));
-}
-
-Term groupHeads(Term x, const Extent &numKeyHeads) {
-  if (x.getRank() < 3)
-    return x;
-  Extent heads = x.getDim(-3), groups = heads == 1 ? 1 : numKeyHeads;
-  return reshapeAxes(x, x.getRank() - 3, 1, {groups, heads / groups});
-}
-
-Term ungroupHeads(Term x) {
-  return reshapeAxes(x, 1, 2, x.getDim(1) * x.getDim(2));
 }
 
 bool expectHeads(Node &node, Term query, Term key, Term value) {
@@ -53,84 +45,103 @@ bool expectHeads(Node &node, Term query, Term key, Term value) {
          !node.hasFailed();
 }
 
-Extent countLiveKeys(Node &node, Term lengths, Lengths kind,
-                     const Extent &capacity, const Extent &skip) {
-  // Fewer keys take less time than the wait would.
-  constexpr int64_t kMaxUnread = 64;
-  if (isAtMost(capacity, kMaxUnread) || isLess(skip, 0) || isLess(0, skip) ||
-      lengths.getNumElements() == 0 || node.values.tryEvaluate(lengths))
-    return capacity;
-  int64_t added = kind == Lengths::LastPositions ? 1 : 0;
-  auto findLongest = [&] {
-    Term all = reshape(lengths, lengths.getNumElements()).to(ElementType::I64);
-    // A length that is out of range fails a check of its own.
-    return map(reduceAxes(all, 0, kMaximum), [&](Term length) {
-      return clamp(length, 1 - added, Extent::kMaxSymbol - added) + added;
-    });
-  };
-  Builder &builder = node.builder;
-  Extent longest =
-      kind == Lengths::Counts
-          ? builder.readSize(lengths, "live_keys", findLongest, skip)
-          : builder.readSize(lengths, "live_total", findLongest, skip);
-  builder.expectAtMost(1, longest, "expected a key");
-  return minimum(builder.symbols.simplify(longest), capacity);
-}
-
-Term getScores(Node &node, Term query, Term key) {
-  double scale = node.getFloat("scale", 0);
+Attention::Attention(Node &node, Term query, Term key, Term value)
+    : node(node), query(query), key(key), value(value),
+      scale(node.getFloat("scale", 0)) {
   if (scale == 0 && (node.isContrib() || !node.has("scale")))
     scale = 1 / std::sqrt(node.builder.expectNumber(query.getDim(3),
                                                     "the size of a head"));
-  Term grouped = groupHeads(query, key.getDim(1));
-  return contract(getMatmulNest(grouped, groupHeads(key, key.getDim(1)),
-                                /*transposeA=*/false, /*transposeB=*/true)) *
-         scale;
+  node.builder.expectSameType(query, key);
+  node.builder.expectEqual(
+      query.getDim(3), key.getDim(3),
+      "expected queries and keys of one size, but got {0} and {1}",
+      query.getDim(3), key.getDim(3));
 }
 
-Term applySoftcap(Node &node, Term scores) {
-  double cap = node.getFloat("softcap", 0);
-  if (cap <= 0)
-    return scores;
-  return map(scores, [&](Term score) { return tanh(score / cap) * cap; });
-}
+void Attention::applySoftcap() { cap = node.getFloat("softcap", 0); }
 
-Term hideKeys(Term scores, Terms perBatch, Body isVisible) {
-  SmallVector<Term> operands = {scores};
-  for (Term vector : perBatch)
-    operands.push_back(alignWith(vector, 0, 5));
-  return map(operands, [&](Terms e) {
-    SmallVector<Term> arguments = scores.getBuilder().indices(2, 3);
-    llvm::append_range(arguments, e.drop_front());
-    return select(isVisible(arguments), e[0], -kInfinity);
-  });
-}
-
-Term weighValues(Term weights, Term value) {
-  Term narrow = weights.to(value.getType());
-  Term y = contract(getMatmulNest(narrow, groupHeads(value, value.getDim(1))));
-  return ungroupHeads(y.to(value.getType()));
-}
-
-Term applyMask(Term scores, Term mask, std::optional<Extent> numKeys) {
-  Shape shape(scores.getShape());
-  bool isBoolean = mask.getType() == ElementType::Bool;
-  Extent covered = numKeys.value_or(scores.getDim(4));
-  if (!scores.getBuilder().expectAtMost(
+void Attention::applyMask(Term mask, std::optional<Extent> numKeys) {
+  Builder &builder = node.builder;
+  Extent covered = numKeys.value_or(key.getDim(2));
+  if (!builder.expectAtMost(
           mask.getDim(-1), covered,
           "expected a mask or bias for at most {0} keys, but got shape {1}",
           covered, formatList(mask.getShape())))
-    return scores;
+    return;
   mask = pad(mask, {0}, covered - mask.getDim(-1), mask.literal(-kInfinity));
-  mask = sliceAxis(mask, mask.getRank() - 1, 0, scores.getDim(4));
-  Term masked = map(scores, groupHeads(mask, scores.getDim(1)),
-                    [&](Term score, Term entry) {
-                      return isBoolean ? select(entry, score, -kInfinity)
-                                       : score + entry.to(score.getType());
-                    });
-  return scores.getBuilder().expectShape(masked, shape, "the masked scores")
-             ? masked
-             : scores;
+  mask = sliceAxis(mask, mask.getRank() - 1, 0, key.getDim(2));
+  Shape shape(query.getShape());
+  shape.back() = key.getDim(2);
+  if (builder.expectEqualShapes(
+          broadcastShapes(builder, shape, mask.getShape()), shape,
+          "expected a mask or bias that broadcasts to {0}, but got shape {1}",
+          formatList(shape), formatList(mask.getShape())) &&
+      !builder.hasFailed())
+    masks.push_back(reshapeAxes(mask, 0, 0, Shape(4 - mask.getRank(), 1)));
+}
+
+void Attention::startAt(const Extent &numPast) {
+  if (numPast != 0)
+    starts = node.builder.fill(query.getDim(0),
+                               node.builder.size(ElementType::I64, numPast));
+}
+
+Term Attention::applySteps(Terms elements) const {
+  Term score = elements.consume_front();
+  if (cap > 0)
+    score = tanh(score / cap) * cap;
+  for (Term entry : elements)
+    score = entry.getType() == ElementType::Bool
+                ? select(entry, score, -kInfinity)
+                : score + entry.to(score.getType());
+  return score;
+}
+
+Term Attention::spellOutScores() const {
+  Term keys = repeat(key, 1, query.getDim(1) / key.getDim(1));
+  SmallVector<Term> operands = {
+      contract(getMatmulNest(query, keys, /*transposeA=*/false,
+                             /*transposeB=*/true)) *
+      scale};
+  operands.append(masks);
+  return map(operands, [&](Terms e) { return applySteps(e); });
+}
+
+Term Attention::attend() const {
+  Builder &builder = node.builder;
+  Shape shape(query.getShape());
+  shape.back() = value.getDim(3);
+  Term init = builder.empty(value.getType(), shape);
+  if (builder.hasFailed() || init.getNumElements() == 0)
+    return init;
+
+  auto getReach = [&](int64_t reach) {
+    return reach < 0 || reach > INT32_MAX ? nullptr
+                                          : builder.getI64IntegerAttr(reach);
+  };
+  bool usesPositions = getReach(behind) || getReach(ahead);
+  auto op = AttentionOp::create(
+      builder, init.getValue().getType(), query.getValue(), key.getValue(),
+      value.getValue(), lengths.getValue(),
+      usesPositions ? starts.getValue() : nullptr,
+      sinks ? sinks.to(query.getWideType()).getValue() : nullptr,
+      llvm::map_to_vector(masks, std::mem_fn(&Term::getValue)), init.getValue(),
+      llvm::APFloat(scale), getReach(behind), getReach(ahead), allowsEmpty);
+  if (cap > 0 || !masks.empty()) {
+    mlir::OpBuilder::InsertionGuard guard(builder);
+    mlir::Block *body = builder.createBlock(&op.getBody());
+    SmallVector<Term> elements = {
+        {builder, body->addArgument(op.getScoreType(), op.getLoc()),
+         query.getWideType()}};
+    for (Term mask : masks)
+      elements.emplace_back(
+          builder,
+          body->addArgument(mlir::getElementTypeOrSelf(mask.getValue()),
+                            op.getLoc()),
+          mask.getType());
+    YieldOp::create(builder, applySteps(elements).getValue());
+  }
+  return builder.define(op, value.getType(), shape);
 }
 
 } // namespace qdq::importer

@@ -5,8 +5,7 @@
 //===----------------------------------------------------------------------===//
 //
 // Queries, keys and values are tensors of [batch, head, position, feature].
-// Scores and weights are tensors of [batch, key head, member, query, key],
-// where a member is one of the query heads that share a key head.
+// Scores are tensors of [batch, head, query, key].
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,43 +21,45 @@ Term splitHeads(Term x, const Extent &numHeads);
 /// The inverse of `splitHeads`.
 Term mergeHeads(Term x);
 
-/// [..., head, row, column] -> [..., key head, member, row, column]
-///
-/// With 8 query heads and 2 key heads, queries become [2, 4] and keys [2, 1],
-/// so that keys broadcast instead of being repeated. One head becomes [1, 1].
-Term groupHeads(Term x, const Extent &numKeyHeads);
-/// The inverse of `groupHeads`, for a tensor with a batch axis.
-Term ungroupHeads(Term x);
-
 /// Checks that the shapes of a query, a key and a value fit each other.
 bool expectHeads(Node &node, Term query, Term key, Term value);
 
-/// How a model gives the keys that each sequence uses.
-enum class Lengths { Counts, LastPositions };
-/// The first keys of `capacity` that hold all that the sequences use. A run
-/// reads this from the device, unless the capacity is small or `skip` is not 0.
-Extent countLiveKeys(Node &node, Term lengths, Lengths kind,
-                     const Extent &capacity, const Extent &skip = 0);
+/// Collects what a node does to its scores, for one `qdq.attention`.
+class Attention {
+public:
+  /// Takes the node's attribute `scale`. The operands have passed
+  /// `expectHeads`.
+  Attention(Node &node, Term query, Term key, Term value);
 
-/// The products of queries and keys, times the attribute `scale`, in at least
-/// 32 bits.
-Term getScores(Node &node, Term query, Term key);
+  /// Limits the scores to the attribute `softcap`, if it is positive.
+  void applySoftcap();
+  /// Adds a float mask, or applies a boolean one. It broadcasts to the scores,
+  /// except that keys past the end of its last axis are hidden. It may cover
+  /// `numKeys`, where the scores are for only the first of those.
+  void applyMask(Term mask, std::optional<Extent> numKeys = {});
+  /// Puts the first query of each sequence after `numPast` keys.
+  void startAt(const Extent &numPast);
 
-/// Limits the scores to the attribute `softcap`, if it is positive.
-Term applySoftcap(Node &node, Term scores);
+  /// The weighted sums of the values, as [batch, head, query, feature].
+  Term attend() const;
+  /// The scores as a tensor, after the steps so far. The fields below do not
+  /// apply to them.
+  Term spellOutScores() const;
 
-/// Adds a float mask, or applies a boolean one. It broadcasts to [batch, head,
-/// query, key], except that keys past the end of its last axis are hidden. It
-/// may cover `numKeys`, where the scores are for only the first of those.
-Term applyMask(Term scores, Term mask, std::optional<Extent> numKeys = {});
+  /// The operands and attributes of the op. A negative reach has no limit.
+  Term lengths, starts, sinks;
+  int64_t behind = -1, ahead = -1;
+  bool allowsEmpty = false;
 
-/// Sets the scores of hidden keys to minus infinity. `isVisible` takes the
-/// query's position, the key's, and then this batch's element of each vector in
-/// `perBatch`. For example, `e[1] <= e[0]` is a causal mask.
-Term hideKeys(Term scores, Terms perBatch, Body isVisible);
+private:
+  /// Takes a score and an element of each mask through the steps.
+  Term applySteps(Terms elements) const;
 
-/// The weighted sums of the values, as [batch, head, query, feature].
-Term weighValues(Term weights, Term value);
+  Node &node;
+  Term query, key, value;
+  double scale, cap = 0;
+  SmallVector<Term> masks;
+};
 
 } // namespace qdq::importer
 

@@ -8,6 +8,7 @@
 #include "Analysis/Matmul.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -73,7 +74,8 @@ bool Attacher::isLight(DispatchOp dispatch) {
       return false;
     trips *= double(ReducedLoops(op).getTripCount().getMax());
   }
-  return dispatch.getNumResults() == 1 && trips <= kMaxUniformLength;
+  return getKernel(dispatch).getOps<AttentionOp>().empty() &&
+         dispatch.getNumResults() == 1 && trips <= kMaxUniformLength;
 }
 
 /// A dispatch that runs after `inputs` are written, and that knows all the
