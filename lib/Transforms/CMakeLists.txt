@@ -22,6 +22,7 @@ qdq_add_library(Transforms MLIR
   Normalize/Scalars.cpp
   PassDetail.cpp
   Pipeline.cpp
+  Precision/CarriedValues.cpp
   Precision/Half.cpp
   Precision/MeasureHalves.cpp
   Precision/NarrowFloats.cpp

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/PassDetail.h"
+#include "Transforms/Precision/CarriedValues.h"
 #include "Transforms/Precision/Half.h"
 #include "Transforms/Precision/Rescaler.h"
 
@@ -67,7 +68,7 @@ private:
 } // namespace
 
 SmallVector<Value> qdq::measureHalfTensors(func::FuncOp function) {
-  RangeAnalysis ranges(function);
+  RangeAnalysis ranges = analyzeAndWidenCarried(function);
   Measurer measurer(ranges);
   measurer.rewrite(function);
   return std::move(measurer.peaks);

@@ -8,6 +8,7 @@
 
 #include "Transforms/Matchers.h"
 #include "Transforms/PassDetail.h"
+#include "Transforms/Precision/CarriedValues.h"
 #include "Transforms/Precision/Half.h"
 #include "Transforms/Precision/Readers.h"
 #include "Transforms/Precision/Rescaler.h"
@@ -214,7 +215,7 @@ void transforms::addNarrowingPrerequisites(OpPassManager &passes) {
 LogicalResult transforms::narrowFloats(Operation *root, FloatType precision,
                                        const Calibrations &calibrations,
                                        std::vector<WideTensor> *kept) {
-  RangeAnalysis ranges(root, calibrations);
+  RangeAnalysis ranges = analyzeAndWidenCarried(root, calibrations);
   Narrower(root->getContext(), precision, ranges, kept).rewrite(root);
   return removeDeadOps(root);
 }

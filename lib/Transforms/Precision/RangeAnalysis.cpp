@@ -11,10 +11,12 @@
 #include "Transforms/Precision/Half.h"
 #include "Transforms/Precision/Normalizers.h"
 
+#include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Numerics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
@@ -284,6 +286,8 @@ RealRange RangeAnalysis::inferTensor(Operation *op) {
   SmallVector<Value> sources;
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     sources = {pad.getSource(), pad.getBody()->getTerminator()->getOperand(0)};
+  else if (auto attention = dyn_cast<AttentionOp>(op))
+    sources = {attention.getValue()};
   else if (auto fill = dyn_cast<linalg::FillOp>(op))
     sources = {fill.value()};
   else if (isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ConcatOp,
@@ -292,12 +296,12 @@ RealRange RangeAnalysis::inferTensor(Operation *op) {
     sources = llvm::filter_to_vector(op->getOperands(), isFloatLike);
   else
     return RealRange::getUnbounded();
-  RealRange range;
-  range.peak = {0, 0};
-  for (Value source : sources)
-    range = join(range, get(source));
-  if (isa<UpdateCacheOp>(op))
+  RealRange range = joinAll(sources);
+  // Attention's weights may add up to less than 1, and a tail may be cleared.
+  if (isa<AttentionOp, UpdateCacheOp>(op))
     range.include(Interval{0, 0});
+  if (isa<AttentionOp>(op))
+    range.origin = std::max(range.origin, Origin::Data);
   return range;
 }
 
@@ -309,22 +313,73 @@ static void resetLooseEstimate(RealRange &range) {
     range.peak = {1, 1};
 }
 
-void RangeAnalysis::visit(Operation *op, const Calibrations &calibrations) {
-  auto generic = dyn_cast<linalg::GenericOp>(op);
-  if (generic)
-    visitGeneric(generic);
-  else if (!isa<tensor::PadOp>(op))
-    for (Region &region : op->getRegions())
-      for (Operation &nested : region.getOps())
-        visit(&nested, calibrations);
+/// The values that may become `result`, if its op branches or loops.
+static SmallVector<Value> getCarriedSources(OpResult result) {
+  Operation *op = result.getOwner();
+  unsigned index = result.getResultNumber();
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return {branch.thenYield().getOperand(index),
+            branch.elseYield().getOperand(index)};
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return {loop.getInitArgs()[index], loop.getYieldedValues()[index]};
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return {loop.getConditionOp().getArgs()[index]};
+  return {};
+}
 
-  for (Value result : llvm::make_filter_range(op->getResults(), isFloatLike)) {
-    bool isScalar =
-        !isa<ShapedType>(result.getType()) && !isa<arith::ConstantOp>(op);
-    RealRange range = generic                    ? get(result)
-                      : op->getNumResults() != 1 ? RealRange::getUnbounded()
-                      : isScalar                 ? inferScalar(op)
-                                                 : inferTensor(op);
+/// What a loop carries is unbounded, and comes from codes if anything in it
+/// does.
+void RangeAnalysis::visitRegions(Operation *op,
+                                 const Calibrations &calibrations) {
+  auto comesFromCodes = [&](Value value) {
+    return get(value).origin == Origin::Codes || calibrations.contains(value) ||
+           (value.getDefiningOp<DequantizeOp>() && !isShallowConstant(value));
+  };
+  if (isa<scf::ForOp, scf::WhileOp>(op)) {
+    WalkResult search = op->walk([&](Operation *nested) {
+      return WalkResult(
+          failure(llvm::any_of(nested->getOperands(), comesFromCodes)));
+    });
+    for (Region &region : op->getRegions())
+      for (Value argument : region.getArguments())
+        if (search.wasInterrupted() && isFloatLike(argument))
+          ranges[argument] = RealRange::getUnbounded(Origin::Codes);
+  }
+  for (Region &region : op->getRegions())
+    for (Operation &nested : region.getOps())
+      visit(&nested, calibrations);
+}
+
+RealRange RangeAnalysis::joinAll(ValueRange values) const {
+  RealRange range;
+  range.peak = {0, 0};
+  for (Value value : values)
+    range = join(range, get(value));
+  return range;
+}
+
+RealRange RangeAnalysis::inferResult(OpResult result) {
+  Operation *op = result.getOwner();
+  if (isa<linalg::GenericOp>(op))
+    return get(result);
+  if (SmallVector<Value> sources = getCarriedSources(result); !sources.empty())
+    return joinAll(sources);
+  if (op->getNumResults() != 1)
+    return RealRange::getUnbounded();
+  return isa<ShapedType>(result.getType()) || isa<arith::ConstantOp>(op)
+             ? inferTensor(op)
+             : inferScalar(op);
+}
+
+void RangeAnalysis::visit(Operation *op, const Calibrations &calibrations) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    visitGeneric(generic);
+  else if (!isa<tensor::PadOp, linalg::FillOp>(op))
+    visitRegions(op, calibrations);
+
+  for (OpResult result :
+       llvm::make_filter_range(op->getResults(), isFloatLike)) {
+    RealRange range = inferResult(result);
     if (auto given = calibrations.find(result); given != calibrations.end()) {
       range.origin = Origin::Codes;
       range.peak = given->second.peak;

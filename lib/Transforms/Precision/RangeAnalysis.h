@@ -42,6 +42,9 @@ public:
 
 private:
   void visit(mlir::Operation *op, const Calibrations &calibrations);
+  void visitRegions(mlir::Operation *op, const Calibrations &calibrations);
+  RealRange joinAll(mlir::ValueRange values) const;
+  RealRange inferResult(mlir::OpResult result);
   RealRange inferTensor(mlir::Operation *op);
   RealRange inferDequantize(DequantizeOp op);
   RealRange inferScalar(mlir::Operation *op);

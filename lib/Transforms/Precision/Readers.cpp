@@ -36,7 +36,8 @@ static bool isRepeated(linalg::GenericOp op, OpOperand *input) {
 }
 
 bool transforms::contractsCodes(Operation *contraction) {
-  return !errorToBool(checkFusion(*matchReduction(contraction)));
+  std::optional<Reduction> reduction = matchReduction(contraction);
+  return reduction && !errorToBool(checkFusion(*reduction));
 }
 
 bool transforms::centersRows(Operation *op, const RangeAnalysis &ranges) {
@@ -60,13 +61,13 @@ void Readers::add(OpOperand &use, const RangeAnalysis &ranges) {
   }
   if (isa<QuantizeOp, ChooseParametersOp>(user) && use.getOperandNumber() == 0)
     return;
+  if (llvm::is_contained(getMatrixFactors(user), &use)) {
+    contractions.push_back(user);
+    return;
+  }
   auto generic = dyn_cast<linalg::GenericOp>(user);
   if (!generic) {
     needsWrittenType = true;
-    return;
-  }
-  if (llvm::is_contained(getMatrixFactors(user), &use)) {
-    contractions.push_back(user);
     return;
   }
 
@@ -82,6 +83,12 @@ void Readers::add(OpOperand &use, const RangeAnalysis &ranges) {
       needsLowDigits = "a softmax of it depends on its low digits";
     return;
   }
+  // As when a bias is added to the scores, on their way to a softmax.
+  if (needsLowDigits.empty() && lookahead > 0 && matchElementwise(generic) &&
+      hasInBody<arith::AddFOp, arith::SelectOp>(generic) &&
+      use.get().hasOneUse())
+    needsLowDigits =
+        Readers(generic.getResult(0), ranges, lookahead - 1).needsLowDigits;
   isNormalized |= ranges.normalizes(generic);
   isBroadcast |= isRepeated(generic, &use);
   isJoined |=
@@ -91,7 +98,8 @@ void Readers::add(OpOperand &use, const RangeAnalysis &ranges) {
       });
 }
 
-Readers::Readers(Value tensor, const RangeAnalysis &ranges) {
+Readers::Readers(Value tensor, const RangeAnalysis &ranges, int lookahead)
+    : lookahead(lookahead) {
   SetVector<Value> views;
   views.insert(tensor);
   for (size_t next = 0; next < views.size(); ++next) {

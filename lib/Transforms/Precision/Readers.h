@@ -14,7 +14,8 @@ namespace qdq::transforms {
 /// The ops that read a tensor, directly or through views of it. They tell
 /// whether it is likely to be stored, long before the kernels are formed.
 struct Readers {
-  Readers(mlir::Value tensor, const RangeAnalysis &ranges);
+  /// `needsLowDigits` is traced through up to `lookahead` additions.
+  Readers(mlir::Value tensor, const RangeAnalysis &ranges, int lookahead = 3);
 
   /// The contractions of which it is a factor.
   llvm::SmallVector<mlir::Operation *, 2> contractions;
@@ -37,6 +38,8 @@ struct Readers {
 
 private:
   void add(mlir::OpOperand &use, const RangeAnalysis &ranges);
+
+  int lookahead;
 };
 
 /// Whether a contraction of floats will become one of codes.

@@ -146,6 +146,9 @@ RealRange transforms::operator*(const RealRange &lhs, const RealRange &rhs) {
   product.rowSum = std::min(multiply(lhs.rowSum, rhs.getMagnitude()),
                             multiply(rhs.rowSum, lhs.getMagnitude()));
   product.peak = {lhs.peak.low * rhs.peak.low, lhs.peak.high * rhs.peak.high};
+  // Outliers set a quantizer's range, and those of two tensors rarely meet.
+  if (lhs.origin == Origin::Codes && rhs.origin == Origin::Codes)
+    product.peak.low *= 0x1p-8;
   return settle(product);
 }
 

@@ -10,6 +10,7 @@
 #include "Transforms/Grid/Movement.h"
 #include "Transforms/Wording.h"
 
+#include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -20,6 +21,11 @@ using namespace qdq;
 using namespace qdq::transforms;
 
 SmallVector<OpOperand *, 2> transforms::getMatrixFactors(Operation *op) {
+  if (auto attention = dyn_cast<AttentionOp>(op);
+      attention && isReal(attention.getQuery().getType()) &&
+      isReal(attention.getType()))
+    return {&attention.getQueryMutable(), &attention.getKeyMutable(),
+            &attention.getValueMutable()};
   std::optional<Reduction> reduction = matchReduction(op);
   SmallVector<OpOperand *, 2> factors;
   if (reduction)
@@ -212,6 +218,38 @@ void Rescaler::visitGeneric(LocBuilder &builder, linalg::GenericOp op) {
     rebuildGeneric(builder, op, inputs);
 }
 
+/// The factors of the query and the key join the scale, and that of the value
+/// passes to the result.
+void Rescaler::visitAttention(LocBuilder &builder, AttentionOp op) {
+  SmallVector<Format, 3> formats;
+  SmallVector<OpOperand *, 2> factors = getMatrixFactors(op);
+  for (OpOperand *factor : factors)
+    formats.push_back(
+        chooseFactorFormat(*factor, getFormat(lookUp(factor->get()))));
+  if (formats[0].type != formats[1].type)
+    formats[0].type = formats[1].type = builder.getF32Type();
+  SmallVector<Value, 3> operands;
+  bool isSame = true;
+  for (auto [factor, format] : llvm::zip_equal(factors, formats)) {
+    operands.push_back(convert(builder, lookUp(factor->get()), format).value);
+    isSame &= operands.back() == factor->get();
+  }
+  if (isSame)
+    return restoreOperands(op);
+
+  Value init = createEmptyLike(builder, op.getInit(), formats[2].type);
+  auto copy = cast<AttentionOp>(builder.clone(*op));
+  for (auto [factor, operand] : llvm::zip_equal(factors, operands))
+    copy->setOperand(factor->getOperandNumber(), operand);
+  copy.getInitMutable().set(init);
+  copy.getResult().setType(cast<RankedTensorType>(init.getType()));
+  copy.setScaleAttr(builder.getF64FloatAttr(
+      std::ldexp(op.getScale().convertToDouble(),
+                 formats[0].exponent + formats[1].exponent)));
+  restoreOperands(copy);
+  held[op] = {copy, formats[2].exponent};
+}
+
 void Rescaler::rebuildMovement(LocBuilder &builder, const Movement &movement) {
   Value result = movement.op->getResult(0);
   Format format = getFormat(lookUp(movement.sources[0]));
@@ -318,6 +356,9 @@ void Rescaler::visit(Operation *op) {
       holdResults(op);
   } else if (generic && generic.hasPureTensorSemantics()) {
     visitGeneric(builder, generic);
+    holdResults(op);
+  } else if (isa<AttentionOp>(op) && !getMatrixFactors(op).empty()) {
+    visitAttention(builder, cast<AttentionOp>(op));
     holdResults(op);
   } else if (auto dequantize = dyn_cast<DequantizeOp>(op)) {
     restoreOperands(op);

@@ -11,6 +11,10 @@
 
 #include "QDQ/Transforms/Precision.h"
 
+namespace qdq {
+class AttentionOp;
+} // namespace qdq
+
 namespace qdq::transforms {
 
 struct Movement;
@@ -76,6 +80,7 @@ private:
   void rebuildGeneric(LocBuilder &builder, mlir::linalg::GenericOp op,
                       llvm::ArrayRef<Scaled> inputs);
   void visitGeneric(LocBuilder &builder, mlir::linalg::GenericOp op);
+  void visitAttention(LocBuilder &builder, AttentionOp op);
   void rebuildMovement(LocBuilder &builder, const Movement &movement);
 
   /// The tensors whose format has changed.
@@ -86,7 +91,8 @@ private:
   std::vector<WideTensor> *kept;
 };
 
-/// The two factors of `op`, if it multiplies matrices of floats; else none.
+/// The two factors of `op` if it multiplies matrices of floats, or attention's
+/// query, key and value; else none.
 llvm::SmallVector<mlir::OpOperand *, 2> getMatrixFactors(mlir::Operation *op);
 
 /// A value in f16 that satisfies `predicate`, if `op` or its body has one.

@@ -5,9 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/PassDetail.h"
+#include "Transforms/Precision/CarriedValues.h"
 #include "Transforms/Precision/Half.h"
 #include "Transforms/Precision/Readers.h"
 #include "Transforms/Precision/Rescaler.h"
+
+#include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -50,6 +53,12 @@ static SmallVector<Value> getFloatsRead(Operation *op) {
   });
 }
 
+/// The op that gives `value`, as a result or to one of its regions.
+static Operation *getOwner(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op ? op : value.getParentBlock()->getParentOp();
+}
+
 namespace {
 /// How a value descends from a dequantize. Of several, the last here counts.
 ///
@@ -90,8 +99,15 @@ Descent Widener::findDescent(Operation *op) const {
                                               : Descent::None;
   }
   Descent descent = Descent::None;
+  // Such a scale sets no range.
+  if (isa<ChooseParametersOp>(op))
+    return descent;
   for (Value source : getFloatsRead(op))
-    descent = std::max(descent, descents.lookup(source.getDefiningOp()));
+    descent = std::max(descent, descents.lookup(getOwner(source)));
+  if (isa<RegionBranchOpInterface>(op))
+    op->walk([&](DequantizeOp nested) {
+      descent = std::max(descent, findDescent(nested));
+    });
   if (descent == Descent::FromBytes && ranges.normalizes(op))
     return Descent::Normalized;
   if (descent == Descent::Normalized && !getMatrixFactors(op).empty())
@@ -103,11 +119,16 @@ Widener::Widener(Operation *root, const RangeAnalysis &ranges,
                  std::vector<WideTensor> *kept)
     : Rescaler(ranges, kept) {
   SmallVector<Operation *> order;
-  root->walk([&](Operation *op) {
-    if (op->getNumResults() == 0 || isa<linalg::LinalgOp>(op->getParentOp()))
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op->getNumResults() == 0 ||
+        isa<linalg::LinalgOp, AttentionOp>(op->getParentOp()))
       return;
     order.push_back(op);
     descents[op] = findDescent(op);
+    // Control flow is taken to lead to one.
+    if (isa<RegionBranchOpInterface>(op) ||
+        quantized.contains(op->getParentOp()))
+      quantized.insert(op);
   });
   for (Operation *op : llvm::reverse(order))
     if (isa<QuantizeOp>(op) || quantized.contains(op))
@@ -189,7 +210,7 @@ struct WidenOverflowsPass final
     Operation *root = getOperation();
     if (!mayNeedWidening(root))
       return markAllAnalysesPreserved();
-    RangeAnalysis ranges(root);
+    RangeAnalysis ranges = analyzeAndWidenCarried(root);
     Widener widener(root, ranges, kept);
     widener.rewrite(root);
     if (widener.hasChanged() && failed(removeDeadOps(root)))

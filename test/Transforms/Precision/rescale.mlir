@@ -141,3 +141,45 @@ func.func @positions_keep_their_digits(%positions: tensor<8x1xi64>) -> tensor<8x
   %y = math.sin %angles : tensor<8x2xf32>
   return %y : tensor<8x2xf32>
 }
+
+// -----
+
+// The product of five outliers lies far above the products that occur.
+
+// CHECK-LABEL: func @peaks_of_factors_rarely_meet(
+// CHECK:         arith.truncf
+// CHECK-NOT:     arith.truncf
+// CHECK:         return
+func.func @peaks_of_factors_rarely_meet(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+  %s = arith.constant dense<1.0> : tensor<f32>
+  %q = qdq.quantize signed %x scale %s : (tensor<2xf32>, tensor<f32>) -> tensor<2xi16>
+  %a = qdq.dequantize signed %q scale %s : (tensor<2xi16>, tensor<f32>) -> tensor<2xf32>
+  %b = arith.mulf %a, %a : tensor<2xf32>
+  %c = arith.mulf %b, %a : tensor<2xf32>
+  %d = arith.mulf %c, %a : tensor<2xf32>
+  // expected-remark @below {{would make the others underflow}}
+  %e = arith.mulf %d, %a : tensor<2xf32>
+  %y = math.absf %e : tensor<2xf32>
+  %z = arith.negf %e : tensor<2xf32>
+  return %y, %z : tensor<2xf32>, tensor<2xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @attention_takes_the_factors_in_its_scale(
+// CHECK-DAG:     %[[UP:.+]] = arith.constant 3.200000e+01 : f32
+// CHECK:         qdq.attention {{.+}} scale 5.120000e+02
+// CHECK-SAME:      -> tensor<1x1x4x8xf16>
+// CHECK:         arith.mulf %{{.+}}, %[[UP]]
+func.func @attention_takes_the_factors_in_its_scale(%x: tensor<1x1x4x8xf32>)
+    -> tensor<1x1x4x8xf32> {
+  %s = arith.constant dense<32.0> : tensor<f32>
+  %q = qdq.quantize signed %x scale %s : (tensor<1x1x4x8xf32>, tensor<f32>) -> tensor<1x1x4x8xi16>
+  %a = qdq.dequantize signed %q scale %s
+      : (tensor<1x1x4x8xi16>, tensor<f32>) -> tensor<1x1x4x8xf32>
+  %init = tensor.empty() : tensor<1x1x4x8xf32>
+  %y = qdq.attention %a, %a, %a scale 0.5 outs(%init)
+      : (tensor<1x1x4x8xf32>, tensor<1x1x4x8xf32>, tensor<1x1x4x8xf32>, tensor<1x1x4x8xf32>)
+      -> tensor<1x1x4x8xf32>
+  return %y : tensor<1x1x4x8xf32>
+}

@@ -173,3 +173,36 @@ func.func @division_by_a_sum(%q: tensor<4x4xi8>) -> (tensor<4x4xi8>, tensor<4x4x
   %b = qdq.quantize signed %other scale %s : (tensor<4x4xf16>, tensor<f16>) -> tensor<4x4xi8>
   return %a, %b : tensor<4x4xi8>, tensor<4x4xi8>
 }
+
+// -----
+
+// CHECK-LABEL: func @carried_by_control_flow(
+// CHECK-NOT:     arith.truncf
+// CHECK:         scf.for {{.+}} -> (tensor<4xf32>)
+// CHECK-NOT:     arith.truncf
+// CHECK:         scf.if {{.+}} -> (tensor<4xf32>)
+// CHECK-NOT:     arith.truncf
+// CHECK:         qdq.quantize {{.+}} : (tensor<4xf32>, tensor<f16>)
+func.func @carried_by_control_flow(%q: tensor<4xi16>, %n: index, %c: i1) -> tensor<4xi16> {
+  %s = arith.constant dense<1.0> : tensor<f16>
+  %t = arith.constant dense<64.0> : tensor<f16>
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  %x = qdq.dequantize signed %q scale %s : (tensor<4xi16>, tensor<f16>) -> tensor<4xf16>
+  // expected-remark @below {{may pass f16's range}}
+  %total = scf.for %i = %zero to %n step %one iter_args(%sum = %x) -> tensor<4xf16> {
+    // expected-remark @below {{may pass f16's range}}
+    %next = arith.addf %sum, %x : tensor<4xf16>
+    scf.yield %next : tensor<4xf16>
+  }
+  // expected-remark @below {{may pass f16's range}}
+  %y = scf.if %c -> tensor<4xf16> {
+    scf.yield %total : tensor<4xf16>
+  } else {
+    // expected-remark @below {{may pass f16's range}}
+    %negated = arith.negf %total : tensor<4xf16>
+    scf.yield %negated : tensor<4xf16>
+  }
+  %r = qdq.quantize signed %y scale %t : (tensor<4xf16>, tensor<f16>) -> tensor<4xi16>
+  return %r : tensor<4xi16>
+}
