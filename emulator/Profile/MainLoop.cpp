@@ -78,6 +78,32 @@ static Loop addOtherWaysBack(Loop main, ArrayRef<Loop> loops, uint64_t waves) {
   return main;
 }
 
+/// The loops whose stalls count. Attention may have one for masked blocks and
+/// one for the rest, or one for each half of the waves. A loop around those
+/// that only runs twice, as over two tiles, has nothing but their prologue.
+static SmallVector<Loop> findBusyLoops(const Loop &main, ArrayRef<Loop> loops,
+                                       const KernelProfile &profile) {
+  uint64_t waves = profile.workgroups * profile.wavesPerWorkgroup;
+  if (main.counts.multiplyAdds == 0)
+    return {addOtherWaysBack(main, loops, waves)};
+  auto isBusy = [&](const Loop &loop) {
+    return 8 * loop.counts.multiplyAdds >= profile.instructions.multiplyAdds;
+  };
+  auto hasBusyLoop = [&](const Loop &outer) {
+    return any_of(loops, [&](const Loop &inner) {
+      return outer.begin < inner.begin && inner.end < outer.end &&
+             isBusy(inner);
+    });
+  };
+  SmallVector<Loop> busy;
+  for (const Loop &loop : loops)
+    if (hasBusyLoop(loop)
+            ? &loop == &main && loop.trips > 2 * waves
+            : &loop == &main || (isBusy(loop) && loop.trips > waves))
+      busy.push_back(addOtherWaysBack(loop, loops, waves));
+  return busy;
+}
+
 /// A loop on the vector unit always has some arithmetic for addresses between a
 /// load and its wait. A real prefetch has most of a trip there.
 static uint64_t countUnhidden(const Awaits &awaits, const Loop &loop) {
@@ -97,15 +123,19 @@ void describeMainLoop(const Kernel &kernel, ArrayRef<uint64_t> executions,
     return;
   profile.mainLoop = main->counts;
 
-  Loop body = addOtherWaysBack(*main, loops,
-                               profile.workgroups * profile.wavesPerWorkgroup);
+  SmallVector<Loop> busy = findBusyLoops(*main, loops, profile);
   auto locate = [&](uint64_t slot) -> Stall::Place {
     return {4 * int64_t(slot - kernel.program->getSlot(kernel.entry)),
             slots[slot]->text};
   };
   // The first trip may wait for a load from before the loop, which is no fault.
+  auto isInLoop = [&](std::pair<uint64_t, uint64_t> pair) {
+    return any_of(busy, [&](const Loop &loop) {
+      return loop.contains(pair.first) && loop.contains(pair.second);
+    });
+  };
   for (const auto &[pair, times] : awaits)
-    if (body.contains(pair.first) && body.contains(pair.second))
+    if (isInLoop(pair))
       if (uint64_t count = countUnhidden(times, *main))
         profile.stalls.push_back(
             {locate(pair.first), locate(pair.second), count});

@@ -114,6 +114,15 @@ def test_stalls() -> None:
     assert len(find(f"s_load_dword s9, s[4:5], 0; s_waitcnt lgkmcnt(0); {mfma}")) == 1
     assert find(f"s_load_dword s9, s[0:1], 0; s_waitcnt lgkmcnt(0); {mfma}") == []
 
+    # Two inner loops share the work. The second stalls, and so does the outer one's own code.
+    def nest(label: str, body: str) -> str:
+        end = f"s_sub_u32 s9, s9, 1; s_cmp_lg_u32 s9, 0; s_cbranch_scc1 {label}"
+        return f"s_mov_b32 s9, 4; {label}: {body}; {mfma}; {end}"
+
+    both = f"{load(10)}; {WAIT}; {nest('first', '')}; {nest('second', f'{load(12)}; {WAIT}')}"
+    assert find(both) == [(load(10), 10), (load(12), 40)]
+    assert [each["count"] for each in profile_loop(both, trips="s_mov_b32 s8, 2")["stalls"]] == [8]
+
     add = "v_add_u32 v8, v8, v8;"
     assert find(f"{load(2)}; {add} {WAIT}; {7 * add}") == [(load(2), 10)]
     assert find(f"{load(2)}; {7 * add} {WAIT}; {add}") == []
