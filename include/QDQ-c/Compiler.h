@@ -90,6 +90,9 @@ QDQError *qdqJobAddExternalData(QDQJob *job, const char *location,
 ///   precision          f16 or bf16
 ///   int8-activations   true or false
 ///   report *           summary, table, json or html
+///   tune               true times schedules; false ignores earlier winners
+///   tune-gpu           Which of HIP's GPUs to time on
+///   tune-threads       The CPU's threads to time on
 ///   cache              true or false
 ///   cache-dir          A folder
 ///   compile-threads    Zero, the default, means one for each core

@@ -6,7 +6,6 @@
 
 #include "Compiler/AvoidSpills.h"
 
-#include "Conversion/LinalgToGPU/Builder/Variants.h"
 #include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -38,8 +37,6 @@ namespace {
 /// The search for a schedule under which one variant of a kernel does not
 /// spill.
 struct Search {
-  void adopt(Attribute schedule);
-
   plan::KernelOp kernel;
   Variant variant;
   /// Under the schedule that the variant has now.
@@ -48,7 +45,8 @@ struct Search {
 };
 } // namespace
 
-void Search::adopt(Attribute schedule) {
+void qdq::setSchedule(plan::KernelOp kernel, const Variant &variant,
+                      Attribute schedule) {
   if (auto all = dyn_cast<plan::VariantsAttr>(kernel.getScheduleAttr())) {
     SmallVector<Attribute> schedules(all.getSchedules());
     schedules[variant.number] = schedule;
@@ -76,7 +74,7 @@ static LogicalResult tryNextCandidates(MutableArrayRef<Search> searches,
     int64_t cost = costs.lookup(search.variant.getName(search.kernel));
     if (cost < search.cost) {
       search.cost = cost;
-      search.adopt(search.candidates.front());
+      setSchedule(search.kernel, search.variant, search.candidates.front());
     }
     search.candidates.erase(search.candidates.begin());
   }

@@ -7,6 +7,8 @@
 #ifndef QDQ_COMPILER_AVOIDSPILLS_H
 #define QDQ_COMPILER_AVOIDSPILLS_H
 
+#include "Conversion/LinalgToGPU/Builder/Variants.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "mlir/Pass/PassManager.h"
@@ -19,6 +21,10 @@ namespace qdq {
 mlir::OwningOpRef<mlir::ModuleOp>
 compileAvoidingSpills(mlir::ModuleOp plan, mlir::PassManager &passes,
                       llvm::StringRef target);
+
+/// Replaces the schedule of one variant of `kernel`.
+void setSchedule(plan::KernelOp kernel, const Variant &variant,
+                 mlir::Attribute schedule);
 
 } // namespace qdq
 

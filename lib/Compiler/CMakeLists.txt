@@ -19,6 +19,9 @@ qdq_add_library(Compiler MLIR
   Report/Traffic.cpp
   Slabs.cpp
   States.cpp
+  Tuning/Contest.cpp
+  Tuning/Stopwatch.cpp
+  Tuning/Tune.cpp
   ValueTable.cpp
 
   LINK

@@ -9,6 +9,7 @@
 #include "Compiler/AvoidSpills.h"
 #include "Compiler/ExportPlan.h"
 #include "Compiler/NodeRanks.h"
+#include "Compiler/Tuning/Tune.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/Report.h"
@@ -66,27 +67,32 @@ llvm::Error qdq::verifyTarget(StringRef target) {
                              : lookUpChip(target).takeError();
 }
 
-/// Gives null after an error.
-static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
-                                            StringRef target) {
-  PassManager passes(plan->getContext());
-  passes.addInstrumentation(std::make_unique<Checkpoints>("emitting kernels"));
-  if (!isCpuTarget(target)) {
-    buildGPUKernelPipeline(passes, target);
-    return compileAvoidingSpills(*plan, passes, target);
-  }
-  buildCPUKernelPipeline(passes, target);
-  if (failed(passes.run(*plan)))
-    return nullptr;
-  return plan;
-}
-
 /// The bytes that the kernel pipeline left in `module`.
 static StringRef getCode(ModuleOp module) {
   for (auto binary : module.getOps<gpu::BinaryOp>())
     return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
   return cast<StringAttr>(
       (*module.getOps<LLVM::GlobalOp>().begin()).getValueAttr());
+}
+
+/// Also sets the code of `bundle`, for its target. Gives null after an error.
+static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
+                                            Bundle &bundle) {
+  PassManager passes(plan->getContext());
+  passes.addInstrumentation(std::make_unique<Checkpoints>("emitting kernels"));
+  if (isCpuTarget(bundle.target)) {
+    buildCPUKernelPipeline(passes, bundle.target);
+    if (failed(passes.run(*plan)))
+      return nullptr;
+  } else {
+    buildGPUKernelPipeline(passes, bundle.target);
+    plan = compileAvoidingSpills(*plan, passes, bundle.target);
+  }
+  if (plan) {
+    StringRef code = getCode(*plan);
+    bundle.code = std::vector<uint8_t>(code.begin(), code.end());
+  }
+  return plan;
 }
 
 static FailureOr<std::vector<StatePair>>
@@ -142,17 +148,18 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   }
   if (failed(planning.run(*module)))
     return failure();
+  if (options.tuning &&
+      failed(tune(*module, bundle, *options.tuning, compileKernels)))
+    return failure();
   ranks.recordPlan(*module);
   if (options.report)
     options.report->recordPlan(*module, bundle.target, ranks);
-  module = compileKernels(std::move(module), bundle.target);
+  module = compileKernels(std::move(module), bundle);
   if (!module)
     return failure();
   if (options.report)
     options.report->recordKernels(*module);
 
-  StringRef code = getCode(*module);
-  bundle.code = std::vector<uint8_t>(code.begin(), code.end());
   function = getEntryFunction(*module);
   if (failed(function) || failed(exportPlan(*function, bundle)))
     return failure();

@@ -2,6 +2,7 @@ qdq_add_library(Driver MLIR INTERNAL
   CachedModule.cpp
   Driver.cpp
   Options.cpp
+  Winners.cpp
   Workspace.cpp
 
   LINK

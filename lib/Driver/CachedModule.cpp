@@ -6,6 +6,7 @@
 
 #include "Driver/Driver.h"
 #include "Driver/Options.h"
+#include "Driver/Winners.h"
 #include "Driver/Workspace.h"
 #include "runtime/Jobs/Cache.h"
 #include "runtime/Jobs/Key.h"
@@ -33,13 +34,13 @@ private:
 };
 } // namespace
 
-static std::optional<std::string> getKey(ModuleOp module,
-                                         const JobOptions &options) {
+static std::optional<std::string>
+getKey(ModuleOp module, const JobOptions &options, StringRef winners) {
   std::optional<std::string> buildId = getCompiler().getBuildId();
   if (!buildId)
     return std::nullopt;
   KeyBuilder key;
-  key.add("module").add(*buildId).add(options);
+  key.add("module").add(*buildId).add(options).add(winners);
   if (KeyStream os(key); failed(writeBytecodeToFile(module, os)))
     return std::nullopt;
   return key.finish();
@@ -51,8 +52,10 @@ llvm::Expected<Compiled> qdq::compileThroughCache(ModuleOp module,
   std::optional<Cache> cache;
   if (llvm::Error error = Cache::open(options).moveInto(cache))
     return error;
-  std::optional<std::string> key =
-      cache && !report ? getKey(module, options) : std::nullopt;
+  std::string winners = cache ? cache->readWinners(options) : "";
+  std::optional<std::string> key;
+  if (cache && !report && options.getSwitch("tune") != true)
+    key = getKey(module, options, winners);
   if (std::optional<Compiled> found = key ? cache->find(*key) : std::nullopt)
     return std::move(*found);
 
@@ -63,11 +66,11 @@ llvm::Expected<Compiled> qdq::compileThroughCache(ModuleOp module,
                                   });
   CompileOptions settings = getCompileOptions(options);
   settings.report = report;
-  FailureOr<Bundle> bundle = compile(module, settings);
+  FailureOr<Bundle> bundle = compileWithWinners(module, settings, options);
   if (failed(bundle))
     return llvm::make_error<CompileError>(std::move(result.messages));
   result.bundle = std::move(*bundle);
-  if (key)
+  if (key && cache->readWinners(options) == winners)
     cache->keep(*key, result);
   return result;
 }

@@ -7,6 +7,7 @@
 #include "Driver/Driver.h"
 
 #include "Driver/Options.h"
+#include "Driver/Winners.h"
 #include "Driver/Workspace.h"
 #include "QDQ/Import/Survey.h"
 #include "QDQ/Pipelines/ModelFile.h"
@@ -86,7 +87,7 @@ static LogicalResult compileModel(const Job &job, MLIRContext &context,
       failed(applyLossyOptions(**module, job.options, options.report)))
     return failure();
   warnOfUnusedOptions(context, job.options, options.target);
-  FailureOr<Bundle> bundle = compile(**module, options);
+  FailureOr<Bundle> bundle = compileWithWinners(**module, options, job.options);
   if (failed(bundle))
     return failure();
 

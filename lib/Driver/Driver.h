@@ -24,7 +24,7 @@ CompilerSource getLinkedCompiler();
 /// cache. The key is then the module itself, which may have been specialized to
 /// the data of a run. Diagnostics become the messages of the result, or of a
 /// `CompileError`. A `report` has to see the compile, and so bypasses the
-/// cache.
+/// cache, as tuning does.
 llvm::Expected<Compiled> compileThroughCache(mlir::ModuleOp module,
                                              const JobOptions &options,
                                              Report *report);

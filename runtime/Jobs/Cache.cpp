@@ -6,7 +6,9 @@
 
 #include "runtime/Jobs/Cache.h"
 
+#include "QDQ/Support/Host.h"
 #include "Support/Error.h"
+#include "runtime/Jobs/Key.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -14,6 +16,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
+#include "llvm/TargetParser/Host.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -199,4 +202,26 @@ void Cache::keep(StringRef key, Compiled &compiled) const {
       {Message::Severity::Warning, "cannot keep the bundle in the cache '" +
                                        sys::path::parent_path(folder).str() +
                                        "': " + toString(std::move(error))});
+}
+
+/// Machines may share a cache, so a CPU goes by its model. All its instruction
+/// sets share an entry, since `cpu` is another name for one of them.
+static std::string getWinnersKey(const JobOptions &options) {
+  StringRef family = options.getText("target").value_or("").split(':').first;
+  return KeyBuilder()
+      .add("winners")
+      .add(family)
+      .add(isCpuTarget(family) ? sys::getHostCPUName() : "")
+      .finish();
+}
+
+std::string Cache::readWinners(const JobOptions &options) const {
+  if (options.getSwitch("tune") == false)
+    return "";
+  std::optional<Blob> entry = read(getWinnersKey(options));
+  return entry ? toStringRef(entry->getBytes()).str() : "";
+}
+
+Error Cache::writeWinners(const JobOptions &options, StringRef text) const {
+  return write(getWinnersKey(options), text);
 }

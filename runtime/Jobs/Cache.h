@@ -30,6 +30,12 @@ public:
   /// A failure is no error. It adds a warning, if the user chose the folder.
   void keep(llvm::StringRef key, Compiled &compiled) const;
 
+  /// What tuning has found for the target of `options` on this machine, as text
+  /// that only the compiler understands. Empty with `tune` set to false.
+  std::string readWinners(const JobOptions &options) const;
+  llvm::Error writeWinners(const JobOptions &options,
+                           llvm::StringRef text) const;
+
 private:
   std::string getPath(llvm::StringRef key) const;
 

@@ -21,6 +21,7 @@ class JobOptions {
 public:
   /// As `--name=value` does, or `--name` with no `value`.
   llvm::Error set(llvm::StringRef name, std::optional<llvm::StringRef> value);
+  void unset(llvm::StringRef name) { values.erase(name); }
 
   /// The values of an option that may be repeated, or at most one of another.
   llvm::ArrayRef<std::string> getAll(llvm::StringRef name) const;

@@ -116,12 +116,14 @@ Expected<Compiled> CachedJob::run(const CompilerSource &source) {
   if (!job.contents)
     locations = readLocations(*modelHash);
   std::string filesHash = hashExternalFiles(locations);
+  std::string winners = cache.readWinners(job.options);
   auto getKey = [&](StringRef buildId) {
     KeyBuilder key;
     return key.add(buildId)
         .add(job.options)
         .add(*modelHash)
         .add(filesHash)
+        .add(winners)
         .finish();
   };
   if (monitor.isCancelled)
@@ -148,7 +150,7 @@ Expected<Compiled> CachedJob::run(const CompilerSource &source) {
   if (!job.contents && (expectedToOptional(hashModel()) != *modelHash ||
                         hashExternalFiles(locations) != filesHash))
     return result;
-  if (monitor.isCancelled)
+  if (monitor.isCancelled || cache.readWinners(job.options) != winners)
     return result;
   if (!locations.empty())
     consumeError(cache.write(*modelHash,
@@ -173,7 +175,8 @@ static Expected<Compiled> work(Job job, const CompilerSource &source,
     job.path = piped->getBufferIdentifier();
     job.contents = piped->getBuffer();
   }
-  if (*cache)
+  // Tuning has to see the device, which is no part of a key.
+  if (*cache && job.options.getSwitch("tune") != true)
     return CachedJob(job, **cache, monitor).run(source);
   Expected<const Compiler &> compiler = source.load();
   if (!compiler)

@@ -94,6 +94,8 @@ for kind, text, model, options in [
     (qdq.Error, "a bundle is already compiled", "bundle", {"strip": True}),
     (qdq.Error, "built for gfx942, not for cpu", "bundle", {"target": "cpu"}),
     (qdq.Error, "'precision' to be f16 or bf16, but got 'f8'", ADD, {"precision": "f8"}),
+    (qdq.Error, "tuning needs a GPU or the CPU", ADD, {"target": "gfx942", "tune": True}),
+    (qdq.Error, "give its --tune to qdq.compile", "bundle", {"tune": True}),
     (TypeError, "unknown option 'dim'", ADD, {"dim": {}}),
     (TypeError, "option dims: ", ADD, {"dims": {"x:0": 1.5}}),
     (TypeError, "expected a path, bytes or an onnx.ModelProto", 7, {}),
@@ -108,6 +110,9 @@ for kind, text, model, options in [
 # A quantized model, through the cache.
 images = np.load(DIGITS.with_name("images.npy"))
 model = onnx.load(DIGITS)
+tuned = qdq.Session(DIGITS, threads=1, dims={"batch": 10}, tune=True, cache="tuned")
+assert list(tuned.run({tuned.inputs[0].name: images})["digits"]) == list(range(10))
+assert any(b"1 thread of the CPU" in path.read_bytes() for path in Path("tuned/compiled").iterdir())
 name = model.graph.input[0].name
 options = {"shapes": {name: images.shape}, "report": ["json", "table"], "cache": "cache"}
 first, second = qdq.Session(model, **options), qdq.Session(model, **options)

@@ -13,7 +13,7 @@
 
 namespace qdq::tool {
 
-/// The flags that change how long a compile takes, and never its result.
+/// The flags that change how long a compile takes, and not what it computes.
 struct CacheFlags {
   llvm::cl::opt<bool> cache{
       "cache",
@@ -27,8 +27,16 @@ struct CacheFlags {
       "compile-threads", llvm::cl::value_desc("N"),
       llvm::cl::desc("Threads of the compiler (default: one for each core)"),
       llvm::cl::cat(getCategory())};
+  llvm::cl::opt<bool> tune{
+      "tune",
+      llvm::cl::desc(
+          "Time the best few schedules of each matmul on this machine, and\n"
+          "keep the winners for later compiles. With =false, ignore those"),
+      llvm::cl::cat(getCategory())};
 
   llvm::Error addTo(JobOptions &options) const {
+    if (tune.getNumOccurrences() > 0)
+      cantFail(options.set("tune", llvm::toStringRef(bool(tune))));
     if (cache.getNumOccurrences() > 0)
       cantFail(options.set("cache", llvm::toStringRef(bool(cache))));
     cantFail(options.set("cache-dir", folder));

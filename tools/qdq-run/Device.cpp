@@ -55,6 +55,13 @@ LogicalResult ChosenDevice::open(DeviceKind requested,
   if (failed(report(qdq::openDevice(options).moveInto(device))))
     return failure();
 
+  if (jobOptions.getSwitch("tune") == true) {
+    llvm::Error error = jobOptions.set("tune-threads", std::to_string(threads));
+    if (!error && gpu)
+      error = jobOptions.set("tune-gpu", std::to_string(*gpu));
+    if (failed(report(std::move(error))))
+      return failure();
+  }
   if (target.empty())
     target = device->getTarget().split(':').first;
   if (getKind() != DeviceKind::Cpu)
@@ -98,6 +105,9 @@ FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
       report(compileThroughCache(module, jobOptions, compileOptions.report));
   if (failed(compiled))
     return failure();
+  // Later loads are the pieces that a verification looks into.
+  if (jobOptions.getSwitch("tune") == true)
+    jobOptions.unset("tune");
   printMessages(compiled->messages);
   showProgress("");
   return load(compiled->bundle);

@@ -199,6 +199,11 @@ LogicalResult Runner::openDevice(StringRef target) {
   if (flags.benchmark && kind == DeviceKind::Emulator)
     return fail("the emulator cannot tell how long a GPU would take; "
                 "--profile gives its counts");
+  if (flags.cache.tune && kind != DeviceKind::Hip && kind != DeviceKind::Cpu)
+    return fail(
+        Twine("--tune needs a GPU or the CPU to time kernels on; the ") +
+        (kind == DeviceKind::Emulator ? "emulator does not model time"
+                                      : "reference has none"));
   if (device.isProfiling && kind == DeviceKind::Reference)
     return fail("the reference has no kernels to profile; name a chip, as in "
                 "--target=gfx942");
@@ -299,6 +304,9 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return fail("a bundle is already compiled; give --report, --qdq-strip, "
                 "--precision and --int8-activations to qdq-compile, or run "
                 "the model");
+  if (flags.cache.tune)
+    return fail("a bundle is already compiled; give --tune to qdq-compile, or "
+                "run the model");
   if (flags.rewrites.int8Activations.getNumOccurrences() > 0 && !verifies())
     warn("--int8-activations=false does not change a bundle; give it to "
          "qdq-compile, or run the model");

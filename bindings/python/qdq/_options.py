@@ -20,6 +20,7 @@ class CompileOptions(TypedDict, total=False):
     precision: Literal["f16", "bf16"] | None
     int8_activations: bool | None
     report: bool | str | Sequence[str] | None
+    tune: bool | None
     cache: bool | Path | None
     compile_threads: int | None
     progress: Progress
@@ -62,8 +63,8 @@ def _spell_option(name: str, value: Any) -> Iterator[Flag]:
             yield "precision", str(value)
         case "int8_activations", _:
             yield "int8-activations", _spell_bool(value)
-        case "cache", bool():
-            yield "cache", _spell_bool(value)
+        case ("tune", _) | ("cache", bool()):
+            yield name, _spell_bool(value)
         case "cache", _:
             yield from [("cache", "true"), ("cache-dir", os.fsdecode(value))]
         case "compile_threads", _:

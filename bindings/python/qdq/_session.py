@@ -63,6 +63,10 @@ class Session:
         if target is None or device == "reference":
             target = _devices.get_chip(self._device)
         flags = [("target", target), *self._flags]
+        if options.get("tune"):
+            flags += self._get_tuning_flags()
+            # Compiling again, for a report or to verify, takes the winners from the cache.
+            self._flags.remove(("tune", "true"))
         self._bundle = build(source, flags, options.get("progress"), stacklevel=2)
         self._source = os.path.abspath(source) if isinstance(source, str) else source
         self._load()
@@ -72,6 +76,12 @@ class Session:
         self._is_reference = name == "reference"
         name = "cpu" if self._is_reference else name
         self._device = _devices.open_device(name, target, threads, instruction_limit)
+
+    def _get_tuning_flags(self) -> list[Flag]:
+        kind, _, gpu = self.device.partition(":")
+        if kind not in ("hip", "cpu"):
+            raise Error(f"tuning needs a GPU or the CPU to time kernels on, not the {kind}")
+        return [("tune-gpu", gpu) if gpu else ("tune-threads", str(self._request[1]))]
 
     def _load(self) -> None:
         self._model = _native.Model.load(self._bundle._native, self._device)

@@ -18,6 +18,7 @@ class OpPassManager;
 namespace qdq {
 
 class Report;
+struct Tuning;
 
 /// From qdq and linalg ops to a plan whose `plan.kernel` ops hold linalg ops,
 /// with their schedules. Nothing is optimized: see `buildOptimizePipeline`.
@@ -56,6 +57,8 @@ struct CompileOptions {
   /// Patterns such as `past*=present*`, which name the outputs that a session
   /// keeps as the inputs of its next run.
   std::vector<std::string> states = {};
+  /// If given, measured schedules replace those of the cost model.
+  Tuning *tuning = nullptr;
 };
 
 /// Optimizes and compiles the entry function of `module`. Each `?` stays

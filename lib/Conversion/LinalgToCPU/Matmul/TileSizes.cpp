@@ -149,6 +149,35 @@ TileSizes TileSizes::select(const Cpu &cpu, const Matmul &matmul,
   return blocking;
 }
 
+SmallVector<TileSizes, 6>
+TileSizes::getNeighbors(const Cpu &cpu, const Matmul &matmul,
+                        const std::optional<ScaledWeights> &weights) const {
+  SmallVector<TileSizes, 6> neighbors;
+  auto add = [&](int64_t ownTileRows, int64_t tiles, const Extent &ownDepth) {
+    TileSizes other{method, ownTileRows,         vectors,
+                    lanes,  tiles * ownTileRows, ownDepth};
+    if (matmul.m.isNumber())
+      other.rows = std::min(other.rows, matmul.m.getNumber());
+    if (ownTileRows < 1 || other.rows < ownTileRows)
+      return;
+    other.method = chooseMethod(other, cpu, matmul, weights);
+    if (other.method == method &&
+        countRegisters(other, cpu) <= cpu.vectorRegisters)
+      neighbors.push_back(other);
+  };
+  for (int64_t other : {tileRows - 1, tileRows + 1})
+    add(other, divideCeilSigned(rows, std::max<int64_t>(other, 1)), depth);
+  for (int64_t tiles : {getTiles() / 2, getTiles() * 2})
+    add(tileRows, tiles, depth);
+  if (!depth.isNumber() || method == Method::Skinny || method == Method::Int8)
+    return neighbors;
+  for (int64_t other : {depth.getNumber() / 2, depth.getNumber() * 2})
+    if (other > 0 && other % getDepthUnit(matmul, weights) == 0 &&
+        isMultipleOf(getPaddedDepth(matmul), other))
+      add(tileRows, getTiles(), other);
+  return neighbors;
+}
+
 SmallVector<TileSizes::Height> TileSizes::getHeights(const Extent &m) const {
   if (m.isNumber())
     return {{tileRows, tileRows}};

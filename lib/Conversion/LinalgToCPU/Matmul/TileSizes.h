@@ -36,6 +36,12 @@ struct TileSizes {
   static TileSizes select(const Cpu &cpu, const Matmul &matmul,
                           const std::optional<ScaledWeights> &weights);
 
+  /// Blockings that differ from this one in a single size, for a tuner to time.
+  /// They keep its columns, for which the weights are packed.
+  llvm::SmallVector<TileSizes, 6>
+  getNeighbors(const Cpu &cpu, const Matmul &matmul,
+               const std::optional<ScaledWeights> &weights) const;
+
   plan::BlockedAttr getAttr(mlir::MLIRContext *context) const {
     return plan::BlockedAttr::get(context, {tileRows, getColumns()}, rows,
                                   depth.isNumber() ? depth.getNumber() : 0);
