@@ -234,7 +234,8 @@ def save(graphs, real, folder):
 def measure_errors(graphs, folder, flags):
     inputs = [f"--input={folder}/input_{index}.npy" for index in range(len(graphs))]
     command = ["qdq-run", folder / "model.onnx", *inputs, f"--output-dir={folder}/out", *flags]
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
+    assert done.returncode == 0, f"{folder}: exit status {done.returncode}"
     for index, g in enumerate(graphs):
         difference = np.load(folder / f"out/output_{index}.npy") - g[g.output]
         yield np.nan_to_num(np.linalg.norm(difference) / np.linalg.norm(g[g.output]), nan=np.inf)

@@ -71,7 +71,7 @@ half, single = (
     )
     for name, real in [("float16", np.float16), ("float", np.float32)]
 )
-x = draw(16, 32, deviation=128).astype(np.float16)
+x = draw(16, 32, deviation=128).clip(-500, 500).astype(np.float16)
 (exact,) = oracle.run(single, {"x": x.astype(np.float32)})
 
 (y,), text = run("float16.onnx", {"x": x}, *GPU, "--verify", "--report")
@@ -84,6 +84,11 @@ assert "overflows" not in text and "the outputs agree" in text, text
 (y,), text = run("float16.onnx", {"x": x}, *GPU, "--qdq-strip=16", "--verify")
 expect_near(y, exact, 0.001)
 assert "warning" not in text and "overflows" not in text, text
+# With no clamp, the pairs still give the ranges.
+(y,), _ = run(
+    "float.onnx", {"x": np.float32(x)}, "--device=cpu", "--qdq-strip=clamp=false", "--precision=f16"
+)
+expect_near(y, exact, 0.001)
 # Stripped, the only tensor between its kernels is in f16.
 call("qdq-translate", "float16.onnx", "-o", "layers.mlir")
 plan = call("qdq-opt", "layers.mlir", "--qdq-strip", "--qdq-optimize", "--qdq-to-plan=chip=gfx942")

@@ -79,8 +79,8 @@ private:
   bool narrowsAll;
   Type half;
   DenseMap<Operation *, bool> contractions;
-  /// The tensors that are left to be inlined after a reduction. One op on the
-  /// way to their readers ends that reduction's kernel.
+  /// The tensors that follow a reduction, and were not narrowed because a later
+  /// op can still join its kernel, as a bias and a relu join a matmul's.
   DenseSet<Value> epilogues;
 };
 } // namespace
@@ -157,7 +157,7 @@ bool Narrower::isStored(Value original) {
   if (readers.needsWrittenType)
     return false;
   if (!readers.needsLowDigits.empty()) {
-    if (ranges.get(original).origin >= Origin::Data &&
+    if (isCandidate(original) && ranges.get(original).origin >= Origin::Data &&
         getElementTypeOrSelf(lookUp(original).value) != half)
       explain(original, readers.needsLowDigits);
     return false;
@@ -170,7 +170,8 @@ bool Narrower::isStored(Value original) {
   auto type = cast<ShapedType>(original.getType());
   constexpr int64_t kLargeTable = 1 << 16;
   if (isa<arith::ConstantOp>(op))
-    return readers.isGathered && type.getNumElements() >= kLargeTable;
+    return readers.isGathered && !readers.isBroadcast &&
+           type.getNumElements() >= kLargeTable;
   if (isa<DequantizeOp>(op) || ranges.get(original).origin < Origin::Data ||
       readers.isBroadcast || (readers.isNormalized && centersRows(op, ranges)))
     return false;

@@ -244,7 +244,8 @@ void RangeAnalysis::visitGeneric(linalg::GenericOp op) {
       result = join(term, start);
     }
     result.rowSum = INFINITY;
-    ranges[op.getResult(0)] = ranges[getYielded(op)] = result;
+    for (Value value : {Value(op.getResult(0)), getYielded(op)})
+      ranges[value] = result;
     return;
   }
 
@@ -313,6 +314,16 @@ static void resetLooseEstimate(RealRange &range) {
     range.peak = {1, 1};
 }
 
+static RealRange calibrate(Value value, RealRange range,
+                           const Calibrations &calibrations) {
+  if (auto given = calibrations.find(value); given != calibrations.end()) {
+    range.origin = Origin::Codes;
+    range.peak = given->second.peak;
+    range.limit(given->second.bounds);
+  }
+  return range;
+}
+
 /// The values that may become `result`, if its op branches or loops.
 static SmallVector<Value> getCarriedSources(OpResult result) {
   Operation *op = result.getOwner();
@@ -335,19 +346,21 @@ void RangeAnalysis::visitRegions(Operation *op,
     return get(value).origin == Origin::Codes || calibrations.contains(value) ||
            (value.getDefiningOp<DequantizeOp>() && !isShallowConstant(value));
   };
-  if (isa<scf::ForOp, scf::WhileOp>(op)) {
-    WalkResult search = op->walk([&](Operation *nested) {
-      return WalkResult(
-          failure(llvm::any_of(nested->getOperands(), comesFromCodes)));
-    });
-    for (Region &region : op->getRegions())
-      for (Value argument : region.getArguments())
-        if (search.wasInterrupted() && isFloatLike(argument))
-          ranges[argument] = RealRange::getUnbounded(Origin::Codes);
-  }
-  for (Region &region : op->getRegions())
+  auto readsCodes = [&](Operation *nested) {
+    return llvm::any_of(nested->getOperands(), comesFromCodes)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  bool carriesCodes = isa<scf::ForOp, scf::WhileOp>(op) &&
+                      op->walk(readsCodes).wasInterrupted();
+  RealRange unknown =
+      RealRange::getUnbounded(carriesCodes ? Origin::Codes : Origin::Data);
+  for (Region &region : op->getRegions()) {
+    for (Value argument : region.getArguments())
+      ranges[argument] = calibrate(argument, unknown, calibrations);
     for (Operation &nested : region.getOps())
       visit(&nested, calibrations);
+  }
 }
 
 RealRange RangeAnalysis::joinAll(ValueRange values) const {
@@ -379,12 +392,7 @@ void RangeAnalysis::visit(Operation *op, const Calibrations &calibrations) {
 
   for (OpResult result :
        llvm::make_filter_range(op->getResults(), isFloatLike)) {
-    RealRange range = inferResult(result);
-    if (auto given = calibrations.find(result); given != calibrations.end()) {
-      range.origin = Origin::Codes;
-      range.peak = given->second.peak;
-      range.limit(given->second.bounds);
-    }
+    RealRange range = calibrate(result, inferResult(result), calibrations);
     resetLooseEstimate(range);
     ranges[result] = range;
   }

@@ -57,6 +57,10 @@ void Readers::add(OpOperand &use, const RangeAnalysis &ranges) {
   if (isa<tensor::ExtractOp>(user) &&
       isa<linalg::GenericOp>(user->getParentOp())) {
     isGathered = true;
+    // As rotary tables are, over the heads.
+    if (use.get().getDefiningOp<arith::ConstantOp>() && lookahead > 0)
+      for (Value rows : user->getParentOp()->getResults())
+        isBroadcast |= Readers(rows, ranges, /*lookahead=*/0).isBroadcast;
     return;
   }
   if (isa<QuantizeOp, ChooseParametersOp>(user) && use.getOperandNumber() == 0)
