@@ -181,6 +181,8 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
   UnitWork work = getLeastWork(tiling.tile[Axis::M], tiling.tile[Axis::N]);
   // The last trip loads a whole tile too.
   work.loadedBytes *= double(trips * tiling.tile[Axis::K]) / double(sizes.k);
+  if (tiling.depth < getFullDepth(tiling))
+    work.loadedBytes *= kNarrowLoadPenalty;
   work.matrixCycles = wavesPerSimd * double(trips) * matrixCycles;
   work.otherCycles =
       std::max(wavesPerSimd * meanOps, ops + epilogue) * cyclesPerOp;
@@ -195,8 +197,6 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
                        double(chip.computeUnits * chip.simdsPerComputeUnit);
   double cost = time.getBusyTime() +
                 kHiddenWorkWeight * TimeEstimate(chip, hidden).others;
-  if (tiling.depth < getFullDepth(tiling))
-    cost *= kNarrowLoadPenalty;
   double multiplies = matrixCycles / double(instruction->cycles);
   if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
     multiplies = double(results * tiling.getSteps() * tiling.depth);
