@@ -114,19 +114,19 @@ Index FragmentReader::swizzle(const Index &row, const Index &number) {
 }
 
 /// The units that the groups of lanes read together are neighbours.
-Index FragmentReader::getLDSPosition(const Index &trip, const Index &row,
+Index FragmentReader::getLDSPosition(const Index &buffer, const Index &row,
                                      const Index &step, const Index &group,
                                      const Index &unit) {
   Index number =
       (step * unitsPerLane + unit) * tiling.getUnit().operandGroups + group;
-  return (trip % buffers * tiling.tile[axis] + row) * tiling.tile[Axis::K] +
+  return (buffer * tiling.tile[axis] + row) * tiling.tile[Axis::K] +
          swizzle(row, number) * unitWidth +
          builder.getSpace().getLane(unitWidth);
 }
 
 /// Each thread takes a place in LDS, and finds the unit that belongs there. A
 /// wave then fills consecutive bytes, as a load straight to LDS must.
-bool FragmentReader::stageInOrder(const Index &trip) {
+bool FragmentReader::stageInOrder(const Index &trip, const Index &buffer) {
   const GPUBuilder::Thread &thread = builder.getThread();
   int64_t perRow = tiling.tile[Axis::K] / unitWidth;
   int64_t units = tiling.tile[axis] * perRow;
@@ -141,7 +141,7 @@ bool FragmentReader::stageInOrder(const Index &trip) {
     Value value = evaluate(builder.clamp(locate(row), size),
                            getK(trip, at[0], at[2], at[1]) + lane);
     Value isInTile = *builder.isWithin(place, units);
-    place = trip % buffers * units + place;
+    place = buffer * units + place;
     if (!isInTile && !tiling.isChained &&
         tryLoadToLDS(builder, value, lds,
                      (place - thread.lane) * (kVectorBits / 8)))
@@ -158,7 +158,8 @@ bool FragmentReader::stageInOrder(const Index &trip) {
 /// in LDS, and neighbouring threads write only as many neighbouring units as
 /// there are groups. So the next threads take the rows that the swizzle sends
 /// to the other banks: with 4 groups and 8 units to a line, rows 0 and 4.
-void FragmentReader::stageWidened(const Index &trip, int64_t units) {
+void FragmentReader::stageWidened(const Index &trip, const Index &buffer,
+                                  int64_t units) {
   int64_t groups = tiling.getUnit().operandGroups;
   int64_t line = getUnitsPerLine(), period = getSwizzlePeriod();
   enum { Block, Step, Unit, Middle, High, Low, Group };
@@ -183,14 +184,14 @@ void FragmentReader::stageWidened(const Index &trip, int64_t units) {
     builder.emitIf(*builder.isWithin(number / perBlock, shape[Block]), [&] {
       for (int64_t i : llvm::seq(units))
         builder.store(lds, builder.slice(value, i * unitWidth, unitWidth),
-                      getLDSPosition(trip, row, at[Step], at[Group],
+                      getLDSPosition(buffer, row, at[Step], at[Group],
                                      at[Unit] * units + i));
     });
   }
 }
 
 /// Reads vectors across rows, and transposes them in registers.
-void FragmentReader::stageAcrossRows(const Index &trip) {
+void FragmentReader::stageAcrossRows(const Index &trip, const Index &buffer) {
   int64_t unitsPerRow = tiling.tile[Axis::K] / unitWidth;
   int64_t width = std::min(
       {source.crossWidth, kVectorBits / source.bits,
@@ -226,23 +227,27 @@ void FragmentReader::stageAcrossRows(const Index &trip) {
         if (isInterleaved)
           row = tiling.deinterleave(axis, row);
         builder.store(lds, unit,
-                      getLDSPosition(trip, row, at[0], at[1], at[2]));
+                      getLDSPosition(buffer, row, at[0], at[1], at[2]));
       }
     });
   }
 }
 
-bool FragmentReader::stage(const Index &trip) {
+bool FragmentReader::stage(const Index &trip, const Index &buffer) {
   if (!lds)
     return false;
   int64_t units = std::min(tiling.getOperandBits() / source.bits, unitsPerLane);
   if (source.crossWidth > 1)
-    stageAcrossRows(trip);
+    stageAcrossRows(trip, buffer);
   else if (units > 1 && !operand.scales)
-    stageWidened(trip, units);
+    stageWidened(trip, buffer, units);
   else
-    return stageInOrder(trip);
+    return stageInOrder(trip, buffer);
   return false;
+}
+
+void FragmentReader::stageNext(const Index &trip, const Extent &trips) {
+  stage(builder.clamp(trip + 1, trips), (trip + 1) % buffers);
 }
 
 Value FragmentReader::readUnit(const Index &trip, const Index &row,
@@ -252,7 +257,7 @@ Value FragmentReader::readUnit(const Index &trip, const Index &row,
       builder.getThread().lane / kFragmentSize % tiling.getUnit().operandGroups;
   if (lds)
     return builder.load(lds, operand.getElementType(),
-                        getLDSPosition(trip, row, step, group, unit));
+                        getLDSPosition(trip % buffers, row, step, group, unit));
 
   Index own = builder.clamp(locate(row), size);
   if (operand.scales)

@@ -28,13 +28,18 @@ public:
                  const TileLayout &tiling, const TilePosition &position,
                  TileLayout::Axis axis, TileLayout::Axis runAxis);
 
+  const OperandSource &getSource() const { return source; }
+
   /// The row of the operand that stands in `row` of the tile. It may lie past
   /// the end.
   Index locate(const Index &row) const;
 
   /// Writes this thread's share of a trip's tile to LDS, if it is staged.
   /// Returns whether some of it goes there straight from global memory.
-  bool stage(const Index &trip);
+  bool stage(const Index &trip) { return stage(trip, trip % buffers); }
+  /// Writes the tile of the trip after `trip`. The last of `trips` has none,
+  /// and writes its own again, where nobody reads it.
+  void stageNext(const Index &trip, const Extent &trips);
 
   /// Gives `TileLayout::getSliceDepth` elements from a step of a trip.
   Fragment read(const Index &trip, const Index &step, int64_t slice,
@@ -54,11 +59,13 @@ private:
     return std::min(tiling.tile[TileLayout::K] / unitWidth, getUnitsPerLine());
   }
   Index swizzle(const Index &row, const Index &number);
-  Index getLDSPosition(const Index &trip, const Index &row, const Index &step,
+  Index getLDSPosition(const Index &buffer, const Index &row, const Index &step,
                        const Index &group, const Index &unit);
-  bool stageInOrder(const Index &trip);
-  void stageWidened(const Index &trip, int64_t units);
-  void stageAcrossRows(const Index &trip);
+  /// These write the tile of `trip` to one of the `buffers`.
+  bool stage(const Index &trip, const Index &buffer);
+  bool stageInOrder(const Index &trip, const Index &buffer);
+  void stageWidened(const Index &trip, const Index &buffer, int64_t units);
+  void stageAcrossRows(const Index &trip, const Index &buffer);
   mlir::Value readUnit(const Index &trip, const Index &row, const Index &step,
                        int64_t unit);
 

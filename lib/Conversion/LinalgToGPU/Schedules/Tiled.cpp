@@ -11,6 +11,7 @@
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -39,7 +40,9 @@ namespace {
 ///   for each step: read fragments, multiply, and issue the next trip's loads
 ///                  of the fragments that bypass LDS
 ///
-/// Where a tile is loaded straight to LDS, its loads follow the barrier.
+/// Where a tile is loaded straight to LDS, its loads follow the barrier. In a
+/// long loop over large tiles, the first two lines come a trip earlier, among
+/// the last products, so that the matrix unit does not idle meanwhile.
 class TileEmitter {
 public:
   TileEmitter(GPUBuilder &builder, const Matmul &matmul,
@@ -67,7 +70,10 @@ private:
   Accumulators emitTrip(const Index &trip, ValueRange accumulators,
                         bool prefetches);
   Accumulators emitStep(const Index &trip, const Index &tileStep,
-                        Accumulators accumulators, bool prefetches);
+                        Accumulators accumulators, bool prefetches,
+                        bool stagesNext);
+  bool stagesAhead() const;
+  void stageAmongProducts(const Index &trip);
   int64_t countFragments() const {
     return tiling.getFragments(Axis::M) * tiling.getFragments(Axis::N);
   }
@@ -145,6 +151,58 @@ Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
   return accumulator;
 }
 
+/// Only an MFMA runs beside a wave's other instructions. Small tiles leave room
+/// for other workgroups, which fill the gaps anyway.
+bool TileEmitter::stagesAhead() const {
+  // One tile is loaded and written in vain.
+  constexpr int64_t kMinTrips = 16, kMinFragments = 8;
+  int64_t tileK = tiling.tile[Axis::K];
+  return tiling.getUnit().kind == MatrixUnit::Kind::MFMA &&
+         !tiling.chip->loadsToLDS && !tiling.isChained &&
+         (tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N)) &&
+         countFragments() >= kMinFragments &&
+         tiling.getSteps() * tiling.depth > tiling.getSliceDepth() &&
+         isMultipleOf(matmul.k, tileK) && isAtMost(kMinTrips * tileK, matmul.k);
+}
+
+/// Stages the next trip's tiles. Asks LLVM to spread their conversions, their
+/// writes and the loads that refill their registers among the products of the
+/// slice that follows.
+void TileEmitter::stageAmongProducts(const Index &trip) {
+  // The masks of `llvm.amdgcn.sched.group.barrier`.
+  constexpr uint32_t kVector = 0x2, kProducts = 0x8, kLoads = 0x20,
+                     kWrites = 0x200;
+  int64_t bytes = 0;
+  bool converts = false;
+  for (Axis axis : {Axis::M, Axis::N}) {
+    if (!tiling.isStaged(axis))
+      continue;
+    readers[axis].stageNext(trip, matmul.k / tiling.tile[Axis::K]);
+    bytes += tiling.getTileBytes(axis);
+    converts |= readers[axis].getSource().opsPerElement > 0;
+  }
+  int64_t writes =
+      llvm::divideCeilSigned(bytes, tiling.getThreads() * kVectorBits / 8);
+  int64_t products =
+      countFragments() * tiling.getSliceDepth() / tiling.getInstructionDepth();
+  int64_t perWrite = std::max<int64_t>(products / (writes + 1), 1);
+  // An instruction takes 4 cycles to issue, and so does the product itself.
+  int64_t inShadow = tiling.instruction->cycles / 4 - 1;
+  auto place = [&](uint32_t kind, int64_t count) {
+    ROCDL::SchedGroupBarrier::create(builder, kind, count, /*groupId=*/0);
+  };
+  for ([[maybe_unused]] int64_t write : llvm::seq(writes)) {
+    if (!converts)
+      place(kProducts, perWrite);
+    for (int64_t i = 0; converts && i < perWrite; ++i) {
+      place(kProducts, 1);
+      place(kVector, inShadow);
+    }
+    place(kWrites, 1);
+    place(kLoads, 1);
+  }
+}
+
 TileEmitter::Accumulators
 TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
   if (position.prepareTrip)
@@ -152,10 +210,12 @@ TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
   bool hasStaged = tiling.isStaged(Axis::M) || tiling.isStaged(Axis::N);
   bool hasDirect = !tiling.isStaged(Axis::M) || !tiling.isStaged(Axis::N);
   bool loadsToLDS = false;
-  for (FragmentReader &reader : readers)
-    loadsToLDS |= reader.stage(trip);
-  if (prefetches && hasStaged && !loadsToLDS)
-    markPrefetch(builder);
+  if (!stagesAhead()) {
+    for (FragmentReader &reader : readers)
+      loadsToLDS |= reader.stage(trip);
+    if (prefetches && hasStaged && !loadsToLDS)
+      markPrefetch(builder);
+  }
   if (hasStaged)
     builder.synchronize();
   // Until the barrier, other waves may be reading the next trip's buffer.
@@ -174,7 +234,8 @@ TileEmitter::emitTrip(const Index &trip, ValueRange carried, bool prefetches) {
                          ? nullptr
                          : *builder.isWithin(first, matmul.k);
     accumulators = builder.emitWhere(isNeeded, accumulators, [&] {
-      return emitStep(trip, tileStep, accumulators, prefetches && hasDirect);
+      return emitStep(trip, tileStep, accumulators, prefetches && hasDirect,
+                      stagesAhead() && step == tiling.getSteps() - 1);
     });
   }
   return hasCarries() ? moveCarries(trip, accumulators) : accumulators;
@@ -225,8 +286,14 @@ TileEmitter::Accumulators TileEmitter::widen(Accumulators accumulators) {
 TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
                                                 const Index &tileStep,
                                                 Accumulators accumulators,
-                                                bool prefetches) {
-  for (int64_t slice : llvm::seq(tiling.depth / tiling.getSliceDepth())) {
+                                                bool prefetches,
+                                                bool stagesNext) {
+  int64_t slices = tiling.depth / tiling.getSliceDepth();
+  for (int64_t slice : llvm::seq(slices)) {
+    // A mark also keeps the earlier products out of the way.
+    bool stagesNow = stagesNext && slice == slices - 1;
+    if (stagesNow && (!prefetches || tiling.getSteps() == 1))
+      markPrefetch(builder);
     SmallVector<Fragment> fragments[2];
     for (Axis axis : {Axis::N, Axis::M})
       for (int64_t own : llvm::seq(tiling.getFragments(axis)))
@@ -238,6 +305,8 @@ TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
     // overlaps the other steps. A lone step must load first.
     if (prefetches && tiling.getSteps() == 1 && slice == 0)
       markPrefetch(builder);
+    if (stagesNow)
+      stageAmongProducts(trip);
     Value *accumulator = accumulators.begin();
     for (const Fragment &lhs : fragments[Axis::M])
       for (const Fragment &rhs : fragments[Axis::N]) {
@@ -249,7 +318,7 @@ TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
       for (Value sum : accumulators)
         builder.pin(sum);
   }
-  if (prefetches && tiling.getSteps() > 1)
+  if (stagesNext || (prefetches && tiling.getSteps() > 1))
     markPrefetch(builder);
   return accumulators;
 }
@@ -433,6 +502,9 @@ void TileEmitter::emit() {
   bool isRagged =
       !isMultipleOf(matmul.k, position.prepareTrip ? tileK : tiling.depth);
   Extent looped = isRagged ? matmul.k / tileK : divideCeil(matmul.k, tileK);
+  if (stagesAhead())
+    for (FragmentReader &reader : readers)
+      reader.stage(0);
   // The loads of the first trip go before the loop, so that trip must exist.
   sums = builder.emitUnlessZero(looped, sums, [&] {
     return builder.emitLoop(
