@@ -5,6 +5,7 @@ qdq_add_library(Compiler MLIR
   EntryFunction.cpp
   ExportPlan.cpp
   GPUPipeline.cpp
+  Legalize.cpp
   ModelFile.cpp
   NodeRanks.cpp
   PlanPipeline.cpp

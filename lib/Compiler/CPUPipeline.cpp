@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Compiler/Legalize.h"
 #include "Compiler/PlanPipeline.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 #include "QDQ/Dialect/Plan/Passes.h"
@@ -86,6 +87,7 @@ void qdq::registerCPUPipelines() {
       "qdq-to-host",
       "Runs --qdq-optimize, --qdq-to-cpu-plan and --plan-to-host",
       [](OpPassManager &passes, const CPUOptions &options) {
+        buildLegalizePipeline(passes);
         buildOptimizePipeline(passes);
         buildCPUPlanPipeline(passes, options.target, options.int8Activations);
         buildCPUKernelPipeline(passes, options.target);

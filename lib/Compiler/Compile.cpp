@@ -8,6 +8,7 @@
 
 #include "Compiler/AvoidSpills.h"
 #include "Compiler/ExportPlan.h"
+#include "Compiler/Legalize.h"
 #include "Compiler/NodeRanks.h"
 #include "Compiler/Tuning/Tune.h"
 #include "QDQ/Dialect/Plan/Plan.h"
@@ -117,6 +118,8 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
     return emitError(UnknownLoc::get(original.getContext()),
                      toString(std::move(error)));
   OwningOpRef<ModuleOp> module = original.clone();
+  if (failed(legalize(*module)))
+    return failure();
   FailureOr<func::FuncOp> function = getEntryFunction(*module);
   if (failed(function))
     return failure();

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Compiler/Legalize.h"
 #include "Compiler/PlanPipeline.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 #include "QDQ/Dialect/Plan/Passes.h"
@@ -75,6 +76,7 @@ void qdq::registerGPUPipelines() {
   PassPipelineRegistration<ChipOptions>(
       "qdq-to-hsaco", "Runs --qdq-optimize, --qdq-to-plan and --plan-to-hsaco",
       [](OpPassManager &passes, const ChipOptions &options) {
+        buildLegalizePipeline(passes);
         buildOptimizePipeline(passes);
         buildGPUPlanPipeline(passes, options.chip);
         buildGPUKernelPipeline(passes, options.chip);

@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/ModelFile.h"
 
+#include "Compiler/Legalize.h"
 #include "Import/InputShapes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
@@ -20,7 +21,6 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
@@ -71,12 +71,9 @@ prepareText(const MemoryBuffer &buffer) {
   return MemoryBuffer::getMemBufferCopy(*text, buffer.getBufferIdentifier());
 }
 
-/// Refuses two kinds of module that are easily taken for a model.
+/// Refuses a plan, which is easily taken for a model.
 static LogicalResult verifyIsModel(ModuleOp module) {
   WalkResult result = module.walk([](Operation *op) -> WalkResult {
-    if (isa_and_present<quant::QuantDialect>(op->getDialect()))
-      return op->emitOpError("must first be converted, with qdq-opt "
-                             "--convert-quant-to-qdq");
     if (isa<plan::DispatchOp, plan::LaunchOp>(op))
       return op->emitOpError("is part of a plan; expected the graph that the "
                              "plan was made from");
@@ -95,7 +92,7 @@ LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer) {
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
   module = parseSourceFile<ModuleOp>(sources, context);
-  if (!module || failed(verifyIsModel(*module)))
+  if (!module || failed(verifyIsModel(*module)) || failed(legalize(*module)))
     return failure();
   FailureOr<func::FuncOp> entry = getEntryFunction(*module);
   if (failed(entry))

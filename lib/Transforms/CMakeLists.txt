@@ -1,4 +1,7 @@
 qdq_add_library(Transforms MLIR
+  Bodies/BodySlice.cpp
+  Bodies/Element.cpp
+  Bodies/RaiseDequantize.cpp
   Builders.cpp
   Checks/CheckSlices.cpp
   Checks/Guards.cpp
@@ -15,11 +18,20 @@ qdq_add_library(Transforms MLIR
   Grid/GridMoves.cpp
   Grid/Movement.cpp
   Grid/QuantizedView.cpp
+  Legalize/Globals.cpp
+  Legalize/Legalize.cpp
+  Legalize/OtherControlFlow.cpp
+  Legalize/Signedness.cpp
   Matchers.cpp
+  Normalize/Contractions.cpp
+  Normalize/ControlFlow.cpp
   Normalize/Generics.cpp
+  Normalize/Indexing.cpp
   Normalize/Normalize.cpp
+  Normalize/OddIntegers.cpp
   Normalize/PartialWrites.cpp
   Normalize/Scalars.cpp
+  Normalize/ZeroPoints.cpp
   PassDetail.cpp
   Pipeline.cpp
   Precision/CarriedValues.cpp

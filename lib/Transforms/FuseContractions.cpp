@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Bodies/RaiseDequantize.h"
 #include "Transforms/Conditions.h"
 #include "Transforms/Grid/Codes.h"
 #include "Transforms/Grid/QuantizedView.h"
@@ -404,6 +405,7 @@ static bool interruptsEpilogue(OpOperand *operand) {
 
 void qdq::populateFuseContractionsPatterns(RewritePatternSet &patterns) {
   patterns.add<ReduceCodes>(patterns.getContext());
+  populateRaiseDequantizePatterns(patterns);
   // A grouped convolution merges its groups before the bias, and a mean gets
   // its dimensions back before the division. Reshaping last leaves the epilogue
   // in one piece.

@@ -9,12 +9,21 @@
 #include "QDQ/Dialect/QDQ/Numerics.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 using namespace qdq;
 using namespace qdq::transforms;
+
+bool transforms::isGraphBlock(Block *block) {
+  Operation *owner = block->getParentOp();
+  while (isa_and_present<scf::SCFDialect>(owner->getDialect()))
+    owner = owner->getParentOp();
+  return isa<FunctionOpInterface>(owner);
+}
 
 TypedAttr transforms::getSplatConstant(Value tensor) {
   if (auto fill = tensor.getDefiningOp<linalg::FillOp>())

@@ -19,6 +19,10 @@ inline llvm::ArrayRef<int64_t> getShape(mlir::Value tensor) {
   return mlir::cast<mlir::RankedTensorType>(tensor.getType()).getShape();
 }
 
+/// Whether `block` is that of a function, or of its branches and loops, rather
+/// than a body that computes an element.
+bool isGraphBlock(mlir::Block *block);
+
 /// The constant that `tensor` holds everywhere, if there is one.
 mlir::TypedAttr getSplatConstant(mlir::Value tensor);
 

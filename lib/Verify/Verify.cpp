@@ -6,13 +6,12 @@
 
 #include "QDQ/Pipelines/Verify.h"
 
+#include "Compiler/Legalize.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "Verify/Compare.h"
 #include "Verify/Layers.h"
 #include "Verify/Overflow.h"
 
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -401,10 +400,7 @@ FailureOr<Verification> qdq::verifyOutputs(ModuleOp module,
                                            const VerifyOptions &options) {
   // Layers are found in the entry function alone.
   OwningOpRef<ModuleOp> inlined = module.clone();
-  PassManager passes(module.getContext());
-  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-  if (!llvm::hasSingleElement(*module.getBody()) &&
-      failed(passes.run(*inlined)))
+  if (failed(legalize(*inlined)))
     return failure();
   if (failed(getEntryFunction(*inlined)))
     return failure();

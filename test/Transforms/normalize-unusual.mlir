@@ -38,7 +38,7 @@ func.func @map_that_divides_by_a_negative_number_stays(%x: tensor<?xf32>)
 
 // CHECK-LABEL: func @reduction_with_no_neutral_element_stays(
 // CHECK-SAME:    %[[INIT:[^:]+]]: tensor<2xi32>
-// CHECK-NEXT:    linalg.generic {{.+}} outs(%[[INIT]]
+// CHECK:         linalg.generic {{.+}} outs(%[[INIT]]
 func.func @reduction_with_no_neutral_element_stays(
     %init: tensor<2xi32>, %x: tensor<2x3xi32>) -> tensor<2xi32> {
   %reduced = linalg.reduce ins(%x : tensor<2x3xi32>) outs(%init : tensor<2xi32>)

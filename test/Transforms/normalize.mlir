@@ -347,8 +347,9 @@ func.func @quantized_matmul_becomes_a_contract(
 
 // CHECK-LABEL: func @zero_point_that_is_no_code(
 // CHECK-SAME:    %[[A:[^:]+]]: tensor<2x3xi8>{{.*}}%[[B:[^:]+]]: tensor<3x2xi8>
-// CHECK-NOT:     qdq.contract
-// CHECK:         linalg.generic {{.+}} ins(%[[A]], %[[B]] :
+// CHECK:         %[[PRODUCT:.+]] = qdq.contract signed %[[A]], signed %[[B]] zero_point
+// CHECK:         %[[SUMS:.+]] = linalg.generic {{.+}} ins(%[[B]],
+// CHECK:         linalg.generic {{.+}} ins(%[[PRODUCT]], %{{.+}}, %[[SUMS]] :
 func.func @zero_point_that_is_no_code(
     %a: tensor<2x3xi8>, %b: tensor<3x2xi8>) -> tensor<2x2xi32> {
   %za = arith.constant 128 : i32
@@ -431,7 +432,7 @@ func.func @f16_sum_accumulates_in_f32(%x: tensor<4xf16>) -> tensor<f16> {
 // -----
 
 // CHECK-LABEL: func @zero_point_that_is_given_at_run_time(
-// CHECK-NOT:     qdq.contract
+// CHECK:         qdq.contract signed %{{.+}} zero_point %{{.+}}, signed %{{.+}} zero_point
 func.func @zero_point_that_is_given_at_run_time(
     %a: tensor<2x3xi8>, %b: tensor<3x2xi8>, %given: tensor<i8>) -> tensor<2x2xi32> {
   %code = tensor.extract %given[] : tensor<i8>

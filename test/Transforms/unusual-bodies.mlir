@@ -28,12 +28,10 @@ func.func @gather_whose_index_comes_from_a_region(
   %picked = linalg.map ins(%flags : tensor<3xi1>) outs(%empty : tensor<3xf32>)
       (%flag: i1, %out: f32) {
     %own = linalg.index 0 : index
-    %index = scf.if %flag -> index {
-      %one = arith.constant 1 : index
-      %next = arith.addi %own, %one : index
+    %one = arith.constant 1 : index
+    %index = scf.for %i = %one to %own step %one iter_args(%sum = %one) -> index {
+      %next = arith.addi %sum, %i : index
       scf.yield %next : index
-    } else {
-      scf.yield %own : index
     }
     %element = tensor.extract %real[%index] : tensor<4xf32>
     linalg.yield %element : f32

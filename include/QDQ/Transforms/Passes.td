@@ -17,6 +17,22 @@ class QDQ_TransformPass<string name> : Pass<name> {
   ];
 }
 
+def LegalizePass : Pass<"qdq-legalize", "::mlir::ModuleOp"> {
+  let summary = "Brings a front end's module to functions that stand alone";
+  let description = [{
+    Requires a module with no `quant` types; see `--convert-quant-to-qdq`.
+
+    - Calls are inlined, unless they are recursive.
+    - A global that nothing stores to is a constant.
+    - `tosa` ops are lowered by upstream's passes.
+    - Structured control flow is `scf.if`, `scf.for` and `scf.while`.
+    - Integers are signless. An unsigned argument or result gets
+      `qdq.signedness`.
+
+    Exact. `qdq-compile` and `qdq-run` begin with both passes.
+  }];
+}
+
 def NormalizePass : QDQ_TransformPass<"qdq-normalize"> {
   let summary = "Brings linalg and tensor ops to one spelling";
   let description = [{
@@ -25,18 +41,25 @@ def NormalizePass : QDQ_TransformPass<"qdq-normalize"> {
     express:
 
     - Named linalg ops, `arith` and `math` on tensors, `tensor.generate`,
-      `tensor.from_elements` and `tensor.insert_slice` are `linalg.generic`.
-      One value everywhere is a `linalg.fill`.
+      `tensor.from_elements`, `tensor.bitcast`, gathers, scatters and inserts are
+      `linalg.generic`. One value everywhere is a `linalg.fill`. A slice that a
+      loop inserts into a tensor that it carries stays.
     - A generic takes only tensors, and its maps have no division. It writes
       every element of its results, and reduces the loops that they omit.
     - A pad has one padding value.
-    - A body has no rounding mode, no integer whose width is not a power of two,
-      and no comparison or `math` on floats of under 16 bits.
+    - A body has only `arith` and `math` ops of one result, with no rounding
+      mode, and no comparison or `math` on floats of under 16 bits.
+    - The width of each integer is a power of two.
+    - A branch on scalars is an `arith.select`. Other control flow is `scf.if`,
+      an `scf.for` that counts from 0 in steps of 1, or an `scf.while` that only
+      tests the last value that it carries.
     - An elementwise generic writes into a `tensor.empty`, and reads a broadcast
       operand through its map.
     - A reduction starts from a `linalg.fill`, and a sum from zero. A bias is a
       separate addition.
     - f16 and bf16 sums accumulate in f32.
+    - A contraction multiplies two inputs, which it may widen. All else that
+      was in its body is an op of its own.
     - An integer contraction with zero points is a `qdq.contract`.
     - `tensor.dim` reads the tensor that first had the size.
 
@@ -84,6 +107,7 @@ def FuseContractionsPass : QDQ_TransformPass<"qdq-fuse-contractions"> {
     Requires the normal form. A matmul or a convolution whose operands are both
     dequantized, even through data movement or a multiplication by a constant,
     becomes a `qdq.contract` and a multiplication by the product of the scales.
+    A dequantize may be spelled in `arith`, or have its parameters broadcast.
     A sum, as in average pooling, becomes an integer sum and a multiplication.
     The parameters must not vary along a reduced dimension. The accumulator is
     i32 if it provably cannot overflow, else i64; for float codes it is f32.

@@ -228,6 +228,30 @@ static bool isConvertible(QuantizedType type) {
          type.getStorageType().isInteger();
 }
 
+/// Whether `op` means the same on the codes of `type`. The body of a linalg op
+/// is asked on its own.
+static bool takesCodes(Operation *op, QuantizedType type) {
+  StringRef dialect = op->getName().getDialectNamespace();
+  if (dialect != "tosa")
+    return isa<arith::SelectOp>(op) ||
+           llvm::is_contained(
+               {"cf", "func", "linalg", "ml_program", "quant", "scf", "tensor"},
+               dialect);
+  StringRef name = op->getName().stripDialect();
+  if (llvm::is_contained({"concat", "cond_if", "const", "gather", "identity",
+                          "pad", "rescale", "reshape", "reverse", "scatter",
+                          "select", "slice", "tile", "transpose", "while_loop",
+                          "yield"},
+                         name))
+    return true;
+  // These read their integers as signed, and are told any zero point.
+  return type.isSigned() &&
+         llvm::is_contained({"argmax", "avg_pool2d", "clamp", "conv2d",
+                             "conv3d", "depthwise_conv2d", "matmul",
+                             "max_pool2d", "table", "transpose_conv2d"},
+                            name);
+}
+
 /// Checks that `op` means the same on codes, and gives its quantized type.
 static FailureOr<QuantizedType> findQuantizedType(Operation *op) {
   SmallVector<Type> types(op->getOperandTypes());
@@ -241,8 +265,7 @@ static FailureOr<QuantizedType> findQuantizedType(Operation *op) {
       return op->emitOpError("expected a uniform type with integer storage, "
                              "but got ")
              << element;
-    if (!llvm::is_contained({"quant", "func", "cf", "scf", "tensor"},
-                            op->getName().getDialectNamespace()))
+    if (!takesCodes(op, element))
       return op->emitOpError("expected a quant.dcast before computing on ")
              << element;
     found = element;

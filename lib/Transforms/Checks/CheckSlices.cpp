@@ -23,12 +23,15 @@ using namespace mlir;
 using namespace qdq;
 using namespace qdq::transforms;
 
-static void assertIndexBelow(ImplicitLocOpBuilder &builder, Value index,
-                             int64_t size) {
-  Value isValid =
-      arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, index,
-                            arith::ConstantIndexOp::create(builder, size));
-  cf::AssertOp::create(builder, isValid, describeBadIndex(size));
+void transforms::assertIndexBelow(LocBuilder &builder, Value index,
+                                  OpFoldResult size) {
+  Value isValid = arith::CmpIOp::create(
+      builder, arith::CmpIPredicate::ult, index,
+      getValueOrCreateConstantIndexOp(builder, builder.getLoc(), size));
+  std::optional<int64_t> number = getConstantIntValue(size);
+  cf::AssertOp::create(builder, isValid,
+                       number ? describeBadIndex(*number)
+                              : "an index is out of range");
 }
 
 /// Asserts that one axis of a slice is empty or within `tensor`, unless the
@@ -103,7 +106,30 @@ static void checkSlice(OffsetSizeAndStrideOpInterface op, Value tensor,
         get(stride), arith::ConstantIndexOp::create(builder, count - 1));
     Value last = builder.createOrFold<arith::AddIOp>(first, span);
     assertIndexBelow(builder, arith::MaxUIOp::create(builder, first, last),
-                     size);
+                     builder.getIndexAttr(size));
+  }
+}
+
+/// The type of a pad may state a size that its amounts, as values, must give.
+static void checkPad(tensor::PadOp op) {
+  LocBuilder builder(op.getLoc(), op);
+  auto get = [&](OpFoldResult number) {
+    return getValueOrCreateConstantIndexOp(builder, op.getLoc(), number);
+  };
+  for (auto [axis, low, high, size] :
+       llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad(),
+                       op.getType().getShape())) {
+    if (ShapedType::isDynamic(size) ||
+        (getConstantIntValue(low) && getConstantIntValue(high)))
+      continue;
+    Value amounts = arith::AddIOp::create(builder, get(low), get(high));
+    Value padded = arith::AddIOp::create(
+        builder, amounts, get(createSize(builder, op.getSource(), axis)));
+    cf::AssertOp::create(
+        builder,
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, padded,
+                              createIndex(builder, size)),
+        "tensor.pad: the amounts do not give the result's size");
   }
 }
 
@@ -114,14 +140,15 @@ void transforms::checkSlices(Operation *root) {
       return checkSlice(extract, extract.getSource(), ranges.getSymbolic(op));
     if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
       return checkSlice(insert, insert.getDest(), ranges.getSymbolic(op));
+    if (auto pad = dyn_cast<tensor::PadOp>(op))
+      return checkPad(pad);
     auto insert = dyn_cast<tensor::InsertOp>(op);
     if (!insert)
       return;
     ImplicitLocOpBuilder builder(op->getLoc(), op);
-    for (auto [index, size] :
-         llvm::zip_equal(insert.getIndices(), insert.getType().getShape()))
-      if (ShapedType::isStatic(size))
-        assertIndexBelow(builder, index, size);
+    for (auto [axis, index] : llvm::enumerate(insert.getIndices()))
+      assertIndexBelow(builder, index,
+                       createSize(builder, insert.getDest(), axis));
   });
 }
 

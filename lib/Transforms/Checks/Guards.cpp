@@ -8,6 +8,7 @@
 
 #include "Transforms/Builders.h"
 #include "Transforms/Checks/SymbolicRanges.h"
+#include "Transforms/Matchers.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -179,8 +180,8 @@ static void guard(const Hazard &hazard, Value isUnused) {
 void transforms::guardUndefinedOps(Operation *root) {
   FunctionRanges ranges;
   root->walk([&](Block *block) {
-    if (!isa<func::FuncOp, linalg::GenericOp, tensor::GenerateOp>(
-            block->getParentOp()))
+    if (!isa<linalg::GenericOp, tensor::GenerateOp>(block->getParentOp()) &&
+        !isGraphBlock(block))
       return;
     SmallVector<Hazard> hazards = findHazards(*block, ranges);
     if (hazards.empty())

@@ -9,7 +9,8 @@
 
 #include "QDQ/Support/Extent.h"
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpDefinition.h"
 
 namespace qdq::transforms {
 
@@ -25,6 +26,10 @@ void guardUndefinedOps(mlir::Operation *root);
 
 /// Does what `--qdq-check-slices` does. The `cf` dialect must be loaded.
 void checkSlices(mlir::Operation *root);
+
+/// Asserts that `index` is from 0 to below `size`.
+void assertIndexBelow(mlir::ImplicitLocOpBuilder &builder, mlir::Value index,
+                      mlir::OpFoldResult size);
 
 /// The message for an index that is out of range for an axis of `size`.
 std::string describeBadIndex(const Extent &size);

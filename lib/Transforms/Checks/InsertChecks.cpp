@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
-#include "Transforms/Builders.h"
+#include "Transforms/Bodies/BodySlice.h"
 #include "Transforms/Checks/Guards.h"
 #include "Transforms/Checks/SymbolicRanges.h"
 #include "Transforms/PassDetail.h"
@@ -26,84 +26,6 @@ using linalg::GenericOp;
 
 /// A larger condition is left to the run, even if it is constant.
 constexpr int64_t kMaxEvaluatedElements = 1 << 24;
-
-namespace {
-/// The part of a generic's body that computes one scalar.
-struct BodySlice {
-  BodySlice(GenericOp op, Value scalar);
-
-  /// In the order of the body.
-  SmallVector<Operation *> ops;
-  /// The generic's operands that it reads.
-  SmallVector<OpOperand *> operands;
-  /// The loops that it does not depend on.
-  llvm::SmallBitVector unusedLoops;
-  bool readsAccumulator = false;
-};
-} // namespace
-
-BodySlice::BodySlice(GenericOp op, Value scalar)
-    : unusedLoops(op.getNumLoops(), true) {
-  DenseSet<Value> needed = {scalar};
-  auto isNeeded = [&](Value value) { return needed.contains(value); };
-  for (Operation &inner : llvm::reverse(*op.getBody())) {
-    if (llvm::none_of(inner.getResults(), isNeeded))
-      continue;
-    ops.push_back(&inner);
-    inner.walk([&](Operation *nested) {
-      needed.insert_range(nested->getOperands());
-      if (auto index = dyn_cast<linalg::IndexOp>(nested))
-        unusedLoops.reset(index.getDim());
-    });
-  }
-  std::reverse(ops.begin(), ops.end());
-
-  for (OpOperand &operand : op->getOpOperands()) {
-    if (!isNeeded(op.getMatchingBlockArgument(&operand)))
-      continue;
-    operands.push_back(&operand);
-    AffineMap map = op.getMatchingIndexingMap(&operand);
-    unusedLoops &= getUnusedDimsBitVector(map);
-    readsAccumulator |= op.isDpsInit(&operand) && !map.isPermutation();
-  }
-}
-
-/// A tensor of the values that `condition` takes in the body of `op`. It has
-/// only the loops that matter, so a gather of 128 rows gives 128 elements.
-static Value tabulate(LocBuilder &builder, GenericOp op, Value condition,
-                      const BodySlice &slice) {
-  SmallVector<OpFoldResult> shape;
-  SmallVector<int64_t> newLoops;
-  for (unsigned loop : llvm::seq(op.getNumLoops())) {
-    newLoops.push_back(shape.size());
-    if (slice.unusedLoops[loop])
-      continue;
-    Value operand;
-    unsigned axis = 0;
-    (void)cast<linalg::LinalgOp>(*op).mapIterationSpaceDimToOperandDim(
-        loop, operand, axis);
-    shape.push_back(createSize(builder, operand, axis));
-  }
-  auto inputs = llvm::map_to_vector(slice.operands, [&](OpOperand *operand) {
-    return MappedTensor{
-        operand->get(),
-        compressDims(op.getMatchingIndexingMap(operand), slice.unusedLoops)};
-  });
-  if (slice.ops.empty() && inputs.size() == 1 && inputs[0].map.isIdentity())
-    return inputs[0].tensor;
-
-  Value empty = tensor::EmptyOp::create(builder, shape, condition.getType());
-  return createElementwise(builder, inputs, empty, [&](ValueRange elements) {
-    IRMapping mapping;
-    for (auto [operand, element] : llvm::zip_equal(slice.operands, elements))
-      mapping.map(op.getMatchingBlockArgument(operand), element);
-    for (Operation *inner : slice.ops)
-      builder.clone(*inner, mapping)->walk([&](linalg::IndexOp index) {
-        index.setDim(newLoops[index.getDim()]);
-      });
-    return mapping.lookupOrDefault(condition);
-  });
-}
 
 /// For a condition that depends on earlier iterations: repeats the reduction,
 /// with one more accumulator for whether the condition has always held.
@@ -153,11 +75,15 @@ static LogicalResult hoist(cf::AssertOp assertion, GenericOp op) {
   BodySlice slice(op, assertion.getArg());
   Value condition = slice.readsAccumulator
                         ? accumulate(builder, op, assertion.getArg())
-                        : tabulate(builder, op, assertion.getArg(), slice);
+                        : slice.tabulate(builder);
   StringRef message = assertion.getMsg();
   assertion.erase();
-  if (std::optional<bool> holds = tryToDecide(condition))
-    return *holds ? success() : LogicalResult(emitError(op.getLoc(), message));
+  std::optional<bool> holds = tryToDecide(condition);
+  if (holds == true)
+    return success();
+  // A branch or a loop may never run.
+  if (holds == false && isa<FunctionOpInterface>(op->getParentOp()))
+    return emitError(op.getLoc(), message);
 
   builder.setLoc(op.getLoc());
   AffineMap identity = accessDirectly(condition).map;

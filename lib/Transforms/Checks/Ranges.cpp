@@ -9,6 +9,7 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -171,6 +172,12 @@ Bounds IntegerRanges::computeArgument(GenericOp op, BlockArgument argument) {
 
 Bounds IntegerRanges::compute(Value value) {
   if (auto argument = dyn_cast<BlockArgument>(value)) {
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value);
+        loop && !loop.getUnsignedCmp()) {
+      APInt first = get(loop.getLowerBound()).smin(),
+            end = get(loop.getUpperBound()).smax();
+      return Bounds::fromSigned(first, first.slt(end) ? end - 1 : first);
+    }
     auto op = dyn_cast<GenericOp>(argument.getOwner()->getParentOp());
     return op ? computeArgument(op, argument) : getFullRange(value);
   }

@@ -180,10 +180,17 @@ SymbolicRanges *FunctionRanges::getSymbolic(Operation *op) {
   auto isDynamic = [](Type type) {
     return isa<TensorType>(type) && !cast<TensorType>(type).hasStaticShape();
   };
-  if (!function || llvm::none_of(function.getArgumentTypes(), isDynamic))
+  if (!function)
     return nullptr;
-  std::unique_ptr<SymbolicRanges> &ranges = symbolic[function];
-  if (!ranges)
+  auto [entry, isNew] = symbolic.try_emplace(function);
+  std::unique_ptr<SymbolicRanges> &ranges = entry->second;
+  if (!isNew)
+    return ranges.get();
+  bool hasSymbols = llvm::any_of(function.getArgumentTypes(), isDynamic);
+  function.walk([&](Operation *inner) {
+    hasSymbols |= llvm::any_of(inner->getResultTypes(), isDynamic);
+  });
+  if (hasSymbols)
     ranges = std::make_unique<SymbolicRanges>(function, numbers);
   return ranges.get();
 }

@@ -52,7 +52,7 @@ private:
 class FunctionRanges {
 public:
   IntegerRanges numbers;
-  /// For the function that is or holds `op`; null if its arguments are static.
+  /// For the function that is or holds `op`; null if all its shapes are static.
   SymbolicRanges *getSymbolic(mlir::Operation *op);
 
 private:

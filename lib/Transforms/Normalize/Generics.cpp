@@ -323,81 +323,10 @@ static LogicalResult widenSum(GenericOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-namespace {
-/// `extend(code) - zero_point`, in the body of a generic.
-struct OffsetCode {
-  OpOperand *codes;
-  Signedness signedness;
-  TypedAttr zeroPoint = {};
-};
-} // namespace
-
-static std::optional<OffsetCode> matchOffsetCode(GenericOp op, Value value) {
-  IntegerAttr offset;
-  if (auto difference = value.getDefiningOp<arith::SubIOp>()) {
-    offset = dyn_cast_if_present<IntegerAttr>(
-        getScalarConstant(difference.getRhs()));
-    if (!offset)
-      return std::nullopt;
-    value = difference.getLhs();
-  }
-  Operation *extension = value.getDefiningOp();
-  if (!isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(extension))
-    return std::nullopt;
-  bool isSigned = isa<arith::ExtSIOp>(extension);
-  OffsetCode code{getInputOf(op, extension->getOperand(0)),
-                  isSigned ? Signedness::Signed : Signedness::Unsigned};
-  Type type = extension->getOperand(0).getType();
-  unsigned width = type.getIntOrFloatBitWidth();
-  if (!code.codes || !hasWindowIndices(op.getMatchingIndexingMap(code.codes)) ||
-      !llvm::is_contained({2u, 4u, 8u, 16u}, width))
-    return std::nullopt;
-  if (!offset)
-    return code;
-  APInt zeroPoint = offset.getValue();
-  if (isSigned ? !zeroPoint.isSignedIntN(width) : !zeroPoint.isIntN(width))
-    return std::nullopt;
-  code.zeroPoint = IntegerAttr::get(type, zeroPoint.trunc(width));
-  return code;
-}
-
-/// sum((a - za) * (b - zb)) -> contract(a, za, b, zb)
-///
-/// This is how linalg's quantized matmuls and convolutions generalize.
-static LogicalResult recognizeContract(GenericOp op,
-                                       PatternRewriter &rewriter) {
-  std::optional<Reduction> reduction = matchReduction(op);
-  auto product =
-      reduction ? reduction->term.getDefiningOp<arith::MulIOp>() : nullptr;
-  if (!product || !isa<arith::AddIOp>(reduction->combiner) ||
-      !reduction->startsFromZero() || op.getNumDpsInputs() != 2 ||
-      !(product.getType().isInteger(32) || product.getType().isInteger(64)))
-    return rewriter.notifyMatchFailure(op, "not an i32 or i64 contraction");
-  std::optional<OffsetCode> lhs = matchOffsetCode(op, product.getLhs());
-  std::optional<OffsetCode> rhs = matchOffsetCode(op, product.getRhs());
-  if (!lhs || !rhs || lhs->codes == rhs->codes ||
-      (!lhs->zeroPoint && !rhs->zeroPoint))
-    return rewriter.notifyMatchFailure(op, "no zero point that is a code");
-
-  LocBuilder builder(op.getLoc(), rewriter);
-  auto getFactor = [&](const OffsetCode &code) {
-    return Factor{code.signedness, code.codes->get(),
-                  op.getMatchingIndexingMap(code.codes),
-                  code.zeroPoint ? createRank0(builder, code.zeroPoint)
-                                 : Value()};
-  };
-  Factor left = getFactor(*lhs), right = getFactor(*rhs);
-  auto contract = ContractOp::create(builder, left, right, reduction->getInit(),
-                                     reduction->getResultMap());
-  contract->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  rewriter.replaceOp(op, contract);
-  return success();
-}
-
 void transforms::populateNormalizeGenericPatterns(RewritePatternSet &patterns) {
   for (auto rewrite :
        {skipEmptyLoop, captureScalar, extractDividedInput, deriveIterators,
         readInitAsInput, detachInit, recognizeFill, absorbBroadcast,
-        dropAccumulatorFlags, separateInit, widenSum, recognizeContract})
+        dropAccumulatorFlags, separateInit, widenSum})
     patterns.add(rewrite);
 }

@@ -15,7 +15,9 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -163,7 +165,7 @@ static LogicalResult expandAffineApply(affine::AffineApplyOp op,
   if (getLeastDivisor(map).value_or(1) <= 0)
     return rewriter.notifyMatchFailure(op, "a divisor is not positive");
   // The expansion of a division has selects, which would hide a size.
-  if (getLeastDivisor(map) && isa<func::FuncOp>(op->getParentOp()) &&
+  if (getLeastDivisor(map) && isGraphBlock(op->getBlock()) &&
       SizeAnalysis(op).getExtent(op.getResult()))
     return rewriter.notifyMatchFailure(op, "it computes a size");
   rewriter.replaceOp(op, *affine::expandAffineMap(rewriter, op.getLoc(), map,
@@ -189,14 +191,26 @@ void qdq::populateNormalizePatterns(RewritePatternSet &patterns) {
   linalg::FillOp::getCanonicalizationPatterns(patterns, context);
   tensor::populateFoldTensorEmptyPatterns(patterns);
   populateNormalizeGenericPatterns(patterns);
+  populateNormalizeContractionPatterns(patterns);
   populateNormalizeScalarPatterns(patterns);
+  populateNormalizeIndexingPatterns(patterns);
+  populateNormalizeControlFlowPatterns(patterns);
 }
 
 namespace {
 struct NormalizePass final : qdq::impl::NormalizePassBase<NormalizePass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<cf::ControlFlowDialect, scf::SCFDialect>();
+  }
+
   void runOnOperation() override {
-    if (failed(applyPatterns(getOperation(), populateNormalizePatterns,
-                             Order::TopDown)))
+    auto normalize = [&] {
+      return applyPatterns(getOperation(), populateNormalizePatterns,
+                           Order::TopDown);
+    };
+    if (failed(normalize()) ||
+        (widenOddIntegers(getOperation()) && failed(normalize())))
       signalPassFailure();
   }
 };

@@ -124,6 +124,8 @@ static Value overwrite(LocBuilder &builder, Value destination, Value source,
 
 static LogicalResult generalizeInsertSlice(tensor::InsertSliceOp op,
                                            PatternRewriter &rewriter) {
+  if (updatesCarriedTensor(op))
+    return rewriter.notifyMatchFailure(op, "its loop can write it in place");
   if (!op.getSourceType().hasStaticShape() &&
       (!op.getStrides().empty() ||
        llvm::is_contained(op.getStaticStrides(), 0) ||

@@ -9,8 +9,12 @@
 #include "Transforms/Normalize/Patterns.h"
 #include "Transforms/PassDetail.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -69,145 +73,163 @@ struct WidenNarrowMath final : OpTraitRewritePattern<OpTrait::Elementwise> {
 } // namespace
 
 //===----------------------------------------------------------------------===//
-// Integers whose width is no power of two
+// Ops of two results
 //===----------------------------------------------------------------------===//
 
-static bool hasOddWidth(Type type) {
-  auto integer = dyn_cast<IntegerType>(type);
-  return integer && integer.getWidth() > 0 && integer.getWidth() < 64 &&
-         !llvm::isPowerOf2_32(integer.getWidth());
-}
-
-static bool involvesOddWidth(Operation &op) {
-  return llvm::any_of(op.getOperandTypes(), hasOddWidth) ||
-         llvm::any_of(op.getResultTypes(), hasOddWidth);
-}
-
-static bool readsAsSigned(Operation *op) {
-  if (auto compare = dyn_cast<arith::CmpIOp>(op))
-    return stringifyEnum(compare.getPredicate()).starts_with("s");
-  return isa<arith::CeilDivSIOp, arith::DivSIOp, arith::ExtSIOp,
-             arith::FloorDivSIOp, arith::IndexCastOp, arith::MaxSIOp,
-             arith::MinSIOp, arith::RemSIOp, arith::ShRSIOp, arith::SIToFPOp,
-             math::AbsIOp, math::FPowIOp, math::IPowIOp>(op);
-}
-
-namespace {
-/// Repeats ops with each integer of odd width in the low bits of an i32 or an
-/// i64, whose other bits are zero.
-class Widener {
-public:
-  explicit Widener(LocBuilder &builder) : builder(builder) {}
-
-  /// Gives what stands for the result of `op`.
-  Value widen(Operation *op);
-
-private:
-  Type getContainer(Type type) {
-    if (!hasOddWidth(type))
-      return type;
-    return builder.getIntegerType(type.getIntOrFloatBitWidth() < 32 ? 32 : 64);
-  }
-  template <typename Op>
-  Value apply(Value lhs, int64_t rhs) {
-    return Op::create(
-        builder, lhs,
-        arith::ConstantIntOp::create(builder, lhs.getType(), rhs));
-  }
-  Value read(Value value, bool isSigned);
-  Value repeat(Operation *op, ValueRange operands, Type type);
-
-  LocBuilder &builder;
-  DenseMap<Value, Value> widened;
-};
-} // namespace
-
-Value Widener::read(Value value, bool isSigned) {
-  if (!hasOddWidth(value.getType()))
-    return value;
-  Type type = getContainer(value.getType());
-  if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
-    return arith::ConstantIntOp::create(builder, type,
-                                        isSigned ? constant.getSExtValue()
-                                                 : constant.getZExtValue());
+/// The upper half of a product of 64-bit integers, from four of 32-bit ones.
+static Value multiplyHigh64(LocBuilder &builder, Value lhs, Value rhs,
+                            bool isSigned) {
+  ArithBuilder math(builder, builder.getLoc());
+  auto number = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(builder, value, 64);
+  };
+  auto low = [&](Value value) { return math._and(value, number(UINT32_MAX)); };
+  auto high = [&](Value value) -> Value {
+    return arith::ShRUIOp::create(builder, value, number(32));
+  };
+  Value a0 = low(lhs), a1 = high(lhs), b0 = low(rhs), b1 = high(rhs);
+  Value middle = high(math.mul(a0, b0));
+  middle = math.add(middle, math.mul(a1, b0));
+  Value carry = math.mul(a0, b1);
+  carry = high(math.add(carry, low(middle)));
+  Value result = math.add(math.mul(a1, b1), carry);
+  result = math.add(result, high(middle));
   if (!isSigned)
-    return widened.at(value);
-  int64_t spare =
-      type.getIntOrFloatBitWidth() - value.getType().getIntOrFloatBitWidth();
-  return apply<arith::ShRSIOp>(apply<arith::ShLIOp>(widened.at(value), spare),
-                               spare);
-}
-
-Value Widener::repeat(Operation *op, ValueRange operands, Type type) {
-  if (isa<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op))
-    return convertScalarToDtype(builder, op->getLoc(), operands[0], type,
-                                /*isUnsignedCast=*/!readsAsSigned(op));
-  // Flags such as `nsw` speak of the old width.
-  if (auto compare = dyn_cast<arith::CmpIOp>(op))
-    return arith::CmpIOp::create(builder, compare.getPredicate(), operands[0],
-                                 operands[1]);
-  Value result =
-      builder
-          .create(OperationState(op->getLoc(), op->getName(), operands, type))
-          ->getResult(0);
-  if (!isa<math::CountLeadingZerosOp, math::CountTrailingZerosOp>(op))
     return result;
-  int64_t width = op->getResult(0).getType().getIntOrFloatBitWidth();
-  if (isa<math::CountTrailingZerosOp>(op))
-    return apply<arith::MinUIOp>(result, width);
-  return apply<arith::SubIOp>(result, type.getIntOrFloatBitWidth() - width);
+  // As an unsigned number, a negative one is 2^64 too large.
+  for (auto [one, other] : {std::pair(lhs, rhs), std::pair(rhs, lhs)})
+    result = math.sub(
+        result,
+        math._and(arith::ShRSIOp::create(builder, one, number(63)), other));
+  return result;
 }
 
-Value Widener::widen(Operation *op) {
-  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-    return read(operand, readsAsSigned(op));
-  });
-  Type type = op->getResult(0).getType();
-  Value result = repeat(op, operands, getContainer(type));
-  if (!hasOddWidth(type))
-    return result;
-  return widened[op->getResult(0)] = apply<arith::AndIOp>(
-             result, int64_t(llvm::maxUIntN(type.getIntOrFloatBitWidth())));
-}
-
-/// f(x : i24) -> f(x : i32) & (2^24 - 1), throughout a body
-///
-/// All at once, since folders would undo the casts between single steps.
-static LogicalResult widenOddIntegers(linalg::GenericOp op,
-                                      PatternRewriter &rewriter) {
-  SmallVector<Operation *> ops;
-  for (Operation &nested : *op.getBody()) {
-    if (nested.getNumRegions() != 0)
-      return rewriter.notifyMatchFailure(op, "the body has regions");
-    if (!involvesOddWidth(nested) || isa<arith::ConstantOp>(nested))
-      continue;
-    auto comesFromOutside = [&](Value operand) {
-      return hasOddWidth(operand.getType()) &&
-             !matchPattern(operand, m_Constant()) &&
-             (isa<BlockArgument>(operand) ||
-              operand.getParentBlock() != op.getBody());
-    };
-    if (!isa_and_present<arith::ArithDialect, math::MathDialect>(
-            nested.getDialect()) ||
-        isa<arith::BitcastOp>(nested) || nested.getNumResults() != 1 ||
-        llvm::any_of(nested.getOperands(), comesFromOutside))
-      return rewriter.notifyMatchFailure(op, "the width matters elsewhere");
-    ops.push_back(&nested);
-  }
-  if (ops.empty())
-    return rewriter.notifyMatchFailure(op, "every width is a power of two");
-
+template <typename Op>
+static LogicalResult expandExtendedProduct(Op op, PatternRewriter &rewriter) {
+  auto type = dyn_cast<IntegerType>(op.getLhs().getType());
+  if (!type || (type.getWidth() > 32 && type.getWidth() != 64))
+    return rewriter.notifyMatchFailure(op, "not a scalar of a usual width");
+  constexpr bool isSigned = std::is_same_v<Op, arith::MulSIExtendedOp>;
   LocBuilder builder(op.getLoc(), rewriter);
-  Widener widener(builder);
-  for (Operation *nested : ops) {
-    builder.setInsertionPoint(nested);
-    builder.setLoc(nested->getLoc());
-    Value old = nested->getResult(0), result = widener.widen(nested);
-    if (!hasOddWidth(old.getType()))
-      rewriter.replaceAllUsesWith(old, result);
+  Value low = arith::MulIOp::create(builder, op.getLhs(), op.getRhs());
+  if (type.getWidth() == 64) {
+    rewriter.replaceOp(
+        op, {low, multiplyHigh64(builder, op.getLhs(), op.getRhs(), isSigned)});
+    return success();
   }
-  for (Operation *nested : llvm::reverse(ops))
-    rewriter.eraseOp(nested);
+  Type wide = builder.getIntegerType(type.getWidth() <= 16 ? 32 : 64);
+  auto factors = llvm::map_to_vector(op->getOperands(), [&](Value factor) {
+    return convertScalarToDtype(builder, op.getLoc(), factor, wide, !isSigned);
+  });
+  Value product = arith::MulIOp::create(builder, factors[0], factors[1]);
+  Value high = arith::ShRUIOp::create(
+      builder, product,
+      arith::ConstantIntOp::create(builder, wide, type.getWidth()));
+  rewriter.replaceOp(op, {low, arith::TruncIOp::create(builder, type, high)});
+  return success();
+}
+
+static LogicalResult expandExtendedSum(arith::AddUIExtendedOp op,
+                                       PatternRewriter &rewriter) {
+  LocBuilder builder(op.getLoc(), rewriter);
+  Value sum = arith::AddIOp::create(builder, op.getLhs(), op.getRhs());
+  rewriter.replaceOp(
+      op, {sum, arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, sum,
+                                      op.getLhs())});
+  return success();
+}
+
+static LogicalResult splitSincos(math::SincosOp op, PatternRewriter &rewriter) {
+  LocBuilder builder(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, {math::SinOp::create(builder, op.getOperand()),
+                          math::CosOp::create(builder, op.getOperand())});
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Other dialects
+//===----------------------------------------------------------------------===//
+
+template <typename From, typename To>
+static LogicalResult respell(From op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<To>(op, op->getResultTypes(), op->getOperands());
+  return success();
+}
+
+static LogicalResult respellComparison(index::CmpOp op,
+                                       PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<arith::CmpIOp>(
+      op, *arith::symbolizeCmpIPredicate(stringifyEnum(op.getPred())),
+      op.getLhs(), op.getRhs());
+  return success();
+}
+
+template <typename Constant>
+static LogicalResult respellConstant(Constant op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+      op, cast<TypedAttr>(op.getValueAttr()));
+  return success();
+}
+
+static LogicalResult foldIndexWidth(index::SizeOfOp op,
+                                    PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<arith::ConstantIndexOp>(
+      op, IndexType::kInternalStorageBitWidth);
+  return success();
+}
+
+static void populateIndexPatterns(RewritePatternSet &patterns) {
+  patterns.add(respell<index::AddOp, arith::AddIOp>)
+      .add(respell<index::SubOp, arith::SubIOp>)
+      .add(respell<index::MulOp, arith::MulIOp>)
+      .add(respell<index::DivSOp, arith::DivSIOp>)
+      .add(respell<index::DivUOp, arith::DivUIOp>)
+      .add(respell<index::CeilDivSOp, arith::CeilDivSIOp>)
+      .add(respell<index::CeilDivUOp, arith::CeilDivUIOp>)
+      .add(respell<index::FloorDivSOp, arith::FloorDivSIOp>)
+      .add(respell<index::RemSOp, arith::RemSIOp>)
+      .add(respell<index::RemUOp, arith::RemUIOp>)
+      .add(respell<index::MaxSOp, arith::MaxSIOp>)
+      .add(respell<index::MaxUOp, arith::MaxUIOp>)
+      .add(respell<index::MinSOp, arith::MinSIOp>)
+      .add(respell<index::MinUOp, arith::MinUIOp>)
+      .add(respell<index::ShlOp, arith::ShLIOp>)
+      .add(respell<index::ShrSOp, arith::ShRSIOp>)
+      .add(respell<index::ShrUOp, arith::ShRUIOp>)
+      .add(respell<index::AndOp, arith::AndIOp>)
+      .add(respell<index::OrOp, arith::OrIOp>)
+      .add(respell<index::XOrOp, arith::XOrIOp>)
+      .add(respell<index::CastSOp, arith::IndexCastOp>)
+      .add(respell<index::CastUOp, arith::IndexCastUIOp>)
+      .add(respellComparison)
+      .add(respellConstant<index::ConstantOp>)
+      .add(respellConstant<index::BoolConstantOp>)
+      .add(foldIndexWidth);
+}
+
+/// affine.min (a, b) -> minsi(affine.apply a, affine.apply b)
+template <typename Op, typename Choice>
+static LogicalResult splitAffineExtremum(Op op, PatternRewriter &rewriter) {
+  LocBuilder builder(op.getLoc(), rewriter);
+  Value result;
+  for (unsigned number : llvm::seq(op.getMap().getNumResults())) {
+    Value value = affine::AffineApplyOp::create(
+        builder, op.getMap().getSubMap(number), op.getOperands());
+    result = result ? Choice::create(builder, result, value) : value;
+  }
+  rewriter.replaceOp(op, result);
+  return success();
+}
+
+/// Poison may be any value.
+static LogicalResult choosePoison(ub::PoisonOp op, PatternRewriter &rewriter) {
+  auto shaped = dyn_cast<ShapedType>(op.getType());
+  TypedAttr zero = shaped && !shaped.hasStaticShape()
+                       ? nullptr
+                       : rewriter.getZeroAttr(op.getType());
+  if (!zero)
+    return rewriter.notifyMatchFailure(op, "the type has no zero");
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(op, zero);
   return success();
 }
 
@@ -216,5 +238,14 @@ void transforms::populateNormalizeScalarPatterns(RewritePatternSet &patterns) {
   patterns.add(truncateExplicitly<arith::IndexCastOp>);
   patterns.add(truncateExplicitly<arith::IndexCastUIOp>);
   patterns.add<WidenNarrowMath>(patterns.getContext());
-  patterns.add(widenOddIntegers);
+  patterns.add(expandExtendedProduct<arith::MulSIExtendedOp>);
+  patterns.add(expandExtendedProduct<arith::MulUIExtendedOp>);
+  patterns.add(expandExtendedSum);
+  patterns.add(splitSincos);
+  arith::populateExpandScalingExtTruncPatterns(patterns);
+  populateIndexPatterns(patterns);
+  patterns.add(splitAffineExtremum<affine::AffineMinOp, arith::MinSIOp>);
+  patterns.add(splitAffineExtremum<affine::AffineMaxOp, arith::MaxSIOp>);
+  affine::populateAffineExpandIndexOpsAsAffinePatterns(patterns);
+  patterns.add(choosePoison);
 }

@@ -6,7 +6,6 @@
 
 #include "Verify/Reference/Lowering.h"
 
-#include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -252,7 +251,6 @@ LogicalResult qdq::reference::decompose(ModuleOp module) {
   patterns.add(decomposeScatter);
   patterns.add(keepRankOfSlice<tensor::ExtractSliceOp>);
   patterns.add(keepRankOfSlice<tensor::InsertSliceOp>);
-  tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
   arith::populateExpandScalingExtTruncPatterns(patterns);
   walkAndApplyPatterns(module, std::move(patterns));
 

@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/Reference.h"
 
+#include "Compiler/Legalize.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
@@ -14,12 +15,10 @@
 #include "Verify/Reference/Steps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -56,7 +55,7 @@ public:
       : LoadedModel(std::move(signature.inputs), std::move(signature.outputs)),
         options(std::move(options)) {}
 
-  LogicalResult load(ModuleOp module);
+  LogicalResult load(OwningOpRef<ModuleOp> legalized);
 
 private:
   Expected<std::vector<Tensor>> execute(ArrayRef<Tensor> arguments) override;
@@ -212,30 +211,13 @@ Error ReferenceModel::compile() {
   return Error::success();
 }
 
-/// Replaces each load of an immutable global by the global's value.
-static void inlineGlobals(func::FuncOp graph) {
-  graph.getContext()->loadDialect<arith::ArithDialect>();
-  SymbolTableCollection symbols;
-  graph.walk([&](ml_program::GlobalLoadConstOp load) {
-    auto value = dyn_cast_if_present<ElementsAttr>(
-        load.getGlobalOp(symbols).getValueAttr());
-    if (!value || value.getType() != load.getType())
-      return;
-    IRRewriter rewriter(load);
-    rewriter.replaceOpWithNewOp<arith::ConstantOp>(load, value);
-  });
-}
-
-LogicalResult ReferenceModel::load(ModuleOp module) {
-  lowered = module.clone();
-  PassManager passes(module.getContext());
-  if (!llvm::hasSingleElement(*lowered->getBody()))
-    passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+LogicalResult ReferenceModel::load(OwningOpRef<ModuleOp> legalized) {
+  lowered = std::move(legalized);
+  PassManager passes(lowered->getContext());
   passes.addPass(createConvertQDQToLinalgPass());
   if (failed(passes.run(*lowered)))
     return failure();
   graph = *getEntryFunction(*lowered);
-  inlineGlobals(graph);
 
   for (auto constant : graph.getOps<arith::ConstantOp>())
     if (!isRecomputed(constant) && failed(loadConstant(constant)))
@@ -245,22 +227,29 @@ LogicalResult ReferenceModel::load(ModuleOp module) {
   if (failed(lowerToLLVM(program)))
     return failure();
   if (Error error = compile())
-    return emitError(module.getLoc(), "cannot compile the reference: ")
+    return emitError(lowered->getLoc(), "cannot compile the reference: ")
            << toString(std::move(error));
   return success();
 }
 
 FailureOr<std::unique_ptr<LoadedModel>>
 qdq::loadReference(ModuleOp module, ReferenceOptions options) {
-  FailureOr<func::FuncOp> entry = getEntryFunction(module);
+  OwningOpRef<ModuleOp> copy = module.clone();
+  if (failed(legalize(*copy)))
+    return failure();
+  FailureOr<func::FuncOp> entry = getEntryFunction(*copy);
   if (failed(entry))
     return failure();
-  FailureOr<Signature> signature = getSignature(*entry);
+  // Data may decide the shape of an output, but not of an input.
+  FailureOr<Signature> signature = getSignature(
+      *entry, llvm::all_of(entry->getArgumentTypes(), [](Type type) {
+        return isa<ShapedType>(type) && cast<ShapedType>(type).hasStaticShape();
+      }));
   if (failed(signature))
     return failure();
   auto model = std::make_unique<ReferenceModel>(std::move(*signature),
                                                 std::move(options));
-  if (failed(model->load(module)))
+  if (failed(model->load(std::move(copy))))
     return failure();
   return std::unique_ptr<LoadedModel>(std::move(model));
 }
@@ -347,10 +336,13 @@ ReferenceModel::execute(ArrayRef<Tensor> arguments) {
 
   std::vector<Tensor> outputs;
   for (auto [port, result] : llvm::zip_equal(getOutputs(), program.results)) {
-    size_t size = isPacked(port.spec.elementType) ? port.spec.getNumElements()
-                                                  : port.spec.getByteSize();
-    const auto *bytes = static_cast<const uint8_t *>(arrays.at(result).data);
-    outputs.push_back(Tensor::pack(port.spec, {bytes, size}));
+    const Array &array = arrays.at(result);
+    TensorSpec spec{port.spec.elementType, {}};
+    spec.shape.assign(array.shape);
+    size_t size =
+        isPacked(spec.elementType) ? spec.getNumElements() : spec.getByteSize();
+    outputs.push_back(
+        Tensor::pack(spec, {static_cast<const uint8_t *>(array.data), size}));
   }
   return outputs;
 }

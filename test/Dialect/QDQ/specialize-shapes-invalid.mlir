@@ -1,10 +1,10 @@
 // RUN: qdq-opt %s --split-input-file --verify-diagnostics --qdq-specialize-shapes=shapes=3
 
-func.func @size_from_data(%sizes: tensor<?xindex>) -> tensor<?xf32> {
-  %c0 = arith.constant 0 : index
-  %size = tensor.extract %sizes[%c0] : tensor<?xindex>
+func.func private @opaque(tensor<3xf32>) -> tensor<?xf32>
+
+func.func @size_from_a_call(%x: tensor<3xf32>) -> tensor<?xf32> {
   // expected-error @+1 {{expected the arguments' shapes to determine the result's, but got 'tensor<?xf32>'}}
-  %0 = tensor.empty(%size) : tensor<?xf32>
+  %0 = call @opaque(%x) : (tensor<3xf32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>
 }
 

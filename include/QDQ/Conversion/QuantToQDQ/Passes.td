@@ -14,8 +14,8 @@ def ConvertQuantToQDQPass : Pass<"convert-quant-to-qdq", "::mlir::ModuleOp"> {
   let description = [{
     `quant.qcast` and `quant.dcast` become `qdq.quantize` and `qdq.dequantize`
     with constant parameters. Per-tensor, per-axis and sub-channel types become
-    their storage type in `func`, `cf`, `scf` and `tensor` ops, and unsigned
-    arguments and results get `qdq.signedness`. A storage range narrower than the
+    their storage type in ops that only move them, and in those of `tosa` that
+    are defined on codes. Unsigned arguments and results get `qdq.signedness`. A storage range narrower than the
     type's becomes a clamp on the codes.
 
     The result rounds half to even and saturates. Upstream's `--lower-quant-ops`

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -164,6 +165,10 @@ MaybeExtent SizeAnalysis::getExtent(OpFoldResult index) {
   if (std::optional<int64_t> constant = getConstantIntValue(index))
     return *constant;
   auto value = cast<Value>(index);
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value);
+      loop && value.getType().isIndex() &&
+      isZeroInteger(loop.getLowerBound()) && isOneInteger(loop.getStep()))
+    return recall(value, 0, [&] { return facts.getSymbol(nameUntraced()); });
   if (!value.getDefiningOp() ||
       !(value.getType().isIndex() || value.getType().isInteger(64)))
     return std::nullopt;

@@ -16,6 +16,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -211,17 +212,18 @@ static bool computesScalar(Operation *op) {
          !op->hasTrait<OpTrait::ConstantLike>();
 }
 
+static void castTo(OpOperand &operand, Type type) {
+  if (operand.get().getType() == type ||
+      failed(verifyCompatibleShape(operand.get().getType(), type)))
+    return;
+  OpBuilder builder(operand.getOwner());
+  operand.set(tensor::CastOp::create(builder, operand.getOwner()->getLoc(),
+                                     type, operand.get()));
+}
+
 /// Where only some sizes are fixed, one tensor may have learned a size that
 /// another of the same op has not. Casts those of ops that want them alike.
 static void reconcileOperands(Operation *op) {
-  auto castTo = [&](OpOperand &operand, TensorType type) {
-    if (operand.get().getType() != type &&
-        succeeded(verifyCompatibleShape(operand.get().getType(), type))) {
-      OpBuilder builder(op);
-      operand.set(
-          tensor::CastOp::create(builder, op->getLoc(), type, operand.get()));
-    }
-  };
   if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
     castTo(expand.getSrcMutable(),
            tensor::CollapseShapeOp::inferCollapsedType(
@@ -259,7 +261,9 @@ static LogicalResult specialize(Operation *op, bool isPartial) {
     return failure();
 
   if (auto check = dyn_cast<cf::AssertOp>(op)) {
-    if (matchPattern(check.getArg(), m_Zero()))
+    // A branch or a loop may never run.
+    if (matchPattern(check.getArg(), m_Zero()) &&
+        !op->getParentOfType<RegionBranchOpInterface>())
       return check.emitError(check.getMsg());
     if (matchPattern(check.getArg(), m_One()))
       check.erase();
@@ -272,6 +276,126 @@ static LogicalResult specialize(Operation *op, bool isPartial) {
     op->erase();
   }
   return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Branches and loops
+//===----------------------------------------------------------------------===//
+
+static LogicalResult specializeBlock(Block &block, bool isPartial);
+
+/// A result has the sizes on which both sides agree.
+static LogicalResult specializeBranch(scf::IfOp op) {
+  for (Region &region : op->getRegions())
+    if (!region.empty() &&
+        failed(specializeBlock(region.front(), /*isPartial=*/true)))
+      return failure();
+  for (OpResult result : op.getResults()) {
+    OpOperand &one = op.thenYield()->getOpOperand(result.getResultNumber());
+    OpOperand &other = op.elseYield()->getOpOperand(result.getResultNumber());
+    if (isDynamic(result.getType()) &&
+        isa<RankedTensorType>(result.getType())) {
+      Shape shape = getShape(one.get());
+      for (auto [size, same] : llvm::zip_equal(shape, getShape(other.get())))
+        size = size == same ? size : ShapedType::kDynamic;
+      result.setType(refine(result.getType(), shape));
+    }
+    castTo(one, result.getType());
+    castTo(other, result.getType());
+  }
+  return success();
+}
+
+/// Gives each value that `loop` carries the type of its init, if it `adopts`
+/// those, or else casts to the stated type. Fails if the body changes a type.
+static LogicalResult retypeLoop(Operation *loop, bool adopts) {
+  auto pass = [&](MutableArrayRef<OpOperand> operands, ValueRange receivers,
+                  bool sets) {
+    for (auto [operand, receiver] :
+         llvm::zip_equal(operands.take_back(receivers.size()), receivers)) {
+      if (sets)
+        Value(receiver).setType(operand.get().getType());
+      else if (!adopts)
+        castTo(operand, receiver.getType());
+      if (operand.get().getType() != receiver.getType())
+        return false;
+    }
+    return true;
+  };
+  ValueRange carried = cast<LoopLikeOpInterface>(loop).getRegionIterArgs();
+  pass(loop->getOpOperands(), carried, adopts);
+  Block *body = &loop->getRegion(0).front();
+  if (failed(specializeBlock(*body, /*isPartial=*/true)))
+    return failure();
+  if (auto open = dyn_cast<scf::WhileOp>(loop)) {
+    for (ValueRange receivers :
+         {ValueRange(open.getAfterArguments()), ValueRange(open.getResults())})
+      pass(open.getConditionOp()->getOpOperands(), receivers, adopts);
+    body = open.getAfterBody();
+    if (failed(specializeBlock(*body, /*isPartial=*/true)))
+      return failure();
+  } else {
+    pass(loop->getOpOperands(), loop->getResults(), adopts);
+  }
+  return success(
+      pass(body->getTerminator()->getOpOperands(), carried, /*sets=*/false));
+}
+
+/// Most loops keep their shapes, so a copy tries that first.
+static LogicalResult specializeLoop(Operation *loop) {
+  if (llvm::any_of(
+          cast<LoopLikeOpInterface>(loop).getRegionIterArgs(),
+          [](Value carried) { return isDynamic(carried.getType()); })) {
+    Operation *copy = OpBuilder(loop).clone(*loop);
+    ScopedDiagnosticHandler silence(loop->getContext(), [](Diagnostic &) {});
+    if (succeeded(retypeLoop(copy, /*adopts=*/true))) {
+      IRRewriter(loop).replaceOp(loop, copy);
+      return success();
+    }
+    copy->erase();
+  }
+  return retypeLoop(loop, /*adopts=*/false);
+}
+
+static LogicalResult specializeBlock(Block &block, bool isPartial) {
+  for (Operation *op = &block.front(); op != block.getTerminator();) {
+    Operation *next = op->getNextNode();
+    auto branch = dyn_cast<scf::IfOp>(op);
+    // The side that is not taken need not make sense for these sizes.
+    if (APInt isTrue;
+        branch && matchPattern(branch.getCondition(), m_ConstantInt(&isTrue))) {
+      IRRewriter rewriter(op);
+      if (Region &taken = op->getRegion(isTrue.isZero()); !taken.empty()) {
+        Operation *yield = taken.front().getTerminator();
+        op->replaceAllUsesWith(yield->getOperands());
+        yield->erase();
+        next = taken.front().empty() ? next : &taken.front().front();
+        rewriter.inlineBlockBefore(&taken.front(), op);
+      }
+      op->erase();
+    } else if (branch) {
+      if (failed(specializeBranch(branch)))
+        return failure();
+    } else if (isa<scf::ForOp, scf::WhileOp>(op)) {
+      if (failed(specializeLoop(op)))
+        return failure();
+    } else if (op->walk([&](Operation *inner) -> WalkResult {
+                   return specialize(inner, isPartial);
+                 }).wasInterrupted()) {
+      return failure();
+    }
+    op = next;
+  }
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Functions
+//===----------------------------------------------------------------------===//
+
+/// Whether a size that follows `op` may be known only at run time.
+static bool mayDecideSizes(Operation &op) {
+  return isa<scf::IfOp, scf::ForOp, scf::WhileOp, tensor::ExtractOp>(op);
 }
 
 /// Dimensions of one name have one size, so giving one fixes the others.
@@ -350,13 +474,11 @@ LogicalResult qdq::specializeShapes(func::FuncOp function,
 
   Block &body = function.front();
   bool isPartial = llvm::any_of(body.getArgumentTypes(), isDynamic) ||
-                   !findSizeReads(body).empty();
-  function.getContext()->loadDialect<arith::ArithDialect>();
-  for (Operation &op : llvm::make_early_inc_range(body.without_terminator()))
-    if (op.walk([&](Operation *inner) -> WalkResult {
-            return specialize(inner, isPartial);
-          }).wasInterrupted())
-      return failure();
+                   llvm::any_of(body, mayDecideSizes);
+  function.getContext()
+      ->loadDialect<arith::ArithDialect, tensor::TensorDialect>();
+  if (failed(specializeBlock(body, isPartial)))
+    return failure();
 
   // The results' stated sizes have been checked by the ops that define them.
   function.setType(FunctionType::get(function.getContext(),
