@@ -23,6 +23,7 @@ mkdir -p "$output"
   begin
   generate -gen-dialect-doc -dialect=qdq "$root/include/QDQ/Dialect/QDQ/DestinationOps.td"
   generate -gen-dialect-doc -dialect=plan "$root/include/QDQ/Dialect/Plan/Plan.td"
+  generate -gen-op-doc "$root/include/QDQ/Dialect/Plan/Programs.td"
   printf '\n# Transform ops\n\n'
   generate -gen-op-doc "$root/include/QDQ/TransformOps/TransformOps.td"
 } | cat -s > "$output/Ops.md"

@@ -57,7 +57,9 @@ static void findGrowing(FunctionOpInterface function,
 
 GrowingSymbols::GrowingSymbols(Operation *scope) {
   scope->walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
-    if (!function.isExternal() && !isa<plan::KernelOp>(*function))
+    // What a branch or a loop updates does not outlast the run.
+    if (function.isPublic() && !function.isExternal() &&
+        !isa<plan::KernelOp>(*function))
       findGrowing(function, names);
     return WalkResult::skip();
   });

@@ -6,7 +6,7 @@
 
 #include "Analysis/OpSemantics.h"
 
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -226,8 +226,8 @@ LogicalResult qdq::verifyIsPlannable(FunctionOpInterface function) {
   }
   for (Operation &op : function.getFunctionBody().front().without_terminator())
     if (!isa<plan::WeightOp, plan::PartialsOp, plan::CheckOp, plan::FlagOp,
-             plan::RequireOp, plan::ReadOp, plan::ReuseOp, plan::ScatterOp>(
-            op) &&
+             plan::RequireOp, plan::ReadOp, plan::ReuseOp, plan::ScatterOp,
+             plan::ProgramCall>(op) &&
         failed(verifyIsComputable(&op)))
       return failure();
   return success();

@@ -3,6 +3,8 @@ qdq_add_library(Compiler MLIR
   CPUPipeline.cpp
   Compile.cpp
   EntryFunction.cpp
+  Export/BufferTable.cpp
+  Export/EqualConstants.cpp
   ExportPlan.cpp
   GPUPipeline.cpp
   Legalize.cpp

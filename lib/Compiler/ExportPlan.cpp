@@ -6,33 +6,16 @@
 
 #include "Compiler/ExportPlan.h"
 
+#include "Compiler/Export/BufferTable.h"
 #include "Compiler/NodeRanks.h"
-#include "Compiler/Slabs.h"
-#include "Compiler/ValueTable.h"
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Pipelines/EntryFunction.h"
-#include "QDQ/Target/Checkpoint.h"
 #include "Support/Text.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace qdq;
-
-/// Evaluates the weights one at a time, each into its place.
-static LogicalResult
-writeWeights(Location loc, ArrayRef<std::pair<Value, BufferRange>> weights,
-             uint64_t size, Bundle &bundle) {
-  MutableArrayRef<uint8_t> bytes;
-  if (llvm::Error error = Blob::allocate(size, bytes).moveInto(bundle.weights))
-    return emitError(loc, "the weights: ") << toString(std::move(error));
-  size_t done = 0;
-  for (auto [value, buffer] : weights)
-    if (failed(checkpoint(loc.getContext(), "packing weights", done++,
-                          weights.size())) ||
-        failed(evaluateInSlabs(value, bytes.slice(buffer.offset.getFixed(),
-                                                  buffer.size.getFixed()))))
-      return failure();
-  return success();
-}
 
 static CheckArgument addCheck(plan::StatusOp status, Bundle &bundle) {
   unsigned index = status.getIndex();
@@ -45,11 +28,13 @@ static CheckArgument addCheck(plan::StatusOp status, Bundle &bundle) {
 }
 
 namespace {
-/// Fills in a bundle's plan from a function of launches.
+/// Fills in a bundle's plan from a function of launches, and those that it
+/// calls.
 class Exporter {
 public:
   Exporter(func::FuncOp function, Bundle &bundle)
-      : function(function), bundle(bundle), values(bundle) {}
+      : function(function), bundle(bundle), values(bundle),
+        buffers(bundle, values), symbols(function->getParentOp()) {}
   LogicalResult run();
 
 private:
@@ -59,37 +44,29 @@ private:
   Argument getArgument(Value value);
   LaunchStep addLaunch(plan::LaunchOp op);
   ReadStep addRead(plan::ReadOp op);
-  void addRequirement(plan::RequireOp op, Program &program);
+  void addRequirement(plan::RequireOp op, Program &program,
+                      std::vector<Requirement> &atStart);
+  ReadStep createCheckStep();
+  void addCopy(const Place &from, const Place &to, Type type, Program &program);
+  Frame getFrame(plan::ProgramCall call, const Frame &caller);
+  IfStep addBranch(plan::IfOp op, const Frame &caller);
+  void addLoop(plan::LoopOp op, const Frame &caller, Program &program);
+  CallStep addProgram(func::FuncOp callee, const Frame &frame);
 
   func::FuncOp function;
   Bundle &bundle;
   ValueTable values;
-  SmallVector<std::pair<Value, BufferRange>> weights;
-  uint64_t weightsEnd = 0;
-  DenseMap<Value, unsigned> bufferNumbers, outputNumbers;
+  BufferTable buffers;
+  SymbolTable symbols;
   /// For each launch that copies a cache, 1 in the runs that skip it.
   DenseMap<Operation *, Extent> skips;
 };
 } // namespace
 
-/// The argument or the op that names the memory which `tensor` is in.
-static Value findMemory(Value tensor) {
-  while (true) {
-    if (auto reuse = tensor.getDefiningOp<plan::ReuseOp>();
-        reuse && reuse.getCopy())
-      tensor = reuse.getCopy();
-    else if (auto launch = tensor.getDefiningOp<plan::LaunchOp>())
-      tensor =
-          launch.getDestinations()[cast<OpResult>(tensor).getResultNumber()];
-    else
-      return tensor;
-  }
-}
-
 void Exporter::addAlias(plan::ReuseOp reuse) {
   Alias &alias = bundle.aliases.emplace_back();
   alias.input = cast<BlockArgument>(reuse.getArgument()).getArgNumber();
-  alias.output = outputNumbers.at(findMemory(reuse));
+  alias.output = buffers.locate(reuse).index;
   for (StatePair &state : bundle.states)
     if (state.output == alias.output)
       state.outerAxis = reuse.getOuterAxis();
@@ -138,28 +115,7 @@ Argument Exporter::getArgument(Value value) {
   value = findMemory(value);
   if (auto status = value.getDefiningOp<plan::StatusOp>())
     return addCheck(status, bundle);
-  auto [entry, isNew] = bufferNumbers.try_emplace(value, bundle.buffers.size());
-  if (!isNew)
-    return BufferArgument{entry->second};
-
-  BufferRange &buffer = bundle.buffers.emplace_back();
-  buffer.size = values.get(plan::getStorageBytes(value.getType()));
-  if (auto input = dyn_cast<BlockArgument>(value)) {
-    buffer.kind = BufferRange::Kind::Input;
-    buffer.index = input.getArgNumber();
-  } else if (outputNumbers.contains(value)) {
-    buffer.kind = BufferRange::Kind::Output;
-    buffer.index = outputNumbers.at(value);
-  } else if (auto weight = value.getDefiningOp<plan::WeightOp>()) {
-    buffer.kind = BufferRange::Kind::Weight;
-    buffer.offset = llvm::alignTo(weightsEnd, kBufferAlignment);
-    weightsEnd = buffer.offset.getFixed() + buffer.size.getFixed();
-    weights.emplace_back(weight.getValue(), buffer);
-  } else {
-    buffer.offset =
-        values.get(value.getDefiningOp<plan::ScratchOp>().getOffset());
-  }
-  return BufferArgument{entry->second};
+  return BufferArgument{buffers.getBuffer(value)};
 }
 
 LaunchStep Exporter::addLaunch(plan::LaunchOp op) {
@@ -192,7 +148,7 @@ LaunchStep Exporter::addLaunch(plan::LaunchOp op) {
 
 ReadStep Exporter::addRead(plan::ReadOp op) {
   ReadStep step{values.define(op.getSymbol(), Symbol::Source::Buffer),
-                std::get<BufferArgument>(getArgument(op.getSource())).index};
+                buffers.getBuffer(op.getSource())};
   if (op.getSource().getType().getElementType().isInteger(32))
     step.type = ElementType::I32;
   if (op.getSkip() != 0) {
@@ -203,40 +159,164 @@ ReadStep Exporter::addRead(plan::ReadOp op) {
 }
 
 /// It is checked as soon as all its symbols are known.
-void Exporter::addRequirement(plan::RequireOp op, Program &program) {
-  llvm::SmallDenseSet<unsigned> symbols;
+void Exporter::addRequirement(plan::RequireOp op, Program &program,
+                              std::vector<Requirement> &atStart) {
+  llvm::SmallDenseSet<unsigned> needed;
   op.getSlack().forEachSymbol([&](const Extent::Factor &symbol) {
-    symbols.insert(
+    needed.insert(
         values.get(Extent::getSymbol(symbol.name, symbol.min, symbol.max))
             .getIndex());
   });
-  std::vector<Requirement> *requirements = &bundle.requirements;
+  std::vector<Requirement> *requirements = &atStart;
   for (Program::Step &step : program.steps)
     if (auto *read = std::get_if<ReadStep>(&step);
-        read && symbols.contains(read->symbol))
+        read && needed.contains(read->symbol))
       requirements = &read->requirements;
   requirements->push_back(
       {{0, Condition::Test::LessOrEqual, values.get(op.getSlack())},
        toUTF8(op.getMessage())});
 }
 
-LogicalResult Exporter::run() {
-  for (OpOperand &result : function.front().getTerminator()->getOpOperands())
-    outputNumbers[findMemory(result.get())] = result.getOperandNumber();
-  for (auto reuse : function.getOps<plan::ReuseOp>())
-    addAlias(reuse);
-  exportShapes();
+/// Only a read has requirements. This one never waits for the device.
+ReadStep Exporter::createCheckStep() {
+  ReadStep step{
+      values.define(Extent::getSymbol("%unread", 0, 1), Symbol::Source::Buffer),
+      buffers.addBuffer(Place(), /*bytes=*/8)};
+  step.guard = {{0, Condition::Test::NotEqual, 0}};
+  return step;
+}
 
-  Program &program = bundle.programs.emplace_back(Program{"main"});
-  for (Operation &op : function.front()) {
+//===----------------------------------------------------------------------===//
+// Programs
+//===----------------------------------------------------------------------===//
+
+void Exporter::addCopy(const Place &from, const Place &to, Type type,
+                       Program &program) {
+  if (Extent bytes = plan::getStorageBytes(type); bytes != 0)
+    program.steps.emplace_back(
+        CopyStep{buffers.addBuffer(from, bytes), buffers.addBuffer(to, bytes)});
+}
+
+Frame Exporter::getFrame(plan::ProgramCall call, const Frame &caller) {
+  auto locate = [&](Value tensor) { return buffers.locate(tensor); };
+  return {llvm::map_to_vector(call.getInputs(), locate),
+          llvm::map_to_vector(call->getResults(), locate),
+          caller.scratch + call.getFrame()};
+}
+
+IfStep Exporter::addBranch(plan::IfOp op, const Frame &caller) {
+  Frame frame = getFrame(op, caller);
+  return {{{values.get(op.getCondition()), Condition::Test::NotEqual, 0}},
+          addProgram(symbols.lookup<func::FuncOp>(op.getWhenTrue()), frame),
+          addProgram(symbols.lookup<func::FuncOp>(op.getWhenFalse()), frame)};
+}
+
+/// The most bytes that a tensor takes on its way from one shape to another.
+static Extent getGreatestBytes(Type first, Type last) {
+  Extents shape = plan::getExtents(first);
+  for (auto [size, other] : llvm::zip_equal(shape, plan::getExtents(last)))
+    size = maximum(size, other);
+  return plan::getStorageBytes(
+      plan::getTensorType(shape, getElementTypeOrSelf(first)));
+}
+
+/// A carried tensor has two places, which the iterations read and write in
+/// turn, so none copies it. One that is updated in place needs only its
+/// destination.
+void Exporter::addLoop(plan::LoopOp op, const Frame &caller, Program &program) {
+  auto body = symbols.lookup<func::FuncOp>(op.getBody());
+  Extent step = op.getCounter();
+  WhileStep loop{{}, values.define(step, Symbol::Source::Loop), {}};
+  Frame frame = getFrame(op, caller);
+  SmallVector<std::pair<OpResult, Place>> lastPlaces;
+  for (OpResult result : op.getResults()) {
+    unsigned number = result.getResultNumber();
+    Place &read = frame.arguments[number], &written = frame.results[number];
+    Type first = op.getInputs()[number].getType();
+    if (findMemory(body.front().getTerminator()->getOperand(number))
+            .getDefiningOp<plan::ReuseOp>()) {
+      addCopy(read, written, first, program);
+      read = written;
+      continue;
+    }
+    Extent half =
+        roundUp(getGreatestBytes(first, result.getType()), kBufferAlignment);
+    auto getPlace = [&](const Extent &iteration) {
+      return Place{BufferRange::Kind::Scratch, 0,
+                   frame.scratch + iteration % 2 * half};
+    };
+    addCopy(read, getPlace(0), first, program);
+    read = getPlace(step);
+    written = getPlace(step + 1);
+    frame.scratch += 2 * half;
+    if (!result.use_empty())
+      lastPlaces.emplace_back(result, read);
+  }
+
+  loop.body = addProgram(body, frame);
+  if (std::optional<Extent> count = op.getCount()) {
+    loop.condition = {
+        {values.get(step), Condition::Test::Less, values.get(*count)}};
+  } else {
+    Extent goesOn =
+        Extent::getSymbol("%goes on " + step.getSoleFactor()->name, 0, 1);
+    unsigned symbol = values.define(goesOn, Symbol::Source::Buffer);
+    Value first = op.getInputs()[op.getNumResults() - 1];
+    program.steps.emplace_back(ReadStep{symbol, buffers.getBuffer(first)});
+    bundle.programs[loop.body.programs.front()].steps.emplace_back(
+        ReadStep{symbol, buffers.addBuffer(frame.results.back(), /*bytes=*/8)});
+    loop.condition = {{values.get(goesOn), Condition::Test::NotEqual, 0}};
+  }
+  program.steps.emplace_back(std::move(loop));
+  // The counter is now the number of iterations.
+  for (const auto &[result, place] : lastPlaces)
+    addCopy(place, buffers.locate(result), result.getType(), program);
+}
+
+CallStep Exporter::addProgram(func::FuncOp callee, const Frame &frame) {
+  bool isEntry = callee == function;
+  buffers.addFunction(callee, frame);
+  if (isEntry) {
+    for (auto reuse : function.getOps<plan::ReuseOp>())
+      addAlias(reuse);
+    exportShapes();
+  }
+
+  // A program comes before those that it calls.
+  unsigned number = bundle.programs.size();
+  bundle.programs.emplace_back();
+  Program program{isEntry ? "main" : callee.getName().str()};
+  for (Operation &op : callee.front()) {
     if (auto launch = dyn_cast<plan::LaunchOp>(op))
       program.steps.emplace_back(addLaunch(launch));
     else if (auto read = dyn_cast<plan::ReadOp>(op))
       program.steps.emplace_back(addRead(read));
+    else if (auto branch = dyn_cast<plan::IfOp>(op))
+      program.steps.emplace_back(addBranch(branch, frame));
+    else if (auto loop = dyn_cast<plan::LoopOp>(op))
+      addLoop(loop, frame, program);
   }
-  for (auto op : function.getOps<plan::RequireOp>())
-    addRequirement(op, program);
-  return writeWeights(function.getLoc(), weights, weightsEnd, bundle);
+
+  std::vector<Requirement> own;
+  for (auto op : callee.getOps<plan::RequireOp>())
+    addRequirement(op, program, isEntry ? bundle.requirements : own);
+  if (!own.empty()) {
+    ReadStep check = createCheckStep();
+    check.requirements = std::move(own);
+    program.steps.insert(program.steps.begin(), std::move(check));
+  }
+  bundle.programs[number] = std::move(program);
+  return {{number}};
+}
+
+LogicalResult Exporter::run() {
+  Frame ports;
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    ports.arguments.push_back({BufferRange::Kind::Input, index});
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    ports.results.push_back({BufferRange::Kind::Output, index});
+  bundle.entry = addProgram(function, ports);
+  return buffers.writeWeights(function.getLoc());
 }
 
 LogicalResult qdq::exportPlan(func::FuncOp function, Bundle &bundle) {

@@ -6,6 +6,7 @@
 
 #include "Compiler/PlanPipeline.h"
 
+#include "Compiler/Legalize.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Transforms/Passes.h"
@@ -20,17 +21,18 @@ using namespace mlir;
 void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
                             function_ref<void(OpPassManager &)> prepareMatmuls,
                             function_ref<void(OpPassManager &)> mergeKernels) {
-  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-  passes.addPass(createSymbolDCEPass());
-  OpPassManager &graph = passes.nest<func::FuncOp>();
-  graph.addPass(createCheckSlicesPass());
-  graph.addPass(createNormalizePass());
-  graph.addPass(createInsertChecksPass());
+  buildLegalizePipeline(passes);
+  OpPassManager &source = passes.nest<func::FuncOp>();
+  source.addPass(createCheckSlicesPass());
+  source.addPass(createNormalizePass());
+  source.addPass(createInsertChecksPass());
   // The matrix unit may take fp8 as it is, so its conversions are expanded
   // last.
-  graph.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false,
-                                              /*keepCaches=*/true,
-                                              /*keepAttention=*/true}));
+  source.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false,
+                                               /*keepCaches=*/true,
+                                               /*keepAttention=*/true}));
+  passes.addPass(createFormProgramsPass());
+  OpPassManager &graph = passes.nest<func::FuncOp>();
   graph.addPass(createResolveSizesPass());
   graph.addPass(createCSEPass());
   graph.addPass(createUpdateInPlacePass());

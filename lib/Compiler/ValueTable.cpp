@@ -20,9 +20,11 @@ Amount ValueTable::apply(Op op, Amount lhs, Amount rhs) {
 Amount ValueTable::getFactor(const Extent::Factor &factor) {
   using Kind = Extent::Factor::Kind;
   if (factor.kind == Kind::Symbol) {
-    plan.symbols.push_back(
-        {toUTF8(factor.name), Symbol::Source::Shape, factor.min, factor.max});
-    return Amount::symbol(plan.symbols.size() - 1);
+    auto [entry, isNew] = symbols.try_emplace(factor.name, plan.symbols.size());
+    if (isNew)
+      plan.symbols.push_back(
+          {toUTF8(factor.name), Symbol::Source::Shape, factor.min, factor.max});
+    return Amount::symbol(entry->second);
   }
   Amount lhs = get(factor.lhs);
   if (factor.kind == Kind::Quotient)
@@ -34,6 +36,8 @@ Amount ValueTable::getFactor(const Extent::Factor &factor) {
 unsigned ValueTable::define(const Extent &symbol, Symbol::Source source) {
   unsigned index = get(symbol).getIndex();
   plan.symbols[index].source = source;
+  plan.symbols[index].min = symbol.getMin();
+  plan.symbols[index].max = symbol.getMax();
   return index;
 }
 

@@ -10,6 +10,8 @@
 #include "QDQ/Runtime/Plan.h"
 #include "QDQ/Support/Extent.h"
 
+#include "llvm/ADT/StringMap.h"
+
 #include <map>
 
 namespace qdq {
@@ -28,6 +30,8 @@ private:
   Amount apply(DerivedValue::Op op, Amount lhs, Amount rhs);
 
   BundlePlan &plan;
+  /// By name, since a program may know tighter bounds than the first to use it.
+  llvm::StringMap<unsigned> symbols;
   std::map<Extent, Amount, Extent::Order> amounts;
 };
 

@@ -25,6 +25,26 @@ def FormChecksPass : Pass<"plan-form-checks", "::mlir::func::FuncOp"> {
                            "::qdq::plan::PlanDialect"];
 }
 
+def FormProgramsPass : Pass<"plan-form-programs", "::mlir::ModuleOp"> {
+  let summary = "Turns `scf` branches and loops into functions of the plan";
+  let description = [{
+    Requires the normal form. Each region of an `scf.if`, `scf.for` or
+    `scf.while` becomes a private function, which a `plan.if` or a `plan.loop`
+    calls. The sizes of these functions and of their callers are resolved, as by
+    `--plan-resolve-sizes`. What a region requires of them is checked only when
+    it runs.
+
+    Functions pass only tensors. A region gets its own copy of the scalars,
+    constants, views and dequantizes that it uses, so that they still fuse into
+    its kernels. A slice that a loop inserts into a tensor that it carries is
+    written in place.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
 def ResolveSizesPass : Pass<"plan-resolve-sizes", "::mlir::func::FuncOp"> {
   let summary = "Finds each `?` as a polynomial over the arguments' sizes";
   let description = [{
@@ -35,13 +55,16 @@ def ResolveSizesPass : Pass<"plan-resolve-sizes", "::mlir::func::FuncOp"> {
 
     What the ops require of their sizes, and each `cf.assert` that compares two
     sizes, is used to eliminate symbols and to narrow their bounds. What is left
-    becomes `plan.require`. A function with no `?` is left as it is.
+    becomes `plan.require`.
 
     A size may also be computed from a `tensor.extract` of a `tensor<i64>`. That
     element becomes a symbol, which a `plan.read` sets. If an `arith.select` takes
-    it only where two sizes are equal, other runs do not wait for it.
+    it only where two sizes are equal, other runs do not wait for it. Any other
+    size that depends on data is stored in such a tensor first. An offset, a
+    stride or a padding that does needs no wait: its op becomes a gather.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
                            "::mlir::tensor::TensorDialect",
                            "::qdq::plan::PlanDialect"];
 }

@@ -1,5 +1,6 @@
 qdq_add_library(PlanDialect MLIR
   Plan.cpp
+  Programs.cpp
   SizeOps.cpp
   SizeSyntax.cpp
   UpdateOps.cpp

@@ -6,6 +6,9 @@
 
 #include "QDQ/Dialect/Plan/Plan.h"
 
+#include "Dialect/Plan/IR/SizeSyntax.h"
+#include "QDQ/Dialect/Plan/Programs.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -26,18 +29,6 @@ static void printExtents(AsmPrinter &printer, ArrayRef<Extent> extents) {
   llvm::interleaveComma(extents, printer, [&](const Extent &extent) {
     printExtent(printer, extent);
   });
-}
-
-static ParseResult parseSize(OpAsmParser &parser, Attribute &size) {
-  Extent extent;
-  if (parseExtent(parser, extent))
-    return failure();
-  size = getSizeAttr(parser.getContext(), extent);
-  return success();
-}
-
-static void printSize(OpAsmPrinter &printer, Operation *, Attribute size) {
-  printExtent(printer, getExtent(size));
 }
 
 namespace {
@@ -71,6 +62,10 @@ void PlanDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "QDQ/Dialect/Plan/PlanOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "QDQ/Dialect/Plan/ProgramOps.cpp.inc"
       >();
 }
 

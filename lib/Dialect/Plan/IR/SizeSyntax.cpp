@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "QDQ/Dialect/Plan/Sizes.h"
+#include "Dialect/Plan/IR/SizeSyntax.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -72,4 +72,16 @@ void plan::printExtent(AsmPrinter &printer, const Extent &extent) {
     if (symbol.min != 0 || symbol.max != Extent::kMaxSymbol)
       printer << "[" << symbol.min << ", " << symbol.max << "]";
   });
+}
+
+ParseResult plan::parseSize(OpAsmParser &parser, Attribute &size) {
+  Extent extent;
+  if (parseExtent(parser, extent))
+    return failure();
+  size = getSizeAttr(parser.getContext(), extent);
+  return success();
+}
+
+void plan::printSize(OpAsmPrinter &printer, Operation *, Attribute size) {
+  printExtent(printer, getExtent(size));
 }

@@ -9,9 +9,14 @@ qdq_add_library(PlanTransforms MLIR
   MatmulLegalizer.cpp
   Partition.cpp
   PlanMemory.cpp
+  Programs/Captures.cpp
+  Programs/CarriedUpdates.cpp
+  Programs/FormPrograms.cpp
   QuantizeMatcher.cpp
   ShareKernels.cpp
   ShortenQuantize.cpp
+  Sizes/ControlSizes.cpp
+  Sizes/DataPlaces.cpp
   Sizes/ResolveSizes.cpp
   Sizes/SizeInference.cpp
   SplitReductions.cpp

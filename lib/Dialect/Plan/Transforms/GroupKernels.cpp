@@ -10,7 +10,7 @@
 #include "Dialect/Plan/Transforms/Partition.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "QDQ/Dialect/Plan/Passes.h"
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -88,6 +88,8 @@ static void separateUpdates(Block &body) {
     if (auto read = dyn_cast<plan::ReadOp>(op)) {
       read.getSourceMutable().set(skipWidening(read.getSource()));
       store(read.getSourceMutable());
+    } else if (isa<plan::ProgramCall>(op)) {
+      llvm::for_each(op.getOpOperands(), store);
     } else if (auto reuse = dyn_cast<plan::ReuseOp>(op)) {
       llvm::for_each(reuse.getCopyMutable(), separate);
     } else if (auto scatter = dyn_cast<plan::ScatterOp>(op)) {
@@ -312,7 +314,7 @@ void Outliner::run() {
     for (Value result : op->getResults())
       if (partition.roots.contains(result))
         dispatch(result);
-    if (isa<plan::ReadOp, plan::ReuseOp>(op))
+    if (isa<plan::ReadOp, plan::ReuseOp, plan::ProgramCall>(op))
       keep(op);
   }
   for (Operation *op : ops)
@@ -335,8 +337,8 @@ static void groupKernels(func::FuncOp function, SymbolTable &symbols,
   // plan.weight.
   for (auto weight : body.getOps<plan::WeightOp>())
     weight.getResult().replaceUsesWithIf(weight.getValue(), [](OpOperand &use) {
-      return !isa<plan::DispatchOp, plan::CheckOp, plan::ReadOp>(
-          use.getOwner());
+      return !isa<plan::DispatchOp, plan::CheckOp, plan::ReadOp,
+                  plan::ProgramCall>(use.getOwner());
     });
   eraseDeadOps(body);
 }

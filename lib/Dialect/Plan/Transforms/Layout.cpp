@@ -8,7 +8,7 @@
 #include "Analysis/Matmul.h"
 #include "Dialect/Plan/Transforms/Partition.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/MapVector.h"
@@ -165,7 +165,8 @@ void LayoutChooser::run() {
                                          ValueRange(body.back().getOperands())))
     choose(fixed, findLastDim(fixed));
   for (Operation &op : body)
-    if (isa<plan::CheckOp, plan::ReuseOp, plan::ScatterOp>(op))
+    if (isa<plan::CheckOp, plan::ReuseOp, plan::ScatterOp, plan::ProgramCall>(
+            op))
       for (Value fixed : llvm::concat<Value>(ValueRange(op.getOperands()),
                                              ValueRange(op.getResults())))
         choose(fixed, findLastDim(fixed));

@@ -9,7 +9,7 @@
 #include "Analysis/Attention.h"
 #include "Analysis/Group.h"
 #include "Analysis/Matmul.h"
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 
 #include <set>
 
@@ -23,7 +23,7 @@ constexpr size_t kMaxConsumers = 8;
 
 bool qdq::namesMemory(Value value) {
   return isa<BlockArgument>(value) ||
-         isa<plan::WeightOp, plan::ReuseOp, plan::ScatterOp>(
+         isa<plan::WeightOp, plan::ReuseOp, plan::ScatterOp, plan::ProgramCall>(
              value.getDefiningOp());
 }
 
@@ -127,6 +127,7 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
     results.insert(check.getCondition());
   }
   live.insert_range(body.getOps<plan::ReadOp>());
+  live.insert_range(body.getOps<plan::ProgramCall>());
   for (Operation &op : llvm::reverse(body)) {
     if (!live.contains(&op) || isa<plan::WeightOp>(op))
       continue;
@@ -139,7 +140,8 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
   DenseSet<Value> constants;
   DenseMap<Value, unsigned> freeDepths;
   for (Operation &op : body) {
-    if (!live.contains(&op) || isa<plan::ReuseOp, plan::ScatterOp>(op))
+    if (!live.contains(&op) ||
+        isa<plan::ReuseOp, plan::ScatterOp, plan::ProgramCall>(op))
       continue;
     SmallVector<Value> sources = getSources(&op);
     unsigned depth = 0;

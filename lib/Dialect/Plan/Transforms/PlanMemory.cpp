@@ -6,7 +6,7 @@
 
 #include "Analysis/GrowingSymbols.h"
 #include "QDQ/Dialect/Plan/Passes.h"
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -70,6 +70,7 @@ public:
     best->isTaken = true;
     return best - slots.begin();
   }
+  size_t size() const { return slots.size(); }
   void release(size_t slot) { slots[slot].isTaken = false; }
   /// Keeps the offsets so far from depending on a size that is read only now.
   void freeze() {
@@ -124,48 +125,62 @@ void PlanMemoryPass::runOnOperation() {
     else if (slotNumbers.contains(tensor))
       slots.release(slotNumbers[tensor]);
   };
+  auto place = [&](OpResult result) -> Value {
+    ImplicitLocOpBuilder builder(result.getLoc(), result.getOwner());
+    Type type = result.getType();
+    if (resultNumbers.contains(result))
+      return plan::OutputOp::create(builder, type, resultNumbers[result]);
+    Extent bytes = plan::getStorageBytes(type);
+    if (bytes == 0)
+      return plan::ScratchOp::create(builder, type, Extent());
+    if (bytes.isNumber()) {
+      offsets[result] = arena.allocate(bytes.getNumber());
+      return plan::ScratchOp::create(builder, type, offsets[result]);
+    }
+    slotNumbers[result] = slots.allocate(growing.leaveRoom(bytes));
+    tenants.emplace_back(plan::ScratchOp::create(builder, type, Extent()),
+                         slotNumbers[result]);
+    return tenants.back().first;
+  };
+  // A called function's memory follows the slots that there are by then.
+  SmallVector<std::pair<plan::ProgramCall, size_t>> frames;
   for (Operation &op : body) {
     if (isa<plan::ReadOp>(op))
       slots.freeze();
-    auto dispatch = dyn_cast<plan::DispatchOp>(op);
-    if (!dispatch)
-      continue;
-    ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
-    for (auto [result, destination] : llvm::zip_equal(
-             dispatch.getResults(), dispatch.getDestinationsMutable())) {
-      Type type = result.getType();
-      Operation *placeholder = destination.get().getDefiningOp();
-      if (isa_and_present<plan::StatusOp>(placeholder) ||
-          plan::getFirstTenant(result) != result)
-        continue;
-      if (resultNumbers.contains(result)) {
-        destination.set(
-            plan::OutputOp::create(builder, type, resultNumbers[result]));
-      } else if (Extent bytes = plan::getStorageBytes(type);
-                 !bytes.isNumber()) {
-        slotNumbers[result] = slots.allocate(growing.leaveRoom(bytes));
-        tenants.emplace_back(plan::ScratchOp::create(builder, type, Extent()),
-                             slotNumbers[result]);
-        destination.set(tenants.back().first);
-      } else {
-        offsets[result] = arena.allocate(bytes.getNumber());
-        destination.set(
-            plan::ScratchOp::create(builder, type, offsets[result]));
+    SmallVector<Value> inputs;
+    if (auto call = dyn_cast<plan::ProgramCall>(op)) {
+      inputs = call.getInputs();
+      call.getDestinationsMutable().assign(
+          llvm::map_to_vector(op.getResults(), place));
+      frames.emplace_back(call, slots.size());
+    } else if (auto dispatch = dyn_cast<plan::DispatchOp>(op)) {
+      inputs = dispatch.getInputs();
+      for (auto [result, destination] : llvm::zip_equal(
+               dispatch.getResults(), dispatch.getDestinationsMutable())) {
+        Operation *placeholder = destination.get().getDefiningOp();
+        if (isa_and_present<plan::StatusOp>(placeholder) ||
+            plan::getFirstTenant(result) != result)
+          continue;
+        destination.set(place(result));
+        if (placeholder && isOpTriviallyDead(placeholder))
+          placeholder->erase();
       }
-      if (placeholder && isOpTriviallyDead(placeholder))
-        placeholder->erase();
+    } else {
+      continue;
     }
 
     // Inputs are freed only after the results have their places, since a kernel
     // may still read an input when it has begun to write.
-    for (Value input :
-         llvm::map_range(dispatch.getInputs(), plan::getFirstTenant))
-      if (lastReaders[input] == dispatch)
+    for (Value input : llvm::map_range(inputs, plan::getFirstTenant))
+      if (lastReaders[input] == &op)
         release(input);
-    for (Value result : dispatch.getResults())
+    for (Value result : op.getResults())
       if (result.use_empty())
         release(plan::getFirstTenant(result));
   }
+  for (auto [call, slot] : frames)
+    call.setFrameAttr(plan::getSizeAttr(
+        &getContext(), arena.getSize() + slots.getOffset(slot)));
   for (auto [scratch, slot] : tenants)
     scratch.setOffsetAttr(plan::getSizeAttr(
         &getContext(), arena.getSize() + slots.getOffset(slot)));

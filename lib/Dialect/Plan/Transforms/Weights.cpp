@@ -8,7 +8,7 @@
 
 #include "Analysis/OpSemantics.h"
 #include "QDQ/Dialect/Plan/Passes.h"
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -113,6 +113,7 @@ void HoistWeightsPass::runOnOperation() {
   DenseSet<Operation *> computed = {body.getTerminator()};
   computed.insert_range(body.getOps<plan::CheckOp>());
   computed.insert_range(body.getOps<plan::ReadOp>());
+  computed.insert_range(body.getOps<plan::ProgramCall>());
   SmallVector<std::pair<Operation *, Value>> uses;
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
     if (!computed.contains(&op) || isa<plan::WeightOp>(op))

@@ -65,9 +65,11 @@ func.func @keeps_what_bounds_cannot_say(%x: tensor<?x?xf32> {qdq.dims = ["rows",
 
 // -----
 
-func.func @size_from_data(%count: tensor<index>) -> tensor<?xf32> {
+// CHECK-LABEL: func @size_from_any_integer(
+// CHECK:         %[[CELL:.+]] = linalg.fill {{.+}} -> tensor<i64>
+// CHECK-NEXT:    plan.read %[[CELL]] as size
+func.func @size_from_any_integer(%count: tensor<index>) -> tensor<?xf32> {
   %n = tensor.extract %count[] : tensor<index>
-  // expected-error @+1 {{expected sizes that follow from the shapes of the arguments}}
   %0 = tensor.empty(%n) : tensor<?xf32>
   return %0 : tensor<?xf32>
 }

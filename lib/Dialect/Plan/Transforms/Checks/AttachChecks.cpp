@@ -33,7 +33,8 @@ namespace {
 class Attacher {
 public:
   Attacher(func::FuncOp function, SymbolTable &symbols);
-  void run();
+  /// Takes status words from `nextWord` on.
+  void run(int64_t &nextWord);
 
 private:
   KernelOp getKernel(DispatchOp dispatch) {
@@ -194,10 +195,9 @@ void Attacher::attach(CheckOp check, int64_t word) {
 
 /// The words are in the order of the graph, so a cause is reported before what
 /// follows from it.
-void Attacher::run() {
-  auto checks = llvm::to_vector(function.getOps<CheckOp>());
-  for (auto [word, check] : llvm::enumerate(checks))
-    attach(check, word);
+void Attacher::run(int64_t &nextWord) {
+  for (CheckOp check : llvm::to_vector(function.getOps<CheckOp>()))
+    attach(check, nextWord++);
 }
 
 void AttachChecksPass::runOnOperation() {
@@ -211,6 +211,7 @@ void AttachChecksPass::runOnOperation() {
     return signalPassFailure();
 
   SymbolTable symbols(getOperation());
+  int64_t nextWord = 0;
   for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-    Attacher(function, symbols).run();
+    Attacher(function, symbols).run(nextWord);
 }

@@ -4,8 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Plan/Transforms/Sizes/ResolveSizes.h"
+
 #include "Analysis/OpSemantics.h"
-#include "Dialect/Plan/Transforms/Sizes/SizeInference.h"
+#include "Dialect/Plan/Transforms/Sizes/DataPlaces.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 
@@ -46,6 +48,9 @@ private:
                                                              : scalar);
   }
   void createRead(Operation *op, const Extent &symbol);
+  void readDemand(Value scalar, Operation *user);
+  void rewriteTensor(OpResult result);
+  void rewriteScalar(OpResult result);
 
   func::FuncOp function;
   const SizeInference &sizes;
@@ -56,6 +61,16 @@ struct ResolveSizesPass : qdq::impl::ResolveSizesPassBase<ResolveSizesPass> {
   void runOnOperation() override;
 };
 } // namespace
+
+Value qdq::createCell(ImplicitLocOpBuilder &builder, Value scalar,
+                      Type element) {
+  if (scalar.getType().isIndex())
+    scalar = arith::IndexCastOp::create(builder, element, scalar);
+  else if (scalar.getType() != element)
+    scalar = arith::ExtUIOp::create(builder, element, scalar);
+  Value empty = tensor::EmptyOp::create(builder, ArrayRef<int64_t>(), element);
+  return linalg::FillOp::create(builder, scalar, empty).getResult(0);
+}
 
 Value SizeWriter::rebuildScalar(Value scalar, const Extent &size) {
   Location loc = scalar.getLoc();
@@ -77,6 +92,21 @@ void SizeWriter::createRead(Operation *op, const Extent &symbol) {
                        skip, otherwise);
 }
 
+/// The ops before `user` keep `scalar`, since its symbol is not yet set there.
+void SizeWriter::readDemand(Value scalar, Operation *user) {
+  ImplicitLocOpBuilder reader(scalar.getLoc(), user);
+  plan::ReadOp::create(reader, createCell(reader, scalar, reader.getI64Type()),
+                       *sizes.getReadSymbol(scalar), Extent(), Extent());
+  if (scalar.getType().isInteger(1))
+    return;
+  scalar.replaceUsesWithIf(rebuildScalar(scalar, *sizes.getSize(scalar)),
+                           [&](OpOperand &use) {
+                             return !function.front()
+                                         .findAncestorOpInBlock(*use.getOwner())
+                                         ->isBeforeInBlock(user);
+                           });
+}
+
 SmallVector<OpFoldResult> SizeWriter::rebuild(Location loc,
                                               ArrayRef<OpFoldResult> operands) {
   return plan::createSizes(
@@ -92,6 +122,8 @@ Value SizeWriter::rebuild(Operation *op, RankedTensorType type) {
   Extents shape = plan::getExtents(type);
   if (isa<tensor::EmptyOp>(op) || getProduct(shape) == 0)
     return plan::createEmpty(builder, loc, type);
+  if (sizes.isPlacedByData(op) && !isa<tensor::InsertSliceOp>(op))
+    return createGather(op, shape);
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](tensor::CastOp cast) { return cast->getOperand(0); })
       .Case([&](tensor::ExpandShapeOp expand) {
@@ -119,6 +151,28 @@ Value SizeWriter::rebuild(Operation *op, RankedTensorType type) {
       .Default([](auto) { return nullptr; });
 }
 
+void SizeWriter::rewriteTensor(OpResult result) {
+  Operation *op = result.getOwner();
+  RankedTensorType type = getType(result);
+  if (Value rebuilt = rebuild(op, type)) {
+    if (!isa<tensor::CastOp>(op))
+      rebuilt.getDefiningOp()->setDiscardableAttrs(
+          op->getDiscardableAttrDictionary());
+    result.replaceAllUsesWith(rebuilt);
+  }
+  result.setType(type);
+}
+
+void SizeWriter::rewriteScalar(OpResult result) {
+  std::optional<Extent> size = sizes.getSize(result);
+  if (!size || sizes.isDemanded(result) ||
+      (plan::isSize(Value(result)) && plan::getExtent(Value(result)) == *size))
+    return;
+  if (std::optional<Extent> symbol = sizes.getReadSymbol(result))
+    createRead(result.getOwner(), *symbol);
+  result.replaceAllUsesWith(rebuildScalar(result, *size));
+}
+
 void SizeWriter::run() {
   Block &body = function.front();
   auto ops = llvm::to_vector(llvm::make_pointer_range(body));
@@ -131,23 +185,13 @@ void SizeWriter::run() {
 
   for (Operation *op : ops) {
     builder.setInsertionPoint(op);
-    for (OpResult result : op->getResults()) {
-      if (isa<RankedTensorType>(result.getType())) {
-        if (Value rebuilt = rebuild(op, getType(result))) {
-          if (!isa<tensor::CastOp>(op))
-            rebuilt.getDefiningOp()->setDiscardableAttrs(
-                op->getDiscardableAttrDictionary());
-          result.replaceAllUsesWith(rebuilt);
-        } else {
-          result.setType(getType(result));
-        }
-      } else if (std::optional<Extent> size = sizes.getSize(result);
-                 size && !plan::isSize(Value(result))) {
-        if (std::optional<Extent> symbol = sizes.getReadSymbol(op))
-          createRead(op, *symbol);
-        result.replaceAllUsesWith(rebuildScalar(result, *size));
-      }
-    }
+    for (Value scalar : sizes.getDemands(op))
+      readDemand(scalar, op);
+    for (OpResult result : op->getResults())
+      if (isa<RankedTensorType>(result.getType()))
+        rewriteTensor(result);
+      else
+        rewriteScalar(result);
   }
   function.setType(builder.getFunctionType(
       body.getArgumentTypes(), body.getTerminator()->getOperandTypes()));
@@ -158,36 +202,48 @@ void SizeWriter::run() {
 }
 
 /// A body may ask for a size too, which is the same in every iteration.
-static void hoistDimensions(Block &body) {
-  for (Operation &op : body)
-    for (Region &region : op.getRegions())
-      for (auto dim :
-           llvm::make_early_inc_range(region.getOps<tensor::DimOp>()))
-        if (std::optional<int64_t> axis = dim.getConstantIndex()) {
-          dim->moveBefore(&op);
-          OpBuilder builder(dim);
-          dim.getIndexMutable().assign(
-              arith::ConstantIndexOp::create(builder, dim.getLoc(), *axis));
-        }
+static void hoistDimensions(func::FuncOp function) {
+  function.walk([&](tensor::DimOp dim) {
+    Operation *owner = dim->getParentOp();
+    std::optional<int64_t> axis = dim.getConstantIndex();
+    if (!axis || owner == function || isControlFlow(owner) ||
+        dim.getSource().getParentBlock() == dim->getBlock())
+      return;
+    dim->moveBefore(owner);
+    OpBuilder builder(dim);
+    dim.getIndexMutable().assign(
+        arith::ConstantIndexOp::create(builder, dim.getLoc(), *axis));
+  });
+}
+
+LogicalResult qdq::resolveSizes(func::FuncOp function, SizeInference &sizes) {
+  hoistDimensions(function);
+  if (failed(sizes.run(function)))
+    return failure();
+  SizeWriter(function, sizes).run();
+  return success();
+}
+
+static bool isUnresolved(Type type) {
+  return isa<RankedTensorType>(type) && !plan::hasExtents(type);
+}
+
+static bool hasUnresolvedSizes(Operation &op) {
+  return llvm::any_of(op.getResultTypes(), isUnresolved) ||
+         (isa<tensor::ExtractSliceOp, tensor::PadOp>(op) &&
+          !llvm::all_of(op.getOperands().drop_front(), plan::isSize));
 }
 
 void ResolveSizesPass::runOnOperation() {
   func::FuncOp function = getOperation();
-  if (!function.getBody().hasOneBlock())
+  if (!function.getBody().hasOneBlock() ||
+      llvm::any_of(llvm::make_pointer_range(function.front()), isControlFlow))
     return;
-  auto isUnresolved = [](Value value) {
-    return isa<RankedTensorType>(value.getType()) &&
-           !plan::hasExtents(value.getType());
-  };
-  if (llvm::none_of(function.getArguments(), isUnresolved) &&
-      llvm::none_of(function.front(), [&](Operation &op) {
-        return llvm::any_of(op.getResults(), isUnresolved);
-      }))
+  if (llvm::none_of(function.getArgumentTypes(), isUnresolved) &&
+      llvm::none_of(function.front(), hasUnresolvedSizes))
     return;
-
-  hoistDimensions(function.front());
-  SizeInference sizes;
-  if (failed(sizes.run(function)))
-    return signalPassFailure();
-  SizeWriter(function, sizes).run();
+  llvm::StringSet<> names;
+  SizeInference sizes(SizeInference::Role::Entry, names);
+  if (failed(resolveSizes(function, sizes)))
+    signalPassFailure();
 }

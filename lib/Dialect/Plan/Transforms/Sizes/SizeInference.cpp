@@ -12,7 +12,10 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <set>
 
 using namespace mlir;
 using namespace qdq;
@@ -30,6 +33,23 @@ static std::string describe(Operation *op, const Twine &message) {
       .str();
 }
 
+/// The entry function's inputs show whether an equation holds. A program has to
+/// state each one before it relies on it.
+bool SizeInference::learnEqual(const Extent &lhs, const Extent &rhs,
+                               StringRef message) {
+  if (role == Role::Program)
+    for (const Extent &slack : {lhs - rhs, rhs - lhs})
+      stated.push_back({facts.simplify(slack), message.str()});
+  return facts.requireEqual(lhs, rhs, message);
+}
+
+bool SizeInference::learnAtMost(const Extent &lhs, const Extent &rhs,
+                                StringRef message) {
+  if (role == Role::Program)
+    stated.push_back({facts.simplify(rhs - lhs), message.str()});
+  return facts.requireAtMost(lhs, rhs, message);
+}
+
 void SizeInference::requireEqual(Operation *op, const Extent &lhs,
                                  const Extent &rhs, StringRef what) {
   if (lhs == rhs)
@@ -37,7 +57,7 @@ void SizeInference::requireEqual(Operation *op, const Extent &lhs,
   std::string message = ("expected " + what + " to be equal, but got " +
                          lhs.str() + " and " + rhs.str())
                             .str();
-  if (!facts.requireEqual(lhs, rhs, describe(op, message)))
+  if (!learnEqual(lhs, rhs, describe(op, message)))
     fail(op, message);
 }
 
@@ -48,7 +68,7 @@ void SizeInference::requireAtMost(Operation *op, const Extent &lhs,
   std::string message =
       ("expected " + what + ", but " + lhs.str() + " is more than " + rhs.str())
           .str();
-  if (!facts.requireAtMost(lhs, rhs, describe(op, message)))
+  if (!learnAtMost(lhs, rhs, describe(op, message)))
     fail(op, message);
 }
 
@@ -56,13 +76,17 @@ void SizeInference::requireAtMost(Operation *op, const Extent &lhs,
 // Scalars
 //===----------------------------------------------------------------------===//
 
+std::optional<Extent> SizeInference::findSize(Value scalar) const {
+  if (auto known = sizes.find(scalar); known != sizes.end())
+    return known->second;
+  return outer ? outer->findSize(scalar) : std::nullopt;
+}
+
 std::optional<Extent> SizeInference::getSize(OpFoldResult scalar) const {
-  if (plan::isSize(scalar))
-    return plan::getExtent(scalar);
-  auto known = sizes.find(cast<Value>(scalar));
-  if (known == sizes.end())
-    return std::nullopt;
-  return facts.simplify(known->second);
+  std::optional<Extent> size = plan::isSize(scalar)
+                                   ? plan::getExtent(scalar)
+                                   : findSize(cast<Value>(scalar));
+  return size ? facts.simplify(*size) : size;
 }
 
 std::optional<Extent> SizeInference::evaluate(Operation *op) const {
@@ -99,6 +123,9 @@ void SizeInference::absorb(Operation *op) {
   std::optional<Extent> lhs = getSize(test.getLhs()),
                         rhs = getSize(test.getRhs());
   Predicate predicate = test.getPredicate();
+  if (predicate == Predicate::ult && lhs && rhs && isNonNegative(*lhs) &&
+      isNonNegative(*rhs))
+    predicate = Predicate::slt;
   if (!lhs || !rhs ||
       !llvm::is_contained({Predicate::eq, Predicate::sle, Predicate::slt,
                            Predicate::sge, Predicate::sgt},
@@ -108,9 +135,11 @@ void SizeInference::absorb(Operation *op) {
     std::swap(lhs, rhs);
   bool isStrict = predicate == Predicate::slt || predicate == Predicate::sgt;
   StringRef message = assertion.getMsg();
-  if (predicate == Predicate::eq
-          ? !facts.requireEqual(*lhs, *rhs, message)
-          : !facts.requireAtMost(*lhs + isStrict, *rhs, message))
+  bool mayHold = predicate == Predicate::eq
+                     ? learnEqual(*lhs, *rhs, message)
+                     : learnAtMost(*lhs + isStrict, *rhs, message);
+  // A program may never run.
+  if (!mayHold && role == Role::Entry)
     fail(op, message);
   absorbed.insert(op);
 }
@@ -120,18 +149,15 @@ void SizeInference::absorb(Operation *op) {
 //===----------------------------------------------------------------------===//
 
 Extents SizeInference::findShape(Value tensor) const {
-  auto known = shapes.find(tensor);
-  return known == shapes.end() ? qdq::getShape(tensor) : known->second;
+  if (auto known = shapes.find(tensor); known != shapes.end())
+    return known->second;
+  return outer ? outer->findShape(tensor) : qdq::getShape(tensor);
 }
 
 Extents SizeInference::getSizes(Operation *op,
                                 ArrayRef<OpFoldResult> operands) {
-  return llvm::map_to_vector<4>(operands, [&](OpFoldResult operand) {
-    std::optional<Extent> size = getSize(operand);
-    if (!size)
-      fail(op, "expected sizes that follow from the shapes of the arguments");
-    return size.value_or(0);
-  });
+  return llvm::map_to_vector<4>(
+      operands, [&](OpFoldResult operand) { return demand(op, operand); });
 }
 
 void SizeInference::addArgument(func::FuncOp function, BlockArgument argument) {
@@ -145,25 +171,64 @@ void SizeInference::addArgument(func::FuncOp function, BlockArgument argument) {
   }
 }
 
-/// Errors show the symbol, so it is named after the op's location.
+void SizeInference::inheritSymbols(func::FuncOp program) {
+  auto inherit = [&](const Extent &size) {
+    size.forEachSymbol([&](const Extent::Factor &symbol) {
+      Extent own = facts.getSymbol(symbol.name);
+      (void)facts.requireAtMost(symbol.min, own, "");
+      (void)facts.requireAtMost(own, symbol.max, "");
+    });
+  };
+  auto inheritShape = [&](Type type) {
+    if (plan::hasExtents(type))
+      llvm::for_each(plan::getExtents(type), inherit);
+  };
+  llvm::for_each(program.getArgumentTypes(), inheritShape);
+  for (auto size : program.getOps<plan::SizeOp>())
+    inherit(size.getValue());
+}
+
+/// Errors show the symbol, so it is named after an op's location.
+std::string SizeInference::claimName(Location loc, StringRef otherwise) {
+  auto node = dyn_cast<NameLoc>(loc);
+  std::string stem = (node ? node.getName().getValue() : otherwise).str();
+  std::string name = stem;
+  for (size_t number = names.size(); !names.insert(name).second; ++number)
+    name = stem + "_" + std::to_string(number);
+  return name;
+}
+
 void SizeInference::addRead(Operation *read) {
   if (auto select = dyn_cast<arith::SelectOp>(read)) {
     Operation *test = select.getCondition().getDefiningOp();
     getSizes(read, {test->getOperand(0), test->getOperand(1),
                     select.getFalseValue()});
   }
-  auto location = dyn_cast<NameLoc>(read->getLoc());
-  std::string name = location ? location.getName().str() : "size";
-  while (!names.insert(name).second)
-    name += '\'';
-  sizes[read->getResult(0)] = facts.getSymbol(name);
+  reads.insert(read->getResult(0));
+  sizes[read->getResult(0)] =
+      facts.getSymbol(claimName(read->getLoc(), "size"));
 }
 
-std::optional<Extent> SizeInference::getReadSymbol(Operation *op) const {
-  if (!reads.contains(op))
+/// The size that `scalar` is, which the host reads before `user` if it must.
+Extent SizeInference::demand(Operation *user, OpFoldResult scalar) {
+  if (std::optional<Extent> size = getSize(scalar))
+    return *size;
+  auto value = cast<Value>(scalar);
+  bool isCondition = value.getType().isInteger(1);
+  Extent symbol = facts.getSymbol(
+      claimName(value.getLoc(), isCondition ? "condition" : "size"));
+  if (isCondition)
+    (void)facts.requireAtMost(symbol, 1, "");
+  reads.insert(value);
+  demands[user].push_back(value);
+  return sizes[value] = facts.simplify(symbol);
+}
+
+std::optional<Extent> SizeInference::getReadSymbol(Value scalar) const {
+  if (!reads.contains(scalar))
     return std::nullopt;
   // It has the bounds that were learned, unless an equation has eliminated it.
-  Extent declared = sizes.at(op->getResult(0));
+  Extent declared = sizes.at(scalar);
   Extent known = facts.simplify(declared);
   const Extent::Factor *factor = known.getSoleFactor();
   return factor && factor->name == declared.getSoleFactor()->name ? known
@@ -172,26 +237,34 @@ std::optional<Extent> SizeInference::getReadSymbol(Operation *op) const {
 
 /// An equation may have put the symbol in the place of one that is needed
 /// before it is read.
-void SizeInference::verifyRead(func::FuncOp function, Operation *read) {
-  StringRef name = sizes.at(read->getResult(0)).getSoleFactor()->name;
+void SizeInference::verifyRead(func::FuncOp function, Value read) {
+  StringRef name = sizes.at(read).getSoleFactor()->name;
   auto avoid = [&](const Extent &size) {
     size.forEachSymbol([&](const Extent::Factor &symbol) {
       if (symbol.name == name)
-        fail(read, "expected no earlier size to follow from one that is "
-                   "read from a tensor");
+        fail(read.getDefiningOp(), "expected no earlier size to follow from "
+                                   "one that is read from a tensor");
     });
   };
   for (Value argument : function.getArguments())
     llvm::for_each(getShape(argument), avoid);
-  for (Operation *other : reads)
-    if (other->isBeforeInBlock(read))
-      avoid(*getSize(other->getResult(0)));
+  for (Value other : llvm::make_range(reads.begin(), llvm::find(reads, read)))
+    avoid(*getSize(other));
 }
 
 std::vector<SizeFacts::Requirement> SizeInference::getRequirements() const {
-  std::vector<SizeFacts::Requirement> all = facts.getRequirements();
-  for (Operation *read : reads) {
-    Extent symbol = *getReadSymbol(read), size = *getSize(read->getResult(0));
+  std::vector<SizeFacts::Requirement> all;
+  if (role == Role::Program) {
+    std::set<Extent, Extent::Order> seen;
+    for (const SizeFacts::Requirement &requirement : stated)
+      if (!isNonNegative(requirement.slack) &&
+          seen.insert(requirement.slack).second)
+        all.push_back(requirement);
+    return all;
+  }
+  all = facts.getRequirements();
+  for (Value read : reads) {
+    Extent symbol = *getReadSymbol(read), size = *getSize(read);
     if (symbol != size)
       for (const Extent &slack : {symbol - size, size - symbol})
         all.push_back(
@@ -247,6 +320,49 @@ void SizeInference::visitLoops(Operation *generic) {
   }
 }
 
+/// Gives the sizes of a slice of `whole`.
+Extents SizeInference::visitSlice(Operation *op, Value whole) {
+  auto slice = cast<OffsetSizeAndStrideOpInterface>(op);
+  Extents counts = getSizes(op, slice.getMixedSizes());
+  for (auto [limit, start, count, step] :
+       llvm::zip_equal(findShape(whole), slice.getMixedOffsets(), counts,
+                       slice.getMixedStrides())) {
+    std::optional<Extent> offset = getSize(start), stride = getSize(step);
+    if (!offset || !stride || !stride->isNumber()) {
+      placedByData.insert(op);
+      continue;
+    }
+    Extent last = *offset + (count - 1) * *stride;
+    auto [low, high] = isNonNegative(*stride) ? std::pair(*offset, last)
+                                              : std::pair(last, *offset);
+    // The offset of an empty slice may be anything.
+    if (!isNonNegative(low) || !isLess(high, limit)) {
+      requireAtMost(op, 0, low * minimum(count, 1),
+                    "a slice inside its source");
+      requireAtMost(op, (high + 1) * minimum(count, 1), limit,
+                    "a slice inside its source");
+    }
+  }
+  return counts;
+}
+
+Extents SizeInference::visitPad(Operation *op) {
+  auto pad = cast<tensor::PadOp>(op);
+  Extents shape = findShape(pad.getSource());
+  for (auto [size, declared, low, high] :
+       llvm::zip_equal(shape, pad.getType().getShape(), pad.getMixedLowPad(),
+                       pad.getMixedHighPad())) {
+    if (ShapedType::isStatic(declared) && (!getSize(low) || !getSize(high))) {
+      placedByData.insert(op);
+      size = declared;
+      continue;
+    }
+    size += demand(op, low);
+    size += demand(op, high);
+  }
+  return shape;
+}
+
 Extents SizeInference::inferShape(OpResult result) {
   Operation *op = result.getOwner();
   return TypeSwitch<Operation *, Extents>(op)
@@ -275,34 +391,20 @@ Extents SizeInference::inferShape(OpResult result) {
       .Case([&](tensor::ExtractSliceOp slice) {
         Extents shape;
         llvm::SmallBitVector dropped = slice.getDroppedDims();
-        for (auto [dim, whole, offset, size, stride] :
-             llvm::enumerate(findShape(slice.getSource()),
-                             getSizes(op, slice.getMixedOffsets()),
-                             getSizes(op, slice.getMixedSizes()),
-                             getSizes(op, slice.getMixedStrides()))) {
-          Extent last = offset + (size - 1) * stride;
-          auto [low, high] = isNonNegative(stride) ? std::pair(offset, last)
-                                                   : std::pair(last, offset);
-          // The offset of an empty slice may be anything.
-          if (!isNonNegative(low) || !isLess(high, whole)) {
-            requireAtMost(op, 0, low * minimum(size, 1),
-                          "a slice inside its source");
-            requireAtMost(op, (high + 1) * minimum(size, 1), whole,
-                          "a slice inside its source");
-          }
+        for (auto [dim, size] :
+             llvm::enumerate(visitSlice(op, slice.getSource())))
           if (!dropped[dim])
             shape.push_back(size);
-        }
         return shape;
       })
-      .Case([&](tensor::PadOp pad) {
-        Extents shape = findShape(pad.getSource());
-        for (auto [size, low, high] :
-             llvm::zip_equal(shape, getSizes(op, pad.getMixedLowPad()),
-                             getSizes(op, pad.getMixedHighPad())))
-          size += low + high;
-        return shape;
+      .Case([&](tensor::InsertSliceOp slice) {
+        Extents counts = visitSlice(op, slice.getDest());
+        for (auto [count, size] :
+             llvm::zip(counts, findShape(slice.getSource())))
+          requireEqual(op, count, size, "a slice and what is put in it");
+        return findShape(slice.getDest());
       })
+      .Case([&](tensor::PadOp) { return visitPad(op); })
       .Case([&](tensor::ConcatOp concat) {
         Extents shape = findShape(concat.getInputs().front());
         for (Value input : concat.getInputs().drop_front())
@@ -326,44 +428,69 @@ Extents SizeInference::inferShape(OpResult result) {
       });
 }
 
-LogicalResult SizeInference::run(func::FuncOp function) {
-  for (BlockArgument argument : function.getArguments())
-    if (isa<RankedTensorType>(argument.getType()))
-      addArgument(function, argument);
+void SizeInference::setShape(OpResult result, Extents shape) {
+  Operation *op = result.getOwner();
+  for (auto [size, declared] : llvm::zip_equal(
+           shape, cast<RankedTensorType>(result.getType()).getShape())) {
+    if (!size.isNumber() && !isManageable(size))
+      return fail(op,
+                  "expected a simpler formula for a size; fix some with --dim");
+    if (ShapedType::isStatic(declared))
+      requireEqual(op, std::exchange(size, declared), declared,
+                   "a size and the one in its type");
+    requireAtMost(op, 0, size, "a size that is not negative");
+  }
+  shapes[result] = shape;
+}
 
-  reads = findSizeReads(function.front());
-  for (Operation &op : function.front()) {
-    if (isa<cf::AssertOp>(op))
+void SizeInference::visitBlock(Block &block) {
+  extracts = findSizeReads(block);
+  for (Operation &op : block) {
+    if (isa<scf::IfOp>(op))
+      visitBranch(&op);
+    else if (isControlFlow(&op))
+      visitLoop(&op);
+    else if (isa<cf::AssertOp>(op))
       absorb(&op);
-    else if (reads.contains(&op))
+    else if (extracts.contains(&op))
       addRead(&op);
     else if (std::optional<Extent> size = evaluate(&op))
       sizes[op.getResult(0)] = *size;
     else if (isa<linalg::GenericOp>(op) && hasSymbolicShape(&op))
       visitLoops(&op);
 
-    for (OpResult result : op.getResults()) {
-      auto type = dyn_cast<RankedTensorType>(result.getType());
-      if (!type || !hasSymbolicShape(&op))
-        continue;
-      Extents shape = inferShape(result);
-      for (auto [size, declared] : llvm::zip_equal(shape, type.getShape())) {
-        if (!size.isNumber() && !isManageable(size)) {
-          fail(&op,
-               "expected a simpler formula for a size; fix some with --dim");
-          return failure();
-        }
-        if (ShapedType::isStatic(declared))
-          requireEqual(&op, std::exchange(size, declared), declared,
-                       "a size and the one in its type");
-        requireAtMost(&op, 0, size, "a size that is not negative");
-      }
-      shapes[result] = shape;
-    }
+    if (!isControlFlow(&op) &&
+        (hasSymbolicShape(&op) ||
+         isa<OffsetSizeAndStrideOpInterface, tensor::PadOp>(op)))
+      for (OpResult result : op.getResults())
+        if (isa<RankedTensorType>(result.getType()))
+          setShape(result, inferShape(result));
     if (hasFailed)
-      return failure();
+      return;
   }
-  for (Operation *read : reads)
+}
+
+LogicalResult SizeInference::run(func::FuncOp function) {
+  if (role == Role::Program)
+    inheritSymbols(function);
+  else
+    for (BlockArgument argument : function.getArguments())
+      if (isa<RankedTensorType>(argument.getType()))
+        addArgument(function, argument);
+  visitBlock(function.front());
+  if (hasFailed)
+    return failure();
+
+  Operation *terminator = function.front().getTerminator();
+  for (auto [result, type] :
+       llvm::zip_equal(terminator->getOperands(), function.getResultTypes()))
+    if (role == Role::Program && plan::hasExtents(type))
+      for (auto [size, expected] :
+           llvm::zip_equal(findShape(result), plan::getExtents(type)))
+        requireEqual(terminator, size, expected,
+                     "the sizes that a loop yields and carries");
+  settleChoices();
+  for (Value read : reads)
     verifyRead(function, read);
   return failure(hasFailed);
 }
