@@ -12,6 +12,7 @@ qdq_add_library(Compiler MLIR
   NodeRanks.cpp
   PlanPipeline.cpp
   Registration.cpp
+  Report/MatrixUnitMiss.cpp
   Report/Modules.cpp
   Report/Overview.cpp
   Report/Page.cpp

@@ -42,7 +42,7 @@ void qdq::forEachComputation(Operation *root,
                              function_ref<void(Operation *)> visit) {
   root->walk([&](Operation *op) {
     if (op->getNumResults() > 0 && isa<TensorType>(op->getResultTypes()[0]) &&
-        !isa<arith::ConstantOp, tensor::EmptyOp>(op))
+        !isa<arith::ConstantOp, tensor::EmptyOp, RegionBranchOpInterface>(op))
       visit(op);
   });
 }
@@ -76,6 +76,30 @@ static std::optional<Reduction> matchContraction(Operation *op) {
                                                          : std::nullopt;
 }
 
+/// The operands of `op`, as in `u8 x i8`, if it is a generic that sums products
+/// of integers; and the bits of the wider one.
+static std::optional<std::pair<std::string, unsigned>>
+matchIntegerContraction(Operation *op) {
+  std::optional<Reduction> sum = matchReduction(op);
+  auto product = sum ? sum->term.getDefiningOp<arith::MulIOp>() : nullptr;
+  if (!product || !isa<arith::AddIOp>(sum->combiner) ||
+      product.getType().isIndex() || product.getLhs() == product.getRhs())
+    return std::nullopt;
+  SmallVector<std::string, 2> types;
+  unsigned bits = 0;
+  for (Value factor : product->getOperands()) {
+    bool isUnsigned = factor.getDefiningOp<arith::ExtUIOp>();
+    if (isUnsigned || factor.getDefiningOp<arith::ExtSIOp>())
+      factor = factor.getDefiningOp()->getOperand(0);
+    if (!getInputOf(sum->op, factor))
+      return std::nullopt;
+    types.push_back(describeElements(factor, isUnsigned ? Signedness::Unsigned
+                                                        : Signedness::Signed));
+    bits = std::max(bits, factor.getType().getIntOrFloatBitWidth());
+  }
+  return std::pair(llvm::join(types, " x "), bits);
+}
+
 /// The first float type in the body of `op`, if it is a generic that has one.
 static Type findFloatInBody(Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
@@ -100,6 +124,8 @@ static std::string describePrecision(Operation *op) {
                          describeFactor(factors[1]->get()),
                          describeElements(result));
   }
+  if (auto integers = matchIntegerContraction(op))
+    return integers->first + " -> " + describeElements(result);
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     return describeElements(quantize.getInput()) + " -> " +
            describeElements(result, quantize.getSignedness());
@@ -136,6 +162,8 @@ static bool holdsQuantizedWeights(OpOperand *factor,
 static Arithmetic classify(Operation *op, ConstantExpressions &constants) {
   if (isa<ContractOp>(op))
     return Arithmetic::Codes;
+  if (auto integers = matchIntegerContraction(op))
+    return integers->second <= 16 ? Arithmetic::Codes : Arithmetic::Integer;
   Type type = getElementTypeOrSelf(op->getResult(0));
   if (std::optional<Reduction> contraction = matchContraction(op)) {
     SmallVector<OpOperand *, 2> factors = getFactors(*contraction);
@@ -167,7 +195,8 @@ llvm::MapVector<Location, NodePrecision> qdq::describeNodes(Operation *root) {
   // A node's precision is that of its costliest op: a contraction, else a
   // reduction, else other arithmetic. Of two alike, the later counts.
   auto weigh = [](Operation *op) {
-    if (isa<ContractOp>(op) || matchContraction(op))
+    if (isa<ContractOp>(op) || matchContraction(op) ||
+        matchIntegerContraction(op))
       return 3;
     if (matchReduction(op))
       return 2;
@@ -250,6 +279,9 @@ std::string Explainer::explainQuantize(QuantizeOp op) {
   if (op.getScale().getDefiningOp<ChooseParametersOp>())
     return "its scale is chosen at run time, from the whole float tensor";
   Operation *producer = input.getDefiningOp();
+  if (isa<RegionBranchOpInterface>(
+          producer ? producer : input.getParentBlock()->getParentOp()))
+    return "a branch or a loop gives it as a float";
   if (!producer)
     return "the graph's input is a float";
   if (Movement::match(producer))
@@ -266,6 +298,10 @@ std::string Explainer::explainQuantize(QuantizeOp op) {
 }
 
 std::string Explainer::explainUse(Operation *user) {
+  if (isa<RegionBranchOpInterface>(user) ||
+      (user->hasTrait<OpTrait::IsTerminator>() &&
+       isa<RegionBranchOpInterface>(user->getParentOp())))
+    return "a branch or a loop passes it on as a float";
   if (user->hasTrait<OpTrait::ReturnLike>())
     return "the graph's output is a float";
   if (auto extract = dyn_cast<tensor::ExtractOp>(user))
@@ -316,9 +352,14 @@ void Explainer::addContraction(Operation *op,
   if (!sizes)
     sizes = std::make_unique<SizeAnalysis>(op);
   if (!inFloat) {
-    auto contract = cast<ContractOp>(op);
     Explanation &item = add(Explanation::Kind::CodedContraction, op);
     item.isRoutine = true;
+    if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
+      item.loopSizes = getLoopSizes(generic.getIndexingMapsArray(),
+                                    op->getOperands(), *sizes);
+      return;
+    }
+    auto contract = cast<ContractOp>(op);
     item.loopSizes = getLoopSizes(
         llvm::to_vector(
             contract.getIndexingMaps().getAsValueRange<AffineMapAttr>()),
@@ -389,7 +430,7 @@ void Explainer::visit(Operation *op) {
   if (isa<QuantizeOp, DequantizeOp>(op))
     addConversion(op);
   else if (std::optional<Reduction> inFloat = matchContraction(op);
-           inFloat || isa<ContractOp>(op))
+           inFloat || isa<ContractOp>(op) || matchIntegerContraction(op))
     addContraction(op, inFloat);
 }
 
@@ -412,6 +453,8 @@ StringRef qdq::getName(Explanation::Kind kind) {
     return "coded-contraction";
   case Explanation::Kind::FloatContraction:
     return "float-contraction";
+  case Explanation::Kind::OffMatrixUnit:
+    return "off-matrix-unit";
   case Explanation::Kind::Quantize:
     return "quantize";
   case Explanation::Kind::Dequantize:

@@ -39,13 +39,15 @@ llvm::StringRef getName(Arithmetic arithmetic);
 /// What became of one op of an optimized graph.
 struct Explanation {
   enum class Kind {
-    /// A contraction that computes on codes.
+    /// A contraction that computes on codes, or on other integers.
     CodedContraction,
     FloatContraction,
     Quantize,
     Dequantize,
     /// A tensor that half precision cannot hold.
     WideTensor,
+    /// A contraction that the target's matrix unit does not compute.
+    OffMatrixUnit,
   };
 
   Kind kind;

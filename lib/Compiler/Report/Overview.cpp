@@ -28,22 +28,27 @@ static constexpr StringLiteral
     kDequantized = "Quantized contractions that compute in float",
     kWeights = "Contractions on quantized weights",
     kFloat = "Contractions in float", kQuantizes = "Quantizes left",
-    kDequantizes = "Dequantizes left", kWide = "Tensors kept in f32";
+    kDequantizes = "Dequantizes left", kWide = "Tensors kept in f32",
+    kOffUnit = "Contractions off the matrix unit";
 
 ArrayRef<StringLiteral> report::getSectionTitles() {
   static constexpr StringLiteral kTitles[] = {
-      kDequantized, kFloat, kWeights, kWide, kQuantizes, kDequantizes};
+      kOffUnit, kDequantized, kFloat,      kWeights,
+      kWide,    kQuantizes,   kDequantizes};
   return kTitles;
 }
 
 StringRef report::getSectionTitle(const Finding &finding) {
   if (finding.kind == Explanation::Kind::WideTensor)
     return kWide;
+  if (finding.kind == Explanation::Kind::OffMatrixUnit)
+    return kOffUnit;
   if (!finding.isContraction())
     return finding.kind == Explanation::Kind::Quantize ? kQuantizes
                                                        : kDequantizes;
   switch (finding.arithmetic) {
   case Arithmetic::Codes:
+  case Arithmetic::Integer:
     return "";
   case Arithmetic::QuantizedWeights:
     return kWeights;
@@ -93,7 +98,9 @@ static std::string judge(ArrayRef<FindingGroup> precisions,
   for (const FindingGroup &group : precisions) {
     count += group.findings.size();
     Arithmetic arithmetic = group.front().arithmetic;
-    if (is_contained({Arithmetic::HalfFloat, Arithmetic::Float}, arithmetic))
+    if (is_contained(
+            {Arithmetic::HalfFloat, Arithmetic::Float, Arithmetic::Integer},
+            arithmetic))
       continue;
     Tally &tally = arithmetic == Arithmetic::Dequantized ? lost : kept;
     tally.count += group.findings.size();

@@ -8,6 +8,7 @@
 
 #include "Analysis/Matmul.h"
 #include "Compiler/NodeRanks.h"
+#include "Compiler/Report/MatrixUnitMiss.h"
 #include "Compiler/Report/Traffic.h"
 #include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
@@ -167,14 +168,29 @@ void Report::recordPlan(ModuleOp module, StringRef planTarget,
 
   // Equal layers share a kernel, whose ops have only the first one's location.
   SymbolTable symbols(module);
-  llvm::StringSet<> inInt8, blockScaled;
-  function->walk([&](plan::DispatchOp dispatch) {
+  llvm::StringSet<> inInt8, blockScaled, missed;
+  auto addMiss = [&](const MatrixUnitMiss &miss, Location loc,
+                     std::vector<std::string> names) {
+    if (std::vector<std::string> own = getNodeNames(loc);
+        !own.empty() && llvm::is_contained(names, own.front()))
+      names = std::move(own);
+    names.resize(std::min<size_t>(names.size(), 1));
+    // Several kernels may compute one contraction.
+    if (names.empty() || missed.insert(names.front()).second)
+      findings.push_back({Explanation::Kind::OffMatrixUnit, names,
+                          miss.precision, miss.reason, miss.reason,
+                          Arithmetic::Float, /*isRoutine=*/false,
+                          /*loopSizes=*/{}});
+  };
+  module.walk([&](plan::DispatchOp dispatch) {
     ++numLaunches;
     std::vector<std::string> names = getNodeNames(dispatch.getLoc());
     ranks.sort(names);
     auto kernel = symbols.lookup<plan::KernelOp>(dispatch.getKernel());
     charge(names, {/*multiplyAdds=*/0, estimateTraffic(kernel)});
     for (Operation &op : kernel.front()) {
+      if (auto miss = MatrixUnitMiss::find(&op, target))
+        addMiss(*miss, op.getLoc(), names);
       if (op.hasAttr(plan::kQuantizesLhsAttrName))
         inInt8.insert_range(ArrayRef(names).take_front());
       if (std::optional<Matmul> matmul = Matmul::match(&op);
