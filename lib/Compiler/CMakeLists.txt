@@ -5,7 +5,9 @@ qdq_add_library(Compiler MLIR
   EntryFunction.cpp
   Export/BufferTable.cpp
   Export/EqualConstants.cpp
-  ExportPlan.cpp
+  Export/ExportPlan.cpp
+  Export/Slabs.cpp
+  Export/ValueTable.cpp
   GPUPipeline.cpp
   Legalize.cpp
   ModelFile.cpp
@@ -21,12 +23,10 @@ qdq_add_library(Compiler MLIR
   Report/PrintText.cpp
   Report/Report.cpp
   Report/Traffic.cpp
-  Slabs.cpp
   States.cpp
   Tuning/Contest.cpp
   Tuning/Stopwatch.cpp
   Tuning/Tune.cpp
-  ValueTable.cpp
 
   LINK
   QDQ::Dialect

@@ -7,7 +7,7 @@
 #include "QDQ/Pipelines/Compile.h"
 
 #include "Compiler/AvoidSpills.h"
-#include "Compiler/ExportPlan.h"
+#include "Compiler/Export/ExportPlan.h"
 #include "Compiler/Legalize.h"
 #include "Compiler/NodeRanks.h"
 #include "Compiler/Tuning/Tune.h"

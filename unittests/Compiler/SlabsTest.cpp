@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Compiler/Slabs.h"
+#include "Compiler/Export/Slabs.h"
 
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Pipelines/Registration.h"

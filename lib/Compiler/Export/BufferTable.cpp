@@ -6,7 +6,7 @@
 
 #include "Compiler/Export/BufferTable.h"
 
-#include "Compiler/Slabs.h"
+#include "Compiler/Export/Slabs.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Target/Checkpoint.h"
 

@@ -8,7 +8,7 @@
 #define QDQ_COMPILER_EXPORT_BUFFERTABLE_H
 
 #include "Compiler/Export/EqualConstants.h"
-#include "Compiler/ValueTable.h"
+#include "Compiler/Export/ValueTable.h"
 #include "QDQ/Runtime/Bundle.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

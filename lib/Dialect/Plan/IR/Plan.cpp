@@ -6,8 +6,8 @@
 
 #include "QDQ/Dialect/Plan/Plan.h"
 
+#include "Dialect/Plan/IR/AddPrograms.h"
 #include "Dialect/Plan/IR/SizeSyntax.h"
-#include "QDQ/Dialect/Plan/Programs.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
@@ -63,10 +63,7 @@ void PlanDialect::initialize() {
 #define GET_OP_LIST
 #include "QDQ/Dialect/Plan/PlanOps.cpp.inc"
       >();
-  addOperations<
-#define GET_OP_LIST
-#include "QDQ/Dialect/Plan/ProgramOps.cpp.inc"
-      >();
+  addProgramOps(*this);
 }
 
 LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,

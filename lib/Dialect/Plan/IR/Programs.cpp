@@ -6,6 +6,7 @@
 
 #include "QDQ/Dialect/Plan/Programs.h"
 
+#include "Dialect/Plan/IR/AddPrograms.h"
 #include "Dialect/Plan/IR/SizeSyntax.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -20,6 +21,11 @@ using namespace qdq::plan;
 
 #define GET_OP_CLASSES
 #include "QDQ/Dialect/Plan/ProgramOps.cpp.inc"
+
+void plan::addProgramOps(Dialect &dialect) {
+  RegisteredOperationName::insert<IfOp>(dialect);
+  RegisteredOperationName::insert<LoopOp>(dialect);
+}
 
 /// Whether the types may name the same memory, once their sizes are known.
 static bool areAlike(TypeRange lhs, TypeRange rhs) {

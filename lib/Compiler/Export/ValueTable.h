@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_COMPILER_VALUETABLE_H
-#define QDQ_COMPILER_VALUETABLE_H
+#ifndef QDQ_COMPILER_EXPORT_VALUETABLE_H
+#define QDQ_COMPILER_EXPORT_VALUETABLE_H
 
 #include "QDQ/Runtime/Plan.h"
 #include "QDQ/Support/Extent.h"
@@ -37,4 +37,4 @@ private:
 
 } // namespace qdq
 
-#endif // QDQ_COMPILER_VALUETABLE_H
+#endif // QDQ_COMPILER_EXPORT_VALUETABLE_H

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Compiler/Slabs.h"
+#include "Compiler/Export/Slabs.h"
 
 #include "Analysis/OpSemantics.h"
 #include "QDQ/Dialect/Plan/Plan.h"

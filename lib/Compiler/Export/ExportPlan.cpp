@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Compiler/ExportPlan.h"
+#include "Compiler/Export/ExportPlan.h"
 
 #include "Compiler/Export/BufferTable.h"
 #include "Compiler/NodeRanks.h"

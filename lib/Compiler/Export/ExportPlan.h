@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_COMPILER_EXPORTPLAN_H
-#define QDQ_COMPILER_EXPORTPLAN_H
+#ifndef QDQ_COMPILER_EXPORT_EXPORTPLAN_H
+#define QDQ_COMPILER_EXPORT_EXPORTPLAN_H
 
 #include "QDQ/Runtime/Bundle.h"
 
@@ -18,4 +18,4 @@ mlir::LogicalResult exportPlan(mlir::func::FuncOp function, Bundle &bundle);
 
 } // namespace qdq
 
-#endif // QDQ_COMPILER_EXPORTPLAN_H
+#endif // QDQ_COMPILER_EXPORT_EXPORTPLAN_H

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_COMPILER_SLABS_H
-#define QDQ_COMPILER_SLABS_H
+#ifndef QDQ_COMPILER_EXPORT_SLABS_H
+#define QDQ_COMPILER_EXPORT_SLABS_H
 
 #include "mlir/IR/Builders.h"
 
@@ -26,4 +26,4 @@ mlir::LogicalResult evaluateInSlabs(mlir::Value tensor,
 
 } // namespace qdq
 
-#endif // QDQ_COMPILER_SLABS_H
+#endif // QDQ_COMPILER_EXPORT_SLABS_H

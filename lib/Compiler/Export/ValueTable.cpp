@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Compiler/ValueTable.h"
+#include "Compiler/Export/ValueTable.h"
 
 #include "Support/Text.h"
 
