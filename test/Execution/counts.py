@@ -72,6 +72,12 @@ for chip, limit in ("gfx942", 82e3), ("gfx950", 82e3), ("gfx1100", 170e3), ("gfx
     expect_at_most(f"bytes of {chip}'s busiest unit", convolution["busiest_unit_bytes"], limit)
     assert convolution["lds_conflict_cycles"] == 0
 
+# Four of these rows fit in gfx950's banks.
+g = Graph("shallow")
+y = g("MatMulInteger", g.input(codes(np.int8, 3136, 64)), codes(np.int8, 64, 256))
+[shallow] = g.run(y, "gfx950", "--verify=exact")
+assert shallow["lds_cycles"] and not shallow["lds_conflict_cycles"]
+
 for shape, attributes, limit in ((), {}, 6.8), ((2048,), {"axis": 1}, 8.5):
     g = Graph("quantize")
     x = g.input(reals(np.float32, 4096, 2048))

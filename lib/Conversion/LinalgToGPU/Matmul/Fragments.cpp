@@ -108,7 +108,12 @@ Index FragmentReader::getK(const Index &trip, const Index &step,
 /// fragment, then hit different banks.
 Index FragmentReader::swizzle(const Index &row, const Index &number) {
   int64_t period = getSwizzlePeriod();
-  Index phase = row / (getUnitsPerLine() / period) % period;
+  int64_t rowsPerLine = getUnitsPerLine() / period;
+  Index phase = row / rowsPerLine % period;
+  // CDNA reads rows 0-3 of one group together with rows 4-7 of the next, whose
+  // units differ by 1. So their phases must not: they count 0, 3, 2, 1.
+  if (rowsPerLine == 4 && tiling.getUnit().kind == MatrixUnit::Kind::MFMA)
+    phase = phase * (period - 1) % period;
   return number / period * period +
          builder.exclusiveOr(number % period, phase, period);
 }
