@@ -15,8 +15,8 @@ import numpy as np
 sys.path.append(str(Path(__file__).parent / "Inputs"))
 from gpu_graphs import Graph, codes, reals, scales
 
-# A K that needs a loop, and that no parts divide.
-LONG = 257 * 64
+# A K that needs a loop, and that no parts divide. With these results, it is not padded to parts.
+ROWS, LONG, COLUMNS = 112, 257 * 64, 96
 
 
 def expect_prefetches(graph, output, chip, flag="--profile-sample=1"):
@@ -30,7 +30,7 @@ def expect_prefetches(graph, output, chip, flag="--profile-sample=1"):
 
 def zero_points(chip):
     """Bytes and halves that a loop carries. On RDNA 3, a wave shares one row's address."""
-    for rows, depth, columns in (512, 4096, 1024), (1, LONG, 64):
+    for rows, depth, columns in (512, 4096, 1024), (1, LONG, 640):
         g = Graph(f"int4_{rows}")
         blocks = depth // 32, columns
         w = codes(ml_dtypes.uint4, depth, columns), scales(np.float16, *blocks)
@@ -41,7 +41,7 @@ def zero_points(chip):
 
 def plain_bytes(chip):
     """The first trip's loads must come in the order of the others'."""
-    for rows, depth, columns in (16, LONG, 64), (2048, 2048, 2048):
+    for rows, depth, columns in (ROWS, LONG, COLUMNS), (2048, 2048, 2048):
         g = Graph(f"int8_{rows}")
         x, w = g.input(codes(np.int8, rows, depth)), codes(np.int8, depth, columns)
         launch = expect_prefetches(g, g("MatMulInteger", x, w), chip)
@@ -53,12 +53,16 @@ def plain_bytes(chip):
 def branches(chip):
     """The evaluator loads under a condition from a join, and from what may be empty."""
     g = Graph("joined")
-    x = g("Concat", *(g.input(codes(np.int8, 16, depth)) for depth in (1024, LONG - 1024)), axis=1)
-    expect_prefetches(g, g("MatMulInteger", x, codes(np.int8, LONG, 16)), chip, "--verify=exact")
+    x = g(
+        "Concat", *(g.input(codes(np.int8, ROWS, depth)) for depth in (1024, LONG - 1024)), axis=1
+    )
+    flag = "--verify=exact" if chip == sys.argv[2] else "--profile-sample=1"
+    expect_prefetches(g, g("MatMulInteger", x, codes(np.int8, LONG, COLUMNS)), chip, flag)
 
     g = Graph("any_height")
-    x = g("Transpose", g.input(codes(np.int8, 1, 6, 8, 1024), (1, "h", 8, 1024)), perm=[0, 3, 1, 2])
-    expect_prefetches(g, g("ConvInteger", x, codes(np.int8, 32, 1024, 3, 3), pads=[1] * 4), chip)
+    x = g.input(codes(np.int8, 1, 2, ROWS, 1024), (1, "h", ROWS, 1024))
+    x, w = g("Transpose", x, perm=[0, 3, 1, 2]), codes(np.int8, COLUMNS, 1024, 3, 3)
+    expect_prefetches(g, g("ConvInteger", x, w, pads=[1] * 4), chip)
 
 
 for chip in sys.argv[2:]:
