@@ -139,7 +139,8 @@ bool Narrower::followsReduction(Value original) const {
     auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
     if (next > 0 && generic && !epilogues.contains(sources[next]))
       continue;
-    if (generic && generic.getNumReductionLoops() != 0)
+    if (generic &&
+        (generic.getNumReductionLoops() != 0 || ranges.normalizes(op)))
       return true;
     if (generic)
       sources.insert_range(generic.getInputs());
