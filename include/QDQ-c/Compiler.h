@@ -83,6 +83,7 @@ QDQError *qdqJobAddExternalData(QDQJob *job, const char *location,
 /// if `value` is null. Those marked * add up, and the others replace.
 ///
 ///   target             Required: gfx942, cpu, cpu:avx2, ...
+///   entry              The function of an MLIR module
 ///   dim *              batch=8, or sequence=1:4096
 ///   shape *            x=8x64
 ///   state *            past*=present*

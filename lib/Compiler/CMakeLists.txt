@@ -9,6 +9,8 @@ qdq_add_library(Compiler MLIR
   Export/Slabs.cpp
   Export/ValueTable.cpp
   GPUPipeline.cpp
+  Given/CheckMemory.cpp
+  Given/GivenPlan.cpp
   Legalize.cpp
   ModelFile.cpp
   NodeRanks.cpp

@@ -8,11 +8,13 @@
 
 #include "Compiler/AvoidSpills.h"
 #include "Compiler/Export/ExportPlan.h"
+#include "Compiler/Given/Checks.h"
 #include "Compiler/Legalize.h"
 #include "Compiler/NodeRanks.h"
 #include "Compiler/Tuning/Tune.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Pipelines/GivenPlan.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Pipelines/States.h"
 #include "QDQ/Target/Checkpoint.h"
@@ -68,12 +70,19 @@ llvm::Error qdq::verifyTarget(StringRef target) {
                              : lookUpChip(target).takeError();
 }
 
-/// The bytes that the kernel pipeline left in `module`.
+/// The bytes that the kernel pipeline left in `module`, if it has run.
 static StringRef getCode(ModuleOp module) {
   for (auto binary : module.getOps<gpu::BinaryOp>())
     return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
-  return cast<StringAttr>(
-      (*module.getOps<LLVM::GlobalOp>().begin()).getValueAttr());
+  for (auto global : module.getOps<LLVM::GlobalOp>())
+    if (auto library = dyn_cast_if_present<StringAttr>(global.getValueAttr()))
+      return library;
+  return "";
+}
+
+static void setCode(ModuleOp compiled, Bundle &bundle) {
+  StringRef code = getCode(compiled);
+  bundle.code = std::vector<uint8_t>(code.begin(), code.end());
 }
 
 /// Also sets the code of `bundle`, for its target. Gives null after an error.
@@ -89,10 +98,8 @@ static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
     buildGPUKernelPipeline(passes, bundle.target);
     plan = compileAvoidingSpills(*plan, passes, bundle.target);
   }
-  if (plan) {
-    StringRef code = getCode(*plan);
-    bundle.code = std::vector<uint8_t>(code.begin(), code.end());
-  }
+  if (plan)
+    setCode(*plan, bundle);
   return plan;
 }
 
@@ -112,15 +119,10 @@ static void markStates(ModuleOp module, ArrayRef<StatePair> states) {
                            Builder(module).getI64IntegerAttr(state.input));
 }
 
-FailureOr<Bundle> qdq::compile(ModuleOp original,
-                               const CompileOptions &options) {
-  if (llvm::Error error = verifyTarget(options.target))
-    return emitError(UnknownLoc::get(original.getContext()),
-                     toString(std::move(error)));
-  OwningOpRef<ModuleOp> module = original.clone();
-  if (failed(legalize(*module)))
-    return failure();
-  FailureOr<func::FuncOp> function = getEntryFunction(*module);
+/// A bundle that has only its target, its ports and their states.
+static FailureOr<Bundle> startBundle(ModuleOp module, StringRef target,
+                                     ArrayRef<std::string> statePatterns) {
+  FailureOr<func::FuncOp> function = getEntryFunction(module);
   if (failed(function))
     return failure();
   FailureOr<Signature> signature =
@@ -128,48 +130,108 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (failed(signature))
     return failure();
 
-  NodeRanks ranks(*module);
   Bundle bundle;
   bundle.inputs = signature->inputs;
   bundle.outputs = signature->outputs;
-  auto states = findStates(module->getContext(), options.states, bundle);
-  if (failed(states) || failed(optimize(*module, options.report)))
-    return failure();
-  bundle.states = std::move(*states);
-  markStates(*module, bundle.states);
-
-  bundle.target = options.target;
-  PassManager planning(module->getContext());
-  planning.addInstrumentation(std::make_unique<Checkpoints>("planning"));
-  if (isCpuTarget(options.target)) {
-    const Cpu &cpu = cantFail(lookUpCpu(options.target));
+  bundle.target = target;
+  if (isCpuTarget(target)) {
+    const Cpu &cpu = cantFail(lookUpCpu(target));
     bundle.target = cpu.name;
     bundle.cpuFeatures = cpu.getRequirements();
-    buildCPUPlanPipeline(planning, cpu.name, options.int8Activations);
-  } else {
-    buildGPUPlanPipeline(planning, options.target);
   }
+  auto states = findStates(module.getContext(), statePatterns, bundle);
+  if (failed(states))
+    return failure();
+  bundle.states = std::move(*states);
+  return bundle;
+}
+
+/// Adds the launches and the weights of a compiled `module`.
+static LogicalResult finishBundle(ModuleOp module, const NodeRanks &ranks,
+                                  Bundle &bundle) {
+  FailureOr<func::FuncOp> function = getEntryFunction(module);
+  if (failed(function) || failed(exportPlan(*function, bundle)))
+    return failure();
+  for (Launch &launch : bundle.launches)
+    ranks.sort(launch.nodes);
+  return success();
+}
+
+/// Each schedule stays as it is, even if it spills or an earlier tuning found a
+/// better one.
+static FailureOr<Bundle> compilePlan(ModuleOp module,
+                                     const CompileOptions &options) {
+  std::string target = choosePlanTarget(module, options.target);
+  if (llvm::Error error = verifyTarget(target))
+    return emitError(module.getLoc(), toString(std::move(error)));
+  FailureOr<Bundle> bundle = startBundle(module, target, options.states);
+  if (failed(bundle) || failed(preparePlan(module, *bundle)))
+    return failure();
+  if (options.tuning && options.tuning->device &&
+      failed(tune(module, *bundle, *options.tuning, compileKernels)))
+    return failure();
+
+  NodeRanks ranks(module);
+  ranks.recordPlan(module);
+  PassManager passes(module.getContext());
+  passes.addInstrumentation(std::make_unique<Checkpoints>("emitting kernels"));
+  (isCpuTarget(target) ? buildCPUKernelPipeline
+                       : buildGPUKernelPipeline)(passes, bundle->target);
+  if (getCode(module).empty() && failed(passes.run(module)))
+    return failure();
+  setCode(module, *bundle);
+  if (failed(finishBundle(module, ranks, *bundle)))
+    return failure();
+  if (llvm::Error error = bundle->verify())
+    return emitError(module.getLoc(), toString(std::move(error)));
+  return bundle;
+}
+
+FailureOr<Bundle> qdq::compile(ModuleOp original,
+                               const CompileOptions &options) {
+  if (llvm::Error error = verifyTarget(options.target))
+    return emitError(UnknownLoc::get(original.getContext()),
+                     toString(std::move(error)));
+  OwningOpRef<ModuleOp> module = original.clone();
+  if (failed(selectEntryFunction(*module)))
+    return failure();
+  if (isPlan(*module))
+    return compilePlan(*module, options);
+  if (failed(legalize(*module)))
+    return failure();
+
+  FailureOr<Bundle> bundle =
+      startBundle(*module, options.target, options.states);
+  if (failed(bundle))
+    return failure();
+  NodeRanks ranks(*module);
+  if (failed(optimize(*module, options.report)))
+    return failure();
+  markStates(*module, bundle->states);
+
+  PassManager planning(module->getContext());
+  planning.addInstrumentation(std::make_unique<Checkpoints>("planning"));
+  if (isCpuTarget(options.target))
+    buildCPUPlanPipeline(planning, bundle->target, options.int8Activations);
+  else
+    buildGPUPlanPipeline(planning, options.target);
   if (failed(planning.run(*module)))
     return failure();
   if (options.tuning &&
-      failed(tune(*module, bundle, *options.tuning, compileKernels)))
+      failed(tune(*module, *bundle, *options.tuning, compileKernels)))
     return failure();
   ranks.recordPlan(*module);
   if (options.report)
-    options.report->recordPlan(*module, bundle.target, ranks);
-  module = compileKernels(std::move(module), bundle);
+    options.report->recordPlan(*module, bundle->target, ranks);
+  module = compileKernels(std::move(module), *bundle);
   if (!module)
     return failure();
   if (options.report)
     options.report->recordKernels(*module);
 
-  function = getEntryFunction(*module);
-  if (failed(function) || failed(exportPlan(*function, bundle)))
-    return failure();
-  for (Launch &launch : bundle.launches)
-    ranks.sort(launch.nodes);
-  // Again, since planning may have found that a `?` has only one size.
-  if (failed(findStates(module->getContext(), options.states, bundle)))
+  // The states again, since planning may have found that a `?` has one size.
+  if (failed(finishBundle(*module, ranks, *bundle)) ||
+      failed(findStates(module->getContext(), options.states, *bundle)))
     return failure();
   return bundle;
 }

@@ -12,18 +12,85 @@
 using namespace mlir;
 using namespace qdq;
 
-FailureOr<func::FuncOp> qdq::getEntryFunction(ModuleOp module) {
-  SmallVector<func::FuncOp> candidates;
-  for (auto function : module.getOps<func::FuncOp>())
-    if (function.isPublic())
-      candidates.push_back(function);
-  if (candidates.size() != 1)
-    return emitError(module.getLoc(), "expected one public function, but got ")
-           << candidates.size();
-  func::FuncOp function = candidates.front();
-  if (!function.getBody().hasOneBlock())
-    return emitError(function.getLoc(), "expected a body of one block");
+template <typename Range>
+static std::string listNames(Range functions) {
+  constexpr size_t kMaxListed = 8;
+  SmallVector<std::string> names;
+  for (func::FuncOp function : functions)
+    names.push_back("@" + function.getName().str());
+  if (names.size() > kMaxListed) {
+    names.resize(kMaxListed);
+    names.push_back("...");
+  }
+  return names.empty() ? "none" : llvm::join(names, ", ");
+}
+
+static FailureOr<func::FuncOp> findDefault(ModuleOp module) {
+  auto candidates = llvm::filter_to_vector(
+      module.getOps<func::FuncOp>(),
+      [](func::FuncOp function) { return function.isPublic(); });
+  for (func::FuncOp function : candidates)
+    if (candidates.size() == 1 || function.getName() == "main")
+      return function;
+  SymbolTableCollection tables;
+  SymbolUserMap users(tables, module);
+  auto uncalled =
+      llvm::filter_to_vector(candidates, [&](func::FuncOp function) {
+        return users.useEmpty(function);
+      });
+  if (uncalled.size() == 1)
+    return uncalled.front();
+  return emitError(module.getLoc(), "expected one public function, or --entry "
+                                    "to name one, but got ")
+         << listNames(candidates);
+}
+
+static FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name) {
+  FailureOr<func::FuncOp> function =
+      name.empty() ? findDefault(module)
+                   : module.lookupSymbol<func::FuncOp>(name);
+  if (failed(function))
+    return failure();
+  if (!*function)
+    return emitError(module.getLoc(), "the module has no function @")
+           << name << "; it has " << listNames(module.getOps<func::FuncOp>());
+  if (!function->getBody().hasOneBlock())
+    return emitError(function->getLoc(), "expected a body of one block");
   return function;
+}
+
+FailureOr<func::FuncOp> qdq::getEntryFunction(ModuleOp module) {
+  return findEntry(module, /*name=*/"");
+}
+
+LogicalResult qdq::selectEntryFunction(ModuleOp module, StringRef name) {
+  name.consume_front("@");
+  FailureOr<func::FuncOp> entry = findEntry(module, name);
+  if (failed(entry))
+    return failure();
+
+  // Whatever is no function stays, and keeps what it refers to.
+  SetVector<Operation *> needed;
+  for (Operation &op : *module.getBody())
+    if (&op == *entry || !isa<FunctionOpInterface>(op))
+      needed.insert(&op);
+  SymbolTable symbols(module);
+  for (size_t i = 0; i < needed.size(); ++i)
+    if (auto uses = SymbolTable::getSymbolUses(needed[i]))
+      for (const SymbolTable::SymbolUse &use : *uses)
+        if (Operation *used =
+                symbols.lookup(use.getSymbolRef().getRootReference()))
+          needed.insert(used);
+
+  for (Operation &op : llvm::make_early_inc_range(*module.getBody())) {
+    if (!needed.contains(&op))
+      op.erase();
+    else if (auto function = dyn_cast<func::FuncOp>(op))
+      function.setVisibility(function == *entry
+                                 ? SymbolTable::Visibility::Public
+                                 : SymbolTable::Visibility::Private);
+  }
+  return success();
 }
 
 static std::string getPortName(DictionaryAttr attributes, StringRef role,

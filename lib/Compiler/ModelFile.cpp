@@ -8,11 +8,11 @@
 
 #include "Compiler/Legalize.h"
 #include "Import/InputShapes.h"
-#include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Specialize.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Pipelines/GivenPlan.h"
 #include "Support/Error.h"
 #include "Support/Files.h"
 #include "Support/ModelPaths.h"
@@ -71,18 +71,18 @@ prepareText(const MemoryBuffer &buffer) {
   return MemoryBuffer::getMemBufferCopy(*text, buffer.getBufferIdentifier());
 }
 
-/// Refuses a plan, which is easily taken for a model.
-static LogicalResult verifyIsModel(ModuleOp module) {
-  WalkResult result = module.walk([](Operation *op) -> WalkResult {
-    if (isa<plan::DispatchOp, plan::LaunchOp>(op))
-      return op->emitOpError("is part of a plan; expected the graph that the "
-                             "plan was made from");
-    return WalkResult::advance();
-  });
-  return failure(result.wasInterrupted());
+/// The importer gives a graph this one function.
+static Error checkOnnxEntry(StringRef entry) {
+  if (llvm::is_contained({"", "main", "@main"}, entry))
+    return Error::success();
+  return makeError("an ONNX model has one graph, so it has no entry '{0}'",
+                   entry);
 }
 
-LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer) {
+bool ModelFile::isPlan() const { return module && qdq::isPlan(*module); }
+
+LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer,
+                                   StringRef entryName) {
   std::string name = buffer->getBufferIdentifier().str();
   if (!isBytecode(*buffer) &&
       failed(report(*context,
@@ -92,7 +92,11 @@ LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer) {
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
   module = parseSourceFile<ModuleOp>(sources, context);
-  if (!module || failed(verifyIsModel(*module)) || failed(legalize(*module)))
+  if (!module || failed(selectEntryFunction(*module, entryName)))
+    return failure();
+  if (isPlan())
+    return success();
+  if (failed(legalize(*module)))
     return failure();
   FailureOr<func::FuncOp> entry = getEntryFunction(*module);
   if (failed(entry))
@@ -122,7 +126,8 @@ LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer) {
   return success();
 }
 
-FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
+FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context,
+                                     StringRef entry) {
   std::unique_ptr<MemoryBuffer> buffer;
   if (failed(report(context, readFileOrStdin(path).moveInto(buffer))))
     return failure();
@@ -130,10 +135,12 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
   ModelFile file(context);
   file.path = path;
   if (!isOnnxModel(path, buffer->getBuffer())) {
-    if (failed(file.parseMLIR(std::move(buffer))))
+    if (failed(file.parseMLIR(std::move(buffer), entry)))
       return failure();
     return file;
   }
+  if (failed(report(context, checkOnnxEntry(entry))))
+    return failure();
   // A pipe can be read only once, and has no folder for external data.
   bool isPipe = path == "-" || !llvm::sys::fs::is_regular_file(path);
   Expected<OnnxModel> onnx =
@@ -146,7 +153,8 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context) {
 
 FailureOr<ModelFile> ModelFile::parse(llvm::MemoryBufferRef buffer,
                                       MLIRContext &context,
-                                      OnnxExternalData externalData) {
+                                      OnnxExternalData externalData,
+                                      StringRef entry) {
   ModelFile file(context);
   file.path = buffer.getBufferIdentifier();
   if (!isOnnxModel(file.path, buffer.getBuffer())) {
@@ -156,10 +164,12 @@ FailureOr<ModelFile> ModelFile::parse(llvm::MemoryBufferRef buffer,
     if (!copy)
       return report(context, makeError("out of memory"));
     llvm::copy(buffer.getBuffer(), copy->getBufferStart());
-    if (failed(file.parseMLIR(std::move(copy))))
+    if (failed(file.parseMLIR(std::move(copy), entry)))
       return failure();
     return file;
   }
+  if (failed(report(context, checkOnnxEntry(entry))))
+    return failure();
   Error error =
       OnnxModel::parse(buffer, std::move(externalData)).moveInto(file.onnx);
   if (failed(report(context, addContext(file.path, std::move(error)))))
@@ -208,6 +218,13 @@ static void assertBounds(func::FuncOp function, ArrayRef<DeclaredInput> inputs,
 FailureOr<OwningOpRef<ModuleOp>>
 ModelFile::load(const ImportOptions &options) && {
   Location nowhere = UnknownLoc::get(context);
+  if (isPlan()) {
+    if (!options.dimensions.empty() || !options.bounds.empty() ||
+        !options.inputShapes.empty())
+      return emitError(nowhere, "a plan's shapes are settled; give --dim and "
+                                "--shape to qdq-translate");
+    return std::move(module);
+  }
   auto names = llvm::map_range(inputs, std::mem_fn(&DeclaredInput::name));
   for (StringRef name : options.inputShapes.keys())
     if (!llvm::is_contained(names, name))

@@ -70,10 +70,11 @@ static LogicalResult compileModel(const Job &job, MLIRContext &context,
   llvm::Expected<ImportOptions> shapes = checkOptions(job.options);
   if (!shapes)
     return emitError(UnknownLoc::get(&context), toString(shapes.takeError()));
+  StringRef entry = job.options.getText("entry").value_or("");
   FailureOr<ModelFile> file =
       job.contents ? ModelFile::parse({*job.contents, job.path}, context,
-                                      getExternalData(job))
-                   : ModelFile::open(job.path, context);
+                                      getExternalData(job), entry)
+                   : ModelFile::open(job.path, context, entry);
   if (failed(file) || failed(checkpoint(&context, "importing the model")))
     return failure();
 

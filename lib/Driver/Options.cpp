@@ -7,6 +7,7 @@
 #include "Driver/Options.h"
 
 #include "QDQ/Dialect/QDQ/QDQ.h"
+#include "QDQ/Pipelines/GivenPlan.h"
 #include "QDQ/Pipelines/Report.h"
 #include "QDQ/Support/Host.h"
 #include "QDQ/Transforms/Precision.h"
@@ -72,8 +73,20 @@ createLossyPass(MLIRContext *context, std::optional<StringRef> strip,
   return pass;
 }
 
+static LogicalResult refuseGraphOptions(ModuleOp plan,
+                                        const JobOptions &options) {
+  for (StringRef name :
+       {"qdq-strip", "precision", "int8-activations", "report"})
+    if (!options.getAll(name).empty())
+      return emitError(UnknownLoc::get(plan.getContext()), "--")
+             << name << " needs a model's graph, but got a plan";
+  return success();
+}
+
 LogicalResult qdq::applyLossyOptions(ModuleOp module, const JobOptions &options,
                                      Report *report) {
+  if (isPlan(module))
+    return refuseGraphOptions(module, options);
   limitAccuracyLevels(module, options);
   std::optional<StringRef> strip = options.getText("qdq-strip");
   std::optional<StringRef> precision = options.getText("precision");

@@ -27,6 +27,7 @@ struct Option {
 
 static constexpr Option kOptions[] = {
     {"target", Kind::Text},
+    {"entry", Kind::Text},
     {"dim", Kind::List},
     {"shape", Kind::List},
     {"state", Kind::List},

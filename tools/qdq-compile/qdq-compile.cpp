@@ -6,6 +6,7 @@
 
 #include "CacheFlags.h"
 #include "Driver/Driver.h"
+#include "EntryFlag.h"
 #include "Output.h"
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
@@ -20,8 +21,8 @@ using namespace qdq::tool;
 namespace cl = llvm::cl;
 
 static constexpr StringLiteral kOverview =
-    R"(Compiles a model (.onnx, .mlir or MLIR bytecode) to a bundle: a
-folder of kernels, weights and a launch plan, which qdq-run runs.
+    R"(Compiles a model (.onnx, .mlir or MLIR bytecode), or a plan that qdq-opt
+printed, to a bundle: a folder of kernels, weights and launches for qdq-run.
 
   qdq-compile model.onnx --target=gfx942 --dim=batch=8 -o bundle
 )";
@@ -39,6 +40,7 @@ struct Flags {
       cl::desc("The folder to create, or the bundle to replace")};
   cl::opt<bool> listTargets{"list-targets", category,
                             cl::desc("List the targets, and compile nothing")};
+  EntryFlag entry;
   ShapeFlags shapes;
   StateFlag states;
   RewriteFlags rewrites;
@@ -59,6 +61,8 @@ static SmallVector<StringRef> getTargetNames() {
 static llvm::Expected<Compiled> compileModel(const Flags &flags) {
   Job job{flags.model};
   cantFail(job.options.set("target", flags.target));
+  if (!flags.entry.name.empty())
+    cantFail(job.options.set("entry", flags.entry.name));
   auto add = [&](const cl::list<std::string> &flag) {
     for (StringRef value : flag)
       cantFail(job.options.set(flag.ArgStr, value));

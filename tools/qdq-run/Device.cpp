@@ -97,9 +97,7 @@ ReferenceOptions ChosenDevice::getReferenceOptions() {
   return options;
 }
 
-FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
-  if (getKind() == DeviceKind::Reference)
-    return loadReference(module, getReferenceOptions());
+FailureOr<Bundle> ChosenDevice::compile(ModuleOp module) {
   cantFail(jobOptions.set("target", compileOptions.target));
   FailureOr<Compiled> compiled =
       report(compileThroughCache(module, jobOptions, compileOptions.report));
@@ -110,7 +108,16 @@ FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
     jobOptions.unset("tune");
   printMessages(compiled->messages);
   showProgress("");
-  return load(compiled->bundle);
+  return std::move(compiled->bundle);
+}
+
+FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
+  if (getKind() == DeviceKind::Reference)
+    return loadReference(module, getReferenceOptions());
+  FailureOr<Bundle> bundle = compile(module);
+  if (failed(bundle))
+    return failure();
+  return load(*bundle);
 }
 
 FailureOr<std::unique_ptr<LoadedModel>>

@@ -26,6 +26,7 @@ public:
   }
   std::string describe() const;
 
+  mlir::FailureOr<Bundle> compile(mlir::ModuleOp module);
   /// Compiles `module`, unless this is the reference, and loads it.
   mlir::FailureOr<std::unique_ptr<LoadedModel>> load(mlir::ModuleOp module);
   mlir::FailureOr<std::unique_ptr<LoadedModel>> load(const Bundle &bundle);

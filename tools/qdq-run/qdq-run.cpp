@@ -8,9 +8,11 @@
 #include "Device.h"
 #include "Driver/Options.h"
 #include "Driver/Workspace.h"
+#include "EntryFlag.h"
 #include "InputFlags.h"
 #include "OutputFolder.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Pipelines/GivenPlan.h"
 #include "QDQ/Pipelines/States.h"
 #include "QDQ/Pipelines/Verify.h"
 #include "QDQ/Support/Host.h"
@@ -27,7 +29,7 @@ using namespace qdq::tool;
 namespace cl = llvm::cl;
 
 static constexpr StringLiteral kOverview =
-    "Runs a model (.onnx, .mlir or MLIR bytecode) or a compiled bundle.\n"
+    "Runs a model (.onnx, .mlir or MLIR bytecode), a plan or a bundle.\n"
     "\n"
     "  qdq-run model.onnx --target=gfx942 --input=x.npy --verify\n"
     "  qdq-run bundle --input=image=x.npy --output-dir=results\n";
@@ -93,6 +95,7 @@ struct Flags {
                "random[:LOW:HIGH]. Unnamed inputs follow the model's order")};
   cl::opt<uint64_t> seed{"seed", cl::value_desc("N"),
                          cl::desc("The seed of random inputs"), category};
+  EntryFlag entry;
   ShapeFlags shapes;
   StateFlag states;
   RewriteFlags rewrites;
@@ -148,7 +151,10 @@ private:
   FailureOr<ModelFile> openModel(StringRef path);
   FailureOr<OwningOpRef<ModuleOp>> loadForInputs(ModelFile file);
   FailureOr<std::unique_ptr<LoadedModel>> loadBundle();
+  FailureOr<std::unique_ptr<LoadedModel>> loadPlan(ModelFile file);
   FailureOr<std::unique_ptr<LoadedModel>> loadModel();
+  /// Checks the flags against a bundle, and reads its inputs.
+  LogicalResult prepareFor(const Bundle &bundle);
 
   LogicalResult emitOutputs(ArrayRef<Port> ports, ArrayRef<Tensor> outputs);
   LogicalResult verify(ArrayRef<Tensor> outputs);
@@ -272,7 +278,8 @@ LogicalResult Runner::checkStates(ArrayRef<DeclaredInput> declared) {
 
 FailureOr<ModelFile> Runner::openModel(StringRef path) {
   showProgress("reading the model");
-  FailureOr<ModelFile> file = ModelFile::open(path, workspace.getContext());
+  FailureOr<ModelFile> file =
+      ModelFile::open(path, workspace.getContext(), flags.entry.name);
   if (succeeded(file))
     llvm::append_range(inputFiles, file->getFiles());
   return file;
@@ -286,6 +293,33 @@ FailureOr<OwningOpRef<ModuleOp>> Runner::loadForInputs(ModelFile file) {
   return std::move(file).load(options);
 }
 
+LogicalResult Runner::prepareFor(const Bundle &bundle) {
+  if ((!shapes.dimensions.empty() || !shapes.bounds.empty() ||
+       !shapes.inputShapes.empty()) &&
+      llvm::all_of(bundle.inputs, std::mem_fn(&Port::isFixed)))
+    return fail(runsBundle() ? "a bundle's shapes are fixed; give --dim and "
+                               "--shape to qdq-compile"
+                             : "a plan's shapes are fixed; give --dim and "
+                               "--shape to qdq-translate");
+  std::vector<DeclaredInput> declared;
+  for (const Port &port : bundle.inputs) {
+    std::vector<OnnxDimension> shape;
+    for (unsigned axis = 0; axis < port.spec.shape.size(); ++axis) {
+      Amount size = port.getDimension(axis);
+      shape.push_back(
+          size.isFixed()
+              ? OnnxDimension{size.getFixed()}
+              : OnnxDimension{std::nullopt, bundle.getName(size).str()});
+    }
+    declared.push_back({port.name, port.spec.elementType, std::move(shape)});
+  }
+  if (failed(report(
+          pairStates(flags.states.patterns, bundle.inputs, bundle.outputs)
+              .takeError())))
+    return failure();
+  return readInputs(declared, &bundle);
+}
+
 FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
   FailureOr<Bundle> bundle = report(Bundle::read(flags.model));
   if (failed(bundle))
@@ -294,11 +328,6 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     inputFiles.push_back(flags.model + "/" + name.str());
   if (flags.device == DeviceKind::Reference)
     return fail("the reference runs a model, and a bundle holds only kernels");
-  if ((!shapes.dimensions.empty() || !shapes.bounds.empty() ||
-       !shapes.inputShapes.empty()) &&
-      llvm::all_of(bundle->inputs, std::mem_fn(&Port::isFixed)))
-    return fail("a bundle's shapes are fixed; give --dim and --shape to "
-                "qdq-compile");
   if (flags.rewrites.reports() || flags.rewrites.strips() ||
       flags.rewrites.narrows() || flags.rewrites.int8Activations)
     return fail("a bundle is already compiled; give --report, --qdq-strip, "
@@ -323,32 +352,39 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return fail("the bundle was built for " + bundle->target + ", not " +
                 flags.target);
 
-  std::vector<DeclaredInput> declared;
-  for (const Port &port : bundle->inputs) {
-    std::vector<OnnxDimension> shape;
-    for (unsigned axis = 0; axis < port.spec.shape.size(); ++axis) {
-      Amount size = port.getDimension(axis);
-      shape.push_back(
-          size.isFixed()
-              ? OnnxDimension{size.getFixed()}
-              : OnnxDimension{std::nullopt, bundle->getName(size).str()});
-    }
-    declared.push_back({port.name, port.spec.elementType, std::move(shape)});
-  }
-  if (failed(report(
-          pairStates(flags.states.patterns, bundle->inputs, bundle->outputs)
-              .takeError())) ||
-      failed(openDevice(bundle->target)) ||
-      failed(readInputs(declared, &*bundle)))
+  if (!flags.entry.name.empty() && flags.verifyAgainst.empty())
+    return fail("a bundle has one entry; give --entry to qdq-compile");
+  if (failed(openDevice(bundle->target)) || failed(prepareFor(*bundle)))
+    return failure();
+  return device.load(*bundle);
+}
+
+/// A plan's sizes are settled, so it is compiled before its inputs are read.
+FailureOr<std::unique_ptr<LoadedModel>> Runner::loadPlan(ModelFile file) {
+  if (flags.device == DeviceKind::Reference)
+    return fail("the reference runs a model, and a plan holds only kernels");
+  if (verifies() && flags.verifyAgainst.empty())
+    return fail("a plan holds no graph to verify with; name its model with "
+                "--verify-against=MODEL");
+  FailureOr<OwningOpRef<ModuleOp>> plan = std::move(file).load();
+  if (failed(plan) ||
+      failed(applyLossyOptions(**plan, device.jobOptions, /*report=*/nullptr)))
+    return failure();
+  if (failed(openDevice(choosePlanTarget(**plan, flags.target))))
+    return failure();
+  FailureOr<Bundle> bundle = device.compile(**plan);
+  if (failed(bundle) || failed(prepareFor(*bundle)))
     return failure();
   return device.load(*bundle);
 }
 
 FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
-  if (failed(openDevice(flags.target)))
-    return failure();
   FailureOr<ModelFile> file = openModel(flags.model);
-  if (failed(file) || failed(readInputs(file->getInputs())))
+  if (failed(file))
+    return failure();
+  if (file->isPlan())
+    return loadPlan(std::move(*file));
+  if (failed(openDevice(flags.target)) || failed(readInputs(file->getInputs())))
     return failure();
   std::vector<DeclaredInput> declared = file->getInputs();
   account = Report(file->getNodes());
@@ -455,6 +491,8 @@ LogicalResult Runner::run() {
     referenceFile = openModel(flags.verifyAgainst);
     if (!referenceFile)
       return failure();
+    if (referenceFile->isPlan())
+      return fail("expected --verify-against to name a model, but got a plan");
   }
   getStream() << "device: " << device.describe() << '\n';
   llvm::outs().flush();

@@ -13,6 +13,7 @@ Progress = bool | Callable[[str, int, int], object] | None
 class CompileOptions(TypedDict, total=False):
     """The keywords that `compile` and `Session` share. docs/Python.md explains them."""
 
+    entry: str | None
     dims: Mapping[str, int | tuple[int, int]] | None
     shapes: Mapping[str, Sequence[int]] | None
     state: str | Sequence[str] | Mapping[str, str] | None
@@ -42,6 +43,8 @@ def _spell_option(name: str, value: Any) -> Iterator[Flag]:
     match name, value:
         case (_, None) | ("strip" | "report", False) | ("progress", _):
             pass
+        case "entry", _:
+            yield "entry", str(value)
         case "dims", _:
             for dim, size in value.items():
                 sizes = size if isinstance(size, tuple | list) else [size]

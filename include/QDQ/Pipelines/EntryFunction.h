@@ -14,8 +14,14 @@
 
 namespace qdq {
 
-/// The module's one public function, which must have a body of one block.
+/// The module's one public function. Of several, it is `@main`, or else the one
+/// that nothing calls. It must have a body of one block.
 mlir::FailureOr<mlir::func::FuncOp> getEntryFunction(mlir::ModuleOp module);
+
+/// Makes the function of that `name`, or else the one above, the only public
+/// one, and erases the functions that it does not need.
+llvm::LogicalResult selectEntryFunction(mlir::ModuleOp module,
+                                        llvm::StringRef name = "");
 
 /// An argument's `qdq.name`, or else `input_N`.
 std::string getInputName(mlir::func::FuncOp function, unsigned index);

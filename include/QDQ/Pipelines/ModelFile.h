@@ -24,15 +24,21 @@ llvm::Error checkInputShape(const DeclaredInput &input,
 class ModelFile {
 public:
   /// `path` may be `-`, for standard input. `context` must have the dialects
-  /// that `registerDialects` adds.
+  /// that `registerDialects` adds. `entry` is for `selectEntryFunction`.
   static mlir::FailureOr<ModelFile> open(llvm::StringRef path,
-                                         mlir::MLIRContext &context);
+                                         mlir::MLIRContext &context,
+                                         llvm::StringRef entry = "");
 
   /// The same for a model in memory, which the buffer's name stands for.
   static mlir::FailureOr<ModelFile> parse(llvm::MemoryBufferRef buffer,
                                           mlir::MLIRContext &context,
-                                          OnnxExternalData externalData = {});
+                                          OnnxExternalData externalData = {},
+                                          llvm::StringRef entry = "");
 
+  /// Whether it holds a plan that `qdq-opt` printed, and not a graph.
+  bool isPlan() const;
+
+  /// A plan has none; those of its bundle say more.
   llvm::ArrayRef<DeclaredInput> getInputs() const { return inputs; }
 
   /// None for MLIR, whose ops stand for themselves.
@@ -51,7 +57,8 @@ public:
 private:
   explicit ModelFile(mlir::MLIRContext &context) : context(&context) {}
 
-  mlir::LogicalResult parseMLIR(std::unique_ptr<llvm::MemoryBuffer> buffer);
+  mlir::LogicalResult parseMLIR(std::unique_ptr<llvm::MemoryBuffer> buffer,
+                                llvm::StringRef entryName);
 
   mlir::MLIRContext *context;
   std::string path;

@@ -8,6 +8,7 @@
 #include "Conversion/LinalgToCPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
+#include "QDQ/Dialect/Plan/Target.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -175,15 +176,21 @@ static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Cpu &cpu) {
 void SelectCPUSchedulesPass::runOnOperation() {
   const Cpu *cpu = lookUpCpu(getOperation(), target);
   auto choose = [&](const Group &group) { return chooseSchedule(group, *cpu); };
-  if (!cpu || failed(selectSchedules(getOperation(), choose)))
+  if (!cpu || failed(plan::setTarget(getOperation(), cpu->name)) ||
+      failed(selectSchedules(getOperation(), choose)))
     signalPassFailure();
 }
 
 void ConvertLinalgToCPUPass::runOnOperation() {
   ModuleOp module = getOperation();
   const Cpu *cpu = lookUpCpu(module, target);
-  if (!cpu || failed(replaceKernels(
-                  module, ModuleOp::create(module.getLoc(), "kernels"),
-                  [&](plan::KernelOp kernel) { return emit(kernel, *cpu); })))
+  if (!cpu || failed(plan::setTarget(module, cpu->name)))
+    return signalPassFailure();
+  // The plan may be past this stage.
+  if (!module.getOps<ModuleOp>().empty())
+    return;
+  if (failed(replaceKernels(
+          module, ModuleOp::create(module.getLoc(), "kernels"),
+          [&](plan::KernelOp kernel) { return emit(kernel, *cpu); })))
     signalPassFailure();
 }

@@ -167,7 +167,13 @@ void PrepareCPUMatmulsPass::runOnOperation() {
         contraction && !Matmul::match(&op))
       storePaddedOperands(*contraction, constants);
 
-  auto prepare = [&](const Matmul &matmul, ConstantSizes &constants) {
+  auto prepare = [&](const Matmul &matmul,
+                     ConstantSizes &constants) -> FailureOr<Value> {
+    Attribute given = matmul.op->getAttr(plan::kScheduleAttrName);
+    if (given && !isa<plan::BlockedAttr>(given))
+      return matmul.op->emitOpError(
+                 "expected a plan.blocked schedule for a CPU, but got ")
+             << given;
     return CPUMatmulPreparer(matmul, *cpu, int8Activations, constants)
         .run(cpu->name);
   };

@@ -12,6 +12,7 @@
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
+#include "QDQ/Dialect/Plan/Target.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -176,7 +177,7 @@ struct ConvertLinalgToGPUPass
 
 void SelectGPUSchedulesPass::runOnOperation() {
   const Chip *target = lookUpChip(getOperation(), chip);
-  if (!target)
+  if (!target || failed(plan::setTarget(getOperation(), target->name)))
     return signalPassFailure();
   for (auto kernel : getOperation().getOps<plan::KernelOp>()) {
     if (failed(verifyIsEmittable(kernel)))
@@ -189,8 +190,11 @@ void SelectGPUSchedulesPass::runOnOperation() {
 void ConvertLinalgToGPUPass::runOnOperation() {
   ModuleOp module = getOperation();
   const Chip *target = lookUpChip(module, chip);
-  if (!target)
+  if (!target || failed(plan::setTarget(module, target->name)))
     return signalPassFailure();
+  // The plan may be past this stage.
+  if (!module.getOps<gpu::GPUModuleOp>().empty())
+    return;
 
   for (auto kernel : module.getOps<plan::KernelOp>())
     if (failed(verifyIsEmittable(kernel)))

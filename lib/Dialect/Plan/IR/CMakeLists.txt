@@ -3,6 +3,7 @@ qdq_add_library(PlanDialect MLIR
   Programs.cpp
   SizeOps.cpp
   SizeSyntax.cpp
+  Target.cpp
   UpdateOps.cpp
 
   LINK

@@ -8,6 +8,7 @@
 
 #include "Dialect/Plan/IR/AddPrograms.h"
 #include "Dialect/Plan/IR/SizeSyntax.h"
+#include "QDQ/Dialect/Plan/Target.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
@@ -78,6 +79,8 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
   };
   if (name == kScheduleAttrName)
     return expect(&value.getDialect() == this, "a schedule");
+  if (name == kTargetAttrName)
+    return expect(isa<StringAttr>(value), "a string");
   if (name == kStoredAttrName || name == kQuantizesLhsAttrName)
     return expect(isa<UnitAttr>(value), "without a value");
   return op->emitOpError("expected an attribute of the plan dialect, but got '")
