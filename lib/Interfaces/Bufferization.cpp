@@ -12,6 +12,7 @@
 #include "Conversion/QDQToLinalg/Lowering.h"
 #include "Interfaces/Models.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
@@ -25,15 +26,18 @@ using namespace mlir::bufferization;
 using namespace qdq;
 using namespace qdq::interfaces;
 
-/// Replaces `op` with the results of a generic. Upstream cannot lower the
-/// conversions of fp8 and fp4 that it may have.
-static LogicalResult replaceWithGeneric(RewriterBase &rewriter, Operation *op,
-                                        Operation *generic) {
+/// Upstream cannot lower the conversions of fp8 and fp4 in the body of `op`.
+static void expandNarrowFloats(RewriterBase &rewriter, Operation *op) {
   RewritePatternSet patterns(op->getContext());
   populateExpandNarrowFloatsPatterns(patterns);
   walkAndApplyPatterns(
-      generic, std::move(patterns),
+      op, std::move(patterns),
       dyn_cast_if_present<RewriterBase::Listener>(rewriter.getListener()));
+}
+
+static LogicalResult replaceWithGeneric(RewriterBase &rewriter, Operation *op,
+                                        Operation *generic) {
+  expandNarrowFloats(rewriter, generic);
   rewriter.replaceOp(op, generic);
   return success();
 }
@@ -162,6 +166,24 @@ struct ContractModel final
   }
 };
 
+/// The scores go through buffers, so tile the op first if they are large.
+struct AttentionModel final
+    : DstBufferizableOpInterfaceExternalModel<AttentionModel, AttentionOp> {
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+                              const AnalysisState &) const {
+    return !cast<AttentionOp>(op).isDpsInit(&operand);
+  }
+  LogicalResult bufferize(Operation *operation, RewriterBase &rewriter,
+                          const BufferizationOptions &,
+                          BufferizationState &) const {
+    auto op = cast<AttentionOp>(operation);
+    expandNarrowFloats(rewriter, op);
+    Value result = lowering::decomposeAttention(rewriter, op);
+    rewriter.replaceOpWithNewOp<linalg::CopyOp>(op, result, op.getInit());
+    return success();
+  }
+};
+
 struct UpdateCacheModel final
     : DstBufferizableOpInterfaceExternalModel<UpdateCacheModel, UpdateCacheOp> {
   LogicalResult bufferize(Operation *operation, RewriterBase &rewriter,
@@ -193,6 +215,7 @@ void interfaces::attachBufferization(MLIRContext &context) {
   attach<PlainModel, QuantizeOp, DequantizeOp, PackOp, UnpackOp>(context);
   attach<DestinationModel, QuantizeIntoOp, DequantizeIntoOp, PackIntoOp,
          UnpackIntoOp>(context);
+  AttentionOp::attachInterface<AttentionModel>(context);
   ChooseParametersOp::attachInterface<ChooseParametersModel>(context);
   ContractOp::attachInterface<ContractModel>(context);
   UpdateCacheOp::attachInterface<UpdateCacheModel>(context);

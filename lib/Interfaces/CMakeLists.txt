@@ -1,9 +1,11 @@
 qdq_add_library(Interfaces MLIR
+  AttentionAxes.cpp
   Bufferization.cpp
   IntegerRanges.cpp
   Interfaces.cpp
   Shapes.cpp
   Sharding.cpp
+  Tiling/Attention.cpp
   Tiling/Cache.cpp
   Tiling/ChooseParameters.cpp
   Tiling/Contract.cpp

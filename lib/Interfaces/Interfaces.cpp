@@ -27,8 +27,9 @@ void qdq::registerInterfaces(DialectRegistry &registry) {
                          scf::SCFDialect>();
     for (auto attachFamily :
          {attachBufferization, attachIntegerRanges, attachShapes,
-          attachSharding, attachCacheTiling, attachChooseParametersTiling,
-          attachContractTiling, attachPackingTiling, attachQuantizationTiling})
+          attachSharding, attachAttentionTiling, attachCacheTiling,
+          attachChooseParametersTiling, attachContractTiling,
+          attachPackingTiling, attachQuantizationTiling})
       attachFamily(*context);
   });
 }

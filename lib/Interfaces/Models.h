@@ -30,6 +30,7 @@ void attachIntegerRanges(mlir::MLIRContext &context);
 void attachShapes(mlir::MLIRContext &context);
 void attachSharding(mlir::MLIRContext &context);
 
+void attachAttentionTiling(mlir::MLIRContext &context);
 void attachCacheTiling(mlir::MLIRContext &context);
 void attachChooseParametersTiling(mlir::MLIRContext &context);
 void attachContractTiling(mlir::MLIRContext &context);

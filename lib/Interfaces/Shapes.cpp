@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Interfaces/Models.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -96,8 +97,8 @@ struct Bounds final : ValueBoundsOpInterface::ExternalModel<Bounds<Op>, Op> {
 
 void interfaces::attachShapes(MLIRContext &context) {
   attach<Reification, QuantizeOp, DequantizeOp, ChooseParametersOp, PackOp,
-         UnpackOp, ContractOp, UpdateCacheOp, QuantizeIntoOp, DequantizeIntoOp,
-         PackIntoOp, UnpackIntoOp>(context);
+         UnpackOp, ContractOp, UpdateCacheOp, AttentionOp, QuantizeIntoOp,
+         DequantizeIntoOp, PackIntoOp, UnpackIntoOp>(context);
   // The analysis itself bounds a result by its destination.
   attach<Bounds, QuantizeOp, DequantizeOp, PackOp, UnpackOp>(context);
 }

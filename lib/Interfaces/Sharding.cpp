@@ -9,6 +9,7 @@
 // those whole, so a tensor that is split there is gathered first.
 
 #include "Conversion/QDQToLinalg/Lowering.h"
+#include "Interfaces/AttentionAxes.h"
 #include "Interfaces/Models.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -160,12 +161,32 @@ static Nest describe(ContractOp op) {
   return nest;
 }
 
+/// A device would not know the positions of its share of the queries.
+static Nest describe(AttentionOp op) {
+  Nest nest;
+  SmallVector<unsigned> all = nest.addLoops(op.getInit());
+  bool sharesKeys = op.getKey().getType().getDimSize(1) == 1;
+  nest.loops[unsigned(Axis::Head)].unit = sharesKeys ? 1 : op.getGroupSize();
+  if (usesPositions(op))
+    nest.loops[unsigned(Axis::Query)] = Loop();
+  for (ArrayRef<Axis> axes : getAxes(op))
+    nest.indices.push_back(
+        llvm::map_to_vector(axes, [&](Axis axis) -> unsigned {
+          if (axis != Axis::Whole)
+            return unsigned(axis == Axis::KeyHead ? Axis::Head : axis);
+          nest.loops.emplace_back();
+          return nest.loops.size() - 1;
+        }));
+  nest.indices.push_back(all);
+  return nest;
+}
+
 static Nest describeAny(Operation *op) {
   return TypeSwitch<Operation *, Nest>(op)
       .Case<QuantizeOp, DequantizeOp, QuantizeIntoOp, DequantizeIntoOp>(
           describeQuantization)
       .Case<PackOp, UnpackOp, PackIntoOp, UnpackIntoOp>(describePacking)
-      .Case<ChooseParametersOp, UpdateCacheOp, ContractOp>(
+      .Case<ChooseParametersOp, UpdateCacheOp, ContractOp, AttentionOp>(
           [](auto typed) { return describe(typed); });
 }
 
@@ -361,6 +382,6 @@ struct Model final : ShardingInterface::ExternalModel<Model<Op>, Op> {
 
 void interfaces::attachSharding(MLIRContext &context) {
   attach<Model, QuantizeOp, DequantizeOp, ChooseParametersOp, PackOp, UnpackOp,
-         ContractOp, UpdateCacheOp, QuantizeIntoOp, DequantizeIntoOp,
-         PackIntoOp, UnpackIntoOp>(context);
+         ContractOp, UpdateCacheOp, AttentionOp, QuantizeIntoOp,
+         DequantizeIntoOp, PackIntoOp, UnpackIntoOp>(context);
 }

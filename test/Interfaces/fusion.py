@@ -1,7 +1,7 @@
 # Producers and consumers move into tiled loops, take only slices, and give the same bits.
 # RUN: %python %s %t %runner_utils
 
-from cases import OP, Case, check, match, op, tile
+from cases import OP, Case, attention, check, match, op, tile
 
 cases = []
 
@@ -176,5 +176,25 @@ add(
     "2x6x4xi8",
     tile("qdq.quantize", [1, 0, 2], "forall") + fuse_consumers("qdq.update_cache"),
 )
+
+# Attention between a dequantize of its keys, or of its queries, and a quantize.
+
+for name, operand, script in [
+    ("producers_of_keys", "k", fuse_greedily("qdq.quantize", [1, 2, 2, 0])),
+    ("consumers_of_keys", "k", tile("qdq.dequantize", [1, 1, 0, 0], "forall")),
+    ("consumers_of_queries", "q", tile("qdq.dequantize", [0, 1, 2, 0], "forall")),
+]:
+    types, body, real = attention()
+    spec = types.pop(operand)
+    types |= {"codes": spec.replace("f32", "i4"), "s": ("f32", 2.0**-4)}
+    result = real.replace("f32", "i8")
+    body = (
+        op("dequantize signed %codes scale %s", types, spec, operand)
+        + body.replace("%result", "%y")
+        + op("quantize signed %y scale %s", types | {"y": real}, result)
+    )
+    if name.startswith("consumers"):
+        script += fuse_consumers("qdq.attention", "qdq.quantize")
+    add(name, types, body, result, script)
 
 check(cases)

@@ -3,7 +3,7 @@
 
 import re
 
-from cases import Case, check_structure, compare, get_functions, op, opt, tensor
+from cases import Case, attention, check_structure, compare, get_functions, op, opt, tensor
 
 DEVICES = 2
 cases, splits = [], {}
@@ -160,6 +160,14 @@ body = (
 add("sequences", types, body, "2x4x6xi8", {"result": 0}, has=["<1xi64>"], **LOCAL)
 add("heads", types, body, "2x4x6xi8", {"cache": 1, "result": 1}, has=["<2x2x2xi8>"], **LOCAL)
 add("positions", types, body, "2x4x6xi8", {"cache": 2, "result": 2}, has=["all_gather"])
+
+# Attention.
+
+add("groups", *attention(), {"result": 1}, has=["<2x1x7x3xf32>"], **LOCAL)
+add("shared_keys", *attention(key_heads=1), {"result": 1}, has=["<1x2x5x7xf32>"], **LOCAL)
+add("batch", *attention(), {"q": 0, "result": 0}, has=["<1xi64>"], **LOCAL)
+add("queries", *attention(queries="6", masks=""), {"result": 2}, **LOCAL)
+add("causal_queries", *attention(queries="6"), {"result": 2}, has=["all_slice"])
 
 module = f"shard.grid @grid(shape = {DEVICES})\n" + "".join(map(annotate, cases))
 pipeline = "builtin.module(func.func(sharding-propagation,shard-partition))"

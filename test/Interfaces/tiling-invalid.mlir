@@ -88,3 +88,26 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 }
+
+// -----
+
+func.func @heads_across_groups(%q: tensor<1x6x2x4xf32>, %k: tensor<1x2x2x4xf32>)
+    -> tensor<1x6x2x4xf32> {
+  // expected-error @+3 {{expected tiles with a fixed number of heads, which are whole groups of 3 or lie within one}}
+  // expected-error @+2 {{to tile operation}}
+  // expected-error @+1 {{failed to generate tiling loops}}
+  %0 = qdq.attention %q, %k, %k scale 1.0 outs(%q)
+      : (tensor<1x6x2x4xf32>, tensor<1x2x2x4xf32>, tensor<1x2x2x4xf32>, tensor<1x6x2x4xf32>)
+      -> tensor<1x6x2x4xf32>
+  return %0 : tensor<1x6x2x4xf32>
+}
+
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op) {
+    %op = transform.structured.match ops{["qdq.attention"]} in %root
+        : (!transform.any_op) -> !transform.any_op
+    %tiled, %loop = transform.structured.tile_using_for %op tile_sizes [0, 2]
+        : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+    transform.yield
+  }
+}

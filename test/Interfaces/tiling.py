@@ -1,7 +1,7 @@
 # Each op in tiles, and then bufferized, gives the bits that it gave whole.
 # RUN: %python %s %t %runner_utils
 
-from cases import OP, Case, apply_patterns, check, match, op, tile
+from cases import OP, Case, apply_patterns, attention, check, match, op, tile
 
 DESTINATIONS = apply_patterns("qdq.add_destinations")
 cases = []
@@ -182,5 +182,15 @@ for name, flag, sizes, rows in [
     body = f"%result = qdq.update_cache %cache with %rows at %at axis 2 {flag} "
     body += f": <{cache}>, <{new}>, <3xi64>"
     cases.append(Case(name, arguments, body, cache, tile("qdq.update_cache", sizes)))
+
+# Attention.
+
+for name, sizes, how, options in [
+    ("groups_of_heads", [1, 2, 2, 3], "for", {}),
+    ("heads_of_a_group", [0, 2, 3, 0], "forall", {"heads": 8, "masks": "behind 2 ahead 1"}),
+    ("one_key_head", [0, 3, 0, 0], "for", {"heads": 6, "key_heads": 1}),
+    ("queries_from_zero", [0, 0, 2, 0], "for", {"queries": "?5", "lengths": False}),
+]:
+    cases.append(Case(name, *attention(**options), tile("qdq.attention", sizes, how)))
 
 check(cases)

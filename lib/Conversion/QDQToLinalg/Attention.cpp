@@ -275,10 +275,14 @@ Value Decomposer::run() {
   return castTo(*this, getLoc(), result, op.getType());
 }
 
+Value lowering::decomposeAttention(OpBuilder &builder, AttentionOp op) {
+  assertSizes(builder, op, getSizeRules(op));
+  return Decomposer(op, builder).run();
+}
+
 LogicalResult lowering::lowerAttention(AttentionOp op,
                                        PatternRewriter &rewriter) {
-  assertSizes(rewriter, op, getSizeRules(op));
-  rewriter.replaceOp(op, Decomposer(op, rewriter).run());
+  rewriter.replaceOp(op, decomposeAttention(rewriter, op));
   return success();
 }
 

@@ -94,6 +94,9 @@ mlir::ResultRange chooseForRange(mlir::OpBuilder &builder,
                                  ChooseParametersOp op, mlir::Value low,
                                  mlir::Value high);
 
+/// Asserts the rules of `op`, and computes its result in new tensors.
+mlir::Value decomposeAttention(mlir::OpBuilder &builder, AttentionOp op);
+
 void assertCacheRules(mlir::OpBuilder &builder, UpdateCacheOp op);
 
 /// The position at which `op` writes the first of `count` rows into a cache of

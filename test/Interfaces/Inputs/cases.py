@@ -211,3 +211,28 @@ def tile(name, sizes, how="for"):
 def apply_patterns(*names):
     patterns = "\n".join(f"transform.apply_patterns.{name}" for name in names)
     return f"transform.apply_patterns to %f {{\n{patterns}\n}} : {OP}\n"
+
+
+def attention(heads=4, key_heads=2, queries="5", masks="ahead 0", lengths=True, query="q"):
+    """The arguments, the text and the result's type of an op with sinks and a bias."""
+    result = f"2x{heads}x{queries}x4xf32"
+    arguments = {
+        "q": f"2x{heads}x{queries}x3xf32",
+        "k": f"2x{key_heads}x7x3xf32",
+        "v": f"2x{key_heads}x7x4xf32",
+        "drains": f"{heads}xf32",
+        "bias": f"1x{heads}x{queries}x7xf32",
+        "init": result,
+    }
+    if lengths:
+        arguments |= {"live": ("2xi64", [7, 4]), "past": ("2xi64", [2, 1])}
+    text = (
+        f"attention %{query}, %k, %v scale 0.125 {'lengths(%live) starts(%past)' * lengths} "
+        f"{masks} sinks(%drains) ins(%bias) outs(%init)"
+    )
+    body = """{
+      ^bb0(%score: f32, %term: f32):
+        %sum = arith.addf %score, %term : f32
+        qdq.yield %sum : f32
+    }"""
+    return arguments, op(text, arguments | {query: arguments["q"]}, result) + body, result
