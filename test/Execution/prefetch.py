@@ -65,7 +65,18 @@ def branches(chip):
     expect_prefetches(g, g("ConvInteger", x, w, pads=[1] * 4), chip)
 
 
+def later_blocks(chip):
+    """A mask of any length comes in halves, and the loop branches after it has loaded them."""
+    g = Graph("masked")
+    q = g.input(reals(np.float16, 64, 256, 32))
+    k, v = (g.input(reals(np.float16, 64, 512, 32), (64, "n", 32)) for _ in "kv")
+    scores = g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))
+    scores = g("Add", scores, g.input(reals(np.float16, 512), ["n"]))
+    expect_prefetches(g, g("MatMul", g("Softmax", scores), v), chip)
+
+
 for chip in sys.argv[2:]:
     zero_points(chip)
     plain_bytes(chip)
     branches(chip)
+    later_blocks(chip)

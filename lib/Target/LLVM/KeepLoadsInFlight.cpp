@@ -54,6 +54,10 @@ static void widenCarriedLoads(BasicBlock &block) {
       Value *&own = words[from];
       if (!own)
         own = builder.CreateZExt(builder.CreateBitCast(value, integer), word);
+      // LLVM would sink the extension to the end of the loop, away from the
+      // load. This use holds it, and becomes no instruction.
+      if (isLoaded(value) && builder.GetInsertBlock() != from)
+        builder.CreateIntrinsic(Intrinsic::fake_use, {}, {own});
       wide->addIncoming(own, from);
     }
     builder.SetInsertPoint(block.getFirstInsertionPt());
