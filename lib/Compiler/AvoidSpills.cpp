@@ -6,6 +6,7 @@
 
 #include "Compiler/AvoidSpills.h"
 
+#include "Conversion/LinalgToGPU/Attention/SelectOnline.h"
 #include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -41,7 +42,7 @@ struct Search {
   Variant variant;
   /// Under the schedule that the variant has now.
   int64_t cost;
-  SmallVector<plan::TiledAttr> candidates;
+  SmallVector<Attribute> candidates;
 };
 } // namespace
 
@@ -54,6 +55,15 @@ void qdq::setSchedule(plan::KernelOp kernel, const Variant &variant,
                                        all.getLimits(), schedules);
   }
   kernel.setScheduleAttr(schedule);
+}
+
+static SmallVector<Attribute> listCandidates(plan::KernelOp kernel,
+                                             const Variant &variant,
+                                             const Chip &chip) {
+  if (std::optional<Attention> attention = Attention::find(kernel))
+    return listLighterSchedules(chip, *attention, variant);
+  return llvm::to_vector_of<Attribute>(
+      listLighterSchedules(kernel, variant.schedule, chip));
 }
 
 /// Compiles each variant alone with its next candidate, and adopts that if it
@@ -102,8 +112,7 @@ OwningOpRef<ModuleOp> qdq::compileAvoidingSpills(ModuleOp plan,
       for (const Variant &variant : Variant::list(schedule))
         if (int64_t cost = costs.lookup(variant.getName(kernel)))
           searches.push_back(
-              {kernel, variant, cost,
-               listLighterSchedules(kernel, variant.schedule, chip)});
+              {kernel, variant, cost, listCandidates(kernel, variant, chip)});
   auto dropFinished = [&] {
     llvm::erase_if(searches, [](const Search &search) {
       return search.cost == 0 || search.candidates.empty();

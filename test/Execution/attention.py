@@ -1,9 +1,11 @@
+# REQUIRES: emulator
 # RUN: rm -rf %t && mkdir %t && cd %t
 # RUN: %python %s reference cpu cpu:portable gfx942 gfx1100
 # RUN: %python %s --some gfx90a gfx950 gfx1201
 """`qdq.attention` gives NumPy's answers, with each of its operands and schedules."""
 
 import dataclasses
+import json
 import subprocess
 import sys
 
@@ -48,7 +50,7 @@ CASES = [
         starts=[55],
         behind=37,
         ahead=0,
-        schedule="tile = [128, 64, 64], waves = [4, 1, 1], splits = 1",
+        schedule="tile = [128, 32, 64], waves = [4, 1, 1], splits = 1",
     ),
     Case("f32", 2, 2, 2, 19, 19, 8, bias=(2, 1, 1, 19), symbols="bmn"),
     # The first queries see nothing.
@@ -189,7 +191,11 @@ def check(cases, target):
         compiled = ["qdq-compile", "attention.mlir", f"--target={target}", "-o", "bundle"]
         subprocess.run(compiled, check=True)
         command = ["qdq-run", "bundle"]
-    subprocess.run([*command, *flags, "--output-dir=out"], check=True)
+    if is_gpu:
+        flags.append("--profile=json")
+    run = subprocess.run([*command, *flags, "--output-dir=out"], check=True, stdout=subprocess.PIPE)
+    for launch in json.loads(run.stdout)["launches"] if is_gpu else []:
+        assert launch["spilled_registers"] == launch["scratch_bytes"] == 0, launch["kernel"]
     for i, (case, want) in enumerate(zip(cases, expected, strict=True)):
         got = np.load(f"out/output_{i}.npy").astype(np.float64)
         tolerance = TOLERANCES[case.type]

@@ -4,6 +4,7 @@ qdq_add_library(LinalgToGPU MLIR
   Attention/Online.cpp
   Attention/OnlineLayout.cpp
   Attention/PrepareAttention.cpp
+  Attention/SelectOnline.cpp
   Attention/StagedTile.cpp
   Attention/Updates.cpp
   Builder/CrossLane.cpp

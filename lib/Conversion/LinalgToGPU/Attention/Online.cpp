@@ -352,31 +352,30 @@ void OnlineEmitter::hideKeys(Scores &scores, const Index &firstKey) {
 
   int64_t last =
       layout.getShare(Axis::Keys) - layout.getKeyStep() + runLength - 1;
+  // In scalars, which LLVM passes around a branch without copies.
   SmallVector<Value> all, tests;
   for (auto [row, runs] : llvm::enumerate(scores)) {
-    all.append(runs);
+    for (Value run : runs)
+      for (int64_t i : llvm::seq(runLength))
+        all.push_back(builder.slice(run, i, 1));
     tests.push_back(isHidden(row, 0, last));
   }
   all = builder.emitWhere(holdsInAnyLane(builder, tests), all, [&] {
     Value hidden = softmax.getFloat(-std::numeric_limits<double>::infinity());
-    SmallVector<Value> masked;
-    for (auto [row, runs] : llvm::enumerate(scores))
-      for (auto [number, run] : llvm::enumerate(runs)) {
-        SmallVector<Value> elements;
-        for (int64_t i : llvm::seq(runLength)) {
-          int64_t position = int64_t(number) * layout.getKeyStep() + i;
-          Value condition = isHidden(row, position, position);
-          elements.push_back(
-              builder.select(condition, hidden, builder.slice(run, i, 1)));
-        }
-        masked.push_back(builder.concat(elements));
-      }
-    return masked;
+    int64_t perRow = all.size() / scores.size();
+    return llvm::map_to_vector(llvm::seq<int64_t>(all.size()), [&](int64_t i) {
+      int64_t position =
+          i % perRow / runLength * layout.getKeyStep() + i % runLength;
+      return builder.select(isHidden(i / perRow, position, position), hidden,
+                            all[i]);
+    });
   });
-  const Value *next = all.begin();
+  ArrayRef<Value> rest = all;
   for (SmallVector<Value> &runs : scores)
-    for (Value &run : runs)
-      run = *next++;
+    for (Value &run : runs) {
+      run = builder.concat(rest.take_front(runLength));
+      rest = rest.drop_front(runLength);
+    }
 }
 
 OnlineEmitter::State OnlineEmitter::moveReferences(const Scores &scores,

@@ -90,8 +90,8 @@ int64_t OnlineLayout::getLDSBytes() const {
 }
 
 int64_t OnlineLayout::estimateRegisters() const {
-  // For addresses, the state of the softmax, and fragments on their way.
-  constexpr int64_t kSpareRegisters = 44;
+  // For addresses in LDS and the state of the softmax.
+  constexpr int64_t kSpareRegisters = 40, kSlicesInFlight = 4;
   int64_t perFragment = getFragments(Rows) * unit->getResultsPerLane();
   int64_t sums = perFragment * getFragments(Columns);
   int64_t scores = perFragment * getFragments(Keys);
@@ -110,8 +110,10 @@ int64_t OnlineLayout::estimateRegisters() const {
     held = getFragments(Rows) * getBytes(getPaddedDepth()) / 4 /
            unit->operandGroups;
   // On the vector unit, a lane reads a row for each of its results.
-  if (unit->kind == MatrixUnit::Kind::FMA)
-    held += unit->getResultsPerLane() * getSliceDepth();
-  return sums + scores * 3 / 2 + scores * inputWords + prefetched + held +
-         kSpareRegisters;
+  int64_t slices = unit->kind == MatrixUnit::Kind::FMA
+                       ? 2 * unit->getResultsPerLane()
+                       : kSlicesInFlight;
+  // The loads ahead need half as many again for their addresses.
+  return sums + scores * 3 / 2 + scores * inputWords + prefetched * 3 / 2 +
+         held + slices * getBytes(getSliceDepth()) / 4 + kSpareRegisters;
 }

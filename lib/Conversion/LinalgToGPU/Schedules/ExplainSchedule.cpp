@@ -6,6 +6,7 @@
 
 #include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
 
+#include "Conversion/LinalgToGPU/Attention/SelectOnline.h"
 #include "Conversion/LinalgToGPU/Matmul/CostModel.h"
 
 #include "mlir/IR/Remarks.h"
@@ -126,6 +127,9 @@ SmallVector<ScheduleReason, 1> qdq::explainSchedule(plan::KernelOp kernel,
                        .split('.')
                        .second;
     own.reason = explainKind(variant.schedule);
+    if (std::optional<Attention> attention = Attention::find(kernel);
+        attention && isa<plan::OnlineAttr>(variant.schedule))
+      own.reason = explainOnline(chip, *attention, variant);
     // A variant is judged at its limit, and the last one well past the others.
     size = variant.limit == kNoLimit ? 4 * size : variant.limit;
     if (isa<plan::TiledAttr>(variant.schedule))

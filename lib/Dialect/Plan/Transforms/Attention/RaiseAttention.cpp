@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace qdq {
@@ -27,6 +28,7 @@ using Kind = ScoreStep::Kind;
 /// Bounds the search from each matmul.
 constexpr size_t kMaxOpsBetween = 64;
 constexpr int64_t kMaxGroupSize = 128;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 namespace {
 struct Softmax {
@@ -107,6 +109,28 @@ static std::optional<Matmul> findSecond(const Matmul &first,
              : std::nullopt;
 }
 
+/// The number that `test` asks to be NaN, or null.
+static const ScoreStep *matchIsNaN(const ScoreStep *test) {
+  using Predicate = arith::CmpFPredicate;
+  auto compares = [](const ScoreStep *step, Predicate predicate) {
+    return step->is<arith::CmpFOp>() &&
+           cast<arith::CmpFOp>(step->op).getPredicate() == predicate;
+  };
+  if (test->is<math::IsNaNOp>() ||
+      ((compares(test, Predicate::UNO) || compares(test, Predicate::UNE)) &&
+       test->operands[0] == test->operands[1]))
+    return test->operands[0]->skipCasts();
+  // !(x <= infinity)
+  if (!test->is<arith::XOrIOp>() ||
+      !matchPattern(test->op->getOperand(1), m_One()))
+    return nullptr;
+  const ScoreStep *bound = test->operands[0];
+  return compares(bound, Predicate::OLE) &&
+                 bound->operands[1]->getConstant() == kInfinity
+             ? bound->operands[0]->skipCasts()
+             : nullptr;
+}
+
 /// e / sum(e), where e is exp(x - max(x)). PyTorch's exporter adds
 /// `select(isnan(p), 0, p)`.
 static std::optional<Softmax> matchSoftmax(const ScoreStep *root) {
@@ -116,20 +140,10 @@ static std::optional<Softmax> matchSoftmax(const ScoreStep *root) {
   const ScoreStep *weight = root->skipCasts();
   bool zeroesNaN = weight->is<arith::SelectOp>();
   if (zeroesNaN) {
-    const ScoreStep *test = weight->operands[0];
-    if (weight->operands[1]->getConstant() != 0.0)
+    if (weight->operands[1]->getConstant() != 0.0 ||
+        matchIsNaN(weight->operands[0]) != getOperand(weight, 2))
       return std::nullopt;
     weight = getOperand(weight, 2);
-    auto comparison = dyn_cast_if_present<arith::CmpFOp>(test->op);
-    bool testsNaN =
-        test->is<math::IsNaNOp>() ||
-        (comparison && llvm::is_contained({arith::CmpFPredicate::UNO,
-                                           arith::CmpFPredicate::UNE},
-                                          comparison.getPredicate()));
-    if (!testsNaN || llvm::any_of(test->operands, [&](const ScoreStep *own) {
-          return own->skipCasts() != weight;
-        }))
-      return std::nullopt;
   }
   if (!weight->is<arith::DivFOp>())
     return std::nullopt;
@@ -212,8 +226,7 @@ std::optional<Band> Raiser::matchBand(const ScoreStep *&scores) {
 
   // Beside a plain score, the weight of one this low is exactly zero.
   constexpr double kNegligible = -1e30;
-  double hidden = matchScale(under) ? kNegligible
-                                    : -std::numeric_limits<double>::infinity();
+  double hidden = matchScale(under) ? kNegligible : -kInfinity;
   int64_t queries = second.m.getNumber(), keys = second.k.getNumber();
   auto getPenalty = [&](int64_t query, int64_t key) {
     double entry = entries->getDouble(query * keys + key);
