@@ -7,17 +7,55 @@
 #include "Conversion/LinalgToCPU/Schedules/Online.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace qdq;
 using Partial = OnlineSoftmax::Partial;
 
+static Value multiplyAdd(CPUBuilder &builder, Value lhs, Value rhs, Value sum) {
+  constexpr auto kFlags = arith::FastMathFlags::contract;
+  Value product = arith::MulFOp::create(
+      builder, builder.splat(lhs, getWidth(rhs)), rhs, kFlags);
+  return arith::AddFOp::create(builder, sum, product, kFlags);
+}
+
+/// 2^x for x below 128, to 2 ulp. With no subnormal results and no overflow, it
+/// takes half the instructions of `math.exp2`.
+static Value getPowerOfTwo(CPUBuilder &builder, Value x) {
+  constexpr int kBias = 127, kFractionBits = 23, kDegree = 6;
+  auto get = [&](double number) {
+    return builder.splat(arith::ConstantOp::create(
+                             builder, builder.getF32FloatAttr(float(number))),
+                         getWidth(x));
+  };
+  Value isTiny =
+      arith::CmpFOp::create(builder, arith::CmpFPredicate::OLT, x, get(-kBias));
+  x = arith::SelectOp::create(builder, isTiny, get(-kBias), x);
+  // The sum is rounded to an integer, whose low bits are the exponent of 2^n.
+  Value magic = get(std::ldexp(1.5, kFractionBits) + kBias);
+  Value shifted = arith::AddFOp::create(builder, x, magic);
+  Value rest = arith::SubFOp::create(
+      builder, x, arith::SubFOp::create(builder, shifted, magic));
+  Value bits = arith::ShLIOp::create(
+      builder, builder.bitcast(shifted, builder.getI32Type()),
+      builder.splat(arith::ConstantIntOp::create(builder, kFractionBits, 32),
+                    getWidth(x)));
+
+  auto getTerm = [&](int k) {
+    return get(std::pow(llvm::numbers::ln2, k) / std::tgamma(k + 1));
+  };
+  Value series = getTerm(kDegree);
+  for (int k = kDegree; k-- > 0;)
+    series = multiplyAdd(builder, series, rest, getTerm(k));
+  return arith::MulFOp::create(builder, series,
+                               builder.bitcast(bits, builder.getF32Type()));
+}
+
 static OnlineSoftmax createSoftmax(CPUBuilder &builder,
                                    const Attention &attention,
                                    const Index &head) {
   return {builder, builder.getEvaluator(), attention, head,
-          [&builder](Value x) { return math::Exp2Op::create(builder, x); }};
+          [&builder](Value x) { return getPowerOfTwo(builder, x); }};
 }
 
 static Value allocateFloats(CPUBuilder &builder, int64_t count) {
@@ -49,7 +87,6 @@ private:
     builder.store(buffer, value, position + builder.getLane(getWidth(value)));
   }
   Value widen(Value value);
-  Value multiplyAdd(Value lhs, Value rhs, Value sum);
   /// How far `key` lies into `block`, from 0 to `block.count`.
   Index findInBlock(Value key, const Block &block);
   /// Rows past the end repeat the last one, and their results are dropped.
@@ -111,13 +148,6 @@ Value OnlineEmitter::widen(Value value) {
   Type type = getVectorType(builder.getF32Type(), getWidth(value));
   return value.getType() == type ? value
                                  : arith::ExtFOp::create(builder, type, value);
-}
-
-Value OnlineEmitter::multiplyAdd(Value lhs, Value rhs, Value sum) {
-  constexpr auto kFlags = arith::FastMathFlags::contract;
-  Value product =
-      arith::MulFOp::create(builder, builder.splat(lhs, lanes), rhs, kFlags);
-  return arith::AddFOp::create(builder, sum, product, kFlags);
 }
 
 Index OnlineEmitter::findInBlock(Value key, const Block &block) {
@@ -198,7 +228,8 @@ void OnlineEmitter::multiplyByPanels(const Index &strip, const Block &block) {
           for (int64_t row : llvm::seq(stripRows)) {
             Value query = load(queries, (strip * stripRows + row) * depth + d);
             for (Value run : runs)
-              next.push_back(multiplyAdd(query, run, carried[next.size()]));
+              next.push_back(
+                  multiplyAdd(builder, query, run, carried[next.size()]));
           }
           return next;
         });
@@ -218,7 +249,8 @@ void OnlineEmitter::multiplyByKeys(const Block &block) {
       Value run =
           widen(softmax.readKey(own, vector * lanes + builder.getLane(lanes)));
       return llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) {
-        return multiplyAdd(load(queries, vector * lanes + row * depth, lanes),
+        return multiplyAdd(builder,
+                           load(queries, vector * lanes + row * depth, lanes),
                            run, carried[row]);
       });
     };
@@ -332,7 +364,8 @@ void OnlineEmitter::weighValues(const Index &strip, const Block &block) {
       for (int64_t row : llvm::seq(stripRows)) {
         Value weight = load(scores, key + row * blockKeys);
         for (Value run : runs)
-          next.push_back(multiplyAdd(weight, run, carried[next.size()]));
+          next.push_back(
+              multiplyAdd(builder, weight, run, carried[next.size()]));
       }
       return next;
     };
