@@ -246,8 +246,12 @@ Value OnlineSoftmax::isTooLow(Value reference, Value score) {
 /// Subtracts first. A fused multiply-add would leave the rounding error of a
 /// huge reference, as in a row that a mask of -1e30 hides whole.
 Value OnlineSoftmax::weigh(Value scores, Value reference) {
-  Value differences = arith::SubFOp::create(
-      builder, scores, builder.splat(reference, getWidth(scores)));
+  // A GPU has an instruction that adds pairs, but none that subtracts them.
+  Value differences = arith::AddFOp::create(
+      builder, scores,
+      builder.splat(arith::NegFOp::create(builder, reference),
+                    getWidth(scores)),
+      arith::FastMathFlags::nsz);
   return powerOfTwo(multiply(differences, getFloat(pendingScale * log2e)));
 }
 

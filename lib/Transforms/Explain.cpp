@@ -11,6 +11,7 @@
 #include "Transforms/PassDetail.h"
 #include "Transforms/Wording.h"
 
+#include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 
@@ -124,6 +125,11 @@ static std::string describePrecision(Operation *op) {
                          describeFactor(factors[1]->get()),
                          describeElements(result));
   }
+  if (auto attention = dyn_cast<AttentionOp>(op))
+    return llvm::formatv("{0} x {1} -> {2}",
+                         describeFactor(attention.getQuery()),
+                         describeFactor(attention.getKey()),
+                         getTypeName(attention.getScoreType()));
   if (auto integers = matchIntegerContraction(op))
     return integers->first + " -> " + describeElements(result);
   if (auto quantize = dyn_cast<QuantizeOp>(op))
@@ -195,7 +201,7 @@ llvm::MapVector<Location, NodePrecision> qdq::describeNodes(Operation *root) {
   // A node's precision is that of its costliest op: a contraction, else a
   // reduction, else other arithmetic. Of two alike, the later counts.
   auto weigh = [](Operation *op) {
-    if (isa<ContractOp>(op) || matchContraction(op) ||
+    if (isa<AttentionOp, ContractOp>(op) || matchContraction(op) ||
         matchIntegerContraction(op))
       return 3;
     if (matchReduction(op))
@@ -237,7 +243,9 @@ private:
 
   Explanation &add(Explanation::Kind kind, Operation *op);
   void addContraction(Operation *op, std::optional<Reduction> inFloat);
+  void addAttention(AttentionOp op);
   void addConversion(Operation *op);
+  SizeAnalysis &getSizes(Operation *op);
 
   /// The quantizes or dequantizes that one explanation stands for.
   struct Pieces {
@@ -346,17 +354,22 @@ Explanation &Explainer::add(Explanation::Kind kind, Operation *op) {
       kind, op->getLoc(), describePrecision(op), "", classify(op, constants)});
 }
 
-void Explainer::addContraction(Operation *op,
-                               std::optional<Reduction> inFloat) {
+SizeAnalysis &Explainer::getSizes(Operation *op) {
   std::unique_ptr<SizeAnalysis> &sizes = sizesByParent[op->getParentOp()];
   if (!sizes)
     sizes = std::make_unique<SizeAnalysis>(op);
+  return *sizes;
+}
+
+void Explainer::addContraction(Operation *op,
+                               std::optional<Reduction> inFloat) {
+  SizeAnalysis &sizes = getSizes(op);
   if (!inFloat) {
     Explanation &item = add(Explanation::Kind::CodedContraction, op);
     item.isRoutine = true;
     if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
       item.loopSizes = getLoopSizes(generic.getIndexingMapsArray(),
-                                    op->getOperands(), *sizes);
+                                    op->getOperands(), sizes);
       return;
     }
     auto contract = cast<ContractOp>(op);
@@ -364,14 +377,14 @@ void Explainer::addContraction(Operation *op,
         llvm::to_vector(
             contract.getIndexingMaps().getAsValueRange<AffineMapAttr>()),
         {contract.getLhs(), contract.getRhs(), contract.getAccumulator()},
-        *sizes);
+        sizes);
     return;
   }
 
   Explanation &item = add(Explanation::Kind::FloatContraction, op);
   item.isRoutine = item.arithmetic == Arithmetic::QuantizedWeights;
   item.loopSizes = getLoopSizes(inFloat->op.getIndexingMapsArray(),
-                                op->getOperands(), *sizes);
+                                op->getOperands(), sizes);
   SmallVector<OpOperand *, 2> operands = getFactors(*inFloat);
   for (OpOperand *operand : operands)
     if (DequantizeOp source = findDequantize(operand->get()))
@@ -382,6 +395,19 @@ void Explainer::addContraction(Operation *op,
     item.reason = llvm::toString(std::move(obstacle));
   else
     item.reason = "--qdq-fuse-contractions has not run";
+}
+
+/// It counts as its two products, over all the keys.
+void Explainer::addAttention(AttentionOp op) {
+  SizeAnalysis &sizes = getSizes(op);
+  for (Value operand : {op.getKey(), op.getValue()}) {
+    Explanation &item = add(Explanation::Kind::FloatContraction, op);
+    item.reason = "attention multiplies floats";
+    for (int64_t axis : {0, 1, 2})
+      item.loopSizes.push_back(sizes.getSize(op.getQuery(), axis));
+    item.loopSizes.append(
+        {sizes.getSize(operand, 2), sizes.getSize(operand, 3)});
+  }
 }
 
 void Explainer::addConversion(Operation *op) {
@@ -429,6 +455,8 @@ void Explainer::explainPieces(const Pieces &pieces) {
 void Explainer::visit(Operation *op) {
   if (isa<QuantizeOp, DequantizeOp>(op))
     addConversion(op);
+  else if (auto attention = dyn_cast<AttentionOp>(op))
+    addAttention(attention);
   else if (std::optional<Reduction> inFloat = matchContraction(op);
            inFloat || isa<ContractOp>(op) || matchIntegerContraction(op))
     addContraction(op, inFloat);

@@ -132,6 +132,13 @@ for new, length, bits, mode in (1, 330, 8, "PER_CHANNEL"), (70, 90, 4, "PER_TENS
     model, inputs, _ = make_layer(new, past.view(np.int8) if bits == 8 else past, bits, mode)
     check(model, inputs, run_peer(model, inputs), "--state=pk=k", "--state=pv=v")
 
+# A cache that grows with no state is copied, by the splits that go on to read it.
+inputs = {"q": draw(2, 4, 1, 32), "k": draw(2, 2, 1, 32), "v": draw(2, 2, 1, 32)}
+inputs |= {"pk": draw(2, 2, 600, 32), "pv": draw(2, 2, 600, 32)}
+model = build('y, ok, ov = Attention(q, k, v, "", pk, pv)', "y, ok, ov", inputs, {})
+model.opset_import[0].version = 23
+check(model, inputs, run_peer(model, inputs), op="outs")
+
 # ONNX Runtime has no fp8 cache on the CPU, so NumPy stands in.
 past = (draw(1, 2, 25, 32) * 8).astype(ml_dtypes.float8_e4m3fn)
 past[:, :, -5:] = 0

@@ -147,7 +147,7 @@ private:
   LogicalResult openDevice(StringRef target);
   LogicalResult readInputs(ArrayRef<DeclaredInput> declared,
                            const BundlePlan *plan = nullptr);
-  LogicalResult checkStates(ArrayRef<DeclaredInput> declared);
+  LogicalResult applyStates(ArrayRef<DeclaredInput> declared);
   FailureOr<ModelFile> openModel(StringRef path);
   FailureOr<OwningOpRef<ModuleOp>> loadForInputs(ModelFile file);
   FailureOr<std::unique_ptr<LoadedModel>> loadBundle();
@@ -257,7 +257,7 @@ LogicalResult Runner::readInputs(ArrayRef<DeclaredInput> declared,
 
 /// `module` has the sizes of this run, in which a cache's output is longer than
 /// its input. So an output need only suit the input as it is `declared`.
-LogicalResult Runner::checkStates(ArrayRef<DeclaredInput> declared) {
+LogicalResult Runner::applyStates(ArrayRef<DeclaredInput> declared) {
   if (flags.states.patterns.empty())
     return success();
   FailureOr<func::FuncOp> function = getEntryFunction(*module);
@@ -267,6 +267,13 @@ LogicalResult Runner::checkStates(ArrayRef<DeclaredInput> declared) {
       getSignature(*function, /*mayBeDynamic=*/true);
   if (failed(signature))
     return failure();
+  // A cache that keeps its size is updated in place, as in a session. The
+  // reference could not tell what that leaves past the cache's length.
+  if (!verifies() &&
+      llvm::expectedToOptional(pairStates(
+          flags.states.patterns, signature->inputs, signature->outputs)))
+    for (const std::string &pattern : flags.states.patterns)
+      cantFail(device.jobOptions.set("state", pattern));
   for (auto [input, port] : llvm::zip_equal(declared, signature->inputs))
     for (auto [axis, size] : llvm::enumerate(port.spec.shape))
       if (!input.shape || !(*input.shape)[axis].size)
@@ -395,7 +402,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadModel() {
                                flags.rewrites.reports() ? &account : nullptr)))
     return failure();
   module = std::move(*loaded);
-  if (failed(checkStates(declared)))
+  if (failed(applyStates(declared)))
     return failure();
 
   llvm::SaveAndRestore reporting(device.compileOptions.report,

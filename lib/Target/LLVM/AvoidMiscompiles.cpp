@@ -195,7 +195,8 @@ static void keepPositiveZeros(Function &function) {
   SmallVector<Use *> zeros;
   for (Instruction &sum : instructions(function)) {
     auto check = [&](unsigned operand, bool subtracts) {
-      if (subtracts && facts.mayBeZero(sum.getOperand(operand)))
+      if (subtracts && !sum.hasNoSignedZeros() &&
+          facts.mayBeZero(sum.getOperand(operand)))
         zeros.push_back(&sum.getOperandUse(operand));
     };
     // With two constants, nothing is left to subtract.

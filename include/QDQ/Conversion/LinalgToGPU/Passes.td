@@ -48,7 +48,7 @@ def FuseCacheUpdatesPass
     : Pass<"plan-fuse-cache-updates", "::mlir::ModuleOp"> {
   let summary = "Has attention write the new rows of the caches that it reads";
   let description = [{
-    Merges into an attention's kernel each elementwise kernel that scatters into
+    Merges into an attention's kernel each elementwise kernel that writes
     its keys or values, with any rotary embedding or quantization. Where one tile
     covers all the rows of a key head, each workgroup writes the rows that it is
     about to read. Otherwise one launch for all the caches comes first.

@@ -38,12 +38,28 @@ static bool isElementwise(DispatchOp dispatch, SymbolTable &symbols) {
          });
 }
 
-/// Whether `writer` is an elementwise update that can wait for `reader`, and
-/// which that reads only as keys or values.
+/// The dimension of `cache` along which its kernel's attention finds the keys.
+static std::optional<int64_t> findKeyAxis(BlockArgument cache) {
+  AttentionOp op = *cache.getOwner()->getOps<AttentionOp>().begin();
+  IndexSpace space;
+  for (Value operand : {op.getKey(), op.getValue()}) {
+    Group group(space, operand, llvm::IsaPred<BlockArgument>);
+    const Index &key = group.getRootIndices()[2];
+    for (const ElementRead &leaf : group.getLeaves())
+      if (const Index *axis = llvm::find(leaf.at, key);
+          leaf.value == cache && !key.isConstant() && axis != leaf.at.end())
+        return axis - leaf.at.begin();
+  }
+  return std::nullopt;
+}
+
+/// Whether `writer` is an elementwise update, or writes a whole cache, that can
+/// wait for `reader`, and which that reads only as keys or values.
 static bool canFuse(DispatchOp writer, DispatchOp reader, BlockArgument cache,
                     SymbolTable &symbols) {
-  if (!symbols.lookup<KernelOp>(writer.getKernel()).getScatter() ||
-      !isElementwise(writer, symbols) || reader.getGuard() != 1)
+  if (!isElementwise(writer, symbols) || reader.getGuard() != 1 ||
+      !(symbols.lookup<KernelOp>(writer.getKernel()).getScatter() ||
+        (fillsBytes(cache) && findKeyAxis(cache))))
     return false;
   // The kernel's updates run side by side, so none may read another's cache.
   if (llvm::count(reader->getOperands(), writer.getResult(0)) != 1 ||
@@ -105,8 +121,20 @@ static DispatchOp fuse(DispatchOp writer, DispatchOp reader,
   auto kernel = symbols.lookup<KernelOp>(reader.getKernel());
   Block &body = kernel.front();
   SmallVector<Value> inputs = reader.getInputs();
+  std::optional<int64_t> axis = findKeyAxis(cache);
   Value updated = absorb(writer, cache, inputs, symbols);
   OpBuilder builder(reader);
+  // A cache that is not updated in place is one whose rows are all new.
+  if (!updated.getDefiningOp<plan::ScatterOp>()) {
+    OpBuilder inner(builder.getContext());
+    inner.setInsertionPointAfterValue(updated);
+    Location loc = updated.getLoc();
+    auto scatter = plan::ScatterOp::create(
+        inner, loc, updated, plan::createEmpty(inner, loc, updated.getType()),
+        /*starts=*/Value(), *axis);
+    updated.replaceAllUsesExcept(scatter, scatter);
+    updated = scatter;
+  }
   auto results = cast<plan::ReturnOp>(body.getTerminator());
   results.getUpdatesMutable().append(updated);
   kernel.setType(builder.getFunctionType(body.getArgumentTypes(),

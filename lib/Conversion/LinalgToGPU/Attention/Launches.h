@@ -43,10 +43,10 @@ void emitCombine(plan::KernelOp kernel, plan::OnlineAttr schedule,
 Extent needsUpdate(plan::KernelOp kernel, plan::OnlineAttr schedule);
 void emitUpdate(plan::KernelOp kernel, GPUBuilder &builder);
 /// Lets the evaluator read the caches. In the other runs, first writes those
-/// new rows of a key head whose position `isOwn`.
+/// new rows of a key head that lie at the positions `own`, or else all.
 void updateOwnRows(plan::KernelOp kernel, plan::OnlineAttr schedule,
                    GPUBuilder &builder, const Index &head,
-                   llvm::function_ref<mlir::Value(mlir::Value)> isOwn);
+                   std::optional<OnlineSoftmax::Keys> own);
 
 } // namespace qdq
 

@@ -629,27 +629,25 @@ void OnlineEmitter::emit() {
       *value =
           ROCDL::ReadfirstlaneOp::create(builder, value->getType(), *value);
 
-  auto compare = [&](Value lhs, Predicate predicate, Value rhs) -> Value {
-    return arith::CmpIOp::create(builder, predicate, lhs, rhs);
-  };
-  // The first and the last split also take the new rows that nobody reads.
-  auto isOwn = [&](Value key) -> Value {
-    if (splits == 1)
-      return nullptr;
-    Value isFirst = *builder.isWithin(split, 1);
-    Value isLast = compare(builder.materialize(split + 1), Predicate::eq,
-                           share.busySplits);
-    Value isLate = arith::OrIOp::create(
-        builder, isFirst, compare(key, Predicate::uge, share.keys.first));
-    Value isEarly = arith::OrIOp::create(
-        builder, isLast, compare(key, Predicate::ult, share.keys.end));
-    return arith::AndIOp::create(builder, isLate, isEarly);
-  };
-  Value isBusy = splits == 1 ? nullptr
-                             : compare(builder.materialize(split),
-                                       Predicate::ult, share.busySplits);
+  Value isBusy;
+  std::optional<OnlineSoftmax::Keys> own;
+  if (splits != 1) {
+    auto compare = [&](const Index &number, Predicate predicate) -> Value {
+      return arith::CmpIOp::create(
+          builder, predicate, builder.materialize(number), share.busySplits);
+    };
+    isBusy = compare(split, Predicate::ult);
+    // The first and the last split also write the new rows that nobody reads.
+    own = {builder.select(*builder.isWithin(split, 1),
+                          builder.materialize(Index()), share.keys.first),
+           builder.select(compare(split + 1, Predicate::eq),
+                          builder.materialize(builder.hasNarrowIndices()
+                                                  ? INT32_MAX
+                                                  : INT64_MAX),
+                          share.keys.end)};
+  }
   builder.emitIf(isBusy, [&] {
-    updateOwnRows(kernel, layout.schedule, builder, head, isOwn);
+    updateOwnRows(kernel, layout.schedule, builder, head, own);
     State state;
     if (layout.getWaves(Axis::Keys) > 1) {
       builder.emitWithOwnLDS([&] { state = goAlongKeys(); });

@@ -171,8 +171,11 @@ Estimate Selector::estimate(const OnlineLayout &layout, Sizes sizes) const {
       double(rounds * layout.liveRows * layout.getTile(Axis::Columns) *
              layout.getWaves(Axis::Keys));
 
-  // With several tiles to a head, a cache is updated by a launch of its own.
-  int launches = 1 + (splits > 1) + (sizes.queries == 1 && rowTiles > 1);
+  // More keys than queries suggest a cache. With several tiles to a head, that
+  // is updated by a launch of its own.
+  bool updatesApart =
+      sizes.keys > sizes.queries && workgroups > sizes.heads * splits;
+  int launches = 1 + (splits > 1) + updatesApart;
   // Of two that memory bounds alike, the one with less work is the safer.
   constexpr double kUnhidden = 0.25;
   TimeEstimate time(chip, work);

@@ -122,38 +122,65 @@ void qdq::emitUpdate(plan::KernelOp kernel, GPUBuilder &builder) {
 
 static void writeOwnRows(const Update &update, int64_t headSize,
                          GPUBuilder &builder, const Index &head,
-                         function_ref<Value(Value)> isOwn) {
+                         std::optional<OnlineSoftmax::Keys> own) {
   plan::ScatterOp scatter = update.scatter;
   Evaluator &evaluator = builder.getEvaluator();
+  unsigned axis = scatter.getAxis();
   int64_t width = update.getWidth(), vectors = headSize / width;
+  Extent all = update.count * vectors;
+
+  // Where all rows are new, their positions are known, and need no test.
+  Index first = 0, count = all;
+  if (own && !scatter.getStarts() && update.count == getShape(scatter)[axis]) {
+    Value end = arith::MinUIOp::create(builder, own->end,
+                                       builder.materialize(update.count));
+    Value rows = arith::SubIOp::create(builder, end, own->first);
+    first =
+        builder.addVariable(own->first, update.count + 1, /*isUniform=*/true) *
+        vectors;
+    count = builder.addVariable(rows, update.count + 1, /*isUniform=*/true) *
+            vectors;
+    own.reset();
+  }
+  auto isBelow = [&](Value lhs, Value rhs) -> Value {
+    return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, lhs,
+                                               rhs);
+  };
   auto write = [&](const Index &number) {
     Indices at = delinearize(head * headSize + number % vectors * width +
                                  builder.getSpace().getLane(width),
                              update.shape);
-    at.insert(at.begin() + scatter.getAxis(), number / vectors);
+    at.insert(at.begin() + axis, number / vectors);
     Indices target = at;
-    target[scatter.getAxis()] = locateRow(scatter, builder, evaluator, at);
-    builder.emitIf(isOwn(builder.materialize(target[scatter.getAxis()])), [&] {
+    target[axis] = locateRow(scatter, builder, evaluator, at);
+    Value isOwn;
+    if (own)
+      isOwn =
+          isBelow(arith::SubIOp::create(
+                      builder, builder.materialize(target[axis]), own->first),
+                  arith::SubIOp::create(builder, own->end, own->first));
+    builder.emitIf(isOwn, [&] {
       builder.store(builder.getResultBuffer(update.number),
                     evaluator.evaluate(scatter.getRows(), at),
                     linearize(target, getShape(scatter)));
     });
   };
 
-  Extent count = update.count * vectors;
   int64_t threads = builder.getNumThreads();
   builder.emitLoop(
-      divideCeil(count, threads), {}, [&](const Index &trip, ValueRange) {
+      (count + (threads - 1)) / threads, divideCeil(all, threads), {},
+      [&](const Index &trip, ValueRange) {
         Index number = trip * threads + builder.getThread().id;
-        builder.emitIf(*builder.isWithin(number, count),
-                       [&] { write(builder.assumeBelow(number, count)); });
+        builder.emitIf(
+            isBelow(builder.materialize(number), builder.materialize(count)),
+            [&] { write(builder.assumeBelow(first + number, all)); });
         return SmallVector<Value>();
       });
 }
 
 void qdq::updateOwnRows(plan::KernelOp kernel, plan::OnlineAttr schedule,
                         GPUBuilder &builder, const Index &head,
-                        function_ref<Value(Value)> isOwn) {
+                        std::optional<OnlineSoftmax::Keys> own) {
   SmallVector<Update> updates = getUpdates(kernel);
   for (const Update &update : updates)
     builder.getEvaluator().bindBuffer(update.scatter,
@@ -163,7 +190,7 @@ void qdq::updateOwnRows(plan::KernelOp kernel, plan::OnlineAttr schedule,
     return;
   builder.emitIf(*builder.isWithin(isDone, 1), [&] {
     for (const Update &update : updates)
-      writeOwnRows(update, *findHeadSize(kernel, update), builder, head, isOwn);
+      writeOwnRows(update, *findHeadSize(kernel, update), builder, head, own);
     // Unlike `synchronize`, this orders global memory too.
     gpu::BarrierOp::create(builder);
   });
