@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -73,6 +74,14 @@ static OwningOpRef<func::FuncOp> outline(Operation *root, ValueRange results,
 }
 
 static double estimateIterations(Operation *op) {
+  if (isa<RegionBranchOpInterface>(op)) {
+    constexpr double kTypicalCount = 16;
+    double iterations = 0;
+    for (Region &region : op->getRegions())
+      for (Operation &inner : region.getOps())
+        iterations += estimateIterations(&inner);
+    return iterations * (isa<LoopLikeOpInterface>(op) ? kTypicalCount : 1);
+  }
   SmallVector<int64_t> extents;
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
     extents = linalgOp.getStaticLoopRanges();

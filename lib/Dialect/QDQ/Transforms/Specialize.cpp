@@ -130,6 +130,16 @@ static std::optional<Shape> inferReshape(tensor::ReshapeOp op) {
   return shape;
 }
 
+static Shape inferGather(tensor::GatherOp op) {
+  auto infer = [&](bool dropsDims) {
+    return Shape(tensor::GatherOp::inferResultType(
+                     op.getSource().getType(), op.getIndices().getType(),
+                     op.getGatherDims(), dropsDims)
+                     .getShape());
+  };
+  return infer(infer(false).size() != getShape(op).size());
+}
+
 /// The shape of `result`, for which its op's size operands become attributes.
 static std::optional<Shape> inferShape(OpResult result) {
   return llvm::TypeSwitch<Operation *, std::optional<Shape>>(result.getOwner())
@@ -155,6 +165,8 @@ static std::optional<Shape> inferShape(OpResult result) {
         return getShape(op.getDest());
       })
       .Case([](tensor::ExtractSliceOp op) { return inferSlice(op); })
+      .Case([](tensor::GatherOp op) { return inferGather(op); })
+      .Case([](tensor::ScatterOp op) { return getShape(op.getDest()); })
       .Case([](tensor::PadOp op) { return inferPad(op); })
       .Case([](tensor::CollapseShapeOp op) { return inferCollapse(op); })
       .Case([](tensor::ConcatOp op) { return inferConcat(op); })
