@@ -8,6 +8,7 @@
 #include "Conversion/LinalgToCPU/PackWeights.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 #include "Dialect/Plan/Transforms/Partition.h"
+#include "Dialect/Plan/Transforms/Programs/SharedWeights.h"
 #include "QDQ/Conversion/LinalgToCPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -128,13 +129,15 @@ Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
 
   matmul.op->setAttr(plan::kScheduleAttrName,
                      blocking->getAttr(builder.getContext()));
+  int64_t columns = blocking->getColumns();
+  if (auto shared =
+          isConstant && !wanted ? findSharedForm(matmul) : std::nullopt)
+    columns = TileSizes::select(cpu, *shared, weights).getColumns();
   if (weights)
-    matmul.op->setOperand(
-        1, packWeights(before, *weights, blocking->getColumns()));
+    matmul.op->setOperand(1, packWeights(before, *weights, columns));
   else if (isConstant)
-    matmul.op->setOperand(1,
-                          packWeights(before, rhs.value, blocking->getColumns(),
-                                      getGroupSize(matmul), constants));
+    matmul.op->setOperand(1, packWeights(before, rhs.value, columns,
+                                         getGroupSize(matmul), constants));
   return matmul.getResult();
 }
 

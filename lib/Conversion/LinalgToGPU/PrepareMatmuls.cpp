@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/PackWeights.h"
 #include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
+#include "Dialect/Plan/Transforms/Programs/SharedWeights.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -72,6 +73,16 @@ static bool isNormalized(Value value) {
   return false;
 }
 
+/// The tilings of the variants that `matmul` would get.
+static SmallVector<TileLayout> listTilings(const Chip &chip,
+                                           const Matmul &matmul) {
+  SmallVector<TileLayout> tilings;
+  for (const Variant &variant : Variant::list(TileLayout::select(chip, matmul)))
+    if (auto tiled = dyn_cast<plan::TiledAttr>(variant.schedule))
+      tilings.push_back(*TileLayout::get(matmul.op, tiled, chip, matmul));
+  return tilings;
+}
+
 /// Attention's second matmul cannot be part of a chain once K is split. With
 /// many keys and values, only many queries make a chain worthwhile.
 bool MatmulPreparer::mayEndChain(const Matmul &matmul) {
@@ -88,7 +99,8 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Type type = isa<FloatType>(lhs.getElementType()) ? Type(builder.getF32Type())
                                                    : getSumType();
   Matmul matmul = builder.matmul(lhs, rhs, type);
-  bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul);
+  bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul) ||
+                    (constants.isConstant(rhs.value) && findSharedForm(matmul));
   int64_t parts = staysWhole ? 1 : TileLayout::selectSplit(chip, matmul);
   if (parts == 1)
     return schedule(matmul);
@@ -146,6 +158,9 @@ Value MatmulPreparer::schedule(Matmul matmul) {
     schedule = tilings.front().getAttr(builder.getContext(), /*isGiven=*/true);
   matmul.op->setAttr(plan::kScheduleAttrName, schedule);
   if (constants.isConstant(matmul.rhs.value)) {
+    if (std::optional<Matmul> shared = findSharedForm(matmul);
+        shared && !wanted)
+      tilings = listTilings(chip, *shared);
     TensorBuilder before(matmul.op);
     matmul.op->setOperand(
         1, packWeights(before, matmul.rhs.value, tilings, constants));

@@ -1,5 +1,8 @@
 # RUN: %python %s %t %gpu
-"""A loop and both sides of a branch compute in int8, from one copy of their weights."""
+"""A loop and both sides of a branch compute in int8, from one copy of their weights.
+
+The sides differ in their rows, and so in their tiles.
+"""
 
 import json
 import subprocess
@@ -30,6 +33,7 @@ def write_model(count):
     !w = tensor<{SIZE}x{SIZE}xi8>
     !wf = tensor<{SIZE}x{SIZE}xf32>
     !x = tensor<32x{SIZE}xi8>
+    !row = tensor<1x{SIZE}xi8>
     func.func @main(%x: !x, %flag: tensor<i1>) -> !x {{
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
@@ -45,8 +49,10 @@ def write_model(count):
         }}
         scf.yield %last : !x
       }} else {{
-        {layer("b", "%x", 32)}
-        scf.yield %b : !x
+        %row = tensor.extract_slice %x[0, 0] [1, {SIZE}] [1, 1] : !x to !row
+        {layer("b", "%row", 1)}
+        %more = tensor.insert_slice %b into %x[0, 0] [1, {SIZE}] [1, 1] : !row into !x
+        scf.yield %more : !x
       }}
       return %y : !x
     }}""")
@@ -57,7 +63,7 @@ def run(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-for target in "cpu", "gfx942":
+for target in "cpu", "gfx942", "gfx1100":
     bundle = folder / target
     text = run(
         "qdq-compile", write_model(10**9), f"--target={target}", "-o", bundle, "--report=json"
@@ -65,7 +71,7 @@ for target in "cpu", "gfx942":
     kinds = [finding["kind"] for finding in json.loads(text)["findings"]]
     assert kinds == ["coded-contraction"] * 2, kinds
     assert (bundle / "weights.bin").stat().st_size < 1.1 * weights.size
-    assert len(json.loads((bundle / "plan.json").read_text())["launches"]) == 3
+    assert len(json.loads((bundle / "plan.json").read_text())["launches"]) <= 5
 
 for flags, repeats in (["--device=cpu"], "false"), (device, "true"):
     run("qdq-run", write_model(3), *flags, "--input=random", f"--input={repeats}", "--verify=exact")

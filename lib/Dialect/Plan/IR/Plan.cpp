@@ -6,7 +6,7 @@
 
 #include "QDQ/Dialect/Plan/Plan.h"
 
-#include "Dialect/Plan/IR/AddPrograms.h"
+#include "Dialect/Plan/IR/ProgramSupport.h"
 #include "Dialect/Plan/IR/SizeSyntax.h"
 #include "QDQ/Dialect/Plan/Target.h"
 
@@ -81,7 +81,8 @@ LogicalResult PlanDialect::verifyOperationAttribute(Operation *op,
     return expect(&value.getDialect() == this, "a schedule");
   if (name == kTargetAttrName)
     return expect(isa<StringAttr>(value), "a string");
-  if (name == kStoredAttrName || name == kQuantizesLhsAttrName)
+  if (name == kStoredAttrName || name == kSharedAttrName ||
+      name == kQuantizesLhsAttrName)
     return expect(isa<UnitAttr>(value), "without a value");
   return op->emitOpError("expected an attribute of the plan dialect, but got '")
          << name << "'";

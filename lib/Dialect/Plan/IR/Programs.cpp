@@ -6,7 +6,7 @@
 
 #include "QDQ/Dialect/Plan/Programs.h"
 
-#include "Dialect/Plan/IR/AddPrograms.h"
+#include "Dialect/Plan/IR/ProgramSupport.h"
 #include "Dialect/Plan/IR/SizeSyntax.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

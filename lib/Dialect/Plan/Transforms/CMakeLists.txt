@@ -12,6 +12,7 @@ qdq_add_library(PlanTransforms MLIR
   Programs/Captures.cpp
   Programs/CarriedUpdates.cpp
   Programs/FormPrograms.cpp
+  Programs/SharedWeights.cpp
   QuantizeMatcher.cpp
   ShareKernels.cpp
   ShortenQuantize.cpp

@@ -11,6 +11,7 @@
 #include "Analysis/OpSemantics.h"
 #include "Dialect/Plan/Transforms/Programs/Captures.h"
 #include "Dialect/Plan/Transforms/Programs/CarriedUpdates.h"
+#include "Dialect/Plan/Transforms/Programs/SharedWeights.h"
 #include "Dialect/Plan/Transforms/Sizes/ResolveSizes.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Programs.h"
@@ -306,5 +307,6 @@ void FormProgramsPass::runOnOperation() {
         failed(formPrograms({function, /*isLoop=*/false},
                             SizeInference::Role::Entry, symbols, names)))
       return signalPassFailure();
+    markSharedConstants(getOperation());
   }
 }
