@@ -23,6 +23,7 @@ qdq_add_library(LinalgToGPU MLIR
   Matmul/LighterSchedules.cpp
   Matmul/OperandSource.cpp
   Matmul/SelectTiling.cpp
+  Matmul/SplitFloats.cpp
   Matmul/TileLayout.cpp
   Matmul/TimeModel.cpp
   PackWeights.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Matmul/SplitFloats.h"
 #include "Conversion/LinalgToGPU/PackWeights.h"
 #include "Conversion/LinalgToGPU/Schedules/RowStages.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
@@ -236,6 +237,9 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
     if (instruction->substitute && !isScheduledMatmul(original.op) &&
         std::min(original.m.getMax(), original.n.getMax()) < kMinTiledRows)
       return {};
+    if (instruction->substitute && !isScheduledMatmul(original.op) &&
+        splitIntoBF16(builder, lhs.value, rhs.value, constants))
+      return multiplyOnUnit(lhs, rhs);
     lhs.value = builder.convert(lhs.value, type);
     return multiplyOnUnit(lhs, {builder.convert(rhs.value, type)});
   }
