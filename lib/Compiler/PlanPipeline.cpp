@@ -37,10 +37,11 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   graph.addPass(createCSEPass());
   graph.addPass(createUpdateInPlacePass());
   graph.addPass(createFormChecksPass());
+  graph.addPass(createMergeMatmulsPass({target.str()}));
   graph.addPass(createFormMatmulsPass({target.str()}));
   graph.addPass(createRaiseAttentionPass());
   prepareMatmuls(graph);
-  graph.addPass(createSplitReductionsPass());
+  graph.addPass(createSplitReductionsPass({target.str()}));
   graph.addPass(createHoistWeightsPass());
   passes.addPass(createGroupKernelsPass({target.str()}));
   if (mergeKernels)

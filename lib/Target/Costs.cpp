@@ -17,6 +17,9 @@ static TargetCosts getGpuCosts() {
   costs.minTileRows = kFragmentSize;
   // The widest load of one lane.
   costs.accessBits = 128;
+  costs.fewRows = kFragmentSize / 2;
+  // A compute unit takes about two launches' time for this.
+  costs.maxLoneBytes = 1 << 18;
   return costs;
 }
 

@@ -29,6 +29,13 @@ struct TargetCosts {
   /// If not, it rearranges that operand itself, and any layout will do.
   bool readsRhsAlongK = true;
 
+  /// Up to this many rows, a matmul can compute its own left operand, and its
+  /// launch counts for more than what its activations move.
+  int64_t fewRows = 0;
+  /// The most bytes that one workgroup should move while the others are idle,
+  /// or 0 if work needs no spreading for that.
+  int64_t maxLoneBytes = 0;
+
   /// How many consecutive bits of K a matmul reads in one access, or 0 if it
   /// has no preference.
   int64_t accessBits = 0;

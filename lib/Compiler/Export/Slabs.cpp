@@ -57,6 +57,7 @@ private:
   Value sliceOp(tensor::CollapseShapeOp op, Slab slab);
   Value sliceOp(tensor::ExtractSliceOp op, Slab slab);
   Value sliceOp(tensor::PadOp op, Slab slab);
+  Value sliceOp(tensor::ConcatOp op, Slab slab);
 
   /// A copy of `op`, on another first operand, that gives `slab`.
   template <typename Op>
@@ -104,7 +105,7 @@ Value Slicer::slice(Value tensor, Slab slab) {
       .Case<arith::ConstantOp, tensor::EmptyOp, linalg::FillOp>(
           [&](auto) { return extract(tensor, slab); })
       .Case<linalg::GenericOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
-            tensor::ExtractSliceOp, tensor::PadOp>(
+            tensor::ExtractSliceOp, tensor::PadOp, tensor::ConcatOp>(
           [&](auto op) { return sliceOp(op, slab); })
       .Default(Value());
 }
@@ -195,6 +196,22 @@ Value Slicer::sliceOp(tensor::PadOp op, Slab slab) {
   clone.setStaticHigh(
       with(op.getStaticHigh(), slab.dim, slab.size - low - count));
   return clone;
+}
+
+Value Slicer::sliceOp(tensor::ConcatOp op, Slab slab) {
+  SmallVector<Value> parts;
+  int64_t begin = slab.begin;
+  for (Value input : op.getInputs()) {
+    int64_t extent = getStaticShape(input)[slab.dim];
+    int64_t first = std::clamp<int64_t>(begin, 0, extent);
+    int64_t count = std::clamp<int64_t>(begin + slab.size, 0, extent) - first;
+    parts.push_back(slice(input, {slab.dim, first, count}));
+    if (!parts.back())
+      return {};
+    if (slab.dim == op.getDim())
+      begin -= extent;
+  }
+  return tensor::ConcatOp::create(builder, op.getLoc(), op.getDim(), parts);
 }
 
 Value qdq::createSlab(OpBuilder &builder, Value tensor, unsigned dim,

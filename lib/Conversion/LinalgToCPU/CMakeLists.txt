@@ -5,7 +5,6 @@ qdq_add_library(LinalgToCPU MLIR
   LinalgToCPU.cpp
   Matmul/Product.cpp
   Matmul/ScaledProduct.cpp
-  Matmul/ScaledWeights.cpp
   Matmul/TileSizes.cpp
   PackWeights.cpp
   PairProducts.cpp

@@ -9,8 +9,6 @@
 #include "Analysis/OpSemantics.h"
 
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -42,33 +40,10 @@ Value qdq::packWeights(TensorBuilder &builder, Value rhs, int64_t columns,
 
 Value qdq::packWeights(TensorBuilder &builder, const ScaledWeights &weights,
                        int64_t columns) {
-  Type f32 = builder.getF32Type();
-  auto toFloat = [&](Value scalar) -> Value {
-    if (isa<FloatType>(scalar.getType()))
-      return builder.convertScalar(scalar, f32);
-    return arith::UIToFPOp::create(builder, f32, scalar);
-  };
-  auto spread = [&](Value parameters) -> Value {
-    if (FloatAttr value; matchPattern(parameters, m_Constant(&value)))
-      return arith::ConstantOp::create(
-          builder,
-          DenseElementsAttr::get(
-              RankedTensorType::get(getStaticShape(weights.codes), f32),
-              value.getValue()));
-    Extents shape = getShape(parameters);
-    shape.push_back(weights.blockSize);
-    Value repeated =
-        builder.copy(pack(builder, parameters, columns, /*group=*/1),
-                     builder.getProjection(4, {0, 1, 2}), shape);
-    return builder.map(
-        builder.collapse(repeated, {1, 1, 2}), f32,
-        [&](ValueRange elements) { return toFloat(elements[0]); });
-  };
-
-  Value codes =
+  ScaledWeights packed = weights;
+  packed.codes =
       pack(builder, weights.codes, columns, weights.getCodesPerWord());
-  Value zeroPoints = spread(weights.zeroPoints),
-        scales = spread(weights.scales);
-  return plan::DequantizeOp::create(builder, codes, zeroPoints, scales,
-                                    weights.blockSize);
+  return createDequantize(builder, packed, [&](Value parameters) {
+    return pack(builder, parameters, columns, /*group=*/1);
+  });
 }

@@ -7,7 +7,7 @@
 #ifndef QDQ_CONVERSION_LINALGTOCPU_PACKWEIGHTS_H
 #define QDQ_CONVERSION_LINALGTOCPU_PACKWEIGHTS_H
 
-#include "Conversion/LinalgToCPU/Matmul/ScaledWeights.h"
+#include "Dialect/Plan/Transforms/Matmuls/ScaledWeights.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
 
 namespace qdq {

@@ -94,13 +94,9 @@ static void storeSource(const Matmul &matmul) {
 }
 
 bool CPUMatmulPreparer::mayQuantizeLhs(const ScaledWeights &weights) const {
-  // ONNX Runtime's number for "may compute in int8".
-  constexpr int64_t kInt8Level = 4;
-  auto level = original.op->getAttrOfType<IntegerAttr>("qdq.accuracy_level");
   bool isFaster =
       cpu.accumulatesBytes() || (cpu.byteDot && weights.getBits() < 8);
-  return isFaster &&
-         (int8Activations || (level && level.getInt() == kInt8Level));
+  return isFaster && (int8Activations || allowsInt8Activations(original.op));
 }
 
 Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {

@@ -87,6 +87,24 @@ def UpdateInPlacePass : Pass<"plan-update-in-place", "::mlir::func::FuncOp"> {
                            "::qdq::plan::PlanDialect"];
 }
 
+def MergeMatmulsPass : Pass<"plan-merge-matmuls", "::mlir::func::FuncOp"> {
+  let summary = "Makes one matmul of those that read the same activations";
+  let description = [{
+    Requires the normal form with resolved sizes, after CSE. Matmuls whose
+    constant weights are quantized alike, such as attention's Q, K and V, become
+    slices of one. Codes, scales and zero points are concatenated as they are, and
+    so are the biases and whatever else all their epilogues do. No result changes.
+
+    The rest of an epilogue then needs a kernel of its own. Matmuls with such a
+    rest are merged only on a GPU, if they may have few rows, and if that adds no
+    launch.
+  }];
+  let options = [targetOption];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
 def FormMatmulsPass : Pass<"plan-form-matmuls", "::mlir::func::FuncOp"> {
   let summary = "Brings matmuls and convolutions to one form";
   let description = [{
@@ -130,6 +148,7 @@ def SplitReductionsPass
     quantization, becomes one reduction for each, whose partial results share a
     tensor and a pass over the input.
   }];
+  let options = [targetOption];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::tensor::TensorDialect",
                            "::qdq::plan::PlanDialect"];

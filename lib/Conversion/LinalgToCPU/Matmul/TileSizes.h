@@ -9,7 +9,7 @@
 
 #include "Analysis/Matmul.h"
 #include "Conversion/LinalgToCPU/Builder/CPUBuilder.h"
-#include "Conversion/LinalgToCPU/Matmul/ScaledWeights.h"
+#include "Dialect/Plan/Transforms/Matmuls/ScaledWeights.h"
 
 namespace qdq {
 

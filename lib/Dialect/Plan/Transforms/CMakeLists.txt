@@ -7,6 +7,9 @@ qdq_add_library(PlanTransforms MLIR
   GroupKernels.cpp
   Layout.cpp
   MatmulLegalizer.cpp
+  Matmuls/Joiner.cpp
+  Matmuls/MergeMatmuls.cpp
+  Matmuls/ScaledWeights.cpp
   Partition.cpp
   PlanMemory.cpp
   Programs/Captures.cpp

@@ -8,6 +8,7 @@
 
 #include "Analysis/Attention.h"
 #include "Analysis/Group.h"
+#include "Analysis/LeastSize.h"
 #include "Analysis/Matmul.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 
@@ -86,6 +87,40 @@ static double getRepeatedCount(const Group &group, const ElementRead &access,
   double tiles =
       std::ceil(other / std::clamp(own, costs.minTileRows, costs.maxTileRows));
   return access.getCount() * tiles * std::max(costs.minTileRows / own, 1.0);
+}
+
+/// Whether a few workgroups, one for each row, would each move too much. That
+/// is so for a softmax over a vocabulary, or a norm that takes in a matmul.
+static bool leavesChipIdle(const Group &group, const TargetCosts &costs) {
+  constexpr int64_t kFewRows = 8;
+  if (costs.maxLoneBytes == 0 || group.getRowReductions().empty())
+    return false;
+  Extent rows = getProduct(group.getRowShape());
+  if (getLeastNonZero(rows) >= kFewRows)
+    return false;
+  // Other rows are no help with one of symbolic length, however long it is.
+  if (rows == 1 && group.needsRows())
+    if (Extent length = getNumElements(group.getRoot()); !length.isNumber())
+      return double(length.getMax()) * 2 * getElementBytes(group.getRoot()) >
+             double(costs.maxLoneBytes);
+
+  // A row stays in registers, so it is read once for all its reductions.
+  DenseMap<Value, double> reads = {
+      {group.getRoot(), group.getAccesses().front().getCount()}};
+  auto typicalRows = double(std::max<int64_t>(rows.estimate(), 1));
+  for (const ElementRead &leaf : group.getLeaves()) {
+    double &count = reads[leaf.value];
+    bool isForAllRows =
+        llvm::none_of(group.getRowDims().set_bits(), [&](int dim) {
+          return llvm::is_contained(leaf.getVariables(),
+                                    getVariable(group.getRootIndices()[dim]));
+        });
+    count = std::max(count, leaf.getCount() * (isForAllRows ? typicalRows : 1));
+  }
+  double bytes = 0;
+  for (auto [tensor, count] : reads)
+    bytes += count * getElementBytes(tensor);
+  return bytes / typicalRows > double(costs.maxLoneBytes);
 }
 
 namespace {
@@ -219,7 +254,7 @@ void Partitioner::tryToInline(Value value) {
       if (access.isLeaf)
         neighbours.push_back(access.value);
     }
-    return true;
+    return !leavesChipIdle(merged, costs);
   });
 
   double saved =

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Group.h"
+#include "Analysis/LeastSize.h"
 #include "Analysis/Matmul.h"
 #include "Dialect/Plan/Transforms/Partition.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
@@ -30,7 +31,9 @@ constexpr int64_t kMinPartLength = 1024;
 /// Partial results are worth a launch when they are this many to a result.
 constexpr int64_t kMinParts = 32;
 /// Few enough for a consumer to finish by itself.
-constexpr int64_t kMaxParts = 128;
+constexpr int64_t kMaxParts = 128, kMaxSpreadParts = kMaxUniformLength;
+/// From this length on, even a few parts save more than their launch.
+constexpr int64_t kVeryLong = 1 << 17;
 /// Over all results, about what fills a chip.
 constexpr int64_t kMaxPartials = 1024;
 
@@ -38,7 +41,8 @@ namespace {
 /// Rewrites a reduction whose accumulators are independent of each other.
 class Splitter {
 public:
-  explicit Splitter(GenericOp op) : op(op), builder(op) {}
+  Splitter(GenericOp op, const TargetCosts &costs)
+      : op(op), builder(op), spreads(costs.maxLoneBytes != 0) {}
   void run();
 
 private:
@@ -49,10 +53,13 @@ private:
 
   GenericOp op;
   TensorBuilder builder;
+  /// Whether the target has far more compute units than a CPU has cores.
+  bool spreads;
 };
 
 struct SplitReductionsPass
     : qdq::impl::SplitReductionsPassBase<SplitReductionsPass> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
@@ -68,10 +75,14 @@ Value Splitter::reduceRows(OpResult result, ValueRange inputs, Value init) {
     mapping.map(op.getRegionInputArgs(), elements);
     mapping.map(op.getRegionOutputArgs()[result.getResultNumber()],
                 elements.back());
+    ValueRange indices = elements.drop_front(op.getNumDpsInputs());
     for (Operation &scalar : op.getBody()->without_terminator())
-      if (&scalar == combiner ||
-          !llvm::is_contained(op.getBody()->getTerminator()->getOperands(),
-                              scalar.getResult(0)))
+      if (isa<linalg::IndexOp>(scalar))
+        mapping.map(scalar.getResult(0),
+                    std::exchange(indices, indices.drop_front()).front());
+      else if (&scalar == combiner ||
+               !llvm::is_contained(op.getBody()->getTerminator()->getOperands(),
+                                   scalar.getResult(0)))
         builder.clone(scalar, mapping);
     return mapping.lookup(combiner->getResult(0));
   };
@@ -106,10 +117,18 @@ void Splitter::run() {
   OpResult first = op->getOpResult(0);
   ReducedLoops reduced(op);
   Extent length = reduced.getTripCount();
-  int64_t rows = std::max<int64_t>(getNumElements(first).estimate(), 1);
+  // To spread, go by the run that would leave the most compute units idle.
+  Extent numResults = getNumElements(first);
+  int64_t rows = spreads ? getLeastNonZero(numResults)
+                         : std::max<int64_t>(numResults.estimate(), 1);
+  int64_t longest = length.estimate();
+  if (spreads && numResults == 1 && op.getNumResults() == 1 &&
+      !length.isNumber())
+    longest = std::min(length.getMax(), kMaxParts * kMinPartLength);
   int64_t wanted = std::clamp<int64_t>(
-      std::min(length.estimate() / kMinPartLength, kMaxPartials / rows), 1,
-      kMaxParts);
+      std::min(longest / kMinPartLength, kMaxPartials / rows), 1,
+      spreads && op.getNumResults() == 1 ? kMaxSpreadParts : kMaxParts);
+  int64_t minParts = spreads && longest >= kVeryLong ? 4 : kMinParts;
   int64_t parts = wanted;
   while (length.getDivisor() % parts != 0)
     --parts;
@@ -125,13 +144,14 @@ void Splitter::run() {
       }
   // Without a good divisor, a short tail is reduced apart.
   Extent partLength = length / parts;
-  if (parts < wanted / 2 && wanted >= kMinParts)
+  if ((parts < wanted / 2 || (spreads && parts < minParts)) &&
+      wanted >= minParts)
     std::tie(parts, partLength) = std::pair(wanted, length / wanted / 16 * 16);
   Extent tail = length - parts * partLength;
   // A kernel has one root, so several must share a tensor in any case.
   bool hasPartials = op.getNumResults() > 1
                          ? !isAtMost(length, kMaxUniformLength)
-                         : parts >= kMinParts;
+                         : parts >= minParts;
   if (!hasPartials && op.getNumResults() == 1)
     return;
 
@@ -153,15 +173,33 @@ void Splitter::run() {
     groups.push_back({size});
   groups.push_back({parts, partLength});
 
+  // The parts have other loops, so each index that the body uses is an input.
+  SmallVector<std::pair<Value, AffineMap>> sources;
+  for (OpOperand *input : op.getDpsInputOperands())
+    sources.emplace_back(input->get(), op.getMatchingIndexingMap(input));
+  for (auto index : op.getBody()->getOps<linalg::IndexOp>()) {
+    Value numbers =
+        builder
+            .generic({},
+                     builder.empty(getLoopExtents(op)[index.getDim()],
+                                   builder.getIndexType()),
+                     builder.getMultiDimIdentityMap(1),
+                     [&](ValueRange) -> Value {
+                       return linalg::IndexOp::create(builder, 0);
+                     })
+            .getResult(0);
+    sources.emplace_back(
+        numbers,
+        builder.getProjection(op.getNumLoops(), unsigned(index.getDim())));
+  }
+
   SmallVector<Value> inputs, tails;
   Extents head = shape;
   head.push_back(parts * partLength);
   auto whole = llvm::to_vector(llvm::concat<Extent>(shape, reduced.extents));
-  for (OpOperand *input : op.getDpsInputOperands()) {
-    AffineMap map = op.getMatchingIndexingMap(input).replaceDimsAndSymbols(
-        loops, {}, whole.size(), 0);
-    Value flat =
-        builder.collapse(builder.copy(input->get(), map, whole), counts);
+  for (auto [source, own] : sources) {
+    AffineMap map = own.replaceDimsAndSymbols(loops, {}, whole.size(), 0);
+    Value flat = builder.collapse(builder.copy(source, map, whole), counts);
     inputs.push_back(hasPartials
                          ? builder.expand(builder.resize(flat, head), groups)
                          : flat);
@@ -203,8 +241,8 @@ static bool canSplit(GenericOp op) {
                op.getIndexingMapsArray().back() &&
            getCombiner(op, result.getResultNumber());
   };
-  return isReduction(op) && !op.hasIndexSemantics() &&
-         op.getNumDpsInputs() > 0 && !isScheduledMatmul(op) &&
+  return isReduction(op) && op.getNumDpsInputs() > 0 &&
+         !isScheduledMatmul(op) &&
          !getElementTypeOrSelf(op.getType(0)).isIndex() &&
          !llvm::is_contained(getLoopExtents(op), 0) &&
          llvm::all_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
@@ -212,6 +250,11 @@ static bool canSplit(GenericOp op) {
 }
 
 void SplitReductionsPass::runOnOperation() {
+  llvm::Expected<TargetCosts> costs = lookUpCosts(target);
+  if (!costs) {
+    getOperation().emitError(llvm::toString(costs.takeError()));
+    return signalPassFailure();
+  }
   if (failed(verifyIsPlannable(getOperation())))
     return signalPassFailure();
   ConstantSizes constants;
@@ -220,5 +263,5 @@ void SplitReductionsPass::runOnOperation() {
     if (canSplit(op) && !constants.isConstant(op.getResult(0)))
       worklist.push_back(op);
   for (GenericOp op : worklist)
-    Splitter(op).run();
+    Splitter(op, *costs).run();
 }

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/Matmul/ScaledWeights.h"
+#include "Dialect/Plan/Transforms/Matmuls/ScaledWeights.h"
 
 #include "Analysis/OpSemantics.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
@@ -39,7 +39,7 @@ class DequantizationMatcher {
 public:
   DequantizationMatcher(TensorBuilder &builder, ConstantSizes &constants)
       : builder(builder), constants(constants) {}
-  std::optional<ScaledWeights> match(Value rhs);
+  std::optional<ScaledWeights> match(Value rhs, ArrayRef<int64_t> blockSizes);
 
 private:
   Value lookThrough(Value value) const;
@@ -94,8 +94,9 @@ Term DequantizationMatcher::getTerm(Value scalar) const {
 bool DequantizationMatcher::isSameInBlocks(Value tensor, int64_t blockSize) {
   IndexSpace space;
   Extents shape = getShape(tensor);
-  Indices at = space.addVariables({shape[0], shape[1], shape[2] / blockSize});
-  Index offset = space.addVariable(blockSize);
+  Indices at =
+      space.addVariables({shape[0], shape[1], divideCeil(shape[2], blockSize)});
+  Index offset = space.addVariable(minimum(blockSize, shape[2]));
   at[2] = at[2] * blockSize + offset;
   return llvm::none_of(findParameter(tensor, at).at, [&](const Index &index) {
     return index.dependsOn(getVariable(offset));
@@ -106,7 +107,7 @@ Value DequantizationMatcher::takeOneOfEachBlock(Value tensor,
                                                 int64_t blockSize) {
   IndexSpace space;
   Extents shape = getShape(tensor);
-  shape[2] = shape[2] / blockSize;
+  shape[2] = divideCeil(shape[2], blockSize);
   Indices dims = space.addVariables(shape);
   auto copyIfLinear = [&](const Origin &origin) -> Value {
     SmallVector<AffineExpr> indices;
@@ -165,7 +166,8 @@ Value DequantizationMatcher::getZeroPoints(Term zeroPoints, Term codes,
       });
 }
 
-std::optional<ScaledWeights> DequantizationMatcher::match(Value rhs) {
+std::optional<ScaledWeights>
+DequantizationMatcher::match(Value rhs, ArrayRef<int64_t> blockSizes) {
   rhs = builder.sinkElementwise(
       rhs, [&](Value value) { return constants.isCompact(value); },
       [&](Value source) { return *sources.insert(source).first; });
@@ -189,15 +191,19 @@ std::optional<ScaledWeights> DequantizationMatcher::match(Value rhs) {
        zeroPoints.isSigned != codes.isSigned))
     return std::nullopt;
 
-  int64_t perWord = 32 / type.getIntOrFloatBitWidth(),
-          blockSize = kMaxBlockSize;
-  while (blockSize > 0 &&
-         (getShape(rhs)[2] % blockSize != 0 ||
-          !isSameInBlocks(scales.tensor, blockSize) ||
-          (difference && !isSameInBlocks(zeroPoints.tensor, blockSize))))
-    blockSize -= perWord;
-  if (blockSize == 0)
+  SmallVector<int64_t> sizes(blockSizes);
+  if (blockSizes.empty())
+    for (int64_t size = kMaxBlockSize; size > 0;
+         size -= 32 / type.getIntOrFloatBitWidth())
+      if (getShape(rhs)[2] % size == 0)
+        sizes.push_back(size);
+  auto *found = llvm::find_if(sizes, [&](int64_t size) {
+    return isSameInBlocks(scales.tensor, size) &&
+           (!difference || isSameInBlocks(zeroPoints.tensor, size));
+  });
+  if (found == sizes.end())
     return std::nullopt;
+  int64_t blockSize = *found;
 
   ScaledWeights weights{
       codes.tensor, getZeroPoints(zeroPoints, codes, blockSize),
@@ -213,8 +219,43 @@ std::optional<ScaledWeights> DequantizationMatcher::match(Value rhs) {
   return weights;
 }
 
-std::optional<ScaledWeights> qdq::splitScaledWeights(TensorBuilder &builder,
-                                                     Value rhs,
-                                                     ConstantSizes &constants) {
-  return DequantizationMatcher(builder, constants).match(rhs);
+std::optional<ScaledWeights>
+qdq::splitScaledWeights(TensorBuilder &builder, Value rhs,
+                        ConstantSizes &constants,
+                        ArrayRef<int64_t> blockSizes) {
+  return DequantizationMatcher(builder, constants).match(rhs, blockSizes);
+}
+
+Value qdq::createDequantize(TensorBuilder &builder,
+                            const ScaledWeights &weights,
+                            function_ref<Value(Value)> pack) {
+  Type f32 = builder.getF32Type();
+  auto toFloat = [&](ValueRange elements) -> Value {
+    if (isa<FloatType>(elements[0].getType()))
+      return builder.convertScalar(elements[0], f32);
+    return arith::UIToFPOp::create(builder, f32, elements[0]);
+  };
+  Extents whole = getShape(weights.codes);
+  auto spread = [&](Value parameters) -> Value {
+    if (FloatAttr value; matchPattern(parameters, m_Constant(&value)))
+      return builder.splat(whole, value);
+    Extents shape = getShape(parameters);
+    shape.push_back(weights.blockSize);
+    Value repeated = builder.copy(pack(parameters),
+                                  builder.getProjection(4, {0, 1, 2}), shape);
+    return builder.map(
+        builder.resize(builder.collapse(repeated, {1, 1, 2}), whole), f32,
+        toFloat);
+  };
+  Value zeroPoints = spread(weights.zeroPoints),
+        scales = spread(weights.scales);
+  return plan::DequantizeOp::create(builder, weights.codes, zeroPoints, scales,
+                                    weights.blockSize);
+}
+
+bool qdq::allowsInt8Activations(Operation *matmul) {
+  // ONNX Runtime's number for "may compute in int8".
+  constexpr int64_t kInt8Level = 4;
+  auto level = matmul->getAttrOfType<IntegerAttr>("qdq.accuracy_level");
+  return level && level.getInt() == kInt8Level;
 }
