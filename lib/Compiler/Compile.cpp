@@ -214,7 +214,7 @@ FailureOr<Bundle> qdq::compile(ModuleOp original,
   if (isCpuTarget(options.target))
     buildCPUPlanPipeline(planning, bundle->target, options.int8Activations);
   else
-    buildGPUPlanPipeline(planning, options.target);
+    buildGPUPlanPipeline(planning, options.target, options.int8Activations);
   if (failed(planning.run(*module)))
     return failure();
   if (options.tuning &&

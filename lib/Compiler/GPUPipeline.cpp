@@ -22,17 +22,20 @@
 
 using namespace mlir;
 
-void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target) {
+void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target,
+                               bool int8Activations) {
   buildPlanPipeline(
       passes, target,
       [&](OpPassManager &graph) {
         graph.addPass(createPrepareGPUAttentionPass({target.str()}));
-        graph.addPass(createPrepareGPUMatmulsPass({target.str()}));
+        graph.addPass(
+            createPrepareGPUMatmulsPass({target.str(), int8Activations}));
       },
       [&](OpPassManager &plan) {
         plan.addPass(createChainGPUKernelsPass({target.str()}));
         plan.addPass(createFuseGPUPartialsPass({target.str()}));
         plan.addPass(createFuseCacheUpdatesPass());
+        plan.addPass(createStreamGPUMatmulsPass({target.str()}));
       });
   passes.addPass(createSelectGPUSchedulesPass({target.str()}));
 }
@@ -59,6 +62,9 @@ struct ChipOptions : PassPipelineOptions<ChipOptions> {
   Option<std::string> chip{
       *this, "chip",
       llvm::cl::desc("The chip or target id to compile for, such as gfx942")};
+  Option<bool> int8Activations{
+      *this, "int8-activations",
+      llvm::cl::desc("Treat every matmul as if its accuracy_level were 4")};
 };
 } // namespace
 
@@ -66,7 +72,7 @@ void qdq::registerGPUPipelines() {
   PassPipelineRegistration<ChipOptions>(
       "qdq-to-plan", "Groups a graph, as it stands, into scheduled GPU kernels",
       [](OpPassManager &passes, const ChipOptions &options) {
-        buildGPUPlanPipeline(passes, options.chip);
+        buildGPUPlanPipeline(passes, options.chip, options.int8Activations);
       });
   PassPipelineRegistration<ChipOptions>(
       "plan-to-hsaco", "Compiles a plan's kernels to a gpu.binary",
@@ -78,7 +84,7 @@ void qdq::registerGPUPipelines() {
       [](OpPassManager &passes, const ChipOptions &options) {
         buildLegalizePipeline(passes);
         buildOptimizePipeline(passes);
-        buildGPUPlanPipeline(passes, options.chip);
+        buildGPUPlanPipeline(passes, options.chip, options.int8Activations);
         buildGPUKernelPipeline(passes, options.chip);
       });
 }

@@ -95,11 +95,16 @@ void NodeRanks::recordPlan(ModuleOp module) {
   });
 }
 
-void NodeRanks::sort(std::vector<std::string> &nodes) const {
+llvm::StringSet<>
+NodeRanks::getMatmuls(const std::vector<std::string> &nodes) const {
   auto own = matmuls.find(nodes);
+  return own == matmuls.end() ? llvm::StringSet<>() : own->second;
+}
+
+void NodeRanks::sort(std::vector<std::string> &nodes) const {
+  llvm::StringSet<> own = getMatmuls(nodes);
   llvm::erase_if(nodes, [&](StringRef node) { return !ranks.contains(node); });
   sortDescending(nodes, [&](StringRef node) {
-    return std::pair(ranks.lookup(node),
-                     own != matmuls.end() && own->second.contains(node));
+    return std::pair(ranks.lookup(node), own.contains(node));
   });
 }

@@ -35,6 +35,9 @@ public:
   /// nothing, such as a constant.
   void sort(std::vector<std::string> &nodes) const;
 
+  /// Of a launch's `nodes`, those whose matmul it holds.
+  llvm::StringSet<> getMatmuls(const std::vector<std::string> &nodes) const;
+
 private:
   llvm::StringMap<int> ranks;
   /// For the nodes of each launch, those whose matmul it holds.

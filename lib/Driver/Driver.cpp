@@ -87,7 +87,6 @@ static LogicalResult compileModel(const Job &job, MLIRContext &context,
   if (failed(module) ||
       failed(applyLossyOptions(**module, job.options, options.report)))
     return failure();
-  warnOfUnusedOptions(context, job.options, options.target);
   FailureOr<Bundle> bundle = compileWithWinners(**module, options, job.options);
   if (failed(bundle))
     return failure();

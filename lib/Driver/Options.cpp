@@ -107,10 +107,3 @@ LogicalResult qdq::applyLossyOptions(ModuleOp module, const JobOptions &options,
     report->recordWideTensors(kept);
   return success();
 }
-
-void qdq::warnOfUnusedOptions(MLIRContext &context, const JobOptions &options,
-                              StringRef target) {
-  if (options.getSwitch("int8-activations") == true && !isCpuTarget(target))
-    emitWarning(UnknownLoc::get(&context),
-                "--int8-activations has an effect only on the CPU");
-}

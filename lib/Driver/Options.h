@@ -30,10 +30,6 @@ mlir::LogicalResult applyLossyOptions(mlir::ModuleOp module,
                                       const JobOptions &options,
                                       Report *report);
 
-/// Warns of the options that do nothing for `target`.
-void warnOfUnusedOptions(mlir::MLIRContext &context, const JobOptions &options,
-                         llvm::StringRef target);
-
 } // namespace qdq
 
 #endif // QDQ_DRIVER_OPTIONS_H

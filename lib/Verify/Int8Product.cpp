@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -21,11 +22,12 @@ using namespace qdq::verify;
 constexpr int64_t kInt8Level = 4;
 constexpr int64_t kMaxBlockSize = 128;
 
-/// A block is whole 32-bit words of codes, and most often the weights' own.
+/// A block is whole 32-bit words of codes, and most often the weights' own. The
+/// last may be short if their size is a power of two.
 static SmallVector<int64_t> getBlockSizes(int64_t depth, Value weights) {
   SmallVector<int64_t> sizes;
   for (int64_t size = 4; size <= kMaxBlockSize; size += 4)
-    if (depth % size == 0)
+    if (depth % size == 0 || (size >= 16 && llvm::isPowerOf2_64(size)))
       sizes.push_back(size);
   if (auto dequantize = weights.getDefiningOp<DequantizeOp>())
     if (auto *own = llvm::find(sizes, dequantize.getParameters().blockSize);
@@ -91,6 +93,14 @@ void Int8Product::quantizeActivations(Operation *op, int64_t blockSize) const {
 
   // Split K, as 2x96 into 2x3x32, which has 2x3 peaks.
   SmallVector<int64_t> shape(type.getShape());
+  shape[axis] = llvm::alignTo(shape[axis], blockSize);
+  RankedTensorType padded = type.clone(shape);
+  if (padded != type)
+    activations = tensor::createPadHighOp(
+        padded, activations,
+        arith::ConstantOp::create(builder,
+                                  builder.getZeroAttr(type.getElementType())),
+        /*nofold=*/false, op->getLoc(), builder);
   shape[axis] /= blockSize;
   Value zeros = arith::ConstantOp::create(
       builder, builder.getZeroAttr(type.clone(shape, f32)));
@@ -126,6 +136,9 @@ void Int8Product::quantizeActivations(Operation *op, int64_t blockSize) const {
   Value rounded = linalg::GenericOp::create(builder, blocks.getType(), peaks,
                                             blocks, maps, iterators, round)
                       .getResult(0);
-  op->setOperand(
-      operand, tensor::CollapseShapeOp::create(builder, type, rounded, groups));
+  rounded = tensor::CollapseShapeOp::create(builder, padded, rounded, groups);
+  SmallVector<int64_t> origin(type.getRank(), 0), strides(type.getRank(), 1);
+  op->setOperand(operand, builder.createOrFold<tensor::ExtractSliceOp>(
+                              type, rounded, ValueRange(), ValueRange(),
+                              ValueRange(), origin, type.getShape(), strides));
 }

@@ -65,6 +65,9 @@ with warnings.catch_warnings(record=True) as caught:
     bundle = qdq.compile(
         ADD, "bundle", target="gfx942", dims={"x:0": (1, 3)}, int8_activations=True
     )
+    qdq.compile(
+        Path(__file__).parents[1] / "Inputs/ignored-schedule.mlir", "warned", target="gfx942"
+    )
 assert [(each.category, each.filename) for each in caught] == [(qdq.CompileWarning, __file__)]
 emulated = qdq.Session(Path("bundle"))
 assert (emulated.device, emulated.target) == ("emulator", "gfx942")

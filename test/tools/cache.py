@@ -48,10 +48,12 @@ assert "w.bin" in call("qdq-compile", "b/model.onnx", "--target=cpu:portable", "
 assert compile_model("--dim=n=2")[0]
 
 # A hit says all that the compile did.
-flags = "a/model.onnx", "--target=gfx942", "-o=gpu", "--int8-activations", "--report"
-first, before = call("qdq-compile", *flags), list_bundles(CACHE)
-assert "warning: --int8-activations" in first and "Add" in first
-assert call("qdq-compile", *flags) == first and list_bundles(CACHE) == before
+warned = Path(__file__).parents[1] / "Inputs/ignored-schedule.mlir"
+flags = warned, "--target=gfx942", "-o=gpu", "--report"
+apart = {"XDG_CACHE_HOME": os.path.abspath("apart")}
+first, before = call("qdq-compile", *flags, **apart), list_bundles("apart/qdq")
+assert before and "warning: the schedule is ignored" in first and "batch_matmul" in first
+assert call("qdq-compile", *flags, **apart) == first and list_bundles("apart/qdq") == before
 
 # An entry that is damaged, or that others may write, is compiled again.
 whole = entry.read_bytes()

@@ -35,8 +35,8 @@ struct RewriteFlags {
       llvm::cl::cat(getCategory())};
   llvm::cl::opt<bool> int8Activations{
       "int8-activations",
-      llvm::cl::desc("On the CPU, quantize the activations of matmuls with\n"
-                     "quantized weights, as accuracy_level 4 does (lossy).\n"
+      llvm::cl::desc("Quantize the activations of matmuls with quantized\n"
+                     "weights, as accuracy_level 4 does (lossy).\n"
                      "With =false, not even that does"),
       llvm::cl::cat(getCategory())};
   llvm::cl::opt<Format> reportFormat{

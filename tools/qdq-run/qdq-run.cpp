@@ -231,8 +231,8 @@ LogicalResult Runner::openDevice(StringRef target) {
     warn("--output-format has an effect only with --output-dir");
   if (kind == DeviceKind::Reference && !target.empty())
     warn("--target has no effect on the reference");
-  warnOfUnusedOptions(workspace.getContext(), device.jobOptions,
-                      device.compileOptions.target);
+  if (kind == DeviceKind::Reference && flags.rewrites.int8Activations)
+    warn("--int8-activations has no effect on the reference");
   return success();
 }
 
@@ -474,8 +474,7 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
     return success();
   }
   // A bundle does not record the flags that it was compiled with.
-  if (device.getKind() == DeviceKind::Cpu &&
-      (runsBundle() || flags.rewrites.int8Activations))
+  if (runsBundle() || flags.rewrites.int8Activations)
     note("--verify cannot allow for --int8-activations in a bundle or in a "
          "convolution; to rule that out, run the model without it");
   if (!result->layer)

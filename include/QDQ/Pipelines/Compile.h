@@ -22,7 +22,8 @@ struct Tuning;
 
 /// From qdq and linalg ops to a plan whose `plan.kernel` ops hold linalg ops,
 /// with their schedules. Nothing is optimized: see `buildOptimizePipeline`.
-void buildGPUPlanPipeline(mlir::OpPassManager &passes, llvm::StringRef target);
+void buildGPUPlanPipeline(mlir::OpPassManager &passes, llvm::StringRef target,
+                          bool int8Activations = false);
 
 /// From that plan to one that launches the kernels of a `gpu.binary`.
 void buildGPUKernelPipeline(mlir::OpPassManager &passes,
@@ -51,8 +52,8 @@ struct CompileOptions {
   std::string target;
   /// If given, it records what becomes of each node.
   Report *report = nullptr;
-  /// On a CPU, quantizes to int8 the activations of matmuls that have quantized
-  /// weights, as an `accuracy_level` of 4 does. This is lossy.
+  /// Quantizes to int8 the activations of matmuls that have quantized weights,
+  /// as an `accuracy_level` of 4 does. This is lossy.
   bool int8Activations = false;
   /// Patterns such as `past*=present*`, which name the outputs that a session
   /// keeps as the inputs of its next run.

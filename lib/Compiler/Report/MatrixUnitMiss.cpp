@@ -47,6 +47,9 @@ static bool isSubstituted(StringRef target, Type type) {
 /// Why a sum of products of two inputs is off the unit, or nothing if it is on.
 static std::optional<std::string> explain(const Contraction &contraction,
                                           StringRef target) {
+  // Its kernel multiplies bytes, whatever the operands' type.
+  if (contraction.op->hasAttr(plan::kQuantizesLhsAttrName))
+    return std::nullopt;
   std::optional<Matmul> matmul = Matmul::match(contraction.op);
   if (!matmul || (matmul->m == 1 && matmul->n == 1)) {
     if (isScheduledMatmul(contraction.op))

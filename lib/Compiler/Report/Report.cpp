@@ -183,8 +183,12 @@ void Report::recordPlan(ModuleOp module, StringRef planTarget,
                           /*loopSizes=*/{}});
   };
   module.walk([&](plan::DispatchOp dispatch) {
+    // The report is for typical sizes.
+    if (dispatch.getGuard().estimate() == 0)
+      return;
     ++numLaunches;
     std::vector<std::string> names = getNodeNames(dispatch.getLoc());
+    llvm::StringSet<> matmuls = ranks.getMatmuls(names);
     ranks.sort(names);
     auto kernel = symbols.lookup<plan::KernelOp>(dispatch.getKernel());
     charge(names, {/*multiplyAdds=*/0, estimateTraffic(kernel)});
@@ -192,10 +196,10 @@ void Report::recordPlan(ModuleOp module, StringRef planTarget,
       if (auto miss = MatrixUnitMiss::find(&op, target))
         addMiss(*miss, op.getLoc(), names);
       if (op.hasAttr(plan::kQuantizesLhsAttrName))
-        inInt8.insert_range(ArrayRef(names).take_front());
+        inInt8.insert_range(matmuls.keys());
       if (std::optional<Matmul> matmul = Matmul::match(&op);
           matmul && matmul->lhs.scales)
-        blockScaled.insert_range(ArrayRef(names).take_front());
+        blockScaled.insert_range(matmuls.keys());
     }
   });
   // A back end may take the one lossy step that a model or a user allows.

@@ -8,6 +8,7 @@ qdq_add_library(LinalgToGPU MLIR
   Attention/StagedTile.cpp
   Attention/Updates.cpp
   Builder/CrossLane.cpp
+  Builder/EarlyLoads.cpp
   Builder/GPUBuilder.cpp
   Builder/GuardedLoads.cpp
   Builder/IndexWidth.cpp
@@ -23,6 +24,7 @@ qdq_add_library(LinalgToGPU MLIR
   Matmul/LighterSchedules.cpp
   Matmul/OperandSource.cpp
   Matmul/SelectTiling.cpp
+  Matmul/SplitDepth.cpp
   Matmul/SplitFloats.cpp
   Matmul/TileLayout.cpp
   Matmul/TimeModel.cpp
@@ -36,6 +38,11 @@ qdq_add_library(LinalgToGPU MLIR
   Schedules/Rows.cpp
   Schedules/SelectSchedule.cpp
   Schedules/Tiled.cpp
+  Streamed/Activations.cpp
+  Streamed/SelectStream.cpp
+  Streamed/StreamLayout.cpp
+  Streamed/StreamMatmuls.cpp
+  Streamed/Streamed.cpp
 
   LINK
   QDQ::Emit

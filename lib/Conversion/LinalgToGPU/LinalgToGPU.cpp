@@ -6,6 +6,7 @@
 
 #include "Analysis/Matmul.h"
 #include "Conversion/LinalgToGPU/Attention/Launches.h"
+#include "Conversion/LinalgToGPU/Builder/EarlyLoads.h"
 #include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
 #include "Conversion/LinalgToGPU/Builder/SizeTable.h"
 #include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
@@ -33,7 +34,7 @@ using namespace qdq;
 static LogicalResult emitRoot(plan::KernelOp kernel, GPUBuilder &builder) {
   return TypeSwitch<Attribute, LogicalResult>(builder.getVariant().schedule)
       .Case<plan::PointwiseAttr, plan::RowsAttr, plan::TiledAttr,
-            plan::ChainedAttr, plan::OnlineAttr>(
+            plan::StreamedAttr, plan::ChainedAttr, plan::OnlineAttr>(
           [&](auto schedule) { return emitKernel(kernel, schedule, builder); })
       .Default([&](Attribute other) {
         return kernel.emitOpError("expected a schedule for a GPU, but got ")
@@ -93,7 +94,12 @@ static FailureOr<EmittedKernel> emitFunction(plan::KernelOp kernel,
                       : emitOwnRoot()))
     return failure();
   emitChecks(kernel, builder);
-  return finish(builder, indexBits);
+  EmittedKernel emitted = finish(builder, indexBits);
+  // With many rows, the sums need the registers.
+  if (auto streamed = dyn_cast<plan::StreamedAttr>(variant.schedule);
+      streamed && streamed.getTile()[0] < kFragmentSize)
+    issueLoadsEarly(emitted.function->getRegion(0).front());
+  return emitted;
 }
 
 /// Appends `main` to `functions`, between those that attention has around it.

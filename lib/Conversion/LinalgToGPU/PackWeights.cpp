@@ -77,3 +77,34 @@ Value qdq::packWeights(TensorBuilder &builder, Value rhs,
     return isCompact(source) ? pack(builder, source, tiling) : source;
   });
 }
+
+/// Stores `[batch, n, k]` as `[batch, n / 16, k / depth, n % 16, k % depth]`.
+/// One mask takes four codes of a word to bytes, so those are neighbours too.
+static Value packPanels(TensorBuilder &builder, Value weights, int64_t depth) {
+  Extents shape = getShape(weights);
+  int64_t masks = getElementsPerByte(weights), bytes = masks > 1 ? 4 : 1;
+  Extent panels = divideCeil(shape[1], kFragmentSize),
+         steps = divideCeil(shape[2], depth);
+  // This is its own inverse.
+  constexpr int64_t kOrder[] = {0, 1, 3, 2, 4, 6, 5};
+  Value padded = builder.resize(
+      weights, {shape[0], panels * kFragmentSize, steps * depth});
+  Value stored = builder.transpose(
+      builder.expand(padded, {{shape[0]},
+                              {panels, kFragmentSize},
+                              {steps, depth / masks / bytes, masks, bytes}}),
+      kOrder);
+  stored = plan::WeightOp::create(builder, stored, /*packed=*/true);
+  return builder.resize(
+      builder.collapse(builder.transpose(stored, kOrder), {1, 2, 4}), shape);
+}
+
+Value qdq::packWeights(TensorBuilder &builder, ScaledWeights weights) {
+  constexpr int64_t kMaxDepth = 32;
+  weights.codes = packPanels(builder, weights.codes,
+                             std::min({kVectorBits / weights.getBits(),
+                                       weights.blockSize, kMaxDepth}));
+  return createDequantize(builder, weights, [&](Value parameters) {
+    return packPanels(builder, parameters, /*depth=*/1);
+  });
+}

@@ -8,6 +8,7 @@
 #define QDQ_CONVERSION_LINALGTOGPU_PACKWEIGHTS_H
 
 #include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
+#include "Dialect/Plan/Transforms/Matmuls/ScaledWeights.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "Dialect/Plan/Transforms/Weights.h"
 
@@ -20,6 +21,10 @@ namespace qdq {
 mlir::Value packWeights(TensorBuilder &builder, mlir::Value rhs,
                         llvm::ArrayRef<TileLayout> tilings,
                         ConstantSizes &constants);
+
+/// Gives the `plan.dequantize` of weights for int8 activations. Each access
+/// holds a column's next codes, and those of 16 columns are neighbours.
+mlir::Value packWeights(TensorBuilder &builder, ScaledWeights weights);
 
 } // namespace qdq
 

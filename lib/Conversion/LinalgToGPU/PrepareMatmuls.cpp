@@ -4,12 +4,16 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToGPU/Matmul/OperandSource.h"
+#include "Conversion/LinalgToGPU/Matmul/SplitDepth.h"
 #include "Conversion/LinalgToGPU/Matmul/SplitFloats.h"
 #include "Conversion/LinalgToGPU/PackWeights.h"
 #include "Conversion/LinalgToGPU/Schedules/RowStages.h"
+#include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 #include "Dialect/Plan/Transforms/Programs/SharedWeights.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
+#include "QDQ/Target/Costs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -26,9 +30,11 @@ using namespace qdq;
 namespace {
 class MatmulPreparer final : public MatmulLegalizer {
 public:
-  MatmulPreparer(const Matmul &matmul, const Chip &chip,
+  MatmulPreparer(const Matmul &matmul, const Chip &chip, bool int8Activations,
                  ConstantSizes &constants)
-      : MatmulLegalizer(matmul, constants), chip(chip) {}
+      : MatmulLegalizer(matmul, constants), chip(chip),
+        fewRows(cantFail(lookUpCosts(chip.name)).fewRows),
+        mayQuantize(int8Activations || allowsInt8Activations(matmul.op)) {}
 
 private:
   Value multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) override;
@@ -38,10 +44,16 @@ private:
 
   bool mayEndChain(const Matmul &matmul);
   Value multiplyInParts(const Matmul &matmul, int64_t parts);
+  std::optional<ScaledWeights> matchInt8Weights(TensorBuilder &before,
+                                                Value rhs);
+  bool isDotProducts(const Matmul &matmul);
+  Value stream(Matmul matmul);
   Value schedule(Matmul matmul);
   std::optional<MatmulOperand> matchMicroscaled(Value operand);
 
   const Chip &chip;
+  int64_t fewRows;
+  bool mayQuantize;
 };
 
 struct PrepareGPUMatmulsPass
@@ -102,7 +114,19 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Matmul matmul = builder.matmul(lhs, rhs, type);
   bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul) ||
                     (constants.isConstant(rhs.value) && findSharedForm(matmul));
-  int64_t parts = staysWhole ? 1 : TileLayout::selectSplit(chip, matmul);
+  // The cost model knows tiles of fixed sizes. Few rows by weights stay whole
+  // if they can, since they may then compute the ops on either side.
+  bool mayStream = constants.isConstant(rhs.value) &&
+                   (mayQuantize || matmul.m.getMax() <= fewRows);
+  bool isModelled = matmul.isStatic() && !mayStream;
+  int64_t parts =
+      !staysWhole && isModelled ? TileLayout::selectSplit(chip, matmul) : 1;
+  if (!staysWhole && parts == 1)
+    parts = splitLongDepth(chip, matmul);
+  // Padding would hide the codes and their scales.
+  if ((mayQuantize || lhs.scales) &&
+      !isMultipleOf(matmul.k, parts * kPartAlignment))
+    parts = 1;
   if (parts == 1)
     return schedule(matmul);
   Value sum = multiplyInParts(matmul, parts);
@@ -113,13 +137,15 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
 /// A second kernel adds the parts up in a fixed order, so that the result is
 /// the same on every run.
 Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
+  Extent depth = roundUp(divideCeil(matmul.k, parts), kPartAlignment);
   auto split = [&](MatmulOperand operand) {
     for (Value *value : {&operand.value, &operand.scales}) {
       if (!*value)
         continue;
       Extents shape = getShape(*value);
-      *value = builder.expand(
-          *value, {{shape[0]}, {shape[1]}, {parts, matmul.k / parts}});
+      shape[2] = parts * depth;
+      *value = builder.expand(builder.resize(*value, shape),
+                              {{shape[0]}, {shape[1]}, {parts, depth}});
       *value =
           builder.collapse(builder.transpose(*value, {0, 2, 1, 3}), {2, 1, 1});
     }
@@ -140,7 +166,46 @@ Value MatmulPreparer::multiplyInParts(const Matmul &matmul, int64_t parts) {
       .getResult(0);
 }
 
+std::optional<ScaledWeights>
+MatmulPreparer::matchInt8Weights(TensorBuilder &before, Value rhs) {
+  if (!mayQuantize || !constants.isConstant(rhs))
+    return std::nullopt;
+  return splitScaledWeights(before, rhs, constants, kGpuBlockSizes);
+}
+
+/// Whether `matmul` has so few rows of f32 that no tile ever reads its weights.
+bool MatmulPreparer::isDotProducts(const Matmul &matmul) {
+  return matmul.lhs.getElementType().isF32() &&
+         matmul.m.getMax() < kMinTiledRows && !isScheduledMatmul(original.op) &&
+         constants.isConstant(matmul.rhs.value) && !findSharedForm(matmul);
+}
+
+/// Gives null if `matmul` is better off in tiles.
+Value MatmulPreparer::stream(Matmul matmul) {
+  TensorBuilder before(matmul.op);
+  Value &rhs = matmul.rhs.value;
+  if (std::optional<ScaledWeights> weights = matchInt8Weights(before, rhs)) {
+    rhs = packWeights(before, *weights);
+    matmul.op->setAttr(plan::kQuantizesLhsAttrName, builder.getUnitAttr());
+  } else if (isDotProducts(matmul)) {
+    constexpr int64_t kMaxDepth = 32;
+    TileLayout fragment{&chip, findInstruction(chip, matmul)};
+    fragment.tile = {kFragmentSize, kFragmentSize, 0};
+    fragment.waves = {1, 1, 1};
+    fragment.depth = std::min(kVectorBits / OperandSource(rhs).bits, kMaxDepth);
+    rhs = packWeights(before, rhs, fragment, constants);
+  } else {
+    return {};
+  }
+  matmul.op->setOperand(1, rhs);
+  matmul.op->setAttr(plan::kScheduleAttrName,
+                     selectStreams(chip, matmul, Prologue(matmul), kNoLimit));
+  return matmul.getResult();
+}
+
 Value MatmulPreparer::schedule(Matmul matmul) {
+  if (Value streamed = stream(matmul))
+    return streamed;
   auto wanted =
       original.op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
   Attribute schedule = wanted ? wanted : TileLayout::select(chip, matmul);
@@ -206,6 +271,14 @@ static bool hasBlocks(const MatmulOperand &operand, int64_t block) {
 }
 
 Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
+  mayQuantize =
+      !isScheduledMatmul(original.op) && matchInt8Weights(builder, rhs.value);
+  if (mayQuantize) {
+    lhs.value = builder.convert(lhs.value, builder.getF32Type());
+    return multiplyOnUnit(lhs,
+                          {builder.convert(rhs.value, builder.getF32Type())});
+  }
+
   std::optional<MatmulOperand> left = matchMicroscaled(lhs.value);
   if (auto right = left ? matchMicroscaled(rhs.value) : std::nullopt) {
     const MatrixInstruction *scaled =
@@ -235,7 +308,10 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
     if (!instruction || !holds(type, lhs) || !holds(type, rhs))
       continue;
     if (instruction->substitute && !isScheduledMatmul(original.op) &&
-        std::min(original.m.getMax(), original.n.getMax()) < kMinTiledRows)
+        (constants.isConstant(rhs.value)
+             ? original.n.getMax()
+             : std::min(original.m.getMax(), original.n.getMax())) <
+            kMinTiledRows)
       return {};
     if (instruction->substitute && !isScheduledMatmul(original.op) &&
         splitIntoBF16(builder, lhs.value, rhs.value, constants))
@@ -248,6 +324,7 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
 
 Value MatmulPreparer::multiplySmallIntegers(MatmulOperand lhs,
                                             MatmulOperand rhs) {
+  mayQuantize = false;
   Type type = builder.getI4Type();
   if (std::max(lhs.getBits(), rhs.getBits()) > 4 ||
       !findInstruction(chip, type))
@@ -271,7 +348,8 @@ void PrepareGPUMatmulsPass::runOnOperation() {
     if (given && !isa<plan::TiledAttr>(given))
       return matmul.op->emitOpError("expected a plan.tiled schedule, but got ")
              << given;
-    return MatmulPreparer(matmul, *target, constants).run(target->name);
+    return MatmulPreparer(matmul, *target, int8Activations, constants)
+        .run(target->name);
   };
   if (failed(replaceMatmuls(getOperation(), prepare)))
     signalPassFailure();

@@ -104,3 +104,45 @@ plan.kernel @falling_limits() attributes {
         #plan.pointwise<width = 1, threads = 64>, #plan.pointwise<width = 2, threads = 64>,
         #plan.pointwise<width = 4, threads = 64>]>} {
 }
+
+// -----
+
+// expected-error @+1 {{operands that the vector unit of}}
+plan.kernel @streamed(%x: tensor<1x4x256xf16>, %w: tensor<1x64x256xf16>) -> tensor<1x4x64xf32>
+    attributes {schedule = #plan.streamed<tile = [4, 16, 256], waves = [1, 4], depth = 8, dots = true>} {
+  %zeros = arith.constant dense<0.0> : tensor<1x4x64xf32>
+  %0 = linalg.generic {
+      indexing_maps = [affine_map<(b, m, n, k) -> (b, m, k)>, affine_map<(b, m, n, k) -> (b, n, k)>,
+                       affine_map<(b, m, n, k) -> (b, m, n)>],
+      iterator_types = ["parallel", "parallel", "parallel", "reduction"]}
+      ins(%x, %w : tensor<1x4x256xf16>, tensor<1x64x256xf16>) outs(%zeros : tensor<1x4x64xf32>)
+      attrs = {plan.schedule = #plan.streamed<tile = [4, 16, 256], waves = [1, 4], depth = 8, dots = true>} {
+  ^bb0(%a: f16, %b: f16, %sum: f32):
+    %wide_a = arith.extf %a : f16 to f32
+    %wide_b = arith.extf %b : f16 to f32
+    %product = arith.mulf %wide_a, %wide_b : f32
+    %next = arith.addf %sum, %product : f32
+    linalg.yield %next : f32
+  } -> tensor<1x4x64xf32>
+  plan.return %0 : tensor<1x4x64xf32>
+}
+
+// -----
+
+// expected-error @+1 {{expected a tile whose K has a step for each wave}}
+plan.kernel @streamed(%x: tensor<1x4x256xf32>, %w: tensor<1x64x256xf32>) -> tensor<1x4x64xf32>
+    attributes {schedule = #plan.streamed<tile = [4, 16, 32], waves = [1, 4], depth = 8>} {
+  %zeros = arith.constant dense<0.0> : tensor<1x4x64xf32>
+  %0 = linalg.generic {
+      indexing_maps = [affine_map<(b, m, n, k) -> (b, m, k)>, affine_map<(b, m, n, k) -> (b, n, k)>,
+                       affine_map<(b, m, n, k) -> (b, m, n)>],
+      iterator_types = ["parallel", "parallel", "parallel", "reduction"]}
+      ins(%x, %w : tensor<1x4x256xf32>, tensor<1x64x256xf32>) outs(%zeros : tensor<1x4x64xf32>)
+      attrs = {plan.schedule = #plan.streamed<tile = [4, 16, 32], waves = [1, 4], depth = 8>} {
+  ^bb0(%a: f32, %b: f32, %sum: f32):
+    %product = arith.mulf %a, %b : f32
+    %next = arith.addf %sum, %product : f32
+    linalg.yield %next : f32
+  } -> tensor<1x4x64xf32>
+  plan.return %0 : tensor<1x4x64xf32>
+}

@@ -32,6 +32,13 @@ def get_flags(chip):
     return ["--device=hip"] if chip == "hip" else ["--device=emulator", f"--target={chip}"]
 
 
+def compile_bundle(path, chip):
+    bundle = path.with_suffix("")
+    command = ["qdq-compile", path, f"--target={chip}", "-o", bundle]
+    subprocess.run(command, check=True, capture_output=True)
+    return bundle
+
+
 class Graph:
     def __init__(self, name):
         self.proto = helper.make_graph([], name, [], [])
@@ -64,19 +71,32 @@ class Graph:
         quantized = self("QuantizeLinear", x, np.float32(scale), zero)
         return self("DequantizeLinear", quantized, np.float32(scale), zero)
 
-    def run(self, outputs, chip, *flags):
-        """Gives the emulator's counts of each launch, or None on a real GPU."""
+    def save(self, outputs):
         outputs = [outputs] if isinstance(outputs, str) else outputs
         self.proto.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
         opsets = [helper.make_opsetid("", 24), helper.make_opsetid("com.microsoft", 1)]
         path = folder / f"{self.proto.name}.onnx"
         onnx.save(helper.make_model(self.proto, opset_imports=opsets, ir_version=11), path)
-        command = ["qdq-run", path, *get_flags(chip)]
+        return path
+
+    def run(self, outputs, chip, *flags):
+        """Gives the emulator's counts of each launch, or None on a real GPU."""
+        path = self.save(outputs)
         if any(dim.dim_param for x in self.proto.input for dim in x.type.tensor_type.shape.dim):
-            command = ["qdq-run", path.with_suffix("")]
-            compiler = ["qdq-compile", path, f"--target={chip}", "-o", command[1]]
-            subprocess.run(compiler, check=True, capture_output=True)
-        command += ["--profile=json", "--print-limit=1", *flags]
+            path = compile_bundle(path, chip)
+        return self.run_file(path, chip, *flags)
+
+    def run_symbolic(self, outputs, chip, *inputs):
+        """Verifies one bundle on each list of arrays, and gives the launches that ran."""
+        path = self.save(outputs)
+        bundle = compile_bundle(path, chip)
+        for arrays in inputs:
+            self.inputs = [numpy_helper.from_array(x, f"x{i}") for i, x in enumerate(arrays)]
+            launches = self.run_file(bundle, chip, f"--verify-against={path}")
+            yield [launch for launch in launches if launch["workgroups"]]
+
+    def run_file(self, path, chip, *flags):
+        command = ["qdq-run", path, *get_flags(chip), "--profile=json", "--print-limit=1", *flags]
         for tensor in self.inputs:
             onnx.save_tensor(tensor, folder / f"{tensor.name}.pb")
             command.append(f"--input={folder / tensor.name}.pb")

@@ -9,10 +9,12 @@
 
 include "mlir/Pass/PassBase.td"
 
-class ChipPass<string name, string anchor> : Pass<name, anchor> {
-  let options = [
+defvar chipOption =
     Option<"chip", "chip", "std::string", /*default=*/"",
-           "The chip or target id to compile for, such as gfx942">];
+           "The chip or target id to compile for, such as gfx942">;
+
+class ChipPass<string name, string anchor> : Pass<name, anchor> {
+  let options = [chipOption];
 }
 
 def PrepareGPUMatmulsPass
@@ -27,7 +29,15 @@ def PrepareGPUMatmulsPass
     With a symbolic size it picks a few `plan.variants`, which share the weights.
 
     A matmul that the unit cannot compute is left as a plain reduction.
+
+    A float matmul whose `qdq.accuracy_level` is 4, and whose weights are integer
+    codes, gets a `plan.streamed` schedule under which its kernel quantizes the
+    activations to int8. That is lossy.
   }];
+  let options = [
+    chipOption,
+    Option<"int8Activations", "int8-activations", "bool", /*default=*/"false",
+           "Treat every matmul as if its qdq.accuracy_level were 4">];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::tensor::TensorDialect",
                            "::qdq::plan::PlanDialect"];
@@ -84,6 +94,22 @@ def FuseGPUPartialsPass
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::tensor::TensorDialect",
                            "::qdq::plan::PlanDialect"];
+}
+
+def StreamGPUMatmulsPass
+    : ChipPass<"plan-stream-gpu-matmuls", "::mlir::ModuleOp"> {
+  let summary = "Has each matmul of few rows compute its own activations";
+  let description = [{
+    Requires kernels that are not yet shared. A matmul with constant weights and up
+    to 8 rows takes in the kernels that only feed it, such as a norm or an
+    activation, where every workgroup can repeat them in less time than their
+    launch takes. It gets a `plan.streamed` schedule, as does one with nothing to
+    take in that is better off as dot products.
+
+    If the number of rows is symbolic, that kernel is a second one, and guards on
+    the dispatches choose between it and those that it replaces.
+  }];
+  let dependentDialects = ["::qdq::plan::PlanDialect"];
 }
 
 def SelectGPUSchedulesPass

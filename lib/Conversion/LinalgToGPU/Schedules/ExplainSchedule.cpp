@@ -105,6 +105,10 @@ static StringRef explainKind(Attribute schedule) {
         return "each thread can compute its own results";
       })
       .Case([](plan::RowsAttr) { return "threads can share each reduced row"; })
+      .Case([](plan::StreamedAttr) {
+        return "with few rows or int8 activations, each workgroup can prepare "
+               "its own left operand while the weights arrive";
+      })
       .Case([](plan::ChainedAttr) {
         return "what passes between its matmuls can stay in LDS";
       })

@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/Schedules/Rows.h"
 
 #include "Conversion/LinalgToGPU/Builder/CrossLane.h"
+#include "Conversion/LinalgToGPU/Builder/Prefetch.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -19,6 +20,9 @@ using linalg::GenericOp;
 /// Up to this many elements of a row stay in a thread's registers, so that
 /// softmax and the norms read their input once.
 constexpr int64_t kMaxUnrolledElements = 32;
+/// More rows side by side have enough loads in flight, and no registers to
+/// spare.
+constexpr int64_t kMaxPrefetchedRepeats = 8;
 
 /// How many consecutive rows read one vector, as the rows of a matrix do.
 static int64_t findSharedRows(const Group &group) {
@@ -114,8 +118,8 @@ plan::RowsAttr qdq::selectRows(const Group &group, const Chip &chip,
 }
 
 RowsEmitter::RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule,
-                         const Index &row)
-    : RowsEmitter(builder, schedule) {
+                         const Index &row, const Group *own)
+    : RowsEmitter(builder, schedule, own ? *own : builder.getGroup()) {
   for (int64_t i : llvm::seq(schedule.getRepeats()))
     rows.push_back(
         delinearize(row * schedule.getRepeats() + i, group.getRowShape()));
@@ -157,7 +161,23 @@ SmallVector<Value> RowsEmitter::forEachVector(ArrayRef<Extent> shape,
         if (trips.isNumber() &&
             trips.getNumber() * width <= kMaxUnrolledElements)
           return KernelBuilder::emitUnrolled(trips.getNumber(), initial, body);
-        return builder.emitLoop(trips, initial, body);
+        if (span || kept || initial.empty() ||
+            schedule.getRepeats() > kMaxPrefetchedRepeats)
+          return builder.emitLoop(trips, initial, body);
+        // Each of two vectors arrives while the other is added.
+        Extent pairs = divideCeil(trips, 2);
+        return builder.emitUnlessZero(pairs, initial, [&] {
+          return builder.emitLoop(pairs, initial,
+                                  [&](const Index &pair, ValueRange carried) {
+                                    SmallVector<Value> sums = carried;
+                                    for (int64_t half : {0, 1}) {
+                                      sums = body(pair * 2 + half, sums);
+                                      if (pairs != 1)
+                                        markPrefetch(builder);
+                                    }
+                                    return sums;
+                                  });
+        });
       });
   if (isMultipleOf(length, width))
     return carried;
@@ -292,9 +312,11 @@ void RowsEmitter::emitUniformReductions(GPUBuilder &builder) {
     int64_t threads =
         std::min<int64_t>(llvm::PowerOf2Ceil(length),
                           builder.getThread().lane.getMax().getNumber() + 1);
-    RowsEmitter emitter(
-        builder, plan::RowsAttr::get(builder.getContext(), /*width=*/1, threads,
-                                     /*rows=*/1, /*repeats=*/1));
+    RowsEmitter emitter(builder,
+                        plan::RowsAttr::get(builder.getContext(), /*width=*/1,
+                                            threads,
+                                            /*rows=*/1, /*repeats=*/1),
+                        builder.getGroup());
     builder.getEvaluator().bindElement(
         result,
         emitter.reduce(result, Indices(reduction->at.size()), std::nullopt)

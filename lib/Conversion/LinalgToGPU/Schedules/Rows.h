@@ -11,8 +11,8 @@
 
 namespace qdq {
 
-/// Emits a thread's share of the rows from `row * repeats` on, for the group
-/// that the builder has when this is made.
+/// Emits a thread's share of the rows from `row * repeats` on, for a given
+/// group or else the one that the builder has when this is made.
 class RowsEmitter {
 public:
   /// The `size` positions of a row from `first` on. It may overhang the end.
@@ -26,7 +26,8 @@ public:
     llvm::function_ref<void(const Index &block)> prepare;
   };
 
-  RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule, const Index &row);
+  RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule, const Index &row,
+              const Group *own = nullptr);
 
   /// Has the last reduction write its input `tensor` to `memory`, where `write`
   /// then finds it.
@@ -43,8 +44,8 @@ public:
   static void emitUniformReductions(GPUBuilder &builder);
 
 private:
-  RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule)
-      : builder(builder), schedule(schedule), group(builder.getGroup()) {}
+  RowsEmitter(GPUBuilder &builder, plan::RowsAttr schedule, const Group &group)
+      : builder(builder), schedule(schedule), group(group) {}
 
   /// Gives the element of `result` at each of `places`.
   llvm::SmallVector<mlir::Value> reduce(mlir::OpResult result,

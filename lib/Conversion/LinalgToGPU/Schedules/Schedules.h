@@ -29,11 +29,12 @@ mlir::Attribute selectSchedule(plan::KernelOp kernel, const Chip &chip);
 std::optional<Extent> countPartials(plan::KernelOp kernel,
                                     mlir::Attribute schedule);
 
-/// The grid of the kernel whose root `group` computes. For the last two, the
+/// The grid of the kernel whose root `group` computes. For the last three, the
 /// group must have a matmul.
 Extent countWorkgroups(const Group &group, plan::PointwiseAttr schedule);
 Extent countWorkgroups(const Group &group, plan::RowsAttr schedule);
 Extent countWorkgroups(const Group &group, plan::TiledAttr schedule);
+Extent countWorkgroups(const Group &group, plan::StreamedAttr schedule);
 Extent countWorkgroups(const Group &group, plan::ChainedAttr schedule);
 
 /// Each emits an error at `kernel` if the schedule does not suit it.
@@ -43,6 +44,9 @@ mlir::LogicalResult emitKernel(plan::KernelOp kernel,
 mlir::LogicalResult emitKernel(plan::KernelOp kernel, plan::RowsAttr schedule,
                                GPUBuilder &builder);
 mlir::LogicalResult emitKernel(plan::KernelOp kernel, plan::TiledAttr schedule,
+                               GPUBuilder &builder);
+mlir::LogicalResult emitKernel(plan::KernelOp kernel,
+                               plan::StreamedAttr schedule,
                                GPUBuilder &builder);
 mlir::LogicalResult emitKernel(plan::KernelOp kernel,
                                plan::ChainedAttr schedule, GPUBuilder &builder);

@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 
 #include "Conversion/LinalgToGPU/Attention/Launches.h"
+#include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -20,8 +21,10 @@ struct Band {
 };
 } // namespace
 
-/// The number of rows matters too little for a variant.
-constexpr Band kRowCounts[] = {{kNoLimit, 1024}};
+/// The number of short rows matters too little for a variant. Few long ones
+/// want a workgroup each.
+constexpr Band kRowCounts[] = {{256, 16}, {kNoLimit, 1024}};
+constexpr int64_t kLongRow = 1024;
 /// A short row wants few threads, and a long one many.
 constexpr Band kRowLengths[] = {{64, 32}, {2048, 256}, {kNoLimit, 8192}};
 
@@ -50,8 +53,8 @@ static Attribute selectVariants(const Group &group, const Chip &chip) {
     size = getRowLength(group);
     bands = kRowLengths;
     if (size.isNumber()) {
+      bands = ArrayRef(kRowCounts).drop_front(size.getNumber() < kLongRow);
       size = getProduct(group.getRowShape());
-      bands = kRowCounts;
     }
   }
   if (size.isNumber())
@@ -70,7 +73,7 @@ static Attribute addFewRows(plan::KernelOp kernel, const Matmul &matmul,
   const MatrixInstruction *instruction = findInstruction(chip, matmul);
   auto single = dyn_cast<plan::TiledAttr>(tiled);
   if (matmul.m.isNumber() || !instruction || !instruction->substitute ||
-      (single && single.getGiven()) ||
+      (single && single.getGiven()) || isStreamed(tiled) ||
       Scenario(matmul.m, 1)[matmul.m] >= kMinTiledRows)
     return tiled;
   OwningOpRef<plan::KernelOp> plain = copyWithPlainMatmul(kernel);
@@ -109,10 +112,12 @@ static std::optional<Extent> findGridSize(plan::KernelOp kernel,
   return TypeSwitch<Attribute, std::optional<Extent>>(schedule)
       .Case<plan::PointwiseAttr, plan::RowsAttr>(
           [&](auto own) { return countWorkgroups(group, own); })
-      .Case<plan::TiledAttr, plan::ChainedAttr>([&](auto own) {
-        return group.getMatmul() ? std::optional(countWorkgroups(group, own))
-                                 : std::nullopt;
-      })
+      .Case<plan::TiledAttr, plan::StreamedAttr, plan::ChainedAttr>(
+          [&](auto own) {
+            return group.getMatmul()
+                       ? std::optional(countWorkgroups(group, own))
+                       : std::nullopt;
+          })
       .Case([&](plan::OnlineAttr own) -> std::optional<Extent> {
         std::optional<Attention> attention = Attention::find(kernel);
         return attention ? std::optional(countWorkgroups(*attention, own))

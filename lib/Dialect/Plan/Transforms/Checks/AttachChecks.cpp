@@ -97,8 +97,9 @@ DispatchOp Attacher::findHost(ValueRange inputs, Operation *source) {
       largest = input;
   }
   auto canHost = [&](Operation *op) {
-    // A run in place skips the copy.
-    return isa<DispatchOp>(op) && !absorbed.contains(op) &&
+    // A run in place skips the copy, and a guard may skip any dispatch.
+    return isa<DispatchOp>(op) && cast<DispatchOp>(op).getGuard() == 1 &&
+           !absorbed.contains(op) &&
            llvm::none_of(op->getUsers(), llvm::IsaPred<plan::ReuseOp>) &&
            !op->isBeforeInBlock(first) && op->getNumOperands() < kMaxArguments;
   };
