@@ -33,7 +33,7 @@ def generate(model: Path, prompt: list[int], count: int) -> list[int]:
     takes_positions = "position_ids" in [port.name for port in session.get_inputs()]
     tokens, fresh = list(prompt), prompt
     for _ in range(count):
-        feed = {port.name: tensor for port, tensor in zip(pasts, cache, strict=True)}
+        feed: dict[str, Any] = {port.name: x for port, x in zip(pasts, cache, strict=True)}
         feed["input_ids"] = np.array([fresh], np.int64)
         feed["attention_mask"] = np.ones((1, len(tokens)), np.int64)
         if takes_positions:
@@ -63,7 +63,7 @@ def check_graphs(log: str, logits_bytes: int, count: int) -> None:
     # What comes before the first step's logits includes the prompt.
     steps = steps[-count:]
     calls = r"hip(ModuleLaunchKernel|Graph(?:Launch|Add)|MemcpyDtoD|Memset|Malloc)\w* \("
-    others = [n for n, step in enumerate(steps) if {*re.findall(calls, step)} != {"GraphLaunch"}]
+    others = [n for n, step in enumerate(steps) if re.findall(calls, step) != ["GraphLaunch"]]
     print(f"{len(steps) - len(others)} of {len(steps)} steps took one call; not {others}")
     if len(others) > 2 + len(steps) // 8:
         raise SystemExit("expected more steps to replay a graph")
