@@ -6,15 +6,17 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from workloads import Array, count_bytes, load_tensor
+from workloads import Array, count_bytes, load_tensor, save_tensors
 
 Json = dict[str, Any]
+# For each of a compiler's settings, a function that writes a bundle to a folder.
+Builders = dict[str, Callable[[Path], None]]
 
 ALIGNMENT = 256
 
@@ -62,6 +64,27 @@ class Case:
 
     def get_input_flags(self) -> list[str]:
         return [f"--input={path}" for path in self.list_files("input")]
+
+
+def write_own_case(folder: Path, expected: Array, tolerance: float) -> Case:
+    """For a peer that holds its operands as weights, in layouts or types of its own. Its answer
+    is kept beside its bundle."""
+    save_tensors(folder, "output", {"y": expected})
+    (folder / "wrapping.json").write_text(json.dumps({"tolerance": tolerance}))
+    return Case(folder, folder)
+
+
+def link(chip: str, assembly: Sequence[str], *sources: Path) -> bytes:
+    """A bundle has one code object, so a peer's several are made again from their assembly."""
+    # The peers' LLVM spells the target and a prefetch hint in newer ways.
+    newer = r"(?m)^\s*(\.amdgcn_target|amdhsa\.target:|\.amdhsa_inst_pref_size) .*$"
+    clang = [find_llvm_tool("clang"), "--target=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib"]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{index}.s") for index in range(len(assembly))]
+        for path, text in zip(paths, assembly):
+            path.write_text(re.sub(newer, "", text))
+        run(*clang, "-O2", "-mcode-object-version=5", *sources, *paths, "-o", f"{folder}/linked")
+        return Path(folder, "linked").read_bytes()
 
 
 class Plan:
@@ -114,13 +137,14 @@ class Plan:
         (folder / "kernels.hsaco").write_bytes(code)
 
 
-def emulate(runner: Path, bundle: Path, case: Case, sample: int) -> tuple[list[Json], list[Array]]:
-    """Returns each launch's profile, and the outputs. A sample of 0 means every workgroup."""
+def emulate(
+    runner: Path, bundle: Path, flags: Sequence[str], sample: int
+) -> tuple[Json, list[Array]]:
+    """Returns the profile and the outputs. A sample of 0 means every workgroup."""
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["--device=emulator", "--profile=json", f"--profile-sample={sample}"]
-        flags += [*case.get_input_flags(), f"--output-dir={folder}", "--output-format=pb"]
-        profile = json.loads(run(runner, bundle, *flags).stdout)
-        return profile["launches"], Case(case.model, Path(folder)).load("output")
+        flags = ["--device=emulator", "--profile=json", f"--profile-sample={sample}", *flags]
+        done = run(runner, bundle, *flags, f"--output-dir={folder}", "--output-format=pb")
+        return json.loads(done.stdout), Case(bundle, Path(folder)).load("output")
 
 
 def check_elements(actual: Array, expected: Array, tolerance: float, share: float) -> None:

@@ -1,93 +1,86 @@
-"""What benchmarks/gpu.py has measured, as kept in its work folder."""
+"""What benchmarks/gpu.py has measured, as the rows of data files."""
 
-import json
 import math
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bundles import Json
+from tables import Row, read_rows, write_rows
 
-FORMAT_VERSION = 1
 CHIPS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
-MAIN_CHIPS = ("gfx942", "gfx1100")
-COMPILERS = {"qdq": "QDQ", "triton": "Triton", "iree": "IREE"}
+# QDQ is measured on the first, and its peers on the second.
+MAIN_CHIPS, PEER_CHIPS = CHIPS[1:], ("gfx942", "gfx1100")
+COMPILERS = {"qdq": "QDQ", "triton": "Triton", "iree": "IREE", "aiter": "AITER"}
+# docs/Performance.md says what each means.
+COLUMNS = (
+    *("workload", "chip", "compiler", "version", "setting", "status", "sample"),
+    *("host_bytes", "busiest_bytes", "launches", "workgroups", "lone_bytes", "loops", "stalls"),
+    *("multiply_adds", "vector", "conflicts", "others", "loop_others", "bytes", "weight_bytes"),
+    *("kernels", "spills", "error"),
+)
 
 
-@dataclass
-class Run:
-    """One compiler's kernels for one workload, at one setting."""
+def count_launches(launches: Sequence[Json]) -> dict[str, float]:
+    """Not a profile's own total, which would include the copies that IREE leaves to HIP."""
 
-    setting: str
-    # As `qdq-run --profile=json` gives them.
-    launches: list[Json] = field(default_factory=list)
-    is_checked: bool = False
-    error: str = ""
+    def add(group: str, key: str = "") -> int:
+        return sum(each[group][key] if key else each[group] for each in launches)
 
-    def sum(self, group: str, key: str = "") -> int:
-        return sum(each[group][key] if key else each[group] for each in self.launches)
+    def get_bytes(launch: Json) -> int:
+        return int(launch["global"]["bytes_read"] + launch["global"]["bytes_written"])
 
-    @property
-    def others(self) -> int:
-        """The instructions that are not matrix instructions."""
-        return self.sum("instructions", "total") - self.sum("instructions", "matrix")
+    main = max(launches, key=lambda each: each["instructions"]["total"])
+    loops = [each for each in launches if each["main_loop"]["multiply_adds"]]
+    buffers = [buffer for each in launches for buffer in each["buffers"]]
+    counts: dict[str, float] = {
+        "busiest_bytes": add("busiest_unit_bytes"),
+        "launches": len(launches),
+        "workgroups": main["workgroups"],
+        "lone_bytes": max(get_bytes(each) * (each["workgroups"] == 1) for each in launches),
+        "loops": len({each["kernel"] for each in loops}),
+        "stalls": len({each["kernel"] for each in loops if each["stalls"]}),
+        "multiply_adds": add("instructions", "multiply_adds"),
+        "vector": add("instructions", "vector"),
+        "conflicts": add("lds_conflict_cycles") / max(1, add("lds_cycles")),
+        "others": add("instructions", "total") - add("instructions", "matrix"),
+        "bytes": sum(map(get_bytes, launches)),
+        "weight_bytes": sum(b["bytes_read"] for b in buffers if b["name"].startswith("weight")),
+    }
+    if work := (loop := main["main_loop"])["multiply_adds"]:
+        counts["loop_others"] = (loop["total"] - loop["matrix"]) / (work / 16**3)
+    return counts
 
-    @property
-    def bytes(self) -> int:
-        return self.sum("global", "bytes_read") + self.sum("global", "bytes_written")
 
-    @property
-    def conflicts(self) -> float:
-        return self.sum("lds_conflict_cycles") / max(1, self.sum("lds_cycles"))
+def get_count(row: Row, column: str) -> float:
+    return float(row[column] or math.nan)
 
-    @property
-    def main(self) -> Json:
-        return max(self.launches, key=lambda each: each["instructions"]["total"])
 
-    def get_loop_ratio(self, multiply_adds: int) -> float:
-        """The main loop's other instructions for each `multiply_adds` of matrix work."""
-        loop = self.main["main_loop"]
-        work = loop["multiply_adds"] / multiply_adds
-        return (loop["total"] - loop["matrix"]) / work if work else math.nan
-
-    def get_weight_bytes(self) -> int:
-        buffers = [buffer for each in self.launches for buffer in each["buffers"]]
-        return sum(each["bytes_read"] for each in buffers if each["name"].startswith("weight"))
-
-    def rank(self) -> tuple[bool, float]:
-        """Right results first, then wrong ones, which still have counts."""
-        return bool(self.error), self.others if self.launches else math.inf
+def find_least(rows: Sequence[Row], count: Callable[[Row], float]) -> float:
+    """The best that any of the rows does, without those that are wrong or lack the count."""
+    counts = [count(row) for row in rows if row["status"] != "fails"]
+    return min((each for each in counts if not math.isnan(each)), default=math.nan)
 
 
 class Results:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """A data file, in which each measurement replaces the earlier ones of its kind."""
 
-    def locate(self, name: str, chip: str, kind: str) -> Path:
-        return self.folder / name / chip / kind
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows = read_rows(path) if path.exists() else []
 
-    def load(self, name: str, chip: str, kind: str) -> Json:
-        path = self.locate(name, chip, f"{kind}.json")
-        record = json.loads(path.read_text()) if path.exists() else {}
-        return record if record.get("format_version") == FORMAT_VERSION else {}
+    def find(self, **wanted: str) -> list[Row]:
+        return [row for row in self.rows if wanted.items() <= row.items()]
 
-    def save(self, name: str, chip: str, kind: str, record: Json) -> None:
-        draft = self.locate(name, chip, f"{kind}.partial")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1))
-        draft.rename(draft.with_suffix(".json"))
+    def list_names(self) -> list[str]:
+        return list(dict.fromkeys(row["workload"] for row in self.rows))
 
-    def save_runs(self, name: str, chip: str, kind: str, version: str, runs: list[Run]) -> None:
-        self.save(name, chip, kind, {"version": version, "runs": [asdict(each) for each in runs]})
+    def replace(self, rows: Sequence[Row]) -> None:
+        """`rows` are of one workload, chip and compiler."""
 
-    def list_names(self, kind: str) -> list[str]:
-        return sorted({path.parts[-3] for path in self.folder.glob(f"*/*/{kind}.json")})
+        def get_place(row: Row) -> tuple[str, int, int]:
+            return row["workload"], CHIPS.index(row["chip"]), [*COMPILERS].index(row["compiler"])
 
-    def get_runs(self, name: str, chip: str, compiler: str) -> list[Run]:
-        """The best first."""
-        runs = [Run(**each) for each in self.load(name, chip, compiler).get("runs", [])]
-        return sorted(runs, key=Run.rank)
-
-    def get_best(self, name: str, chip: str, compiler: str, workgroups: int = 0) -> Run | None:
-        """Among the settings that have so many workgroups, or else the most."""
-        runs = [each for each in self.get_runs(name, chip, compiler) if not each.error]
-        return max(runs, key=lambda run: min(run.main["workgroups"], workgroups), default=None)
+        # Another run may be measuring other workloads.
+        kept = [row for row in Results(self.path).rows if get_place(row) != get_place(rows[0])]
+        self.rows = sorted([*kept, *rows], key=get_place)
+        write_rows(self.path, self.rows)

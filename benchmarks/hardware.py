@@ -9,6 +9,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from attention import ATTENTION
+from bundles import Case
 from workloads import WORKLOADS, Workload, is_selected, load_tensor
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -19,7 +21,8 @@ def measure(runner: Path, workload: Workload) -> float:
     with tempfile.TemporaryDirectory() as root:
         folder = workload.write(Path(root))
         done = subprocess.run(
-            [str(runner), f"{folder}/model.onnx", "--device=hip", f"--input={folder}/input_0.pb"]
+            [str(runner), f"{folder}/model.onnx", "--device=hip", *workload.flags]
+            + Case(folder, folder).get_input_flags()
             + [f"--output-dir={root}", "--output-format=pb", "--benchmark"],
             capture_output=True,
             text=True,
@@ -41,9 +44,10 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="prefixes or patterns; all workloads by default")
     parser.add_argument("--run", type=Path, default=ROOT / "build/bin/qdq-run", metavar="QDQ_RUN")
     options = parser.parse_args()
-    workloads = [workload for workload in WORKLOADS if is_selected(workload.name, options.names)]
+    known = [*ATTENTION, *WORKLOADS]
+    workloads = [workload for workload in known if is_selected(workload.name, options.names)]
     if not workloads:
-        sys.exit(f"error: expected some of {', '.join(workload.name for workload in WORKLOADS)}")
+        sys.exit(f"error: expected some of {', '.join(workload.name for workload in known)}")
 
     failures = 0
     print(f"{'workload':40}{'ms':>10}{'Top/s':>10}")

@@ -22,8 +22,8 @@ def read_rows(path: Path) -> list[Row]:
         return list(csv.DictReader(file))
 
 
-def format_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], num_labels: int = 1) -> str:
+    lines = [header, ["---"] * num_labels + ["---:"] * (len(header) - num_labels), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

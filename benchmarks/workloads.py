@@ -1,6 +1,6 @@
 """The benchmarks' problems: seeded data, an ONNX model, and the answer that numpy gives.
 
-A workload has one input, `x`. Its other tensors are the model's constants.
+Most have one input, `x`, and one output, `y`. Their other tensors are the model's constants.
 """
 
 import fnmatch
@@ -39,6 +39,12 @@ def load_tensor(path: Path) -> Array:
     return numpy_helper.to_array(onnx.load_tensor(path))
 
 
+def save_tensors(folder: Path, kind: str, tensors: Tensors) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, (name, array) in enumerate(tensors.items()):
+        onnx.save_tensor(numpy_helper.from_array(array, name), folder / f"{kind}_{index}.pb")
+
+
 class Workload(ABC):
     @property
     @abstractmethod
@@ -48,38 +54,55 @@ class Workload(ABC):
     def multiply_adds(self) -> int:
         return 0
 
+    @property
+    def inputs(self) -> list[str]:
+        return ["x"]
+
+    @property
+    def flags(self) -> list[str]:
+        """Those of qdq-compile, besides the target."""
+        return []
+
     @abstractmethod
     def make_tensors(self) -> Tensors:
         """The same at each call."""
 
     @abstractmethod
     def make_nodes(self) -> list[onnx.NodeProto]:
-        """From `x` to `y`."""
+        """From the inputs to the outputs."""
 
     @abstractmethod
     def compute(self, tensors: Tensors) -> Array: ...
+
+    def compute_outputs(self, tensors: Tensors) -> Tensors:
+        return {"y": self.compute(tensors)}
 
     @abstractmethod
     def get_tolerance(self, expected: Array) -> float:
         """How far an element may be from the expected one."""
 
     def write(self, root: Path) -> Path:
-        """Makes a folder with model.onnx, input_0.pb and output_0.pb, unless it exists."""
+        """Makes a folder with model.onnx, input_N.pb and output_N.pb, unless it exists."""
         folder = root / self.name
         if (folder / "model.onnx").exists():
             return folder
         tensors = self.make_tensors()
-        y, x = self.compute(tensors), tensors.pop("x")
+        outputs = self.compute_outputs(tensors)
+        inputs = {name: tensors.pop(name) for name in self.inputs}
         ports = [
-            [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)]
-            for name, a in (("x", x), ("y", y))
+            [
+                helper.make_tensor_value_info(
+                    name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape
+                )
+                for name, a in each.items()
+            ]
+            for each in (inputs, outputs)
         ]
         constants = [numpy_helper.from_array(value, name) for name, value in tensors.items()]
         graph = helper.make_graph(self.make_nodes(), self.name, ports[0], ports[1], constants)
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-        folder.mkdir(parents=True, exist_ok=True)
-        onnx.save_tensor(numpy_helper.from_array(x, "x"), folder / "input_0.pb")
-        onnx.save_tensor(numpy_helper.from_array(y, "y"), folder / "output_0.pb")
+        save_tensors(folder, "input", inputs)
+        save_tensors(folder, "output", outputs)
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "partial")
         (folder / "partial").rename(folder / "model.onnx")
         return folder

@@ -161,6 +161,50 @@ def int4_matvec(
 
 
 @triton.jit
+def to_halves(words):
+    """The two f16 of each 32-bit word, side by side."""
+    low, high = words.to(tl.int16), (words >> 16).to(tl.int16)
+    return tl.interleave(low, high).to(tl.float16, bitcast=True)
+
+
+@triton.jit
+def int4_skinny(
+    x, w, scales, zeros, y, n,
+    M: constexpr, K: constexpr, BLOCK: constexpr, BM: constexpr, BN: constexpr,
+):  # fmt: skip
+    """Few rows of f16, with zero points that are f16 too, and have 1024 added.
+
+    A mask and an exponent turn two nibbles of a word into 1024 + nibble, and the next two into
+    64 + nibble. Each half of a word holds the weights at k, k + 32, k + 64 and k + 96.
+    """
+    rows = tl.arange(0, BM)
+    columns = tl.program_id(1) * BN + tl.arange(0, BN)
+    left = x + (tl.minimum(rows, M - 1)[None, :] * K + tl.arange(0, 32)[:, None])
+    right = w + (columns[:, None] * (K // 8) + tl.arange(0, 16)[None, :])
+    totals = tl.zeros((BN, BM), tl.float32)
+    for k in range(0, K, 128):
+        words = tl.load(right + k // 8)
+        for part in tl.static_range(4):
+            if part * 32 % BLOCK == 0:
+                blocks = ((k + part * 32) // BLOCK * n + columns)[:, None]
+                scale, zero = tl.load(scales + blocks), tl.load(zeros + blocks)
+                sums = tl.zeros((BN, BM), tl.float32)
+            shifted = words >> part // 2 * 8
+            if part % 2 == 0:
+                weights = to_halves(shifted & 0x000F000F | 0x64006400) - zero
+            else:
+                weights = to_halves(shifted & 0x00F000F0 | 0x54005400) - (zero - 960).to(tl.float16)
+            inputs = tl.load(left + (k + part * 32))
+            if BLOCK < 128:
+                totals = tl.dot(weights * scale, inputs, totals)
+            else:
+                sums = tl.dot(weights, inputs, sums)
+        if BLOCK >= 128:
+            totals += sums * scale.to(tl.float32)
+    store_tile(y, tl.trans(totals), rows, columns, M, n)
+
+
+@triton.jit
 def convert(
     x, scales, zeros, y,
     COLUMNS: constexpr, BITS: constexpr, GRANULARITY: constexpr, BLOCK: constexpr,

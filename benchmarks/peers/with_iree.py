@@ -3,11 +3,9 @@
 import copy
 import json
 import os
-import re
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +14,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnx
 import onnxruntime
-from bundles import Case, Plan, find_llvm_tool, run
+from attention import Attention
+from bundles import Builders, Case, Plan, find_llvm_tool, link, run
 from iree.compiler.tools.binaries import find_tool
 from onnx.numpy_helper import from_array
 from peers import linalg
@@ -94,16 +93,8 @@ def import_model(model: Path, output: Path) -> None:
 
 
 def link_transfers(chip: str, work: Path) -> bytes:
-    """A bundle has one code object, so IREE's own assembly is linked again with our transfers."""
     (assembly,) = work.glob("*.rocmasm")
-    # IREE's LLVM spells the target and a prefetch hint in newer ways.
-    newer = r"(?m)^\s*(\.amdgcn_target|amdhsa\.target:|\.amdhsa_inst_pref_size) .*$"
-    text = re.sub(newer, "", assembly.read_text())
-    (work / "kernels.s").write_text(text)
-    clang = [find_llvm_tool("clang"), "--target=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib"]
-    sources = Path(__file__).with_name("transfers.c"), work / "kernels.s"
-    run(*clang, "-O2", "-mcode-object-version=5", *sources, "-o", work / "linked")
-    return (work / "linked").read_bytes()
+    return link(chip, [assembly.read_text()], Path(__file__).with_name("transfers.c"))
 
 
 def wrap(
@@ -132,7 +123,9 @@ def wrap(
         (folder / "wrapping.json").write_text(json.dumps(notes))
 
 
-def list_builders(workload: Workload, case: Case, chip: str) -> dict[str, Callable[[Path], None]]:
+def list_builders(workload: Workload, case: Case, chip: str) -> Builders:
+    if isinstance(workload, Attention):
+        return {}
     text, weights = linalg.write(workload)
     source = case.model.with_name("iree.mlir")
     source.write_text(text)
