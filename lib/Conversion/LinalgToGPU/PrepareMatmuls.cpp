@@ -314,6 +314,7 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
             kMinTiledRows)
       return {};
     if (instruction->substitute && !isScheduledMatmul(original.op) &&
+        !mayQuantize && original.m.getMax() >= kMinTiledRows &&
         splitIntoBF16(builder, lhs.value, rhs.value, constants))
       return multiplyOnUnit(lhs, rhs);
     lhs.value = builder.convert(lhs.value, type);

@@ -121,22 +121,25 @@ Element Element::getOperand(unsigned number) const {
 }
 
 std::optional<Parameter> Element::getParameter() const {
+  // A front end may broadcast first, and widen afterwards.
+  Operation *cast = getDefiningOp();
+  if (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast)) {
+    Element operand = getOperand(0);
+    bool isUnsigned = isa<arith::ExtUIOp>(cast);
+    // A negative number would not give the same in one extension.
+    if (auto narrow = isUnsigned && isa_and_present<arith::ExtSIOp>(
+                                        operand.getDefiningOp())
+                          ? std::nullopt
+                          : operand.getParameter()) {
+      narrow->isUnsigned |= isUnsigned;
+      return narrow;
+    }
+  }
   if (std::optional<MappedTensor> input = getTensor())
     return Parameter::find(input->tensor, input->map);
   if (!op->isAncestor(Value(scalar).getParentBlock()->getParentOp()))
     return Parameter{scalar, loops.getSubMap({})};
-  Operation *cast = scalar.getDefiningOp();
-  if (!isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast))
-    return std::nullopt;
-  std::optional<Parameter> narrow = getOperand(0).getParameter();
-  if (!narrow || !isa<arith::ExtUIOp>(cast))
-    return narrow;
-  // The extension of a negative number would not be the same in one step.
-  if (cast->getOperand(0).getDefiningOp<arith::ExtSIOp>() &&
-      getElementTypeOrSelf(narrow->source) != cast->getOperand(0).getType())
-    return std::nullopt;
-  narrow->isUnsigned = true;
-  return narrow;
+  return std::nullopt;
 }
 
 //===----------------------------------------------------------------------===//
@@ -201,7 +204,7 @@ static std::optional<CenteredCodes> matchCodes(const Element &element,
     // The codes were extended, so the difference has a bit to spare.
     std::optional<CenteredCodes> plain =
         matchCodes(element.getOperand(0), budget - 1);
-    if (!plain || plain->zeroPoint)
+    if (!plain || plain->zeroPoint || !plain->getStorageType().isInteger())
       return std::nullopt;
     Interval range = getCodeRange(plain->getStorageType(), plain->signedness);
     plain->zeroPoint =
@@ -209,6 +212,15 @@ static std::optional<CenteredCodes> matchCodes(const Element &element,
                        isAdded ? Interval{-range.high, -range.low} : range);
     plain->isAdded = isAdded;
     return plain->zeroPoint ? plain : std::nullopt;
+  }
+
+  if (isa<arith::ExtFOp>(op)) {
+    std::optional<MappedTensor> codes = element.getOperand(0).getTensor();
+    if (!codes || !isa<Float4E2M1FNType, Float8E4M3FNType, Float8E4M3FNUZType,
+                       Float8E5M2Type, Float8E5M2FNUZType>(
+                      getElementTypeOrSelf(codes->tensor)))
+      return std::nullopt;
+    return CenteredCodes{*codes, Signedness::Signed};
   }
 
   bool isSigned = isa<arith::ExtSIOp, arith::SIToFPOp>(op);

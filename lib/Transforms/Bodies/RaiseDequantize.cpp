@@ -214,15 +214,23 @@ Value SpelledDequantize::build(LocBuilder &builder, Value value) const {
   AffineMap toData = granularity.getMapToData(codes);
   SmallVector<OpFoldResult> sizes = granularity.createSizes(builder, codes);
 
-  Type f32 = builder.getF32Type();
+  // A lone scale keeps its type, which a matrix unit may take as it is.
+  Type type = builder.getF32Type();
+  bool isLone = scales.size() == 1 && !scales.front().second;
+  if (Type own =
+          isLone ? getElementTypeOrSelf(scales.front().first.source) : type;
+      isa<Float16Type, BFloat16Type, Float8E8M0FNUType>(own))
+    type = own;
   auto inputs = llvm::map_to_vector(scales, [&](const auto &scale) {
     return scale.first.read(builder, toData);
   });
-  auto multiply = [&](ValueRange elements) {
+  auto multiply = [&](ValueRange elements) -> Value {
+    if (!type.isF32())
+      return elements[0];
     Value product =
         arith::ConstantOp::create(builder, builder.getF32FloatAttr(1));
     for (auto [scale, element] : llvm::zip_equal(scales, elements)) {
-      Value wide = scale.first.convert(builder, element, f32);
+      Value wide = scale.first.convert(builder, element, type);
       product = scale.second
                     ? builder.createOrFold<arith::DivFOp>(product, wide)
                     : builder.createOrFold<arith::MulFOp>(wide, product);
@@ -231,7 +239,7 @@ Value SpelledDequantize::build(LocBuilder &builder, Value value) const {
   };
   Value scale = foldIfSmallConstant(
       builder, createElementwise(builder, inputs,
-                                 tensor::EmptyOp::create(builder, sizes, f32),
+                                 tensor::EmptyOp::create(builder, sizes, type),
                                  multiply));
   Value zeroPoint = centered.zeroPoint
                         ? centered.buildZeroPoint(builder, toData, sizes)

@@ -201,15 +201,23 @@ struct Side {
 };
 } // namespace
 
-static std::optional<Side> matchSide(GenericOp op, Value factor) {
+static Value skipExtension(Value factor) {
   Operation *cast = factor.getDefiningOp();
-  if (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast))
-    factor = cast->getOperand(0);
-  OpOperand *input = getInputOf(op, factor);
+  return isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast)
+             ? cast->getOperand(0)
+             : factor;
+}
+
+static bool isUnsigned(Value factor) {
+  return factor.getDefiningOp<arith::ExtUIOp>();
+}
+
+static std::optional<Side> matchSide(GenericOp op, Value factor) {
+  OpOperand *input = getInputOf(op, skipExtension(factor));
   if (!input || !isa<RankedTensorType>(input->get().getType()))
     return std::nullopt;
   return Side{{input->get(), op.getMatchingIndexingMap(input)},
-              isa_and_present<arith::ExtUIOp>(cast)};
+              isUnsigned(factor)};
 }
 
 static void replaceSides(PatternRewriter &rewriter, const Reduction &sum,
@@ -262,8 +270,8 @@ static OpOperand *findWindow(const BodySlice &slice) {
 
 /// A convolution's input is computed once for each of its own elements, so that
 /// it is still read through the window.
-static Side hoistUnderWindow(LocBuilder &builder, const BodySlice &slice,
-                             OpOperand *window) {
+static Value hoistUnderWindow(LocBuilder &builder, const BodySlice &slice,
+                              OpOperand *window) {
   GenericOp op = slice.op;
   AffineMap map = op.getMatchingIndexingMap(window);
   auto inputs = llvm::map_to_vector(slice.operands, [&](OpOperand *operand) {
@@ -275,11 +283,10 @@ static Side hoistUnderWindow(LocBuilder &builder, const BodySlice &slice,
     return MappedTensor{operand->get(),
                         accessDirectly(window->get()).map.getSubMap(axes)};
   });
-  Value hoisted = createElementwise(
+  return createElementwise(
       builder, inputs,
       createEmptyLike(builder, window->get(), slice.scalar.getType()),
       [&](ValueRange elements) { return slice.repeat(builder, elements); });
-  return {{hoisted, map}};
 }
 
 /// out += f(a) * g(b) -> x = f(a); y = g(b); out += x * y
@@ -299,8 +306,8 @@ static LogicalResult hoistFactors(GenericOp op, PatternRewriter &rewriter) {
            op.getContext()))))
     return rewriter.notifyMatchFailure(op, "each factor is an input");
 
-  BodySlice slices[] = {{op, product->getOperand(0)},
-                        {op, product->getOperand(1)}};
+  BodySlice slices[] = {{op, skipExtension(product->getOperand(0))},
+                        {op, skipExtension(product->getOperand(1))}};
   OpOperand *windows[] = {findWindow(slices[0]), findWindow(slices[1])};
   Loops lhs = getLoops(op, slices[0].scalar),
         rhs = getLoops(op, slices[1].scalar);
@@ -322,11 +329,14 @@ static LogicalResult hoistFactors(GenericOp op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "a third input sizes a loop");
 
   LocBuilder builder(op.getLoc(), rewriter);
-  for (auto [side, slice, window, map] :
-       llvm::zip_equal(sides, slices, windows, llvm::drop_begin(maps)))
+  for (auto [side, slice, window, map, factor] :
+       llvm::zip_equal(sides, slices, windows, llvm::drop_begin(maps),
+                       product->getOperands()))
     if (!side)
-      side = window ? hoistUnderWindow(builder, slice, window)
-                    : Side{{slice.tabulate(builder), map}};
+      side = {{window ? hoistUnderWindow(builder, slice, window)
+                      : slice.tabulate(builder),
+               map},
+              isUnsigned(factor)};
   replaceSides(rewriter, *sum, {*sides[0], *sides[1]});
   return success();
 }

@@ -24,8 +24,8 @@ func.func private @dequantize(%q: !a) -> !af {
 
 func.func @main(%a: !a, %b: !b, %x: !af, %zero: tensor<i8>, %zeros: tensor<16xi8>, %far: tensor<2xi32>,
                 %scales: tensor<16xf32>, %image: tensor<1x6x6x8xi8>, %filter: tensor<3x3x8x16xi8>,
-                %h: tensor<16x32xf16>)
-    -> (!i, !i, !i, !i, !f, !f, !f, !f, !f, !f, !f, tensor<1x4x4x16xf32>, tensor<1x4x4x16xi32>) {
+                %h: tensor<16x32xf16>, %e: tensor<16x32xf8E4M3FN>, %halves: tensor<16xf16>)
+    -> (!i, !i, !i, !i, !f, !f, !f, !f, !f, !f, !f, tensor<1x4x4x16xf32>, tensor<1x4x4x16xi32>, !f, tensor<16x16xf16>) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %i0 = arith.constant dense<0> : !i
@@ -118,7 +118,22 @@ func.func @main(%a: !a, %b: !b, %x: !af, %zero: tensor<i8>, %zeros: tensor<16xi8
   %12 = linalg.conv_2d_nhwc_hwcf_q ins(%image, %filter, %z, %v : tensor<1x6x6x8xi8>, tensor<3x3x8x16xi8>, i32, i32)
       outs(%ci : tensor<1x4x4x16xi32>) -> tensor<1x4x4x16xi32> loc("convolution with offsets")
 
-  return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12
-      : !i, !i, !i, !i, !f, !f, !f, !f, !f, !f, !f, tensor<1x4x4x16xf32>, tensor<1x4x4x16xi32>
+  // CHECK-DAG: f8E4M3FN x f8E4M3FN -> f32 {{.*}}fp8 in arith
+  %eh = tensor.empty() : tensor<16x32xf16>
+  %spread = linalg.broadcast ins(%halves : tensor<16xf16>) outs(%eh : tensor<16x32xf16>) dimensions = [1]
+  %rowScales = arith.extf %spread : tensor<16x32xf16> to !af
+  %ew = arith.extf %e : tensor<16x32xf8E4M3FN> to !af
+  %ed = arith.mulf %ew, %rowScales : !af
+  %13 = linalg.matmul indexing_maps = [#a, affine_map<(m, n, k) -> (n, k)>, #c]
+      ins(%ed, %ew : !af, !af) outs(%f0 : !f) -> !f loc("fp8 in arith")
+
+  // CHECK-DAG: f16 x f16 -> f32 {{.*}}narrowed in the body
+  %h0 = arith.constant dense<0.0> : tensor<16x16xf16>
+  %14 = linalg.matmul ins(%x, %y : !af, !bf) outs(%h0 : tensor<16x16xf16>) -> tensor<16x16xf16>
+      loc("narrowed in the body")
+
+  return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14
+      : !i, !i, !i, !i, !f, !f, !f, !f, !f, !f, !f, tensor<1x4x4x16xf32>, tensor<1x4x4x16xi32>,
+        !f, tensor<16x16xf16>
 }
 // CHECK: the outputs agree with the reference
