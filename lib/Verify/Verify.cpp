@@ -345,7 +345,10 @@ FailureOr<Verification> Verifier::run(ModuleOp original,
       runReference(*graph.observeJumps(), inputs);
   if (failed(expected))
     return failure();
-  signature = *getSignature(function);
+  // The data may have decided a size.
+  signature = *getSignature(function, /*mayBeDynamic=*/true);
+  for (auto [port, output] : llvm::zip(signature.outputs, *expected))
+    port.spec = output.getSpec();
   if (outputs.size() != signature.outputs.size())
     return emitError(function.getLoc(), "expected ")
            << signature.outputs.size() << " outputs to verify, but got "

@@ -3,7 +3,7 @@
 // DEFINE: %{x} = --input=[[1,2,3],[4,5,6],[7,8,9]]
 // DEFINE: %{good} = %{x} --input=[[2,0],[0,1]] --input=[1,-1,2]
 // RUN: qdq-run %s --device=reference %{good} | FileCheck %s
-// RUN: qdq-run %s %gpu %{good} | FileCheck %s
+// RUN: qdq-run %s %gpu %{good} --verify=exact | FileCheck %s
 // RUN: qdq-compile %s --target=cpu -o %t
 // RUN: qdq-run %t %{good} | FileCheck %s
 // RUN: not qdq-run %t %{x} --input=[[3,0],[0,1]] --input=[1,-1,2] 2>&1 | FileCheck %s --check-prefix=INDEX
