@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -112,6 +113,11 @@ LogicalResult lowering::lowerUpdateCache(UpdateCacheOp op,
 /// elements that a kernel can write one at a time.
 static bool mayBeInPlace(UpdateCacheOp op) {
   BlockArgument argument = op.getCacheArgument();
+  // A loop's body will be a function too.
+  if (!argument && !op.getClearsTail() &&
+      isa<LoopLikeOpInterface>(op->getParentOp()) &&
+      op.getCache().getParentBlock() == op->getBlock())
+    argument = dyn_cast<BlockArgument>(op.getCache());
   Type element = op.getType().getElementType();
   return argument &&
          succeeded(verifyCompatibleShape(argument.getType(), op.getType())) &&
