@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.append(str(Path(__file__).parent / "Inputs"))
-from gpu_graphs import Graph, codes, folder, reals, scales
+from gpu_graphs import Graph, codes, compile_bundle, folder, reals, scales
 
 MICROSOFT = {"domain": "com.microsoft"}
 
@@ -71,6 +71,25 @@ def symbolic_layer(chip, real, **options):
     assert len(one) <= 5 and len(few) <= 5, [x["kernel"] for x in one + few]
     # With more rows, each workgroup would repeat too much.
     assert count_matmuls(many) == 4 and len(many) > 5
+
+
+def decoder(chip, real):
+    """Real attention and its caches, in a symbolic bundle that keeps them as states."""
+    g = Graph("decoder")
+    x = g.input(reals(real, 1, 1, 192), ["batch", "sequence", 192])
+    past = [g.input(reals(real, 1, 1, 5, 64), ["batch", 1, "past", 64]) for _ in range(2)]
+    last, mask = g.input(np.int32([5]), ["batch"]), g.input(np.ones(6, np.int8), ["total"])
+    total = g("Cast", g("Gather", g("Shape", mask), np.int64(0)), to=6)
+    y = g("RMSNormalization", x, reals(real, 192))
+    parts = [project(g, y, real, 192, n) for n in (192, 64, 64)]
+    tables = reals(real, 16, 32), reals(real, 16, 32)
+    heads = {"num_heads": 3, "kv_num_heads": 1, "do_rotary": 1, **MICROSOFT}
+    y, *present = g("GroupQueryAttention", *parts, *past, last, total, *tables, results=3, **heads)
+    path = g.save([g("Add", x, project(g, y, real, 192, 192)), *present])
+    states = [f"--state={old}={new}" for old, new in zip(past, present)]
+    launches = g.run_file(compile_bundle(path, chip, *states), chip, f"--verify-against={path}")
+    kinds = [launch["kernel"].split("_")[0] for launch in launches if launch["workgroups"]]
+    assert kinds.count("matmul") == 2 and kinds[-2:] == ["attention", "matmul"], kinds
 
 
 def symbolic_product(chip, **options):
@@ -141,9 +160,14 @@ for number, chip in enumerate(CHIPS):
     fixed_layer(chip, real, rows, norm, **options)
     real, rows, k, n, options = PRODUCTS[number % len(PRODUCTS)]
     int8_activations(chip, real, rows, k, n, **options)
-    long_row(chip, (np.float16, np.float32)[number % 2])
+    long_row(chip, (np.float16, np.float32, np.float16)[number % 3])
 symbolic_layer(CHIPS[0], np.float16)
+decoder(CHIPS[1 % len(CHIPS)], np.float32)
 symbolic_product(CHIPS[-2 % len(CHIPS)], accuracy_level=4)
 symbolic_product(CHIPS[-3 % len(CHIPS)])
+# Here several steps of a wave share a scale.
+g = Graph("shared_scales")
+y = project(g, g.input(reals(np.float16, 1, 4096)), np.float16, 4096, 4096, 4, 128, True)
+assert not g.run(y, "gfx1100", "--profile-sample=1")[0]["stalls"]
 int8_by_flag(CHIPS[0])
 assert all("dot4" in name for name in int8_activations("gfx1100", np.float32, 1, 1024, 256))

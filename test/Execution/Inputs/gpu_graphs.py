@@ -32,9 +32,9 @@ def get_flags(chip):
     return ["--device=hip"] if chip == "hip" else ["--device=emulator", f"--target={chip}"]
 
 
-def compile_bundle(path, chip):
+def compile_bundle(path, chip, *flags):
     bundle = path.with_suffix("")
-    command = ["qdq-compile", path, f"--target={chip}", "-o", bundle]
+    command = ["qdq-compile", path, f"--target={chip}", "-o", bundle, *flags]
     subprocess.run(command, check=True, capture_output=True)
     return bundle
 

@@ -58,10 +58,15 @@ void qdq::issueLoadsEarly(Block &body) {
       addWithOperands(&op, early);
   }
 
-  // The barrier keeps LLVM's scheduler from sinking the loads again.
+  // Barriers keep LLVM's scheduler from sinking the loads again, and from
+  // reordering them. Loads return in order, and a loop's waits must suit both
+  // the order before it and its own.
   auto builder = OpBuilder::atBlockBegin(&body);
-  Operation *end = amdgpu::SchedBarrierOp::create(
-      builder, builder.getUnknownLoc(), amdgpu::sched_barrier_opt_enum::none);
-  for (Operation *op : early)
-    op->moveBefore(end);
+  for (Operation *op : early) {
+    op->moveBefore(&body, builder.getInsertionPoint());
+    builder.setInsertionPointAfter(op);
+    if (getLoadedWords(op) > 0)
+      amdgpu::SchedBarrierOp::create(builder, op->getLoc(),
+                                     amdgpu::sched_barrier_opt_enum::none);
+  }
 }

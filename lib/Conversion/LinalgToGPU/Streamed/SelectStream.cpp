@@ -188,7 +188,8 @@ void StreamSelector::consider(StreamLayout layout) {
   for (int64_t steps : {1, 2, 4, 8}) {
     layout.tripDepth = steps * layout.depthWaves * layout.getStepDepth();
     // A step's loads for the next trip arrive during the other steps.
-    if ((steps == 1 && layout.k >= 2 * layout.tripDepth) ||
+    if ((steps < 2 * layout.getStepsPerPrefetch() &&
+         layout.k >= 2 * layout.tripDepth) ||
         layout.tripDepth > 8192 || !layout.findFault().empty())
       continue;
     double cost = estimate(layout) * (isModest(layout) ? 1 : kLastResort);

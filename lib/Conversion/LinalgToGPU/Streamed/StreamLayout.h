@@ -58,6 +58,12 @@ struct StreamLayout {
   int64_t getStepDepth() const { return getGroups() * depth; }
   /// The reads that a wave makes of a column in one trip of the main loop.
   int64_t getSteps() const { return tripDepth / depthWaves / getStepDepth(); }
+  /// The steps that may share a block's scale. Its next load must follow all of
+  /// them, or the loop would wait for it at once.
+  int64_t getStepsPerPrefetch() const {
+    int64_t block = blockSize ? blockSize : kGpuBlockSizes[0];
+    return std::max<int64_t>(block / (depthWaves * getStepDepth()), 1);
+  }
   /// The least depth: enough for an instruction, and for a word of codes.
   int64_t getMinDepth() const;
 

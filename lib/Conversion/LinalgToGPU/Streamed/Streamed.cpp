@@ -272,7 +272,7 @@ StreamEmitter::Sums StreamEmitter::emitTrip(const Index &trip, Sums sums,
         for (Value sum : own)
           builder.pin(sum);
     }
-    if (prefetches)
+    if (prefetches && (step + 1) % layout.getStepsPerPrefetch() == 0)
       markPrefetch(builder);
   }
   return sums;

@@ -8,6 +8,7 @@
 #include "Analysis/OpSemantics.h"
 #include "Dialect/Plan/Transforms/Matmuls/Joiner.h"
 #include "QDQ/Dialect/Plan/Passes.h"
+#include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Target/Costs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -98,6 +99,20 @@ static Value findActivations(Operation *op, ConstantSizes &constants) {
              : nullptr;
 }
 
+/// Whether `user` is attention, or updates a cache for it. Its kernel computes
+/// its own operands.
+static bool isPartOfAttention(Operation *user) {
+  SmallVector<Operation *> pending = {user};
+  while (!pending.empty()) {
+    Operation *op = pending.pop_back_val();
+    if (isa<AttentionOp>(op))
+      return true;
+    if (isa<plan::ScatterOp>(op) || isView(op))
+      llvm::append_range(pending, op->getUsers());
+  }
+  return false;
+}
+
 /// What follows the `ends` was a part of each matmul's kernel. It cannot be of
 /// the merged one, of which it reads only a slice, and may need a launch. For
 /// example, the product of a gate and its sibling needs one for both.
@@ -117,6 +132,8 @@ static bool isWorthMerging(ArrayRef<Value> ends, bool hasFewRows) {
       needsKernel |= !isView(last);
       value = last->getResult(0);
     }
+    if (llvm::any_of(value.getUsers(), isPartOfAttention))
+      continue;
     computes |= needsKernel;
     if (needsKernel ||
         llvm::any_of(value.getUsers(),
