@@ -58,7 +58,9 @@ static void findGrowing(FunctionOpInterface function,
 GrowingSymbols::GrowingSymbols(Operation *scope) {
   scope->walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
     // What a branch or a loop updates does not outlast the run.
-    if (function.isPublic() && !function.isExternal() &&
+    if (function.isPublic() && function.getFunctionBody().hasOneBlock() &&
+        llvm::all_of(function.getArgumentTypes(), plan::hasExtents) &&
+        llvm::all_of(function.getResultTypes(), plan::hasExtents) &&
         !isa<plan::KernelOp>(*function))
       findGrowing(function, names);
     return WalkResult::skip();
