@@ -1,7 +1,10 @@
 """What benchmarks/gpu.py has measured, as the rows of data files."""
 
+import fcntl
 import math
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bundles import Json
@@ -61,6 +64,17 @@ def find_least(rows: Sequence[Row], count: Callable[[Row], float]) -> float:
     return min((each for each in counts if not math.isnan(each)), default=math.nan)
 
 
+@contextmanager
+def lock(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 class Results:
     """A data file, in which each measurement replaces the earlier ones of its kind."""
 
@@ -81,6 +95,8 @@ class Results:
             return row["workload"], CHIPS.index(row["chip"]), [*COMPILERS].index(row["compiler"])
 
         # Another run may be measuring other workloads.
-        kept = [row for row in Results(self.path).rows if get_place(row) != get_place(rows[0])]
-        self.rows = sorted([*kept, *rows], key=get_place)
-        write_rows(self.path, self.rows)
+        with lock(self.path.parent):
+            kept = [row for row in Results(self.path).rows if get_place(row) != get_place(rows[0])]
+            self.rows = sorted([*kept, *rows], key=get_place)
+            write_rows(draft := self.path.with_suffix(".partial"), self.rows)
+            draft.rename(self.path)
