@@ -8,6 +8,7 @@
 
 #include "Conversion/LinalgToCPU/Matmul/TileSizes.h"
 #include "Conversion/LinalgToGPU/Matmul/CostModel.h"
+#include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 #include "Emit/Kernel.h"
 #include "QDQ/Support/Host.h"
 
@@ -20,7 +21,7 @@ using namespace mlir;
 using namespace qdq;
 
 /// Each takes as long to compile as the kernel itself.
-constexpr size_t kMaxTilings = 5;
+constexpr size_t kMaxGpuSchedules = 5;
 /// A symbolic size is timed at up to this, unless a variant serves larger ones.
 constexpr int64_t kTypicalSize = 256;
 /// A trial must fit on a card beside whatever else is there.
@@ -49,35 +50,26 @@ static bool takesAnyData(plan::KernelOp kernel) {
   return !kernel.walk(visit).wasInterrupted();
 }
 
-/// The two ends of the sizes that `variant` serves, the larger first.
-static SmallVector<Scenario, 2> listScenarios(plan::KernelOp kernel,
-                                              const Variant &variant,
-                                              const Matmul &matmul) {
-  Extents sizes = {variant.size, matmul.m, matmul.batch, matmul.n};
-  const Extent *size = llvm::find_if_not(sizes, std::mem_fn(&Extent::isNumber));
-  if (size == sizes.end())
-    return {Scenario()};
-  int64_t least = 1;
-  if (variant.number > 0)
-    least += Variant::list(kernel.getScheduleAttr())[variant.number - 1].limit;
-  int64_t most = variant.limit != kNoLimit ? variant.limit
-                                           : std::max(2 * least, kTypicalSize);
-  most = std::min(most, size->getMax());
-  return {Scenario(*size, most), Scenario(*size, std::max(least, most / 8))};
-}
-
-/// Whether a run would accept `values`, as far as they alone can tell.
-static bool meetRequirements(const SymbolValues &values, ModuleOp plan) {
-  for (auto function : plan.getOps<func::FuncOp>())
-    for (auto require : function.getOps<plan::RequireOp>()) {
-      bool isKnown = true;
-      require.getSlack().forEachSymbol([&](const Extent::Factor &symbol) {
-        isKnown &= values.byName.contains(symbol.name);
-      });
-      if (isKnown && values.evaluate(require.getSlack()) < 0)
-        return false;
-    }
-  return true;
+/// Whether a run at `values` would launch `kernel`, as far as they alone can
+/// tell.
+static bool isLaunched(plan::KernelOp kernel, const SymbolValues &values) {
+  auto mayReach = [&](const Extent &extent, int64_t least) {
+    bool isKnown = true;
+    extent.forEachSymbol([&](const Extent::Factor &symbol) {
+      isKnown &= values.byName.contains(symbol.name);
+    });
+    return !isKnown || values.evaluate(extent) >= least;
+  };
+  bool isAccepted = true, isDispatched = false;
+  for (auto function :
+       kernel->getParentOfType<ModuleOp>().getOps<func::FuncOp>()) {
+    for (auto require : function.getOps<plan::RequireOp>())
+      isAccepted &= mayReach(require.getSlack(), 0);
+    for (auto dispatch : function.getOps<plan::DispatchOp>())
+      isDispatched |= dispatch.getKernel() == kernel.getName() &&
+                      mayReach(dispatch.getGuard(), 1);
+  }
+  return isAccepted && isDispatched;
 }
 
 static std::optional<SymbolValues> findTrial(plan::KernelOp kernel,
@@ -108,19 +100,63 @@ static std::optional<SymbolValues> findTrial(plan::KernelOp kernel,
       return std::nullopt;
     bytes += own;
   }
-  if (!meetRequirements(values, kernel->getParentOfType<ModuleOp>()))
+  if (!isLaunched(kernel, values))
     return std::nullopt;
   return values;
 }
 
-static void addTilings(Contest &contest, const Matmul &matmul,
-                       const Scenario &scenario, const Chip &chip) {
-  for (const TileLayout &tiling :
-       rankTilings(chip, matmul, scenario, kMaxTilings))
-    if (Attribute schedule = tiling.getAttr(contest.kernel.getContext());
-        contest.schedules.size() < kMaxTilings &&
+/// Adds trials at both ends of the sizes that the variant serves. Gives the
+/// scenario of the upper one.
+static Scenario addTrials(Contest &contest, const Matmul &matmul) {
+  auto add = [&](const Scenario &scenario) {
+    std::optional<SymbolValues> trial = findTrial(contest.kernel, scenario);
+    if (trial)
+      contest.trials.push_back(std::move(*trial));
+    return trial.has_value();
+  };
+  const Variant &variant = contest.variant;
+  Extents sizes = {variant.size, matmul.m, matmul.batch, matmul.n};
+  const Extent *size = llvm::find_if_not(sizes, std::mem_fn(&Extent::isNumber));
+  if (size == sizes.end()) {
+    add(Scenario());
+    return Scenario();
+  }
+
+  int64_t least = 1;
+  if (variant.number > 0)
+    least += Variant::list(contest.kernel.getScheduleAttr())[variant.number - 1]
+                 .limit;
+  int64_t most =
+      std::min(size->getMax(), variant.limit != kNoLimit
+                                   ? variant.limit
+                                   : std::max(2 * least, kTypicalSize));
+  // A guard may leave the largest sizes to another kernel.
+  while (most >= least && !add(Scenario(*size, most)))
+    most /= 2;
+  if (least < most)
+    add(Scenario(*size, std::max(least, most / 8)));
+  return Scenario(*size, most);
+}
+
+static void addGpuRivals(Contest &contest, const Matmul &matmul,
+                         const Scenario &scenario, const Chip &chip) {
+  auto add = [&](Attribute schedule) {
+    if (contest.schedules.size() < kMaxGpuSchedules &&
         schedule != contest.variant.schedule)
       contest.schedules.push_back(schedule);
+  };
+  auto streamed = dyn_cast<plan::StreamedAttr>(contest.variant.schedule);
+  if (!streamed) {
+    for (const TileLayout &tiling :
+         rankTilings(chip, matmul, scenario, kMaxGpuSchedules))
+      add(tiling.getAttr(contest.kernel.getContext()));
+    return;
+  }
+  IndexSpace space;
+  Prologue prologue(analyzeStage(space, matmul.lhs.value));
+  for (const RankedStream &rival :
+       rankStreams(chip, matmul, prologue, scenario[matmul.m], streamed))
+    add(rival.schedule);
 }
 
 static void addBlockings(Contest &contest, const Matmul &matmul,
@@ -139,12 +175,13 @@ static void addBlockings(Contest &contest, const Matmul &matmul,
 
 std::optional<Contest> Contest::get(plan::KernelOp kernel,
                                     const Variant &variant, StringRef target) {
-  // Partial results have a row for each workgroup, and so fix the grid.
   auto tiled = dyn_cast<plan::TiledAttr>(variant.schedule);
-  bool isFree = isCpuTarget(target)
-                    ? isa<plan::BlockedAttr>(variant.schedule)
-                    : tiled && !tiled.getGiven() && !kernel.getPartials();
-  if (!isFree || !takesAnyData(kernel))
+  bool isChosenByCost = isCpuTarget(target)
+                            ? isa<plan::BlockedAttr>(variant.schedule)
+                            : isa<plan::StreamedAttr>(variant.schedule) ||
+                                  (tiled && !tiled.getGiven());
+  // Partial results have a row for each workgroup, and so fix the grid.
+  if (!isChosenByCost || kernel.getPartials() || !takesAnyData(kernel))
     return std::nullopt;
   IndexSpace space;
   Group group = analyzeKernel(space, kernel);
@@ -155,16 +192,14 @@ std::optional<Contest> Contest::get(plan::KernelOp kernel,
     return std::nullopt;
 
   Contest contest{kernel, variant, {variant.schedule}, {}};
-  SmallVector<Scenario, 2> scenarios = listScenarios(kernel, variant, *matmul);
-  for (const Scenario &scenario : scenarios)
-    if (std::optional<SymbolValues> trial = findTrial(kernel, scenario))
-      contest.trials.push_back(std::move(*trial));
-  if (tiled)
-    addTilings(contest, *matmul, scenarios.front(),
-               cantFail(lookUpChip(target)));
-  else
+  Scenario scenario = addTrials(contest, *matmul);
+  if (contest.trials.empty())
+    return std::nullopt;
+  if (isCpuTarget(target))
     addBlockings(contest, *matmul, cantFail(lookUpCpu(target)));
-  if (contest.trials.empty() || contest.schedules.size() == 1)
+  else
+    addGpuRivals(contest, *matmul, scenario, cantFail(lookUpChip(target)));
+  if (contest.schedules.size() == 1)
     return std::nullopt;
   return contest;
 }

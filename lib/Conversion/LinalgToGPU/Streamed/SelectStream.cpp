@@ -9,6 +9,7 @@
 #include "Conversion/LinalgToGPU/Builder/Variants.h"
 #include "Conversion/LinalgToGPU/Matmul/OperandSource.h"
 #include "Conversion/LinalgToGPU/Matmul/TimeModel.h"
+#include "Support/Table.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -67,6 +68,8 @@ public:
   void search(StreamLayout layout);
 
   RankedStream best;
+  /// The best of the modest ones, by their columns and threads.
+  llvm::MapVector<std::pair<int64_t, int64_t>, RankedStream> rivals;
 
 private:
   int64_t getWeightBits(const StreamLayout &layout) const {
@@ -195,6 +198,11 @@ void StreamSelector::consider(StreamLayout layout) {
     double cost = estimate(layout) * (isModest(layout) ? 1 : kLastResort);
     if (cost < best.cost)
       best = {layout.getAttr(matmul.op->getContext()), cost};
+    if (!isModest(layout))
+      continue;
+    if (RankedStream &rival = rivals[{layout.columns, layout.getThreads()}];
+        cost < rival.cost)
+      rival = {layout.getAttr(matmul.op->getContext()), cost};
   }
 }
 
@@ -224,6 +232,20 @@ RankedStream qdq::selectStream(const Chip &chip, const Matmul &matmul,
   if (matrix)
     selector.search(*matrix);
   return selector.best;
+}
+
+std::vector<RankedStream> qdq::rankStreams(const Chip &chip,
+                                           const Matmul &matmul,
+                                           const Prologue &prologue,
+                                           int64_t rows,
+                                           plan::StreamedAttr schedule) {
+  StreamSelector selector(matmul, prologue, rows);
+  if (auto unit = StreamLayout::forUnit(chip, matmul, schedule.getDots()))
+    selector.search(*unit);
+  std::vector<RankedStream> ranked;
+  llvm::append_range(ranked, llvm::make_second_range(selector.rivals));
+  sortDescending(ranked, [](const RankedStream &rival) { return -rival.cost; });
+  return ranked;
 }
 
 Attribute qdq::selectStreams(const Chip &chip, const Matmul &matmul,

@@ -33,8 +33,13 @@ struct RankedStream {
 /// matmul.
 RankedStream selectStream(const Chip &chip, const Matmul &matmul,
                           const Prologue &prologue, int64_t rows);
-/// The same for the matmul's own rows, up to `limit`; if those are symbolic,
-/// variants.
+/// Rivals to `schedule` for a tuner to time, the best first. They have its
+/// unit, and each has other columns or threads than the rest.
+std::vector<RankedStream> rankStreams(const Chip &chip, const Matmul &matmul,
+                                      const Prologue &prologue, int64_t rows,
+                                      plan::StreamedAttr schedule);
+/// `selectStream` for the matmul's own rows, up to `limit`; if those are
+/// symbolic, variants.
 mlir::Attribute selectStreams(const Chip &chip, const Matmul &matmul,
                               const Prologue &prologue, int64_t limit);
 
