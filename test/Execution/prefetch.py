@@ -19,8 +19,14 @@ from gpu_graphs import Graph, codes, reals, scales
 ROWS, LONG, COLUMNS = 112, 257 * 64, 96
 
 
+def has_main_loop(launch):
+    """On RDNA 3, one row takes dot products."""
+    has_dots = any("dot2" in name for name in launch["mnemonics"])
+    return launch["main_loop"]["total" if has_dots else "multiply_adds"]
+
+
 def expect_prefetches(graph, output, chip, flag="--profile-sample=1"):
-    launches = [x for x in graph.run(output, chip, flag) if x["main_loop"]["multiply_adds"]]
+    launches = [x for x in graph.run(output, chip, flag) if has_main_loop(x)]
     what = f"{graph.proto.name} on {chip}"
     assert launches, f"{what} has no main loop"
     for launch in launches:
@@ -29,7 +35,7 @@ def expect_prefetches(graph, output, chip, flag="--profile-sample=1"):
 
 
 def zero_points(chip):
-    """Bytes and halves that a loop carries. On RDNA 3, a wave shares one row's address."""
+    """Bytes and halves that a loop carries."""
     for rows, depth, columns in (512, 4096, 1024), (1, LONG, 640):
         g = Graph(f"int4_{rows}")
         blocks = depth // 32, columns
