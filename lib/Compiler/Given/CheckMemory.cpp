@@ -110,30 +110,62 @@ static LogicalResult reportOverwrite(Operation *op, Value tensor,
   return error;
 }
 
-/// Whether two ranges of bytes share one. Where symbols hide that, it tries the
-/// small and the large values of each, since a valid plan's offsets are sums of
-/// maxima, which are beyond `isAtMost`.
-static bool overlap(const ByteRange &lhs, const ByteRange &rhs) {
-  if (isAtMost(lhs.end, rhs.begin) || isAtMost(rhs.end, lhs.begin))
-    return false;
-  Extent shared = minimum(lhs.end, rhs.end) - maximum(lhs.begin, rhs.begin);
+/// Tries a small and a large value of each symbol. A proof would refuse valid
+/// plans, whose offsets are sums of maxima.
+static bool canBePositive(const Extent &extent) {
   SetVector<StringRef> names;
   names.insert("");
-  shared.forEachSymbol(
+  extent.forEachSymbol(
       [&](const Extent::Factor &symbol) { names.insert(symbol.name); });
+  auto isPositive = [&](StringRef name, int64_t own, int64_t others) {
+    return isLess(0, extent.substitute([&](const Extent::Factor &symbol) {
+      return std::clamp(symbol.name == name ? own : others, symbol.min,
+                        symbol.max);
+    }));
+  };
   constexpr int64_t kSmall = 1, kLarge = 1000;
-  for (StringRef name : names) {
-    for (auto [own, others] : {std::pair(kSmall, kLarge), {kLarge, kSmall}}) {
-      Extent bytes = shared.substitute(
-          [&, own = own, others = others](const Extent::Factor &symbol) {
-            return std::clamp(symbol.name == name ? own : others, symbol.min,
-                              symbol.max);
-          });
-      if (isLess(0, bytes))
-        return true;
-    }
+  return llvm::any_of(names, [&](StringRef name) {
+    return isPositive(name, kSmall, kLarge) || isPositive(name, kLarge, kSmall);
+  });
+}
+
+static bool overlap(const ByteRange &lhs, const ByteRange &rhs) {
+  return !isAtMost(lhs.end, rhs.begin) && !isAtMost(rhs.end, lhs.begin) &&
+         canBePositive(minimum(lhs.end, rhs.end) -
+                       maximum(lhs.begin, rhs.begin));
+}
+
+/// Positive in the runs in which `tensor` has its elements.
+static Extent countWriters(Value tensor) {
+  Extent count = 0;
+  while (auto dispatch = tensor.getDefiningOp<plan::DispatchOp>()) {
+    count += dispatch.getGuard();
+    tensor =
+        dispatch.getDestinations()[cast<OpResult>(tensor).getResultNumber()];
+    if (!isWritten(tensor))
+      return count;
   }
-  return false;
+  return 1;
+}
+
+static LogicalResult checkInputs(Operation *op, ValueRange inputs) {
+  auto dispatch = dyn_cast<plan::DispatchOp>(op);
+  Extent guard = dispatch ? dispatch.getGuard() : 1;
+  if (canBePositive(-guard) || canBePositive(guard - 1))
+    return op->emitOpError("expected a guard of 0 or 1, but got ")
+           << guard.str();
+  for (Value input : inputs) {
+    if (isEmpty(input))
+      continue;
+    if (!isa<BlockArgument>(input) && !isWritten(input) &&
+        !input.getDefiningOp<plan::WeightOp>())
+      return op->emitOpError("expected to read an argument, a plan.weight or a "
+                             "kernel's result, but got ")
+             << describe(input);
+    if (canBePositive(guard - countWriters(input)))
+      return op->emitOpError("reads a tensor that a guard may leave unwritten");
+  }
+  return success();
 }
 
 std::optional<ByteRange> MemoryChecker::getScratchBytes(Value tensor) const {
@@ -235,13 +267,7 @@ LogicalResult MemoryChecker::run() {
     std::optional<Step> step = getStep(&op);
     if (!step)
       continue;
-    for (Value input : step->inputs)
-      if (!isa<BlockArgument>(input) && !isWritten(input) && !isEmpty(input) &&
-          !input.getDefiningOp<plan::WeightOp>())
-        return op.emitOpError("expected to read an argument, a "
-                              "plan.weight or a kernel's result, but got ")
-               << describe(input);
-    if (failed(write(&op, *step)))
+    if (failed(checkInputs(&op, step->inputs)) || failed(write(&op, *step)))
       return failure();
     if (auto call = dyn_cast<plan::ProgramCall>(op);
         call && failed(checkFrame(call)))
