@@ -21,7 +21,8 @@ begin() {
 mkdir -p "$output"
 {
   begin
-  generate -gen-dialect-doc -dialect=qdq "$root/include/QDQ/Dialect/QDQ/DestinationOps.td"
+  printf 'include "QDQ/Dialect/QDQ/%s.td"\n' DestinationOps AttentionOps |
+    generate -gen-dialect-doc -dialect=qdq
   generate -gen-dialect-doc -dialect=plan "$root/include/QDQ/Dialect/Plan/Plan.td"
   generate -gen-op-doc "$root/include/QDQ/Dialect/Plan/Programs.td"
   printf '\n# Transform ops\n\n'
