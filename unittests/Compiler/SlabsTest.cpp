@@ -17,7 +17,7 @@
 using namespace mlir;
 using namespace qdq;
 
-/// Each result is a weight. The last two cannot be cut into slabs.
+/// Each result is a weight. The fourth cannot be cut into slabs.
 constexpr StringLiteral kSource = R"(
 #id = affine_map<(i, j) -> (i, j)>
 func.func @main() -> (tensor<4x3x4x5xi4>, tensor<9xi8>, tensor<9x7xi4>,

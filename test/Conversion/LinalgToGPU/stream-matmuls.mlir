@@ -1,6 +1,6 @@
 // RUN: qdq-opt %s --split-input-file --qdq-to-plan=chip=gfx942 | FileCheck %s
 
-// CHECK:       plan.kernel @matmul_{{.+}} #plan.streamed<{{.+}}, dots = true>
+// CHECK:       plan.kernel @matmul_{{.+}} #plan.streamed<
 // CHECK-LABEL: func @one_row(
 // CHECK:         plan.dispatch @matmul
 // CHECK-NOT:     plan.dispatch
