@@ -163,9 +163,10 @@ static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
   ValueRange results = dispatch.getDestinations();
   Extent elements = getNumElements(kernel.getRoot());
   for (EmittedKernel &variant : variants) {
-    // A kernel may take it that its root has an element.
+    // A kernel may take it that its root has an element. A cache is updated
+    // even if no query reads it.
     Extent grid = variant.grid * variant.isChosen * dispatch.getGuard() *
-                  getIndicator(elements, 1);
+                  (variant.isAuxiliary ? 1 : getIndicator(elements, 1));
     // The bounds may rule a variant out.
     if (grid == 0)
       continue;

@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -21,8 +22,11 @@ constexpr double kLowest = std::numeric_limits<float>::lowest();
 /// What the first key of a share is a multiple of, so that masks are read in
 /// aligned vectors.
 constexpr int64_t kKeyAlignment = 16;
-/// Weights go up to 2^8, which f16 holds.
-constexpr double kMaxExponent = 8;
+/// A weight may be 2^8 times that of the score which last moved the reference.
+constexpr double kMaxGrowth = 8;
+/// In f16, that one is 2^7, so the greatest is 2^15. Small weights then stay
+/// clear of the subnormal numbers, which gfx90a's matrix unit takes for zero.
+constexpr double kHalfHeadroom = 7;
 
 namespace {
 /// The numbers at the start of a record.
@@ -40,6 +44,7 @@ OnlineSoftmax::OnlineSoftmax(KernelBuilder &builder, Evaluator &evaluator,
   double scale = op.getScale().convertToDouble();
   appliesBody = !op.getBody().empty() || !(0x1p-32 < scale && scale < 0x1p32);
   pendingScale = appliesBody ? 1 : scale;
+  headroom = getElementTypeOrSelf(op).isF16() ? kHalfHeadroom : 0;
 }
 
 Value OnlineSoftmax::getFloat(double number) {
@@ -210,11 +215,14 @@ Value OnlineSoftmax::getScores(Value products, const Index &row,
                        getWidth(products));
 }
 
-/// A NaN makes its own weight NaN whatever the reference is, so the one
-/// instruction that ignores the matter will do.
-Value OnlineSoftmax::getGreater(Value lhs, Value rhs) {
-  return arith::MaxNumFOp::create(builder, lhs, rhs,
-                                  arith::FastMathFlags::nnan);
+/// A NaN makes its own weight NaN whatever the reference is. So the one
+/// instruction that ignores the matter will do, once its result is frozen.
+Value OnlineSoftmax::getGreatest(ArrayRef<Value> scores) {
+  Value greatest = scores.consume_front();
+  for (Value score : scores)
+    greatest = arith::MaxNumFOp::create(builder, greatest, score,
+                                        arith::FastMathFlags::nnan);
+  return LLVM::FreezeOp::create(builder, greatest);
 }
 
 static Value fold(KernelBuilder &builder, Value vector,
@@ -226,9 +234,9 @@ static Value fold(KernelBuilder &builder, Value vector,
   return vector;
 }
 
-Value OnlineSoftmax::getGreatest(Value scores) {
+Value OnlineSoftmax::getGreatestLane(Value scores) {
   return fold(builder, scores,
-              [&](Value lhs, Value rhs) { return getGreater(lhs, rhs); });
+              [&](Value lhs, Value rhs) { return getGreatest({lhs, rhs}); });
 }
 
 Value OnlineSoftmax::getSum(Value weights) {
@@ -238,9 +246,16 @@ Value OnlineSoftmax::getSum(Value weights) {
 }
 
 Value OnlineSoftmax::isTooLow(Value reference, Value score) {
-  return arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT,
-                               arith::SubFOp::create(builder, score, reference),
-                               getFloat(kMaxExponent / (pendingScale * log2e)));
+  return arith::CmpFOp::create(
+      builder, arith::CmpFPredicate::OGT,
+      arith::SubFOp::create(builder, score, reference),
+      getFloat((headroom + kMaxGrowth) / (pendingScale * log2e)));
+}
+
+Value OnlineSoftmax::moveReference(Value reference, Value score) {
+  Value below = getFloat(headroom / (pendingScale * log2e));
+  return getGreatest(
+      {reference, builder.createOrFold<arith::SubFOp>(score, below)});
 }
 
 /// Subtracts first. A fused multiply-add would leave the rounding error of a
@@ -265,7 +280,7 @@ OnlineSoftmax::Partial OnlineSoftmax::getEmpty(int64_t width) {
 
 OnlineSoftmax::Partial OnlineSoftmax::merge(const Partial &lhs,
                                             const Partial &rhs) {
-  Value reference = getGreater(lhs.reference, rhs.reference);
+  Value reference = getGreatest({lhs.reference, rhs.reference});
   Value lhsWeight = weigh(lhs.reference, reference);
   Value rhsWeight = weigh(rhs.reference, reference);
   auto combine = [&](Value left, Value right) -> Value {
@@ -345,9 +360,10 @@ Value OnlineSoftmax::normalize(const Index &row, const Partial &partial) {
   Value share = getFloat(1), total = partial.total;
   if (Value sinks = op.getSinks()) {
     Value sink = evaluator.evaluate(sinks, locate(row, 0)[1]);
-    Value reference = getGreater(
-        multiply(partial.reference, getFloat(pendingScale)), getFloat(kLowest));
-    Value shift = getGreater(reference, sink);
+    Value reference =
+        getGreatest({multiply(partial.reference, getFloat(pendingScale)),
+                     getFloat(kLowest)});
+    Value shift = getGreatest({reference, sink});
     auto weighScaled = [&](Value score) {
       return powerOfTwo(multiply(arith::SubFOp::create(builder, score, shift),
                                  getFloat(log2e)));
@@ -358,6 +374,8 @@ Value OnlineSoftmax::normalize(const Index &row, const Partial &partial) {
   }
   Value results =
       multiply(partial.sums, arith::DivFOp::create(builder, share, total));
+  results = builder.select(*builder.isWithin(Index(), attention.keys), results,
+                           getFloat(0));
   if (!op.getAllowsEmpty() && !op.getZeroesNan())
     return results;
   Value isVoid = arith::CmpFOp::create(

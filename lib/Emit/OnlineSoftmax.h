@@ -71,13 +71,14 @@ public:
   mlir::Value getScores(mlir::Value products, const Index &row,
                         const Index &keys);
 
-  /// The greater of two scores, or either if one is NaN.
-  mlir::Value getGreater(mlir::Value lhs, mlir::Value rhs);
-  /// Folds a vector's elements by `getGreater`, or by addition.
-  mlir::Value getGreatest(mlir::Value scores);
+  /// The greatest of some scores or vectors, or any number if one is NaN.
+  mlir::Value getGreatest(llvm::ArrayRef<mlir::Value> scores);
+  /// These fold the elements of a vector.
+  mlir::Value getGreatestLane(mlir::Value scores);
   mlir::Value getSum(mlir::Value weights);
-  /// Whether the reference must move up to `score`.
+  /// Whether the reference must move up for the sake of `score`, and where to.
   mlir::Value isTooLow(mlir::Value reference, mlir::Value score);
+  mlir::Value moveReference(mlir::Value reference, mlir::Value score);
   mlir::Value weigh(mlir::Value scores, mlir::Value reference);
 
   //===--------------------------------------------------------------------===//
@@ -129,6 +130,8 @@ private:
   bool appliesBody;
   /// What is left to multiply a score by.
   double pendingScale;
+  /// The weight of the score that last moved the reference is 2 to this power.
+  double headroom;
 };
 
 } // namespace qdq

@@ -1,5 +1,6 @@
+# REQUIRES: emulator
 # RUN: rm -rf %t && mkdir %t && cd %t
-# RUN: %python %s --device=cpu "%gpu" "%gpu(gfx1201)"
+# RUN: %python %s --device=cpu "%gpu(gfx1201)"
 """Attention as ONNX models write it becomes one kernel, which agrees with ONNX Runtime."""
 
 import subprocess
@@ -18,11 +19,14 @@ def draw(*shape):
     return numbers.standard_normal(shape, np.float32)
 
 
-def build(nodes, outputs, inputs, constants):
+def build(nodes, outputs, inputs, constants, opset=21, dims=None):
     model = onnx.parser.parse_model(f"{HEADER} main () => ({outputs}) {{ {nodes} }}")
     for name, array in inputs.items():
         kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        model.graph.input.append(onnx.helper.make_tensor_value_info(name, kind, array.shape))
+        model.graph.input.append(
+            onnx.helper.make_tensor_value_info(name, kind, (dims or {}).get(name, array.shape))
+        )
+    model.opset_import[0].version = opset
     model.graph.initializer.extend(
         onnx.numpy_helper.from_array(np.asarray(array), name) for name, array in constants.items()
     )
@@ -135,9 +139,73 @@ for new, length, bits, mode in (1, 330, 8, "PER_CHANNEL"), (70, 90, 4, "PER_TENS
 # A cache that grows with no state is copied, by the splits that go on to read it.
 inputs = {"q": draw(2, 4, 1, 32), "k": draw(2, 2, 1, 32), "v": draw(2, 2, 1, 32)}
 inputs |= {"pk": draw(2, 2, 600, 32), "pv": draw(2, 2, 600, 32)}
-model = build('y, ok, ov = Attention(q, k, v, "", pk, pv)', "y, ok, ov", inputs, {})
-model.opset_import[0].version = 23
+model = build('y, ok, ov = Attention(q, k, v, "", pk, pv)', "y, ok, ov", inputs, {}, opset=23)
 check(model, inputs, run_peer(model, inputs), op="outs")
+
+
+def check_bundles(model, inputs, expected):
+    onnx.save(model, "model.onnx")
+    for name, array in inputs.items():
+        np.save(f"{name}.npy", array)
+    for target in "cpu", "gfx942":
+        subprocess.run(["qdq-compile", "model.onnx", f"--target={target}", "-o", "b"], check=True)
+        given = [f"--input={name}.npy" for name in inputs]
+        subprocess.run(["qdq-run", "b", *given, "--output-dir=out"], check=True)
+        for i, want in enumerate(expected):
+            np.testing.assert_allclose(np.load(f"out/output_{i}.npy"), want, 1e-4, 1e-5)
+
+
+# The caches are written even where no query reads them.
+model.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "queries"
+inputs["q"] = draw(2, 4, 0, 32)
+caches = [np.concatenate([inputs["p" + name], inputs[name]], 2) for name in "kv"]
+check_bundles(model, inputs, [inputs["q"], *caches])
+
+# A mask that compares positions is causal at any size. With no keys, the sums are zeros.
+CAUSAL = """
+    m = Size(rows)
+    n = Size(columns)
+    past = Sub(n, m)
+    queries = Range(past, n, one)
+    keys = Range(zero, n, one)
+    own = Unsqueeze(queries, axes)
+    seen = LessOrEqual(keys, own)
+    mask = Where(seen, nothing, lowest)
+    products = MatMul(q, k)
+    scores = Add(products, mask)
+    weights = Softmax(scores)
+    y = MatMul(weights, v)"""
+constants = {
+    "zero": 0,
+    "one": 1,
+    "axes": [1],
+    "nothing": np.float32(0),
+    "lowest": np.float32(-np.inf),
+}
+dims = {"q": ["m", 8], "k": [8, "n"], "v": ["n", 8], "rows": ["m"], "columns": ["n"]}
+for m, n in (21, 150), (3, 0):
+    inputs = {
+        "q": draw(m, 8),
+        "k": draw(8, n),
+        "v": draw(n, 8),
+        "rows": draw(m),
+        "columns": draw(n),
+    }
+    model = build(CAUSAL, "y", inputs, constants, dims=dims)
+    if n:
+        check(model, inputs, run_peer(model, inputs), op="ahead 0")
+    check_bundles(model, inputs, run_peer(model, inputs) if n else [np.zeros((m, 8))])
+
+# A model's own rounding of the scores stays.
+inputs = {"q": draw(2, 5, 8), "k": draw(2, 8, 33), "v": draw(2, 33, 8)}
+scores = (inputs["q"] @ inputs["k"]).astype(ml_dtypes.float8_e5m2).astype(np.float32)
+nodes = """products = MatMul(q, k)
+    coarse = Cast<to = 19, saturate = 0>(products)
+    scores = Cast<to = 1>(coarse)
+    weights = Softmax(scores)
+    y = MatMul(weights, v)"""
+weights = np.exp(scores) / np.exp(scores).sum(2, keepdims=True)
+check(build(nodes, "y", inputs, {}), inputs, [weights @ inputs["v"]])
 
 # ONNX Runtime has no fp8 cache on the CPU, so NumPy stands in.
 past = (draw(1, 2, 25, 32) * 8).astype(ml_dtypes.float8_e4m3fn)

@@ -51,7 +51,8 @@ def QDQ_AttentionOp : Op<QDQ_Dialect, "attention", [
     on may hold anything. Other hidden values may be skipped or multiplied by zero.
 
     A query with no visible score above minus infinity, and no sink, gives NaN, or
-    zeros with `allows_empty`. With `zeroes_nan`, any query whose weights are NaN gives
+    zeros with `allows_empty` or if there are no keys at all.
+    With `zeroes_nan`, any query whose weights are NaN gives
     zeros.
 
     - `head-groups`: the numbers of heads are static, and that of `key` divides that

@@ -316,19 +316,20 @@ void OnlineEmitter::weighScores(const Index &row, const Index &start,
         .front();
   };
   Value old = load(references, row);
-  Value greatest = softmax.getGreatest(fold(
+  Value greatest = softmax.getGreatestLane(fold(
       builder.splat(old, lanes), [&](Value most, Value run, const Index &) {
-        return softmax.getGreater(most, run);
+        return softmax.getGreatest({most, run});
       }));
   builder.emitIf(softmax.isTooLow(old, greatest), [&] {
-    Value weight = builder.splat(softmax.weigh(old, greatest), lanes);
+    Value moved = softmax.moveReference(old, greatest);
+    Value weight = builder.splat(softmax.weigh(old, moved), lanes);
     auto rescale = [&](Value buffer, const Index &position) {
       store(
           buffer,
           arith::MulFOp::create(builder, load(buffer, position, lanes), weight),
           position);
     };
-    store(references, greatest, row);
+    store(references, moved, row);
     rescale(totals, row * lanes);
     builder.forEach(columns / lanes, [&](const Index &vector) {
       rescale(sums, row * columns + vector * lanes);

@@ -382,19 +382,21 @@ OnlineEmitter::State OnlineEmitter::moveReferences(const Scores &scores,
                                                    const State &state) {
   SmallVector<Value> greatest, tests;
   for (auto [runs, row] : llvm::zip_equal(scores, state)) {
-    // A chain, of which each two links are one instruction.
-    Value &own = greatest.emplace_back(row.reference);
+    SmallVector<Value> all;
     for (Value run : runs)
       for (int64_t i : llvm::seq(runLength))
-        own = softmax.getGreater(own, builder.slice(run, i, 1));
-    tests.push_back(softmax.isTooLow(row.reference, own));
+        all.push_back(builder.slice(run, i, 1));
+    greatest.push_back(softmax.getGreatest(all));
+    tests.push_back(softmax.isTooLow(row.reference, greatest.back()));
   }
   auto move = [&] {
     State moved = state;
     for (auto [row, own] : llvm::zip_equal(moved, greatest)) {
-      Value reference = reduceAcrossGroups(builder, own, [&](Value a, Value b) {
-        return softmax.getGreater(a, b);
-      });
+      Value reference = softmax.moveReference(
+          row.reference,
+          reduceAcrossGroups(builder, own, [&](Value a, Value b) {
+            return softmax.getGreatest({a, b});
+          }));
       Value weight = softmax.weigh(row.reference, reference);
       row.reference = reference;
       row.total = arith::MulFOp::create(builder, row.total, weight);

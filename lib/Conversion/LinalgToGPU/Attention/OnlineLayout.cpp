@@ -50,10 +50,13 @@ llvm::Expected<OnlineLayout> OnlineLayout::get(const Chip &chip,
     return makeError("expected a tile that fits {0} bytes of LDS, but it needs "
                      "{1}",
                      chip.ldsBytes, layout.getLDSBytes());
-  if (layout.estimateRegisters() > 4 * kMaxRegisters)
-    return makeError("expected a tile that fits {0} registers, but it needs "
-                     "about {1}",
-                     kMaxRegisters, layout.estimateRegisters());
+  int64_t sums = layout.getShare(Rows) *
+                 (layout.getShare(Keys) + layout.getShare(Columns)) /
+                 layout.unit->waveSize;
+  if (sums > chip.registersPerWave)
+    return makeError("expected a lane's scores and sums to fit {0} registers, "
+                     "but they need {1}",
+                     chip.registersPerWave, sums);
   return layout;
 }
 

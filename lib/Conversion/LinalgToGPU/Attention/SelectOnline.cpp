@@ -203,7 +203,7 @@ SmallVector<OnlineLayout, 0> Selector::listLayouts(int64_t maxRows) const {
       return other.schedule == layout->schedule;
     };
     if (layout && llvm::none_of(layouts, isSame) &&
-        layout->estimateRegisters() <= OnlineLayout::kMaxRegisters &&
+
         (!layout->instruction->substitute ||
          llvm::product_of(shares) <= kMaxUnrolledProducts))
       layouts.push_back(*layout);
@@ -221,6 +221,15 @@ SmallVector<OnlineLayout, 0> Selector::listLayouts(int64_t maxRows) const {
             for (int64_t keys : {16, 32, 64})
               add({rows, keys, columns}, {rowWaves, keyWaves, columnWaves});
     }
+  // Many inputs to the scores may leave none that fits. The lightest spills
+  // least.
+  int64_t most =
+      std::max(OnlineLayout::kMaxRegisters,
+               *llvm::min_element(llvm::map_to_vector(
+                   layouts, std::mem_fn(&OnlineLayout::estimateRegisters))));
+  llvm::erase_if(layouts, [&](const OnlineLayout &layout) {
+    return layout.estimateRegisters() > most;
+  });
   return layouts;
 }
 

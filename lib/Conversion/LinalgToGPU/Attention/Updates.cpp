@@ -21,6 +21,11 @@ struct Update {
     shape.erase(shape.begin() + scatter.getAxis());
   }
 
+  /// Whether all rows are new.
+  bool isWhole() const {
+    return !scatter.getStarts() &&
+           count == getShape(scatter)[scatter.getAxis()];
+  }
   /// The elements that a thread writes at a time.
   int64_t getWidth() const {
     constexpr int64_t kMaxWidth = 8;
@@ -80,6 +85,17 @@ static std::optional<int64_t> findHeadSize(plan::KernelOp kernel,
   return size->getNumber();
 }
 
+/// Whether `update` writes a whole cache of which attention may read little:
+/// one with a window, or one that has kept its size. Few workgroups would be
+/// busy.
+static bool isMostlyUnread(plan::KernelOp kernel, const Update &update) {
+  AttentionOp op = Attention::find(kernel)->op;
+  return update.isWhole() &&
+         (op.getBehind() ||
+          (op.getLengths() && llvm::is_contained(kernel.getArgumentTypes(),
+                                                 update.scatter.getType())));
+}
+
 /// Workgroups cannot wait for each other, so each key must have one reader.
 Extent qdq::needsUpdate(plan::KernelOp kernel, plan::OnlineAttr schedule) {
   SmallVector<Update> updates = getUpdates(kernel);
@@ -87,11 +103,12 @@ Extent qdq::needsUpdate(plan::KernelOp kernel, plan::OnlineAttr schedule) {
     return 0;
   Attention attention = *Attention::find(kernel);
   if (attention.countColumnTiles(schedule) > 1 ||
-      !llvm::all_of(updates, [&](const Update &update) {
-        return findHeadSize(kernel, update);
+      llvm::any_of(updates, [&](const Update &update) {
+        return !findHeadSize(kernel, update) || isMostlyUnread(kernel, update);
       }))
     return 1;
-  return getIndicator(attention.rows, schedule.getTile().front() + 1);
+  Extent tiles = attention.countRowTiles(schedule);
+  return 1 - getIndicator(tiles, 1) + getIndicator(tiles, 2);
 }
 
 void qdq::emitUpdate(plan::KernelOp kernel, GPUBuilder &builder) {
@@ -131,7 +148,7 @@ static void writeOwnRows(const Update &update, int64_t headSize,
 
   // Where all rows are new, their positions are known, and need no test.
   Index first = 0, count = all;
-  if (own && !scatter.getStarts() && update.count == getShape(scatter)[axis]) {
+  if (own && update.isWhole()) {
     Value end = arith::MinUIOp::create(builder, own->end,
                                        builder.materialize(update.count));
     Value rows = arith::SubIOp::create(builder, end, own->first);

@@ -112,9 +112,6 @@ static StringRef explainKind(Attribute schedule) {
       .Case([](plan::ChainedAttr) {
         return "what passes between its matmuls can stay in LDS";
       })
-      .Case([](plan::OnlineAttr) {
-        return "with an online softmax, its scores can stay in registers";
-      })
       .Default(StringRef("its op has a schedule of its own"));
 }
 

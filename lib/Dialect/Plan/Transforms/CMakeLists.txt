@@ -1,4 +1,5 @@
 qdq_add_library(PlanTransforms MLIR
+  Attention/Band.cpp
   Attention/RaiseAttention.cpp
   Attention/ScoreTrace.cpp
   Checks/AttachChecks.cpp

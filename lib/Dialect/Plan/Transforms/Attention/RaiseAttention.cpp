@@ -4,12 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Plan/Transforms/Attention/ScoreTrace.h"
+#include "Dialect/Plan/Transforms/Attention/Band.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
-#include "QDQ/Dialect/QDQ/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
@@ -36,13 +36,6 @@ struct Softmax {
   bool zeroesNaN;
 };
 
-/// The keys around its own position that each query can see.
-struct Band {
-  std::optional<int64_t> behind, ahead;
-  /// Whether the mask changes no score in the band.
-  bool replacesMask;
-};
-
 /// softmax(f(q k^T)) v -> attention(q, k, v) { f }
 class Raiser {
 public:
@@ -52,7 +45,6 @@ public:
 
 private:
   bool collect(const ScoreStep *step);
-  std::optional<Band> matchBand(const ScoreStep *&scores);
   void createBody(AttentionOp op, const ScoreStep *scores,
                   const ScoreStep *scaled);
 
@@ -175,94 +167,6 @@ bool Raiser::collect(const ScoreStep *step) {
          steps.insert(step);
 }
 
-/// The factor by which `step` is the product, if it is no more than that.
-static std::optional<double> matchScale(const ScoreStep *step) {
-  step = step->skipCasts();
-  if (step->kind == Kind::Product)
-    return 1;
-  bool divides = step->is<arith::DivFOp>();
-  if (!divides && !step->is<arith::MulFOp>())
-    return std::nullopt;
-  for (unsigned side : llvm::seq(divides ? 1 : 2)) {
-    std::optional<double> factor = step->operands[1 - side]->getConstant();
-    std::optional<double> rest = factor && std::isnormal(*factor)
-                                     ? matchScale(step->operands[side])
-                                     : std::nullopt;
-    if (rest)
-      return divides ? *rest / *factor : *rest * *factor;
-  }
-  return std::nullopt;
-}
-
-/// Reads a constant mask that the last step applies. If the band says all,
-/// takes that step off `scores`.
-std::optional<Band> Raiser::matchBand(const ScoreStep *&scores) {
-  // The mask, the scores under it, and for a select what hidden ones become.
-  const ScoreStep *mask = nullptr, *under = nullptr;
-  std::optional<double> filler;
-  bool keepsWhere = true;
-  if (scores->is<arith::AddFOp>()) {
-    unsigned side = scores->operands[0]->skipCasts()->kind == Kind::Input;
-    std::tie(under, mask) =
-        std::pair(scores->operands[side], scores->operands[1 - side]);
-    if (mask->is<arith::ExtFOp>())
-      mask = mask->operands[0];
-  } else if (scores->is<arith::SelectOp>()) {
-    keepsWhere = !scores->operands[1]->getConstant();
-    mask = scores->operands[0];
-    under = scores->operands[keepsWhere ? 1 : 2];
-    if (!(filler = scores->operands[keepsWhere ? 2 : 1]->getConstant()))
-      return std::nullopt;
-  }
-  ArrayRef<Index> loops = trace.getLoops();
-  if (!mask || mask->kind != Kind::Input || !mask->tensor ||
-      !second.m.isNumber() || !second.k.isNumber() ||
-      linearize(mask->at, getShape(mask->tensor)) !=
-          loops[1] * second.k + loops[2])
-    return std::nullopt;
-  std::optional<Tensor> entries = tryEvaluateConstant(mask->tensor);
-  if (!entries)
-    return std::nullopt;
-
-  // Beside a plain score, the weight of one this low is exactly zero.
-  constexpr double kNegligible = -1e30;
-  double hidden = matchScale(under) ? kNegligible : -kInfinity;
-  int64_t queries = second.m.getNumber(), keys = second.k.getNumber();
-  auto getPenalty = [&](int64_t query, int64_t key) {
-    double entry = entries->getDouble(query * keys + key);
-    return !filler                      ? entry
-           : (entry != 0) == keepsWhere ? 0
-                                        : std::min(*filler, -1.0);
-  };
-  int64_t behind = 0, ahead = 0;
-  for (int64_t query : llvm::seq(queries)) {
-    bool seesAny = false;
-    for (int64_t key : llvm::seq(keys)) {
-      double penalty = getPenalty(query, key);
-      if (penalty <= hidden)
-        continue;
-      seesAny |= penalty > kNegligible / 2;
-      behind = std::max(behind, query - key);
-      ahead = std::max(ahead, key - query);
-    }
-    if (!seesAny)
-      return std::nullopt;
-  }
-
-  Band band{{}, {}, /*replacesMask=*/true};
-  if (behind < queries - 1)
-    band.behind = behind;
-  if (ahead < keys - 1)
-    band.ahead = ahead;
-  for (int64_t query : llvm::seq(queries))
-    for (int64_t key = std::max<int64_t>(query - behind, 0);
-         key < std::min(query + ahead + 1, keys); ++key)
-      band.replacesMask &= getPenalty(query, key) == 0;
-  if (band.replacesMask)
-    scores = under->skipCasts();
-  return band;
-}
-
 /// Whether the element `at` of `tensor` is the same for every `member`.
 static bool isRepeated(Value tensor, ArrayRef<Index> at, const Atom *member,
                        int depth = 0) {
@@ -360,14 +264,15 @@ LogicalResult Raiser::run(Softmax softmax) {
       first.batch != second.batch || getShape(query)[1] != second.m ||
       getShape(key)[1] != second.k)
     return failure();
-  std::optional<Band> band = matchBand(scores);
+  Band band = findBand(scores, loops);
+  scores = band.scores;
 
   // The last step that is only a multiple of the product becomes the scale, if
   // the others reach the product through it alone.
   const ScoreStep *scaled = product;
   for (const ScoreStep *step : steps)
     if (llvm::is_contained(step->operands, scaled) && scaled != scores &&
-        matchScale(step) && llvm::count_if(steps, [&](const ScoreStep *user) {
+        step->getScale() && llvm::count_if(steps, [&](const ScoreStep *user) {
                               return llvm::is_contained(user->operands, scaled);
                             }) == 1)
       scaled = step;
@@ -400,16 +305,25 @@ LogicalResult Raiser::run(Softmax softmax) {
   Value value = takeKeyHeads(builder.transpose(second.rhs.value, {0, 2, 1}));
   Value init = builder.empty({batch, groupSize, second.m, second.n},
                              second.rhs.getElementType());
+  Value starts;
+  if (band.start != 0) {
+    Value start = getValueOrCreateCastToIndexLike(
+        builder, builder.getLoc(), builder.getI64Type(),
+        getValueOrCreateConstantIndexOp(
+            builder, builder.getLoc(),
+            plan::createSizes(builder, builder.getLoc(), band.start).front()));
+    starts = linalg::FillOp::create(builder, start,
+                                    builder.empty(batch, start.getType()))
+                 .getResult(0);
+  }
   auto op = AttentionOp::create(builder, init.getType(), query, key, value,
-                                /*lengths=*/nullptr, /*starts=*/nullptr,
+                                /*lengths=*/nullptr, starts,
                                 /*sinks=*/nullptr, inputs, init,
-                                APFloat(*matchScale(scaled)),
+                                APFloat(*scaled->getScale()),
                                 /*behind=*/nullptr, /*ahead=*/nullptr,
                                 /*allows_empty=*/false, softmax.zeroesNaN);
-  if (band) {
-    op.setBehind(band->behind);
-    op.setAhead(band->ahead);
-  }
+  op.setBehind(band.behind);
+  op.setAhead(band.ahead);
   if (scores != scaled)
     createBody(op, scores, scaled);
 

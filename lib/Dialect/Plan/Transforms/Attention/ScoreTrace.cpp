@@ -14,8 +14,7 @@ using namespace qdq;
 using Kind = ScoreStep::Kind;
 
 const ScoreStep *ScoreStep::skipCasts() const {
-  return is<arith::ExtFOp>() || is<arith::TruncFOp>() ? operands[0]->skipCasts()
-                                                      : this;
+  return isCast ? operands[0]->skipCasts() : this;
 }
 
 static std::optional<double> getSplat(Value value) {
@@ -35,6 +34,25 @@ std::optional<double> ScoreStep::getConstant() const {
   if (is<arith::ConstantOp>())
     return getSplat(op->getResult(0));
   return kind == Kind::Input && tensor ? getSplat(tensor) : std::nullopt;
+}
+
+std::optional<double> ScoreStep::getScale() const {
+  if (isCast)
+    return operands[0]->getScale();
+  if (kind == Kind::Product)
+    return 1;
+  bool divides = is<arith::DivFOp>();
+  if (!divides && !is<arith::MulFOp>())
+    return std::nullopt;
+  for (unsigned side : llvm::seq(divides ? 1 : 2)) {
+    std::optional<double> factor = operands[1 - side]->getConstant();
+    std::optional<double> rest = factor && std::isnormal(*factor)
+                                     ? operands[side]->getScale()
+                                     : std::nullopt;
+    if (rest)
+      return divides ? *rest / *factor : *rest * *factor;
+  }
+  return std::nullopt;
 }
 
 ScoreTrace::ScoreTrace(const Matmul &first, const Matmul &second,
@@ -117,6 +135,12 @@ const ScoreStep *ScoreTrace::traceGeneric(linalg::GenericOp op,
                   builder.copy(source, map.compose(toLoops), getShape(result)));
     };
   };
+  auto isCast = [&](Operation *scalar) {
+    Type type = scalar->getResult(0).getType();
+    return isa<arith::ExtFOp>(scalar) ||
+           (isa<arith::TruncFOp>(scalar) &&
+            (type.isF32() || type == first.lhs.getElementType()));
+  };
   DenseMap<Value, const ScoreStep *> scalars;
   std::function<const ScoreStep *(Value)> follow =
       [&](Value value) -> const ScoreStep * {
@@ -139,19 +163,21 @@ const ScoreStep *ScoreTrace::traceGeneric(linalg::GenericOp op,
       Extent size = getLoopExtents(op)[dim];
       Lift liftCount = liftOperand(AffineMap::getMultiDimMapWithTargets(
           op.getNumLoops(), dim, op.getContext()));
-      step = addInput({Kind::Input}, liftCount, [=](TensorBuilder &builder) {
-        auto count = [&](ValueRange) {
-          return linalg::IndexOp::create(builder, 0);
-        };
-        return builder
-            .generic({}, builder.empty(size, builder.getIndexType()),
-                     builder.getMultiDimIdentityMap(1), count)
-            .getResult(0);
-      });
+      step = addInput({Kind::Input, nullptr, {}, {}, {own[dim]}}, liftCount,
+                      [=](TensorBuilder &builder) {
+                        auto count = [&](ValueRange) {
+                          return linalg::IndexOp::create(builder, 0);
+                        };
+                        return builder
+                            .generic(
+                                {}, builder.empty(size, builder.getIndexType()),
+                                builder.getMultiDimIdentityMap(1), count)
+                            .getResult(0);
+                      });
     } else if (scalar->getNumOperands() != 0) {
       auto operands = llvm::map_to_vector<2>(scalar->getOperands(), follow);
       if (!llvm::is_contained(operands, nullptr))
-        step = add({Kind::Scalar, scalar, operands});
+        step = add({Kind::Scalar, scalar, operands, {}, {}, isCast(scalar)});
     }
     return scalars[value] = step;
   };

@@ -18,7 +18,7 @@ struct ScoreStep {
     /// The element `at` of the first matmul's result.
     Product,
     /// The element `at` of `tensor`, which does not depend on that matmul. With
-    /// no tensor, a `linalg.index`.
+    /// no tensor, a `linalg.index` whose value is `at`.
     Input,
     /// `op` of `operands`.
     Scalar,
@@ -30,16 +30,19 @@ struct ScoreStep {
   bool is(Kind expected = Kind::Scalar) const {
     return kind == expected && llvm::isa<Op>(op);
   }
-  /// What this only converts between float types.
+  /// What this only widens, or rounds to the type of the matmuls' operands.
   const ScoreStep *skipCasts() const;
   /// The number that this is everywhere, if it is one.
   std::optional<double> getConstant() const;
+  /// The factor by which this is the product, if it is no more than that.
+  std::optional<double> getScale() const;
 
   Kind kind;
   mlir::Operation *op = nullptr;
   llvm::SmallVector<const ScoreStep *, 2> operands = {};
   mlir::Value tensor = {};
   Indices at = {};
+  bool isCast = false;
   /// Creates a view of an input that has the operand's shape.
   std::function<mlir::Value(TensorBuilder &)> createView = {};
 };
