@@ -102,6 +102,18 @@ def symbolic_product(chip, **options):
     assert [len(launches) for launches in g.run_symbolic(y, chip, *runs)] == [1, 1, 2, 2]
 
 
+def static_quantization(chip):
+    """Siblings on codes, each with a result's scale and zero point of its own."""
+    g = Graph("static")
+    x = g("RMSNormalization", g.input(reals(np.float32, 2, 256)), reals(np.float32, 256))
+    x = g.round_trip(x, 0.03, np.uint8(120))
+    parts = []
+    for n, scale, zero in (48, 0.5, 3), (16, 0.3, -7), (9, 0.4, 3):
+        w = g("DequantizeLinear", codes(np.int8, 256, n), scales(np.float32, n))
+        parts.append(g.round_trip(g("MatMul", x, w), scale, np.int8(zero)))
+    assert count_matmuls(g.run(g("Concat", *parts, axis=1), chip, "--verify")) == 1
+
+
 def long_row(chip, real):
     """The loop prefetches, the norm spreads with it, and the weights are read once."""
     g = Graph("long_row")
@@ -170,4 +182,5 @@ g = Graph("shared_scales")
 y = project(g, g.input(reals(np.float16, 1, 4096)), np.float16, 4096, 4096, 4, 128, True)
 assert not g.run(y, "gfx1100", "--profile-sample=1")[0]["stalls"]
 int8_by_flag(CHIPS[0])
+static_quantization(CHIPS[0])
 assert all("dot4" in name for name in int8_activations("gfx1100", np.float32, 1, 1024, 256))

@@ -8,6 +8,7 @@
 
 #include "Analysis/OpSemantics.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -37,9 +38,10 @@ static SmallVector<Value, 4> getOperands(ArrayRef<Value> parts,
   });
 }
 
-Joiner::Joiner(ArrayRef<Operation *> reductions, ConstantSizes &constants)
+Joiner::Joiner(ArrayRef<Operation *> reductions, ConstantSizes &constants,
+               bool spreadsLiterals)
     : reductions(reductions), constants(constants),
-      builder(reductions.front()) {
+      spreadsLiterals(spreadsLiterals), builder(reductions.front()) {
   builder.setInsertionPointToEnd(&draft);
 }
 
@@ -206,6 +208,69 @@ Value Joiner::joinScalars(ArrayRef<Value> scalars, ArrayRef<Value> parts,
   return builder.concat(vectors, 0);
 }
 
+bool Joiner::haveLikeBodies(GenericOp lhs, GenericOp rhs) const {
+  DenseMap<Value, Value> twins;
+  auto isLiteral = [&](Value value, GenericOp user) {
+    return spreadsLiterals && value.getParentBlock() != user.getBody() &&
+           value.getType().isIntOrFloat() &&
+           value.getDefiningOp<arith::ConstantOp>();
+  };
+  return OperationEquivalence::isRegionEquivalentTo(
+      &lhs.getRegion(), &rhs.getRegion(),
+      [&](Value left, Value right) {
+        return success(twins.lookup_or(left, left) == right ||
+                       (left.getType() == right.getType() &&
+                        isLiteral(left, lhs) && isLiteral(right, rhs)));
+      },
+      [&](Value left, Value right) { twins[left] = right; },
+      OperationEquivalence::IgnoreLocations);
+}
+
+/// The uses in the body of `op` of values from outside, in their order.
+/// Upstream's helper would find none for an op that is in no function yet.
+static SmallVector<OpOperand *> listCaptures(Operation *op) {
+  SmallVector<OpOperand *> uses;
+  Block &body = op->getRegion(0).front();
+  for (Operation &scalar : body)
+    for (OpOperand &use : scalar.getOpOperands())
+      if (use.get().getParentBlock() != &body)
+        uses.push_back(&use);
+  return uses;
+}
+
+/// Gives `whole` an input for each constant in which the parts' bodies differ.
+bool Joiner::joinCaptures(GenericOp whole, ArrayRef<Value> parts,
+                          unsigned dim) {
+  auto captures = llvm::map_to_vector(
+      parts, [](Value part) { return listCaptures(part.getDefiningOp()); });
+  SmallVector<AffineMap> maps = whole.getIndexingMapsArray();
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(whole);
+  builder.setLoc(builder.getUnknownLoc());
+  for (auto [number, use] : llvm::enumerate(listCaptures(whole))) {
+    Parts values;
+    for (ArrayRef<OpOperand *> own : captures)
+      values.push_back(own[number]->get());
+    if (llvm::all_equal(values)) {
+      if (!require(values.front()))
+        return false;
+      continue;
+    }
+    for (auto [value, part] : llvm::zip_equal(values, parts))
+      value =
+          builder.splat(getShape(part)[dim],
+                        value.getDefiningOp<arith::ConstantOp>().getValue());
+    unsigned position = whole.getNumDpsInputs();
+    maps.insert(maps.begin() + position, maps.back().getSubMap(dim));
+    whole.getInputsMutable().append(builder.concat(values, 0));
+    use->set(whole.getBody()->insertArgument(position, use->get().getType(),
+                                             whole.getLoc()));
+  }
+  whole.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
+  whole->removeAttr(linalg::LinalgDialect::kMemoizedIndexingMapsAttrName);
+  return true;
+}
+
 Value Joiner::joinGenerics(ArrayRef<Value> parts, unsigned dim) {
   auto first = parts.front().getDefiningOp<GenericOp>();
   SmallVector<AffineMap> maps = first.getIndexingMapsArray();
@@ -216,16 +281,10 @@ Value Joiner::joinGenerics(ArrayRef<Value> parts, unsigned dim) {
     for (NamedAttrList &own : attributes)
       own.erase(linalg::LinalgDialect::kMemoizedIndexingMapsAttrName);
     return op.getIndexingMapsArray() == maps &&
-           attributes[0] == attributes[1] &&
-           (op == first || OperationEquivalence::isRegionEquivalentTo(
-                               &first.getRegion(), &op.getRegion(),
-                               OperationEquivalence::IgnoreLocations));
+           attributes[0] == attributes[1] && haveLikeBodies(first, op);
   };
-  SetVector<Value> captured;
-  getUsedValuesDefinedAbove(first->getRegions(), captured);
   if (!loop || first.hasIndexSemantics() ||
-      !allMatch<GenericOp>(parts, isAlike) ||
-      !llvm::all_of(captured, [&](Value value) { return require(value); }))
+      !allMatch<GenericOp>(parts, isAlike))
     return {};
 
   SmallVector<Value> operands;
@@ -250,7 +309,6 @@ Value Joiner::joinGenerics(ArrayRef<Value> parts, unsigned dim) {
   auto whole = cast<GenericOp>(builder.clone(*first));
   whole->setOperands(operands);
   whole.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
-  whole->removeAttr(linalg::LinalgDialect::kMemoizedIndexingMapsAttrName);
   whole.getResult(0).setType(cast<RankedTensorType>(operands.back().getType()));
-  return whole.getResult(0);
+  return joinCaptures(whole, parts, dim) ? whole.getResult(0) : Value();
 }

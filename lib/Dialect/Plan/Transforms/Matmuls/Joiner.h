@@ -21,9 +21,11 @@ namespace qdq {
 /// weights are joined as codes and scales, and never dequantized for it.
 class Joiner {
 public:
-  /// `reductions`, in their order, are the only ones that may be joined.
-  Joiner(llvm::ArrayRef<mlir::Operation *> reductions,
-         ConstantSizes &constants);
+  /// `reductions`, in their order, are the only ones that may be joined. With
+  /// `spreadsLiterals`, bodies may differ in their constants, such as a
+  /// result's scale. Each then costs a load, and is no longer folded.
+  Joiner(llvm::ArrayRef<mlir::Operation *> reductions, ConstantSizes &constants,
+         bool spreadsLiterals = false);
 
   /// Gives null if the ops differ. Nothing changes in the function.
   mlir::Value join(llvm::ArrayRef<mlir::Value> parts, unsigned dim);
@@ -38,11 +40,16 @@ private:
   mlir::Value joinGenerics(llvm::ArrayRef<mlir::Value> parts, unsigned dim);
   mlir::Value joinScalars(llvm::ArrayRef<mlir::Value> scalars,
                           llvm::ArrayRef<mlir::Value> parts, unsigned dim);
+  bool haveLikeBodies(mlir::linalg::GenericOp lhs,
+                      mlir::linalg::GenericOp rhs) const;
+  bool joinCaptures(mlir::linalg::GenericOp whole,
+                    llvm::ArrayRef<mlir::Value> parts, unsigned dim);
   /// Whether `value` stands before the new ops, or can be moved there.
   bool require(mlir::Value value, unsigned depth = 0);
 
   llvm::SmallVector<mlir::Operation *> reductions;
   ConstantSizes &constants;
+  bool spreadsLiterals;
   /// The new ops, until they are committed.
   mlir::Block draft;
   TensorBuilder builder;

@@ -175,14 +175,15 @@ listEnds(const Siblings &siblings) {
 static void merge(const Siblings &siblings, const TargetCosts &costs,
                   ConstantSizes &constants) {
   Extents shape = getShape(siblings.front()->getResult(0));
-  int64_t rows = getLeastNonZero(getProduct(ArrayRef(shape).drop_back()));
+  bool hasFewRows =
+      getLeastNonZero(getProduct(ArrayRef(shape).drop_back())) <= costs.fewRows;
   auto candidates = listEnds(siblings);
   for (const auto &[ends, dim] : llvm::reverse(candidates)) {
-    Joiner joiner(siblings, constants);
+    Joiner joiner(siblings, constants, /*spreadsLiterals=*/hasFewRows);
     Value whole = joiner.join(ends, dim);
     if (!whole)
       continue;
-    if (!isWorthMerging(ends, rows <= costs.fewRows))
+    if (!isWorthMerging(ends, hasFewRows))
       return;
     joiner.commit();
     TensorBuilder builder(siblings.front());
