@@ -50,4 +50,5 @@ qdq_add_library(Transforms MLIR
 
   LINK
   QDQ::Dialect
+  QDQ::QuantToQDQ
   )

@@ -6,6 +6,7 @@
 
 #include "Transforms/PassDetail.h"
 
+#include "QDQ/Conversion/QuantToQDQ/QuantToQDQ.h"
 #include "Transforms/Builders.h"
 #include "Transforms/CropPads.h"
 
@@ -41,6 +42,9 @@ LogicalResult
 transforms::applyPatterns(Operation *root,
                           function_ref<void(RewritePatternSet &)> populate,
                           Order order) {
+  // The driver folds too, and upstream folds dcast(qcast(x)) to x.
+  if (failed(convertQuantCasts(root)))
+    return failure();
   cropNegativePads(root);
   RewritePatternSet patterns(root->getContext());
   populate(patterns);

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "QDQ/Conversion/QuantToQDQ/QuantToQDQ.h"
 #include "Transforms/Grid/Codes.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Precision/Half.h"
@@ -308,6 +309,8 @@ struct StripPass final : qdq::impl::StripPassBase<StripPass> {
   }
 
   LogicalResult rewrite(Operation *root) {
+    if (failed(convertQuantCasts(root)))
+      return failure();
     if (!half && !findHalfValue(root)) {
       strip();
       return removeDeadOps(root);

@@ -273,9 +273,9 @@ static FailureOr<QuantizedType> findQuantizedType(Operation *op) {
   return found;
 }
 
-static LogicalResult convertModule(ModuleOp module) {
+static LogicalResult convertAll(Operation *root) {
   SmallVector<std::pair<Operation *, QuantizedType>> casts;
-  WalkResult scan = module.walk([&](Operation *op) -> WalkResult {
+  WalkResult scan = root->walk([&](Operation *op) -> WalkResult {
     FailureOr<QuantizedType> type = findQuantizedType(op);
     if (succeeded(type) &&
         isa_and_present<quant::QuantDialect>(op->getDialect()))
@@ -285,12 +285,12 @@ static LogicalResult convertModule(ModuleOp module) {
   if (scan.wasInterrupted())
     return failure();
 
-  module.walk(recordSignedness);
+  root->walk(recordSignedness);
   AttrTypeReplacer replacer;
   replacer.addReplacement([](QuantizedType type) -> Type {
     return isConvertible(type) ? getSignlessStorage(type) : type;
   });
-  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true,
+  replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/true,
                                         /*replaceLocs=*/false,
                                         /*replaceTypes=*/true);
   for (auto [op, type] : casts)
@@ -299,11 +299,43 @@ static LogicalResult convertModule(ModuleOp module) {
   return success();
 }
 
+/// Whether `op` shares a quantized type with a function or a global.
+static bool sharesQuantizedType(Operation *op) {
+  auto isQuantized = [](TypeRange types) {
+    return llvm::any_of(types, getQuantizedElement);
+  };
+  if (auto function = dyn_cast<FunctionOpInterface>(op))
+    return isQuantized(function.getArgumentTypes()) ||
+           isQuantized(function.getResultTypes());
+  return isa<SymbolUserOpInterface>(op) &&
+         (isQuantized(op->getOperandTypes()) ||
+          isQuantized(op->getResultTypes()));
+}
+
+LogicalResult qdq::convertQuantCasts(Operation *root) {
+  if (!root->getContext()->getLoadedDialect<quant::QuantDialect>())
+    return success();
+  bool hasCasts = false;
+  Operation *sharer = nullptr;
+  root->walk([&](Operation *op) {
+    hasCasts |= isa_and_present<quant::QuantDialect>(op->getDialect());
+    if (sharesQuantizedType(op))
+      sharer = op;
+  });
+  if (!hasCasts)
+    return success();
+  if (sharer && !isa<ModuleOp>(root))
+    return sharer->emitOpError("has a quantized type, which a pass on one "
+                               "function cannot change; run "
+                               "--convert-quant-to-qdq on the module first");
+  return convertAll(root);
+}
+
 namespace {
 struct ConvertQuantToQDQ final
     : qdq::impl::ConvertQuantToQDQPassBase<ConvertQuantToQDQ> {
   void runOnOperation() override {
-    if (failed(convertModule(getOperation())))
+    if (failed(convertAll(getOperation())))
       signalPassFailure();
   }
 };

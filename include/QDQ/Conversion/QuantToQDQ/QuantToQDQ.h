@@ -15,6 +15,11 @@ namespace qdq {
 #define GEN_PASS_REGISTRATION
 #include "QDQ/Conversion/QuantToQDQ/Passes.h.inc"
 
+/// Does what `--convert-quant-to-qdq` does, if `root` holds an op of `quant`.
+/// Within a single function, no quantized type may be passed to or from
+/// another.
+mlir::LogicalResult convertQuantCasts(mlir::Operation *root);
+
 } // namespace qdq
 
 #endif // QDQ_CONVERSION_QUANTTOQDQ_QUANTTOQDQ_H
