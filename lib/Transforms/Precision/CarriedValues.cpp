@@ -7,7 +7,9 @@
 #include "Transforms/Precision/CarriedValues.h"
 
 #include "Transforms/Builders.h"
+#include "Transforms/Matchers.h"
 #include "Transforms/Precision/Half.h"
+#include "Transforms/Precision/ScaledBody.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -16,12 +18,18 @@ using namespace mlir;
 using namespace qdq;
 using namespace qdq::transforms;
 
-static bool isHalfTensor(Value value) {
-  return isa<RankedTensorType>(value.getType()) &&
+static bool isHalf(Value value) {
+  return isa<RankedTensorType, FloatType>(value.getType()) &&
          getElementTypeOrSelf(value).isF16();
 }
 
-/// The operands of `op` and of its terminators that are f16 tensors.
+static Value castTo(LocBuilder &builder, Value value, Type type) {
+  return isa<ShapedType>(value.getType())
+             ? castFloats(builder, value, type)
+             : convertScalar(builder, {value}, type, /*exponent=*/0);
+}
+
+/// The operands of `op` and of its terminators that are in f16.
 static SmallVector<OpOperand *> getCarriedHalves(Operation *op) {
   SmallVector<Operation *> passers = {op};
   for (Region &region : op->getRegions())
@@ -30,18 +38,20 @@ static SmallVector<OpOperand *> getCarriedHalves(Operation *op) {
   SmallVector<OpOperand *> uses;
   for (Operation *passer : passers)
     for (OpOperand &use : passer->getOpOperands())
-      if (isHalfTensor(use.get()))
+      if (isHalf(use.get()))
         uses.push_back(&use);
   return uses;
 }
 
-/// Makes `value` an f32 tensor, and gives its users a cast of it.
+/// Makes `value` f32, and gives its users a cast of it.
 static void retype(LocBuilder &builder, Value value) {
-  if (!isHalfTensor(value))
+  if (!isHalf(value))
     return;
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(value.getUses()));
-  value.setType(cast<ShapedType>(value.getType()).clone(builder.getF32Type()));
-  Value half = castFloats(builder, value, builder.getF16Type());
+  Type f32 = builder.getF32Type();
+  auto tensor = dyn_cast<ShapedType>(value.getType());
+  value.setType(tensor ? tensor.clone(f32) : f32);
+  Value half = castTo(builder, value, builder.getF16Type());
   for (OpOperand *use : uses)
     use->set(half);
 }
@@ -49,7 +59,7 @@ static void retype(LocBuilder &builder, Value value) {
 static void widenCarried(Operation *op) {
   for (OpOperand *use : getCarriedHalves(op)) {
     LocBuilder builder(op->getLoc(), use->getOwner());
-    use->set(castFloats(builder, use->get(), builder.getF32Type()));
+    use->set(castTo(builder, use->get(), builder.getF32Type()));
   }
   for (Region &region : op->getRegions()) {
     for (Block &block : region) {
@@ -76,6 +86,7 @@ transforms::analyzeAndWidenCarried(Operation *root,
   SmallVector<Operation *> risky;
   root->walk([&](Operation *op) {
     if (isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op) &&
+        isGraphBlock(op->getBlock()) &&
         llvm::any_of(getCarriedHalves(op), mayOverflow))
       risky.push_back(op);
   });

@@ -274,6 +274,17 @@ static bool keepsRows(Operation *op) {
          reshape.getReassociationIndices().back().size() == 1;
 }
 
+/// A tensor that has the values among which `op` inserts. In a loop that only
+/// ever inserts, the others were there from the start.
+static Value getSurroundings(tensor::InsertSliceOp op) {
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  auto carried = dyn_cast<BlockArgument>(op.getDest());
+  OpOperand *next =
+      loop && carried ? loop.getTiedLoopYieldedValue(carried) : nullptr;
+  return next && next->get() == op ? loop.getTiedLoopInit(carried)->get()
+                                   : op.getDest();
+}
+
 RealRange RangeAnalysis::inferTensor(Operation *op) {
   if (isa<arith::ConstantOp>(op))
     return measureConstant(op->getResult(0))
@@ -287,6 +298,8 @@ RealRange RangeAnalysis::inferTensor(Operation *op) {
   SmallVector<Value> sources;
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     sources = {pad.getSource(), pad.getBody()->getTerminator()->getOperand(0)};
+  else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
+    sources = {insert.getSource(), getSurroundings(insert)};
   else if (auto attention = dyn_cast<AttentionOp>(op))
     sources = {attention.getValue()};
   else if (auto fill = dyn_cast<linalg::FillOp>(op))

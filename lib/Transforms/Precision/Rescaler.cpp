@@ -14,6 +14,7 @@
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Remarks.h"
 
 using namespace mlir;
@@ -85,6 +86,8 @@ static Format getFormat(Scaled tensor) {
 static Value convertElements(LocBuilder &builder, Scaled tensor, Format to) {
   if (getFormat(tensor) == to)
     return tensor.value;
+  if (!isa<ShapedType>(tensor.value.getType()))
+    return convertScalar(builder, tensor, to.type, to.exponent);
   return createElementwise(
       builder, accessDirectly(tensor.value),
       createEmptyLike(builder, tensor.value, to.type), [&](ValueRange element) {
@@ -163,6 +166,7 @@ void Rescaler::rebuildGeneric(LocBuilder &builder, linalg::GenericOp op,
   auto lookUpTensor = [&](Value tensor) { return lookUp(tensor); };
   auto buildBody = [&](OpBuilder &, Location, ValueRange elements) {
     ScaledBody body(builder, ranges, lookUpTensor);
+    bindScalars(body, op);
     for (auto [index, original] : llvm::enumerate(op.getBody()->getArguments()))
       body.bind(original, {elements[index],
                            index < inputs.size() ? inputs[index].exponent : 0});
@@ -299,6 +303,70 @@ bool Rescaler::readsHeld(Operation *op) const {
   return reads;
 }
 
+void Rescaler::bindScalars(ScaledBody &body, Operation *op) const {
+  forEachUse(op, [&](OpOperand &use) {
+    if (!isa<ShapedType>(use.get().getType()) && held.contains(use.get()))
+      body.bind(use.get(), lookUp(use.get()));
+  });
+}
+
+/// Whether `op` reads an element or computes on scalars, outside any body.
+static bool isScalarStep(Operation *op) {
+  return (isa<tensor::ExtractOp>(op) ||
+          isa_and_present<arith::ArithDialect, math::MathDialect>(
+              op->getDialect())) &&
+         op->getNumOperands() != 0 && op->getNumResults() == 1 &&
+         !isa<ShapedType>(op->getResult(0).getType()) &&
+         isGraphBlock(op->getBlock());
+}
+
+void Rescaler::rebuildScalar(LocBuilder &builder, Operation *op) {
+  auto lookUpTensor = [&](Value tensor) { return lookUp(tensor); };
+  ScaledBody body(builder, ranges, lookUpTensor);
+  bindScalars(body, op);
+  body.repeat(op);
+  Value original = op->getResult(0);
+  Value result = body.get(original, /*exponent=*/0);
+  if (result.getType() == original.getType())
+    replacements.emplace_back(original, result);
+  else
+    held[original] = {result};
+}
+
+/// Whether `op` only lays out reals, in a way that is no `Movement`: it fills
+/// or pads with a computed value, or inserts into what a loop carries.
+static bool isPlacement(Operation *op) {
+  if (auto fill = dyn_cast<linalg::FillOp>(op))
+    return fill.hasPureTensorSemantics() && isReal(fill.value().getType()) &&
+           fill.value().getType() == getElementTypeOrSelf(fill.output());
+  if (auto pad = dyn_cast<tensor::PadOp>(op))
+    return isReal(pad.getType()) && llvm::hasSingleElement(*pad.getBody());
+  // A loop that still carries f16 is known to fit, and updates it in place.
+  auto insert = dyn_cast<tensor::InsertSliceOp>(op);
+  return insert && isReal(insert.getType()) &&
+         !isa<BlockArgument>(insert.getDest());
+}
+
+void Rescaler::rebuildPlacement(LocBuilder &builder, Operation *op) {
+  Type f32 = builder.getF32Type();
+  Value original = op->getResult(0);
+  IRMapping mapping;
+  forEachUse(op, [&](OpOperand &use) {
+    if (isReal(use.get().getType()) &&
+        !op->isAncestor(use.get().getParentBlock()->getParentOp()))
+      mapping.map(use.get(), convert(builder, lookUp(use.get()), {f32}).value);
+  });
+  Value result;
+  if (auto fill = dyn_cast<linalg::FillOp>(op)) {
+    result =
+        createFilledLike(builder, fill.output(), mapping.lookup(fill.value()));
+  } else {
+    result = builder.clone(*op, mapping)->getResult(0);
+    result.setType(cast<ShapedType>(original.getType()).clone(f32));
+  }
+  held[original] = {result};
+}
+
 void Rescaler::restoreOperands(Operation *op) {
   LocBuilder builder(op->getLoc(), op);
   forEachUse(op, [&](OpOperand &use) {
@@ -372,6 +440,11 @@ void Rescaler::visit(Operation *op) {
     held[reshape] = {tensor::CastOp::create(builder, type, source.value),
                      source.exponent};
   } else if (isa<arith::ConstantOp>(op)) {
+    holdResults(op);
+  } else if (isScalarStep(op) && (readsHeld(op) || mustWiden(op))) {
+    rebuildScalar(builder, op);
+  } else if (isPlacement(op) && readsHeld(op)) {
+    rebuildPlacement(builder, op);
     holdResults(op);
   } else {
     restoreOperands(op);

@@ -82,8 +82,12 @@ private:
   void visitGeneric(LocBuilder &builder, mlir::linalg::GenericOp op);
   void visitAttention(LocBuilder &builder, AttentionOp op);
   void rebuildMovement(LocBuilder &builder, const Movement &movement);
+  void rebuildScalar(LocBuilder &builder, mlir::Operation *op);
+  void rebuildPlacement(LocBuilder &builder, mlir::Operation *op);
+  void bindScalars(ScaledBody &body, mlir::Operation *op) const;
 
-  /// The tensors whose format has changed.
+  /// The tensors whose format has changed, and the scalars outside any body
+  /// that are now in f32.
   llvm::DenseMap<mlir::Value, Scaled> held;
   /// The others that were built anew.
   llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> replacements;
