@@ -37,6 +37,7 @@ public:
   void check(memref::SubViewOp op);
   void check(memref::ExpandShapeOp op);
   void check(memref::ReshapeOp op);
+  void check(scf::ForOp op);
 
 private:
   void require(Value condition, StringRef message) {
@@ -145,6 +146,31 @@ void BoundsChecker::check(memref::ReshapeOp op) {
           kBadReshape);
 }
 
+/// A loop must end. Upstream's lowering lets a narrow counter wrap, so an i8
+/// that goes to 127 in steps of 100 is counted in 64 bits.
+void BoundsChecker::check(scf::ForOp op) {
+  Value counter = op.getInductionVar();
+  Type type = counter.getType();
+  if (type.isInteger() && type.getIntOrFloatBitWidth() < 64) {
+    Type wide = builder.getI64Type();
+    for (OpOperand *bound : {&op.getLowerBoundMutable(),
+                             &op.getUpperBoundMutable(), &op.getStepMutable()})
+      bound->set(convertScalarToDtype(builder, op.getLoc(), bound->get(), wide,
+                                      op.getUnsignedCmp()));
+    counter.setType(wide);
+    auto inside = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), op.getBody());
+    auto narrow = arith::TruncIOp::create(inside, type, counter);
+    counter.replaceAllUsesExcept(narrow, narrow);
+  }
+  if (getConstantIntValue(op.getStep()) > 0)
+    return;
+  Value zero = arith::ConstantOp::create(
+      builder, builder.getZeroAttr(counter.getType()));
+  require(arith::CmpIOp::create(builder, arith::CmpIPredicate::sgt,
+                                op.getStep(), zero),
+          "the step of a loop is not positive");
+}
+
 void qdq::reference::assertBounds(ModuleOp module) {
   module.walk([](Operation *op) {
     TypeSwitch<Operation *>(op)
@@ -153,8 +179,8 @@ void qdq::reference::assertBounds(ModuleOp module) {
                                             access.getIndices());
         })
         .Case<memref::AllocOp, memref::SubViewOp, memref::ExpandShapeOp,
-              memref::ReshapeOp>(
-            [](auto view) { BoundsChecker(view).check(view); })
+              memref::ReshapeOp, scf::ForOp>(
+            [](auto checked) { BoundsChecker(checked).check(checked); })
         .Case([&](memref::CastOp) {
           OpBuilder builder(op);
           cast<RuntimeVerifiableOpInterface>(op).generateRuntimeVerification(
