@@ -110,6 +110,13 @@ for kind, text, model, options in [
     with raises(kind, text):
         qdq.Session(model, **options)
 
+# Another function of the module.
+both = ADD + ADD.replace(b"@main", b"@square").replace(b"addf %x", b"mulf %x")
+check(qdq.Session(both))
+assert_array_equal(qdq.Session(both, entry="square").run(inputs)["y"], x * x)
+with raises(qdq.Error, "has no function @cube"):
+    qdq.Session(both, entry="cube")
+
 # A quantized model, through the cache.
 images = np.load(DIGITS.with_name("images.npy"))
 model = onnx.load(DIGITS)
