@@ -62,8 +62,7 @@ static SmallVector<Attribute> listCandidates(plan::KernelOp kernel,
                                              const Chip &chip) {
   if (std::optional<Attention> attention = Attention::find(kernel))
     return listLighterSchedules(chip, *attention, variant);
-  return llvm::to_vector_of<Attribute>(
-      listLighterSchedules(kernel, variant.schedule, chip));
+  return listLighterSchedules(kernel, variant.schedule, chip);
 }
 
 /// Compiles each variant alone with its next candidate, and adopts that if it

@@ -135,6 +135,14 @@ def int8_activations(chip, real, rows, k, n, **options):
     return products
 
 
+def heavy_prologue(chip):
+    """The best schedule spills, so a lighter one takes its place."""
+    g = Graph("heavy")
+    x = g("Softmax", g.input(reals(np.float16, 1, 4864)))
+    y = project(g, x, np.float16, 4864, 128, bits=8, zero_points=True, bias=True)
+    assert len(g.run(y, chip, "--verify")) == 1
+
+
 def int8_by_flag(chip):
     """Weights with a scale for each channel, whose products the report must all own up to."""
     g = Graph("flag")
@@ -182,5 +190,6 @@ g = Graph("shared_scales")
 y = project(g, g.input(reals(np.float16, 1, 4096)), np.float16, 4096, 4096, 4, 128, True)
 assert not g.run(y, "gfx1100", "--profile-sample=1")[0]["stalls"]
 int8_by_flag(CHIPS[0])
+heavy_prologue("gfx1201")
 static_quantization(CHIPS[0])
 assert all("dot4" in name for name in int8_activations("gfx1100", np.float32, 1, 1024, 256))

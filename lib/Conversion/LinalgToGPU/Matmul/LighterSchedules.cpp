@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/Matmul/LighterSchedules.h"
 
 #include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
+#include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -34,19 +35,24 @@ static std::optional<TileLayout> shortenTrips(TileLayout tiling) {
   return tiling;
 }
 
-SmallVector<plan::TiledAttr> qdq::listLighterSchedules(plan::KernelOp kernel,
-                                                       Attribute tiled,
-                                                       const Chip &chip) {
-  auto schedule = dyn_cast<plan::TiledAttr>(tiled);
-  if (!schedule || schedule.getGiven())
+SmallVector<Attribute> qdq::listLighterSchedules(plan::KernelOp kernel,
+                                                 Attribute current,
+                                                 const Chip &chip) {
+  auto schedule = dyn_cast<plan::TiledAttr>(current);
+  auto streamed = dyn_cast<plan::StreamedAttr>(current);
+  if (!streamed && (!schedule || schedule.getGiven()))
     return {};
   IndexSpace space;
   FailureOr<Matmul> matmul =
       getFusedMatmul(kernel, analyzeKernel(space, kernel));
   if (failed(matmul))
     return {};
+  if (streamed)
+    return listLighterStreams(chip, *matmul,
+                              Prologue(analyzeStage(space, matmul->lhs.value)),
+                              streamed);
 
-  SmallVector<plan::TiledAttr> schedules;
+  SmallVector<Attribute> schedules;
   auto add = [&](std::optional<TileLayout> tiling) {
     if (tiling && tiling->suitsBanks() &&
         tiling->getLDSBytes(*matmul) <= chip.ldsBytes)

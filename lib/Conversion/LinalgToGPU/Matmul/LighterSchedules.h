@@ -12,12 +12,12 @@
 
 namespace qdq {
 
-/// Schedules that give a lane less to hold than `tiled`, which is the kernel's
-/// or one of its variants, the least changed first. They keep its grid, so the
-/// rest of the plan still fits. There are none unless the cost model tiled the
-/// kernel.
-llvm::SmallVector<plan::TiledAttr> listLighterSchedules(plan::KernelOp kernel,
-                                                        mlir::Attribute tiled,
+/// Schedules that give a lane less to hold than `current`, which is the
+/// kernel's or one of its variants, the least changed first. They keep its
+/// grid, so the rest of the plan still fits. There are none unless the kernel
+/// is streamed, or the cost model tiled it.
+llvm::SmallVector<mlir::Attribute> listLighterSchedules(plan::KernelOp kernel,
+                                                        mlir::Attribute current,
                                                         const Chip &chip);
 
 } // namespace qdq

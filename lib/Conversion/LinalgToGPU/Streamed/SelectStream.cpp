@@ -67,6 +67,10 @@ public:
   /// Tries the sizes for the unit of `layout`.
   void search(StreamLayout layout);
 
+  /// Leaves the other layouts out of the search.
+  std::function<bool(const StreamLayout &)> admits = [](const StreamLayout &) {
+    return true;
+  };
   RankedStream best;
   /// The best of the modest ones, by their columns and threads.
   llvm::MapVector<std::pair<int64_t, int64_t>, RankedStream> rivals;
@@ -193,7 +197,8 @@ void StreamSelector::consider(StreamLayout layout) {
     // A step's loads for the next trip arrive during the other steps.
     if ((steps < 2 * layout.getStepsPerPrefetch() &&
          layout.k >= 2 * layout.tripDepth) ||
-        layout.tripDepth > 8192 || !layout.findFault().empty())
+        layout.tripDepth > 8192 || !layout.findFault().empty() ||
+        !admits(layout))
       continue;
     double cost = estimate(layout) * (isModest(layout) ? 1 : kLastResort);
     if (cost < best.cost)
@@ -246,6 +251,31 @@ std::vector<RankedStream> qdq::rankStreams(const Chip &chip,
   llvm::append_range(ranked, llvm::make_second_range(selector.rivals));
   sortDescending(ranked, [](const RankedStream &rival) { return -rival.cost; });
   return ranked;
+}
+
+SmallVector<Attribute> qdq::listLighterStreams(const Chip &chip,
+                                               const Matmul &matmul,
+                                               const Prologue &prologue,
+                                               plan::StreamedAttr schedule) {
+  constexpr size_t kMaxSchedules = 4;
+  SmallVector<Attribute> schedules;
+  while (schedules.size() < kMaxSchedules) {
+    StreamLayout last = *StreamLayout::get(matmul.op, schedule, chip, matmul);
+    StreamSelector selector(matmul, prologue,
+                            matmul.m.isNumber() ? matmul.m.getNumber()
+                                                : last.rows);
+    selector.admits = [&](const StreamLayout &layout) {
+      return layout.rows == last.rows && layout.columns == last.columns &&
+             layout.tripDepth * last.getThreads() <
+                 last.tripDepth * layout.getThreads();
+    };
+    selector.search(last);
+    schedule = selector.best.schedule;
+    if (!schedule)
+      break;
+    schedules.push_back(schedule);
+  }
+  return schedules;
 }
 
 Attribute qdq::selectStreams(const Chip &chip, const Matmul &matmul,

@@ -38,6 +38,11 @@ RankedStream selectStream(const Chip &chip, const Matmul &matmul,
 std::vector<RankedStream> rankStreams(const Chip &chip, const Matmul &matmul,
                                       const Prologue &prologue, int64_t rows,
                                       plan::StreamedAttr schedule);
+/// Schedules on the grid of `schedule`, each of which gives a thread less of a
+/// trip to hold than the one before.
+llvm::SmallVector<mlir::Attribute>
+listLighterStreams(const Chip &chip, const Matmul &matmul,
+                   const Prologue &prologue, plan::StreamedAttr schedule);
 /// `selectStream` for the matmul's own rows, up to `limit`; if those are
 /// symbolic, variants.
 mlir::Attribute selectStreams(const Chip &chip, const Matmul &matmul,
