@@ -135,6 +135,15 @@ def int8_activations(chip, real, rows, k, n, **options):
     return products
 
 
+def int8_prefill(chip, rows, k, n, **options):
+    """Neither zero points nor a buffer's address make the loop wait for its prefetches."""
+    g = Graph("int8_prefill")
+    x = g.input(reals(np.float16, rows, k))
+    y = project(g, x, np.float16, k, n, zero_points=True, accuracy_level=4, **options)
+    (launch,) = g.run(y, chip, "--profile-sample=1")
+    assert not launch["stalls"], launch["stalls"]
+
+
 def heavy_prologue(chip):
     """The best schedule spills, so a lighter one takes its place."""
     g = Graph("heavy")
@@ -190,6 +199,8 @@ g = Graph("shared_scales")
 y = project(g, g.input(reals(np.float16, 1, 4096)), np.float16, 4096, 4096, 4, 128, True)
 assert not g.run(y, "gfx1100", "--profile-sample=1")[0]["stalls"]
 int8_by_flag(CHIPS[0])
+int8_prefill("gfx950", 1000, 1024, 1000, bits=8, block=16)
+int8_prefill("gfx1201", 1000, 3584, 896, block=128, bias=True)
 heavy_prologue("gfx1201")
 static_quantization(CHIPS[0])
 assert all("dot4" in name for name in int8_activations("gfx1100", np.float32, 1, 1024, 256))

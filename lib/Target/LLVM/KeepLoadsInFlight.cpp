@@ -28,20 +28,33 @@ static bool isLoaded(Value *value) {
          match(value, m_Intrinsic<Intrinsic::amdgcn_raw_ptr_buffer_load>());
 }
 
+/// The whole registers that should carry a loaded `type`, or null if it fills
+/// its own.
+static Type *getCarrier(Type *type) {
+  Type *word = Type::getInt32Ty(type->getContext());
+  unsigned bits = type->getPrimitiveSizeInBits();
+  if (bits == 8 || bits == 16)
+    return word;
+  if (bits % 32 != 0 || !type->getScalarType()->isIntegerTy(8))
+    return nullptr;
+  return bits == 32 ? word : FixedVectorType::get(word, bits / 32);
+}
+
 /// phi(load i8, load i8) -> trunc(phi(zext(load i8), zext(load i8)))
 ///
 /// A value leaves its block in a whole register. LLVM picks how to fill that,
 /// often with a `v_bfe_i32` beside the load, which has to wait for it. A zero
-/// extension is part of the load. The emitters cannot say so themselves, since
-/// instcombine narrows such a phi again.
+/// extension is part of the load. A vector of bytes travels as words, or LLVM
+/// would unpack it beside the load. The emitters cannot say so themselves,
+/// since instcombine narrows such a phi again.
 static void widenCarriedLoads(BasicBlock &block) {
   for (PHINode &narrow : make_early_inc_range(block.phis())) {
-    unsigned bits = narrow.getType()->getPrimitiveSizeInBits();
-    if ((bits != 8 && bits != 16) ||
-        none_of(narrow.incoming_values(), isLoaded))
+    Type *word = getCarrier(narrow.getType());
+    if (!word || none_of(narrow.incoming_values(), isLoaded))
       continue;
     IRBuilder<> builder(&narrow);
-    Type *integer = builder.getIntNTy(bits), *word = builder.getInt32Ty();
+    unsigned bits = narrow.getType()->getPrimitiveSizeInBits();
+    Type *integer = bits < 32 ? builder.getIntNTy(bits) : word;
     PHINode *wide = builder.CreatePHI(word, narrow.getNumIncomingValues());
     // A block may come twice, and must then bring one value.
     SmallDenseMap<BasicBlock *, Value *> words;
@@ -56,7 +69,7 @@ static void widenCarriedLoads(BasicBlock &block) {
         own = builder.CreateZExt(builder.CreateBitCast(value, integer), word);
       // LLVM would sink the extension to the end of the loop, away from the
       // load. This use holds it, and becomes no instruction.
-      if (isLoaded(value) && builder.GetInsertBlock() != from)
+      if (bits < 32 && isLoaded(value) && builder.GetInsertBlock() != from)
         builder.CreateIntrinsic(Intrinsic::fake_use, {}, {own});
       wide->addIncoming(own, from);
     }
@@ -64,6 +77,24 @@ static void widenCarriedLoads(BasicBlock &block) {
     narrow.replaceAllUsesWith(builder.CreateBitCast(
         builder.CreateTrunc(wide, integer), narrow.getType()));
     narrow.eraseFromParent();
+  }
+}
+
+/// (trip & 1) * bytes -> -(trip & 1) & bytes
+///
+/// This picks one of two buffers in LDS. LLVM would add it to a lane's address
+/// with a `v_mad_u64_u32`, whose unused high half it reads from the next
+/// register. If a load is on its way there, the loop waits for it.
+static void maskBufferOffsets(BasicBlock &block) {
+  for (Instruction &product : make_early_inc_range(block)) {
+    Value *parity, *bytes;
+    if (!match(&product, m_Mul(m_Value(parity), m_Value(bytes))) ||
+        !match(parity, m_And(m_Value(), m_One())) || !isa<ConstantInt>(bytes))
+      continue;
+    IRBuilder<> builder(&product);
+    product.replaceAllUsesWith(
+        builder.CreateAnd(builder.CreateNeg(parity), bytes));
+    product.eraseFromParent();
   }
 }
 
@@ -97,8 +128,10 @@ static void separateLoadsToLDS(Function &function) {
 
 void qdq::keepLoadsInFlight(Module &module) {
   for (Function &function : module) {
-    for (BasicBlock &block : function)
+    for (BasicBlock &block : function) {
       widenCarriedLoads(block);
+      maskBufferOffsets(block);
+    }
     separateLoadsToLDS(function);
   }
 }
