@@ -7,6 +7,8 @@
 #include "Transforms/Precision/RangeAnalysis.h"
 
 #include "Interpreter/FloatFormat.h"
+#include "Transforms/Conditions.h"
+#include "Transforms/Grid/Movement.h"
 #include "Transforms/Matchers.h"
 #include "Transforms/Precision/Half.h"
 #include "Transforms/Precision/Normalizers.h"
@@ -85,6 +87,26 @@ std::optional<RealRange> transforms::getCodedRange(QuantizationOpInterface op) {
   return range;
 }
 
+/// Whether `tensor` only ever multiplies floats that are computed, as the
+/// weights of a model do that quantizes nothing else.
+static bool weighsFloats(Value tensor, int budget = 4) {
+  return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
+    if (isa<tensor::DimOp, AttentionOp>(user))
+      return true;
+    std::optional<Reduction> sum = matchReduction(user);
+    if (!sum || getFactors(*sum).empty())
+      return budget > 0 && Movement::match(user) &&
+             weighsFloats(user->getResult(0), budget - 1);
+    auto isComputed = [&](OpOperand *factor) {
+      Value other = factor->get();
+      return other != tensor && !other.getDefiningOp<DequantizeOp>() &&
+             !isShallowConstant(other);
+    };
+    return llvm::any_of(getFactors(*sum), isComputed) &&
+           errorToBool(checkFusion(*sum));
+  });
+}
+
 RealRange RangeAnalysis::inferDequantize(DequantizeOp op) {
   bool isWeights = isShallowConstant(op.getInput());
   std::optional<RealRange> range;
@@ -111,8 +133,12 @@ RealRange RangeAnalysis::inferDequantize(DequantizeOp op) {
       range->origin = std::max(range->origin, Origin::Data);
   }
   // A function may take its weights as arguments.
-  if (isa<BlockArgument>(op.getInput()) && op.getAxis())
-    range->origin = Origin::Data;
+  if (op.getAxis() && (isa<BlockArgument>(op.getInput()) ||
+                       (op.getBlockSize() && !isWeights))) {
+    bool isCalibrated = isShallowConstant(op.getScale()) &&
+                        !op.getStorageType().isInteger(32) && !weighsFloats(op);
+    range->origin = isCalibrated ? Origin::Codes : Origin::Data;
+  }
   if (isa<Float8E5M2Type>(op.getStorageType()))
     range->hasMinusInfinity = range->hasPlusInfinity = true;
   return *range;

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Matchers.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Precision/CarriedValues.h"
 #include "Transforms/Precision/Half.h"
@@ -59,6 +60,18 @@ static Operation *getOwner(Value value) {
   return op ? op : value.getParentBlock()->getParentOp();
 }
 
+/// Whether `op` sums codes, and only elementwise ops lie between it and a
+/// quantize. In f32, all that still runs in one kernel.
+static bool requantizesSums(Operation *op) {
+  Operation *last = op;
+  for (int step = 0; step < kSearchLimit && last->hasOneUse(); ++step) {
+    last = *last->user_begin();
+    if (!matchElementwise(last))
+      return isa<QuantizeOp>(last) && contractsCodes(op);
+  }
+  return false;
+}
+
 namespace {
 /// How a value descends from a dequantize. Of several, the last here counts.
 ///
@@ -108,6 +121,10 @@ Descent Widener::findDescent(Operation *op) const {
     op->walk([&](DequantizeOp nested) {
       descent = std::max(descent, findDescent(nested));
     });
+  // With scales that are given at run time, nothing else starts a descent.
+  if (descent == Descent::None && !getMatrixFactors(op).empty() &&
+      requantizesSums(op))
+    return Descent::FromBytes;
   if (descent == Descent::FromBytes && ranges.normalizes(op))
     return Descent::Normalized;
   if (descent == Descent::Normalized && !getMatrixFactors(op).empty())
