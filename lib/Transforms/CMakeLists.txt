@@ -22,6 +22,7 @@ qdq_add_library(Transforms MLIR
   Legalize/Legalize.cpp
   Legalize/OtherControlFlow.cpp
   Legalize/Signedness.cpp
+  Legalize/UnsignedTosa.cpp
   Matchers.cpp
   Normalize/Contractions.cpp
   Normalize/ControlFlow.cpp

@@ -102,7 +102,8 @@ LogicalResult LegalizePass::legalize(ModuleOp module) {
   bool hasOtherSymbols = !llvm::hasSingleElement(*module.getBody());
   bool hasTosa = hasOp(module, isTosa);
   if ((hasOtherSymbols && failed(run(getInlining()))) ||
-      (hasTosa && failed(run(getTosaLowering()))))
+      (hasTosa &&
+       (failed(prepareUnsignedTosa(module)) || failed(run(getTosaLowering())))))
     return failure();
   dropSignedness(module);
   if (hasTosa) {

@@ -22,6 +22,10 @@ void inlineGlobals(mlir::ModuleOp module);
 /// `scf`.
 void lowerOtherControlFlow(mlir::ModuleOp module);
 
+/// Sees to it that upstream's lowering reads no unsigned integer as signed, or
+/// else refuses the op.
+mlir::LogicalResult prepareUnsignedTosa(mlir::ModuleOp module);
+
 } // namespace qdq::transforms
 
 #endif // QDQ_TRANSFORMS_LEGALIZE_STEPS_H
