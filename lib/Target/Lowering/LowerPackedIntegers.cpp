@@ -54,6 +54,8 @@ struct Field {
 
   /// The same bits in an operand of the op that moved them here, if one did.
   Field getSource() const;
+  /// The same bits, of a code, in whole bytes. Null if an op computed the code.
+  Field findBytes() const;
 };
 
 /// Builds word arithmetic for the conversions of one function.
@@ -99,9 +101,9 @@ struct LowerPackedIntegersPass
 
 Field Field::getSource() const {
   int64_t bits = getElementBits(value);
-  int64_t lane = offset / bits, inner = offset % bits;
-  if (!value.getDefiningOp())
+  if (!value.getDefiningOp() || bits == 0)
     return {};
+  int64_t lane = offset / bits, inner = offset % bits;
   return TypeSwitch<Operation *, Field>(value.getDefiningOp())
       .Case([&](vector::BitCastOp op) { return Field{op.getSource(), offset}; })
       .Case([&](arith::BitcastOp op) { return Field{op.getIn(), offset}; })
@@ -122,6 +124,21 @@ Field Field::getSource() const {
         return Field{op.getIn(), lane * getElementBits(op.getIn()) + inner};
       })
       .Default(Field());
+}
+
+Field Field::findBytes() const {
+  Field bytes = *this;
+  while (bytes.value && getElementBits(bytes.value) < 8)
+    bytes = bytes.getSource();
+  // Look past words that only carry 2-bit codes from elsewhere. LLVM packs
+  // those through the stack, and keeps the slot even once it has no use for it.
+  Field carried = bytes;
+  while (carried.value && getElementBits(carried.value) == kWordBits)
+    carried = carried.getSource();
+  if (carried.value && getElementBits(carried.value) == 2)
+    if (Field origin = carried.findBytes(); origin.value)
+      return origin;
+  return bytes;
 }
 
 /// Always gives a vector.
@@ -165,9 +182,7 @@ std::optional<SmallVector<Field>> WordBuilder::locateInWords(Value codes) {
   DenseMap<std::pair<Value, int64_t>, Value> words;
   SmallVector<Field> fields;
   for (int64_t lane : llvm::seq(getLanes(codes))) {
-    Field field{codes, lane * getElementBits(codes)};
-    while (field.value && getElementBits(field.value) < 8)
-      field = field.getSource();
+    Field field = Field{codes, lane * getElementBits(codes)}.findBytes();
     if (!field.value)
       return std::nullopt;
     Value &word = words[{field.value, field.offset / kWordBits}];
