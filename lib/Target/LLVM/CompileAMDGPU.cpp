@@ -65,6 +65,34 @@ static void sinkConstantOffsets(Module &module) {
   }
 }
 
+/// LLVM takes a byte or two apart into codes through scratch memory. Shifts
+/// keep them in registers.
+static void unpackCodes(Module &module) {
+  for (Function &function : module) {
+    for (Instruction &cast : make_early_inc_range(instructions(function))) {
+      auto *type = dyn_cast<FixedVectorType>(cast.getType());
+      if (!isa<BitCastInst>(cast) || !type)
+        continue;
+      unsigned bits = type->getScalarSizeInBits();
+      unsigned total = bits * type->getNumElements();
+      if ((bits != 2 && bits != 4) || total >= 32)
+        continue;
+      IRBuilder<> builder(&cast);
+      Value *packed =
+          builder.CreateBitCast(cast.getOperand(0), builder.getIntNTy(total));
+      Value *codes = PoisonValue::get(type);
+      for (unsigned lane : seq(type->getNumElements()))
+        codes = builder.CreateInsertElement(
+            codes,
+            builder.CreateTrunc(builder.CreateLShr(packed, lane * bits),
+                                type->getElementType()),
+            lane);
+      cast.replaceAllUsesWith(codes);
+      cast.eraseFromParent();
+    }
+  }
+}
+
 Expected<std::string> qdq::compileForAMDGPU(Module &module,
                                             StringRef targetId) {
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
@@ -74,6 +102,7 @@ Expected<std::string> qdq::compileForAMDGPU(Module &module,
   return emitObject(module, *machine, kPasses, [&](Module &optimized) {
     avoidAMDGPUMiscompiles(optimized, machine->getTargetFeatureString());
     sinkConstantOffsets(optimized);
+    unpackCodes(optimized);
     keepLoadsInFlight(optimized);
   });
 }
