@@ -35,6 +35,7 @@ GRAPHS = {
     "softmax_of_sum": ([(1, 32000)] * 3, None, lambda g, *x: g("Softmax", g("Sum", *x))),
     "argmax": ([(1, 70001)], 0, lambda g, x: g("ArgMax", x, axis=1)),
     "any_length": ([(1, 70001)], 1, lambda g, x: g("Softmax", x)),
+    "argmax_of_any": ([(1, 70001)], 1, lambda g, x: g("ArgMax", x, axis=1)),
     "maximum": ([(3, 40000)], None, lambda g, x: g("ReduceMax", x)),
     "between_norms": (
         [(1, 512)],

@@ -53,9 +53,12 @@ static bool isShared(const ElementRead &leaf, const Scenario &scenario) {
 Extent qdq::getRowLength(const Group &group) {
   Extent longest = getProduct(group.getColumnShape());
   for (const ElementRead *reduction : group.getRowReductions()) {
-    ReducedLoops loops(reduction->value.getDefiningOp<GenericOp>());
-    if (loops.getTripCount().estimate() > longest.estimate())
-      longest = loops.getTripCount();
+    Extent length = ReducedLoops(reduction->value.getDefiningOp<GenericOp>())
+                        .getTripCount();
+    // A part of a symbolic row is estimated to be empty.
+    if ((longest == 1 && !length.isNumber()) ||
+        length.estimate() > longest.estimate())
+      longest = length;
   }
   return longest;
 }

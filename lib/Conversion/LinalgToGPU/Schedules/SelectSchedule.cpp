@@ -49,7 +49,10 @@ static Attribute selectVariants(const Group &group, const Chip &chip) {
   const Band elementCounts[] = {{perLane * lanes - 1, 2 * lanes},
                                 {kNoLimit, large}};
   ArrayRef<Band> bands = elementCounts;
-  if (selectRows(group, chip, Scenario())) {
+  // The parts of a symbolic row are few, and usually short, but may be long.
+  bool mayHaveLongRows = size.isNumber() && !group.getRowReductions().empty() &&
+                         !getRowLength(group).isNumber();
+  if (mayHaveLongRows || selectRows(group, chip, Scenario())) {
     size = getRowLength(group);
     bands = kRowLengths;
     if (size.isNumber()) {

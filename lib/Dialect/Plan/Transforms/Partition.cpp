@@ -99,10 +99,23 @@ static bool leavesChipIdle(const Group &group, const TargetCosts &costs) {
   if (getLeastNonZero(rows) >= kFewRows)
     return false;
   // Other rows are no help with one of symbolic length, however long it is.
-  if (rows == 1 && group.needsRows())
-    if (Extent length = getNumElements(group.getRoot()); !length.isNumber())
+  Extent length = getNumElements(group.getRoot());
+  if (rows == 1 && length != 1 && group.needsRows()) {
+    if (!length.isNumber())
       return double(length.getMax()) * 2 * getElementBytes(group.getRoot()) >
              double(costs.maxLoneBytes);
+    // An argmax reads such a row too, though it writes little.
+    for (const ElementRead &leaf : group.getLeaves()) {
+      double bytes = getElementBytes(leaf.value);
+      bool isFixed = true;
+      for (const Atom *variable : leaf.getVariables()) {
+        bytes *= double(variable->extent.getMax());
+        isFixed &= variable->extent.isNumber();
+      }
+      if (!isFixed && bytes > double(costs.maxLoneBytes))
+        return true;
+    }
+  }
 
   // A row stays in registers, so it is read once for all its reductions.
   DenseMap<Value, double> reads = {
