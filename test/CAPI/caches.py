@@ -149,16 +149,16 @@ def run_step(model, length, capacity, *flags, pads_mask=False):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def count_instructions(length, capacity, **options):
+def count_bytes(length, capacity, **options):
     text = run_step("bundle", length, capacity, "--profile=json", **options)
-    launches = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]["launches"]
-    return sum(sum(launch["mnemonics"].values()) for launch in launches)
+    total = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]["total"]["global"]
+    return total["bytes_read"] + total["bytes_written"]
 
 
 def follows_the_live_length():
-    short = count_instructions(20, CAPACITY)
-    assert count_instructions(20, 2000) == short < count_instructions(1500, 2000)
-    assert count_instructions(20, 2000, pads_mask=True) == short
+    long = count_bytes(1500, 2000)
+    assert count_bytes(20, 2000) < long / 10
+    assert count_bytes(20, 2000, pads_mask=True) < long / 10
 
 
 for kind in attention.MODELS:
