@@ -29,7 +29,7 @@ def expect_product(launches, *fragments):
         assert products and all(any(part in name for part in fragments) for name in products), names
 
 
-def attention(chip):
+def chain(chip):
     for real, heads, queries, length, depth in (
         (np.float16, 3, 64, 64, 32),
         # These sizes fit no strip and no vector.
@@ -40,11 +40,13 @@ def attention(chip):
         (np.float16, 1, 20, 6144, 16),
         (np.float32, 1, 21, 3001, 12),
     ):
-        g = Graph("attention")
+        g = Graph("chain")
         q, k, v = (g.input(reals(real, heads, rows, depth)) for rows in (queries, length, length))
         scores = g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))
         scores = g("Add", g("Mul", scores, real(0.2)), g.input(reals(real, length)))
-        expect_kernels(g.run(g("MatMul", g("Softmax", scores), v), chip, "--verify"), "chain")
+        # Weights that change after the softmax are not those of qdq.attention.
+        weights = g("Sqrt", g("Softmax", scores))
+        expect_kernels(g.run(g("MatMul", weights, v), chip, "--verify"), "chain")
 
 
 def quantized_attention(chip):
@@ -199,7 +201,7 @@ def block_scaled_formats(chip):
 
 
 for chip in sys.argv[2:]:
-    attention(chip)
+    chain(chip)
     quantized_attention(chip)
     dynamic_quantization(chip)
     range_in_producer(chip)

@@ -27,6 +27,8 @@ ROWS = [0, 1, 7, 8, 17, 100, 300, 1031, 8200]
 PRODUCTS = [(1, 1, 1, 1), (2, 3, 2, 0), (0, 5, 5, 5), (3, 17, 35, 15), (1, 16, 16, 64)]
 PRODUCTS += [(2, 33, 3, 65), (1, 70, 70, 257), (1, 300, 18, 130), (1, 8200, 5, 3)]
 QUERIES_AND_KEYS = [(1, 1), (0, 3), (3, 3), (17, 18), (5, 128), (20, 129), (3, 401), (18, 1030)]
+# For a chip of few compute units, and for one of many.
+TALL_AND_SPLIT = [(1600, 1025), (4900, 1025)]
 
 # The graph, its weights, its symbols, their values in each run, and the tolerance.
 CASES = {
@@ -93,8 +95,8 @@ CASES = {
         [(1, 1, 1), (0, 2, 2), (3, 5, 7), (8200, 1, 1)],
         0,
     ),
-    "f32_attention": (attention("float"), {}, "mn", QUERIES_AND_KEYS, 1e-5),
-    "f16_attention": (attention("float16"), {}, "mn", QUERIES_AND_KEYS, 2e-2),
+    "f32_attention": (attention("float"), {}, "mn", QUERIES_AND_KEYS, 1e-5, "--dim=m=0:1000"),
+    "f16_attention": (attention("float16"), {}, "mn", QUERIES_AND_KEYS + TALL_AND_SPLIT, 2e-2),
     "partials": (
         """(float[b, m, 128] x, float[128] bias) => (codes, y, zero) {
              sums = Add(x, bias)
