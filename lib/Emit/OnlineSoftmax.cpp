@@ -12,6 +12,8 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace qdq;
 using llvm::numbers::log2e;
@@ -64,9 +66,29 @@ Indices OnlineSoftmax::locate(const Index &row, const Index &last) const {
 
 Value OnlineSoftmax::read(Value tensor, ArrayRef<Index> at) {
   const Atom *lane = getLane(at);
+  int64_t width = lane ? lane->getWidth() : 1;
   Value zero = builder.getZero(getElementTypeOrSelf(tensor));
-  return builder.splat(evaluator.evaluatePadded(tensor, at, zero),
-                       lane ? lane->getWidth() : 1);
+  Extent depth = getShape(tensor).back();
+  if (at.back().isBelow(depth) || depth == 0)
+    return builder.splat(evaluator.evaluatePadded(tensor, at, zero), width);
+
+  // Padding reads its own row again. The next one may be a cache's, which
+  // another workgroup has yet to write.
+  Index first = lane ? at.back().substitute(lane, 0) : at.back();
+  int64_t run =
+      std::gcd(width, std::gcd(first.getDivisor(), depth.getDivisor()));
+  return builder.concat(
+      llvm::map_to_vector(llvm::seq(width / run), [&](int64_t i) {
+        Index number = first / run + i;
+        Indices inside(at);
+        inside.back() = builder.clamp(number, depth / run) * run +
+                        builder.getSpace().getLane(run);
+        return builder.splat(
+            builder.select(*builder.isWithin(number, depth / run),
+                           evaluator.evaluatePadded(tensor, inside, zero),
+                           zero),
+            run);
+      }));
 }
 
 Value OnlineSoftmax::readQuery(const Index &row, const Index &depth) {
