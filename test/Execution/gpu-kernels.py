@@ -76,9 +76,10 @@ def dynamic_quantization(chip):
 def range_in_producer(chip):
     """Each schedule finds the range of what it writes, and of nothing past a ragged edge."""
 
-    def attend(g):
+    def attend(g, change="Identity"):
         q, k, v = (g.input(reals(np.float32, 2, 37, 40)) for _ in range(3))
-        return g("MatMul", g("Softmax", g("MatMul", q, g("Transpose", k, perm=[0, 2, 1]))), v)
+        weights = g("Softmax", g("MatMul", q, g("Transpose", k, perm=[0, 2, 1])))
+        return g("MatMul", g(change, weights), v)
 
     def multiply(g):
         sums = g("MatMulInteger", g.input(codes(np.int8, 45, 96)), codes(np.int8, 96, 100))
@@ -88,7 +89,8 @@ def range_in_producer(chip):
         (lambda g: g("Add", *(g.input(reals(np.float32, 31, 130)) for _ in "ab")), ["pointwise"]),
         (lambda g: g("Softmax", g.input(reals(np.float32, 45, 100))), ["reduction"]),
         (multiply, ["matmul"]),
-        (attend, ["chain"]),
+        (attend, ["attention"]),
+        (lambda g: attend(g, "Sqrt"), ["chain"]),
         # So many workgroups leave a launch that finishes their shares.
         (
             lambda g: g("Softmax", g.input(reals(np.float32, 4500, 64))),
