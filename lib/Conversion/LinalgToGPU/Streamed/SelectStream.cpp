@@ -149,8 +149,8 @@ double StreamSelector::estimate(const StreamLayout &layout) const {
         weights * (widening + results * 1.25 * double(layout.operandBits) / 32);
   } else {
     results = double(layout.getRowFragments() * kFragmentSize);
-    ops += weights * widening *
-           double(chip.matrixUnit.getResultGroups() / layout.getGroups());
+    int64_t copies = chip.matrixUnit.getResultGroups() / layout.getGroups();
+    ops += weights * widening * double(copies);
     matrixCycles =
         weights * results * double(layout.instruction->cycles) /
         double(kFragmentSize * kFragmentSize * chip.simdsPerComputeUnit *
