@@ -21,7 +21,8 @@ from typing import Any
 import numpy as np
 import onnx
 import oracle
-from full_size_models import MINILM, Array, Feed
+from families.encoders import MINILM
+from families.model import Array, Feed
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper, version_converter
 
