@@ -6,6 +6,7 @@ qdq_add_library(Import MLIR
   Build/Broadcast.cpp
   Build/Builder.cpp
   Build/Formulas.cpp
+  Build/Irregular.cpp
   Build/Movement.cpp
   Build/Quantizers.cpp
   Build/Sizes.cpp

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Import/Build/Formulas.h"
+#include "Import/Build/Irregular.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {
@@ -107,19 +108,7 @@ static Outputs importHardmax(Node &node) {
   return reshape(y, node[0].getShape());
 }
 
-/// The loops that visit, for each element of a result of `shape`, all of `x`
-/// along `axis`. For a matrix and axis 1, result [i, j] reduces `x[i, k]` over
-/// k.
-static Nest getPairNest(ArrayRef<Extent> shape, Term x, int64_t axis) {
-  int64_t rank = x.getRank();
-  Indices indices = x.getBuilder().loops(rank);
-  indices[axis] = x.getBuilder().getAffineDimExpr(rank);
-  Nest nest{Shape(shape), {{x, indices}}, {rank}};
-  nest.bounds.push_back(x.getDim(axis));
-  return nest;
-}
-
-static Outputs importScan(Node &node, Combiner combiner) {
+static Outputs importScan(Node &node, Combining how) {
   Term x = node[0];
   Numbers given = node.getConstantInts(1, "the axis");
   if (!node.expect(given.size() == 1, "expected one axis"))
@@ -127,14 +116,7 @@ static Outputs importScan(Node &node, Combiner combiner) {
   int64_t axis = node.normalizeAxis(given[0], x.getRank());
   bool isExclusive = node.getFlag("exclusive");
   bool isReversed = node.getFlag("reverse");
-  Nest nest = getPairNest(x.getShape(), x, axis);
-  Term y = reduce(nest, combiner, x.getWideType(), [&](Terms e) {
-    Term own = node.builder.index(axis),
-         other = node.builder.index(x.getRank());
-    Term lead = isReversed ? other - own : own - other;
-    return select(lead >= isExclusive, e[0].widen(), combiner.identity);
-  });
-  return y.to(x.getType());
+  return scan(x, axis, how, isExclusive, isReversed);
 }
 
 static Extent getK(Node &node, const Extent &size) {
@@ -149,36 +131,16 @@ static Extent getK(Node &node, const Extent &size) {
   return *k;
 }
 
-/// An element's place in the sorted order is the number of elements that beat
-/// it: for the largest first, [5, 9, 7] has the places [2, 0, 1].
 static Outputs importTopK(Node &node) {
   Term x = node[0];
-  Builder &builder = node.builder;
-  int64_t rank = x.getRank(), axis = node.getAxis(rank, -1);
+  int64_t axis = node.getAxis(x.getRank(), -1);
   Extent k = getK(node, x.getDim(axis));
   bool wantsLargest = node.getFlag("largest", true);
   node.ignore({"sorted"});
   if (node.hasFailed())
     return {};
-
-  Nest pairs = getPairNest(x.getShape(), x, axis);
-  pairs.inputs.push_back(broadcastAccess(x, x.getShape()));
-  Term places = reduce(pairs, kSum, ElementType::I64, [&](Terms e) {
-    // NaN ranks with infinity, so that every element has its own place.
-    Term other = select(e[0] <= kInfinity, e[0], kInfinity);
-    Term own = select(e[1] <= kInfinity, e[1], kInfinity);
-    Term winsTie = (other == own) & (builder.index(rank) < builder.index(axis));
-    return ((wantsLargest ? other > own : other < own) | winsTie)
-        .to(ElementType::I64);
-  });
-
-  Shape shape(x.getShape());
-  shape[axis] = k;
-  Term positions = reduce(
-      getPairNest(shape, places, axis), kSum, ElementType::I64, [&](Terms e) {
-        return select(e[0] == builder.index(axis), builder.index(rank), 0);
-      });
-  return {gatherElements(x, axis, positions), positions};
+  auto [values, positions] = topK(x, axis, k, wantsLargest);
+  return {values, positions};
 }
 
 ArrayRef<Operator> getReductionOperators() {
@@ -200,9 +162,10 @@ ArrayRef<Operator> getReductionOperators() {
        [](Node &node) { return importArg(node, kMinimum); }},
       {"Hardmax", "float[1+]", importHardmax},
       {"CumSum", "number[1+] int",
-       [](Node &node) { return importScan(node, kSum); }, quadratic},
+       [](Node &node) { return importScan(node, Combining::Add); }, quadratic},
       {"CumProd", "number[1+] int",
-       [](Node &node) { return importScan(node, kProduct); }, quadratic},
+       [](Node &node) { return importScan(node, Combining::Multiply); },
+       quadratic},
       {"TopK", "number[1+] int?", importTopK, quadratic},
   };
   return operators;
