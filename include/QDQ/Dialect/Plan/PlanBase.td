@@ -219,11 +219,16 @@ def Plan_BlockedAttr : Plan_Schedule<"Blocked", "blocked"> {
     `rows` rows by one tile's columns, and takes `depth` elements of K at a time
     through all its tiles, so that they find the right operand in cache. A depth of
     0 stands for all of a symbolic K.
+
+    An `algorithm` saves multiplications of integers, and gives the same sums.
+    [The CPU's page](CPU.md#kernels) lists them.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$tile, "int64_t":$rows,
-                        "int64_t":$depth);
+                        "int64_t":$depth,
+                        OptionalParameter<"::mlir::StringAttr">:$algorithm);
   let assemblyFormat = [{
-    `<` `tile` `=` `[` $tile `]` `,` `rows` `=` $rows `,` `depth` `=` $depth `>`
+    `<` `tile` `=` `[` $tile `]` `,` `rows` `=` $rows `,` `depth` `=` $depth
+    (`,` `algorithm` `=` $algorithm^)? `>`
   }];
 }
 

@@ -44,7 +44,8 @@ struct TileSizes {
 
   plan::BlockedAttr getAttr(mlir::MLIRContext *context) const {
     return plan::BlockedAttr::get(context, {tileRows, getColumns()}, rows,
-                                  depth.isNumber() ? depth.getNumber() : 0);
+                                  depth.isNumber() ? depth.getNumber() : 0,
+                                  /*algorithm=*/nullptr);
   }
 
   int64_t getColumns() const { return vectors * lanes; }

@@ -221,7 +221,7 @@ LogicalResult VectorizedAttr::verify(EmitError emitError, int64_t width) {
 }
 
 LogicalResult BlockedAttr::verify(EmitError emitError, ArrayRef<int64_t> tile,
-                                  int64_t rows, int64_t depth) {
+                                  int64_t rows, int64_t depth, StringAttr) {
   if (tile.size() != 2)
     return emitError() << "expected 2 tile sizes, but got " << tile.size();
   if (tile[0] < 1 || tile[0] > 32 || tile[1] < 1 || tile[1] > 256)
