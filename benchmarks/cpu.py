@@ -1,55 +1,65 @@
 #!/usr/bin/env python3
-"""Times QDQ's CPU back end against ONNX Runtime, and checks the results of both.
+"""Times QDQ's CPU back end against ONNX Runtime, OpenVINO and llama.cpp, and checks the results.
 
-Both run in this process on the same memory, with outputs allocated beforehand. They take turns
-in short bursts, so that a change in the machine's speed hits them alike.
-scripts/full_size_models.py makes the folder for --models.
+The first two run in QDQ's process on the same memory, and take turns with it in short bursts.
+scripts/full_size_models.py makes the folder for --models. A few workloads take seconds:
 
-Needs: pip install -r scripts/requirements.txt
+    cpu.py gemm_u8_128 minilm_int8 --models=build/models --threads=1
+
+Needs: pip install -r benchmarks/cpu-requirements.txt
 """
 
 import argparse
-import ctypes
 import json
+import multiprocessing
 import os
+import re
 import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from importlib import metadata
 from pathlib import Path
 
-# ONNX Runtime reads this when it starts.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
+import cpu_decoder
 import cpu_page
 import cpu_report
 import numpy as np
 import onnx
-import onnxruntime
-from bundles import Case, Failure, check_elements, check_norms, find_llvm_tool, run
-from cpu_report import Result
+from attention import Prefill
+from bundles import Case, Failure, check_elements, find_llvm_tool, run
+from cpu_report import PEERS, Result
+from cpu_runtimes import (
+    INSTRUCTION_SETS,
+    Buffer,
+    OnnxRuntime,
+    OpenVino,
+    Problem,
+    Qdq,
+    Runtime,
+    list_host_targets,
+    read_cpu_info,
+)
+from cpu_timing import take_turns
 from workloads import (
     WORKLOADS,
     Array,
     Conversion,
     Int4Matmul,
     Int8Layer,
+    Tensors,
     Workload,
-    count_bytes,
     is_selected,
-    pack_nibbles,
 )
 
 ROOT = Path(__file__).resolve().parents[1]
 # Activations on a grid of 255 steps are this far from the float product.
 INT8_ACTIVATION_ERROR = 0.02
-# After this many seconds, a slow workload stops at so few rounds.
-PATIENCE, MIN_ROUNDS = 1, 3
-# On a busy machine, threads that are not pinned may share a core for a whole burst.
-CORES = sorted(os.sched_getaffinity(0))
-
-Runner = Callable[[], object]
+# Every runtime may compile these for their inputs' shapes. Other models keep symbolic sizes.
+SPECIALIZED_MODELS = "minilm_", "resnet50_", "smollm2_"
+LOADERS = {"ort": OnnxRuntime.load, "openvino": OpenVino.load}
+PACKAGES = {"ort": "onnxruntime", "openvino": "openvino"}
 
 
 @dataclass(frozen=True)
@@ -67,12 +77,26 @@ class Int8Activations(Int4Matmul):
         return float(np.abs(expected).max()) * INT8_ACTIVATION_ERROR
 
 
+class FloatPrefill(Prefill):
+    @property
+    def name(self) -> str:
+        return f"attention_f32_{self.shape_name}"
+
+    def make_tensors(self) -> Tensors:
+        tensors = super().make_tensors()
+        return tensors | {name: tensors[name].astype(np.float32) for name in self.inputs}
+
+    def get_tolerance(self, expected: Array) -> float:
+        return float(np.abs(expected).max()) * 1e-4
+
+
 def list_workloads() -> Iterator[Workload]:
     """With the unsigned activations that suit x86, and each f32 matmul also in int8."""
     for workload in WORKLOADS:
         yield replace(workload, is_unsigned=True) if isinstance(workload, Int8Layer) else workload
         if isinstance(workload, Int4Matmul) and workload.real == "f32":
             yield Int8Activations(**asdict(workload))
+    yield FloatPrefill(length=5120, heads=9, kv_heads=3, depth=64)
 
 
 @dataclass
@@ -82,149 +106,32 @@ class Job:
     case: Case
     workload: Workload | None = None
 
-    def check(self, outputs: list[Array]) -> None:
-        expected = self.case.load("output")
+    def load(self) -> Problem:
+        inputs, outputs = ([Buffer(a) for a in self.case.load(k)] for k in ("input", "output"))
+        is_specialized = self.kind != "model" or self.name.startswith(SPECIALIZED_MODELS)
+        return Problem(self.case.model, inputs, outputs, is_specialized)
+
+    def find_error(self, outputs: list[Array], expected: list[Array]) -> str:
+        """Empty if the results are right."""
         if self.workload:
-            tolerance = self.workload.get_tolerance(expected[0])
-            check_elements(outputs[0], expected[0], tolerance, share=1)
-            return
-        tolerance = float((self.case.model.parent / "tolerance.txt").read_text())
-        check_norms(outputs, expected, tolerance)
+            try:
+                tolerance = self.workload.get_tolerance(expected[0])
+                check_elements(outputs[0], expected[0], tolerance, share=1)
+            except Failure as failure:
+                return str(failure).removeprefix("wrong results: ")
+            return ""
+        # This takes a second to import, which layers need not wait for.
+        from families.model import relative_error
+        from full_size_models import MODELS
 
+        folder = self.case.model.parent
+        compare = MODELS[folder.name].error if folder.name in MODELS else relative_error
+        error = np.max([compare(got, want) for got, want in zip(outputs, expected, strict=True)])
+        tolerance = float((folder / "tolerance.txt").read_text())
+        return "" if error <= tolerance else f"an error of {error:.3g}, above {tolerance:g}"
 
-class Buffer:
-    """A tensor's bytes, packed, and aligned to a cache line as both runtimes prefer."""
-
-    def __init__(self, array: Array) -> None:
-        self.shape, self.dtype, size = array.shape, array.dtype, count_bytes(array)
-        memory = np.zeros(size + 64, np.uint8)
-        self.bytes = memory[-memory.ctypes.data % 64 :][:size]
-        flat = array.ravel()
-        self.bytes[:] = pack_nibbles(flat) if size < array.nbytes else flat.view(np.uint8)
-
-    def read(self) -> Array:
-        if self.dtype.name.endswith("int4"):
-            return Int4Matmul.unpack(self.bytes).view(self.dtype).reshape(self.shape)
-        return self.bytes.view(self.dtype).reshape(self.shape)
-
-
-class Bundle:
-    """A bundle, loaded through the C API."""
-
-    def __init__(self, library: ctypes.CDLL, folder: Path, threads: int) -> None:
-        self.library, self.model = library, ctypes.c_void_p()
-        library.qdqModelLoadWithThreads.restype = library.qdqModelRun.restype = ctypes.c_void_p
-        library.qdqErrorGetMessage.restype = ctypes.c_char_p
-        place = ctypes.byref(self.model)
-        if error := library.qdqModelLoadWithThreads(bytes(folder), 0, threads, place):
-            raise Failure(library.qdqErrorGetMessage(ctypes.c_void_p(error)).decode())
-
-    def __del__(self) -> None:
-        self.library.qdqModelDestroy(self.model)
-
-    def bind(self, inputs: list[Buffer], outputs: list[Buffer]) -> Runner:
-        arguments: list[object] = []
-        for buffers in inputs, outputs:
-            words = [word for each in buffers for word in (each.bytes.ctypes.data, each.bytes.size)]
-            arguments += [(ctypes.c_size_t * len(words))(*words), ctypes.c_size_t(len(buffers))]
-        return lambda: self.library.qdqModelRun(self.model, *arguments)
-
-
-def load_peer(
-    model: Path, threads: int, inputs: list[Buffer], outputs: list[Buffer], config: dict[str, str]
-) -> Runner:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
-    if 1 < threads <= len(CORES):
-        # It counts cores from 1.
-        helpers = ";".join(str(core + 1) for core in CORES[1:threads])
-        options.add_session_config_entry("session.intra_op_thread_affinities", helpers)
-    for key, value in config.items():
-        options.add_session_config_entry(key, value)
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    binding = session.io_binding()
-    for bind, ports, buffers in (
-        (binding.bind_input, session.get_inputs(), inputs),
-        (binding.bind_output, session.get_outputs(), outputs),
-    ):
-        for port, buffer in zip(ports, buffers, strict=True):
-            element = onnx.helper.np_dtype_to_tensor_dtype(buffer.dtype)
-            bind(port.name, "cpu", 0, element, list(buffer.shape), buffer.bytes.ctypes.data)
-    return lambda: session.run_with_iobinding(binding)
-
-
-def list_peer_configs(model: Path) -> list[dict[str, str]]:
-    """Settings that keep the results' class, of which the fastest is kept."""
-    # Without this, it quantizes the activations of DequantizeLinear and MatMul, which is lossy.
-    exact = {"session.qdq_matmulnbits_accuracy_level": "1"}
-    operators = {node.op_type for node in onnx.load(model, load_external_data=False).graph.node}
-    if not {"QuantizeLinear", "DequantizeLinear"} <= operators:
-        return [exact]
-    return [exact | {"session.qdqisint8allowed": allowed} for allowed in "01"]
-
-
-def wait_until_idle() -> None:
-    """Both runtimes' threads spin for a while after a run, and would slow the other down."""
-    for _ in range(100):
-        before = time.process_time()
-        time.sleep(0.005)
-        if time.process_time() - before < 0.001:
-            return
-
-
-def time_burst(runner: Runner, seconds: float) -> float:
-    """The median, in milliseconds. The first run only warms up, unless it takes all the time."""
-    wait_until_idle()
-    os.sched_setaffinity(0, CORES[:1])
-    times: list[float] = []
-    while sum(times) < seconds or (len(times) < 3 and times[0] < 4 * seconds):
-        start = time.perf_counter()
-        runner()
-        times.append(time.perf_counter() - start)
-    os.sched_setaffinity(0, CORES)
-    return statistics.median(times[1:] or times) * 1e3
-
-
-def measure(job: Job, bundle: Path, threads: int, args: argparse.Namespace) -> Result:
-    inputs, outputs = ([Buffer(a) for a in job.case.load(kind)] for kind in ("input", "output"))
-    library = ctypes.CDLL(str(args.build / "lib/libQDQ.so"))
-    runners = [Bundle(library, bundle, threads).bind(inputs, outputs)]
-    for config in list_peer_configs(job.case.model):
-        runners.append(load_peer(job.case.model, threads, inputs, outputs, config))
-
-    notes = set()
-    for index, runner in enumerate(runners):
-        for buffer in outputs:
-            buffer.bytes.fill(0)
-        runner()
-        try:
-            job.check([buffer.read() for buffer in outputs])
-        except Failure as failure:
-            # Where activations are quantized, a network's tolerance can be lost to drift alone.
-            if index == 0 and job.workload:
-                raise
-            notes.add(f"{'ONNX Runtime' if index else 'QDQ'} has {str(failure).partition(': ')[2]}")
-
-    rounds: list[list[float]] = []
-    deadline = time.monotonic() + PATIENCE
-    while len(rounds) < args.rounds and (len(rounds) < MIN_ROUNDS or time.monotonic() < deadline):
-        rounds.append([time_burst(each, args.burst) for each in runners])
-    ours, *theirs = zip(*rounds)
-    peer = min(theirs, key=statistics.median)
-    ratios = [other / own for own, other in zip(ours, peer)]
-    moved = sum(buffer.bytes.size for buffer in inputs + outputs)
-    return Result(
-        name=job.name,
-        kind=job.kind,
-        threads=threads,
-        qdq=statistics.median(ours),
-        peer=statistics.median(peer),
-        spread=(min(ratios), max(ratios)),
-        multiply_adds=job.workload.multiply_adds if job.workload else 0,
-        bytes=moved + (bundle / "weights.bin").stat().st_size,
-        note="; ".join(sorted(notes)),
-    )
+    def locate_bundle(self, work: Path, target: str) -> Path:
+        return work / self.name / target.replace(":", "-")
 
 
 def list_jobs(args: argparse.Namespace) -> Iterator[Job]:
@@ -237,21 +144,108 @@ def list_jobs(args: argparse.Namespace) -> Iterator[Job]:
         for data in sorted(root.glob("*/test_data_set_*")) if root else []:
             number = data.name.rpartition("_")[2]
             name = data.parent.name + ("" if number == "0" else f".{number}")
-            if is_selected(name, args.patterns) and (kind == "model" or number == "0"):
+            is_wanted = number == "0" or (kind == "model" and name.startswith(SPECIALIZED_MODELS))
+            if is_wanted and is_selected(name, args.patterns):
                 yield Job(name, kind, Case(data.parent / "model.onnx", data))
 
 
-def compile_job(job: Job, args: argparse.Namespace) -> Path:
-    bundle: Path = args.work / job.name / args.target.replace(":", "-")
-    if not (args.reuse and bundle.exists()):
-        graph = onnx.load(job.case.model, load_external_data=False).graph
-        constants = {tensor.name for tensor in graph.initializer}
-        names = [port.name for port in graph.input if port.name not in constants]
-        shapes = ["x".join(map(str, array.shape)) for array in job.case.load("input")]
-        flags = [f"--shape={name}={shape}" for name, shape in zip(names, shapes) if shape]
-        compiler = args.build / "bin/qdq-compile"
-        run(compiler, job.case.model, f"--target={args.target}", *flags, "-o", bundle)
-    return bundle
+def compile_job(job: Job, target: str, args: argparse.Namespace) -> None:
+    bundle = job.locate_bundle(args.work, target)
+    if args.reuse and bundle.exists():
+        return
+    problem, flags = job.load(), [f"--target={target}"]
+    for name, buffer in zip(problem.input_names, problem.inputs):
+        if problem.is_specialized and buffer.shape:
+            flags.append(f"--shape={name}={'x'.join(map(str, buffer.shape))}")
+    bundle.parent.mkdir(parents=True, exist_ok=True)
+    run(args.build / "bin/qdq-compile", job.case.model, *flags, "-o", bundle)
+
+
+def summarize(error: Exception) -> str:
+    """The line of a peer's message that says most, without its place in the peer's source."""
+    lines = [line.strip(" -") for line in str(error).splitlines() if line.strip()]
+    causes = [line for line in lines if not re.search(r"\.[ch]pp:\d+|^Summary|^To facil", line)]
+    named = [line for line in causes if re.search("operation|operator|support", line)]
+    return re.sub(r"/\S*/|;", "", (named or causes or lines or [repr(error)])[-1])[:120].rstrip(".")
+
+
+def measure(job: Job, target: str, threads: int, args: argparse.Namespace) -> Result:
+    problem, expected = job.load(), job.case.load("output")
+    bundle = job.locate_bundle(args.work, target)
+    ours = Qdq(problem, threads, args.build / "lib/libQDQ.so", bundle)
+    own_error = job.find_error(ours.compute(), expected)
+    # Where activations are quantized, a network's tolerance can be lost to drift alone.
+    if own_error and job.workload:
+        raise Failure(f"{job.name} has wrong results on {target}: {own_error}")
+    notes = [f"QDQ misses ({own_error})"] if own_error else []
+
+    # Without VNNI, both peers add pairs of products in 16 bits.
+    best = list_host_targets()[0]
+    sets = {"ort": INSTRUCTION_SETS[best], "openvino": INSTRUCTION_SETS[target]}
+    peers: list[tuple[str, Runtime]] = []
+    for peer in args.peers:
+        may_saturate = problem.multiplies_bytes and not sets[peer].has_vnni and not own_error
+        try:
+            for runtime in LOADERS[peer](problem, threads):
+                if error := job.find_error(runtime.compute(), expected):
+                    verb = "saturates" if may_saturate else "misses"
+                    notes.append(f"{PEERS[peer]} {verb} ({error})")
+                peers.append((peer, runtime))
+        except ImportError as error:
+            raise Failure(f"{error}; install it, or name the others with --peers") from None
+        except Exception as error:  # noqa: BLE001 (each peer has its own kinds)
+            notes.append(f"{PEERS[peer]} cannot run it ({summarize(error)})")
+
+    own, theirs = take_turns(ours.run, [each.run for _, each in peers], args.rounds, args.burst)
+    fastest: dict[str, list[float]] = {}
+    for (peer, _), times in zip(peers, theirs):
+        fastest[peer] = min(fastest.get(peer, times), times, key=statistics.median)
+    moved = sum(buffer.bytes.size for buffer in problem.inputs + problem.outputs)
+    return Result(
+        name=job.name,
+        kind=job.kind,
+        target=target,
+        threads=threads,
+        qdq=own,
+        peers=fastest,
+        unheld=[] if target == best else ["ort"],
+        multiply_adds=job.workload.multiply_adds if job.workload else 0,
+        bytes=moved + (bundle / "weights.bin").stat().st_size,
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def measure_target(target: str, args: argparse.Namespace) -> tuple[list[Result], dict[str, str]]:
+    """The results, and the peers' versions. OpenVINO keeps one instruction set for a process."""
+    is_best = target == list_host_targets()[0]
+    if not is_best:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = INSTRUCTION_SETS[target].onednn
+    jobs = list(list_jobs(args))
+    for job in jobs:
+        compile_job(job, target, args)
+    tasks = [task for task in cpu_decoder.TASKS if is_selected(task.name, args.patterns)]
+    decoder = None
+    if tasks and args.models and (args.models / cpu_decoder.MODEL).exists():
+        decoder = cpu_decoder.Decoder(args.models, args.work, args.build, args.llama_bench)
+        decoder.prepare(tasks, target, args.reuse)
+    if not jobs and not decoder:
+        raise Failure(f"no workload starts with {' or '.join(args.patterns)}")
+
+    def measure_all() -> Iterator[Result]:
+        for job in jobs:
+            yield from (measure(job, target, threads, args) for threads in args.threads)
+        for task in tasks if decoder else []:
+            assert decoder
+            yield from decoder.measure(task, target, args.threads, is_best)
+
+    results = []
+    for result in [] if args.prepare_only else measure_all():
+        print(result, file=sys.stderr, flush=True)
+        results.append(result)
+    versions = {peer: metadata.version(PACKAGES[peer]) for peer in args.peers}
+    if decoder and decoder.peer_version:
+        versions["llama"] = decoder.peer_version
+    return results, versions
 
 
 def measure_limits(args: argparse.Namespace) -> dict[str, dict[str, float]]:
@@ -261,7 +255,15 @@ def measure_limits(args: argparse.Namespace) -> dict[str, dict[str, float]]:
     return {str(threads): json.loads(run(program, str(threads)).stdout) for threads in args.threads}
 
 
-def main() -> int:
+def describe_host() -> dict[str, str]:
+    name, family, model = (read_cpu_info(key) for key in ("model name", "cpu family", "model"))
+    return {
+        "cpu": f"{name} (family {family}, model {model})",
+        "best_target": list_host_targets()[0],
+    }
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -270,31 +272,47 @@ def main() -> int:
     parser.add_argument("--work", type=Path, default=ROOT / "build/cpu-benchmarks")
     parser.add_argument("--models", type=Path, help="a folder of full-size models")
     parser.add_argument("--networks", type=Path, help="a folder of other networks, likewise")
-    parser.add_argument("--target", default="cpu")
+    parser.add_argument("--llama-bench", type=Path, help="llama.cpp's program, built for this CPU")
+    parser.add_argument("--peers", nargs="*", choices=LOADERS, default=list(LOADERS))
+    parser.add_argument(
+        "--target",
+        action="append",
+        choices=["cpu", *INSTRUCTION_SETS],
+        help="by default each x86 set that the host can run",
+    )
     parser.add_argument("--threads", type=int, action="append", help="1 and 2 by default")
     parser.add_argument("--rounds", type=int, default=5, help="the bursts of each runtime")
     parser.add_argument("--burst", type=float, default=0.02, help="a burst's length in seconds")
     parser.add_argument("--prepare-only", action="store_true", help="compile, and time nothing")
     parser.add_argument("--reuse", action="store_true", help="keep the bundles of an earlier run")
-    parser.add_argument("--results", type=Path, help="for the data files; WORK/results by default")
+    parser.add_argument(
+        "--results",
+        type=Path,
+        help="a folder whose data files get these rows; WORK/results if all workloads run",
+    )
     parser.add_argument("--page", type=Path, help="put the summary, and a chart, in this page")
     args = parser.parse_args()
     args.threads = args.threads or [1, 2]
+    host = list_host_targets()
+    args.target = [host[0] if name == "cpu" else name for name in args.target or host]
+    if not args.results and (args.page or not args.patterns):
+        args.results = args.work / "results"
+    return args
 
+
+def main() -> int:
+    args = parse_arguments()
+    sys.path.append(str(ROOT / "scripts"))
+    results, setup = [], describe_host()
     try:
-        bundles = [(job, compile_job(job, args)) for job in list_jobs(args)]
-        if args.prepare_only:
-            return 0
-        results = []
-        for job, bundle in bundles:
-            for threads in args.threads:
-                results.append(measure(job, bundle, threads, args))
-                print(results[-1], file=sys.stderr)
-        if not args.patterns:
-            report = cpu_report.Report(results, measure_limits(args), onnxruntime.__version__)
-            folder = args.results or args.work / "results"
-            cpu_report.write(report, folder)
-            cpu_page.write(folder, args.page)
+        for target in args.target:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                own, versions = process.submit(measure_target, target, args).result()
+            results += own
+            setup |= versions
+        if args.results and not args.prepare_only:
+            cpu_report.write(cpu_report.Report(results, measure_limits(args), setup), args.results)
+            cpu_page.write(args.results, args.page)
     except Failure as failure:
         print(f"error: {failure}", file=sys.stderr)
         return 1
