@@ -354,30 +354,49 @@ static Real expandAtanh(Real x) {
 // Circular functions
 //===----------------------------------------------------------------------===//
 
-/// The sine and the cosine. Rotary embeddings take them of many thousand turns,
-/// so the whole quarters are taken off in f64.
-static std::pair<Real, Real> turn(Real x) {
+/// x - n * count * pi / 2. Rotary embeddings take angles of many thousand
+/// turns, so `x` is in f64.
+static Real takeOffQuarters(Real x, const Nearest &n, int count) {
   constexpr double kHalfPiRest = 0x1.1a62633145c07p-54;
+  x = multiplyAdd(n.real, -pi / 2 * count, x);
+  return multiplyAdd(n.real, -kHalfPiRest * count, x);
+}
+
+/// The sine of an `r` of up to `bound`.
+static Real sumSine(Real r, double bound) {
+  return r * sumSeries(-(r * r), bound * bound,
+                       [](int k) { return inverseFactorial(2 * k + 1); });
+}
+
+/// The sine and the cosine.
+static std::pair<Real, Real> turn(Real x) {
   Real wide = x.toDouble();
   Nearest quarters(wide, 2 / pi);
-  wide = multiplyAdd(quarters.real, -pi / 2, wide);
-  wide = multiplyAdd(quarters.real, -kHalfPiRest, wide);
+  wide = takeOffQuarters(wide, quarters, 1);
   Real r = limit(wide.to(x.getType()), 1);
   r = select(x == 0, x, r);
 
-  Real z = -(r * r);
-  constexpr double kBound = pi * pi / 16;
-  Real sine = r * sumSeries(z, kBound,
-                            [](int k) { return inverseFactorial(2 * k + 1); });
-  Real cosine =
-      sumSeries(z, kBound, [](int k) { return inverseFactorial(2 * k); });
+  Real sine = sumSine(r, pi / 4);
+  Real cosine = sumSeries(-(r * r), pi * pi / 16,
+                          [](int k) { return inverseFactorial(2 * k); });
   Bits count(quarters.shifted);
   Value isOdd = count.hasBit(0), isOpposite = count.hasBit(1);
   Real up = select(isOdd, cosine, sine), across = select(isOdd, -sine, cosine);
   return {select(isOpposite, -up, up), select(isOpposite, -across, across)};
 }
 
-static Real expandSin(Real x) { return turn(x).first; }
+/// sin(r + n pi) = sin((-1)^n r), which takes one series where `turn` chooses
+/// between two.
+static Real expandSin(Real x) {
+  Real wide = x.toDouble();
+  Nearest halves(wide, 1 / pi);
+  Value sign = Bits(halves.shifted).apply<arith::ShLIOp>(63).value;
+  Real r = Bits(takeOffQuarters(wide, halves, 2))
+               .apply<arith::XOrIOp>(sign)
+               .toReal<arith::BitcastOp>();
+  return limit(sumSine(r.to(x.getType()), pi / 2), 1);
+}
+
 static Real expandCos(Real x) { return turn(x).second; }
 static Real expandTan(Real x) {
   auto [sine, cosine] = turn(x);
