@@ -54,7 +54,9 @@ private:
   };
 
   Value multiply(const Factor &lhs, const Factor &rhs);
+  Factor recenter(const Factor &weights);
   MappedTensor sum(const Factor &factor);
+  MappedTensor sumChannels(const Factor &factor);
   MappedTensor subtractZeroPoint(MappedTensor sum, const Factor &factor);
   Correction multiplyByZeroPoint(MappedTensor sum, const Factor &factor);
   Value correct(Value product, ArrayRef<Correction> corrections);
@@ -136,12 +138,92 @@ Value ContractLowering::multiply(const Factor &lhs, const Factor &rhs) {
       .tensor;
 }
 
+/// Moves constant bytes and their one zero point by the same amount, to signed
+/// codes. If the zero point can become 0, the activations need no sums: so it
+/// is for weights from 0 to 127 around 60. Otherwise unsigned ones move by 128,
+/// since more instructions take signed weights.
+Factor ContractLowering::recenter(const Factor &weights) {
+  Type byte = builder.getI8Type();
+  if (!weights.zeroPoint || getType(weights.zeroPoint).getRank() != 0 ||
+      getElementTypeOrSelf(weights.codes) != byte)
+    return weights;
+  std::optional<Tensor> zeroPoint =
+      tryEvaluateConstant(weights.zeroPoint, weights.signedness);
+  std::optional<Tensor> codes =
+      zeroPoint ? tryEvaluateConstant(weights.codes) : std::nullopt;
+  if (!codes)
+    return weights;
+
+  bool isSigned = weights.signedness == Signedness::Signed;
+  int64_t center = zeroPoint->getInteger(0);
+  bool fits = llvm::all_of(codes->getBytes(), [&](uint8_t code) {
+    return llvm::isInt<8>((isSigned ? int8_t(code) : code) - center);
+  });
+  if (!fits && isSigned)
+    return weights;
+  auto move = [&](Value bytes) {
+    AffineMap all = builder.getMultiDimIdentityMap(getType(bytes).getRank());
+    Value empty =
+        tensor::EmptyOp::create(builder, loc, getType(bytes).getShape(), byte);
+    auto body = [&](OpBuilder &inner, ValueRange elements) -> Value {
+      Value amount = arith::ConstantIntOp::create(inner, loc, byte,
+                                                  int8_t(fits ? center : 128));
+      return arith::SubIOp::create(inner, loc, elements[0], amount);
+    };
+    return compute({{bytes, all}}, {empty, all}, body).tensor;
+  };
+  return {Signedness::Signed, move(weights.codes), weights.map,
+          fits ? Value() : move(weights.zeroPoint), weights.zeroPointMap};
+}
+
+/// Sums an image over its channels, so that each tap of a window then adds one
+/// number. Gives the codes themselves if they have no window or no channels.
+MappedTensor ContractLowering::sumChannels(const Factor &factor) {
+  ArrayRef<AffineExpr> indices = factor.map.getResults();
+  SmallVector<int64_t> channels;
+  SmallVector<OpFoldResult> sizes;
+  for (auto [dim, index] : llvm::enumerate(indices)) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    if (loop && reduced.isFunctionOfDim(loop.getPosition()) &&
+        !factor.map.dropResult(int64_t(dim))
+             .isFunctionOfDim(loop.getPosition()))
+      channels.push_back(int64_t(dim));
+    else
+      sizes.push_back(
+          tensor::getMixedSize(builder, loc, factor.codes, int64_t(dim)));
+  }
+  AffineMap pixels = factor.map.dropResults(channels);
+  auto isWindow = [&](AffineExpr loop) {
+    unsigned position = cast<AffineDimExpr>(loop).getPosition();
+    return pixels.isFunctionOfDim(position) && loops[position].getSize() != 1;
+  };
+  if (channels.empty() || llvm::none_of(reduced.getResults(), isWindow))
+    return {factor.codes, factor.map};
+
+  AffineMap all = builder.getMultiDimIdentityMap(indices.size());
+  MappedTensor sums = compute(
+      {{factor.codes, all}},
+      {createZeros(builder, loc, sizes, type), all.dropResults(channels)},
+      [&](OpBuilder &inner, ValueRange elements) -> Value {
+        return arith::AddIOp::create(inner, loc, elements[1],
+                                     extend(inner, elements[0], factor));
+      });
+  return {sums.tensor, pixels};
+}
+
 /// Sums the codes of `factor` over the reduced loops.
 MappedTensor ContractLowering::sum(const Factor &factor) {
-  SmallVector<MappedTensor> inputs = {{factor.codes, factor.map}};
+  MappedTensor terms = includesIndices(factor.map, reduced)
+                           ? MappedTensor{factor.codes, factor.map}
+                           : sumChannels(factor);
+  SmallVector<MappedTensor> inputs = {terms};
+  AffineMap remaining = selectLoops([&](unsigned loop) {
+    return reduced.isFunctionOfDim(loop) &&
+           terms.map.isFunctionOfDim(loop) == factor.map.isFunctionOfDim(loop);
+  });
   // As in pooling, an operand that is never read gives a window its size.
-  if (!includesIndices(factor.map, reduced))
-    inputs.push_back(createEmpty(reduced));
+  if (!includesIndices(terms.map, remaining))
+    inputs.push_back(createEmpty(remaining));
 
   AffineMap map = selectLoops([&](unsigned loop) {
     return resultMap.isFunctionOfDim(loop) && factor.map.isFunctionOfDim(loop);
@@ -221,7 +303,8 @@ Value ContractLowering::correct(Value product,
 }
 
 Value ContractLowering::lower() {
-  Factor activations = op.getLhsFactor(), weights = op.getRhsFactor();
+  Factor activations = recenter(op.getLhsFactor());
+  Factor weights = recenter(op.getRhsFactor());
   Value product = multiply(activations, weights);
   product.getDefiningOp()->setDiscardableAttrs(
       op->getDiscardableAttrDictionary());

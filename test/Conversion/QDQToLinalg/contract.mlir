@@ -30,7 +30,7 @@ func.func @sums_only_the_other_side(%a: tensor<2x5xi8>, %z: tensor<i8>, %b: tens
 }
 
 // CHECK-LABEL: func @gathers_constant_terms_on_the_weights(
-// CHECK:         %[[W:.+]] = arith.constant dense<1>
+// CHECK:         %[[W:.+]] = arith.constant dense<-125>
 // CHECK:         %[[Z:.+]] = arith.constant dense<7>
 // CHECK:         %[[PRODUCT:.+]] = linalg.generic {{.+}} ins(%[[W]], %arg0 :
 // CHECK:         %[[SUM:.+]] = linalg.generic {{.+}} ins(%[[W]] :
@@ -40,12 +40,58 @@ func.func @sums_only_the_other_side(%a: tensor<2x5xi8>, %z: tensor<i8>, %b: tens
 // CHECK:         linalg.generic {{.+}} ins(%[[PRODUCT]], %[[CONSTANT]], %[[VARIABLE]], %[[Z]] :
 func.func @gathers_constant_terms_on_the_weights(%x: tensor<5x3xi8>, %c: tensor<2x3xi32>)
     -> tensor<2x3xi32> {
-  %w = arith.constant dense<1> : tensor<2x5xi8>
+  %w = arith.constant dense<-125> : tensor<2x5xi8>
   %z = arith.constant dense<7> : tensor<i8>
   %0 = qdq.contract signed %w zero_point %z, signed %x zero_point %z
       outs(%c) indexing_maps [#mk, #kn, #mn]
       : (tensor<2x5xi8>, tensor<i8>, tensor<5x3xi8>, tensor<i8>, tensor<2x3xi32>) -> tensor<2x3xi32>
   return %0 : tensor<2x3xi32>
+}
+
+// CHECK-LABEL: func @folds_a_zero_point_into_weights_that_fit(
+// CHECK:         %[[W:.+]] = linalg.generic
+// CHECK:           %[[Z:.+]] = arith.constant 60 : i8
+// CHECK:           arith.subi %{{.+}}, %[[Z]]
+// CHECK:         %[[PRODUCT:.+]] = linalg.generic {{.+}} ins(%arg0, %[[W]] :
+// CHECK:           arith.extui
+// CHECK-NEXT:      arith.extsi
+// CHECK:         return %[[PRODUCT]]
+func.func @folds_a_zero_point_into_weights_that_fit(%x: tensor<2x2xi8>, %c: tensor<2x1xi32>)
+    -> tensor<2x1xi32> {
+  %w = arith.constant dense<[[0], [187]]> : tensor<2x1xi8>
+  %z = arith.constant dense<60> : tensor<i8>
+  %0 = qdq.contract unsigned %x, unsigned %w zero_point %z outs(%c) indexing_maps [#mk, #kn, #mn]
+      : (tensor<2x2xi8>, tensor<2x1xi8>, tensor<i8>, tensor<2x1xi32>) -> tensor<2x1xi32>
+  return %0 : tensor<2x1xi32>
+}
+
+// CHECK-LABEL: func @makes_other_weights_signed(
+// CHECK:         %[[W:.+]] = linalg.generic
+// CHECK:           arith.constant -128 : i8
+// CHECK:         %[[Z:.+]] = linalg.generic
+// CHECK:         %[[PRODUCT:.+]] = linalg.generic {{.+}} ins(%arg0, %[[W]] :
+// CHECK:         %[[SUM:.+]] = linalg.generic {{.+}} ins(%arg0 :
+// CHECK:         linalg.generic {{.+}} ins(%[[PRODUCT]], %[[SUM]], %[[Z]] :
+func.func @makes_other_weights_signed(%x: tensor<2x2xi8>, %c: tensor<2x1xi32>) -> tensor<2x1xi32> {
+  %w = arith.constant dense<[[0], [188]]> : tensor<2x1xi8>
+  %z = arith.constant dense<60> : tensor<i8>
+  %0 = qdq.contract unsigned %x, unsigned %w zero_point %z outs(%c) indexing_maps [#mk, #kn, #mn]
+      : (tensor<2x2xi8>, tensor<2x1xi8>, tensor<i8>, tensor<2x1xi32>) -> tensor<2x1xi32>
+  return %0 : tensor<2x1xi32>
+}
+
+// CHECK-LABEL: func @sums_channels_before_a_window(
+// CHECK:         %[[PRODUCT:.+]] = linalg.generic {{.+}} ins(%arg0, %arg1 :
+// CHECK:         %[[PIXELS:.+]] = linalg.generic {{.+}} ins(%arg0 : {{.+}} tensor<8xi32>)
+// CHECK:         %[[SUM:.+]] = linalg.generic {{.+}} ins(%[[PIXELS]], %{{.+}} : tensor<8xi32>, tensor<3xi32>)
+// CHECK:         linalg.generic {{.+}} ins(%[[PRODUCT]], %[[SUM]], %arg2 :
+func.func @sums_channels_before_a_window(%x: tensor<4x8xi8>, %w: tensor<4x3xi8>, %z: tensor<i8>,
+                                         %c: tensor<6xi32>) -> tensor<6xi32> {
+  %0 = qdq.contract unsigned %x, signed %w zero_point %z outs(%c)
+      indexing_maps [affine_map<(i, c, k) -> (c, i + k)>, affine_map<(i, c, k) -> (c, k)>,
+                     affine_map<(i, c, k) -> (i)>]
+      : (tensor<4x8xi8>, tensor<4x3xi8>, tensor<i8>, tensor<6xi32>) -> tensor<6xi32>
+  return %0 : tensor<6xi32>
 }
 
 // CHECK-LABEL: func @checks_dynamic_sizes(
