@@ -113,9 +113,59 @@ Value Splitter::takeLast(Value rows, const Extent &count) {
   return builder.slice(rows, offsets, shape);
 }
 
+/// Foresees the index that will run along memory, where `tensor` is read `at`.
+/// Layouts are chosen later, but a tensor keeps that of the matmul or the
+/// argument that its elements come from.
+static Index findInnermostIndex(Value tensor, Indices at) {
+  constexpr int kMaxSteps = 64;
+  for (int step = 0; step < kMaxSteps; ++step) {
+    std::tie(tensor, at) = skipViews(tensor, at);
+    auto generic = tensor.getDefiningOp<GenericOp>();
+    if (!generic || isScheduledMatmul(generic) ||
+        generic.getNumDpsInputs() == 0)
+      break;
+    SmallVector<OpOperand *> inputs = generic.getDpsInputOperands();
+    OpOperand *largest =
+        *llvm::max_element(inputs, [](OpOperand *lhs, OpOperand *rhs) {
+          return getNumElements(lhs->get()).estimate() <
+                 getNumElements(rhs->get()).estimate();
+        });
+    at = applyMap(generic.getMatchingIndexingMap(largest),
+                  getLoopIndices(cast<OpResult>(tensor), at));
+    tensor = largest->get();
+  }
+  return at.empty() ? Index() : at.back();
+}
+
+/// The reduced loops, in an order that makes each part a run of memory. For the
+/// range of a convolution's result, the channels come last.
+static ReducedLoops orderReducedLoops(GenericOp op) {
+  ReducedLoops reduced(op);
+  if (reduced.dims.size() < 2)
+    return reduced;
+  IndexSpace space;
+  Indices loops = space.addVariables(getLoopExtents(op));
+  OpOperand *input = op.getDpsInputOperand(0);
+  Index innermost = findInnermostIndex(
+      input->get(), applyMap(op.getMatchingIndexingMap(input), loops));
+  for (size_t position : llvm::reverse(llvm::seq(reduced.dims.size()))) {
+    const Atom *loop = getVariable(loops[reduced.dims[position]]);
+    if (!loop || innermost.getStep(loop) != 1)
+      continue;
+    auto sink = [&](auto &list) {
+      std::rotate(list.begin() + position, list.begin() + position + 1,
+                  list.end());
+    };
+    sink(reduced.dims);
+    sink(reduced.extents);
+    break;
+  }
+  return reduced;
+}
+
 void Splitter::run() {
   OpResult first = op->getOpResult(0);
-  ReducedLoops reduced(op);
+  ReducedLoops reduced = orderReducedLoops(op);
   Extent length = reduced.getTripCount();
   // To spread, go by the run that would leave the most compute units idle.
   Extent numResults = getNumElements(first);

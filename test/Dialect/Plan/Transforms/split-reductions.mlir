@@ -12,6 +12,17 @@ func.func @long_sum(%x: tensor<65536xi32>, %init: tensor<i32>) -> tensor<i32> {
   return %0 : tensor<i32>
 }
 
+// CHECK-LABEL: func @parts_follow_memory(
+// CHECK:         tensor.collapse_shape {{.+}} : tensor<4096x16xi32> into tensor<65536xi32>
+func.func @parts_follow_memory(%x: tensor<4096x16xi32>, %init: tensor<i32>) -> tensor<i32> {
+  %empty = tensor.empty() : tensor<16x4096xi32>
+  %turned = linalg.transpose ins(%x : tensor<4096x16xi32>) outs(%empty : tensor<16x4096xi32>)
+      permutation = [1, 0]
+  %0 = linalg.reduce { arith.addi } ins(%turned : tensor<16x4096xi32>) outs(%init : tensor<i32>)
+      dimensions = [0, 1]
+  return %0 : tensor<i32>
+}
+
 // CHECK-LABEL: func @keeps_many_rows(
 // CHECK-NOT:     plan.materialize
 func.func @keeps_many_rows(%x: tensor<64x65536xi32>, %init: tensor<64xi32>) -> tensor<64xi32> {
