@@ -36,6 +36,8 @@ qdq_add_library(Import MLIR
   Operators/Reduction.cpp
   Operators/Resize.cpp
   Operators/Shape.cpp
+  Operators/Signal/Fourier.cpp
+  Operators/Signal/Signal.cpp
   Operators/Window.cpp
   Scope.cpp
   Survey.cpp

@@ -43,6 +43,7 @@ static constexpr Family families[] = {
     {"Quantization", getBlockQuantizationOperators},
     {"Matrix products", getContractionOperators},
     {"Convolution and pooling", getWindowOperators},
+    {"Signals", getSignalOperators},
     {"Elementwise", getElementwiseOperators},
     {"Reductions", getReductionOperators},
     {"Normalizations", getNormalizationOperators},

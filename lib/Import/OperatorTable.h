@@ -51,6 +51,7 @@ ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getResizeOperators();
 ArrayRef<Operator> getRotaryOperators();
 ArrayRef<Operator> getShapeOperators();
+ArrayRef<Operator> getSignalOperators();
 ArrayRef<Operator> getStandardAttentionOperators();
 ArrayRef<Operator> getWindowOperators();
 

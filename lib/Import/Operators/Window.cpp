@@ -6,7 +6,6 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
-#include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {
@@ -156,12 +155,15 @@ static Term convolve(Term padded, Term weight, const Window &window,
   return reshapeAxes(compute(nest), 1, numFilterLoops, weight.getDim(0));
 }
 
-static Term convolveFloats(Term padded, Term weight, Term bias,
-                           const Window &window, int64_t groups) {
-  Term y = convolve(padded, weight, window, groups, [&](const Nest &nest) {
+static Term convolveFloats(Term padded, Term weight, const Window &window,
+                           int64_t groups) {
+  return convolve(padded, weight, window, groups, [&](const Nest &nest) {
     return contract(nest).to(padded.getType());
   });
-  if (!bias || !y.getBuilder().expectShape(bias, weight.getDim(0), "the bias"))
+}
+
+static Term addChannelBias(Term y, Term bias) {
+  if (!bias || !y.getBuilder().expectShape(bias, y.getDim(1), "the bias"))
     return y;
   return y + alignWith(bias, 1, y.getRank());
 }
@@ -172,8 +174,9 @@ static Outputs importConv(Node &node) {
   if (!expectChannels(node, x, weight, groups))
     return {};
   Window window = readWindow(node, weight.getShape().drop_front(2));
-  return convolveFloats(pad(x, window.low, window.high, x.literal(0)), weight,
-                        node[2], window, groups);
+  Term padded = pad(x, window.low, window.high, x.literal(0));
+  return addChannelBias(convolveFloats(padded, weight, window, groups),
+                        node[2]);
 }
 
 static Outputs importConvInteger(Node &node) {
@@ -208,7 +211,88 @@ static Term spreadOut(Term x, int64_t axis, int64_t stride) {
   return reshapeAxes(padded, axis, 2, x.getDim(axis) * stride);
 }
 
-/// A convolution of the spread-out input with the mirrored kernel.
+namespace {
+/// A transposed convolution with a stride of s takes s *phases* from each input
+/// position, and each phase is a convolution with every s-th tap:
+///
+///   y[q * s + r] = sum over t of x[q - t] * w[t * s + r]
+///
+/// These are the phases r from `first` on that have as many `taps`. A kernel of
+/// 3 at a stride of 2 has one phase of two taps, and one of one.
+struct Phases {
+  int64_t first, count, taps;
+};
+} // namespace
+
+/// Makes each of the `chosen` phases a filter of its own, with its taps
+/// mirrored: [G * F, C, K...] becomes [G * phases... * F, C, taps...].
+static Term selectTaps(Term weight, const Window &window, int64_t groups,
+                       ArrayRef<Phases> chosen) {
+  Extent numFilters = weight.getDim(0);
+  weight = reshapeAxes(weight, 0, 1, {groups, numFilters / groups});
+  for (auto [axis, phases, kernel, stride] :
+       llvm::enumerate(chosen, window.kernel, window.strides)) {
+    int64_t at = 3 + 2 * int64_t(axis);
+    int64_t rows = llvm::divideCeilSigned(kernel, stride);
+    Shape low(weight.getRank(), 0), high = low;
+    high[at] = rows * stride - kernel;
+    weight = reshapeAxes(pad(weight, low, high, weight.literal(0)), at, 1,
+                         {rows, stride});
+    weight = sliceAxis(weight, at + 1, phases.first, phases.count);
+    weight = sliceAxis(weight, at, 0, phases.taps);
+    if (phases.taps > 1)
+      weight = sliceAxis(weight, at, phases.taps - 1, phases.taps, -1);
+    weight = moveAxis(weight, at + 1, 1 + int64_t(axis));
+    numFilters *= phases.count;
+  }
+  return reshapeAxes(weight, 0, 2 + window.getRank(), numFilters);
+}
+
+/// Gives [N, F, q, r, q, r, ...], for the `chosen` phases of the first axes and
+/// all phases of the others. The q are those that `window`'s output needs.
+static Term convolvePhases(Term x, Term weight, Term bias, const Window &window,
+                           int64_t groups, SmallVector<Phases> chosen = {}) {
+  int64_t rank = window.getRank();
+  if (auto axis = int64_t(chosen.size()); axis < rank) {
+    int64_t kernel = window.kernel[axis], stride = window.strides[axis];
+    int64_t longer = kernel % stride;
+    SmallVector<Term> parts;
+    for (Phases phases : {Phases{0, longer, kernel / stride + 1},
+                          Phases{longer, stride - longer, kernel / stride}}) {
+      if (phases.count == 0)
+        continue;
+      chosen.resize(axis);
+      chosen.push_back(phases);
+      parts.push_back(convolvePhases(x, weight, bias, window, groups, chosen));
+    }
+    return concat(parts, 3 + 2 * axis);
+  }
+
+  Window plain = window;
+  Shape filters = {groups};
+  for (auto [axis, phases] : llvm::enumerate(chosen)) {
+    int64_t stride = std::exchange(plain.strides[axis], 1);
+    int64_t reach =
+        std::max<int64_t>(phases.taps - 1, 0) * window.dilations[axis];
+    Extent skipped = window.low[axis] / stride;
+    plain.output[axis] =
+        divideCeil(window.low[axis] + window.output[axis], stride) - skipped;
+    plain.low[axis] = reach - skipped;
+    plain.high[axis] = plain.output[axis] + skipped - x.getDim(2 + axis);
+    filters.push_back(phases.count);
+  }
+  filters.push_back(weight.getDim(0) / groups);
+  Term y =
+      convolveFloats(pad(x, plain.low, plain.high, x.literal(0)),
+                     selectTaps(weight, window, groups, chosen), plain, groups);
+  Axes order = {0, 1, 2 + rank};
+  for (int64_t axis : llvm::seq(rank))
+    order.append({3 + rank + axis, 2 + axis});
+  y = reshapeAxes(transpose(reshapeAxes(y, 1, 1, filters), order), 1, 2,
+                  weight.getDim(0));
+  return addChannelBias(y, bias);
+}
+
 static Outputs importConvTranspose(Node &node) {
   Term x = node[0], weight = node[1];
   int64_t groups = node.getSize("group", 1), rank = x.getRank() - 2;
@@ -231,12 +315,10 @@ static Outputs importConvTranspose(Node &node) {
       !node.expect(wanted.empty() || int64_t(wanted.size()) >= rank,
                    "expected output_shape to have {0} sizes", rank))
     return {};
-  Shape starts(rank + 2, 0);
-  Numbers steps(rank + 2, 1);
   for (int64_t axis : llvm::seq(rank)) {
     Extent size = x.getDim(axis + 2);
     int64_t span = window.getSpan(axis);
-    int64_t stride = std::exchange(window.strides[axis], 1);
+    int64_t stride = window.strides[axis];
     Extent full = (size - 1) * stride + span + extra[axis];
     bool favorsHigh = autoPad == "SAME_UPPER";
     if (!wanted.empty()) {
@@ -249,18 +331,21 @@ static Outputs importConvTranspose(Node &node) {
       window.splitPadding(axis, maximum(total, 0), favorsHigh);
     }
     window.output[axis] = full - window.low[axis] - window.high[axis];
-    window.low[axis] = span - 1 - window.low[axis];
-    window.high[axis] =
-        window.output[axis] + span - 1 - window.low[axis] - size * stride;
-    x = spreadOut(x, axis + 2, stride);
-    starts[axis + 2] = window.kernel[axis] - 1;
-    steps[axis + 2] = -1;
+    // With a dilation too, each phase would start at a tap of its own.
+    if (window.dilations[axis] > 1)
+      x = spreadOut(x, axis + 2, std::exchange(window.strides[axis], 1));
   }
   if (!node.builder.expectValid(x.getType(), window.output))
     return {};
-  Term padded = pad(x, window.low, window.high, x.literal(0));
-  return convolveFloats(padded, slice(weight, starts, weight.getShape(), steps),
-                        node[2], window, groups);
+
+  Term y = convolvePhases(x, weight, node[2], window, groups);
+  for (auto [axis, low, size, stride] :
+       llvm::enumerate(window.low, window.output, window.strides)) {
+    int64_t at = 2 + int64_t(axis);
+    y = reshapeAxes(y, at, 2, y.getDim(at) * stride);
+    y = sliceAxis(y, at, low % stride, size);
+  }
+  return y;
 }
 
 //===----------------------------------------------------------------------===//
@@ -396,57 +481,6 @@ static Outputs importGlobalMaxPool(Node &node) {
   return reduceAxes(node[0], getSpatialAxes(node[0]), kMaximum);
 }
 
-/// A strided convolution with the windowed basis of the Fourier transform.
-static Outputs importSTFT(Node &node) {
-  Builder &builder = node.builder;
-  Term signal = node[0], window = node[2];
-  double step = node.getConstantScalar(1, "frame_step");
-  Extent numSamples = signal.getDim(1);
-  double stated =
-      node[3] ? node.getConstantScalar(3, "frame_length")
-              : builder.expectNumber(window ? window.getDim(0) : numSamples,
-                                     "the frame's length");
-  int64_t numParts = builder.expectNumber(signal.getDim(2), "the last size");
-  const char *misfit =
-      "cannot cut frames of {0:F0}, {1:F0} apart, from {2} samples";
-  if (!node.expect(1 <= std::min(step, stated) &&
-                       std::max(step, stated) <= kMaxStatedSize,
-                   misfit, stated, step, numSamples) ||
-      !builder.expectAtMost(int64_t(stated), numSamples, misfit, stated, step,
-                            numSamples) ||
-      !node.expect(numParts == 1 || numParts == 2,
-                   "expected a real or a complex signal"))
-    return {};
-  int64_t length = stated, stride = step;
-  if (window && !builder.expectShape(window, {length}, "the window"))
-    return {};
-  int64_t numBins = node.getFlag("onesided", true) ? length / 2 + 1 : length;
-
-  // The roots of unity, as matrices that multiply a complex number.
-  SmallVector<double> entries;
-  for (int64_t i : llvm::seq(length)) {
-    double angle = 2 * llvm::numbers::pi * double(i) / double(length);
-    entries.append(
-        {std::cos(angle), std::sin(angle), -std::sin(angle), std::cos(angle)});
-  }
-  Term roots = builder.constant(
-      Tensor::fromDoubles({signal.getWideType(), {length, 2, 2}}, entries));
-  Term basis = builder.generate({{numBins, 2, length, numParts}}, [&](Terms) {
-    SmallVector<Term> at = builder.indices(4);
-    return extract(roots, {at[0] * at[2] % length, at[1], at[3]});
-  });
-  if (window)
-    basis = basis * alignWith(window.widen(), 2, 4);
-
-  Indices loops = builder.loops(6);
-  NestInput frames{signal.widen(),
-                   {loops[0], loops[1] * stride + loops[4], loops[5]}};
-  Shape bounds = {signal.getDim(0), (signal.getDim(1) - length) / stride + 1};
-  llvm::append_range(bounds, basis.getShape());
-  return contract({bounds, {frames, {basis, builder.loops(4, 2)}}, {4, 5}})
-      .to(signal.getType());
-}
-
 ArrayRef<Operator> getWindowOperators() {
   static constexpr Operator operators[] = {
       {"Conv", "float[3+] float[3+] float[1]?", importConv},
@@ -458,8 +492,6 @@ ArrayRef<Operator> getWindowOperators() {
       {"GlobalAveragePool", "float[2+]", importGlobalAveragePool},
       {"GlobalMaxPool", "float[2+]", importGlobalMaxPool},
       {"GlobalLpPool", "float[2+]", importGlobalLpPool},
-      {"STFT", "float[3] int float[1]? int?", importSTFT,
-       "takes time quadratic in the frame's length"},
   };
   return operators;
 }
