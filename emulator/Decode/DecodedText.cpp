@@ -48,7 +48,7 @@ DecodedText::decode(ArrayRef<uint8_t> text, uint64_t start,
   std::string features =
       numLanes == 32 ? "+wavefrontsize32" : "+wavefrontsize64";
   // Without this, LLVM drops or misreads the choice of a register's half.
-  if (!processor.isCDNA())
+  if (processor.generation >= Generation::RDNA3)
     features += ",+real-true16";
   MCTargetOptions options;
   std::unique_ptr<MCRegisterInfo> registers(target->createMCRegInfo(triple));

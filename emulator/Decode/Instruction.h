@@ -35,6 +35,7 @@ public:
   /// Whether it is an atomic on global memory, whose result may depend on the
   /// order of the workgroups.
   bool isGlobalAtomic = false;
+  bool isDotProduct = false;
   /// Bytes from the next instruction to a branch's target.
   int32_t branchOffset = 0;
   uint32_t multiplyAdds = 0;

@@ -12,7 +12,7 @@
 
 namespace qdq::emulator {
 
-enum class Generation { CDNA2, CDNA3, CDNA4, RDNA3, RDNA4 };
+enum class Generation { CDNA1, CDNA2, CDNA3, CDNA4, RDNA2, RDNA3, RDNA4 };
 
 /// These facts are kept apart from the compiler's chip table on purpose: a
 /// mistake in one must not be repeated by the other.
@@ -23,7 +23,8 @@ struct Processor {
   Generation generation;
   /// The most that a workgroup may use.
   unsigned ldsBytes;
-  /// For each lane of a SIMD, at the native wave size.
+  /// For each lane of a SIMD, at the native wave size. CDNA1 has as many
+  /// accumulation registers again, in a file of their own.
   unsigned vectorRegisters;
   unsigned wavesPerSIMD;
   /// The rest describes the largest GPU that has this chip, for profiles.
@@ -34,6 +35,15 @@ struct Processor {
   double bytesPerCycle;
 
   bool isCDNA() const { return generation <= Generation::CDNA4; }
+  /// Whether a wave starts with all three of a thread's coordinates in v0.
+  bool packsThreadIds() const {
+    return generation != Generation::CDNA1 && generation != Generation::RDNA2;
+  }
+  /// Whether a wave is given the place of its scratch, and reaches it by buffer
+  /// instructions. Later chips find it by themselves.
+  bool hasScratchBuffer() const {
+    return generation <= Generation::CDNA2 || generation == Generation::RDNA2;
+  }
   unsigned getSIMDsPerComputeUnit() const { return isCDNA() ? 4 : 2; }
 
   /// Finds the chip of a target id, whose features do not matter here.

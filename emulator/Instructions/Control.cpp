@@ -124,7 +124,10 @@ static InstructionPtr decodeMode(Statement &statement) {
   uint32_t mask = 0xf << shift;
   if (name == "s_getreg_b32" || name.starts_with("s_setreg_")) {
     constexpr unsigned kModeRegister = 1;
-    statement.take("hwreg");
+    // RDNA2 sets the base of its scratch here. Each wave has its own, at 0.
+    StringRef which = statement.take("hwreg").value_or("");
+    if (name != "s_getreg_b32" && which.starts_with("HW_REG_FLAT_SCR_"))
+      return makeInstruction(InstructionClass::Scalar, [](Wave &) {});
     if ((immediate & 0x3f) != kModeRegister)
       statement.reject("of the hardware registers only MODE is implemented");
     shift = immediate >> 6 & 0x1f;
@@ -170,6 +173,7 @@ static bool isHint(Statement &statement) {
                                              "s_delay_alu",
                                              "s_gl1_inv",
                                              "s_icache_inv",
+                                             "s_inst_prefetch",
                                              "s_nop",
                                              "s_prefetch_data",
                                              "s_prefetch_inst",

@@ -46,6 +46,7 @@ InstructionPtr decodeInstruction(std::optional<StringRef> text,
   for (const Statement &statement : statements) {
     if (std::string problem = statement.getProblem(); !problem.empty())
       return makeUnsupported(problem);
+    instruction->isDotProduct |= statement.getName().contains("_dot");
     for (const Operand &operand :
          statement.getOperands().drop_front(instruction->isLoad))
       for (unsigned i = 0; i < operand.numRegisters; ++i)

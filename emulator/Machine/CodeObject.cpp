@@ -148,13 +148,17 @@ Error Loader::addKernel(StringRef name, uint64_t descriptorOffset) {
   if (!processor.isCDNA() && (descriptor.kernel_code_properties &
                               KERNEL_CODE_PROPERTY_ENABLE_WAVEFRONT_SIZE32))
     kernel.numLanes = 32;
-  unsigned granule = processor.isCDNA() || kernel.numLanes == 32 ? 8 : 4;
+  bool hasTwoFiles = processor.generation == Generation::CDNA1;
+  bool sharesFile = processor.isCDNA() && !hasTwoFiles;
+  unsigned granule = sharesFile || kernel.numLanes == 32 ? 8 : 4;
   unsigned total =
       granule *
       (1 + AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc1,
                            COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT));
   kernel.numVectorRegisters = kernel.usedVectorRegisters = total;
-  if (processor.isCDNA()) {
+  if (hasTwoFiles) {
+    kernel.numAccumulators = total;
+  } else if (sharesFile) {
     unsigned split =
         4 * (1 + AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc3,
                                  COMPUTE_PGM_RSRC3_GFX90A_ACCUM_OFFSET));

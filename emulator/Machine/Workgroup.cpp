@@ -83,8 +83,7 @@ void Workgroup::setScalarRegisters(Wave &wave) {
             id[axis], 1);
   provide(system & COMPUTE_PGM_RSRC2_ENABLE_SGPR_WORKGROUP_INFO,
           uint32_t(wave.index == 0) << 31 | waves.size(), 1);
-  // Later chips find a wave's scratch without being given its offset.
-  if (launch.processor.generation == Generation::CDNA2)
+  if (launch.processor.hasScratchBuffer())
     provide(system & COMPUTE_PGM_RSRC2_ENABLE_PRIVATE_SEGMENT, 0, 1);
 }
 
@@ -105,15 +104,21 @@ void Workgroup::startWave(Wave &wave) {
       std::min<unsigned>(wave.numLanes, launch.getBlockSize() - first);
   wave.write(kExec, maskTrailingOnes<LaneMask>(numThreads), /*isPair=*/true);
 
-  // v0 packs ten bits for each axis that the kernel asks for.
+  // Each axis that the kernel asks for gets ten bits of v0, or else a register.
   unsigned numAxes =
       1 + AMDHSA_BITS_GET(descriptor.compute_pgm_rsrc2,
                           COMPUTE_PGM_RSRC2_ENABLE_VGPR_WORKITEM_ID);
   const std::array<uint32_t, 3> &block = launch.dispatch.block;
   auto [x, y, z] = delinearize(first, block);
   for (unsigned lane = 0; lane < numThreads; ++lane) {
-    wave.getVector(kFirstVector)[lane] =
-        (x | y << 10 | z << 20) & maskTrailingOnes<uint64_t>(10 * numAxes);
+    if (launch.processor.packsThreadIds()) {
+      wave.getVector(kFirstVector)[lane] =
+          (x | y << 10 | z << 20) & maskTrailingOnes<uint64_t>(10 * numAxes);
+    } else {
+      const uint32_t place[] = {x, y, z};
+      for (unsigned axis = 0; axis < std::min(numAxes, 3U); ++axis)
+        wave.getVector(kFirstVector + axis)[lane] = place[axis];
+    }
     if (++x < block[0])
       continue;
     x = 0;

@@ -18,6 +18,7 @@ InstructionCounts countSlots(ArrayRef<const Instruction *> slots,
       continue;
     counts[instruction->kind] += count;
     counts.multiplyAdds += count * instruction->multiplyAdds;
+    counts.dotProducts += instruction->isDotProduct ? count : 0;
   }
   return counts;
 }

@@ -59,6 +59,7 @@ static KernelProfile addUp(const Range &launches) {
     for (unsigned i = 0; i < kNumInstructionClasses; ++i)
       sum.instructions.byClass[i] += launch.instructions.byClass[i];
     sum.instructions.multiplyAdds += launch.instructions.multiplyAdds;
+    sum.instructions.dotProducts += launch.instructions.dotProducts;
     sum.usefulMultiplyAdds += launch.usefulMultiplyAdds;
     sum.buffers.push_back(launch.getTraffic());
     sum.busiestUnitBytes += launch.busiestUnitBytes;
@@ -277,6 +278,7 @@ static void printCounts(const InstructionCounts &counts, json::OStream &json) {
   for (unsigned i = 0; i < kNumInstructionClasses; ++i)
     json.attribute(kClassNames[i], counts.byClass[i]);
   json.attribute("multiply_adds", counts.multiplyAdds);
+  json.attribute("dot_products", counts.dotProducts);
 }
 
 static void printTraffic(const BufferTraffic &traffic, json::OStream &json) {

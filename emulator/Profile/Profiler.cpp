@@ -165,8 +165,10 @@ static void setResources(const LaunchState &launch, KernelProfile &profile) {
   profile.scratchBytes = kernel.descriptor.private_segment_fixed_size;
   profile.ldsBytes = launch.getLDSBytes();
 
+  unsigned registers = kernel.numVectorRegisters;
+  if (processor.generation != Generation::CDNA1)
+    registers += kernel.numAccumulators;
   // RDNA hands out registers in blocks of a 64th of the file.
-  unsigned registers = kernel.numVectorRegisters + kernel.numAccumulators;
   if (!processor.isCDNA())
     registers = alignTo(registers * kernel.numLanes / 32,
                         processor.vectorRegisters / 64);

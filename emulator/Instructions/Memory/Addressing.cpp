@@ -31,15 +31,16 @@ Spaces Addressing::resolveBuffer(Wave &wave, LaneMask lanes, uint32_t extra,
   const uint32_t *words = &wave.scalars[descriptor];
   uint64_t base = Make_64(words[1] & 0xffff, words[0]) + wave.read(scalar);
   uint32_t stride = words[1] >> 16 & 0x3fff, numRecords = words[2];
-  bool isSwizzled = words[1] >> (wave.processor.isCDNA() ? 31 : 30);
+  Generation generation = wave.processor.generation;
+  bool isSwizzled = words[1] >> (generation < Generation::RDNA3 ? 31 : 30);
   bool addsLane = words[3] >> 23 & 1;
   const Row &indices = hasIndex ? wave.getVector(vector.reg) : kZeros;
   const Row &offsets =
       hasOffset ? wave.getVector(vector.reg + hasIndex) : kZeros;
 
   Spaces spaces;
-  // CDNA2 reaches scratch this way. Its scalar offsets count the whole wave.
-  if (addsLane && wave.processor.generation == Generation::CDNA2) {
+  // The scalar offsets of scratch count the whole wave.
+  if (addsLane && wave.processor.hasScratchBuffer()) {
     for (unsigned lane : LanesOf{lanes})
       access.addresses[lane] =
           uint32_t(base / wave.numLanes + offsets[lane] + offset + extra);
@@ -48,6 +49,10 @@ Spaces Addressing::resolveBuffer(Wave &wave, LaneMask lanes, uint32_t extra,
   }
   if (isSwizzled || addsLane) {
     wave.fail("unsupported buffer descriptor: swizzling is not implemented");
+    return spaces;
+  }
+  if (generation == Generation::RDNA2 && !(words[3] >> 24 & 1)) {
+    wave.fail("RDNA2 needs RESOURCE_LEVEL to be 1 in a buffer descriptor");
     return spaces;
   }
 

@@ -19,6 +19,9 @@ std::optional<Atomic> Atomic::parse(StringRef name) {
   std::optional<Type> type = parseType(name.rsplit('_').second);
   if (type) {
     name = name.rsplit('_').first;
+  } else if (name.consume_front("f")) {
+    // As in RDNA2's `global_atomic_fmin_x2`.
+    type = name.consume_back("_x2") ? Type::F64 : Type::F32;
   } else {
     bool isSigned = name.starts_with("smin") || name.starts_with("smax");
     type = name.consume_back("_x2") ? (isSigned ? Type::I64 : Type::U64)

@@ -159,8 +159,8 @@ static void addMultiplyAdds(OperationTable &table) {
   // Zero times anything is zero.
   table.add("mul_legacy_f32 mul_dx9_zero_f32", {kF32},
             [](float a, float b) { return a == 0 || b == 0 ? 0 : a * b; });
-  table.add("fma_dx9_zero_f32 fmac_dx9_zero_f32", {kF32},
-            [](float a, float b, float c) {
+  table.add("fma_legacy_f32 fmac_legacy_f32 fma_dx9_zero_f32 fmac_dx9_zero_f32",
+            {kF32}, [](float a, float b, float c) {
               return a == 0 || b == 0 ? c : std::fma(a, b, c);
             });
 }

@@ -386,7 +386,9 @@ static float getCost(const MatrixInstruction &matrix, const Processor &chip) {
   unsigned bits = std::max(getWidth(matrix.a.type), getWidth(matrix.b.type));
   if (bits == 32)
     return chip.multiplyAddsPerCycle / 128.0F;
-  bool isHalfRate = chip.generation == Generation::CDNA2 ||
+  if (chip.generation == Generation::CDNA1 && matrix.a.type == Type::BF16)
+    return 2;
+  bool isHalfRate = chip.generation <= Generation::CDNA2 ||
                     chip.generation == Generation::RDNA3;
   float cost = bit_floor(bits) / (isHalfRate ? 8.0F : 16.0F);
   return std::min(cost, 1.0F);

@@ -26,6 +26,8 @@ struct InstructionCounts {
   std::array<uint64_t, kNumInstructionClasses> byClass = {};
   /// Those of the matrix instructions, padding included.
   uint64_t multiplyAdds = 0;
+  /// The vector instructions that are dot products.
+  uint64_t dotProducts = 0;
 
   uint64_t operator[](InstructionClass kind) const {
     return byClass[static_cast<unsigned>(kind)];
