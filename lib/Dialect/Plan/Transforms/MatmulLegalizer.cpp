@@ -35,12 +35,14 @@ static bool flipsSignBits(Operation *op) {
 /// example, `pad(quantize(x), 3)` becomes `pad(quantize(x) ^ 0x80, 131)`. The
 /// producer's other readers flip the bytes back.
 Value MatmulLegalizer::flipSignBits(Value bytes) {
-  auto flip = [](TensorBuilder &builder, Value byte) -> Value {
+  Type type = getElementTypeOrSelf(bytes);
+  auto flip = [&](TensorBuilder &builder, Value byte) -> Value {
     return builder.createOrFold<arith::XOrIOp>(
-        byte, builder.getInteger(builder.getI8Type(), INT8_MIN));
+        byte,
+        builder.getInteger(type, llvm::minIntN(type.getIntOrFloatBitWidth())));
   };
   auto flipAll = [&](TensorBuilder &builder, Value tensor) {
-    return builder.map(tensor, builder.getI8Type(), [&](ValueRange elements) {
+    return builder.map(tensor, type, [&](ValueRange elements) {
       return flip(builder, elements.front());
     });
   };
@@ -110,18 +112,19 @@ Value MatmulLegalizer::addScaledRowSums(Value product, MatmulOperand operand,
 /// sum(a * b) = sum((a - 128) * b) + 128 * sum(b), for an unsigned `a`
 /// sum(a * b) = sum((a + 128) * b) - 128 * sum(b), for a signed one
 ///
-/// Either shift flips the top bit.
+/// Either shift flips the top bit. For 4 bits it is 8.
 Value MatmulLegalizer::multiplyAs(MatmulOperand lhs, MatmulOperand rhs,
                                   bool lhsUnsigned, bool rhsUnsigned) {
+  int64_t shift = int64_t(1) << (lhs.getBits() - 1);
   if (lhs.isUnsigned != lhsUnsigned) {
     MatmulOperand flipped = {flipSignBits(lhs.value), lhsUnsigned};
     return addScaledRowSums(multiplyAs(flipped, rhs, lhsUnsigned, rhsUnsigned),
-                            rhs, /*dim=*/2, lhs.isUnsigned ? 128 : -128);
+                            rhs, /*dim=*/2, lhs.isUnsigned ? shift : -shift);
   }
   if (rhs.isUnsigned != rhsUnsigned) {
     MatmulOperand flipped = {flipSignBits(rhs.value), rhsUnsigned};
     return addScaledRowSums(multiplyOnUnit(lhs, flipped), lhs, /*dim=*/1,
-                            rhs.isUnsigned ? 128 : -128);
+                            rhs.isUnsigned ? shift : -shift);
   }
   return multiplyOnUnit(lhs, rhs);
 }
