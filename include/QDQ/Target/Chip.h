@@ -29,7 +29,8 @@ struct MatrixInstruction {
   int64_t cycles;
   /// If not zero, each run of this many elements has its own e8m0 scale.
   int64_t scaleBlock = 0;
-  /// If not null, what computes it in place of the chip's matrix unit.
+  /// If not null, what computes it in place of a matrix unit. `depth` is then
+  /// that of one dot instruction, or 1 for an FMA.
   const MatrixUnit *substitute = nullptr;
 };
 
@@ -38,8 +39,8 @@ struct MatrixInstruction {
 /// A lane holds elements of row `lane % 16` of each operand, and of column
 /// `lane % 16` of the result. The lanes that agree in `lane / 16` form a group.
 struct MatrixUnit {
-  /// FMA is the vector unit, standing in for a format that the chip lacks.
-  enum class Kind { MFMA, WMMA, FMA };
+  /// The vector unit stands in where a chip lacks a format, or a matrix unit.
+  enum class Kind { MFMA, WMMA, Vector };
 
   Kind kind;
   int64_t waveSize;
@@ -76,12 +77,21 @@ struct Chip {
   int64_t ldsBankBytes;
   /// Whether a target id may set `sramecc` and `xnack`.
   bool hasTargetFeatures;
-  /// The chip of its family on which the cost model's times were measured.
+  /// The most similar chip on which the cost model's times were measured.
   llvm::StringLiteral timedChip;
   /// Whether a lane can load 16 bytes from global memory straight into LDS.
   bool loadsToLDS = false;
+  /// Whether half of the registers are a file of their own, which holds the
+  /// matrix unit's sums and which no other instruction can compute on.
+  bool hasAccumulatorFile = false;
 
   int64_t getWaveSize() const { return matrixUnit.waveSize; }
+  bool hasMatrixUnit() const {
+    return matrixUnit.kind != MatrixUnit::Kind::Vector;
+  }
+  const MatrixUnit &getUnit(const MatrixInstruction &instruction) const {
+    return instruction.substitute ? *instruction.substitute : matrixUnit;
+  }
 };
 
 llvm::ArrayRef<Chip> getChips();

@@ -33,12 +33,14 @@ static std::string describe(const MatmulOperand &lhs, const MatmulOperand &rhs,
          describe(rhs.value, rhs.isUnsigned) + " -> " + describe(result);
 }
 
-/// Whether the vector unit stands in for the matrix unit on floats of `type`.
+/// Whether a chip multiplies `type` one product at a time. Where it has no
+/// matrix unit, its dot instructions count as one.
 static bool isSubstituted(StringRef target, Type type) {
   return !isCpuTarget(target) &&
          llvm::any_of(cantFail(lookUpChip(target)).instructions,
                       [&](const MatrixInstruction &instruction) {
                         return instruction.substitute &&
+                               instruction.depth == 1 &&
                                instruction.operandType ==
                                    getElementType(type, Signedness::Signed);
                       });

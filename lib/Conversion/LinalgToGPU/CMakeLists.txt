@@ -3,6 +3,8 @@ qdq_add_library(LinalgToGPU MLIR
   Attention/FuseCacheUpdates.cpp
   Attention/Online.cpp
   Attention/OnlineLayout.cpp
+  Attention/OnlineProducts.cpp
+  Attention/OnlineResults.cpp
   Attention/PrepareAttention.cpp
   Attention/SelectOnline.cpp
   Attention/StagedTile.cpp
@@ -23,6 +25,7 @@ qdq_add_library(LinalgToGPU MLIR
   Matmul/Fragments.cpp
   Matmul/LighterSchedules.cpp
   Matmul/OperandSource.cpp
+  Matmul/Products.cpp
   Matmul/SelectTiling.cpp
   Matmul/SplitDepth.cpp
   Matmul/SplitFloats.cpp

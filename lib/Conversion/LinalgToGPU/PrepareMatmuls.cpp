@@ -313,8 +313,9 @@ Value MatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
              : std::min(original.m.getMax(), original.n.getMax())) <
             kMinTiledRows)
       return {};
-    if (instruction->substitute && !isScheduledMatmul(original.op) &&
-        !mayQuantize && original.m.getMax() >= kMinTiledRows &&
+    if (instruction->substitute && chip.hasMatrixUnit() &&
+        !isScheduledMatmul(original.op) && !mayQuantize &&
+        original.m.getMax() >= kMinTiledRows &&
         splitIntoBF16(builder, lhs.value, rhs.value, constants))
       return multiplyOnUnit(lhs, rhs);
     lhs.value = builder.convert(lhs.value, type);

@@ -19,8 +19,10 @@ using namespace qdq;
 /// The runtime does not link the compiler. test/Runtime/hip-loading.test holds
 /// this list to the compiler's.
 static constexpr StringLiteral kSupportedChips[] = {
-    "gfx90a",  "gfx942",  "gfx950",  "gfx1100", "gfx1101",
-    "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"};
+    "gfx908",  "gfx90a",  "gfx942",  "gfx950",  "gfx1030", "gfx1031",
+    "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036", "gfx1100",
+    "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
+    "gfx1153", "gfx1200", "gfx1201"};
 
 bool Gpu::isSupported() const {
   return is_contained(kSupportedChips, getChip());

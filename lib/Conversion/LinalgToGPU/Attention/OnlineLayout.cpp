@@ -16,9 +16,10 @@ llvm::Expected<OnlineLayout> OnlineLayout::get(const Chip &chip,
                                                const Attention &attention,
                                                plan::OnlineAttr schedule) {
   Type type = getElementTypeOrSelf(attention.op);
-  OnlineLayout layout{findInstruction(chip, type)};
-  const MatrixUnit *substitute = layout.instruction->substitute;
-  layout.unit = substitute ? substitute : &chip.matrixUnit;
+  if (!findInstruction(chip, type))
+    type = Float32Type::get(type.getContext());
+  OnlineLayout layout{type, findInstruction(chip, type)};
+  layout.unit = &chip.getUnit(*layout.instruction);
   layout.schedule = schedule;
   layout.depth = attention.depth;
   layout.liveRows = std::min(layout.getTile(Rows), attention.rows.getMax());
@@ -40,8 +41,8 @@ llvm::Expected<OnlineLayout> OnlineLayout::get(const Chip &chip,
   // As with any operand, what several waves need goes through LDS. On the
   // vector unit, a loop keeps the code short, and cannot index registers.
   layout.queries = Place::Registers;
-  if (layout.getWaves(Keys) * layout.getWaves(Columns) > 1 || substitute ||
-      layout.estimateRegisters() > kMaxRegisters)
+  if (layout.getWaves(Keys) * layout.getWaves(Columns) > 1 ||
+      layout.isOnVectorUnit() || layout.estimateRegisters() > kMaxRegisters)
     layout.queries = Place::LDS;
   if (layout.getLDSBytes() > chip.ldsBytes ||
       layout.estimateRegisters() > kMaxRegisters)
@@ -113,9 +114,8 @@ int64_t OnlineLayout::estimateRegisters() const {
     held = getFragments(Rows) * getBytes(getPaddedDepth()) / 4 /
            unit->operandGroups;
   // On the vector unit, a lane reads a row for each of its results.
-  int64_t slices = unit->kind == MatrixUnit::Kind::FMA
-                       ? 2 * unit->getResultsPerLane()
-                       : kSlicesInFlight;
+  int64_t slices =
+      isOnVectorUnit() ? 2 * unit->getResultsPerLane() : kSlicesInFlight;
   // The loads ahead need half as many again for their addresses.
   return sums + scores * 3 / 2 + scores * inputWords + prefetched * 3 / 2 +
          held + slices * getBytes(getSliceDepth()) / 4 + kSpareRegisters;

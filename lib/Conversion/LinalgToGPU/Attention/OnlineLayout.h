@@ -39,6 +39,8 @@ struct OnlineLayout {
     return llvm::product_of(schedule.getWaves()) * unit->waveSize;
   }
 
+  bool isOnVectorUnit() const { return instruction->substitute != nullptr; }
+
   /// The elements that a lane reads at a time, for one or more instructions.
   int64_t getSliceDepth() const {
     return std::max(instruction->depth / unit->operandGroups, unitWidth);
@@ -48,6 +50,9 @@ struct OnlineLayout {
   /// The keys whose weights make one operand of the second product. Each lane
   /// has the scores of one run of them.
   int64_t getKeyStep() const { return std::max(getStepDepth(), kFragmentSize); }
+  int64_t getRunLength() const {
+    return getKeyStep() / unit->getResultGroups();
+  }
   /// The depth of a head in LDS.
   int64_t getPaddedDepth() const {
     return llvm::alignTo(depth, kSwizzledUnits * unitWidth);
@@ -72,6 +77,9 @@ struct OnlineLayout {
   /// More would spill on RDNA, and on CDNA cost a move for each rescaled sum.
   static constexpr int64_t kMaxRegisters = 256;
 
+  /// Of both products' operands: attention's own, or f32 if the chip has no
+  /// instruction for that.
+  mlir::Type type;
   const MatrixInstruction *instruction;
   const MatrixUnit *unit;
   plan::OnlineAttr schedule;

@@ -138,8 +138,13 @@ Estimate Selector::estimate(const OnlineLayout &layout, Sizes sizes) const {
   int64_t instructions =
       rows * elements /
       (kFragmentSize * kFragmentSize * layout.instruction->depth);
+  int64_t queries = layout.queries == Place::Registers ? 0 : rows * depth;
+  // On the vector unit, each lane of a group reads all of that group's keys and
+  // values, and each group all the queries.
   auto reads = double(layout.getBytes(
-      elements + (layout.queries == Place::Registers ? 0 : rows * depth)));
+      layout.isOnVectorUnit()
+          ? elements * kFragmentSize + queries * layout.unit->getResultGroups()
+          : elements + queries));
   auto staged = double(layout.getBytes(
       layout.getTile(Axis::Keys) * (depth + layout.getTile(Axis::Columns))));
 
@@ -147,6 +152,7 @@ Estimate Selector::estimate(const OnlineLayout &layout, Sizes sizes) const {
   double turns =
       trips * double(llvm::divideCeil(waves, chip.simdsPerComputeUnit));
   UnitWork work;
+  work.isOnVectorUnit = layout.isOnVectorUnit();
   work.matrixCycles = turns * double(instructions * layout.instruction->cycles);
   // A wave of 32 takes one cycle for an instruction, and one of 64 takes four.
   work.otherCycles =
@@ -197,15 +203,15 @@ SmallVector<OnlineLayout, 0> Selector::listLayouts(int64_t maxRows) const {
         llvm::expectedToOptional(OnlineLayout::get(
             chip, attention,
             plan::OnlineAttr::get(attention.op.getContext(), tile, waves, 1)));
-    // The vector unit takes an instruction for each product.
+    // The vector unit takes an instruction for each word of products.
     constexpr int64_t kMaxUnrolledProducts = 1 << 15;
     auto isSame = [&](const OnlineLayout &other) {
       return other.schedule == layout->schedule;
     };
     if (layout && llvm::none_of(layouts, isSame) &&
-
-        (!layout->instruction->substitute ||
-         llvm::product_of(shares) <= kMaxUnrolledProducts))
+        (!layout->isOnVectorUnit() ||
+         llvm::product_of(shares) / layout->instruction->depth <=
+             kMaxUnrolledProducts))
       layouts.push_back(*layout);
   };
   for (int64_t mostColumns : {512, 128, 32})
@@ -293,14 +299,14 @@ std::string qdq::explainOnline(const Chip &chip, const Attention &attention,
                            return lhs.time < rhs.time;
                          })->cause);
   if (own != ranked.begin())
-    return reason + "; the fastest one would spill";
-  if (ranked.size() == 1)
-    return reason + "; no other fits";
-  return reason +
-         llvm::formatv(
-             "; the next best of {0} that fit costs {1:F2} times as much",
-             ranked.size(), own[1].cost / own->cost)
-             .str();
+    reason += "; the fastest one would spill";
+  else if (ranked.size() == 1)
+    reason += "; no other fits";
+  else
+    reason += llvm::formatv(
+        "; the next best of {0} that fit costs {1:F2} times as much",
+        ranked.size(), own[1].cost / own->cost);
+  return reason + describeBorrowedRates(chip);
 }
 
 SmallVector<Attribute> qdq::listLighterSchedules(const Chip &chip,

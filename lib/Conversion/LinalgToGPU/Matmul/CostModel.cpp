@@ -26,6 +26,9 @@ constexpr double kResultBytes = 2;
 constexpr int64_t kMaxWaves = 8, kMaxTile = 256;
 /// Nine, for the windows of 3x3.
 constexpr int64_t kMaxSteps = 9;
+/// A trip on the vector unit spells out each product. One of more instructions
+/// than this gains nothing, and is slow to compile.
+constexpr int64_t kMaxUnrolledProducts = 1024;
 
 static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeilSigned(lhs, rhs);
@@ -63,7 +66,7 @@ int64_t CostModel::getRegisters(const TileLayout &tiling) const {
   constexpr int64_t kAddressRegisters = 32, kLhsFragmentsInFlight = 4;
   int64_t slice = tiling.getSliceDepth() * tiling.getOperandBits() / 32;
   int64_t rhs = tiling.getFragments(Axis::N);
-  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+  if (tiling.isOnVectorUnit())
     rhs *= tiling.getUnit().getResultsPerLane();
   int64_t registers =
       kAddressRegisters + slice * (rhs + std::min(tiling.getFragments(Axis::M),
@@ -105,6 +108,7 @@ UnitWork CostModel::getLeastWork(int64_t tileM, int64_t tileN) const {
       double(ceilDiv(getWorkgroups(tileM, tileN), chip.computeUnits));
   int64_t rows = std::min(tileM, sizes.m), columns = std::min(tileN, sizes.n);
   UnitWork work;
+  work.isOnVectorUnit = instruction->substitute != nullptr;
   work.matrixCycles = workgroups * double(tileM * tileN * instruction->cycles) *
                       double(sizes.k) /
                       double(kFragmentSize * kFragmentSize *
@@ -128,7 +132,10 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
   int64_t results = fragments * tiling.getUnit().getResultsPerLane();
   int64_t others =
       getRegisters(tiling) + results * (getWordsPerResult(matmul) - 1);
-  int64_t resident = chip.registersPerSimd / (results + others) /
+  // With two files, a wave takes as much of each as it needs of the fuller.
+  int64_t allocated = chip.hasAccumulatorFile ? 2 * std::max(results, others)
+                                              : results + others;
+  int64_t resident = chip.registersPerSimd / allocated /
                      ceilDiv(waves, chip.simdsPerComputeUnit);
   if (resident == 0 ||
       results + others > chip.registersPerWave - kSpareRegisters ||
@@ -154,7 +161,7 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
     if (!tiling.isStaged(axis))
       continue;
     int64_t read = tiling.getFragments(axis) * tiling.getSteps() * tiling.depth;
-    if (tiling.getUnit().kind == MatrixUnit::Kind::FMA && axis == Axis::N)
+    if (tiling.isOnVectorUnit() && axis == Axis::N)
       read *= tiling.getUnit().getResultsPerLane();
     double ldsAccesses =
         double((elements + read) * tiling.getOperandBits()) / kVectorBits;
@@ -197,9 +204,9 @@ CostModel::Estimate CostModel::estimate(const TileLayout &tiling) const {
                        double(chip.computeUnits * chip.simdsPerComputeUnit);
   double cost = time.getBusyTime() +
                 kHiddenWorkWeight * TimeEstimate(chip, hidden).others;
-  double multiplies = matrixCycles / double(instruction->cycles);
-  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
-    multiplies = double(results * tiling.getSteps() * tiling.depth);
+  // On the vector unit, each cycle is an instruction.
+  double multiplies =
+      matrixCycles / double(tiling.isOnVectorUnit() ? 1 : instruction->cycles);
   return {tiling, time, cost,
           allWaves * (meanOps + double(trips) * multiplies)};
 }
@@ -210,6 +217,15 @@ int64_t CostModel::getFullDepth(const TileLayout &tiling) const {
   int64_t minDepth = tiling.getSliceDepth();
   return std::clamp(kVectorBits / std::min(sources[0].bits, sources[1].bits),
                     minDepth, std::max(minDepth, kMaxDepth));
+}
+
+static bool isTooLongToUnroll(const TileLayout &tiling) {
+  int64_t products = tiling.getFragments(Axis::M) *
+                     tiling.getFragments(Axis::N) *
+                     tiling.getUnit().getResultsPerLane() * tiling.getSteps() *
+                     tiling.depth / tiling.getInstructionDepth();
+  return tiling.isOnVectorUnit() && !tiling.isChained &&
+         products > kMaxUnrolledProducts;
 }
 
 static void keepCheaper(std::optional<CostModel::Estimate> &best,
@@ -227,7 +243,8 @@ CostModel::findBestDepth(TileLayout tiling,
     int64_t unit = tiling.waves[Axis::K] * tiling.getStepDepth();
     for (int64_t steps = 1; steps <= kMaxSteps; ++steps) {
       tiling.tile[Axis::K] = steps * unit;
-      if (tiling.getLDSBytes(matmul) > chip.ldsBytes)
+      if (tiling.getLDSBytes(matmul) > chip.ldsBytes ||
+          isTooLongToUnroll(tiling))
         break;
       // Other numbers of steps are there to divide K without a remainder.
       if (!llvm::isPowerOf2_64(steps) &&

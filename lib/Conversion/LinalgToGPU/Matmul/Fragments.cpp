@@ -276,17 +276,15 @@ Value FragmentReader::readUnit(const Index &trip, const Index &row,
 
 Fragment FragmentReader::read(const Index &trip, const Index &step,
                               int64_t slice, const Index &fragment) {
-  const MatrixUnit &unit = tiling.getUnit();
   const Index &lane = builder.getThread().lane;
-  Indices rows = {fragment * kFragmentSize + lane % kFragmentSize};
-  if (unit.kind == MatrixUnit::Kind::FMA && axis == Axis::N) {
-    rows.clear();
-    for (int64_t i : llvm::seq(unit.getResultsPerLane()))
-      rows.push_back(fragment * kFragmentSize +
-                     lane / kFragmentSize * unit.getResultsPerLane() + i);
-  }
+  // On the vector unit, results always run along N.
+  Indices rows = {lane % kFragmentSize};
+  if (axis == Axis::N)
+    rows = getRowsOfFirstOperand(tiling.getUnit(), lane);
+  for (Index &row : rows)
+    row = fragment * kFragmentSize + row;
 
-  Fragment result;
+  Fragment result{{}, operand.isUnsigned};
   int64_t units = tiling.getSliceDepth() / unitWidth;
   for (const Index &row : rows)
     result.rows.push_back(

@@ -8,18 +8,10 @@
 #define QDQ_CONVERSION_LINALGTOGPU_MATMUL_FRAGMENTS_H
 
 #include "Conversion/LinalgToGPU/Matmul/OperandSource.h"
+#include "Conversion/LinalgToGPU/Matmul/Products.h"
 #include "Conversion/LinalgToGPU/Matmul/TileLayout.h"
 
 namespace qdq {
-
-/// What one lane holds of 16 rows of an operand.
-struct Fragment {
-  /// Elements along K of the lane's row. Without a matrix unit to pass them
-  /// around, a lane needs the row of each of its results.
-  llvm::SmallVector<mlir::Value, 1> rows;
-  /// For a block-scaled instruction.
-  mlir::Value scale;
-};
 
 /// Reads the operand along one axis of a tile, through LDS if it is staged.
 class FragmentReader {

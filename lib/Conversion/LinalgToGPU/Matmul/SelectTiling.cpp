@@ -71,11 +71,12 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
     return model.findBest().getAttr(context);
 
   // On the vector unit, one variant is kept for few rows, which need no tiles.
-  bool isOnVectorUnit = findInstruction(chip, matmul)->substitute != nullptr;
+  const MatrixInstruction &instruction = *findInstruction(chip, matmul);
+  bool isOnVectorUnit = instruction.substitute != nullptr;
   bool leavesFewRows =
       isOnVectorUnit && Scenario(matmul.m, 1)[matmul.m] < kMinTiledRows;
-  // There, each multiply-add of a trip is spelled out too.
-  model.maxResults = kMaxResultsOfVariant / (isOnVectorUnit ? 4 : 1);
+  // Without dot instructions, each multiply-add of a trip is spelled out too.
+  model.maxResults = kMaxResultsOfVariant / (instruction.depth == 1 ? 4 : 1);
   bool isSmall = isLess(matmul.n * matmul.k, kFewWeights);
   if (isSmall)
     model.maxResults /= 2;

@@ -74,10 +74,8 @@ struct TileLayout {
     return plan::TiledAttr::get(context, tile, waves, depth, isGiven);
   }
 
-  const MatrixUnit &getUnit() const {
-    return instruction->substitute ? *instruction->substitute
-                                   : chip->matrixUnit;
-  }
+  const MatrixUnit &getUnit() const { return chip->getUnit(*instruction); }
+  bool isOnVectorUnit() const { return instruction->substitute != nullptr; }
   int64_t getOperandBits() const {
     return getBitWidth(instruction->operandType);
   }
@@ -104,7 +102,7 @@ struct TileLayout {
 
   /// Whether the operand along M or N goes through LDS, as what is shared does.
   bool isStaged(Axis axis) const {
-    if (getUnit().kind == MatrixUnit::Kind::FMA && axis == N)
+    if (isOnVectorUnit() && axis == N)
       return true;
     return axis == M ? !isChained && waves[N] > 1 : waves[M] > 1;
   }

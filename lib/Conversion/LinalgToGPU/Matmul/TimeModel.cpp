@@ -24,7 +24,8 @@ constexpr Rates kRates[] = {
 #include "Conversion/LinalgToGPU/Matmul/Rates.inc"
 };
 
-TimeEstimate::TimeEstimate(const Chip &chip, const UnitWork &work) {
+TimeEstimate::TimeEstimate(const Chip &chip, const UnitWork &work)
+    : isOnVectorUnit(work.isOnVectorUnit) {
   const Rates *rates = llvm::find_if(
       kRates, [&](const Rates &row) { return row.chip == chip.timedChip; });
   assert(rates != std::end(kRates) && "every family needs its rates");
@@ -41,18 +42,28 @@ TimeEstimate::TimeEstimate(const Chip &chip, const UnitWork &work) {
 }
 
 std::array<TimeEstimate::Term, 7> TimeEstimate::getTerms() const {
-  return {{{"Matrix", "the matrix unit", matrix},
-           {"Others", "other instructions", others},
-           {"LDS", "LDS", lds},
-           {"Unit", "the loads of one compute unit", unit},
-           {"Memory", "memory bandwidth", memory},
-           {"Latency", "the latency of loads", latency},
-           {"Epilogue", "writing the results", epilogue}}};
+  return {
+      {{"Matrix",
+        isOnVectorUnit ? "multiply-adds on the vector unit" : "the matrix unit",
+        matrix},
+       {"Others", "other instructions", others},
+       {"LDS", "LDS", lds},
+       {"Unit", "the loads of one compute unit", unit},
+       {"Memory", "memory bandwidth", memory},
+       {"Latency", "the latency of loads", latency},
+       {"Epilogue", "writing the results", epilogue}}};
 }
 
 double TimeEstimate::getBusyTime() const {
-  double cubes = 0;
-  for (double time : {matrix, others, lds, unit, memory, latency})
+  double beside = isOnVectorUnit ? 0 : others, cubes = 0;
+  for (double time :
+       {matrix + (others - beside), beside, lds, unit, memory, latency})
     cubes += time * time * time;
   return std::cbrt(cubes) + epilogue;
+}
+
+std::string qdq::describeBorrowedRates(const Chip &chip) {
+  if (chip.name == chip.timedChip)
+    return {};
+  return (" (by the rates of " + chip.timedChip + ")").str();
 }

@@ -23,6 +23,9 @@ struct UnitWork {
   /// The trips along K that follow each other, each awaiting its loads.
   double trips = 0;
   double results = 0;
+  /// Whether the vector unit does the matrix instructions' work. That then
+  /// takes turns with the other instructions, and hides none of them.
+  bool isOnVectorUnit = false;
 };
 
 /// The microseconds that each kind of work would take by itself.
@@ -35,7 +38,7 @@ struct TimeEstimate {
 
   struct Term {
     /// As in `Matrix`, and in `the matrix unit`.
-    llvm::StringLiteral name, cause;
+    llvm::StringRef name, cause;
     double time;
   };
   /// All but the launch, of which all but the last overlap.
@@ -45,7 +48,12 @@ struct TimeEstimate {
   double getBusyTime() const;
 
   double launch, matrix, others, lds, unit, memory, latency, epilogue;
+  bool isOnVectorUnit;
 };
+
+/// The end of a reason that rests on estimates. It names the chip whose rates
+/// they use, and is empty if that is `chip` itself.
+std::string describeBorrowedRates(const Chip &chip);
 
 } // namespace qdq
 

@@ -96,6 +96,7 @@ static void explainTiling(plan::KernelOp kernel, const Variant &variant,
           terms, [](auto &lhs, auto &rhs) { return lhs.time < rhs.time; })
           ->cause,
       compareWithRival(model, own, !matmul->isStatic()));
+  result.reason += describeBorrowedRates(chip);
 }
 
 /// The other schedules follow from what a kernel computes.

@@ -1,4 +1,4 @@
-//===- Tiled.cpp - Emits matmuls for the matrix unit ----------------------===//
+//===- Tiled.cpp - Emits matmuls in tiles ---------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -9,10 +9,8 @@
 #include "Conversion/LinalgToGPU/Schedules/Rows.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 
-#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -27,8 +25,7 @@ static Axis findRunAxis(GPUBuilder &builder, const TileLayout &tiling) {
       linearize(group.mapMatmulToRoot(at), getShape(group.getRoot()));
   bool runsAlongM = !at[1].isConstant() && !at[2].isConstant() &&
                     position.getStep(getVariable(at[1])) == 1;
-  return runsAlongM && tiling.getUnit().kind != MatrixUnit::Kind::FMA ? Axis::M
-                                                                      : Axis::N;
+  return runsAlongM && !tiling.isOnVectorUnit() ? Axis::M : Axis::N;
 }
 
 namespace {
@@ -65,8 +62,7 @@ private:
     Index m, n;
   };
 
-  Value multiplyOnVectorUnit(Fragment lhs, Fragment rhs, Value accumulator);
-  Value multiply(Fragment lhs, Fragment rhs, Value accumulator);
+  Value multiply(const Fragment &lhs, const Fragment &rhs, Value accumulator);
   Accumulators emitTrip(const Index &trip, ValueRange accumulators,
                         bool prefetches);
   Accumulators emitStep(const Index &trip, const Index &tileStep,
@@ -103,52 +99,12 @@ private:
 };
 } // namespace
 
-/// In scalars, since LLVM would hoist a splat of `lhs` out of a loop, and keep
-/// each of its elements in a register.
-Value TileEmitter::multiplyOnVectorUnit(Fragment lhs, Fragment rhs,
-                                        Value accumulator) {
-  SmallVector<Value> sums;
-  for (int64_t column : llvm::seq(getWidth(accumulator)))
-    sums.push_back(builder.slice(accumulator, column, 1));
-  for (int64_t k : llvm::seq(tiling.getSliceDepth())) {
-    Value factor = builder.slice(lhs.rows.front(), k, 1);
-    for (auto [row, sum] : llvm::zip_equal(rhs.rows, sums))
-      sum = math::FmaOp::create(builder, builder.slice(row, k, 1), factor, sum);
-  }
-  return builder.concat(sums);
-}
-
-Value TileEmitter::multiply(Fragment lhs, Fragment rhs, Value accumulator) {
-  if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
-    return multiplyOnVectorUnit(lhs, rhs, accumulator);
-
-  // A lane's results lie along the rows of the instruction's first operand.
-  auto [first, second] =
-      runAxis == Axis::N ? std::pair(rhs, lhs) : std::pair(lhs, rhs);
-  auto [firstIsUnsigned, secondIsUnsigned] =
-      runAxis == Axis::N
-          ? std::pair(matmul.rhs.isUnsigned, matmul.lhs.isUnsigned)
-          : std::pair(matmul.lhs.isUnsigned, matmul.rhs.isUnsigned);
-  int64_t width = tiling.getInstructionDepth();
-  auto depth = uint32_t(tiling.instruction->depth);
-
-  for (int64_t offset = 0; offset < tiling.getSliceDepth(); offset += width) {
-    Value a = builder.slice(first.rows.front(), offset, width);
-    Value b = builder.slice(second.rows.front(), offset, width);
-    if (first.scale)
-      accumulator = amdgpu::ScaledMFMAOp::create(
-          builder, kFragmentSize, kFragmentSize, depth, a, b, accumulator,
-          first.scale, second.scale, /*scalesIdxA=*/0, /*scalesIdxB=*/0);
-    else if (tiling.getUnit().kind == MatrixUnit::Kind::MFMA)
-      accumulator =
-          amdgpu::MFMAOp::create(builder, kFragmentSize, kFragmentSize, depth,
-                                 /*blocks=*/1, a, b, accumulator);
-    else
-      accumulator = amdgpu::WMMAOp::create(
-          builder, kFragmentSize, kFragmentSize, depth, a, b, accumulator,
-          /*subwordOffset=*/0, firstIsUnsigned, secondIsUnsigned);
-  }
-  return accumulator;
+Value TileEmitter::multiply(const Fragment &lhs, const Fragment &rhs,
+                            Value accumulator) {
+  bool runsAlongN = runAxis == Axis::N;
+  return multiplyFragments(builder, tiling.getUnit(), tiling.instruction->depth,
+                           runsAlongN ? rhs : lhs, runsAlongN ? lhs : rhs,
+                           accumulator);
 }
 
 /// Only an MFMA runs beside a wave's other instructions. Small tiles leave room
@@ -314,7 +270,7 @@ TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
         ++accumulator;
       }
     // LLVM would read far ahead, and spill what it has read.
-    if (tiling.getUnit().kind == MatrixUnit::Kind::FMA)
+    if (tiling.isOnVectorUnit())
       for (Value sum : accumulators)
         builder.pin(sum);
   }

@@ -61,9 +61,11 @@ StreamLayout::forUnit(const Chip &chip, const Matmul &matmul, bool dots) {
   // each weight twice. Elsewhere it multiplies f16 for nothing.
   const MatrixUnit &unit = chip.matrixUnit;
   bool hasCopies = unit.operandGroups < unit.getResultGroups();
-  if (dots)
-    return type.isF32() || (type.isF16() && hasCopies) ? std::optional(layout)
-                                                       : std::nullopt;
+  if (dots) {
+    bool suits = type.isF32() || (type.isF16() && hasCopies) ||
+                 (!chip.hasMatrixUnit() && findInstruction(chip, matmul));
+    return suits ? std::optional(layout) : std::nullopt;
+  }
   layout.instruction =
       weights ? findInstruction(chip, IntegerType::get(type.getContext(), 8))
               : findInstruction(chip, matmul);

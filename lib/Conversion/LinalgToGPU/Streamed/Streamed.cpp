@@ -5,13 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/LinalgToGPU/Builder/Prefetch.h"
+#include "Conversion/LinalgToGPU/Matmul/Products.h"
 #include "Conversion/LinalgToGPU/Schedules/Rows.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Conversion/LinalgToGPU/Streamed/Activations.h"
 
-#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
@@ -158,21 +157,8 @@ Value StreamEmitter::multiplyOnVectorUnit(Value lhs, Value rhs, Value sum) {
   int64_t width = hasPairs() ? 2 : 32 / layout.operandBits;
   for (int64_t k = 0; k < layout.depth; k += width) {
     Value a = builder.slice(lhs, k, width), b = builder.slice(rhs, k, width);
-    if (hasPairs()) {
-      sum = math::FmaOp::create(builder, a, b, sum);
-      continue;
-    }
-    if (weights) {
-      a = builder.bitcast(a, builder.getI32Type());
-      b = builder.bitcast(b, builder.getI32Type());
-    }
-    Value clamps = builder.getZero(builder.getI1Type());
-    sum = LLVM::CallIntrinsicOp::create(
-              builder, sum.getType(),
-              builder.getStringAttr(weights ? "llvm.amdgcn.sdot4"
-                                            : "llvm.amdgcn.fdot2"),
-              ValueRange{a, b, sum, clamps})
-              .getResult(0);
+    sum = hasPairs() ? math::FmaOp::create(builder, a, b, sum)
+                     : addWordProducts(builder, a, b, sum);
   }
   return sum;
 }
@@ -180,21 +166,10 @@ Value StreamEmitter::multiplyOnVectorUnit(Value lhs, Value rhs, Value sum) {
 Value StreamEmitter::multiply(Value lhs, Value rhs, Value sum) {
   if (layout.isDots())
     return multiplyOnVectorUnit(lhs, rhs, sum);
-  auto depth =
-      uint32_t(std::min(layout.instruction->depth, layout.getStepDepth()));
-  int64_t width = depth / layout.getGroups();
-  for (int64_t k = 0; k < layout.depth; k += width) {
-    // A lane's results lie along the rows of the instruction's first operand.
-    Value a = builder.slice(rhs, k, width), b = builder.slice(lhs, k, width);
-    if (layout.chip->matrixUnit.kind == MatrixUnit::Kind::MFMA)
-      sum = amdgpu::MFMAOp::create(builder, kFragmentSize, kFragmentSize, depth,
-                                   /*blocks=*/1, a, b, sum);
-    else
-      sum = amdgpu::WMMAOp::create(
-          builder, kFragmentSize, kFragmentSize, depth, a, b, sum,
-          /*subwordOffset=*/0, matmul.rhs.isUnsigned, matmul.lhs.isUnsigned);
-  }
-  return sum;
+  return multiplyFragments(
+      builder, layout.chip->matrixUnit,
+      std::min(layout.instruction->depth, layout.getStepDepth()),
+      {{rhs}, matmul.rhs.isUnsigned}, {{lhs}, matmul.lhs.isUnsigned}, sum);
 }
 
 /// sum(x * w) = xScale * wScale * (sum(q * code) - zeroPoint * sum(q))
