@@ -32,7 +32,7 @@
 // CODE:       <matmul_1>:
 // CODE:         v_mfma_i32_16x16x32_i8
 
-// UNKNOWN:    error: unknown chip 'gfx9000'; expected one of gfx90a, gfx942,
+// UNKNOWN:    error: unknown chip 'gfx9000'; expected one of gfx908, gfx90a,
 
 func.func @main(%x: tensor<256x512xf32>, %w: tensor<512x512xi8>) -> tensor<256x512xi8> {
   %scale = arith.constant dense<0.02> : tensor<f32>
