@@ -20,6 +20,7 @@ qdq_add_library(Runtime
   Bundle/Format1.cpp
   Bundle/Limits.cpp
   Bundle/Pages.cpp
+  Bundle/Parts.cpp
   Bundle/Plan.cpp
   Bundle/ReadPlan.cpp
   Bundle/ReplaceFolder.cpp

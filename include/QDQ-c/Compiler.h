@@ -82,8 +82,10 @@ QDQError *qdqJobAddExternalData(QDQJob *job, const char *location,
 /// Sets an option as `--NAME=VALUE` does for qdq-compile, or as `--NAME` does
 /// if `value` is null. Those marked * add up, and the others replace.
 ///
-///   target             Required: gfx942, cpu, cpu:avx2, ...
+///   target             Required: gfx942, cpu, cpu:avx2, or several with commas
 ///   entry              The function of an MLIR module
+///   outputs *          logits,hidden
+///   constant *         axes=[1,2], or style=voice.npy
 ///   dim *              batch=8, or sequence=1:4096
 ///   shape *            x=8x64
 ///   state *            past*=present*
@@ -150,8 +152,12 @@ QDQError *qdqBundlePack(const QDQBundle *bundle, void *data, size_t byteSize);
 QDQError *qdqBundleUnpack(const void *data, size_t byteSize,
                           QDQBundle **bundle);
 
-/// As in `gfx942` or `cpu:avx2`, for `qdqDeviceOpen`.
+/// As in `gfx942`, `cpu:avx2` or `gfx1100,cpu:avx2`, for `qdqDeviceOpen`.
 const char *qdqBundleGetTarget(const QDQBundle *bundle);
+/// The part for `target` of a bundle that has several; for `cpu`, the best that
+/// this CPU runs. Loading a model does this for its device.
+QDQError *qdqBundleSelect(const QDQBundle *bundle, const char *target,
+                          QDQBundle **part);
 /// Whether it came from the cache. Its warnings and reports are the same.
 int qdqBundleIsFromCache(const QDQBundle *bundle);
 

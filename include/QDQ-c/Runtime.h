@@ -192,6 +192,9 @@ const QDQTensorInfo *qdqModelGetOutput(const QDQModel *model, size_t index);
 /// The index of the output that becomes `input` in a session's next run, or -1
 /// if that input is no state.
 int qdqModelGetStateOutput(const QDQModel *model, size_t input);
+/// Starts the numbers of random operators anew. Each run of the model, in any
+/// session, draws others. The seed is 0 at first.
+void qdqModelSetSeed(const QDQModel *model, uint64_t seed);
 
 /// `qdqSessionRun` on host memory of fixed shapes, in a session that the model
 /// has for this. So it too is for one thread at a time.

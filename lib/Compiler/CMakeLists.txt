@@ -2,6 +2,7 @@ qdq_add_library(Compiler MLIR
   AvoidSpills.cpp
   CPUPipeline.cpp
   Compile.cpp
+  EditFunction.cpp
   EntryFunction.cpp
   Export/BufferTable.cpp
   Export/EqualConstants.cpp

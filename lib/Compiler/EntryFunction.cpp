@@ -105,6 +105,10 @@ std::string qdq::getInputName(func::FuncOp function, unsigned index) {
   return getPortName(function.getArgAttrDict(index), "input", index);
 }
 
+std::string qdq::getOutputName(func::FuncOp function, unsigned index) {
+  return getPortName(function.getResultAttrDict(index), "output", index);
+}
+
 static LogicalResult appendPorts(Location loc, StringRef role, TypeRange types,
                                  ArrayAttr allAttributes, bool mayBeDynamic,
                                  std::vector<Port> &ports) {

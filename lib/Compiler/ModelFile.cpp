@@ -6,6 +6,7 @@
 
 #include "QDQ/Pipelines/ModelFile.h"
 
+#include "Compiler/EditFunction.h"
 #include "Compiler/Legalize.h"
 #include "Import/InputShapes.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
@@ -82,7 +83,8 @@ static Error checkOnnxEntry(StringRef entry) {
 bool ModelFile::isPlan() const { return module && qdq::isPlan(*module); }
 
 LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer,
-                                   StringRef entryName) {
+                                   StringRef entryName,
+                                   const ModelEdits &edits) {
   std::string name = buffer->getBufferIdentifier().str();
   if (!isBytecode(*buffer) &&
       failed(report(*context,
@@ -94,6 +96,9 @@ LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer,
   module = parseSourceFile<ModuleOp>(sources, context);
   if (!module || failed(selectEntryFunction(*module, entryName)))
     return failure();
+  if (isPlan() && (edits.chooseConstants || !edits.outputs.empty()))
+    return report(*context, makeError("--outputs and --constant need a model's "
+                                      "graph, but got a plan"));
   if (isPlan())
     return success();
   if (failed(legalize(*module)))
@@ -123,11 +128,11 @@ LogicalResult ModelFile::parseMLIR(std::unique_ptr<MemoryBuffer> buffer,
         dimension.size = tensor.getDimSize(axis);
     }
   }
-  return success();
+  return report(*context, editFunction(edits, *entry, inputs));
 }
 
 FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context,
-                                     StringRef entry) {
+                                     StringRef entry, const ModelEdits &edits) {
   std::unique_ptr<MemoryBuffer> buffer;
   if (failed(report(context, readFileOrStdin(path).moveInto(buffer))))
     return failure();
@@ -135,7 +140,7 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context,
   ModelFile file(context);
   file.path = path;
   if (!isOnnxModel(path, buffer->getBuffer())) {
-    if (failed(file.parseMLIR(std::move(buffer), entry)))
+    if (failed(file.parseMLIR(std::move(buffer), entry, edits)))
       return failure();
     return file;
   }
@@ -143,8 +148,8 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context,
     return failure();
   // A pipe can be read only once, and has no folder for external data.
   bool isPipe = path == "-" || !llvm::sys::fs::is_regular_file(path);
-  Expected<OnnxModel> onnx =
-      isPipe ? OnnxModel::parse(*buffer) : OnnxModel::open(path);
+  Expected<OnnxModel> onnx = isPipe ? OnnxModel::parse(*buffer, {}, edits)
+                                    : OnnxModel::open(path, edits);
   if (failed(report(context, std::move(onnx).moveInto(file.onnx))))
     return failure();
   file.inputs = file.onnx->getInputs();
@@ -154,7 +159,8 @@ FailureOr<ModelFile> ModelFile::open(StringRef path, MLIRContext &context,
 FailureOr<ModelFile> ModelFile::parse(llvm::MemoryBufferRef buffer,
                                       MLIRContext &context,
                                       OnnxExternalData externalData,
-                                      StringRef entry) {
+                                      StringRef entry,
+                                      const ModelEdits &edits) {
   ModelFile file(context);
   file.path = buffer.getBufferIdentifier();
   if (!isOnnxModel(file.path, buffer.getBuffer())) {
@@ -164,14 +170,14 @@ FailureOr<ModelFile> ModelFile::parse(llvm::MemoryBufferRef buffer,
     if (!copy)
       return report(context, makeError("out of memory"));
     llvm::copy(buffer.getBuffer(), copy->getBufferStart());
-    if (failed(file.parseMLIR(std::move(copy), entry)))
+    if (failed(file.parseMLIR(std::move(copy), entry, edits)))
       return failure();
     return file;
   }
   if (failed(report(context, checkOnnxEntry(entry))))
     return failure();
-  Error error =
-      OnnxModel::parse(buffer, std::move(externalData)).moveInto(file.onnx);
+  Error error = OnnxModel::parse(buffer, std::move(externalData), edits)
+                    .moveInto(file.onnx);
   if (failed(report(context, addContext(file.path, std::move(error)))))
     return failure();
   file.inputs = file.onnx->getInputs();

@@ -2,6 +2,7 @@ qdq_add_library(Driver MLIR INTERNAL
   CachedModule.cpp
   Driver.cpp
   Options.cpp
+  Sources.cpp
   Winners.cpp
   Workspace.cpp
 

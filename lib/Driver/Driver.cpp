@@ -7,6 +7,7 @@
 #include "Driver/Driver.h"
 
 #include "Driver/Options.h"
+#include "Driver/Sources.h"
 #include "Driver/Winners.h"
 #include "Driver/Workspace.h"
 #include "QDQ/Import/Survey.h"
@@ -44,8 +45,11 @@ static OnnxExternalData getExternalData(const Job &job) {
 }
 
 std::vector<std::string> Driver::listExternalData(const Job &job) const {
+  // The whole model may be refused where a part of it is not.
+  ModelEdits edits;
+  edits.outputs = job.options.getAll("outputs");
   std::optional<OnnxModel> model =
-      expectedToOptional(OnnxModel::open(job.path));
+      expectedToOptional(OnnxModel::open(job.path, edits));
   return model ? model->getExternalLocations() : std::vector<std::string>();
 }
 
@@ -71,10 +75,16 @@ static LogicalResult compileModel(const Job &job, MLIRContext &context,
   if (!shapes)
     return emitError(UnknownLoc::get(&context), toString(shapes.takeError()));
   StringRef entry = job.options.getText("entry").value_or("");
+  SourceReader reader(*shapes, [&](const Message &message) {
+    // A note would pass for a part of the message before it.
+    result.messages.push_back({Message::Severity::Warning, message.text});
+  });
+  ModelEdits edits = getEdits(job.options.getAll("outputs"),
+                              job.options.getAll("constant"), reader);
   FailureOr<ModelFile> file =
       job.contents ? ModelFile::parse({*job.contents, job.path}, context,
-                                      getExternalData(job), entry)
-                   : ModelFile::open(job.path, context, entry);
+                                      getExternalData(job), entry, edits)
+                   : ModelFile::open(job.path, context, entry, edits);
   if (failed(file) || failed(checkpoint(&context, "importing the model")))
     return failure();
 

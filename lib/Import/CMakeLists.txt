@@ -15,7 +15,8 @@ qdq_add_library(Import MLIR
   Function.cpp
   Graph.cpp
   InputShapes.cpp
-  ModelFiles.cpp
+  Model/Edits.cpp
+  Model/Files.cpp
   Node.cpp
   OnnxModel.cpp
   OperatorTable.cpp

@@ -71,8 +71,7 @@ Error checkOperators(const GraphProto &graph, const onnx::ModelProto &model) {
 // Ordering
 //===----------------------------------------------------------------------===//
 
-/// Adds the names that `node` reads, also from within its branches.
-static void collectUses(const NodeProto &node, SmallVector<StringRef> &uses) {
+void collectUses(const NodeProto &node, SmallVector<StringRef> &uses) {
   llvm::append_range(uses, node.input());
   for (const onnx::AttributeProto &attribute : node.attribute()) {
     SmallVector<StringRef> innerUses;

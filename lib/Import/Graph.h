@@ -39,6 +39,10 @@ getTrueInputs(const onnx::GraphProto &graph);
 /// The type and shape that are declared for a value.
 llvm::Expected<OnnxInput> decodeInput(const onnx::ValueInfoProto &proto);
 
+/// Adds the names that `node` reads, also from within its branches.
+void collectUses(const onnx::NodeProto &node,
+                 llvm::SmallVector<llvm::StringRef> &uses);
+
 /// Puts each node after those it reads from, and otherwise keeps the order.
 llvm::Expected<std::vector<const onnx::NodeProto *>>
 sortNodes(const onnx::GraphProto &graph);

@@ -7,6 +7,7 @@
 #include "Import/Graph.h"
 #include "Import/InputShapes.h"
 #include "Import/Limits.h"
+#include "Import/Model/Edits.h"
 #include "Import/Scope.h"
 #include "Support/Files.h"
 #include "Support/Text.h"
@@ -124,11 +125,14 @@ importer::parseModel(StringRef bytes) {
   return file;
 }
 
-static Expected<std::shared_ptr<OnnxModel::File>> parseFile(StringRef bytes) {
+static Expected<std::shared_ptr<OnnxModel::File>>
+parseFile(StringRef bytes, const ModelEdits &edits) {
   std::shared_ptr<OnnxModel::File> file;
   if (Error error = parseModel(bytes).moveInto(file))
     return error;
-  const onnx::GraphProto &graph = file->proto.graph();
+  onnx::GraphProto &graph = *file->proto.mutable_graph();
+  if (Error error = applyEdits(edits, graph))
+    return error;
   // Before all else, so that nobody prepares inputs for a model that cannot
   // run.
   if (Error error = checkOperators(graph, file->proto))
@@ -140,19 +144,20 @@ static Expected<std::shared_ptr<OnnxModel::File>> parseFile(StringRef bytes) {
 }
 
 Expected<OnnxModel> OnnxModel::parse(llvm::MemoryBufferRef buffer,
-                                     OnnxExternalData externalData) {
-  auto file = parseFile(buffer.getBuffer());
+                                     OnnxExternalData externalData,
+                                     const ModelEdits &edits) {
+  auto file = parseFile(buffer.getBuffer(), edits);
   if (!file)
     return file.takeError();
   (*file)->externalData = std::move(externalData);
   return OnnxModel(std::move(*file));
 }
 
-Expected<OnnxModel> OnnxModel::open(StringRef path) {
+Expected<OnnxModel> OnnxModel::open(StringRef path, const ModelEdits &edits) {
   auto buffer = readFile(path);
   if (!buffer)
     return buffer.takeError();
-  auto file = parseFile((*buffer)->getBuffer());
+  auto file = parseFile((*buffer)->getBuffer(), edits);
   if (!file)
     return addContext(path, file.takeError());
   SmallString<128> absolute = path;

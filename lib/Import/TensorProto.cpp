@@ -204,6 +204,17 @@ importer::decodeTensor(const onnx::TensorProto &proto, StringRef modelPath,
   return own(spec, std::move(truths));
 }
 
+onnx::TensorProto importer::encodeTensor(const Tensor &tensor, StringRef name) {
+  onnx::TensorProto proto;
+  proto.set_name(name.str());
+  proto.mutable_dims()->Add(tensor.getShape().begin(), tensor.getShape().end());
+  for (auto [code, type] : typeCodes)
+    if (type == tensor.getElementType())
+      proto.set_data_type(code);
+  proto.set_raw_data(tensor.getBytes().data(), tensor.getBytes().size());
+  return proto;
+}
+
 //===----------------------------------------------------------------------===//
 // Tensor files
 //===----------------------------------------------------------------------===//
@@ -226,13 +237,7 @@ Expected<Tensor> qdq::readOnnxTensor(MemoryBufferRef buffer) {
 
 Error qdq::writeOnnxTensor(const Tensor &tensor, StringRef name,
                            raw_ostream &os) {
-  onnx::TensorProto proto;
-  proto.set_name(name.str());
-  proto.mutable_dims()->Add(tensor.getShape().begin(), tensor.getShape().end());
-  for (auto [code, type] : typeCodes)
-    if (type == tensor.getElementType())
-      proto.set_data_type(code);
-  proto.set_raw_data(tensor.getBytes().data(), tensor.getBytes().size());
+  onnx::TensorProto proto = importer::encodeTensor(tensor, name);
   if (proto.ByteSizeLong() > INT_MAX)
     return makeError("a .pb file holds at most 2 GiB, but {0} is larger",
                      tensor.getSpec().str());

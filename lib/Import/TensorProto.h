@@ -31,6 +31,8 @@ llvm::Expected<TensorData>
 decodeTensor(const onnx::TensorProto &proto, llvm::StringRef modelPath,
              const OnnxExternalData &externalData = {});
 
+onnx::TensorProto encodeTensor(const Tensor &tensor, llvm::StringRef name);
+
 } // namespace qdq::importer
 
 #endif // QDQ_LIB_IMPORT_TENSORPROTO_H

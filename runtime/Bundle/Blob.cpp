@@ -28,6 +28,12 @@ Blob::Blob(std::unique_ptr<MemoryBuffer> buffer)
   owner = std::move(buffer);
 }
 
+Blob Blob::slice(uint64_t offset, uint64_t size) const {
+  Blob part = *this;
+  part.bytes = bytes.slice(offset, size);
+  return part;
+}
+
 /// Stays open, since its path may come to name another file.
 struct Blob::MappedFile {
   ~MappedFile() {
@@ -59,10 +65,10 @@ Expected<Blob> Blob::map(const std::string &path) {
 
 Error Blob::checkUnchanged() const {
   sys::fs::file_status now;
-  if (!file ||
-      (!sys::fs::status(file->descriptor, now) && now.getSize() == size() &&
-       now.getLastModificationTime() ==
-           file->whenMapped.getLastModificationTime()))
+  if (!file || (!sys::fs::status(file->descriptor, now) &&
+                now.getSize() == file->whenMapped.getSize() &&
+                now.getLastModificationTime() ==
+                    file->whenMapped.getLastModificationTime()))
     return Error::success();
   return makeError(
       "'{0}' has been written over since it was loaded; load the bundle again",

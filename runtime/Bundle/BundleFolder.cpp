@@ -21,6 +21,8 @@ using namespace llvm;
 namespace fs = llvm::sys::fs;
 
 static StringLiteral getCodeFile(const Bundle &bundle) {
+  if (!bundle.parts.empty())
+    return kJoinedCodeFile;
   return isCpuTarget(bundle.target) ? kLibraryFile : kHsacoFile;
 }
 
@@ -56,6 +58,9 @@ Expected<Bundle> Bundle::read(StringRef folder) {
   if (Error error = readBlob(joinPath(folder, getCodeFile(*bundle)), files.code,
                              bundle->code))
     return error;
+  // Each part has a hash too, so only the selected one's weights need be read.
+  if (!bundle->parts.empty())
+    files.weights.hash.reset();
   // Kernels that are wrapped by hand often have no weights.
   std::string weightsPath = joinPath(folder, kWeightsFile);
   if (files.weights.size.value_or(0) != 0 || fs::exists(weightsPath))

@@ -46,7 +46,7 @@ void printPlan(const Bundle &bundle, llvm::raw_ostream &os);
 constexpr llvm::StringLiteral kBufferKindNames[] = {"input", "output", "weight",
                                                     "scratch"};
 constexpr llvm::StringLiteral kSymbolSourceNames[] = {"shape", "buffer", "loop",
-                                                      "alias"};
+                                                      "alias", "run"};
 constexpr llvm::StringLiteral kValueOpNames[] = {
     "add", "sub", "mul", "floor_div", "ceil_div", "min", "max"};
 constexpr llvm::StringLiteral kTestNames[] = {"<", "<=", "==", "!="};

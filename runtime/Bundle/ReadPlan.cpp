@@ -146,6 +146,7 @@ private:
   bool read(const json::Value &value, CallStep &call, Path path);
   bool read(const json::Value &value, Program::Step &step, Path path);
   bool read(const json::Value &value, Program &program, Path path);
+  bool read(const json::Value &value, BundlePart &part, Path path);
 
   /// Programs call later ones, so their names are needed ahead.
   void collectProgramNames(const json::Value *programs);
@@ -196,7 +197,7 @@ bool PlanReader::read(const json::Value &value, SymbolIndex &symbol,
 bool PlanReader::read(const json::Value &value, Symbol::Source &source,
                       Path path) {
   return readEnum(value, source, path, kSymbolSourceNames,
-                  "expected shape, buffer, loop or alias");
+                  "expected shape, buffer, loop, alias or run");
 }
 
 bool PlanReader::read(const json::Value &value, Symbol &symbol, Path path) {
@@ -437,21 +438,47 @@ bool PlanReader::read(const json::Value &value, Program &program, Path path) {
 // The file
 //===----------------------------------------------------------------------===//
 
+bool PlanReader::read(const json::Value &value, BundlePart &part, Path path) {
+  Members members(*this, value, path);
+  if (!members.areAmong({"code_offset", "weights_offset", "plan"}) ||
+      !members.read("code_offset", part.codeOffset) ||
+      !members.read("weights_offset", part.weightsOffset))
+    return false;
+  const json::Value *plan = members.find("plan");
+  if (!plan)
+    return reject(path.field("plan"), "missing value");
+  raw_string_ostream(part.plan) << *plan;
+  Members head(*this, *plan, path.field("plan"));
+  return head.read("target", part.target) &&
+         head.readOptional("cpu_features", part.cpuFeatures);
+}
+
 bool PlanReader::readPlan(const json::Value &value, Bundle &bundle,
                           FileRecords &files, Path path) {
   Members members(*this, value, path);
+  auto readHead = [&] {
+    return members.read("target", bundle.target) &&
+           members.readOptional("code_size", files.code.size) &&
+           members.readOptional("code_hash", files.code.hash) &&
+           members.readOptional("weights_size", files.weights.size) &&
+           members.readOptional("weights_hash", files.weights.hash);
+  };
+  if (members.find("parts"))
+    return members.areAmong({"format_version", "target", "code_size",
+                             "code_hash", "weights_size", "weights_hash",
+                             "parts"}) &&
+           readHead() && members.read("parts", bundle.parts) &&
+           (!bundle.parts.empty() ||
+            reject(path.field("parts"), "expected at least one"));
+
   collectProgramNames(members.find("programs"));
   return members.areAmong({"format_version", "target", "cpu_features",
                            "code_size", "code_hash", "weights_size",
                            "weights_hash", "symbols", "values", "requirements",
                            "inputs", "outputs", "aliases", "states", "buffers",
                            "checks", "launches", "programs", "entry"}) &&
-         members.read("target", bundle.target) &&
+         readHead() &&
          members.readOptional("cpu_features", bundle.cpuFeatures) &&
-         members.readOptional("code_size", files.code.size) &&
-         members.readOptional("code_hash", files.code.hash) &&
-         members.readOptional("weights_size", files.weights.size) &&
-         members.readOptional("weights_hash", files.weights.hash) &&
          members.readOptional("symbols", bundle.symbols) &&
          members.readOptional("values", bundle.values) &&
          members.readOptional("requirements", bundle.requirements) &&

@@ -78,8 +78,7 @@ static Error checkReplaceable(StringRef folder) {
     // that is still mapped.
     if (name == kPartial || name == "lost+found" || name.starts_with(".nfs"))
       continue;
-    if (!is_contained({kPlanFile, kHsacoFile, kLibraryFile, kWeightsFile},
-                      name))
+    if (!is_contained(kBundleFiles, name))
       return makeError("the folder holds '{0}', which is no part of a bundle",
                        name);
     if (name == kPlanFile ? !hasOwnPlan : !hasHash(entry->path(), hashes))
@@ -201,12 +200,12 @@ static std::error_code moveFilesIn(StringRef folder, StringRef codeFile) {
     return fs::rename(folder + "/" + kPartial + "/" + name,
                       folder + "/" + name);
   };
-  StringRef otherCodeFile = codeFile == kHsacoFile ? kLibraryFile : kHsacoFile;
   std::error_code code = moveIn(codeFile);
   if (!code)
     code = moveIn(kWeightsFile);
-  if (!code)
-    code = fs::remove(folder + "/" + otherCodeFile);
+  for (StringRef other : {kHsacoFile, kLibraryFile, kJoinedCodeFile})
+    if (!code && other != codeFile)
+      code = fs::remove(folder + "/" + other);
   return code ? code : moveIn(kPlanFile);
 }
 
@@ -243,8 +242,9 @@ static Error replaceFiles(const std::string &folder, const BundleFiles &files) {
   // Drop what a killed writer moved in, since its plan is about to be cleared
   // away, and nothing would then show that those files are not the user's.
   if (!readHashes(Twine(folder) + "/" + kPartial).empty())
-    for (StringRef name : {kHsacoFile, kLibraryFile, kWeightsFile})
-      if (!hasHash((Twine(folder) + "/" + name).str(), readHashes(folder)))
+    for (StringRef name : kBundleFiles)
+      if (name != kPlanFile &&
+          !hasHash((Twine(folder) + "/" + name).str(), readHashes(folder)))
         (void)fs::remove(Twine(folder) + "/" + name);
 
   PartialFolder standIn(folder + kPartial);

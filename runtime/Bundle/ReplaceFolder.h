@@ -14,11 +14,15 @@ namespace qdq {
 constexpr llvm::StringLiteral kPlanFile = "plan.json";
 constexpr llvm::StringLiteral kHsacoFile = "kernels.hsaco";
 constexpr llvm::StringLiteral kLibraryFile = "kernels.so";
+/// The code of several targets.
+constexpr llvm::StringLiteral kJoinedCodeFile = "kernels.bin";
 constexpr llvm::StringLiteral kWeightsFile = "weights.bin";
+constexpr llvm::StringLiteral kBundleFiles[] = {
+    kPlanFile, kHsacoFile, kLibraryFile, kJoinedCodeFile, kWeightsFile};
 
 /// The contents of a bundle's three files.
 struct BundleFiles {
-  /// `kHsacoFile` or `kLibraryFile`.
+  /// `kHsacoFile`, `kLibraryFile` or `kJoinedCodeFile`.
   llvm::StringRef codeFile;
   Blob code;
   Blob weights;

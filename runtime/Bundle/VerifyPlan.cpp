@@ -451,4 +451,7 @@ Error PlanVerifier::verify() {
                                numPrograms));
 }
 
-Error Bundle::verify() const { return PlanVerifier(*this).verify(); }
+Error Bundle::verify() const {
+  // A part is verified when it is selected.
+  return parts.empty() ? PlanVerifier(*this).verify() : Error::success();
+}

@@ -80,6 +80,7 @@ private:
   void write(const IfStep &step);
   void write(const WhileStep &step);
   void write(const Program &program);
+  void write(const BundlePart &part);
 
   const Bundle &bundle;
   json::OStream &json;
@@ -260,6 +261,14 @@ void PlanWriter::write(const Program &program) {
   writeList("steps", program.steps);
 }
 
+void PlanWriter::write(const BundlePart &part) {
+  json.attribute("code_offset", part.codeOffset);
+  json.attribute("weights_offset", part.weightsOffset);
+  json.attributeBegin("plan");
+  json.rawValue(StringRef(part.plan).rtrim());
+  json.attributeEnd();
+}
+
 void PlanWriter::writePlan(StringRef codeHash, StringRef weightsHash,
                            StringRef planHash) {
   json.object([&] {
@@ -274,6 +283,8 @@ void PlanWriter::writePlan(StringRef codeHash, StringRef weightsHash,
     if (!planHash.empty())
       json.attribute("plan_hash", planHash);
 
+    if (!bundle.parts.empty())
+      return writeList("parts", bundle.parts);
     writeList("symbols", bundle.symbols);
     writeList("values", bundle.values);
     writeList("requirements", bundle.requirements);

@@ -94,6 +94,19 @@ const char *qdqBundleGetTarget(const QDQBundle *bundle) {
   return bundle->compiled.bundle.target.c_str();
 }
 
+QDQError *qdqBundleSelect(const QDQBundle *bundle, const char *target,
+                          QDQBundle **part) {
+  return capi::create(part, [&]() -> Expected<std::unique_ptr<QDQBundle>> {
+    if (!bundle || !target)
+      return makeError("expected a bundle and a target");
+    Compiled compiled = bundle->compiled;
+    if (Error error =
+            bundle->compiled.bundle.select(target).moveInto(compiled.bundle))
+      return error;
+    return std::make_unique<QDQBundle>(std::move(compiled));
+  });
+}
+
 int qdqBundleIsFromCache(const QDQBundle *bundle) {
   return bundle->compiled.isFromCache;
 }

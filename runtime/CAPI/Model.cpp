@@ -100,3 +100,7 @@ int qdqModelGetStateOutput(const QDQModel *model, size_t input) {
       return state.output;
   return -1;
 }
+
+void qdqModelSetSeed(const QDQModel *model, uint64_t seed) {
+  model->model->setSeed(seed);
+}

@@ -236,6 +236,9 @@ Error Executor::runToEnd(ArrayRef<InputBinding> inputs,
   scope_exit drain([&] { consumeError(stream->wait()); });
   if (Error error = ports.begin(inputs, outputs))
     return error;
+  for (auto [index, symbol] : enumerate(plan.symbols))
+    if (symbol.source == Symbol::Source::Run)
+      values.set(index, model.takeRunNumber());
   if (Error error = space.beginRun())
     return error;
   if (Error error = runSteps())

@@ -21,6 +21,12 @@ Model::~Model() = default;
 
 Expected<std::shared_ptr<const Model>>
 Model::load(std::shared_ptr<Device> device, const Bundle &bundle) {
+  if (!bundle.parts.empty()) {
+    Expected<Bundle> part = bundle.select(device->getTarget());
+    if (!part)
+      return part.takeError();
+    return load(std::move(device), *part);
+  }
   if (Error error = bundle.verify())
     return error;
   std::shared_ptr<Model> model(new Model(device, bundle));

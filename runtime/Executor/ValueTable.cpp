@@ -131,7 +131,8 @@ Error ValueTable::checkBounds(unsigned symbol, int64_t number) const {
 std::string ValueTable::describeSymbols() const {
   SmallVector<std::string> parts;
   for (auto [symbol, number] : zip_equal(plan.symbols, symbols))
-    if (number && symbol.source != Symbol::Source::Alias)
+    if (number && symbol.source != Symbol::Source::Alias &&
+        symbol.source != Symbol::Source::Run)
       parts.push_back(formatv("{0} = {1}", symbol.name, *number));
   return parts.empty() ? "no symbol is set" : join(parts, ", ");
 }

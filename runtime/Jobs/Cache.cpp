@@ -118,7 +118,7 @@ std::optional<Blob> Cache::read(StringRef key) const {
   StringRef contents = toStringRef(whole.getBytes());
   if (!contents.consume_back(key))
     return std::nullopt;
-  return getSlice(whole, contents);
+  return whole.slice(0, contents.size());
 }
 
 static std::error_code

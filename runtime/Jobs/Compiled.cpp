@@ -13,7 +13,6 @@
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/LEB128.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace llvm;
@@ -38,17 +37,6 @@ std::vector<std::string> qdq::describe(ArrayRef<Message> messages,
 }
 
 namespace {
-class SliceBuffer final : public MemoryBuffer {
-public:
-  SliceBuffer(Blob whole, StringRef part) : whole(std::move(whole)) {
-    init(part.begin(), part.end(), /*RequiresNullTerminator=*/false);
-  }
-  BufferKind getBufferKind() const override { return MemoryBuffer_Malloc; }
-
-private:
-  Blob whole;
-};
-
 /// Ends the packed bytes. Before it are the weights, whose hash is in the plan,
 /// and then the body: the plan, the code, the messages and the reports.
 struct Trailer {
@@ -58,10 +46,6 @@ struct Trailer {
 
 /// "QDQpack1", as bytes.
 static constexpr uint64_t kMagic = 0x316b636170514451;
-
-Blob qdq::getSlice(const Blob &whole, StringRef part) {
-  return Blob(std::make_unique<SliceBuffer>(whole, part));
-}
 
 Packed::Packed(const Compiled &compiled) : weights(compiled.bundle.weights) {
   raw_string_ostream os(rest);
@@ -137,7 +121,7 @@ Expected<Compiled> qdq::unpack(const Blob &packed) {
     return error;
   // A copy, since ELF must be aligned.
   bundle.code = std::vector<uint8_t>(code.bytes_begin(), code.bytes_end());
-  bundle.weights = getSlice(packed, bytes.drop_back(body.size()));
+  bundle.weights = packed.slice(0, bytes.size() - body.size());
   if (files.weights.hash != getHash(bundle.weights))
     return makeError("the packed bundle's weights are damaged");
   if (Error error = bundle.verify())

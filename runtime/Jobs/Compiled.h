@@ -55,9 +55,6 @@ private:
 /// Checks every byte for damage. The result shares those of `packed`.
 llvm::Expected<Compiled> unpack(const Blob &packed);
 
-/// A part of `whole`, which it keeps alive.
-Blob getSlice(const Blob &whole, llvm::StringRef part);
-
 } // namespace qdq
 
 #endif // QDQ_RUNTIME_JOBS_COMPILED_H

@@ -28,6 +28,8 @@ struct Option {
 static constexpr Option kOptions[] = {
     {"target", Kind::Text},
     {"entry", Kind::Text},
+    {"outputs", Kind::List},
+    {"constant", Kind::List},
     {"dim", Kind::List},
     {"shape", Kind::List},
     {"state", Kind::List},

@@ -13,6 +13,7 @@
 #include "runtime/Jobs/Key.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <future>
@@ -80,6 +81,12 @@ Expected<std::string> CachedJob::hashModel() const {
   key.add(contents);
   for (const auto &[location, bytes] : job.externalData)
     key.add(location).add(toStringRef(bytes));
+  // Only the compiler knows at which `=` an input's name ends.
+  for (StringRef rest : job.options.getAll("constant"))
+    while (!(rest = rest.split('=').second).empty())
+      if (sys::fs::is_regular_file(rest))
+        if (auto source = expectedToOptional(readFile(rest)))
+          key.add(rest).add((*source)->getBuffer());
   return key.finish();
 }
 
@@ -159,6 +166,49 @@ Expected<Compiled> CachedJob::run(const CompilerSource &source) {
   return result;
 }
 
+static Expected<Compiled> compileForOne(const Job &job,
+                                        const std::optional<Cache> &cache,
+                                        const CompilerSource &source,
+                                        JobMonitor &monitor) {
+  // Tuning has to see the device, which is no part of a key.
+  if (cache && job.options.getSwitch("tune") != true)
+    return CachedJob(job, *cache, monitor).run(source);
+  Expected<const Compiler &> compiler = source.load();
+  if (!compiler)
+    return compiler.takeError();
+  return compile(job, *compiler, monitor);
+}
+
+/// Each target has its own entry in the cache.
+static Expected<Compiled> compileForEach(Job job,
+                                         const std::optional<Cache> &cache,
+                                         const CompilerSource &source,
+                                         JobMonitor &monitor) {
+  std::string targets = job.options.getText("target")->str();
+  if (!job.options.getAll("report").empty())
+    return makeError("expected one target to report on, but got {0}", targets);
+  Compiled all;
+  all.isFromCache = true;
+  std::vector<Bundle> bundles;
+  StringSet<> seenTargets, seenMessages;
+  for (StringRef target : split(targets, ',')) {
+    cantFail(job.options.set("target", target.trim()));
+    Expected<Compiled> one = compileForOne(job, cache, source, monitor);
+    if (!one)
+      return one;
+    all.isFromCache &= one->isFromCache;
+    for (const Message &message : one->messages)
+      if (seenMessages.insert(message.position + message.text).second)
+        all.messages.push_back(message);
+    // `cpu` may turn out to be a set that is named too.
+    if (seenTargets.insert(one->bundle.target).second)
+      bundles.push_back(std::move(one->bundle));
+  }
+  if (Error error = Bundle::join(bundles).moveInto(all.bundle))
+    return error;
+  return all;
+}
+
 static Expected<Compiled> work(Job job, const CompilerSource &source,
                                JobMonitor &monitor) {
   if (job.options.getText("target").value_or("").empty())
@@ -175,13 +225,9 @@ static Expected<Compiled> work(Job job, const CompilerSource &source,
     job.path = piped->getBufferIdentifier();
     job.contents = piped->getBuffer();
   }
-  // Tuning has to see the device, which is no part of a key.
-  if (*cache && job.options.getSwitch("tune") != true)
-    return CachedJob(job, **cache, monitor).run(source);
-  Expected<const Compiler &> compiler = source.load();
-  if (!compiler)
-    return compiler.takeError();
-  return compile(job, *compiler, monitor);
+  return job.options.getText("target")->contains(',')
+             ? compileForEach(job, *cache, source, monitor)
+             : compileForOne(job, *cache, source, monitor);
 }
 
 Expected<Compiled> qdq::runJob(const Job &job, const CompilerSource &source,

@@ -6,8 +6,9 @@
 
 #include "CacheFlags.h"
 #include "Driver/Driver.h"
-#include "EntryFlag.h"
 #include "Output.h"
+#include "PartFlags.h"
+#include "QDQ/Pipelines/Compile.h"
 #include "QDQ/Target/Chip.h"
 #include "QDQ/Target/Cpu.h"
 #include "RewriteFlags.h"
@@ -34,13 +35,15 @@ struct Flags {
   cl::opt<std::string> target{
       "target", cl::value_desc("CHIP"), category,
       cl::desc(
-          "A chip such as gfx942, a target id such as gfx942:xnack-, or cpu")};
+          "A chip such as gfx942, a target id such as gfx942:xnack-, or cpu;\n"
+          "or several with commas, of which one is picked when the bundle "
+          "loads")};
   cl::opt<std::string> output{
       "o", cl::value_desc("BUNDLE"), category,
       cl::desc("The folder to create, or the bundle to replace")};
   cl::opt<bool> listTargets{"list-targets", category,
                             cl::desc("List the targets, and compile nothing")};
-  EntryFlag entry;
+  PartFlags part;
   ShapeFlags shapes;
   StateFlag states;
   RewriteFlags rewrites;
@@ -61,12 +64,14 @@ static SmallVector<StringRef> getTargetNames() {
 static llvm::Expected<Compiled> compileModel(const Flags &flags) {
   Job job{flags.model};
   cantFail(job.options.set("target", flags.target));
-  if (!flags.entry.name.empty())
-    cantFail(job.options.set("entry", flags.entry.name));
+  if (!flags.part.entry.empty())
+    cantFail(job.options.set("entry", flags.part.entry));
   auto add = [&](const cl::list<std::string> &flag) {
     for (StringRef value : flag)
       cantFail(job.options.set(flag.ArgStr, value));
   };
+  add(flags.part.outputs);
+  add(flags.part.constants);
   add(flags.shapes.dimensions);
   add(flags.shapes.shapes);
   add(flags.states.patterns);
@@ -121,6 +126,10 @@ static std::string describeScratch(const Bundle &bundle) {
 }
 
 static void printSummary(const Bundle &bundle, StringRef folder) {
+  for (const BundlePart &part : bundle.parts)
+    printSummary(cantFail(bundle.select(part.target)), folder);
+  if (!bundle.parts.empty())
+    return;
   size_t launches = countLaunches(bundle.launches);
   out() << llvm::formatv("{0}: {1} {2} for {3}; ", folder, launches,
                          launches == 1 ? "launch" : "launches", bundle.target);
@@ -151,6 +160,11 @@ static LogicalResult run(const Flags &flags) {
                 llvm::join(getTargetNames(), ", "));
   if (flags.output.empty() || flags.output == "-")
     return fail("expected -o, with the folder to write the bundle to");
+
+  // Not only after the targets before it have been compiled.
+  for (StringRef target : llvm::split(flags.target, ','))
+    if (failed(report(verifyTarget(target.trim()))))
+      return failure();
 
   FailureOr<Compiled> compiled = report(compileModel(flags));
   if (failed(compiled))

@@ -34,6 +34,26 @@ ChosenDevice::openEmulator(StringRef target, unsigned hostThreads) {
   return emulator::createDevice(target, std::move(options));
 }
 
+llvm::Expected<std::shared_ptr<Device>>
+ChosenDevice::openFor(DeviceKind requested, std::optional<unsigned> gpu,
+                      StringRef target) {
+  DeviceOptions options{requested, target.str(), gpu, threads};
+  options.openEmulator = [this](StringRef chip, unsigned hostThreads) {
+    return openEmulator(chip, hostThreads);
+  };
+  options.onNote = [](const Twine &text) { note(text); };
+  return qdq::openDevice(options);
+}
+
+llvm::Expected<std::string>
+ChosenDevice::findTarget(DeviceKind requested, std::optional<unsigned> gpu,
+                         StringRef targets) {
+  auto found = openFor(requested, gpu, targets);
+  if (!found)
+    return found.takeError();
+  return (*found)->getTarget().str();
+}
+
 LogicalResult ChosenDevice::open(DeviceKind requested,
                                  std::optional<unsigned> gpu) {
   std::string &target = compileOptions.target;
@@ -47,12 +67,7 @@ LogicalResult ChosenDevice::open(DeviceKind requested,
                               ? " needs --device=cpu"
                               : " is a GPU, and cannot run on --device=cpu"));
 
-  DeviceOptions options{requested, target, gpu, threads};
-  options.openEmulator = [this](StringRef chip, unsigned hostThreads) {
-    return openEmulator(chip, hostThreads);
-  };
-  options.onNote = [](const Twine &text) { note(text); };
-  if (failed(report(qdq::openDevice(options).moveInto(device))))
+  if (failed(report(openFor(requested, gpu, target).moveInto(device))))
     return failure();
 
   if (jobOptions.getSwitch("tune") == true) {
@@ -90,6 +105,7 @@ std::string ChosenDevice::describe() const {
 
 ReferenceOptions ChosenDevice::getReferenceOptions() {
   ReferenceOptions options;
+  options.seed = seed;
   options.onProgress = [](size_t finishedOps, size_t numOps) {
     showProgress("reference: op " + Twine(finishedOps + 1) + " of " +
                  Twine(numOps));
@@ -122,7 +138,12 @@ FailureOr<std::unique_ptr<LoadedModel>> ChosenDevice::load(ModuleOp module) {
 
 FailureOr<std::unique_ptr<LoadedModel>>
 ChosenDevice::load(const Bundle &bundle) {
-  return report<std::unique_ptr<LoadedModel>>(Session::create(device, bundle));
+  FailureOr<std::shared_ptr<const Model>> model =
+      report(Model::load(device, bundle));
+  if (failed(model))
+    return failure();
+  (*model)->setSeed(seed);
+  return report<std::unique_ptr<LoadedModel>>(Session::create(*model));
 }
 
 LogicalResult ChosenDevice::printProfile(LoadedModel &model,

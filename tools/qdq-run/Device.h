@@ -21,6 +21,11 @@ public:
   /// Settles `Auto`, and the target if the GPU decides it.
   mlir::LogicalResult open(DeviceKind requested, std::optional<unsigned> gpu);
 
+  /// The target of the device that `open` would choose for any of `targets`.
+  llvm::Expected<std::string> findTarget(DeviceKind requested,
+                                         std::optional<unsigned> gpu,
+                                         llvm::StringRef targets);
+
   DeviceKind getKind() const {
     return device ? device->getKind() : DeviceKind::Reference;
   }
@@ -47,9 +52,13 @@ public:
   emulator::Options emulatorOptions;
   /// Of the CPU or the emulator.
   unsigned threads = 0;
+  uint64_t seed = 0;
   bool isProfiling = false;
 
 private:
+  llvm::Expected<std::shared_ptr<Device>> openFor(DeviceKind requested,
+                                                  std::optional<unsigned> gpu,
+                                                  llvm::StringRef target);
   llvm::Expected<std::shared_ptr<Device>> openEmulator(llvm::StringRef target,
                                                        unsigned hostThreads);
 

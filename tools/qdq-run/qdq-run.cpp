@@ -7,10 +7,11 @@
 #include "CacheFlags.h"
 #include "Device.h"
 #include "Driver/Options.h"
+#include "Driver/Sources.h"
 #include "Driver/Workspace.h"
-#include "EntryFlag.h"
 #include "InputFlags.h"
 #include "OutputFolder.h"
+#include "PartFlags.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "QDQ/Pipelines/GivenPlan.h"
 #include "QDQ/Pipelines/States.h"
@@ -94,8 +95,9 @@ struct Flags {
       cl::desc("A .npy or .pb file, values such as 1.5 or [[1,2],[3,4]], or\n"
                "random[:LOW:HIGH]. Unnamed inputs follow the model's order")};
   cl::opt<uint64_t> seed{"seed", cl::value_desc("N"),
-                         cl::desc("The seed of random inputs"), category};
-  EntryFlag entry;
+                         cl::desc("The seed of random inputs and operators"),
+                         category};
+  PartFlags part;
   ShapeFlags shapes;
   StateFlag states;
   RewriteFlags rewrites;
@@ -195,6 +197,7 @@ Runner::Runner(const Flags &flags, JobOptions options)
 LogicalResult Runner::openDevice(StringRef target) {
   device.compileOptions.target = target;
   device.threads = flags.threads;
+  device.seed = flags.seed;
   device.emulatorOptions.instructionLimit = flags.instructionLimit;
   device.emulatorOptions.sampledWorkgroups = flags.profileSample;
   device.isProfiling = flags.profile != ProfileMode::Off || flags.profileSample;
@@ -285,8 +288,11 @@ LogicalResult Runner::applyStates(ArrayRef<DeclaredInput> declared) {
 
 FailureOr<ModelFile> Runner::openModel(StringRef path) {
   showProgress("reading the model");
-  FailureOr<ModelFile> file =
-      ModelFile::open(path, workspace.getContext(), flags.entry.name);
+  SourceReader reader(shapes, printMessages);
+  FailureOr<ModelFile> file = ModelFile::open(
+      path, workspace.getContext(), flags.part.entry,
+      getEdits(flags.part.outputs, flags.part.constants, reader));
+  llvm::append_range(inputFiles, reader.files);
   if (succeeded(file))
     llvm::append_range(inputFiles, file->getFiles());
   return file;
@@ -331,7 +337,7 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
   FailureOr<Bundle> bundle = report(Bundle::read(flags.model));
   if (failed(bundle))
     return failure();
-  for (StringRef name : {kPlanFile, kHsacoFile, kLibraryFile, kWeightsFile})
+  for (StringRef name : kBundleFiles)
     inputFiles.push_back(flags.model + "/" + name.str());
   if (flags.device == DeviceKind::Reference)
     return fail("the reference runs a model, and a bundle holds only kernels");
@@ -349,6 +355,15 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
   if (verifies() && flags.verifyAgainst.empty())
     return fail("a bundle holds no graph to verify with; name its model with "
                 "--verify-against=MODEL");
+  if (!bundle->parts.empty()) {
+    std::string wanted = flags.target;
+    if (wanted.empty() &&
+        failed(report(device.findTarget(flags.device, flags.gpu, bundle->target)
+                          .moveInto(wanted))))
+      return failure();
+    if (failed(bundle = report(bundle->select(wanted))))
+      return failure();
+  }
   auto getChip = [](StringRef target) {
     return isCpuTarget(target) ? target : target.split(':').first;
   };
@@ -359,8 +374,9 @@ FailureOr<std::unique_ptr<LoadedModel>> Runner::loadBundle() {
     return fail("the bundle was built for " + bundle->target + ", not " +
                 flags.target);
 
-  if (!flags.entry.name.empty() && flags.verifyAgainst.empty())
-    return fail("a bundle has one entry; give --entry to qdq-compile");
+  if (flags.part.isAnyGiven() && flags.verifyAgainst.empty())
+    return fail("a bundle has one entry, with its inputs and outputs; give "
+                "--entry, --outputs and --constant to qdq-compile");
   if (failed(openDevice(bundle->target)) || failed(prepareFor(*bundle)))
     return failure();
   return device.load(*bundle);

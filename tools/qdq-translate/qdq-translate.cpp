@@ -4,7 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Driver/Sources.h"
 #include "Output.h"
+#include "PartFlags.h"
 #include "QDQ/Import/Onnx.h"
 #include "Support/Error.h"
 #include "Tool.h"
@@ -50,6 +52,7 @@ struct Flags {
       "elide-weights",
       cl::desc("Leave out large constants, for text that is only to be read"),
       cl::cat(getCategory())};
+  PartFlags part;
   ShapeFlags shapes;
 };
 } // namespace
@@ -79,10 +82,13 @@ static llvm::Error translate(const Flags &flags) {
   ImportOptions options;
   if (llvm::Error error = flags.shapes.addTo(options))
     return error;
-  llvm::Expected<OnnxModel> model = OnnxModel::open(flags.model);
+  SourceReader reader(options, printMessages);
+  llvm::Expected<OnnxModel> model = OnnxModel::open(
+      flags.model, getEdits(flags.part.outputs, flags.part.constants, reader));
   if (!model)
     return model.takeError();
-  if (llvm::Error error = checkNotInput(flags.output, model->getFiles()))
+  llvm::append_range(reader.files, model->getFiles());
+  if (llvm::Error error = checkNotInput(flags.output, reader.files))
     return error;
   MLIRContext context;
   auto module = model->import(context, options);
@@ -95,6 +101,8 @@ static llvm::Error translate(const Flags &flags) {
 
 int main(int argc, char **argv) {
   Flags flags;
+  // An ONNX model has one graph.
+  flags.part.entry.removeArgument();
   return runTool(argc, argv, kOverview,
                  [&] { return report(translate(flags)); });
 }

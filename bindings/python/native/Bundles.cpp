@@ -106,6 +106,14 @@ static Bundle unpack(nb::handle packed) {
   return {{handle, {}}};
 }
 
+static Bundle selectPart(const Bundle &bundle, const nb::bytes &target) {
+  const char *name = target.c_str();
+  RuntimeCall call;
+  QDQBundle *handle;
+  check(qdqBundleSelect(bundle.handle.get(), name, &handle));
+  return {{handle, {}}};
+}
+
 static nb::list getWarnings(const Bundle &bundle) {
   nb::list warnings;
   while (const char *text =
@@ -122,6 +130,7 @@ void qdq::python::bindBundles(nb::module_ &module) {
       .def_static("unpack", unpack)
       .def("write", writeBundle)
       .def("pack", pack)
+      .def("select", selectPart)
       .def("get_report",
            [](const Bundle &self, const char *format) {
              return qdqBundleGetReport(self.handle.get(), format);

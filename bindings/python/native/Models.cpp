@@ -361,6 +361,10 @@ void qdq::python::bindModels(nb::module_ &module) {
       .def_static("load", load)
       .def_prop_ro("inputs", describePorts<qdqModelGetInput>)
       .def_prop_ro("outputs", describePorts<qdqModelGetOutput>)
+      .def("set_seed",
+           [](const Model &self, uint64_t seed) {
+             qdqModelSetSeed(self.handle.get(), seed);
+           })
       .def("get_state_output", [](const Model &self, size_t input) {
         return qdqModelGetStateOutput(self.handle.get(), input);
       });

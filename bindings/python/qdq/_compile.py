@@ -39,7 +39,7 @@ class Bundle:
 
     @property
     def target(self) -> str:
-        """As in `gfx942` or `cpu:avx2`."""
+        """As in `gfx942`, `cpu:avx2` or `gfx1100,cpu:avx2`."""
         return self._native.target
 
     @property
@@ -58,6 +58,9 @@ class Bundle:
         if text is None:
             raise Error(f"the bundle has no such report; compile it with report={format!r}")
         return text
+
+    def _select(self, target: str) -> Self:
+        return type(self)(self._native.select(encode(target)))
 
     def __getstate__(self) -> bytes:
         return self._native.pack()
@@ -116,8 +119,8 @@ def compile(
     Args:
         model: A path, a file's contents, or an `onnx.ModelProto`.
         output: A folder to save the bundle to.
-        target: A chip such as `gfx942`, `cpu`, or an instruction set such as `cpu:avx2`.
-            By default this machine's GPU, or else its CPU.
+        target: A chip such as `gfx942`, `cpu`, or an instruction set such as `cpu:avx2`; or
+            several of those, with commas. By default this machine's GPU, or else its CPU.
     """
     if target is None:
         target = _devices.get_chip(_devices.open_device("auto", ""))

@@ -1,9 +1,13 @@
 """The options of a compile, and their spelling as the tools' flags."""
 
+import json
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 Path = str | os.PathLike[str]
 Flag = tuple[str, str | None]
@@ -14,6 +18,8 @@ class CompileOptions(TypedDict, total=False):
     """The keywords that `compile` and `Session` share. docs/Python.md explains them."""
 
     entry: str | None
+    outputs: str | Sequence[str] | None
+    constants: Mapping[str, Path | ArrayLike] | None
     dims: Mapping[str, int | tuple[int, int]] | None
     shapes: Mapping[str, Sequence[int]] | None
     state: str | Sequence[str] | Mapping[str, str] | None
@@ -37,14 +43,23 @@ def _spell_bool(value: object) -> str:
     return str(value).lower()
 
 
+def _spell_source(source: Any) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.path.abspath(source)
+    return json.dumps(np.asarray(source).tolist())
+
+
 def _spell_option(name: str, value: Any) -> Iterator[Flag]:
-    if name in ("dims", "shapes") and not isinstance(value, Mapping):
+    if name in ("dims", "shapes", "constants") and not isinstance(value, Mapping):
         raise TypeError(f"expected a dict, but got {value!r}")
     match name, value:
         case (_, None) | ("strip" | "report", False) | ("progress", _):
             pass
         case "entry", _:
             yield "entry", str(value)
+        case "constants", _:
+            for port, source in value.items():
+                yield "constant", f"{port}={_spell_source(source)}"
         case "dims", _:
             for dim, size in value.items():
                 sizes = size if isinstance(size, tuple | list) else [size]
@@ -56,7 +71,7 @@ def _spell_option(name: str, value: Any) -> Iterator[Flag]:
             yield from (("state", f"{past}={present}") for past, present in value.items())
         case "report", True:
             yield "report", "json"
-        case "state" | "report", _:
+        case "state" | "report" | "outputs", _:
             yield from (
                 (name, str(each)) for each in ([value] if isinstance(value, str) else value)
             )

@@ -52,8 +52,8 @@ class Session:
             model = Bundle.load(model)
 
         if isinstance(model, Bundle):
-            self._bundle = model
-            self._open(model.target)
+            self._bundle = model if target is None else model._select(target)
+            self._open(self._bundle.target)
             self._load()
             self._check_bundle(target)
             return
@@ -84,8 +84,12 @@ class Session:
         return [("tune-gpu", gpu) if gpu else ("tune-threads", str(self._request[1]))]
 
     def _load(self) -> None:
-        self._model = _native.Model.load(self._bundle._native, self._device)
+        self._part = self._bundle
+        if "," in self._bundle.target:
+            self._part = self._bundle._select(self._device.target)
+        self._model = _native.Model.load(self._part._native, self._device)
         self._runner = _native.Runner(self._model)
+        self._seed = 0
 
         def describe(role: str, ports: list[Any]) -> tuple[Port, ...]:
             return tuple(
@@ -130,7 +134,8 @@ class Session:
 
     @property
     def target(self) -> str:
-        return self._bundle.target
+        """What runs: of a bundle for several targets, the one that suits the device."""
+        return self._part.target
 
     @property
     def bundle(self) -> Bundle:
@@ -238,8 +243,9 @@ class Session:
         if on_device:
             raise Error("the reference has no memory to leave outputs in")
         assert self._source is not None
+        flags = [*self._flags, ("seed", str(self._seed))]
         results = _qdq_run.run_reference(
-            self._source, self._flags, self._add_state(arrays), self._outputs
+            self._source, flags, self._add_state(arrays), self._outputs
         )
         self._runner.write_state(
             [
@@ -250,6 +256,11 @@ class Session:
             ]
         )
         return {self._outputs[index].name: results[index] for index in wanted}
+
+    def set_seed(self, seed: int) -> None:
+        """Starts the numbers of random operators anew. Each run draws others, at first from 0."""
+        self._seed = seed
+        self._model.set_seed(seed)
 
     def reset(self) -> None:
         """Forgets the state, which starts again empty or as zeros."""
@@ -272,7 +283,7 @@ class Session:
 
     def _measure(self, inputs: Inputs, *flags: Flag) -> str:
         arrays = self._add_state(self._convert(inputs))
-        return _qdq_run.run_bundle(self._bundle, [*self._get_device_flags(), *flags], arrays)
+        return _qdq_run.run_bundle(self._part, [*self._get_device_flags(), *flags], arrays)
 
     def profile(self, inputs: Inputs, *, sample: int | None = None) -> dict[str, Any]:
         """Each kernel's time, or its counts on the emulator. The state stays as it is.
@@ -308,7 +319,7 @@ class Session:
             raise Error("a bundle holds no graph to verify with; give its model as `against`")
         flags = self._get_device_flags() + self._flags
         arrays = self._add_state(self._convert(inputs))
-        return _qdq_run.verify(self._bundle, source, flags, arrays, exact)
+        return _qdq_run.verify(self._part, source, flags, arrays, exact)
 
     def __copy__(self) -> Self:
         """A session that shares the weights, and goes on from a copy of the state."""

@@ -15,6 +15,7 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -67,15 +68,29 @@ struct ImportOptions {
 /// and must outlive the modules that are imported with it.
 using OnnxExternalData = llvm::StringMap<llvm::ArrayRef<uint8_t>>;
 
+/// Changes to a model, which are made before anything in it is refused.
+struct ModelEdits {
+  /// Is shown the inputs, and gives by name the values of those that are to be
+  /// constants, of the declared types.
+  std::function<llvm::Expected<llvm::StringMap<Tensor>>(
+      llvm::ArrayRef<OnnxInput>)>
+      chooseConstants;
+  /// The tensors that take the place of the outputs, each a name or several
+  /// with commas. The nodes and inputs that they do not need are dropped.
+  std::vector<std::string> outputs;
+};
+
 /// A parsed ONNX file. Copies share the data.
 class OnnxModel {
 public:
   /// Reads a model, whose external data must lie within its folder.
-  static llvm::Expected<OnnxModel> open(llvm::StringRef path);
+  static llvm::Expected<OnnxModel> open(llvm::StringRef path,
+                                        const ModelEdits &edits = {});
 
   /// Reads a model whose external data, if it has any, is given too.
   static llvm::Expected<OnnxModel> parse(llvm::MemoryBufferRef buffer,
-                                         OnnxExternalData externalData = {});
+                                         OnnxExternalData externalData = {},
+                                         const ModelEdits &edits = {});
 
   /// The inputs, in the order of the imported function's arguments.
   llvm::ArrayRef<OnnxInput> getInputs() const;

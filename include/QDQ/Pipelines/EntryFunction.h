@@ -25,6 +25,7 @@ llvm::LogicalResult selectEntryFunction(mlir::ModuleOp module,
 
 /// An argument's `qdq.name`, or else `input_N`.
 std::string getInputName(mlir::func::FuncOp function, unsigned index);
+std::string getOutputName(mlir::func::FuncOp function, unsigned index);
 
 struct Signature {
   std::vector<Port> inputs;

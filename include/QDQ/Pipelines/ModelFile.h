@@ -27,13 +27,15 @@ public:
   /// that `registerDialects` adds. `entry` is for `selectEntryFunction`.
   static mlir::FailureOr<ModelFile> open(llvm::StringRef path,
                                          mlir::MLIRContext &context,
-                                         llvm::StringRef entry = "");
+                                         llvm::StringRef entry = "",
+                                         const ModelEdits &edits = {});
 
   /// The same for a model in memory, which the buffer's name stands for.
   static mlir::FailureOr<ModelFile> parse(llvm::MemoryBufferRef buffer,
                                           mlir::MLIRContext &context,
                                           OnnxExternalData externalData = {},
-                                          llvm::StringRef entry = "");
+                                          llvm::StringRef entry = "",
+                                          const ModelEdits &edits = {});
 
   /// Whether it holds a plan that `qdq-opt` printed, and not a graph.
   bool isPlan() const;
@@ -58,7 +60,8 @@ private:
   explicit ModelFile(mlir::MLIRContext &context) : context(&context) {}
 
   mlir::LogicalResult parseMLIR(std::unique_ptr<llvm::MemoryBuffer> buffer,
-                                llvm::StringRef entryName);
+                                llvm::StringRef entryName,
+                                const ModelEdits &edits);
 
   mlir::MLIRContext *context;
   std::string path;

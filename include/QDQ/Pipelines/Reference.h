@@ -18,6 +18,8 @@ namespace qdq {
 struct ReferenceOptions {
   /// Called before each op runs.
   std::function<void(size_t finishedOps, size_t numOps)> onProgress;
+  /// Each run draws the random numbers of a device's first run with this seed.
+  uint64_t seed = 0;
 };
 
 /// Prepares to run `module` on the host as it is written: one op at a time,

@@ -37,6 +37,8 @@ public:
 
   llvm::ArrayRef<uint8_t> getBytes() const { return bytes; }
   uint64_t size() const { return bytes.size(); }
+  /// A range within these bytes, which shares them too.
+  Blob slice(uint64_t offset, uint64_t size) const;
 
 private:
   struct MappedFile;
@@ -44,6 +46,15 @@ private:
   std::shared_ptr<const void> owner;
   std::shared_ptr<const MappedFile> file;
   llvm::ArrayRef<uint8_t> bytes;
+};
+
+/// What a bundle for several targets holds for one of them.
+struct BundlePart {
+  std::string target;
+  std::vector<std::string> cpuFeatures;
+  /// The text of a plan.json. It is parsed only if the part is selected.
+  std::string plan;
+  uint64_t codeOffset = 0, weightsOffset = 0;
 };
 
 /// Kernels, their weights, and the plan by which they compute a model.
@@ -55,6 +66,17 @@ struct Bundle : BundlePlan {
   /// The hsaco, or a CPU's shared library.
   Blob code;
   Blob weights;
+  /// Empty unless the bundle is for several targets. Then `target` lists them
+  /// with commas, the blobs hold all their bytes, and the plan has nothing
+  /// else.
+  std::vector<BundlePart> parts;
+
+  /// One bundle for the targets of all `bundles`, which must be valid. Those
+  /// with equal weights share them.
+  static llvm::Expected<Bundle> join(llvm::ArrayRef<Bundle> bundles);
+  /// The part for a target id, or for `cpu` the best that this CPU runs. A
+  /// bundle for one target gives itself, which a device may then refuse.
+  llvm::Expected<Bundle> select(llvm::StringRef wanted) const;
 
   /// Checks every index, and every range and launch size that is fixed. A
   /// session checks the others as they become known.

@@ -80,8 +80,8 @@ private:
 
 struct DeviceOptions {
   DeviceKind kind = DeviceKind::Auto;
-  /// What the device must run, as in `Bundle::target`. Leave it empty to choose
-  /// a device first, and then compile for it.
+  /// What the device must run, as in `Bundle::target`: one of them, if it lists
+  /// several. Leave it empty to choose a device first, and then compile for it.
   std::string target;
   /// Which of HIP's GPUs. By default, the first that suits.
   std::optional<unsigned> gpu;

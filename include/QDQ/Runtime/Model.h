@@ -9,10 +9,18 @@
 
 #include "QDQ/Runtime/Device.h"
 
+#include <atomic>
+
 namespace qdq {
 
-/// A bundle's code and weights on a device. It never changes, so any number of
-/// threads and sessions share it.
+/// The number of the first run after a seed is set. Runs count up from there,
+/// so the multiplier keeps the runs of small seeds far apart.
+constexpr uint32_t getFirstRunNumber(uint64_t seed) {
+  return (seed * 0x9e3779b97f4a7c15) >> 33;
+}
+
+/// A bundle's code and weights on a device. They never change, so any number of
+/// threads and sessions share them.
 class Model {
 public:
   /// A GPU gets one copy of the weights. The CPU and the emulator use the
@@ -32,6 +40,11 @@ public:
   /// The device's handle to the kernel of `getPlan().launches[launch]`.
   const void *getKernel(unsigned launch) const { return kernels[launch]; }
 
+  /// Random operators compute their numbers from that of the run. One count
+  /// serves all sessions, so that no two draw the same. The seed is 0 at first.
+  void setSeed(uint64_t seed) const { nextRun = getFirstRunNumber(seed); }
+  uint32_t takeRunNumber() const { return nextRun++ & INT32_MAX; }
+
 private:
   Model(std::shared_ptr<Device> device, const Bundle &bundle);
 
@@ -43,6 +56,7 @@ private:
   uint64_t weightsSize;
   /// Empty if the device has a copy.
   Blob sharedWeights;
+  mutable std::atomic<uint32_t> nextRun = 0;
 };
 
 } // namespace qdq

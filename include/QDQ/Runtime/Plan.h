@@ -56,8 +56,8 @@ private:
 /// A number that is known only at run time, such as `batch`.
 struct Symbol {
   /// What sets it: a dimension of an input, a `ReadStep`, a `WhileStep` or an
-  /// `Alias`.
-  enum class Source { Shape, Buffer, Loop, Alias };
+  /// `Alias`; or the session, which numbers its runs for random operators.
+  enum class Source { Shape, Buffer, Loop, Alias, Run };
 
   std::string name;
   Source source = Source::Shape;

@@ -30,8 +30,10 @@ bool Gpu::isSupported() const {
 
 bool Gpu::runs(StringRef bundleTarget) const {
   SmallVector<StringRef> offered(split(target, ':'));
-  return all_of(split(bundleTarget, ':'),
-                [&](StringRef part) { return is_contained(offered, part); });
+  return any_of(split(bundleTarget, ','), [&](StringRef one) {
+    return all_of(split(one, ':'),
+                  [&](StringRef part) { return is_contained(offered, part); });
+  });
 }
 
 static Expected<Gpu> readProperties(const hip::Library &hip, unsigned index) {

@@ -1,4 +1,4 @@
-//===- ModelFiles.cpp - The files that make up an ONNX model --------------===//
+//===- Files.cpp - The files that make up an ONNX model -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
