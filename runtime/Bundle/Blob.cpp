@@ -13,6 +13,10 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
 
 using namespace qdq;
 using namespace llvm;
@@ -43,6 +47,8 @@ struct Blob::MappedFile {
 
   std::string path;
   int descriptor = -1;
+  /// Where the file's first byte is mapped.
+  const uint8_t *start = nullptr;
   sys::fs::file_status whenMapped;
 };
 
@@ -59,6 +65,7 @@ Expected<Blob> Blob::map(const std::string &path) {
   if (code || (code = sys::fs::status(file->descriptor, file->whenMapped)))
     return makeError("cannot read '{0}': {1}", path, code.message());
   Blob blob(std::move(*buffer));
+  file->start = blob.bytes.data();
   blob.file = std::move(file);
   return blob;
 }
@@ -73,6 +80,18 @@ Error Blob::checkUnchanged() const {
   return makeError(
       "'{0}' has been written over since it was loaded; load the bundle again",
       file->path);
+}
+
+void Blob::evict() const {
+  if (!file || bytes.empty())
+    return;
+  // The pages at either end go too, which costs their other users a read.
+  uint64_t page = sys::Process::getPageSizeEstimate();
+  uint64_t first = alignDown(bytes.begin() - file->start, page);
+  uint64_t length = alignTo(bytes.end() - file->start, page) - first;
+  madvise(const_cast<uint8_t *>(file->start) + first, length, MADV_DONTNEED);
+  posix_fadvise(file->descriptor, off_t(first), off_t(length),
+                POSIX_FADV_DONTNEED);
 }
 
 Expected<Blob> Blob::allocate(uint64_t size,

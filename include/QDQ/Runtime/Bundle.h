@@ -34,6 +34,10 @@ public:
   /// Fails if the file that is mapped has been written over since. Renaming or
   /// deleting it does no harm.
   llvm::Error checkUnchanged() const;
+  /// Gives back the memory of bytes that are mapped from a file, in this
+  /// process and in the system's cache. They are read again if they are ever
+  /// used.
+  void evict() const;
 
   llvm::ArrayRef<uint8_t> getBytes() const { return bytes; }
   uint64_t size() const { return bytes.size(); }

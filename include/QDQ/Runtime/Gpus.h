@@ -25,6 +25,8 @@ struct Gpu {
   std::string name;
   /// A target id such as `gfx942:sramecc+:xnack-`.
   std::string target;
+  /// Whether its memory is the host's, as in an APU.
+  bool isIntegrated = false;
 
   /// The target id without its settings.
   llvm::StringRef getChip() const {
@@ -41,7 +43,8 @@ struct Gpu {
 llvm::Expected<std::vector<Gpu>> listGpus();
 
 /// The first GPU that runs code for `target`, or that QDQ supports if `target`
-/// is empty. An `index` narrows the choice to that GPU.
+/// is empty. Integrated GPUs come last. An `index` narrows the choice to that
+/// GPU.
 llvm::Expected<Gpu> chooseGpu(std::optional<unsigned> index = std::nullopt,
                               llvm::StringRef target = "");
 
