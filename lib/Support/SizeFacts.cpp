@@ -51,7 +51,13 @@ std::optional<Extent> qdq::multiplyChecked(const Extent &lhs,
   return lhs * rhs;
 }
 
+Extent SizeFacts::addLateSymbol(StringRef name) {
+  stages[name] = ++lastStage;
+  return getSymbol(name);
+}
+
 Extent SizeFacts::getSymbol(StringRef name) {
+  stages.try_emplace(name, lastStage);
   return values.try_emplace(name.str(), Extent::getSymbol(name)).first->second;
 }
 
@@ -88,16 +94,26 @@ void SizeFacts::define(StringRef name, const Extent &value) {
 /// wins: `total = past + sequence` is better than `past = total - sequence`.
 std::optional<std::pair<Extent, Extent>>
 SizeFacts::solve(const Extent &difference) const {
+  auto getStage = [&](const Extent &extent) {
+    unsigned stage = 0;
+    extent.forEachSymbol([&](const Factor &symbol) {
+      stage = std::max(stage, stages.lookup(symbol.name));
+    });
+    return stage;
+  };
+  unsigned stage = getStage(difference);
   std::optional<std::pair<Extent, Extent>> best;
   for (const auto &[name, symbol] : values) {
     const Factor *factor = symbol.getSoleFactor();
-    if (!factor || factor->name != name)
+    if (!factor || factor->name != name || stages.lookup(name) != stage)
       continue;
     Extent rest = replaceSymbol(difference, name, 0);
     std::optional<Extent> slope = divideExactly(difference - rest, symbol);
-    std::optional<Extent> value = slope && slope->isNumber() && *slope != 0
-                                      ? divideExactly(-rest, *slope)
-                                      : std::nullopt;
+    if (!slope || !slope->isNumber() || *slope == 0)
+      continue;
+    std::optional<Extent> value = divideExactly(-rest, *slope);
+    if (!value && getStage(rest) < stage)
+      value = slope->getNumber() > 0 ? -rest / *slope : rest / -*slope;
     if (value &&
         (!best || isNonNegative(*value) || !isNonNegative(best->second)))
       best.emplace(symbol, *value);
@@ -118,7 +134,9 @@ bool SizeFacts::requireEqual(const Extent &lhs, const Extent &rhs,
   if (isLess(value, symbol.getMin()) || isLess(symbol.getMax(), value))
     return false;
   define(symbol.getSoleFactor()->name, value);
-  return requireAtMost(symbol.getMin(), value, message) &&
+  // A quotient must leave no remainder.
+  return requireEqual(lhs, rhs, message) &&
+         requireAtMost(symbol.getMin(), value, message) &&
          (symbol.getMax() == Extent::kMaxSymbol ||
           requireAtMost(value, symbol.getMax(), message));
 }

@@ -103,10 +103,11 @@ Error Executor::runBatch(BatchBuilder &builder) {
 
 Error Executor::setSymbol(unsigned symbol, int64_t number,
                           ArrayRef<Requirement> requirements) {
-  if (Error error = values.checkBounds(symbol, number))
-    return error;
   values.set(symbol, number);
+  // These come first, since their messages name a node.
   if (Error error = values.check(requirements))
+    return error;
+  if (Error error = values.checkBounds(symbol, number))
     return error;
   return ports.resizeOutputs();
 }

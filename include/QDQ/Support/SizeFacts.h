@@ -39,6 +39,10 @@ public:
 
   /// All that is known of the size called `name`, which is new if need be.
   Extent getSymbol(llvm::StringRef name);
+  /// As `getSymbol`, for a size that a run learns only after all those so far.
+  /// None of them will come to stand for a formula of it: `length = 4 * count`
+  /// then gives `count`, and not `length`.
+  Extent addLateSymbol(llvm::StringRef name);
   Extent simplify(const Extent &extent) const;
   Extents simplify(llvm::ArrayRef<Extent> extents) const;
   /// Changes whenever `simplify` may give another result.
@@ -55,7 +59,7 @@ public:
   std::vector<Requirement> getRequirements() const;
 
 private:
-  /// A symbol, and the value for it that makes `difference` zero.
+  /// A symbol, and the only value for it that can make `difference` zero.
   std::optional<std::pair<Extent, Extent>>
   solve(const Extent &difference) const;
   void tighten(const Extent::Factor &symbol, const Extent &slack);
@@ -64,6 +68,9 @@ private:
   /// In the order in which they were first asked for.
   llvm::MapVector<std::string, Extent, llvm::StringMap<unsigned>> values;
   std::vector<Requirement> requirements;
+  /// For each symbol, how many late ones had been added when it was.
+  llvm::StringMap<unsigned> stages;
+  unsigned lastStage = 0;
   unsigned version = 0;
 };
 

@@ -151,10 +151,6 @@ ReadStep Exporter::addRead(plan::ReadOp op) {
                 buffers.getBuffer(op.getSource())};
   if (op.getSource().getType().getElementType().isInteger(32))
     step.type = ElementType::I32;
-  if (op.getSkip() != 0) {
-    step.guard = {{values.get(op.getSkip()), Condition::Test::Equal, 0}};
-    step.otherwise = values.get(op.getOtherwise());
-  }
   return step;
 }
 

@@ -57,11 +57,11 @@ def ResolveSizesPass : Pass<"plan-resolve-sizes", "::mlir::func::FuncOp"> {
     sizes, is used to eliminate symbols and to narrow their bounds. What is left
     becomes `plan.require`.
 
-    A size may also be computed from a `tensor.extract` of a `tensor<i64>`. That
-    element becomes a symbol, which a `plan.read` sets. If an `arith.select` takes
-    it only where two sizes are equal, other runs do not wait for it. Any other
-    size that depends on data is stored in such a tensor first. An offset, a
-    stride or a padding that does needs no wait: its op becomes a gather.
+    A size may also be computed from a `tensor.extract` of a `tensor<i64>`, or
+    from an integer that a `cf.assert` holds to at most 2^31 - 1, unsigned. That
+    becomes a symbol, which a `plan.read` sets. Any other size that depends on
+    data is read where an op needs it. An offset, a stride or a padding that does
+    needs no wait: its op becomes a gather.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::linalg::LinalgDialect",

@@ -48,17 +48,14 @@ def Plan_ReadOp : Plan_Op<"read", [MemoryEffects<[MemWrite]>]> {
   let summary = "Waits for a tensor, and sets a symbol to its one element";
   let description = [{
     Only the ops after it may depend on the symbol, apart from `plan.require`. A
-    value outside the symbol's bounds fails the run. Where `skip` is not 0, the
-    run does not wait, and the symbol is `otherwise`.
+    value outside the symbol's bounds fails the run.
 
     Example:
 
         plan.read %longest as live : tensor<i64>
   }];
   let arguments = (ins StaticShapeTensorOf<[I32, I64]>:$source,
-                       Plan_Size:$symbol,
-                       DefaultValuedAttr<Plan_Size, "0">:$skip,
-                       DefaultValuedAttr<Plan_Size, "0">:$otherwise);
+                       Plan_Size:$symbol);
   let assemblyFormat =
       "$source `as` custom<Size>($symbol) attr-dict `:` type($source)";
   let hasVerifier = 1;

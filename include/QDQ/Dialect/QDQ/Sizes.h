@@ -24,8 +24,16 @@ std::string getArgumentName(mlir::func::FuncOp function, unsigned argument);
 std::string getDimensionName(mlir::func::FuncOp function, unsigned argument,
                              int64_t axis);
 
-/// The ops in `body` that take the size of a tensor from data. Each is
-/// `extract(t)` or `select(a == b, extract(t), c)`, of a `tensor<i64>`.
+/// The `cf.assert` that holds `scalar` to the range of a size, if the block of
+/// `scalar` has one: `cmpi ule, %scalar, 2147483647`. It marks a size that data
+/// decides.
+mlir::Operation *findSizeAssertion(mlir::Value scalar);
+
+/// The `tensor<i64>` that `scalar` is extracted from, or else null.
+mlir::Value findCell(mlir::Value scalar);
+
+/// The ops in `body` whose results are sizes that data decides: those with an
+/// assertion, and those that take the size of a tensor from a cell.
 llvm::SetVector<mlir::Operation *> findSizeReads(mlir::Block &body);
 
 /// The result of an integer op of `arith` on `operands`, if it is an extent.

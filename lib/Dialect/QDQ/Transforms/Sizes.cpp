@@ -35,16 +35,29 @@ std::string qdq::getDimensionName(func::FuncOp function, unsigned argument,
   return getArgumentName(function, argument) + ":" + std::to_string(axis);
 }
 
-static bool isRead(Value value) {
-  if (auto select = value.getDefiningOp<arith::SelectOp>()) {
-    auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
-    value = select.getTrueValue();
-    if (!test || test.getPredicate() != arith::CmpIPredicate::eq)
-      return false;
+Operation *qdq::findSizeAssertion(Value scalar) {
+  if (!scalar.getType().isIndex() && !scalar.getType().isInteger(64))
+    return nullptr;
+  for (Operation *user : scalar.getUsers()) {
+    auto test = dyn_cast<arith::CmpIOp>(user);
+    if (!test || test.getPredicate() != arith::CmpIPredicate::ule ||
+        test.getLhs() != scalar ||
+        !isConstantIntValue(test.getRhs(), Extent::kMaxSymbol))
+      continue;
+    for (Operation *assertion : test->getUsers())
+      if (isa<cf::AssertOp>(assertion) &&
+          assertion->getBlock() == scalar.getParentBlock())
+        return assertion;
   }
-  auto extract = value.getDefiningOp<tensor::ExtractOp>();
-  return extract && extract.getIndices().empty() &&
-         value.getType().isInteger(64);
+  return nullptr;
+}
+
+Value qdq::findCell(Value scalar) {
+  auto extract = scalar.getDefiningOp<tensor::ExtractOp>();
+  if (!extract || !extract.getIndices().empty() ||
+      !scalar.getType().isInteger(64))
+    return nullptr;
+  return extract.getTensor();
 }
 
 SetVector<Operation *> qdq::findSizeReads(Block &body) {
@@ -57,11 +70,14 @@ SetVector<Operation *> qdq::findSizeReads(Block &body) {
       sizes.insert_range(op.getOperands());
     else if (auto pad = dyn_cast<tensor::PadOp>(op))
       sizes.insert_range(pad.getHigh());
-    if (op.getNumResults() != 1 || !sizes.contains(op.getResult(0)))
+    if (op.getNumResults() != 1)
       continue;
-    if (isRead(op.getResult(0)))
+    Value result = op.getResult(0);
+    if (findSizeAssertion(result) ||
+        (sizes.contains(result) && findCell(result)))
       reads.insert(&op);
-    else if (isa_and_present<arith::ArithDialect>(op.getDialect()))
+    else if (sizes.contains(result) &&
+             isa_and_present<arith::ArithDialect>(op.getDialect()))
       sizes.insert_range(op.getOperands());
   }
   return reads;
@@ -172,7 +188,12 @@ MaybeExtent SizeAnalysis::getExtent(OpFoldResult index) {
   if (!value.getDefiningOp() ||
       !(value.getType().isIndex() || value.getType().isInteger(64)))
     return std::nullopt;
-  return recall(value, 0, [&] { return computeExtent(value.getDefiningOp()); });
+  return recall(value, 0, [&] {
+    MaybeExtent extent = computeExtent(value.getDefiningOp());
+    return !extent && findSizeAssertion(value)
+               ? facts.addLateSymbol(nameUntraced())
+               : extent;
+  });
 }
 
 MaybeExtent qdq::applyToExtents(Operation *op, ArrayRef<Extent> e) {

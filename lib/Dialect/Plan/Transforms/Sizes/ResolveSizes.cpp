@@ -10,6 +10,7 @@
 #include "Dialect/Plan/Transforms/Sizes/DataPlaces.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/QDQ/Sizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -40,14 +41,9 @@ private:
   SmallVector<OpFoldResult> rebuild(Location loc,
                                     ArrayRef<OpFoldResult> operands);
   Value rebuild(Operation *op, RankedTensorType type);
+  Value respell(Value tensor, ArrayRef<Extent> shape);
   Value rebuildScalar(Value scalar, const Extent &size);
-  /// Of a scalar that may have been rebuilt, as an `index` and a cast.
-  Extent getSize(Value scalar) const {
-    auto cast = scalar.getDefiningOp<arith::IndexCastOp>();
-    return *sizes.getSize(cast && plan::isSize(cast.getIn()) ? cast.getIn()
-                                                             : scalar);
-  }
-  void createRead(Operation *op, const Extent &symbol);
+  void createRead(Value scalar, Operation *place);
   void readDemand(Value scalar, Operation *user);
   void rewriteTensor(OpResult result);
   void rewriteScalar(OpResult result);
@@ -79,24 +75,17 @@ Value SizeWriter::rebuildScalar(Value scalar, const Extent &size) {
   return getValueOrCreateCastToIndexLike(builder, loc, scalar.getType(), index);
 }
 
-void SizeWriter::createRead(Operation *op, const Extent &symbol) {
-  Extent skip, otherwise;
-  Operation *extract = op;
-  if (auto select = dyn_cast<arith::SelectOp>(op)) {
-    auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
-    skip = getSize(test.getLhs()) - getSize(test.getRhs());
-    otherwise = getSize(select.getFalseValue());
-    extract = select.getTrueValue().getDefiningOp();
-  }
-  plan::ReadOp::create(builder, op->getLoc(), extract->getOperand(0), symbol,
-                       skip, otherwise);
+void SizeWriter::createRead(Value scalar, Operation *place) {
+  ImplicitLocOpBuilder reader(scalar.getLoc(), place);
+  Value cell = findCell(scalar);
+  plan::ReadOp::create(
+      reader, cell ? cell : createCell(reader, scalar, reader.getI64Type()),
+      *sizes.getReadSymbol(scalar));
 }
 
 /// The ops before `user` keep `scalar`, since its symbol is not yet set there.
 void SizeWriter::readDemand(Value scalar, Operation *user) {
-  ImplicitLocOpBuilder reader(scalar.getLoc(), user);
-  plan::ReadOp::create(reader, createCell(reader, scalar, reader.getI64Type()),
-                       *sizes.getReadSymbol(scalar), Extent(), Extent());
+  createRead(scalar, user);
   if (scalar.getType().isInteger(1))
     return;
   scalar.replaceUsesWithIf(rebuildScalar(scalar, *sizes.getSize(scalar)),
@@ -115,6 +104,24 @@ SmallVector<OpFoldResult> SizeWriter::rebuild(Location loc,
       }));
 }
 
+/// `tensor`, with a number in its type just where `shape` has one. The sizes
+/// are equal, though the equation may have no solution, as `rows * columns =
+/// 24`.
+Value SizeWriter::respell(Value tensor, ArrayRef<Extent> shape) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  RankedTensorType wanted = plan::getTensorType(shape, type.getElementType());
+  if (type.getShape() == wanted.getShape())
+    return tensor;
+  Location loc = tensor.getLoc();
+  auto repeat = [&](int64_t number) {
+    return SmallVector<OpFoldResult>(shape.size(),
+                                     builder.getIndexAttr(number));
+  };
+  return tensor::ExtractSliceOp::create(builder, loc, wanted, tensor, repeat(0),
+                                        plan::createSizes(builder, loc, shape),
+                                        repeat(1));
+}
+
 /// A size that has turned out to be a number must become an attribute, as the
 /// dimension has become static. Gives null for an op that takes no sizes.
 Value SizeWriter::rebuild(Operation *op, RankedTensorType type) {
@@ -125,11 +132,15 @@ Value SizeWriter::rebuild(Operation *op, RankedTensorType type) {
   if (sizes.isPlacedByData(op) && !isa<tensor::InsertSliceOp>(op))
     return createGather(op, shape);
   return TypeSwitch<Operation *, Value>(op)
-      .Case([&](tensor::CastOp cast) { return cast->getOperand(0); })
+      .Case([&](tensor::CastOp) { return respell(op->getOperand(0), shape); })
       .Case([&](tensor::ExpandShapeOp expand) {
+        Extents collapsed;
+        for (ArrayRef<int64_t> group : expand.getReassociationIndices())
+          collapsed.push_back(
+              getProduct(ArrayRef(shape).slice(group.front(), group.size())));
+        Value source = respell(expand.getSrc(), collapsed);
         return tensor::ExpandShapeOp::create(
-            builder, loc, type, expand.getSrc(),
-            expand.getReassociationIndices(),
+            builder, loc, type, source, expand.getReassociationIndices(),
             plan::createSizes(builder, loc, shape));
       })
       .Case([&](tensor::ExtractSliceOp slice) {
@@ -168,9 +179,14 @@ void SizeWriter::rewriteScalar(OpResult result) {
   if (!size || sizes.isDemanded(result) ||
       (plan::isSize(Value(result)) && plan::getExtent(Value(result)) == *size))
     return;
-  if (std::optional<Extent> symbol = sizes.getReadSymbol(result))
-    createRead(result.getOwner(), *symbol);
-  result.replaceAllUsesWith(rebuildScalar(result, *size));
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(result.getUses()));
+  if (sizes.getReadSymbol(result)) {
+    builder.setInsertionPointAfterValue(result);
+    createRead(result, &*builder.getInsertionPoint());
+  }
+  Value rebuilt = rebuildScalar(result, *size);
+  for (OpOperand *use : uses)
+    use->set(rebuilt);
 }
 
 void SizeWriter::run() {

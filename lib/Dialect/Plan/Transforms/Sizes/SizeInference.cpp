@@ -33,20 +33,16 @@ static std::string describe(Operation *op, const Twine &message) {
       .str();
 }
 
-/// The entry function's inputs show whether an equation holds. A program has to
-/// state each one before it relies on it.
 bool SizeInference::learnEqual(const Extent &lhs, const Extent &rhs,
                                StringRef message) {
-  if (role == Role::Program)
-    for (const Extent &slack : {lhs - rhs, rhs - lhs})
-      stated.push_back({facts.simplify(slack), message.str()});
+  for (const Extent &slack : {lhs - rhs, rhs - lhs})
+    stated.push_back({facts.simplify(slack), message.str()});
   return facts.requireEqual(lhs, rhs, message);
 }
 
 bool SizeInference::learnAtMost(const Extent &lhs, const Extent &rhs,
                                 StringRef message) {
-  if (role == Role::Program)
-    stated.push_back({facts.simplify(rhs - lhs), message.str()});
+  stated.push_back({facts.simplify(rhs - lhs), message.str()});
   return facts.requireAtMost(lhs, rhs, message);
 }
 
@@ -123,9 +119,10 @@ void SizeInference::absorb(Operation *op) {
   std::optional<Extent> lhs = getSize(test.getLhs()),
                         rhs = getSize(test.getRhs());
   Predicate predicate = test.getPredicate();
-  if (predicate == Predicate::ult && lhs && rhs && isNonNegative(*lhs) &&
-      isNonNegative(*rhs))
-    predicate = Predicate::slt;
+  if (lhs && rhs && isNonNegative(*lhs) && isNonNegative(*rhs))
+    predicate = predicate == Predicate::ult   ? Predicate::slt
+                : predicate == Predicate::ule ? Predicate::sle
+                                              : predicate;
   if (!lhs || !rhs ||
       !llvm::is_contained({Predicate::eq, Predicate::sle, Predicate::slt,
                            Predicate::sge, Predicate::sgt},
@@ -198,15 +195,13 @@ std::string SizeInference::claimName(Location loc, StringRef otherwise) {
   return name;
 }
 
-void SizeInference::addRead(Operation *read) {
-  if (auto select = dyn_cast<arith::SelectOp>(read)) {
-    Operation *test = select.getCondition().getDefiningOp();
-    getSizes(read, {test->getOperand(0), test->getOperand(1),
-                    select.getFalseValue()});
-  }
-  reads.insert(read->getResult(0));
-  sizes[read->getResult(0)] =
-      facts.getSymbol(claimName(read->getLoc(), "size"));
+void SizeInference::addRead(Value scalar) {
+  Extent symbol = facts.addLateSymbol(claimName(scalar.getLoc(), "size"));
+  reads.insert(scalar);
+  sizes[scalar] = symbol;
+  if (auto assertion = cast_if_present<cf::AssertOp>(findSizeAssertion(scalar)))
+    for (const Extent &slack : {symbol, Extent::kMaxSymbol - symbol})
+      ranges.push_back({slack, assertion.getMsg().str()});
 }
 
 /// The size that `scalar` is, which the host reads before `user` if it must.
@@ -215,7 +210,7 @@ Extent SizeInference::demand(Operation *user, OpFoldResult scalar) {
     return *size;
   auto value = cast<Value>(scalar);
   bool isCondition = value.getType().isInteger(1);
-  Extent symbol = facts.getSymbol(
+  Extent symbol = facts.addLateSymbol(
       claimName(value.getLoc(), isCondition ? "condition" : "size"));
   if (isCondition)
     (void)facts.requireAtMost(symbol, 1, "");
@@ -235,41 +230,39 @@ std::optional<Extent> SizeInference::getReadSymbol(Value scalar) const {
                                                                   : declared;
 }
 
-/// An equation may have put the symbol in the place of one that is needed
-/// before it is read.
-void SizeInference::verifyRead(func::FuncOp function, Value read) {
-  StringRef name = sizes.at(read).getSoleFactor()->name;
-  auto avoid = [&](const Extent &size) {
-    size.forEachSymbol([&](const Extent::Factor &symbol) {
-      if (symbol.name == name)
-        fail(read.getDefiningOp(), "expected no earlier size to follow from "
-                                   "one that is read from a tensor");
-    });
-  };
-  for (Value argument : function.getArguments())
-    llvm::for_each(getShape(argument), avoid);
-  for (Value other : llvm::make_range(reads.begin(), llvm::find(reads, read)))
-    avoid(*getSize(other));
+/// `slack`, with all that is known of the symbols that a run starts with. Gives
+/// nothing unless it depends on a read.
+static std::optional<Extent> restate(const Extent &slack,
+                                     const llvm::StringSet<> &readNames,
+                                     const SizeFacts &facts) {
+  bool isLate = false;
+  Extent restated = slack.substitute([&](const Extent::Factor &factor) {
+    Extent symbol = Extent::getSymbol(factor.name, factor.min, factor.max);
+    isLate |= readNames.contains(factor.name);
+    return readNames.contains(factor.name) ? symbol : facts.simplify(symbol);
+  });
+  return isLate ? std::optional(restated) : std::nullopt;
 }
 
+/// The shapes of the entry function's inputs show whether what was learned of
+/// them holds. All else is checked as it was stated, with its own message.
 std::vector<SizeFacts::Requirement> SizeInference::getRequirements() const {
-  std::vector<SizeFacts::Requirement> all;
-  if (role == Role::Program) {
-    std::set<Extent, Extent::Order> seen;
-    for (const SizeFacts::Requirement &requirement : stated)
-      if (!isNonNegative(requirement.slack) &&
-          seen.insert(requirement.slack).second)
-        all.push_back(requirement);
-    return all;
-  }
-  all = facts.getRequirements();
-  for (Value read : reads) {
-    Extent symbol = *getReadSymbol(read), size = *getSize(read);
-    if (symbol != size)
-      for (const Extent &slack : {symbol - size, size - symbol})
-        all.push_back(
-            {slack, "expected '" + symbol.str() + "' to be " + size.str()});
-  }
+  std::vector<SizeFacts::Requirement> all = ranges;
+  std::set<Extent, Extent::Order> seen;
+  auto add = [&](std::optional<Extent> slack, const std::string &message) {
+    if (slack && !isNonNegative(*slack) && seen.insert(*slack).second)
+      all.push_back({*slack, message});
+  };
+  llvm::StringSet<> readNames;
+  for (Value read : reads)
+    readNames.insert(sizes.at(read).getSoleFactor()->name);
+  for (const auto &[slack, message] : stated)
+    add(role == Role::Program ? slack : restate(slack, readNames, facts),
+        message);
+  if (role == Role::Entry)
+    for (const auto &[slack, message] : facts.getRequirements())
+      if (!restate(slack, readNames, facts))
+        add(slack, message);
   return all;
 }
 
@@ -452,10 +445,10 @@ void SizeInference::visitBlock(Block &block) {
       visitLoop(&op);
     else if (isa<cf::AssertOp>(op))
       absorb(&op);
-    else if (extracts.contains(&op))
-      addRead(&op);
     else if (std::optional<Extent> size = evaluate(&op))
       sizes[op.getResult(0)] = *size;
+    else if (extracts.contains(&op) && !plan::isSize(Value(op.getResult(0))))
+      addRead(op.getResult(0));
     else if (isa<linalg::GenericOp>(op) && hasSymbolicShape(&op))
       visitLoops(&op);
 
@@ -490,7 +483,5 @@ LogicalResult SizeInference::run(func::FuncOp function) {
         requireEqual(terminator, size, expected,
                      "the sizes that a loop yields and carries");
   settleChoices();
-  for (Value read : reads)
-    verifyRead(function, read);
   return failure(hasFailed);
 }

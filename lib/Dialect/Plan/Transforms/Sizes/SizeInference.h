@@ -76,9 +76,8 @@ private:
   void addArgument(mlir::func::FuncOp function, mlir::BlockArgument argument);
   void inheritSymbols(mlir::func::FuncOp program);
   std::string claimName(mlir::Location loc, llvm::StringRef otherwise);
-  void addRead(mlir::Operation *read);
+  void addRead(mlir::Value scalar);
   Extent demand(mlir::Operation *user, mlir::OpFoldResult scalar);
-  void verifyRead(mlir::func::FuncOp function, mlir::Value read);
   std::optional<Extent> evaluate(mlir::Operation *op) const;
   void absorb(mlir::Operation *assertion);
   Extents getSizes(mlir::Operation *op,
@@ -119,14 +118,16 @@ private:
   llvm::StringSet<> &names;
   const SizeInference *outer = nullptr;
   SizeFacts facts;
-  /// Of a program, in order. Each may rely on the earlier ones.
+  /// In order. Each may rely on the earlier ones.
   std::vector<SizeFacts::Requirement> stated;
+  /// That each read is a size at all. They are kept for their messages.
+  std::vector<SizeFacts::Requirement> ranges;
   llvm::DenseMap<mlir::Value, Extents> shapes;
   llvm::DenseMap<mlir::Value, Extent> sizes;
   llvm::DenseSet<mlir::Operation *> absorbed, placedByData;
   /// The scalars that the host reads, in order.
   llvm::SetVector<mlir::Value> reads;
-  /// The ops that take one of those straight from a tensor.
+  /// The ops whose results are read as soon as they are computed.
   llvm::SetVector<mlir::Operation *> extracts;
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> demands;
   llvm::DenseMap<mlir::Operation *, ControlSizes> controls;
