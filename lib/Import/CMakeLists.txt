@@ -2,6 +2,7 @@ find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 
 qdq_add_library(Import MLIR
+  Build/AlikeValues.cpp
   Build/Arithmetic.cpp
   Build/Broadcast.cpp
   Build/Builder.cpp
@@ -39,11 +40,15 @@ qdq_add_library(Import MLIR
   Operators/Shape.cpp
   Operators/Signal/Fourier.cpp
   Operators/Signal/Signal.cpp
+  Operators/Sizes/Range.cpp
+  Operators/Sizes/Selection.cpp
+  Operators/Sizes/Slicing.cpp
   Operators/Window.cpp
   Scope.cpp
   Survey.cpp
   TensorProto.cpp
   Values/CompileTimeValues.cpp
+  Values/DataSizes.cpp
   Values/ShapeArithmetic.cpp
   Values/ShapeTensors.cpp
 

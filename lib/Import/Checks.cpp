@@ -8,9 +8,6 @@
 
 #include "Import/Build/Arithmetic.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-
 using namespace mlir;
 
 namespace qdq::importer {
@@ -34,23 +31,6 @@ static bool checkVisible(Node &node, Term integers,
       break;
   }
   return !isConstant && !node.hasFailed();
-}
-
-/// Emits a generic with no result that asserts `holds` of each element.
-static void assertOfEach(Term tensor, function_ref<Term(Term)> holds,
-                         StringRef message) {
-  Builder &builder = tensor.getBuilder();
-
-  SmallVector<utils::IteratorType> iterators(tensor.getRank(),
-                                             utils::IteratorType::parallel);
-  linalg::GenericOp::create(
-      builder, TypeRange(), tensor.getValue(), ValueRange(),
-      builder.getMultiDimIdentityMap(tensor.getRank()), iterators,
-      [&](OpBuilder &, Location, ValueRange element) {
-        Term condition = holds({builder, element[0], tensor.getType()});
-        cf::AssertOp::create(builder, condition.getValue(), message);
-        linalg::YieldOp::create(builder);
-      });
 }
 
 /// Requires a range of `integers` as a relation of sizes, if they follow from

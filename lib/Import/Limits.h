@@ -27,6 +27,10 @@ constexpr int kMaxAttempts = 6;
 /// The steps that the import may take to compute one value.
 constexpr int64_t kMaxCompileTimeWork = 1 << 24;
 
+/// The most elements in each slice that a Unique compares, where that is
+/// symbolic. It takes a sort for each doubling.
+constexpr int64_t kMaxSymbolicSlice = 1 << 12;
+
 /// The most that a resized axis's new size times its filter's width may be.
 constexpr int64_t kMaxFilterTaps = 1 << 22;
 

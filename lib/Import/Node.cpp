@@ -9,6 +9,8 @@
 #include "Import/Limits.h"
 #include "Import/TensorProto.h"
 
+#include <cmath>
+
 using onnx::AttributeProto;
 
 namespace qdq::importer {
@@ -110,11 +112,45 @@ double Node::getConstantScalar(size_t index, StringRef what, double absent) {
              : absent;
 }
 
+/// The elements of `list`, if constants and symbols give them all.
+static std::optional<Shape> findExtents(CompileTimeValues &values, Term list) {
+  if (!list)
+    return Shape();
+  if (std::optional<Shape> extents = values.shapes.getExtents(list))
+    return extents;
+  std::optional<Tensor> known = values.evaluateSizes(list);
+  if (!known)
+    return std::nullopt;
+  auto getElement = [&](int64_t i) -> Extent {
+    if (!list.isFloat())
+      return known->getInteger(i);
+    return int64_t(
+        encodeElement(ElementType::I64, std::trunc(known->getDouble(i))));
+  };
+  return llvm::map_to_vector<4>(llvm::seq(known->getNumElements()), getElement);
+}
+
 Shape Node::getExtents(size_t index, StringRef what) {
-  if (Term input = (*this)[index])
-    if (std::optional<Shape> extents = values.shapes.getExtents(input))
-      return *extents;
-  return toExtents(getConstantInts(index, what));
+  Term list = (*this)[index];
+  if (std::optional<Shape> extents = findExtents(values, list))
+    return *extents;
+  builder.expectNumber(list.getNumElements(), ("the length of " + what).str());
+  return values.data.read(values.getCurrent(list));
+}
+
+Extent Node::getExtent(size_t index, StringRef what) {
+  Shape list = getExtents(index, what);
+  return expect(list.size() == 1, "expected {0} to be one number, but got {1}",
+                what, list.size())
+             ? list.front()
+             : 1;
+}
+
+Integers Node::getIntegers(size_t index, bool areSizes) {
+  Term list = (*this)[index];
+  if (std::optional<Shape> extents = findExtents(values, list))
+    return {extents->begin(), extents->end()};
+  return values.data.peek(values.getCurrent(list), areSizes);
 }
 
 std::optional<Extent> Node::tryGetExtent(size_t index) {
@@ -132,6 +168,13 @@ Numbers Node::getIntsOrInput(StringRef name, size_t index) {
 
 Shape Node::getExtentsOrInput(StringRef name, size_t index) {
   return (*this)[index] ? getExtents(index, name) : toExtents(getInts(name));
+}
+
+Integers Node::getIntegersOrInput(StringRef name, size_t index, bool areSizes) {
+  if ((*this)[index])
+    return getIntegers(index, areSizes);
+  Shape stated = toExtents(getInts(name));
+  return {stated.begin(), stated.end()};
 }
 
 //===----------------------------------------------------------------------===//

@@ -98,8 +98,13 @@ public:
   /// As above, for an input of one element. It is `absent` if the input is.
   double getConstantScalar(size_t index, StringRef what, double absent = 0);
 
-  /// The elements of an input, which may be computed from symbolic sizes too.
+  /// The elements of an input, as sizes. Those that depend on data are read,
+  /// and a run in which such a one is negative fails.
   Shape getExtents(size_t index, StringRef what);
+  /// As above, for an input of one element.
+  Extent getExtent(size_t index, StringRef what);
+  /// The elements of an input, with no new read; see `DataSizes::peek`.
+  Integers getIntegers(size_t index, bool areSizes = false);
   /// In a model with symbols, the value of an input that is one whole number.
   std::optional<Extent> tryGetExtent(size_t index);
 
@@ -107,6 +112,8 @@ public:
   /// an input.
   Numbers getIntsOrInput(StringRef name, size_t index);
   Shape getExtentsOrInput(StringRef name, size_t index);
+  Integers getIntegersOrInput(StringRef name, size_t index,
+                              bool areSizes = false);
 
   //===--------------------------------------------------------------------===//
   // Attributes

@@ -46,12 +46,15 @@ ArrayRef<Operator> getIndexingOperators();
 ArrayRef<Operator> getMultiHeadAttentionOperators();
 ArrayRef<Operator> getNormalizationOperators();
 ArrayRef<Operator> getQuantizationOperators();
+ArrayRef<Operator> getRangeOperators();
 ArrayRef<Operator> getRecurrentOperators();
 ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getResizeOperators();
 ArrayRef<Operator> getRotaryOperators();
+ArrayRef<Operator> getSelectionOperators();
 ArrayRef<Operator> getShapeOperators();
 ArrayRef<Operator> getSignalOperators();
+ArrayRef<Operator> getSlicingOperators();
 ArrayRef<Operator> getStandardAttentionOperators();
 ArrayRef<Operator> getWindowOperators();
 

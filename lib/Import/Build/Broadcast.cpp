@@ -95,6 +95,72 @@ static void expectNoGuess(Builder &builder, const Extent &size,
   });
 }
 
+/// Whether data may make `size` a 1 that has to stretch to `other`. That is not
+/// so of `min(n, 512)` and `n`, since they are 1 together.
+static bool mayStretch(Builder &builder, const Extent &size,
+                       const Extent &other) {
+  if (builder.hasFailed() || size == other ||
+      !(builder.symbols.dependsOnData(size) ||
+        builder.symbols.dependsOnData(other)))
+    return false;
+  SizeFacts supposed;
+  size.forEachSymbol([&](const Extent::Factor &symbol) {
+    Extent own = supposed.getSymbol(symbol.name);
+    (void)supposed.requireAtMost(symbol.min, own, "");
+    (void)supposed.requireAtMost(own, symbol.max, "");
+  });
+  return supposed.requireEqual(size, 1, "") && supposed.simplify(other) != 1;
+}
+
+static Extent getDistance(const Extent &a, const Extent &b) {
+  return maximum(a - b, b - a);
+}
+
+/// The size that `x` and `y` broadcast to, if either may be the 1. It is the
+/// greatest of all that they come from, unless one of those is 0.
+static Extent joinSizes(Builder &builder, const Extent &x, const Extent &y) {
+  Shape parts;
+  for (const Extent &size : {x, y}) {
+    Shape own = {size};
+    for (const auto &[joined, sources] : builder.broadcasts)
+      if (builder.symbols.simplify(joined) == size)
+        own = sources;
+    for (const Extent &part : own)
+      parts.push_back(builder.symbols.simplify(part));
+  }
+  llvm::sort(parts, Extent::Order());
+  parts.erase(llvm::unique(parts), parts.end());
+  Extent greatest = 0, isFilled = 1;
+  for (const Extent &part : parts) {
+    greatest = maximum(greatest, part);
+    isFilled = minimum(isFilled, part);
+  }
+  return builder.broadcasts.emplace_back(greatest * isFilled, parts).first;
+}
+
+/// Repeats the element along `axis`, in the runs where there is only one.
+static Term stretch(Term x, int64_t axis, const Extent &wanted) {
+  Builder &builder = x.getBuilder();
+  Shape shape(x.getShape());
+  Extent size = std::exchange(shape[axis], wanted);
+  builder.expectAtMost(minimum(getDistance(size, 1), getDistance(size, wanted)),
+                       0, "expected axis {0} of shape {1} to be 1 or {2}", axis,
+                       formatList(x.getShape()), wanted);
+  Value last = builder.sizes.getInteger(size - 1);
+  return builder.generate({shape}, [&](Terms) -> Term {
+    SmallVector<Value> position;
+    for (int64_t loop : llvm::seq(x.getRank())) {
+      Value index = builder.index(loop).getValue();
+      if (loop == axis)
+        index = arith::MinSIOp::create(builder, index, last);
+      position.push_back(
+          arith::IndexCastOp::create(builder, builder.getIndexType(), index));
+    }
+    return {builder, tensor::ExtractOp::create(builder, x.getValue(), position),
+            x.getType()};
+  });
+}
+
 Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a,
                       ArrayRef<Extent> b) {
   Shape result(a.size() < b.size() ? b : a);
@@ -113,7 +179,16 @@ Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a,
     auto isUnitOrEmpty = [](const Extent &extent) {
       return !extent.isNumber() && isAtMost(extent, 1);
     };
-    if (isUnitOrEmpty(x) != isUnitOrEmpty(y)) {
+    bool xStretches = mayStretch(builder, x, y),
+         yStretches = mayStretch(builder, y, x);
+    if (xStretches || yStretches) {
+      builder.expectAtMost(
+          minimum(getDistance(x, y),
+                  minimum(getDistance(x, 1), getDistance(y, 1))),
+          0, "shapes {0} and {1} do not broadcast", formatList(a),
+          formatList(b));
+      size = !xStretches ? x : !yStretches ? y : joinSizes(builder, x, y);
+    } else if (isUnitOrEmpty(x) != isUnitOrEmpty(y)) {
       expectEqual(isUnitOrEmpty(x) ? x : y, 1);
       size = isUnitOrEmpty(x) ? y : x;
     } else {
@@ -131,10 +206,16 @@ NestInput broadcastAccess(Term x, ArrayRef<Extent> shape, int64_t numOwnAxes) {
   if (source == shape)
     return {x, builder.loops(shape.size())};
 
+  int64_t firstLoop = int64_t(shape.size()) - int64_t(source.size());
+  for (auto [axis, size] : llvm::enumerate(source))
+    if (int64_t loop = firstLoop + axis;
+        loop >= 0 && size != 1 && mayStretch(builder, size, shape[loop]))
+      x = stretch(x, axis, shape[loop]);
+  source = x.getShape().drop_back(numOwnAxes);
+
   // Broadcast axes are dropped, so that the map is a projected permutation.
   Shape kept;
   Indices indices;
-  int64_t firstLoop = int64_t(shape.size()) - int64_t(source.size());
   bool isSingle = multiplySizes(source) == 1;
   for (auto [axis, size] : llvm::enumerate(source)) {
     int64_t loop = firstLoop + axis;

@@ -6,9 +6,11 @@
 
 #include "Import/Build/Builder.h"
 
+#include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -256,16 +258,33 @@ Term Builder::size(ElementType type, const Extent &size) {
   return Term(*this, sizes.getInteger(size), ElementType::I64).to(type);
 }
 
-Extent Builder::readSize(Term key, llvm::StringLiteral name,
-                         function_ref<Term()> compute, const Extent &skip) {
-  if (!readSizes.contains({key.getValue(), name})) {
-    Term number = reshape(compute(), {});
-    if (hasFailed())
+StringRef Builder::getNodeName() {
+  auto node = getLoc()->findInstanceOf<NameLoc>();
+  return node ? node.getName().getValue() : "size";
+}
+
+Extent Builder::readSize(Term count, std::optional<Extent> most,
+                         const Twine &name) {
+  Term cell = reshape(count, {}).to(ElementType::I64);
+  if (hasFailed())
+    return 1;
+  Extent size;
+  if (std::optional<Tensor> known = tryEvaluateConstant(cell.getValue())) {
+    size = known->getInteger(0);
+    if (!expect(isAtMost(0, size) && isAtMost(size, Extent::kMaxSymbol),
+                "expected a size from 0 to {0}, but got {1}",
+                Extent::kMaxSymbol, size))
       return 1;
-    readSizes[{key.getValue(), name}] =
-        sizes.read(number.getValue(), name, place, skip);
+  } else {
+    auto [read, isNew] =
+        readSizes.try_emplace(alike.getLeader(cell.getValue()));
+    if (isNew || !sizes.knows(read->second))
+      read->second = sizes.read(cell.getValue(), name.str(), place);
+    size = symbols.simplify(read->second);
   }
-  return symbols.simplify(readSizes.at({key.getValue(), name}));
+  if (most)
+    expectAtMost(size, *most, "expected a size of at most {0}", *most);
+  return symbols.simplify(size);
 }
 
 Term Builder::constant(const Tensor &tensor) {
@@ -471,6 +490,21 @@ SmallVector<Term>
 Builder::accumulate(const Nest &nest, Terms initial,
                     function_ref<SmallVector<Term>(Terms)> body) {
   return createGeneric(*this, nest, initial, body);
+}
+
+void assertOfEach(Term tensor, function_ref<Term(Term)> holds,
+                  StringRef message) {
+  Builder &builder = tensor.getBuilder();
+  SmallVector<utils::IteratorType> iterators(tensor.getRank(),
+                                             utils::IteratorType::parallel);
+  linalg::GenericOp::create(
+      builder, TypeRange(), tensor.getValue(), ValueRange(),
+      builder.getMultiDimIdentityMap(tensor.getRank()), iterators,
+      [&](OpBuilder &, Location, ValueRange element) {
+        Term condition = holds({builder, element[0], tensor.getType()});
+        cf::AssertOp::create(builder, condition.getValue(), message);
+        linalg::YieldOp::create(builder);
+      });
 }
 
 } // namespace qdq::importer

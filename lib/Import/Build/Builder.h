@@ -7,6 +7,7 @@
 #ifndef QDQ_IMPORT_BUILD_BUILDER_H
 #define QDQ_IMPORT_BUILD_BUILDER_H
 
+#include "Import/Build/AlikeValues.h"
 #include "Import/Build/Symbols.h"
 #include "QDQ/Support/Tensor.h"
 #include "Support/Error.h"
@@ -22,6 +23,7 @@ namespace qdq::importer {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Builder;
+using llvm::Twine;
 
 /// A tensor or a scalar in the IR, with the signedness that MLIR's types lack.
 /// An absent optional input is a null term.
@@ -107,6 +109,9 @@ public:
 
   Symbols &symbols;
   SizeValues sizes;
+  AlikeValues alike;
+  /// Each size that only a run can broadcast, with those that it comes from.
+  SmallVector<std::pair<Extent, Shape>, 0> broadcasts;
   /// Starts the message of a requirement, as in "node 'a' (Add)".
   std::string place;
 
@@ -155,11 +160,18 @@ public:
   Term scalar(ElementType type, double number);
   /// A size, as a scalar.
   Term size(ElementType type, const Extent &size);
-  /// The size that `compute` gives as an i64 tensor of one element, for which a
-  /// run must wait. All who ask with one `key` and `name` share one answer.
-  /// `SizeValues::read` explains `skip`.
-  Extent readSize(Term key, llvm::StringLiteral name,
-                  llvm::function_ref<Term()> compute, const Extent &skip = 0);
+  /// The size that an integer tensor of one element holds, for which a run must
+  /// wait. A run fails if it is negative or more than `most`. Tensors that are
+  /// computed alike share one symbol and one wait.
+  Extent readSize(Term count, std::optional<Extent> most = {}) {
+    return readSize(count, most, getNodeName());
+  }
+  /// As above, for a node that reads several. Errors show the symbol's `name`.
+  Extent readSize(Term count, std::optional<Extent> most, const Twine &name);
+  /// As in "node[2]", for the size of an axis or an element of a list.
+  std::string nameSize(int64_t position) {
+    return (getNodeName() + "[" + Twine(position) + "]").str();
+  }
   Term constant(const Tensor &tensor);
   /// An i64 vector, or with `shape`, any i64 tensor.
   Term integers(ArrayRef<int64_t> values,
@@ -202,6 +214,7 @@ public:
              llvm::function_ref<SmallVector<Term>(Terms)> body);
 
 private:
+  StringRef getNodeName();
   bool require(Symbols::Relation relation, const Extent &lhs, const Extent &rhs,
                llvm::function_ref<llvm::Error()> makeReason);
 
@@ -212,7 +225,7 @@ private:
   std::deque<Shape> shapeStorage;
   llvm::DenseMap<mlir::Type, ArrayRef<Extent>> staticShapes;
   llvm::DenseMap<mlir::Value, KnownShape> symbolicShapes;
-  llvm::DenseMap<std::pair<mlir::Value, StringRef>, Extent> readSizes;
+  llvm::DenseMap<mlir::Value, Extent> readSizes;
   std::optional<std::string> firstError;
 };
 
@@ -224,8 +237,14 @@ Term map(Term x, Term y, llvm::function_ref<Term(Term, Term)> body);
 
 Term reshape(Term x, ArrayRef<Extent> shape);
 
-/// The shape that `a` and `b` broadcast to. Only a size that is known to be 1
-/// stretches: `[batch]` and `[n]` require the two to be equal.
+/// Makes the run fail, at its next wait or at its end, unless `holds` is true
+/// of each element.
+void assertOfEach(Term tensor, llvm::function_ref<Term(Term)> holds,
+                  StringRef message);
+
+/// The shape that `a` and `b` broadcast to. Of the inputs' sizes, only one that
+/// is known to be 1 stretches: `[batch]` and `[n]` require the two to be equal.
+/// Where data decides either size, whichever turns out to be 1 stretches.
 Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a, ArrayRef<Extent> b);
 
 /// Reads `x` as if broadcast to `shape`, which the leading loops run over. The

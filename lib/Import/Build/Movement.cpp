@@ -65,8 +65,8 @@ Term moveAxis(Term x, int64_t from, int64_t to) {
 
 Term broadcastTo(Term x, ArrayRef<Extent> shape) {
   NestInput access = broadcastAccess(x, shape);
-  if (multiplySizes(shape) == x.getNumElements())
-    return reshape(x, shape);
+  if (multiplySizes(shape) == access.tensor.getNumElements())
+    return reshape(access.tensor, shape);
   return x.getBuilder().generate({Shape(shape), {access}}, copyElement);
 }
 

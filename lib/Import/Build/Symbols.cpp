@@ -18,8 +18,9 @@ using namespace mlir;
 namespace qdq::importer {
 
 Extent Symbols::declare(StringRef name, Origin origin) {
+  bool isRead = origin.reader.has_value();
   origins.try_emplace(name, std::move(origin));
-  return facts.getSymbol(name);
+  return isRead ? facts.addLateSymbol(name) : facts.getSymbol(name);
 }
 
 std::string Symbols::nameRead(std::string name, StringRef reader) const {
@@ -75,6 +76,12 @@ static SetVector<StringRef> getNames(ArrayRef<Extent> sizes) {
   return names;
 }
 
+bool Symbols::dependsOnData(const Extent &size) const {
+  return llvm::any_of(getNames(size), [&](StringRef name) {
+    return getOrigin(name).reader.has_value();
+  });
+}
+
 std::string Symbols::describe(Relation relation, const Extent &lhs,
                               const Extent &rhs) const {
   SmallVector<std::string> places;
@@ -110,21 +117,23 @@ SizeValues::SizeValues(Symbols &symbols, Block &body, MLIRContext *context)
   builder.setInsertionPoint(markers.front());
 }
 
-Extent SizeValues::read(Value tensor, StringRef wanted, StringRef reader,
-                        const Extent &skip) {
+Extent SizeValues::read(Value tensor, StringRef wanted, StringRef reader) {
   std::string name = symbols.nameRead(wanted.str(), reader);
+  // Nodes may share a name.
+  while (markerOfRead.contains(name))
+    name = symbols.nameRead(name + '\'', reader);
   auto named = NameLoc::get(builder.getStringAttr(name));
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(&body);
   Value element =
       tensor::ExtractOp::create(builder, named, tensor, ValueRange());
-  if (skip != 0) {
-    Value isRead = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
-                                         build(skip), build(Extent(0)));
-    element = arith::SelectOp::create(
-        builder, named, isRead, element,
-        arith::ConstantIntOp::create(builder, Extent::kMaxSymbol, 64));
-  }
+  Value isSize = arith::CmpIOp::create(
+      builder, arith::CmpIPredicate::ule, element,
+      arith::ConstantIntOp::create(builder, Extent::kMaxSymbol, 64));
+  cf::AssertOp::create(builder, isSize,
+                       llvm::formatv("{0}: expected a size from 0 to {1}",
+                                     reader, Extent::kMaxSymbol)
+                           .str());
   dims[name] =
       arith::IndexCastOp::create(builder, builder.getIndexType(), element);
   markerOfRead[name] = markers.size();
@@ -132,13 +141,18 @@ Extent SizeValues::read(Value tensor, StringRef wanted, StringRef reader,
   return symbols.declare(name, {0, 0, "", /*isForeign=*/false, reader.str()});
 }
 
+bool SizeValues::knows(const Extent &size) const {
+  return llvm::all_of(getNames(size), [&](StringRef name) {
+    return !symbols.getOrigin(name).reader || markerOfRead.contains(name);
+  });
+}
+
 bool SizeValues::moveTo(ArrayRef<Extent> sizes) {
+  if (!llvm::all_of(sizes, [&](const Extent &size) { return knows(size); }))
+    return false;
   size_t last = 0;
-  for (StringRef name : getNames(sizes)) {
-    if (symbols.getOrigin(name).reader && !markerOfRead.contains(name))
-      return false;
+  for (StringRef name : getNames(sizes))
     last = std::max(last, markerOfRead.lookup(name));
-  }
   builder.setInsertionPoint(markers[last]);
   return true;
 }

@@ -47,6 +47,7 @@ public:
   std::string nameRead(std::string name, StringRef reader) const;
   bool empty() const { return origins.empty(); }
   const Origin &getOrigin(StringRef name) const { return origins.at(name); }
+  bool dependsOnData(const Extent &size) const;
 
   Extent simplify(const Extent &size) const {
     return size.isNumber() ? size : facts.simplify(size);
@@ -85,10 +86,9 @@ public:
   SizeValues(Symbols &symbols, mlir::Block &body, mlir::MLIRContext *context);
 
   /// A new symbol for the element of a `tensor<i64>`, which has been built.
-  /// Where `skip` is not 0 a run does not wait for that, and the symbol is its
-  /// greatest.
-  Extent read(mlir::Value tensor, StringRef wanted, StringRef reader,
-              const Extent &skip);
+  Extent read(mlir::Value tensor, StringRef wanted, StringRef reader);
+  /// Whether all the reads that `size` depends on have been made.
+  bool knows(const Extent &size) const;
 
   /// An attribute for a number.
   mlir::OpFoldResult getIndex(const Extent &size);

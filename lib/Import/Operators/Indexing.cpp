@@ -1,4 +1,4 @@
-//===- Indexing.cpp - Slices, pads, gathers and scatters ------------------===//
+//===- Indexing.cpp - Concatenations, gathers and scatters ----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,168 +11,11 @@
 namespace qdq::importer {
 
 //===----------------------------------------------------------------------===//
-// Slices and concatenation
+// Concatenations and triangles
 //===----------------------------------------------------------------------===//
-
-/// Counts a negative `index` from the end of `size`.
-static Extent placeIndex(const Extent &index, const Extent &size) {
-  // Exporters write "to the end" as the largest integer. No tensor is as long.
-  constexpr int64_t kFar = int64_t(1) << 40;
-  if (index.isNumber() &&
-      (index.getNumber() >= kFar || index.getNumber() <= -kFar))
-    return index.getNumber() > 0 ? size : -1;
-  return index + size * indicateAtMost(index, -1);
-}
-
-static Outputs importSlice(Node &node) {
-  Term x = node[0];
-  Shape begins = node.getExtentsOrInput("starts", 1);
-  Shape ends = node.getExtentsOrInput("ends", 2);
-  Axes axes = node.getIntsOrInput("axes", 3);
-  Numbers strides = node.getConstantInts(4, "steps");
-  axes = node.normalizeAxes(
-      axes.empty() ? getAxisRange(0, begins.size()) : axes, x.getRank());
-  if (strides.empty())
-    strides.assign(axes.size(), 1);
-  if (!node.expect(llvm::all_equal({begins.size(), ends.size(), axes.size(),
-                                    strides.size()}),
-                   "expected as many starts, ends, axes and steps") ||
-      !node.expect(!llvm::is_contained(strides, 0), "expected no step of 0"))
-    return {};
-
-  Shape starts(x.getRank(), 0), sizes(x.getShape());
-  Numbers steps(x.getRank(), 1);
-  for (auto [axis, begin, end, stride] :
-       llvm::zip_equal(axes, begins, ends, strides)) {
-    Extent size = x.getDim(axis);
-    if (size == 0)
-      continue;
-    int64_t longest = std::min(size.getMax(), int64_t(1) << 40);
-    int64_t step = std::clamp(stride, -longest, longest);
-    // An index is clamped only where the slice would not be empty anyway, which
-    // keeps symbolic sizes simple: x[1:-1] has max(n - 2, 0) elements.
-    Extent first = maximum(placeIndex(begin, size), 0),
-           stop = placeIndex(end, size);
-    starts[axis] = step > 0 ? first : minimum(first, size - 1);
-    Extent distance = step > 0 ? minimum(stop, size) - first
-                               : starts[axis] - maximum(stop, -1);
-    sizes[axis] = maximum(divideCeil(distance, std::abs(step)), 0);
-    steps[axis] = isAtMost(sizes[axis], 1) ? 1 : step;
-  }
-  return slice(x, starts, sizes, steps);
-}
-
-static Outputs importSplit(Node &node) {
-  Term x = node[0];
-  int64_t axis = node.getAxis(x.getRank(), 0);
-  Extent total = x.getDim(axis);
-  int64_t count = node.getSize("num_outputs", node.getNumOutputs());
-  if (!node.expect(count == node.getNumOutputs(),
-                   "expected {0} outputs, but got {1}", count,
-                   node.getNumOutputs()))
-    return {};
-  Shape sizes = node.getExtentsOrInput("split", 1);
-  if (sizes.empty()) {
-    sizes.assign(count, divideCeil(total, count));
-    sizes.back() = total - (count - 1) * sizes.front();
-  }
-
-  const char *misfit =
-      "cannot split {0} elements into {1} outputs of sizes {2}";
-  std::string shown = formatList(sizes);
-  Extent sum = 0;
-  for (const Extent &size : sizes) {
-    if (!node.expect(isManageable(size), misfit, total, count, shown) ||
-        !node.builder.expectAtMost(0, size, misfit, total, count, shown))
-      return {};
-    sum += size;
-  }
-  if (!node.expect(int64_t(sizes.size()) == count, misfit, total, count,
-                   shown) ||
-      !node.builder.expectEqual(sum, total, misfit, total, count, shown))
-    return {};
-
-  Outputs parts;
-  Extent start = 0;
-  for (const Extent &size : sizes)
-    parts.push_back(
-        sliceAxis(x, axis, std::exchange(start, start + size), size));
-  return parts;
-}
 
 static Outputs importConcat(Node &node) {
   return concat(node.getInputs(), node.getAxis(node[0].getRank()));
-}
-
-//===----------------------------------------------------------------------===//
-// Pads
-//===----------------------------------------------------------------------===//
-
-/// Pads one axis with its own elements.
-static Term padByCopying(Term x, int64_t axis, const Extent &low,
-                         const Extent &high, StringRef mode) {
-  Builder &builder = x.getBuilder();
-  Extent size = x.getDim(axis);
-  if ((low == 0 && high == 0) ||
-      !builder.expectAtMost(1, size, "cannot pad an empty axis in mode {0}",
-                            mode))
-    return x;
-  Shape shape(x.getShape());
-  shape[axis] += low + high;
-  return builder.generate({shape}, [&](Terms) {
-    SmallVector<Term> position = builder.indices(x.getRank());
-    Term index = position[axis] - low;
-    if (mode == "edge" || size == 1) {
-      position[axis] = clamp(index, 0, size - 1);
-    } else if (mode == "wrap") {
-      position[axis] = (index + divideCeil(low, size) * size) % size;
-    } else {
-      Extent period = maximum(2 * (size - 1), 1);
-      Term phase = absolute(index) % period;
-      position[axis] = minimum(phase, period - phase);
-    }
-    return extract(x, position);
-  });
-}
-
-static Outputs importPad(Node &node) {
-  Term x = node[0];
-  int64_t rank = x.getRank();
-  StringRef mode =
-      node.getChoice("mode", {"constant", "edge", "reflect", "wrap"});
-  Shape pads = node.getExtentsOrInput("pads", 1);
-  Axes axes = node[3]
-                  ? node.normalizeAxes(node.getConstantInts(3, "axes"), rank)
-                  : getAxisRange(0, rank);
-  double stated = node.getFloat("value", 0);
-  if (!node.expectSizes(pads, "a pad", -kMaxStatedSize) ||
-      !node.expect(pads.size() == 2 * axes.size(),
-                   "expected {0} pads, but got {1}", 2 * axes.size(),
-                   pads.size()))
-    return {};
-  Shape low(rank, 0), high(rank, 0);
-  for (auto [i, axis] : llvm::enumerate(axes)) {
-    low[axis] = pads[i];
-    high[axis] = pads[axes.size() + i];
-  }
-  if (mode == "constant") {
-    bool hasValue = node[2] && node[2].getNumElements() != 0;
-    return pad(x, low, high,
-               hasValue ? getOnlyElement(node[2]) : x.literal(stated));
-  }
-
-  // Negative amounts crop first, and what is left is copied.
-  node.ignoreInputs({2});
-  Shape lowCrop(rank, 0), highCrop(rank, 0);
-  for (int64_t axis : axes) {
-    lowCrop[axis] = minimum(low[axis], 0);
-    highCrop[axis] = minimum(high[axis], 0);
-  }
-  x = pad(x, lowCrop, highCrop, x.literal(0));
-  for (int64_t axis : axes)
-    x = padByCopying(x, axis, low[axis] - lowCrop[axis],
-                     high[axis] - highCrop[axis], mode);
-  return x;
 }
 
 static Outputs importTrilu(Node &node) {
@@ -273,14 +116,13 @@ static Outputs importGatherND(Node &node) {
 }
 
 static Extent getDepth(Node &node) {
-  if (std::optional<Extent> size = node.tryGetExtent(1);
-      size && !size->isNumber())
-    return *size;
-  double depth = std::trunc(node.getConstantScalar(1, "the depth"));
-  return node.expect(1 <= depth && depth <= kMaxStatedSize,
-                     "expected a depth from 1 to {0}, but got {1}",
-                     kMaxStatedSize, depth)
-             ? int64_t(depth)
+  Extent depth = node.getExtent(1, "the depth");
+  return !depth.isNumber() ||
+                 node.expect(isAtMost(1, depth) &&
+                                 isAtMost(depth, kMaxStatedSize),
+                             "expected a depth from 1 to {0}, but got {1}",
+                             kMaxStatedSize, depth)
+             ? depth
              : 1;
 }
 
@@ -441,10 +283,7 @@ static Outputs importTensorScatter(Node &node) {
 ArrayRef<Operator> getIndexingOperators() {
   constexpr const char *searches = "each element searches the updates";
   static constexpr Operator operators[] = {
-      {"Slice", "any int? int? int? int?", importSlice},
-      {"Split", "any[1+] int?", importSplit},
       {"Concat", "any[1+]*", importConcat},
-      {"Pad", "any int? any? int?", importPad},
       {"Trilu", "any[2+] int?", importTrilu},
       {"Gather", "any[1+] int", importGather},
       {"GatherElements", "any[1+] int", importGatherElements},

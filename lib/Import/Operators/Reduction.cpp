@@ -121,14 +121,10 @@ static Outputs importScan(Node &node, Combining how) {
 
 static Extent getK(Node &node, const Extent &size) {
   const char *misfit = "expected K to be from 0 to {0}, but got {1}";
-  std::optional<Extent> k = node.tryGetExtent(1);
-  if (!k)
-    k = int64_t(std::clamp<double>(node[1] ? node.getConstantScalar(1, "K")
-                                           : node.getInt("k"),
-                                   -0x1p60, 0x1p60));
-  node.builder.expectAtMost(0, *k, misfit, size, *k);
-  node.builder.expectAtMost(*k, size, misfit, size, *k);
-  return *k;
+  Extent k = node[1] ? node.getExtent(1, "K") : node.getInt("k");
+  node.builder.expectAtMost(0, k, misfit, size, k);
+  node.builder.expectAtMost(k, size, misfit, size, k);
+  return k;
 }
 
 static Outputs importTopK(Node &node) {

@@ -6,7 +6,6 @@
 
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
-#include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {
@@ -37,43 +36,6 @@ static Outputs importConstantOfShape(Node &node) {
   if (!node.builder.expectValid(value.getType(), shape))
     return {};
   return broadcastTo(reshape(value, {}), shape);
-}
-
-/// How many numbers a Range gives.
-static Extent countSteps(Node &node) {
-  double delta = node.getConstantScalar(2, "the step");
-  std::optional<Extent> first = node.tryGetExtent(0),
-                        end = node.tryGetExtent(1);
-  double stride = std::abs(delta);
-  if (first && end && stride == std::trunc(stride) && 1 <= stride &&
-      stride <= kMaxStatedSize)
-    return maximum(
-        divideCeil(delta > 0 ? *end - *first : *first - *end, int64_t(stride)),
-        0);
-
-  double start = node.getConstantScalar(0, "the start");
-  double limit = node.getConstantScalar(1, "the limit");
-  double count = std::ceil((limit - start) / delta);
-  if (!node.expect(delta != 0 && count < 0x1p60,
-                   "the range from {0} to {1} in steps of {2} has no end",
-                   start, limit, delta))
-    return 0;
-  return int64_t(std::max(count, 0.0));
-}
-
-static Outputs importRange(Node &node) {
-  Extent count = countSteps(node);
-  if (node.hasFailed())
-    return {};
-  auto read = [&](size_t index) {
-    Term scalar = getOnlyElement(node.values.getCurrent(node[index]));
-    return node.applyPrecision("stash_type", scalar.widen());
-  };
-  Term first = read(0), step = read(2);
-  return node.builder.generate({Shape{count}}, [&](Terms) {
-    return (first + node.builder.index(0).to(first.getType()) * step)
-        .to(node[0].getType());
-  });
 }
 
 static Outputs importEyeLike(Node &node) {
@@ -112,13 +74,50 @@ static Outputs importIf(Node &node) {
 // Reshapes
 //===----------------------------------------------------------------------===//
 
+/// The sizes that a Reshape states, with each 0 that copies a size replaced.
+/// Data that is -1 is replaced too, so at most a constant is left to infer.
+static Shape resolveSizes(Node &node, ArrayRef<Integer> stated) {
+  Builder &builder = node.builder;
+  Term x = node[0];
+  int64_t numCopied = node.getFlag("allowzero") ? 0 : x.getRank();
+  auto copy = [&](int64_t axis) -> Integer {
+    const Integer &given = stated[axis];
+    if (axis >= numCopied || given.size)
+      return axis < numCopied && given.size == 0 ? x.getDim(axis) : given;
+    return select(given.data == 0, x.getDim(axis), given.data);
+  };
+  Integers sizes = llvm::map_to_vector<4>(getAxisRange(0, stated.size()), copy);
+  bool infersConstant = llvm::any_of(
+      sizes, [](const Integer &integer) { return integer.size == -1; });
+  Extent count = x.getNumElements();
+  auto infer = [&](const Integer &own) {
+    return computeCell(builder, [&] {
+      Term rest = builder.scalar(ElementType::I64, 1);
+      for (const Integer &other : sizes)
+        if (&other != &own)
+          rest = rest * other.load(builder);
+      Term size = own.load(builder);
+      return select(size == -1, count / maximum(rest, 1), size);
+    });
+  };
+  Shape shape;
+  for (auto [axis, integer] : llvm::enumerate(sizes))
+    shape.push_back(
+        integer.size
+            ? *integer.size
+            : builder.readSize(infersConstant ? integer.data : infer(integer),
+                               {}, builder.nameSize(axis)));
+  return shape;
+}
+
 static Outputs importReshape(Node &node) {
   Term x = node[0];
-  Shape given = node.getExtentsOrInput("shape", 1), shape = given;
-  bool allowsZero = node.getFlag("allowzero");
-  for (auto [size, original] : llvm::zip(shape, x.getShape()))
-    if (size == 0 && !allowsZero)
-      size = original;
+  Integers stated = node.getIntegersOrInput("shape", 1, /*areSizes=*/true);
+  if (!node.builder.expectValid(x.getType(), Shape(stated.size(), 1)))
+    return {};
+  Shape shape = resolveSizes(node, stated), given;
+  for (auto [integer, size] : llvm::zip_equal(stated, shape))
+    given.push_back(integer.size.value_or(size));
   Extent count = x.getNumElements();
   if (Extent *inferred = llvm::find(shape, -1); inferred != shape.end()) {
     *inferred = 1;
@@ -241,7 +240,6 @@ ArrayRef<Operator> getShapeOperators() {
   static constexpr Operator operators[] = {
       {"Constant", "", importConstant},
       {"ConstantOfShape", "int", importConstantOfShape},
-      {"Range", "number number number", importRange},
       {"EyeLike", "any[2]", importEyeLike},
       {"Shape", "any", importShape},
       {"Size", "any", importSize},

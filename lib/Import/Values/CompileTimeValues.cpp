@@ -105,6 +105,38 @@ llvm::Expected<Tensor> CompileTimeValues::evaluate(Term term) {
   return std::move(*result);
 }
 
+std::optional<Tensor> CompileTimeValues::evaluateSizes(Term term) {
+  constexpr int64_t kMaxListLength = 64;
+  if (builder.hasFailed())
+    return std::nullopt;
+  if (term.getNumElements() == 0)
+    return llvm::expectedToOptional(evaluate(term));
+
+  llvm::SetVector<Value> needed;
+  needed.insert(getCurrent(term).getValue());
+  SmallVector<Value> lists;
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Value value = needed[i];
+    auto type = dyn_cast<ShapedType>(value.getType());
+    if (type && !type.hasStaticShape())
+      return std::nullopt;
+    if (Operation *op = value.getDefiningOp()) {
+      needed.insert_range(op->getOperands());
+      getUsedValuesDefinedAbove(op->getRegions(), needed);
+    } else if (inputs.lookup(value).data && type.getRank() <= 1 &&
+               type.getNumElements() <= kMaxListLength) {
+      lists.push_back(value);
+    } else {
+      return std::nullopt;
+    }
+  }
+  for (Value list : lists)
+    replace(list, *inputs.at(list).data);
+  if (!isConstantExpression(getCurrent(term).getValue()))
+    return std::nullopt;
+  return llvm::expectedToOptional(evaluate(term));
+}
+
 std::optional<Tensor> CompileTimeValues::tryEvaluate(Term term) {
   if (term.getBuilder().hasFailed() ||
       !constants.contains(getCurrent(term).getValue()))

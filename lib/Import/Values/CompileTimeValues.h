@@ -8,7 +8,7 @@
 #define QDQ_IMPORT_VALUES_COMPILETIMEVALUES_H
 
 #include "Import/Build/Builder.h"
-#include "Import/Values/ShapeTensors.h"
+#include "Import/Values/DataSizes.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 namespace qdq::importer {
@@ -21,15 +21,21 @@ namespace qdq::importer {
 class CompileTimeValues {
 public:
   explicit CompileTimeValues(Builder &builder)
-      : shapes(builder), builder(builder) {}
+      : shapes(builder), data(builder), builder(builder) {}
 
   ShapeTensors shapes;
+  DataSizes data;
 
   /// Declares an argument of the function. `data` is null if there is none.
   void addInput(mlir::Value argument, StringRef name, const Tensor *data);
 
   /// Computes `term`, specializing the function to any input that it needs.
   llvm::Expected<Tensor> evaluate(Term term);
+
+  /// As `evaluate`, for an operand that a run could read as well. So the
+  /// function is specialized only to inputs that are short lists, and not to
+  /// activations.
+  std::optional<Tensor> evaluateSizes(Term term);
 
   /// Computes `term` if it comes from constants alone, and cheaply.
   std::optional<Tensor> tryEvaluate(Term term);

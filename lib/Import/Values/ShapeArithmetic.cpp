@@ -43,7 +43,7 @@ static std::optional<Scalar> toFraction(const Scalar &scalar) {
 }
 
 std::optional<Extent> SymbolicScalar::toExtent() const {
-  std::optional<Scalar> fraction = toFraction(*this);
+  std::optional<Scalar> fraction = datum ? std::nullopt : toFraction(*this);
   if (!fraction || fraction->denominator == 1)
     return fraction ? std::optional(fraction->numerator) : std::nullopt;
   return divideExactly(fraction->numerator, fraction->denominator);
@@ -183,6 +183,25 @@ static std::optional<Scalar> evaluateFloatOp(Operation *op,
   return std::nullopt;
 }
 
+static std::optional<Scalar> evaluateWithData(Operation *op,
+                                              ArrayRef<Scalar> e) {
+  const Scalar &a = e.front(), &b = e.back();
+  if (op->getResult(0).getType().isInteger(64) && isa<arith::ExtSIOp>(op))
+    return a;
+  if (!isa<arith::AddIOp, arith::SubIOp>(op) ||
+      op->getResult(0).getType().getIntOrFloatBitWidth() < 32 ||
+      !isManageable(a.numerator) || !isManageable(b.numerator))
+    return std::nullopt;
+  if (isa<arith::AddIOp>(op) && !(a.datum && b.datum))
+    return Scalar{
+        {}, a.numerator + b.numerator, 1, a.datum ? a.datum : b.datum};
+  if (isa<arith::SubIOp>(op) && !b.datum)
+    return Scalar{{}, a.numerator - b.numerator, 1, a.datum};
+  if (isa<arith::SubIOp>(op) && a.datum == b.datum && a.datum->first)
+    return Scalar{{}, a.numerator - b.numerator};
+  return std::nullopt;
+}
+
 std::optional<Scalar> evaluateScalarOp(Operation *op,
                                        ArrayRef<Scalar> operands) {
   if (isa<arith::SelectOp>(op) && operands[0].constant)
@@ -201,7 +220,9 @@ std::optional<Scalar> evaluateScalarOp(Operation *op,
   }
   Type type = op->getResult(0).getType();
   std::optional<Scalar> result;
-  if (isa<FloatType>(type) || isa<FloatType>(op->getOperand(0).getType()))
+  if (llvm::any_of(operands, [](const Scalar &x) { return bool(x.datum); }))
+    result = type.isIndex() ? std::nullopt : evaluateWithData(op, fractions);
+  else if (isa<FloatType>(type) || isa<FloatType>(op->getOperand(0).getType()))
     result = evaluateFloatOp(op, fractions);
   else if (std::optional<Extent> whole = evaluateIntegerOp(
                op,
@@ -216,7 +237,7 @@ std::optional<Scalar> evaluateScalarOp(Operation *op,
   result->denominator /= common;
   if (result->denominator > kMaxFloatFactor)
     return std::nullopt;
-  if (!result->numerator.isNumber())
+  if (result->datum || !result->numerator.isNumber())
     return result;
   int64_t number = result->numerator.getNumber();
   if (isa<FloatType>(type))

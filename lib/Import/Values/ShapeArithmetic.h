@@ -10,8 +10,13 @@
 #include "Import/Build/Sizes.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Value.h"
 
 namespace qdq::importer {
+
+/// An element of a tensor that only a run knows, and its position. The tensor
+/// is null until an op has stored the number in one.
+using Datum = std::pair<mlir::Value, int64_t>;
 
 /// A number that may depend on the symbols: a constant, or else `numerator /
 /// denominator`. Only floats have a denominator other than 1, as in the
@@ -20,6 +25,8 @@ struct SymbolicScalar {
   mlir::TypedAttr constant;
   Extent numerator = 0;
   int64_t denominator = 1;
+  /// Is added to the numerator. So `(start + n) - start` is still `n`.
+  std::optional<Datum> datum = std::nullopt;
 
   /// Nothing unless it is a whole number.
   std::optional<Extent> toExtent() const;

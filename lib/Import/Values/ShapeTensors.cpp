@@ -20,6 +20,8 @@ namespace qdq::importer {
 
 /// Of a tensor, and of a loop nest. Pads for the highest rank have 64.
 constexpr int64_t kMaxElements = 256, kMaxPoints = 4096;
+/// Of a tensor of floats that holds data.
+constexpr int64_t kMaxScales = 16;
 /// Each node's results are evaluated at once, so only its own ops count.
 constexpr int kMaxDepth = 64;
 
@@ -48,6 +50,27 @@ static TypedAttr getElementAttr(Type type, const Tensor &tensor,
   if (auto real = dyn_cast<FloatType>(type))
     return FloatAttr::get(type, APFloat(real.getFloatSemantics(), bits));
   return IntegerAttr::get(type, bits);
+}
+
+std::optional<SymbolicScalar>
+ShapeTensors::orDatum(std::optional<Element> element) const {
+  return !element && lookUpData ? Element{{}, 0, 1, Datum()} : element;
+}
+
+/// Ties the data that `tensor` is the first to hold to its positions.
+void ShapeTensors::nameData(Value tensor, std::optional<Elements> &elements) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  if (type && (!type.hasStaticShape() || type.getNumElements() > kMaxElements))
+    return;
+  if (!elements)
+    elements.emplace(type ? type.getNumElements() : 1, *orDatum({}));
+  for (auto [position, element] : llvm::enumerate(*elements)) {
+    if (!type || !element.datum || element.datum->first)
+      continue;
+    Datum datum(builder.alike.getLeader(tensor), position);
+    std::optional<Extent> size = lookUpData(datum);
+    element = size ? Element{{}, *size} : Element{{}, 0, 1, datum};
+  }
 }
 
 std::optional<SymbolicScalar> ShapeTensors::read(Value tensor,
@@ -102,8 +125,8 @@ ShapeTensors::interpret(Operation *generic) {
 
   auto step = [&](ArrayRef<int64_t> point) {
     for (OpOperand *input : op.getDpsInputOperands()) {
-      std::optional<Element> element =
-          read(input->get(), op.getMatchingIndexingMap(input).compose(point));
+      std::optional<Element> element = orDatum(
+          read(input->get(), op.getMatchingIndexingMap(input).compose(point)));
       if (!element)
         return false;
       known[op.getMatchingBlockArgument(input)] = Elements{*element};
@@ -115,8 +138,8 @@ ShapeTensors::interpret(Operation *generic) {
       auto index = dyn_cast<linalg::IndexOp>(nested);
       std::optional<Element> element =
           index ? Element{builder.getIndexAttr(point[index.getDim()])}
-                : computeScalar(&nested);
-      if (!element)
+                : orDatum(computeScalar(&nested));
+      if (!element || nested.getNumResults() != 1)
         return false;
       known[nested.getResult(0)] = Elements{*element};
     }
@@ -152,6 +175,10 @@ std::optional<ShapeTensors::Elements> ShapeTensors::compute(OpResult result) {
           {getElementAttr(type.getElementType(), *constant, position)});
     return elements;
   }
+  // To follow a small model's activations would only take time.
+  if (lookUpData && isa<FloatType>(type.getElementType()) &&
+      type.getNumElements() > kMaxScales)
+    return std::nullopt;
   if (isa<linalg::GenericOp>(op))
     return interpret(op);
   if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
@@ -181,7 +208,7 @@ std::optional<ShapeTensors::Elements> ShapeTensors::compute(OpResult result) {
     return std::nullopt;
   };
   bool isKnown = forEachIndex(type.getShape(), [&](Numbers indices) {
-    std::optional<Element> element = getElement(std::move(indices));
+    std::optional<Element> element = orDatum(getElement(std::move(indices)));
     if (element)
       elements.push_back(*element);
     return element.has_value();
@@ -193,12 +220,25 @@ std::optional<ShapeTensors::Elements> ShapeTensors::evaluate(Value value) {
   if (auto found = known.find(value); found != known.end())
     return found->second;
   auto result = dyn_cast<OpResult>(value);
-  if (!result || depth == kMaxDepth)
+  std::optional<Elements> elements;
+  if (result && depth < kMaxDepth) {
+    ++depth;
+    elements = compute(result);
+    --depth;
+  } else if (!lookUpData) {
     return std::nullopt;
-  ++depth;
-  std::optional<Elements> elements = compute(result);
-  --depth;
+  }
+  if (lookUpData)
+    nameData(value, elements);
   return known[value] = elements;
+}
+
+std::optional<ShapeTensors::Elements> ShapeTensors::trace(Term term,
+                                                          DataLookup lookUp) {
+  // What is known changes with each read, so no answer is kept.
+  ShapeTensors tracer(term.getBuilder());
+  tracer.lookUpData = lookUp;
+  return tracer.evaluate(term.getValue());
 }
 
 std::optional<Shape> ShapeTensors::getExtents(Term term) {

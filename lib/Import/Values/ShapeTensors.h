@@ -20,7 +20,16 @@ namespace qdq::importer {
 /// them.
 class ShapeTensors {
 public:
+  using Element = SymbolicScalar;
+  using Elements = SmallVector<Element, 1>;
+  /// The size that a datum is known to be, if any.
+  using DataLookup = llvm::function_ref<std::optional<Extent>(const Datum &)>;
+
   explicit ShapeTensors(Builder &builder) : builder(builder) {}
+
+  /// The elements of a small tensor, of which any may be data. So the 64 of
+  /// `Concat(count, 64)` is still known.
+  static std::optional<Elements> trace(Term term, DataLookup lookUp);
 
   /// The elements of `term`, if they are whole and follow from the symbols.
   std::optional<Shape> getExtents(Term term);
@@ -30,9 +39,8 @@ public:
   Term simplify(Term term);
 
 private:
-  using Element = SymbolicScalar;
-  using Elements = SmallVector<Element, 1>;
-
+  std::optional<Element> orDatum(std::optional<Element> element) const;
+  void nameData(mlir::Value tensor, std::optional<Elements> &elements);
   std::optional<Elements> evaluate(mlir::Value value);
   std::optional<Elements> compute(mlir::OpResult result);
   std::optional<Elements> interpret(mlir::Operation *generic);
@@ -40,6 +48,8 @@ private:
   std::optional<Element> read(mlir::Value tensor, ArrayRef<int64_t> indices);
 
   Builder &builder;
+  /// Without one, a tensor that holds any data is not known at all.
+  DataLookup lookUpData;
   ConstantExpressions constants;
   /// A scalar has one element. Those of a body hold their latest value.
   llvm::DenseMap<mlir::Value, std::optional<Elements>> known;

@@ -97,8 +97,7 @@ static Extent getTotalLength(Node &node) {
       node[6].getNumElements(), 1,
       "expected total_sequence_length to be one number, but got {0}",
       node[6].getNumElements());
-  return node.builder.readSize(node[6], "total_sequence_length",
-                               [&] { return node[6].to(ElementType::I64); });
+  return node.builder.readSize(node[6], /*most=*/{}, "total_sequence_length");
 }
 
 /// Unless `causal` is 0, hides the keys after each query and before its window.
