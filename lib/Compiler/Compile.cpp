@@ -92,6 +92,9 @@ static OwningOpRef<ModuleOp> compileKernels(OwningOpRef<ModuleOp> plan,
   passes.addInstrumentation(std::make_unique<Checkpoints>("emitting kernels"));
   if (isCpuTarget(bundle.target)) {
     buildCPUKernelPipeline(passes, bundle.target);
+    // Verifying after each lowering takes a seventh of a compile. The kernels
+    // are verified as they are emitted, and again as LLVM IR.
+    passes.enableVerifier(false);
     if (failed(passes.run(*plan)))
       return nullptr;
   } else {

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Verifier.h"
 
 namespace qdq {
 #define GEN_PASS_DEF_CONVERTLINALGTOCPUPASS
@@ -191,6 +192,7 @@ void ConvertLinalgToCPUPass::runOnOperation() {
     return;
   if (failed(replaceKernels(
           module, ModuleOp::create(module.getLoc(), "kernels"),
-          [&](plan::KernelOp kernel) { return emit(kernel, *cpu); })))
+          [&](plan::KernelOp kernel) { return emit(kernel, *cpu); })) ||
+      failed(verify(module)))
     signalPassFailure();
 }
