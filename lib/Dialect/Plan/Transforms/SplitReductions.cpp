@@ -120,18 +120,32 @@ static Index findInnermostIndex(Value tensor, Indices at) {
   constexpr int kMaxSteps = 64;
   for (int step = 0; step < kMaxSteps; ++step) {
     std::tie(tensor, at) = skipViews(tensor, at);
+    if (auto concat = tensor.getDefiningOp<tensor::ConcatOp>()) {
+      tensor = concat.getInputs().front();
+      continue;
+    }
     auto generic = tensor.getDefiningOp<GenericOp>();
-    if (!generic || isScheduledMatmul(generic) ||
-        generic.getNumDpsInputs() == 0)
+    if (!generic || isScheduledMatmul(generic))
       break;
+    Indices loops = getLoopIndices(cast<OpResult>(tensor), at);
+    if (generic.getNumDpsInputs() == 0) {
+      auto reads = generic.getBody()->getOps<tensor::ExtractOp>();
+      if (reads.empty())
+        break;
+      tensor::ExtractOp read = *reads.begin();
+      at = llvm::map_to_vector<4>(read.getIndices(), [&](Value index) {
+        return getSymbolicValue(index, loops).value_or(Index());
+      });
+      tensor = read.getTensor();
+      continue;
+    }
     SmallVector<OpOperand *> inputs = generic.getDpsInputOperands();
     OpOperand *largest =
         *llvm::max_element(inputs, [](OpOperand *lhs, OpOperand *rhs) {
           return getNumElements(lhs->get()).estimate() <
                  getNumElements(rhs->get()).estimate();
         });
-    at = applyMap(generic.getMatchingIndexingMap(largest),
-                  getLoopIndices(cast<OpResult>(tensor), at));
+    at = applyMap(generic.getMatchingIndexingMap(largest), loops);
     tensor = largest->get();
   }
   return at.empty() ? Index() : at.back();

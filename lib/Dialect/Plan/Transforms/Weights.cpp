@@ -94,6 +94,28 @@ std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
   return Size{isCompact ? bytes : sourceBytes, isCompact};
 }
 
+/// Whether `source` is one constant number by which `op` only multiplies: an
+/// integer, such as the weights' zero point, or a float that makes one number,
+/// such as their scale times a dynamic one. A literal would save the kernel
+/// nothing, and make it differ from the same kernel of every other layer.
+static bool isLoneFactor(Value source, Operation *op,
+                         ConstantSizes &constants) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic || !isa<ShapedType>(source.getType()) ||
+      getNumElements(source) != 1 || !constants.isConstant(source) ||
+      constants.isConstant(op->getResult(0)))
+    return false;
+  return llvm::any_of(generic.getDpsInputOperands(), [&](OpOperand *input) {
+    Value element = generic.getMatchingBlockArgument(input);
+    if (input->get() != source || !element.hasOneUse())
+      return false;
+    Operation *user = *element.user_begin();
+    if (isa<arith::ExtSIOp, arith::ExtUIOp>(user))
+      return llvm::all_of(user->getUsers(), llvm::IsaPred<arith::MulIOp>);
+    return isa<arith::MulFOp>(user) && getProduct(getLoopExtents(generic)) == 1;
+  });
+}
+
 namespace {
 struct HoistWeightsPass : qdq::impl::HoistWeightsPassBase<HoistWeightsPass> {
   void runOnOperation() override;
@@ -132,7 +154,7 @@ void HoistWeightsPass::runOnOperation() {
       computed.insert(user);
     }
     for (Value source : getSources(&op)) {
-      if (constants.isCompact(source))
+      if (constants.isCompact(source) || isLoneFactor(source, &op, constants))
         uses.emplace_back(user, source);
       else if (source.getDefiningOp())
         computed.insert(source.getDefiningOp());

@@ -201,6 +201,12 @@ static void merge(const Siblings &siblings, const TargetCosts &costs,
 /// Merges each set of the `readers` of one tensor whose weights are alike.
 static void mergeReaders(Siblings readers, const TargetCosts &costs,
                          ConstantSizes &constants) {
+  // So many readers of one row each condition a layer, as on a speaker or a
+  // time step. Those layers could share no kernel if each read another slice.
+  Value result = readers.front()->getResult(0);
+  if (readers.size() > kMaxSiblings &&
+      getNumElements(result) == getShape(result).back())
+    return;
   while (readers.size() > 1) {
     Operation *first = readers.front();
     Siblings alike = {first}, others;
