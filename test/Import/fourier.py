@@ -44,3 +44,7 @@ for batch in 1, 3:
         want = transform(pairs @ np.array([1, 1j]))
         got = np.load(folder / f"output_{index}.npy")
         np.testing.assert_allclose(got, want, atol=2e-6 * np.abs(want).max(), err_msg=node)
+
+    # The phase of the first bin is 0 or pi, and never -pi.
+    first = np.load(folder / "output_2.npy")[:, 0]
+    assert np.all(first[:, 0] * first[:, 1] < 0), first

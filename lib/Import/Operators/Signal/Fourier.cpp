@@ -20,6 +20,13 @@ using Complex = std::complex<double>;
 /// trip through memory, so a few large factors beat many small ones.
 constexpr int64_t kMaxRadix = 64;
 
+/// The first bin of a real signal gets an imaginary part of this fraction of
+/// its real one, of the other sign. That is far below rounding, but decides the
+/// phase of a negative bin. PyTorch says pi, and ONNX Runtime's rounding
+/// agrees, yet the atan2 that PyTorch exports gives -pi for an exact zero. A
+/// vocoder that was trained on the one is several dB off with the other.
+constexpr double kLean = 0x1p-60;
+
 /// e^(2 pi i * power / order), turning in `direction`.
 static Complex getRoot(int64_t power, int64_t order, Direction direction) {
   return std::polar(1.0, 2 * llvm::numbers::pi * int(direction) *
@@ -69,6 +76,8 @@ static ComplexTerm transformByMatmul(const ComplexTerm &x, Direction direction,
       Complex entry =
           getRoot(row % length * (column % numBins), length, direction) *
           (row < length ? Complex(1, 0) : Complex(0, 1));
+      if (!x.imaginary && column == numBins)
+        entry.imag(-kLean);
       entries.push_back(column < numBins ? entry.real() : entry.imag());
     }
   }
