@@ -8,7 +8,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from onnxruntime import quantization
 
-from .model import Array, Feed, Model, relative_error
+from .model import Array, Feed, Model
 
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 PIPER = "rhasspy/piper-voices"
@@ -18,17 +18,22 @@ PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 SENTENCES = ["ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ.", "həlˈoʊ ðˈɛɹ.", "hˈaɪ"]
 
 
-def spectrum_error(got: Array, want: Array) -> float:
-    """Compares the magnitudes of two spectrograms. One code that rounds the other way moves a
-    voice's pitch a little, and from there on its phase, which the ear ignores too."""
+def level_error(got: Array, want: Array) -> float:
+    """The mean difference in dB, over bands of 16 bins and 8 frames of a spectrogram.
+
+    One code that rounds the other way moves a voice's pitch a little, and from there on its phase.
+    So two right waveforms may be as far apart as they are large. Speech that is played backward
+    is 14 dB off.
+    """
     if got.shape != want.shape:
         return np.inf
 
-    def magnitudes(wave: Array) -> Array:
+    def measure_levels(wave: Array) -> Array:
         frames = np.lib.stride_tricks.sliding_window_view(wave.ravel(), 512)[::128]
-        return np.abs(np.fft.rfft(frames * np.hanning(512)))
+        powers = np.abs(np.fft.rfft(frames * np.hanning(512))[: len(frames) // 8 * 8, :256]) ** 2
+        return np.asarray(10 * np.log10(powers.reshape(-1, 8, 16, 16).sum((1, 3)) + 1e-6))
 
-    return relative_error(magnitudes(got), magnitudes(want))
+    return float(np.abs(measure_levels(got) - measure_levels(want)).mean())
 
 
 def prepare_kokoro(path: Path) -> list[Feed]:
@@ -72,7 +77,7 @@ def prepare_piper(path: Path, quantized: bool) -> list[Feed]:
 
 
 MODELS = {
-    "kokoro_int8": Model(prepare_kokoro, 0.25, spectrum_error),
+    "kokoro_int8": Model(prepare_kokoro, 3, level_error),
     "piper_f32": Model(lambda path: prepare_piper(path, quantized=False), 1e-4),
-    "piper_int8": Model(lambda path: prepare_piper(path, quantized=True), 0.25, spectrum_error),
+    "piper_int8": Model(lambda path: prepare_piper(path, quantized=True), 3, level_error),
 }
