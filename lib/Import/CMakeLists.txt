@@ -30,10 +30,11 @@ qdq_add_library(Import MLIR
   Operators/BlockQuantization.cpp
   Operators/Contraction.cpp
   Operators/Elementwise.cpp
-  Operators/GridSample.cpp
   Operators/Indexing.cpp
+  Operators/Loss.cpp
   Operators/Normalization.cpp
   Operators/Quantization.cpp
+  Operators/Rearrange.cpp
   Operators/Recurrent.cpp
   Operators/Reduction.cpp
   Operators/Resize.cpp
@@ -43,6 +44,9 @@ qdq_add_library(Import MLIR
   Operators/Sizes/Range.cpp
   Operators/Sizes/Selection.cpp
   Operators/Sizes/Slicing.cpp
+  Operators/Vision/GridSample.cpp
+  Operators/Vision/Patches.cpp
+  Operators/Vision/RoiAlign.cpp
   Operators/Window.cpp
   Scope.cpp
   Survey.cpp

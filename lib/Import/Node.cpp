@@ -78,6 +78,10 @@ bool Node::hasOutput(int index) const {
   return index < proto.output_size() && !proto.output(index).empty();
 }
 
+StringRef Node::getOutputName() const {
+  return hasOutput(0) ? StringRef(proto.output(0)) : "";
+}
+
 Tensor Node::getConstant(size_t index, StringRef what) {
   Term input = (*this)[index];
   if (!input || hasFailed())

@@ -79,8 +79,41 @@ static Outputs importGridSample(Node &node) {
   });
 }
 
+/// `theta` times each pixel's coordinates, with the last axis first, and a 1.
+static Outputs importAffineGrid(Node &node) {
+  Builder &builder = node.builder;
+  Term theta = node[0];
+  Shape sizes = node.getExtents(1, "the size");
+  bool alignsCorners = node.getFlag("align_corners");
+  int64_t numAxes = int64_t(sizes.size()) - 2;
+  if (!node.expect(numAxes == 2 || numAxes == 3,
+                   "expected 4 or 5 sizes, but got {0}", sizes.size()) ||
+      !node.expectSizes(sizes, "a size", 0) ||
+      !builder.expectShape(theta, {sizes[0], numAxes, numAxes + 1}, "theta"))
+    return {};
+
+  Nest nest{sizes};
+  nest.bounds.erase(nest.bounds.begin() + 1);
+  nest.bounds.push_back(numAxes);
+  Indices at = builder.loops(numAxes + 2);
+  for (int64_t column : llvm::seq(numAxes + 1))
+    nest.inputs.push_back({reshapeAxes(sliceAxis(theta, 2, column, 1), 2, 1, {}),
+                           {at.front(), at.back()}});
+  return builder.generate(nest, [&](Terms row) {
+    Term total = row.back().widen();
+    for (int64_t i : llvm::seq(numAxes)) {
+      Extent size = nest.bounds[numAxes - i];
+      Term offset = builder.index(numAxes - i) * 2 - (size - 1);
+      total = total + row[i].widen() * offset.to(total.getType()) /
+                          maximum(size - alignsCorners, 1);
+    }
+    return total.to(theta.getType());
+  });
+}
+
 ArrayRef<Operator> getGridSampleOperators() {
   static constexpr Operator operators[] = {
+      {"AffineGrid", "float[3] int[1]", importAffineGrid},
       {"GridSample", "float[3+] float[3+]", importGridSample, "not cubic"},
   };
   return operators;
