@@ -56,7 +56,7 @@ else:
 if os.path.exists("/proc/cpuinfo"):
     with open("/proc/cpuinfo") as cpuinfo:
         host_flags = set(cpuinfo.read().replace("_", "").split())
-    config.available_features |= host_flags & {"avx2", "avxvnni", "avx512vnni"}
+    config.available_features |= host_flags & {"avx2", "avxvnni", "avx512bw", "avx512vnni"}
 if platform.machine() == "x86_64":
     config.available_features.add("x86-64")
 

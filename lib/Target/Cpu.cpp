@@ -25,9 +25,13 @@ static constexpr DotInstruction kVpdpbusd256 = {"avx512.vpdpbusd.256",
                                                 Sum::Accumulated};
 static constexpr DotInstruction kVpdpwssd256 = {"avx512.vpdpwssd.256",
                                                 Sum::Accumulated};
-static constexpr DotInstruction kVpmaddubsw = {"avx2.pmadd.ub.sw",
-                                               Sum::SaturatedPairs};
-static constexpr DotInstruction kVpmaddwd = {"avx2.pmadd.wd", Sum::Pairs};
+static constexpr DotInstruction kVpmaddubsw512 = {"avx512.pmaddubs.w.512",
+                                                  Sum::SaturatedPairs};
+static constexpr DotInstruction kVpmaddwd512 = {"avx512.pmaddw.d.512",
+                                                Sum::Pairs};
+static constexpr DotInstruction kVpmaddubsw256 = {"avx2.pmadd.ub.sw",
+                                                  Sum::SaturatedPairs};
+static constexpr DotInstruction kVpmaddwd256 = {"avx2.pmadd.wd", Sum::Pairs};
 
 static constexpr Cpu kCpus[] = {
     {"cpu:avx512vnni",
@@ -35,7 +39,10 @@ static constexpr Cpu kCpus[] = {
      &kVpdpbusd512, &kVpdpwssd512},
     {"cpu:avxvnni", "avx2,bmi2,f16c,fma,avxvnni", 32, 16, &kVpdpbusd256,
      &kVpdpwssd256},
-    {"cpu:avx2", "avx2,bmi2,f16c,fma", 32, 16, &kVpmaddubsw, &kVpmaddwd},
+    {"cpu:avx512bw", "avx2,bmi2,f16c,fma,avx512f,avx512bw,avx512dq,avx512vl",
+     64, 32, &kVpmaddubsw512, &kVpmaddwd512},
+    {"cpu:avx2", "avx2,bmi2,f16c,fma", 32, 16, &kVpmaddubsw256, &kVpmaddwd256,
+     /*hasSpareAdders=*/true},
     {"cpu:portable", "", 16, 16, nullptr, nullptr},
 };
 

@@ -5,6 +5,7 @@ Integer results must be exact, and no result may depend on the number of threads
 
 # RUN: %python %s %t cpu:portable
 # RUN: %if avx2 %{ %python %s %t cpu:avx2 %}
+# RUN: %if avx512bw %{ %python %s %t cpu:avx512bw %}
 # RUN: %if avxvnni %{ %python %s %t cpu:avxvnni %}
 # RUN: %if avx512vnni %{ %python %s %t cpu:avx512vnni %}
 

@@ -41,6 +41,8 @@ struct Cpu {
   const DotInstruction *byteDot;
   /// For signed 16-bit integers, or null.
   const DotInstruction *wordDot;
+  /// Whether its usual cores add in twice as many pipes as they multiply in.
+  bool hasSpareAdders = false;
 
   /// Whether kernels keep to what LLVM can compile for any architecture.
   bool isPortable() const { return features.empty(); }
