@@ -205,7 +205,9 @@ OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
     unsigned version = symbols.getVersion();
     auto module =
         buildModule(*file, *inputs, shapes, options, symbols, location);
-    if (symbols.getVersion() == version || attempt == kMaxAttempts)
+    bool hasLearned = symbols.getVersion() != version;
+    bool hasForgotten = symbols.forgetVanishedReads();
+    if ((!hasLearned && !hasForgotten) || attempt == kMaxAttempts)
       return module;
     llvm::consumeError(module.takeError());
   }

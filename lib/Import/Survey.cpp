@@ -110,8 +110,10 @@ SurveyedValue Surveyor::describe(StringRef name, Term term) {
     std::vector<OnnxDimension> dimensions;
     for (const Extent &given : sizes) {
       Extent size = symbols.simplify(given);
-      dimensions.push_back(size.isNumber() ? OnnxDimension{size.getNumber()}
-                                           : OnnxDimension{{}, size.str()});
+      StringRef prefix = symbols.dependsOnData(size) ? kFromData : "";
+      dimensions.push_back(size.isNumber()
+                               ? OnnxDimension{size.getNumber()}
+                               : OnnxDimension{{}, prefix.str() + size.str()});
     }
     return dimensions;
   };

@@ -281,6 +281,9 @@ Extent Builder::readSize(Term count, std::optional<Extent> most,
     if (isNew || !sizes.knows(read->second))
       read->second = sizes.read(cell.getValue(), name.str(), place);
     size = symbols.simplify(read->second);
+    // The next import will have forgotten why.
+    if (!expect(sizes.knows(size), "a size follows from one that is not read"))
+      return 1;
   }
   if (most)
     expectAtMost(size, *most, "expected a size of at most {0}", *most);

@@ -20,6 +20,7 @@ namespace qdq::importer {
 Extent Symbols::declare(StringRef name, Origin origin) {
   bool isRead = origin.reader.has_value();
   origins.try_emplace(name, std::move(origin));
+  declared.push_back(name.str());
   return isRead ? facts.addLateSymbol(name) : facts.getSymbol(name);
 }
 
@@ -78,8 +79,32 @@ static SetVector<StringRef> getNames(ArrayRef<Extent> sizes) {
 
 bool Symbols::dependsOnData(const Extent &size) const {
   return llvm::any_of(getNames(size), [&](StringRef name) {
+    return getOrigin(name).reader || name.starts_with(kFromData);
+  });
+}
+
+bool Symbols::forgetVanishedReads() {
+  std::vector<std::string> names = declared;
+  llvm::erase_if(declared, [&](StringRef name) {
     return getOrigin(name).reader.has_value();
   });
+  llvm::StringSet<> present(llvm::from_range, names);
+  auto isValid = [&](const Requirement &requirement) {
+    return llvm::all_of(getNames({requirement.lhs, requirement.rhs}),
+                        [&](StringRef name) { return present.contains(name); });
+  };
+  if (llvm::all_of(requirements, isValid))
+    return false;
+
+  facts = {};
+  equalities.clear();
+  inequalities.clear();
+  for (StringRef name : names)
+    getOrigin(name).reader ? facts.addLateSymbol(name) : facts.getSymbol(name);
+  for (const Requirement &old : std::exchange(requirements, {}))
+    if (isValid(old))
+      require(old.relation, old.lhs, old.rhs, [&] { return old.message; });
+  return true;
 }
 
 std::string Symbols::describe(Relation relation, const Extent &lhs,

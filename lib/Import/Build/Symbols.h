@@ -15,6 +15,10 @@
 
 namespace qdq::importer {
 
+/// Starts the name that a survey gives a size from data. An input's dimension
+/// of such a name broadcasts as that size did.
+constexpr llvm::StringLiteral kFromData = "from data: ";
+
 /// The symbolic dimensions of the inputs, and what the nodes require of them.
 ///
 /// A late node may show that an early size is a number, whose type should have
@@ -61,6 +65,11 @@ public:
   /// Each may rely on those before it.
   ArrayRef<Requirement> getRequirements() const { return requirements; }
 
+  /// Ends an import. With what was known, it may have done without a read that
+  /// an earlier one made. Forgets all about those, and gives whether there was
+  /// anything.
+  bool forgetVanishedReads();
+
   /// As in "batch = n, where batch is axis 0 of input 'x' and n is ...".
   std::string describe(Relation relation, const Extent &lhs,
                        const Extent &rhs) const;
@@ -70,6 +79,8 @@ public:
 private:
   SizeFacts facts;
   llvm::StringMap<Origin> origins;
+  /// The inputs' symbols, and then the reads of this import.
+  std::vector<std::string> declared;
   std::vector<Requirement> requirements;
   /// The keys of `rhs - lhs`, so that many layers share one requirement.
   llvm::StringSet<> equalities, inequalities;
