@@ -89,7 +89,8 @@ public:
 
   int64_t getNumOutputs() const;
   bool hasOutput(int index) const;
-  /// Of the first output. Unlike the node's own name, it is unique in its graph.
+  /// Of the first output. Unlike the node's own name, it is unique in its
+  /// graph.
   StringRef getOutputName() const;
 
   /// The value of an input that must be known at compile time; empty if the

@@ -36,7 +36,8 @@ static Outputs importReverseSequence(Node &node) {
   Term x = node[0], lengths = node[1];
   int64_t batch = node.getFlag("batch_axis", true);
   int64_t time = node.getFlag("time_axis", false);
-  if (!node.expect(batch != time, "expected batch_axis and time_axis to differ") ||
+  if (!node.expect(batch != time,
+                   "expected batch_axis and time_axis to differ") ||
       !builder.expectShape(lengths, x.getDim(batch), "the lengths"))
     return {};
   requireRange(node, lengths, 0, x.getDim(time), "length",

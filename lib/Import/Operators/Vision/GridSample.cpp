@@ -97,8 +97,9 @@ static Outputs importAffineGrid(Node &node) {
   nest.bounds.push_back(numAxes);
   Indices at = builder.loops(numAxes + 2);
   for (int64_t column : llvm::seq(numAxes + 1))
-    nest.inputs.push_back({reshapeAxes(sliceAxis(theta, 2, column, 1), 2, 1, {}),
-                           {at.front(), at.back()}});
+    nest.inputs.push_back(
+        {reshapeAxes(sliceAxis(theta, 2, column, 1), 2, 1, {}),
+         {at.front(), at.back()}});
   return builder.generate(nest, [&](Terms row) {
     Term total = row.back().widen();
     for (int64_t i : llvm::seq(numAxes)) {

@@ -107,12 +107,12 @@ static Term interpolate(Term x, Terms at, Terms places) {
 static Outputs importDeformConv(Node &node) {
   Builder &builder = node.builder;
   Term x = node[0], weights = node[1], offsets = node[2], mask = node[4];
-  Numbers kernel = {builder.expectNumber(weights.getDim(2), "the kernel's size"),
-                    builder.expectNumber(weights.getDim(3), "the kernel's size")};
-  node.expect(!node.has("kernel_shape") ||
-                  node.getInts("kernel_shape") == kernel,
-              "expected kernel_shape to be the weights', {0}",
-              formatList(kernel));
+  Numbers kernel = {
+      builder.expectNumber(weights.getDim(2), "the kernel's size"),
+      builder.expectNumber(weights.getDim(3), "the kernel's size")};
+  node.expect(
+      !node.has("kernel_shape") || node.getInts("kernel_shape") == kernel,
+      "expected kernel_shape to be the weights', {0}", formatList(kernel));
   Sliding sliding(node, x.getShape().drop_front(2), kernel);
   int64_t groups = node.getSize("group", 1);
   int64_t offsetGroups = node.getSize("offset_group", 1);
@@ -149,7 +149,8 @@ static Outputs importDeformConv(Node &node) {
   point.erase(point.begin() + 2);
   offsets = reshapeAxes(offsets, 1, 1, {offsetGroups * taps, 2});
   for (int64_t axis : {0, 1})
-    nest.inputs.push_back({reshape(sliceAxis(offsets, 2, axis, 1), field), point});
+    nest.inputs.push_back(
+        {reshape(sliceAxis(offsets, 2, axis, 1), field), point});
   if (mask)
     nest.inputs.push_back({reshape(mask, field), point});
   Term planes = reshapeAxes(x, 1, 1, {offsetGroups, channels / offsetGroups});

@@ -112,8 +112,9 @@ static Outputs importRoiAlign(Node &node) {
             {{images, {at[0]}}},
             /*reduced=*/{4, 5}};
   for (auto [axis, samples] : {std::pair(2, &rows), {3, &columns}})
-    for (Term table : {samples->pixels[0], samples->pixels[1],
-                       samples->weights[0], samples->weights[1], samples->exists})
+    for (Term table :
+         {samples->pixels[0], samples->pixels[1], samples->weights[0],
+          samples->weights[1], samples->exists})
       nest.inputs.push_back({table, {at[0], at[axis], at[axis + 2]}});
 
   // ONNX takes the maximum of the four weighted pixels, and not of their sum.
@@ -123,9 +124,9 @@ static Outputs importRoiAlign(Node &node) {
     Terms row = tables.slice(1, 5), column = tables.slice(6, 5);
     Term image = normalizeIndex(tables[0], x.getDim(0)), value;
     for (auto [i, j] : {std::pair(0, 0), {0, 1}, {1, 0}, {1, 1}}) {
-      Term share = row[2 + i] * column[2 + j] *
-                   extract(x, {image, builder.index(1), row[i], column[j]})
-                       .widen();
+      Term share =
+          row[2 + i] * column[2 + j] *
+          extract(x, {image, builder.index(1), row[i], column[j]}).widen();
       value = value ? combiner.combine(value, share) : share;
     }
     return select(row[4] & column[4], value, combiner.identity);
