@@ -253,6 +253,7 @@ ModelEdits qdq::getEdits(ArrayRef<std::string> outputs,
                          SourceReader &reader) {
   ModelEdits edits;
   edits.outputs = outputs;
+  edits.options = reader.shapes;
   if (!constants.empty())
     edits.chooseConstants =
         [flags = constants.vec(), &reader](

@@ -40,6 +40,7 @@ public:
   llvm::Expected<Tensor> read(const DeclaredInput &input,
                               llvm::StringRef source, uint64_t seed = 0);
 
+  const ImportOptions &shapes;
   /// The paths that have been read.
   std::vector<std::string> files;
 
@@ -59,7 +60,6 @@ private:
   llvm::Expected<Tensor> drawValues(const DeclaredInput &input,
                                     llvm::StringRef source, uint64_t seed);
 
-  const ImportOptions &shapes;
   Listener tell;
 };
 

@@ -78,6 +78,8 @@ struct ModelEdits {
   /// The tensors that take the place of the outputs, each a name or several
   /// with commas. The nodes and inputs that they do not need are dropped.
   std::vector<std::string> outputs;
+  /// What the import will be given, so that a refusal does not ask for it.
+  ImportOptions options;
 };
 
 /// A parsed ONNX file. Copies share the data.
