@@ -2,6 +2,7 @@ find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 
 qdq_add_library(Import MLIR
+  Build/Activations.cpp
   Build/AlikeValues.cpp
   Build/Arithmetic.cpp
   Build/Broadcast.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Build/Activations.h"
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
 #include "Import/Checks.h"
@@ -15,7 +16,6 @@
 #include <cfloat>
 
 namespace math = mlir::math;
-namespace numbers = llvm::numbers;
 
 namespace qdq::importer {
 
@@ -190,25 +190,7 @@ static Outputs importWhere(Node &node) {
 // Activations
 //===----------------------------------------------------------------------===//
 
-static Term relu(Term x) { return maximum(x, 0); }
-static Term softsign(Term x) { return x / (1 + absolute(x)); }
-static Term hardSwish(Term x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }
-
-/// log(1 + exp(x)), in a form that does not overflow.
-static Term softplus(Term x) {
-  return relu(x) + apply<math::Log1pOp>(exp(-absolute(x)));
-}
-
 static Term mish(Term x) { return x * tanh(softplus(x)); }
-
-static Term gelu(Term x) {
-  return 0.5 * x * (1 + apply<math::ErfOp>(x * numbers::inv_sqrt2));
-}
-
-static Term tanhGelu(Term x) {
-  Term cubic = x + 0.044715 * x * x * x;
-  return 0.5 * x * (1 + tanh(std::sqrt(2 / numbers::pi) * cubic));
-}
 
 static Outputs importGelu(Node &node) {
   bool isExact = node.getChoice("approximate", {"none", "tanh"}) == "none";
@@ -223,12 +205,12 @@ static Outputs biasedActivation(Node &node) {
 
 static Outputs importSwish(Node &node, double defaultAlpha) {
   double alpha = node.getFloat("alpha", defaultAlpha);
-  return activate(node, [&](Term x) { return x * sigmoid(alpha * x); });
+  return activate(node, [&](Term x) { return swish(x, alpha); });
 }
 
 static Outputs importLeakyRelu(Node &node) {
   double alpha = node.getFloat("alpha", 0.01f);
-  return activate(node, [&](Term x) { return select(x < 0, alpha * x, x); });
+  return activate(node, [&](Term x) { return leakyRelu(x, alpha); });
 }
 
 static Outputs importPRelu(Node &node) {
@@ -238,11 +220,7 @@ static Outputs importPRelu(Node &node) {
 
 static Outputs importThresholdedRelu(Node &node) {
   double alpha = node.getFloat("alpha", 1);
-  return activate(node, [&](Term x) { return select(x > alpha, x, 0); });
-}
-
-static Term elu(Term x, double alpha) {
-  return select(x < 0, alpha * apply<math::ExpM1Op>(x), x);
+  return activate(node, [&](Term x) { return thresholdedRelu(x, alpha); });
 }
 
 static Outputs importElu(Node &node) {
@@ -266,7 +244,7 @@ static Outputs importCelu(Node &node) {
 static Outputs importHardSigmoid(Node &node) {
   double alpha = node.getFloat("alpha", 0.2f);
   double beta = node.getFloat("beta", 0.5);
-  return activate(node, [&](Term x) { return clamp(alpha * x + beta, 0, 1); });
+  return activate(node, [&](Term x) { return hardSigmoid(x, alpha, beta); });
 }
 
 static Outputs importShrink(Node &node) {
