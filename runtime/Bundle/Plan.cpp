@@ -12,6 +12,8 @@
 
 #include <cstring>
 
+#include <map>
+
 using namespace qdq;
 using namespace llvm;
 
@@ -72,13 +74,14 @@ bool BundlePlan::hasTables() const {
 }
 
 uint64_t BundlePlan::getScratchSize() const {
-  uint64_t size = 0;
+  std::map<unsigned, uint64_t> arenas;
   for (const BufferRange &buffer : buffers)
     if (buffer.kind == BufferRange::Kind::Scratch && buffer.offset.isFixed() &&
         buffer.size.isFixed())
-      size = std::max(size, uint64_t(buffer.offset.getFixed()) +
-                                uint64_t(buffer.size.getFixed()));
-  return size;
+      arenas[buffer.index] =
+          std::max(arenas[buffer.index], uint64_t(buffer.offset.getFixed()) +
+                                             uint64_t(buffer.size.getFixed()));
+  return sum_of(make_second_range(arenas));
 }
 
 StringRef BundlePlan::getName(Amount amount) const {

@@ -159,7 +159,7 @@ void PlanWriter::write(const StatePair &state) {
 
 void PlanWriter::write(const BufferRange &buffer) {
   json.attribute("kind", kBufferKindNames[unsigned(buffer.kind)]);
-  if (buffer.isPort())
+  if (buffer.isPort() || buffer.index != 0)
     json.attribute("index", buffer.index);
   json.attribute("offset", convert(buffer.offset));
   json.attribute("size", convert(buffer.size));

@@ -20,15 +20,19 @@ constexpr uint64_t kWordSize = sizeof(uint32_t);
 AddressSpace::AddressSpace(const Model &model, Stream &stream,
                            ValueTable &values, Ports &ports)
     : model(model), plan(model.getPlan()), stream(stream), values(values),
-      ports(ports), scratch(model.getDevice()), status(model.getDevice()),
-      filler(model.getDevice()), statusWords(plan.checks.size()) {
+      ports(ports), status(model.getDevice()), filler(model.getDevice()),
+      statusWords(plan.checks.size()) {
+  for (const BufferRange &buffer : plan.buffers)
+    if (buffer.kind == BufferRange::Kind::Scratch)
+      arenas.try_emplace(buffer.index, Arena{Storage(model.getDevice())});
   if (plan.hasTables())
-    scratch.expectGrowth();
+    for (Arena &arena : make_second_range(arenas))
+      arena.storage.expectGrowth();
 }
 
 Expected<Range> AddressSpace::locateBuffer(unsigned index, Padding padding) {
   const BufferRange &buffer = plan.buffers[index];
-  const DeviceAddress *base = &scratchAddress;
+  const DeviceAddress *base = nullptr;
   uint64_t memorySize = model.getWeightsSize();
   if (buffer.kind == BufferRange::Kind::Weight) {
     base = &model.getWeights().address;
@@ -57,8 +61,12 @@ Expected<Range> AddressSpace::locateBuffer(unsigned index, Padding padding) {
   // there is none.
   if (size == 0 && !buffer.size.isFixed() && padding == Padding::Allowed)
     return Range{&fillerAddress, 0, kBufferAlignment};
-  if (buffer.kind == BufferRange::Kind::Scratch)
-    scratchSize = std::max<uint64_t>(scratchSize.value_or(0), offset + size);
+  if (buffer.kind == BufferRange::Kind::Scratch) {
+    Arena &arena = arenas.at(buffer.index);
+    base = &arena.address;
+    if (!arena.storage.fits(offset + size))
+      wanted[&arena] = std::max<uint64_t>(wanted[&arena], offset + size);
+  }
   return Range{base, uint64_t(offset), uint64_t(size)};
 }
 
@@ -68,13 +76,14 @@ Range AddressSpace::locateStatusWord(unsigned check) const {
 }
 
 Error AddressSpace::reserveScratch() {
-  if (!scratchSize || scratch.fits(*scratchSize))
-    return Error::success();
-  if (Error error = scratch.reserve(
-          *scratchSize, [] { return "the scratch arena"; }, &stream))
-    return error;
-  scratchAddress = scratch.getAddress();
-  ++version;
+  for (; !wanted.empty(); wanted.pop_back()) {
+    auto [arena, size] = wanted.back();
+    if (Error error = arena->storage.reserve(
+            size, [] { return "the scratch arena"; }, &stream))
+      return error;
+    arena->address = arena->storage.getAddress();
+    ++version;
+  }
   return Error::success();
 }
 
@@ -97,11 +106,13 @@ Error AddressSpace::initialize() {
 
 Error AddressSpace::beginRun() {
   // A run that failed may have located more than it reserved.
-  if (scratchSize)
-    scratchSize = std::min(*scratchSize, scratch.getCapacity());
-  if (std::exchange(hasRun, true) && scratchAddress)
-    if (Error error = stream.discard(scratchAddress, scratch.getCapacity()))
-      return error;
+  wanted.clear();
+  if (std::exchange(hasRun, true))
+    for (const Arena &arena : make_second_range(arenas))
+      if (arena.address)
+        if (Error error =
+                stream.discard(arena.address, arena.storage.getCapacity()))
+          return error;
   if (statusWords.empty() || !std::exchange(mayStatusBeSet, true))
     return Error::success();
   return model.getDevice()->clear(statusAddress,

@@ -9,9 +9,13 @@
 
 #include "runtime/Executor/Ports.h"
 
+#include "llvm/ADT/MapVector.h"
+
+#include <map>
+
 namespace qdq::runtime {
 
-/// A range within a port, the weights, the scratch arena or the status words.
+/// A range within a port, the weights, a scratch arena or the status words.
 /// Those may move from run to run, so it follows their address.
 struct Range {
   const DeviceAddress *base = nullptr;
@@ -22,7 +26,7 @@ struct Range {
 };
 
 /// Turns a plan's buffers into ranges of one session's memory, and checks their
-/// bounds. It owns the scratch arena and the status words.
+/// bounds. It owns the scratch arenas and the status words.
 class AddressSpace {
 public:
   AddressSpace(const Model &model, Stream &stream, ValueTable &values,
@@ -35,14 +39,14 @@ public:
   llvm::Expected<Range> locateBuffer(unsigned index, Padding padding);
   Range locateStatusWord(unsigned check) const;
 
-  /// Grows the arena to hold all that was located in it, keeping its contents.
+  /// Grows each arena to hold all that was located in it, keeping its contents.
   llvm::Error reserveScratch();
   /// Changes whenever the base of a range does.
   uint64_t getVersion() const { return version + ports.getVersion(); }
 
   /// Allocates what does not depend on sizes.
   llvm::Error initialize();
-  /// Readies the scratch arena and the status words for a run.
+  /// Readies the scratch arenas and the status words for a run.
   llvm::Error beginRun();
   /// Waits for the device, and fails with the message of the first check that a
   /// kernel has set. Does nothing if the plan has no checks.
@@ -57,11 +61,16 @@ private:
   ValueTable &values;
   Ports &ports;
 
+  struct Arena {
+    Storage storage;
+    DeviceAddress address = 0;
+  };
+  std::map<unsigned, Arena> arenas;
+  /// The sizes that located buffers need, where an arena is smaller.
+  llvm::SmallMapVector<Arena *, uint64_t, 2> wanted;
   /// `filler` stands in for the buffers that turn out to be empty.
-  Storage scratch, status, filler;
-  DeviceAddress scratchAddress = 0, statusAddress = 0, fillerAddress = 0;
-  /// Absent until a scratch buffer is located.
-  std::optional<uint64_t> scratchSize;
+  Storage status, filler;
+  DeviceAddress statusAddress = 0, fillerAddress = 0;
   std::vector<uint32_t> statusWords;
   bool mayStatusBeSet = true;
   bool hasRun = false;

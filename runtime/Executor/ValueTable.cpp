@@ -54,17 +54,45 @@ static bool passes(Condition::Test test, int64_t lhs, int64_t rhs) {
 }
 
 void ValueTable::set(unsigned symbol, std::optional<int64_t> number) {
-  if (std::exchange(symbols[symbol], number) != number)
-    ++version;
+  if (std::exchange(symbols[symbol], number) == number)
+    return;
+  ++version;
+  lastSet = symbol;
 }
 
+ArrayRef<unsigned> ValueTable::getDependents(unsigned symbol) {
+  auto [entry, isNew] = dependents.try_emplace(symbol);
+  std::vector<unsigned> &found = entry->second;
+  auto depends = [&](Amount amount) {
+    if (amount.getKind() == Amount::Kind::Value)
+      return binary_search(found, amount.getIndex());
+    return !amount.isFixed() && amount.getIndex() == symbol;
+  };
+  if (isNew)
+    for (auto [index, value] : enumerate(plan.values))
+      if (depends(value.lhs) || depends(value.rhs))
+        found.push_back(index);
+  return found;
+}
+
+void ValueTable::computeValue(unsigned index) {
+  const DerivedValue &value = plan.values[index];
+  std::optional<int64_t> lhs = find(value.lhs), rhs = find(value.rhs);
+  values[index] = lhs && rhs ? compute(value.op, *lhs, *rhs) : std::nullopt;
+}
+
+/// A step of a loop changes one symbol, and so only a few of a large plan's
+/// values.
 void ValueTable::computeValues() {
+  bool hasOneChange = computedVersion != 0 && computedVersion + 1 == version;
   // Operands are earlier values, which `find` may already give.
   computedVersion = version;
-  for (auto [value, result] : zip_equal(plan.values, values)) {
-    std::optional<int64_t> lhs = find(value.lhs), rhs = find(value.rhs);
-    result = lhs && rhs ? compute(value.op, *lhs, *rhs) : std::nullopt;
-  }
+  if (hasOneChange)
+    for (unsigned index : getDependents(lastSet))
+      computeValue(index);
+  else
+    for (unsigned index = 0; index < values.size(); ++index)
+      computeValue(index);
 }
 
 std::optional<int64_t> ValueTable::find(Amount amount) {

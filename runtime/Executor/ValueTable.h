@@ -9,6 +9,8 @@
 
 #include "QDQ/Runtime/Plan.h"
 
+#include "llvm/ADT/DenseMap.h"
+
 namespace qdq::runtime {
 
 /// A symbol is unknown until it is set. A value is unknown if an operand is, or
@@ -36,12 +38,17 @@ public:
   std::string describeSymbols() const;
 
 private:
+  void computeValue(unsigned index);
   void computeValues();
+  llvm::ArrayRef<unsigned> getDependents(unsigned symbol);
   llvm::Error explainUnknown(Amount amount);
 
   const BundlePlan &plan;
   std::vector<std::optional<int64_t>> symbols, values;
   uint64_t version = 1, computedVersion = 0;
+  unsigned lastSet = 0;
+  /// For some symbols, the values that depend on them, in order.
+  llvm::DenseMap<unsigned, std::vector<unsigned>> dependents;
 };
 
 } // namespace qdq::runtime
