@@ -33,6 +33,8 @@ void BufferTable::addFunction(func::FuncOp function, const Frame &frame) {
   for (auto scratch : body.getOps<plan::ScratchOp>())
     places[scratch] = {BufferRange::Kind::Scratch, 0,
                        frame.scratch + scratch.getOffset()};
+  for (auto arena : body.getOps<plan::ArenaOp>())
+    places[arena] = addArena();
   for (auto [argument, place] :
        llvm::zip_equal(body.getArguments(), frame.arguments))
     places[argument] = place;

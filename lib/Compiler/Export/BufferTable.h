@@ -21,7 +21,7 @@ mlir::Value findMemory(mlir::Value tensor);
 /// Where a tensor starts.
 struct Place {
   BufferRange::Kind kind = BufferRange::Kind::Scratch;
-  /// Of an input or an output.
+  /// Of an input, an output or an arena.
   unsigned index = 0;
   Extent offset = 0;
 };
@@ -44,6 +44,7 @@ public:
   Place locate(mlir::Value tensor);
   /// The number of the buffer that holds `tensor`.
   unsigned getBuffer(mlir::Value tensor);
+  Place addArena() { return {BufferRange::Kind::Scratch, numArenas++}; }
   unsigned addBuffer(const Place &place, const Extent &bytes);
   /// Evaluates the weights one at a time, each into its place.
   mlir::LogicalResult writeWeights(mlir::Location loc);
@@ -57,6 +58,7 @@ private:
   /// Each with its offset.
   llvm::MapVector<mlir::Value, uint64_t> weights;
   uint64_t weightsEnd = 0;
+  unsigned numArenas = 1;
 };
 
 } // namespace qdq

@@ -27,6 +27,9 @@ static CheckArgument addCheck(plan::StatusOp status, Bundle &bundle) {
   return {index};
 }
 
+/// A symbol, and its next value.
+using Assignment = std::pair<Extent, Extent>;
+
 namespace {
 /// Fills in a bundle's plan from a function of launches, and those that it
 /// calls.
@@ -46,10 +49,11 @@ private:
   ReadStep addRead(plan::ReadOp op);
   void addRequirement(plan::RequireOp op, Program &program,
                       std::vector<Requirement> &atStart);
-  ReadStep createCheckStep();
+  ReadStep createAssignment(const Extent &symbol, const Extent &value);
+  void addAssignments(ArrayRef<Assignment> assignments, Program &program);
   void addCopy(const Place &from, const Place &to, Type type, Program &program);
   Frame getFrame(plan::ProgramCall call, const Frame &caller);
-  IfStep addBranch(plan::IfOp op, const Frame &caller);
+  void addBranch(plan::IfOp op, const Frame &caller, Program &program);
   void addLoop(plan::LoopOp op, const Frame &caller, Program &program);
   CallStep addProgram(func::FuncOp callee, const Frame &frame);
 
@@ -173,13 +177,20 @@ void Exporter::addRequirement(plan::RequireOp op, Program &program,
        toUTF8(op.getMessage())});
 }
 
-/// Only a read has requirements. This one never waits for the device.
-ReadStep Exporter::createCheckStep() {
-  ReadStep step{
-      values.define(Extent::getSymbol("%unread", 0, 1), Symbol::Source::Buffer),
-      buffers.addBuffer(Place(), /*bytes=*/8)};
+/// A read that never waits for the device. Only a read has requirements, so
+/// this also gives them a place.
+ReadStep Exporter::createAssignment(const Extent &symbol, const Extent &value) {
+  ReadStep step{values.define(symbol, Symbol::Source::Buffer),
+                buffers.addBuffer(Place(), /*bytes=*/8)};
   step.guard = {{0, Condition::Test::NotEqual, 0}};
+  step.otherwise = values.get(value);
   return step;
+}
+
+void Exporter::addAssignments(ArrayRef<Assignment> assignments,
+                              Program &program) {
+  for (const auto &[symbol, value] : assignments)
+    program.steps.emplace_back(createAssignment(symbol, value));
 }
 
 //===----------------------------------------------------------------------===//
@@ -200,11 +211,42 @@ Frame Exporter::getFrame(plan::ProgramCall call, const Frame &caller) {
           caller.scratch + call.getFrame()};
 }
 
-IfStep Exporter::addBranch(plan::IfOp op, const Frame &caller) {
+/// Each symbol that `call` measures, with that size of one of `types`.
+static SmallVector<Assignment> getMeasured(plan::ProgramCall call,
+                                           TypeRange types) {
+  SmallVector<Assignment> measured;
+  for (auto [result, type] : llvm::zip(call->getResults(), types))
+    for (auto [symbol, size] :
+         llvm::zip(plan::getMeasures(result), plan::getExtents(type)))
+      if (symbol != 0)
+        measured.emplace_back(symbol, size);
+  return measured;
+}
+
+/// Holds what a function gave for a measured size. The symbol itself is set
+/// only by the caller, which then checks what it requires of it.
+static Extent getGivenSymbol(const Extent &symbol) {
+  return Extent::getSymbol("%given " + symbol.getSoleFactor()->name);
+}
+
+void Exporter::addBranch(plan::IfOp op, const Frame &caller, Program &program) {
   Frame frame = getFrame(op, caller);
-  return {{{values.get(op.getCondition()), Condition::Test::NotEqual, 0}},
-          addProgram(symbols.lookup<func::FuncOp>(op.getWhenTrue()), frame),
-          addProgram(symbols.lookup<func::FuncOp>(op.getWhenFalse()), frame)};
+  SmallVector<Assignment> measured;
+  auto addSide = [&](StringRef name) {
+    auto side = symbols.lookup<func::FuncOp>(name);
+    CallStep call = addProgram(side, frame);
+    measured = getMeasured(op, side.getResultTypes());
+    for (auto &[symbol, size] : measured)
+      bundle.programs[call.programs.front()].steps.emplace_back(
+          createAssignment(getGivenSymbol(symbol),
+                           std::exchange(size, getGivenSymbol(symbol))));
+    return call;
+  };
+  program.steps.emplace_back(
+      IfStep{{{values.get(op.getCondition()), Condition::Test::NotEqual, 0}},
+             addSide(op.getWhenTrue()),
+             addSide(op.getWhenFalse())});
+  addAssignments(measured, program);
 }
 
 /// The most bytes that a tensor takes on its way from one shape to another.
@@ -218,13 +260,15 @@ static Extent getGreatestBytes(Type first, Type last) {
 
 /// A carried tensor has two places, which the iterations read and write in
 /// turn, so none copies it. One that is updated in place needs only its
-/// destination.
+/// destination. One that is measured is written to a second arena, and copied
+/// back.
 void Exporter::addLoop(plan::LoopOp op, const Frame &caller, Program &program) {
   auto body = symbols.lookup<func::FuncOp>(op.getBody());
   Extent step = op.getCounter();
   WhileStep loop{{}, values.define(step, Symbol::Source::Loop), {}};
   Frame frame = getFrame(op, caller);
   SmallVector<std::pair<OpResult, Place>> lastPlaces;
+  SmallVector<unsigned> copiedBack;
   for (OpResult result : op.getResults()) {
     unsigned number = result.getResultNumber();
     Place &read = frame.arguments[number], &written = frame.results[number];
@@ -233,6 +277,12 @@ void Exporter::addLoop(plan::LoopOp op, const Frame &caller, Program &program) {
             .getDefiningOp<plan::ReuseOp>()) {
       addCopy(read, written, first, program);
       read = written;
+      continue;
+    }
+    if (!plan::getMeasures(result).empty()) {
+      addCopy(read, written, first, program);
+      read = std::exchange(written, buffers.addArena());
+      copiedBack.push_back(number);
       continue;
     }
     Extent half =
@@ -249,7 +299,21 @@ void Exporter::addLoop(plan::LoopOp op, const Frame &caller, Program &program) {
       lastPlaces.emplace_back(result, read);
   }
 
+  for (auto [symbol, size] : getMeasured(op, op.getInputs().getTypes()))
+    program.steps.emplace_back(
+        createAssignment(plan::getCarriedSymbol(symbol), size));
   loop.body = addProgram(body, frame);
+  Program &repeated = bundle.programs[loop.body.programs.front()];
+  for (unsigned number : copiedBack)
+    addCopy(frame.results[number], frame.arguments[number],
+            body.getResultTypes()[number], repeated);
+  // Each next size may depend on all the present ones.
+  SmallVector<Assignment> given, carried, last;
+  for (auto [symbol, size] : getMeasured(op, body.getResultTypes())) {
+    given.emplace_back(getGivenSymbol(symbol), size);
+    carried.emplace_back(plan::getCarriedSymbol(symbol), given.back().first);
+    last.emplace_back(symbol, carried.back().first);
+  }
   if (std::optional<Extent> count = op.getCount()) {
     loop.condition = {
         {values.get(step), Condition::Test::Less, values.get(*count)}};
@@ -259,11 +323,14 @@ void Exporter::addLoop(plan::LoopOp op, const Frame &caller, Program &program) {
     unsigned symbol = values.define(goesOn, Symbol::Source::Buffer);
     Value first = op.getInputs()[op.getNumResults() - 1];
     program.steps.emplace_back(ReadStep{symbol, buffers.getBuffer(first)});
-    bundle.programs[loop.body.programs.front()].steps.emplace_back(
+    repeated.steps.emplace_back(
         ReadStep{symbol, buffers.addBuffer(frame.results.back(), /*bytes=*/8)});
     loop.condition = {{values.get(goesOn), Condition::Test::NotEqual, 0}};
   }
+  addAssignments(given, repeated);
+  addAssignments(carried, repeated);
   program.steps.emplace_back(std::move(loop));
+  addAssignments(last, program);
   // The counter is now the number of iterations.
   for (const auto &[result, place] : lastPlaces)
     addCopy(place, buffers.locate(result), result.getType(), program);
@@ -288,7 +355,7 @@ CallStep Exporter::addProgram(func::FuncOp callee, const Frame &frame) {
     else if (auto read = dyn_cast<plan::ReadOp>(op))
       program.steps.emplace_back(addRead(read));
     else if (auto branch = dyn_cast<plan::IfOp>(op))
-      program.steps.emplace_back(addBranch(branch, frame));
+      addBranch(branch, frame, program);
     else if (auto loop = dyn_cast<plan::LoopOp>(op))
       addLoop(loop, frame, program);
   }
@@ -297,7 +364,7 @@ CallStep Exporter::addProgram(func::FuncOp callee, const Frame &frame) {
   for (auto op : callee.getOps<plan::RequireOp>())
     addRequirement(op, program, isEntry ? bundle.requirements : own);
   if (!own.empty()) {
-    ReadStep check = createCheckStep();
+    ReadStep check = createAssignment(Extent::getSymbol("%unread", 0, 1), 0);
     check.requirements = std::move(own);
     program.steps.insert(program.steps.begin(), std::move(check));
   }

@@ -227,7 +227,8 @@ LogicalResult MemoryChecker::checkDestination(Operation *op,
   } else if (auto scratch = destination.getDefiningOp<plan::ScratchOp>()) {
     return checkAlignment(scratch, scratch.getOffset());
   } else if (!isWritten(destination) &&
-             !destination.getDefiningOp<plan::StatusOp>()) {
+             !isa_and_present<plan::StatusOp, plan::ArenaOp>(
+                 destination.getDefiningOp())) {
     return op->emitOpError("expected a destination in the plan's own "
                            "memory, but got ")
            << describe(destination);
@@ -244,6 +245,11 @@ LogicalResult MemoryChecker::write(Operation *op, Step step) {
       continue;
     if (failed(checkDestination(op, destination)))
       return failure();
+    if (!plan::getMeasures(result).empty() &&
+        (!destination.getDefiningOp<plan::ArenaOp>() ||
+         resultNumbers.contains(destination)))
+      return op->emitOpError("expected a measured result to go to a "
+                             "plan.arena, and not to be returned");
     if (findHome(destination).getDefiningOp<plan::StatusOp>())
       continue;
     for (Value other : live) {

@@ -9,6 +9,7 @@
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 #include "QDQ/Conversion/LinalgToGPU/Passes.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Target/Costs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -302,7 +303,7 @@ void Streamer::run() {
   SmallVector<DispatchOp> dispatches;
   int64_t reads = 0;
   for (Operation &op : function.getOps()) {
-    reads += isa<plan::ReadOp>(op);
+    reads += plan::setsSymbols(&op);
     auto dispatch = dyn_cast<DispatchOp>(op);
     if (!dispatch)
       continue;

@@ -25,6 +25,48 @@ using namespace qdq::plan;
 void plan::addProgramOps(Dialect &dialect) {
   RegisteredOperationName::insert<IfOp>(dialect);
   RegisteredOperationName::insert<LoopOp>(dialect);
+  RegisteredOperationName::insert<ArenaOp>(dialect);
+}
+
+Extents plan::getMeasures(Value tensor) {
+  auto call = tensor.getDefiningOp<ProgramCall>();
+  if (!call || !call.getMeasuresAttr())
+    return {};
+  return llvm::map_to_vector<4>(
+      cast<ArrayAttr>(
+          call.getMeasuresAttr()[cast<OpResult>(tensor).getResultNumber()]),
+      [](Attribute size) { return getExtent(size); });
+}
+
+Extent plan::getCarriedSymbol(const Extent &symbol) {
+  return Extent::getSymbol(symbol.getSoleFactor()->name + " so far");
+}
+
+bool plan::setsSymbols(Operation *op) {
+  auto call = dyn_cast<ProgramCall>(op);
+  return call ? bool(call.getMeasuresAttr()) : isa<ReadOp>(op);
+}
+
+static bool isSymbol(const Extent &size) {
+  const Extent::Factor *factor = size.getSoleFactor();
+  return factor && factor->kind == Extent::Factor::Kind::Symbol;
+}
+
+static LogicalResult verifyMeasures(ProgramCall op) {
+  auto isMeasure = [](Attribute size) {
+    return isSize(size) && (getExtent(size) == 0 || isSymbol(getExtent(size)));
+  };
+  auto fits = [&](Attribute entry, Type type) {
+    auto list = dyn_cast<ArrayAttr>(entry);
+    return list && llvm::all_of(list, isMeasure) &&
+           (list.empty() || list.size() == getExtents(type).size());
+  };
+  if (ArrayAttr measures = op.getMeasuresAttr();
+      measures && !llvm::all_of_zip(measures, op->getResultTypes(), fits))
+    return op->emitOpError("expected measures to have a list for each result, "
+                           "with a symbol or 0 for each dimension, but got ")
+           << measures;
+  return success();
 }
 
 /// Whether the types may name the same memory, once their sizes are known.
@@ -36,12 +78,12 @@ static bool areAlike(TypeRange lhs, TypeRange rhs) {
   });
 }
 
-static LogicalResult verifyDestinations(Operation *op, TypeRange types) {
-  if (types.empty() || types == op->getResultTypes())
-    return success();
-  return op->emitOpError(
-             "expected destinations of the results' types, but got ")
-         << types;
+static LogicalResult verifyDestinations(ProgramCall op, TypeRange types) {
+  if (!types.empty() && types != op->getResultTypes())
+    return op->emitOpError(
+               "expected destinations of the results' types, but got ")
+           << types;
+  return verifyMeasures(op);
 }
 
 static LogicalResult verifyCallee(ProgramCall op, FlatSymbolRefAttr name,
@@ -69,9 +111,7 @@ LogicalResult IfOp::verifySymbolUses(SymbolTableCollection &symbols) {
 
 LogicalResult LoopOp::verify() {
   Extent counter = getCounter();
-  const Extent::Factor *symbol = counter.getSoleFactor();
-  if (!symbol || symbol->kind != Extent::Factor::Kind::Symbol ||
-      symbol->min != 0)
+  if (!isSymbol(counter) || counter.getMin() != 0)
     return emitOpError("expected the counter to be a symbol from 0, but got ")
            << counter.str();
   if (!areAlike(getInputs().take_front(getNumResults()).getTypes(),

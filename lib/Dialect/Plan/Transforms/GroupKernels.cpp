@@ -36,6 +36,7 @@ static void separateResults(Block &body) {
     if (getNumElements(result) == 0)
       operand.set(builder.empty(shape, getElementTypeOrSelf(result)));
     else if (!seen.insert(result).second || isa<BlockArgument>(result) ||
+             !plan::getMeasures(result).empty() ||
              result.getDefiningOp<plan::WeightOp>() ||
              result.getDefiningOp<tensor::EmptyOp>() ||
              result.getDefiningOp<arith::ConstantOp>() ||

@@ -128,6 +128,8 @@ void PlanMemoryPass::runOnOperation() {
   auto place = [&](OpResult result) -> Value {
     ImplicitLocOpBuilder builder(result.getLoc(), result.getOwner());
     Type type = result.getType();
+    if (!plan::getMeasures(result).empty())
+      return plan::ArenaOp::create(builder, type);
     if (resultNumbers.contains(result))
       return plan::OutputOp::create(builder, type, resultNumbers[result]);
     Extent bytes = plan::getStorageBytes(type);
@@ -145,15 +147,16 @@ void PlanMemoryPass::runOnOperation() {
   // A called function's memory follows the slots that there are by then.
   SmallVector<std::pair<plan::ProgramCall, size_t>> frames;
   for (Operation &op : body) {
-    if (isa<plan::ReadOp>(op))
-      slots.freeze();
     SmallVector<Value> inputs;
     if (auto call = dyn_cast<plan::ProgramCall>(op)) {
       inputs = call.getInputs();
       call.getDestinationsMutable().assign(
           llvm::map_to_vector(op.getResults(), place));
       frames.emplace_back(call, slots.size());
-    } else if (auto dispatch = dyn_cast<plan::DispatchOp>(op)) {
+    }
+    if (plan::setsSymbols(&op))
+      slots.freeze();
+    if (auto dispatch = dyn_cast<plan::DispatchOp>(op)) {
       inputs = dispatch.getInputs();
       for (auto [result, destination] : llvm::zip_equal(
                dispatch.getResults(), dispatch.getDestinationsMutable())) {
@@ -165,7 +168,7 @@ void PlanMemoryPass::runOnOperation() {
         if (placeholder && isOpTriviallyDead(placeholder))
           placeholder->erase();
       }
-    } else {
+    } else if (!isa<plan::ProgramCall>(op)) {
       continue;
     }
 

@@ -81,9 +81,11 @@ func.func @tensor_that_is_read_afterwards_is_not(%x: tensor<9xf32>, %one: tensor
 
 // -----
 
+// CHECK-LABEL: func @grows_with_no_count(
+// CHECK:         plan.loop {{.+}} {measures = {{\[}}[#plan.size<size>], []]}
+// CHECK:       func private @loop(%{{.+}}: tensor<?xi1, #plan.shape<"size so far">>
 func.func @grows_with_no_count(%x: tensor<?xi1>, %one: tensor<1xi1>) -> tensor<?xi1> {
   %c0 = arith.constant 0 : index
-  // expected-error @+1 {{expected each size that it carries to stay the same, or in an scf.for to change}}
   %y = scf.while (%all = %x) : (tensor<?xi1>) -> tensor<?xi1> {
     %more = tensor.concat dim(0) %one, %all : (tensor<1xi1>, tensor<?xi1>) -> tensor<?xi1>
     %goesOn = tensor.extract %more[%c0] : tensor<?xi1>
@@ -97,9 +99,11 @@ func.func @grows_with_no_count(%x: tensor<?xi1>, %one: tensor<1xi1>) -> tensor<?
 
 // -----
 
+// CHECK-LABEL: func @side_reads_its_size(
+// CHECK:         plan.if {{.+}} {measures = {{\[}}[#plan.size<size>]]}
+// CHECK-SAME:      -> tensor<?xf32, #plan.shape<size>>
 func.func @side_reads_its_size(%x: tensor<?xf32>, %flag: tensor<i1>, %count: tensor<index>) -> tensor<?xf32> {
   %condition = tensor.extract %flag[] : tensor<i1>
-  // expected-error @+1 {{expected the sizes of its results to be known before it runs}}
   %y = scf.if %condition -> tensor<?xf32> {
     %size = tensor.extract %count[] : tensor<index>
     %front = tensor.extract_slice %x[0] [%size] [1] : tensor<?xf32> to tensor<?xf32>

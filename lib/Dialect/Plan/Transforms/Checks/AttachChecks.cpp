@@ -8,6 +8,7 @@
 #include "Analysis/Matmul.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -50,7 +51,7 @@ private:
   /// The dispatches that only compute a condition, which a host will do
   /// instead.
   DenseSet<Operation *> absorbed;
-  SmallVector<plan::ReadOp> reads;
+  SmallVector<Operation *> reads;
 };
 
 struct AttachChecksPass : qdq::impl::AttachChecksPassBase<AttachChecksPass> {
@@ -60,7 +61,8 @@ struct AttachChecksPass : qdq::impl::AttachChecksPassBase<AttachChecksPass> {
 
 Attacher::Attacher(func::FuncOp function, SymbolTable &symbols)
     : function(function), symbols(symbols),
-      reads(function.getOps<plan::ReadOp>()) {
+      reads(llvm::filter_to_vector(llvm::make_pointer_range(function.front()),
+                                   plan::setsSymbols)) {
   for (auto check : function.getOps<CheckOp>())
     if (auto source = check.getCondition().getDefiningOp<DispatchOp>();
         source && source->hasOneUse() && isLight(source))
@@ -84,7 +86,7 @@ bool Attacher::isLight(DispatchOp dispatch) {
 /// is best, since it has the threads for that much data.
 DispatchOp Attacher::findHost(ValueRange inputs, Operation *source) {
   Operation *first = &function.front().front();
-  for (plan::ReadOp read : reads)
+  for (Operation *read : reads)
     if (source && read->isBeforeInBlock(source))
       first = read;
   Value largest;

@@ -8,6 +8,7 @@
 #include "Analysis/OpSemantics.h"
 #include "Dialect/Plan/Transforms/Matmuls/Joiner.h"
 #include "QDQ/Dialect/Plan/Passes.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Target/Costs.h"
 
@@ -237,7 +238,7 @@ void MergeMatmulsPass::runOnOperation() {
   llvm::MapVector<std::pair<Value, Operation *>, Siblings> readers;
   Operation *lastRead = nullptr;
   for (Operation &op : getOperation().getOps()) {
-    if (isa<plan::ReadOp>(op))
+    if (plan::setsSymbols(&op))
       lastRead = &op;
     else if (Value activations = findActivations(&op, constants))
       readers[{activations, lastRead}].push_back(&op);

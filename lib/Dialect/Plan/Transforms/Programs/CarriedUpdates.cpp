@@ -71,6 +71,31 @@ static void scatterSlice(tensor::InsertSliceOp op, BlockArgument carried,
   op.erase();
 }
 
+/// Whether `op` puts rows after `carried`, which nothing else needs, and gives
+/// just one of the function's results.
+static bool appendsTo(tensor::ConcatOp op, BlockArgument carried) {
+  Operation *terminator = op->getBlock()->getTerminator();
+  return op.getDim() == 0 && op.getInputs().size() == 2 &&
+         op.getInputs()[0] == carried && carried.hasOneUse() &&
+         getNumElements(op.getInputs()[1]) != 0 &&
+         plan::getStorageBits(op.getType()) >= 8 &&
+         llvm::count(terminator->getOperands(), op.getResult()) == 1;
+}
+
+/// concat(carried, rows) -> scatter(rows, reuse(carried))
+///
+/// The loop's destination has room for the last size, or else grows. So the
+/// time for n iterations is linear in n.
+static void scatterAtEnd(tensor::ConcatOp op, BlockArgument carried) {
+  TensorBuilder builder(op);
+  Value memory = plan::ReuseOp::create(builder, op.getType(), carried,
+                                       /*copy=*/Value(), /*outer_axis=*/0);
+  op->replaceAllUsesWith(plan::ScatterOp::create(
+      builder, op.getInputs()[1], memory, /*starts=*/Value(), /*axis=*/0,
+      /*batch_axis=*/0, /*wraps=*/false));
+  op.erase();
+}
+
 void qdq::updateCarriedInPlace(func::FuncOp body, const SizeInference &sizes) {
   Operation *terminator = body.front().getTerminator();
   for (auto [number, result] : llvm::enumerate(terminator->getOperands())) {
@@ -81,6 +106,9 @@ void qdq::updateCarriedInPlace(func::FuncOp body, const SizeInference &sizes) {
         IRRewriter(insert).replaceOp(insert, carried);
       else
         scatterSlice(insert, carried, sizes.isPlacedByData(insert));
+    } else if (auto concat = result.getDefiningOp<tensor::ConcatOp>();
+               concat && appendsTo(concat, carried)) {
+      scatterAtEnd(concat, carried);
     } else if (auto update = result.getDefiningOp<UpdateCacheOp>();
                update && !update.getClearsTail() &&
                update.getCache() == carried) {

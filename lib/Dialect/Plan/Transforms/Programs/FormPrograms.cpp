@@ -73,6 +73,27 @@ static void receive(ImplicitLocOpBuilder &builder, ValueRange originals,
 // Outlining
 //===----------------------------------------------------------------------===//
 
+/// `type`, with no formula for its `?`.
+static Type forgetSizes(Type type) {
+  auto tensor = cast<RankedTensorType>(type);
+  return RankedTensorType::get(tensor.getShape(), tensor.getElementType());
+}
+
+static ArrayAttr getMeasuresAttr(Builder &builder,
+                                 SmallVector<Extents> measures,
+                                 size_t numResults) {
+  if (measures.empty())
+    return nullptr;
+  measures.resize(numResults);
+  return builder.getArrayAttr(
+      llvm::map_to_vector(measures, [&](ArrayRef<Extent> sizes) -> Attribute {
+        return builder.getArrayAttr(
+            llvm::map_to_vector(sizes, [&](const Extent &size) -> Attribute {
+              return plan::getSizeAttr(builder.getContext(), size);
+            }));
+      }));
+}
+
 namespace {
 /// Outlines the regions at the top level of one function.
 class RegionOutliner {
@@ -150,18 +171,16 @@ Operation *RegionOutliner::outlineBranch(scf::IfOp op) {
   Captures captures(op->getRegions(), constants);
   auto types = llvm::map_to_vector(op.getResultTypes(), getPassedType);
   // Each side finds its own sizes for the results.
-  FunctionType type = builder.getFunctionType(
-      {}, llvm::map_to_vector(types, [](Type type) -> Type {
-        auto tensor = cast<RankedTensorType>(type);
-        return RankedTensorType::get(tensor.getShape(),
-                                     tensor.getElementType());
-      }));
+  FunctionType type =
+      builder.getFunctionType({}, llvm::map_to_vector(types, forgetSizes));
   ArrayRef<Value> inputs = captures.inputs.getArrayRef();
   func::FuncOp whenTrue = outline(op.getThenRegion(), "then", type, inputs);
   func::FuncOp whenFalse = outline(op.getElseRegion(), "else", type, inputs);
-  return plan::IfOp::create(builder, types, sizes.getControl(op).decision,
-                            whenTrue.getName(), whenFalse.getName(), inputs,
-                            /*destinations=*/ValueRange(), /*frame=*/Extent());
+  ControlSizes control = sizes.getControl(op);
+  return plan::IfOp::create(
+      builder, types, control.decision, whenTrue.getName(), whenFalse.getName(),
+      inputs, /*destinations=*/ValueRange(), /*frame=*/Extent(),
+      getMeasuresAttr(builder, control.measures, types.size()));
 }
 
 Operation *RegionOutliner::outlineLoop(Operation *op) {
@@ -190,16 +209,22 @@ Operation *RegionOutliner::outlineLoop(Operation *op) {
       pass(builder, counted ? counted.getInitArgs() : op->getOperands(), types);
   auto getTypesAfter = [&](const Extent &iterations) {
     SmallVector<Type> grown(ValueRange(inputs).getTypes());
-    for (auto [type, growth] : llvm::zip(grown, control.growth)) {
+    for (auto [number, growth] : llvm::enumerate(control.growth)) {
+      Type &type = grown[number];
       Extents shape = plan::getExtents(type);
       for (auto [size, change] : llvm::zip_equal(shape, growth))
         size += change * iterations;
+      if (!control.measures.empty())
+        for (auto [size, symbol] : llvm::zip(shape, control.measures[number]))
+          size = symbol == 0 ? size : plan::getCarriedSymbol(symbol);
       type = plan::getTensorType(shape, getElementTypeOrSelf(type));
     }
     return grown;
   };
-  FunctionType type =
-      builder.getFunctionType(getTypesAfter(step), getTypesAfter(step + 1));
+  SmallVector<Type> yielded = getTypesAfter(step + 1);
+  for (auto [type, measures] : llvm::zip(yielded, control.measures))
+    type = measures.empty() ? type : forgetSizes(type);
+  FunctionType type = builder.getFunctionType(getTypesAfter(step), yielded);
   Captures captures(body, constants);
   func::FuncOp function =
       outline(body, "loop", type, captures.inputs.getArrayRef());
@@ -212,7 +237,8 @@ Operation *RegionOutliner::outlineLoop(Operation *op) {
       builder, types, toAttr(Extent::getSymbol(control.counter, 0, limit)),
       counted ? toAttr(control.decision) : nullptr,
       FlatSymbolRefAttr::get(function), inputs, /*destinations=*/ValueRange(),
-      /*frame=*/toAttr(0));
+      /*frame=*/toAttr(0),
+      getMeasuresAttr(builder, control.measures, types.size()));
 }
 
 SmallVector<RegionOutliner::Program> RegionOutliner::run() {

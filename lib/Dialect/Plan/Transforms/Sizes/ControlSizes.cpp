@@ -6,7 +6,7 @@
 
 #include "Dialect/Plan/Transforms/Sizes/SizeInference.h"
 
-#include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/Programs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -86,6 +86,19 @@ bool SizeInference::knows(const Extent &size) const {
   return isKnown;
 }
 
+/// A symbol for a size of `result` that only its op's regions find out.
+Extent SizeInference::measure(OpResult result, unsigned axis,
+                              ControlSizes &control) {
+  std::string name = claimName(result.getLoc(), "size");
+  Extent symbol = facts.addLateSymbol(name);
+  measured.insert(name);
+  names.insert(plan::getCarriedSymbol(symbol).getSoleFactor()->name);
+  control.measures.resize(result.getOwner()->getNumResults());
+  Extents &own = control.measures[result.getResultNumber()];
+  own.resize(cast<ShapedType>(result.getType()).getRank());
+  return own[axis] = symbol;
+}
+
 void SizeInference::visitBranch(Operation *op) {
   Value condition = cast<scf::IfOp>(op).getCondition();
   std::optional<Extent> truth = getTruth(condition);
@@ -111,19 +124,19 @@ void SizeInference::visitBranch(Operation *op) {
       Extent size = side.findShape(yielded)[axis];
       given.push_back(knows(size) ? size : side.facts.simplify(size));
     }
-    if (!knows(given[0]) || !knows(given[1])) {
-      fail(op, "expected the sizes of its results to be known before it runs, "
-               "but one depends on data that a branch computes");
-      return 0;
-    }
+    if (!knows(given[0]) || !knows(given[1]))
+      return measure(op->getResult(number), axis, controls[op]);
     // One side's size will do if the other side knows it to be its own.
     for (unsigned side : {0, 1})
       if (sides[1 - side].facts.simplify(given[0] - given[1]) == 0)
         return given[side];
-    Extent symbol = facts.getSymbol(claimName(op->getLoc(), "size"));
+    Extent value = maximum(given[1] + isTrue * (given[0] - given[1]), 0);
+    for (const Choice &choice : choices)
+      if (choice.value == value)
+        return choice.symbol;
     choices.push_back(
-        {op, symbol, maximum(given[1] + isTrue * (given[0] - given[1]), 0)});
-    return symbol;
+        {op, facts.getSymbol(claimName(op->getLoc(), "size")), value});
+    return choices.back().symbol;
   };
   for (OpResult result : op->getResults()) {
     if (!isDynamic(result.getType()))
@@ -165,7 +178,7 @@ void SizeInference::settleChoices() {
 
 /// The body sees a new symbol for each `?` that it carries, and shows how that
 /// changes. For example, a body that appends a row takes `s` to `s + 1`, so `n`
-/// iterations add `n` rows.
+/// iterations add `n` rows. A size that changes in any other way is measured.
 void SizeInference::visitLoop(Operation *op) {
   auto counted = dyn_cast<scf::ForOp>(op);
   ControlSizes control{counted ? demand(op, counted.getUpperBound()) : 0,
@@ -178,7 +191,7 @@ void SizeInference::visitLoop(Operation *op) {
   SizeInference inner(*this, innerNames);
   if (llvm::any_of(carried.getTypes(), isDynamic)) {
     auto addSymbol = [&] {
-      return inner.facts.getSymbol(inner.claimName(op->getLoc(), "size"));
+      return inner.facts.addLateSymbol(inner.claimName(op->getLoc(), "size"));
     };
     if (counted)
       inner.sizes[counted.getInductionVar()] = addSymbol();
@@ -199,15 +212,15 @@ void SizeInference::visitLoop(Operation *op) {
     if (!isa<RankedTensorType>(init.getType()))
       continue;
     Extents shape = findShape(init);
-    for (auto [size, before, after] : llvm::zip_equal(
+    for (auto [axis, size, before, after] : llvm::enumerate(
              shape, inner.findShape(argument), inner.findShape(yielded))) {
-      // Any other change fails the run, when the body finds it.
       Extent change = inner.facts.simplify(after - before);
-      growth.push_back(counted && knows(change) ? change : 0);
-      if (growth.back() == 0 && (isLess(0, change) || isLess(change, 0)))
-        fail(op, "expected each size that it carries to stay the same, or in "
-                 "an scf.for to change by the same amount in every iteration");
-      size += growth.back() * control.decision;
+      bool isSteady = counted && knows(change);
+      growth.push_back(isSteady ? change : 0);
+      if (isSteady || change == 0 || inner.facts.simplify(after - size) == 0)
+        size += growth.back() * control.decision;
+      else
+        size = measure(result, axis, control);
     }
     setShape(result, shape);
   }

@@ -253,7 +253,7 @@ std::vector<SizeFacts::Requirement> SizeInference::getRequirements() const {
     if (slack && !isNonNegative(*slack) && seen.insert(*slack).second)
       all.push_back({*slack, message});
   };
-  llvm::StringSet<> readNames;
+  llvm::StringSet<> readNames = measured;
   for (Value read : reads)
     readNames.insert(sizes.at(read).getSoleFactor()->name);
   for (const auto &[slack, message] : stated)

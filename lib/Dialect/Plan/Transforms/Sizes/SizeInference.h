@@ -25,6 +25,8 @@ struct ControlSizes {
   std::string counter = {};
   /// For each value that a loop carries, what an iteration adds to its shape.
   llvm::SmallVector<Extents> growth = {};
+  /// For each result, as in `plan::getMeasures`.
+  llvm::SmallVector<Extents> measures = {};
 };
 
 /// The sizes in a function of one block, in terms of its arguments' `?` and of
@@ -92,6 +94,7 @@ private:
   // In ControlSizes.cpp.
   std::optional<Extent> getTruth(mlir::Value condition, int depth = 0) const;
   bool knows(const Extent &size) const;
+  Extent measure(mlir::OpResult result, unsigned axis, ControlSizes &control);
   void visitBranch(mlir::Operation *op);
   void visitLoop(mlir::Operation *op);
   void settleChoices();
@@ -132,6 +135,8 @@ private:
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> demands;
   llvm::DenseMap<mlir::Operation *, ControlSizes> controls;
   llvm::SmallVector<Choice, 0> choices;
+  /// The symbols that branches and loops set.
+  llvm::StringSet<> measured;
   bool hasFailed = false;
 };
 
