@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import oracle
-from families import classifiers, decoders, encoders, voices
+from families import classifiers, decoders, encoders, transcribers, voices
 from families.model import Array, Model
 from onnx import numpy_helper
 
@@ -29,6 +29,7 @@ MODELS = {
     **classifiers.MODELS,
     **decoders.MODELS,
     **voices.MODELS,
+    **transcribers.MODELS,
 }
 
 # The flags of --run that qdq-compile does not take.

@@ -32,16 +32,25 @@ WEIGHTS = {
 }
 
 
+def list_graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
+    """This one, and the branches and bodies within it."""
+    inner = [item.g for node in graph.node for item in node.attribute if item.HasField("g")]
+    return [graph, *(found for each in inner for found in list_graphs(each))]
+
+
 def find_element_types(model: onnx.ModelProto) -> dict[str, int]:
-    graph = onnx.shape_inference.infer_shapes(model).graph
-    values = [*graph.input, *graph.value_info, *graph.output]
-    types = {value.name: value.type.tensor_type.elem_type for value in values}
-    return types | {tensor.name: tensor.data_type for tensor in graph.initializer}
+    types = {}
+    for graph in list_graphs(onnx.shape_inference.infer_shapes(model).graph):
+        values = [*graph.input, *graph.value_info, *graph.output]
+        types |= {value.name: value.type.tensor_type.elem_type for value in values}
+        types |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+    return types
 
 
-def add_128(graph: onnx.GraphProto, signed: str) -> str:
+def add_128(graph: onnx.GraphProto, signed: str, number: int) -> str:
     """Appends nodes that turn s8 codes into u8 ones. An absent zero point stands for 0."""
-    offset, wide, moved, unsigned = (f"oracle/{len(graph.node)}/{index}" for index in range(4))
+    stem = f"oracle/{number}/{len(graph.node)}"
+    offset, wide, moved, unsigned = (f"{stem}/{index}" for index in range(4))
     value = numpy_helper.from_array(np.array(128, np.int32))
     graph.node.append(helper.make_node("Constant", [], [offset], value=value))
     graph.node.extend(
@@ -57,19 +66,23 @@ def add_128(graph: onnx.GraphProto, signed: str) -> str:
 
 
 def make_weights_unsigned(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Rewrites the main graph only. Its nodes end up out of order, which ONNX Runtime accepts."""
     model = copy.deepcopy(model)
-    nodes = [node for node in model.graph.node if node.op_type in WEIGHTS]
-    types = find_element_types(model) if nodes else {}
-    for node in nodes:
-        # Products of s8 by s8 are exact, and there are no kernels for s8 by u8.
-        if types.get(node.input[0]) == TensorProto.INT8:
-            continue
-        for weight, zero_point in WEIGHTS[node.op_type]:
-            if types[node.input[weight]] == TensorProto.INT8:
-                node.input.extend([""] * (zero_point + 1 - len(node.input)))
-                for position in weight, zero_point:
-                    node.input[position] = add_128(model.graph, node.input[position])
+    graphs = list_graphs(model.graph)
+    if not any(node.op_type in WEIGHTS for graph in graphs for node in graph.node):
+        return model
+    types = find_element_types(model)
+    # The inner graphs go first, since they are copied with their nodes.
+    for number, graph in enumerate(reversed(graphs)):
+        nodes = [copy.deepcopy(node) for node in graph.node]
+        del graph.node[:]
+        for node in nodes:
+            for weight, zero_point in WEIGHTS.get(node.op_type, []):
+                # Products of s8 by s8 are exact, and there are no kernels for s8 by u8.
+                if types.get(node.input[weight]) == TensorProto.INT8 != types.get(node.input[0]):
+                    node.input.extend([""] * (zero_point + 1 - len(node.input)))
+                    for position in weight, zero_point:
+                        node.input[position] = add_128(graph, node.input[position], number)
+            graph.node.append(node)
     return model
 
 
