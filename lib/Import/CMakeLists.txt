@@ -3,7 +3,6 @@ find_package(ONNX REQUIRED)
 
 qdq_add_library(Import MLIR
   Build/Activations.cpp
-  Build/AlikeValues.cpp
   Build/Arithmetic.cpp
   Build/Broadcast.cpp
   Build/Builder.cpp
@@ -14,6 +13,10 @@ qdq_add_library(Import MLIR
   Build/Sizes.cpp
   Build/Symbols.cpp
   Checks.cpp
+  Control/Fork.cpp
+  Control/LocalFunctions.cpp
+  Control/Regions.cpp
+  Control/Sequence.cpp
   Function.cpp
   Graph.cpp
   InputShapes.cpp
@@ -30,6 +33,9 @@ qdq_add_library(Import MLIR
   Operators/Attention/Steps.cpp
   Operators/BlockQuantization.cpp
   Operators/Contraction.cpp
+  Operators/Control/Branches.cpp
+  Operators/Control/Loops.cpp
+  Operators/Control/Sequences.cpp
   Operators/Elementwise.cpp
   Operators/Indexing.cpp
   Operators/Loss.cpp
@@ -52,6 +58,7 @@ qdq_add_library(Import MLIR
   Scope.cpp
   Survey.cpp
   TensorProto.cpp
+  Values/AlikeValues.cpp
   Values/CompileTimeValues.cpp
   Values/DataSizes.cpp
   Values/ShapeArithmetic.cpp

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
 
@@ -37,6 +38,8 @@ static NamedAttrList getPortAttributes(OpBuilder &builder, StringRef name,
 
 /// Exporters often leave stale shapes on outputs, so only the type is checked.
 static Error checkOutputType(const onnx::ValueInfoProto &declared, Term term) {
+  if (!term.isTensor())
+    return makeError("expected a tensor, not a sequence or an absent value");
   int code = declared.type().tensor_type().elem_type();
   if (code == onnx::TensorProto::UNDEFINED)
     return Error::success();
@@ -165,6 +168,7 @@ buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
     return error;
   function.setAllArgAttrs(attributes);
   state.builder.sizes.finish();
+  state.builder.dropOpsApart();
 
   // Shape arithmetic, and results that no node reads.
   function.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
@@ -177,9 +181,10 @@ buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
 }
 
 void importer::loadImportedDialects(MLIRContext &context) {
-  context.loadDialect<QDQDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                      func::FuncDialect, linalg::LinalgDialect,
-                      math::MathDialect, tensor::TensorDialect>();
+  context
+      .loadDialect<QDQDialect, arith::ArithDialect, cf::ControlFlowDialect,
+                   func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+                   scf::SCFDialect, tensor::TensorDialect>();
 }
 
 Expected<OwningOpRef<ModuleOp>>

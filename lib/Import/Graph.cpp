@@ -61,9 +61,6 @@ Error checkOperators(const GraphProto &graph, const onnx::ModelProto &model) {
     list += llvm::formatv("\n  {0}: {1} {2} '{3}'", toUTF8(name), nodes.size(),
                           nodes.size() == 1 ? "node," : "nodes, such as",
                           getNodeName(*nodes.front()));
-  if (model.functions_size() > 0)
-    list += "\nthe model has functions; expand them with "
-            "onnx.inliner.inline_local_functions";
   return makeError("unsupported operators:{0}", list);
 }
 
@@ -82,6 +79,8 @@ void collectUses(const NodeProto &node, SmallVector<StringRef> &uses) {
     }
     for (const onnx::TensorProto &initializer : attribute.g().initializer())
       innerNames.insert(initializer.name());
+    for (const onnx::ValueInfoProto &input : attribute.g().input())
+      innerNames.insert(input.name());
     for (const onnx::ValueInfoProto &output : attribute.g().output())
       innerUses.push_back(output.name());
     llvm::copy_if(innerUses, std::back_inserter(uses),

@@ -14,7 +14,7 @@ namespace qdq::importer {
 
 constexpr int64_t kNewestOpset = 29;
 constexpr int64_t kMaxNodes = 1'000'000;
-/// How deep `If` branches may nest.
+/// How deep branches and loops may nest, and calls of local functions.
 constexpr int kMaxNesting = 16;
 
 /// The largest pad, stride, head count or other size that a node may state. It
@@ -34,8 +34,9 @@ constexpr int64_t kMaxSymbolicSlice = 1 << 12;
 /// The most that a resized axis's new size times its filter's width may be.
 constexpr int64_t kMaxFilterTaps = 1 << 22;
 
-/// The longest sequence for a recurrent layer, which is unrolled.
-constexpr int64_t kMaxTimeSteps = 4096;
+/// The most elements of a sequence that are kept apart, and the most iterations
+/// of a loop that are written out, where no one body serves them all.
+constexpr int64_t kMaxUnrolled = 256;
 
 } // namespace qdq::importer
 

@@ -321,8 +321,8 @@ Numbers Node::getSizes(StringRef name, size_t count, int64_t least) {
 }
 
 int64_t Node::normalizeAxis(int64_t axis, int64_t rank) {
-  if (!expect(-rank <= axis && axis < rank,
-              "axis {0} is out of range for rank {1}", axis, rank))
+  if (!builder.expectFit(-rank <= axis && axis < rank,
+                         "axis {0} is out of range for rank {1}", axis, rank))
     return 0;
   return axis < 0 ? axis + rank : axis;
 }
@@ -343,13 +343,20 @@ Axes Node::normalizeAxes(ArrayRef<int64_t> axes, int64_t rank) {
   return result;
 }
 
-Outputs Node::importGraph(StringRef name) {
+StringRef Node::noteDisagreement(size_t index) {
+  return context.noteDisagreement(proto, index);
+}
+
+Outputs Node::importGraph(StringRef name, Terms arguments) {
   const auto *attribute = find(name, AttributeProto::GRAPH, true);
   if (hasFailed())
     return {};
   mlir::Location location = builder.getLoc();
-  llvm::Expected<Outputs> outputs = context.importSubgraph(attribute->g());
+  std::string place = builder.place;
+  llvm::Expected<Outputs> outputs =
+      context.importSubgraph(attribute->g(), arguments);
   builder.setLoc(location);
+  builder.place = place;
   if (outputs)
     return std::move(*outputs);
   builder.fail(addContext(name, outputs.takeError()));

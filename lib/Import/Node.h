@@ -38,8 +38,11 @@ public:
 
   virtual llvm::Expected<Term> importTensor(const onnx::TensorProto &proto) = 0;
   /// Imports a graph that may use the names of this one.
-  virtual llvm::Expected<Outputs>
-  importSubgraph(const onnx::GraphProto &proto) = 0;
+  virtual llvm::Expected<Outputs> importSubgraph(const onnx::GraphProto &proto,
+                                                 Terms inputs) = 0;
+  /// See `Node::noteDisagreement`.
+  virtual StringRef noteDisagreement(const onnx::NodeProto &node,
+                                     size_t index) = 0;
   /// Imports `node` as the operator `name`, which must be supported.
   virtual Outputs runOperator(StringRef name, Node &node) = 0;
 };
@@ -157,7 +160,11 @@ public:
   Axes normalizeAxes(ArrayRef<int64_t> axes, int64_t rank);
 
   /// Imports the graph in an attribute, in place.
-  Outputs importGraph(StringRef name);
+  Outputs importGraph(StringRef name, Terms arguments = {});
+  /// Says that the branches give result `index` two ranks or forms, and gives
+  /// its name. After the error, the graph imports the node again with the
+  /// result's readers inside both branches.
+  StringRef noteDisagreement(size_t index);
 
   /// Accepts attributes that do not change the result.
   void ignore(ArrayRef<StringRef> names) { readAttributes.insert_range(names); }

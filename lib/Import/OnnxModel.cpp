@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Control/LocalFunctions.h"
 #include "Import/Graph.h"
 #include "Import/InputShapes.h"
 #include "Import/Limits.h"
@@ -129,6 +130,8 @@ static Expected<std::shared_ptr<OnnxModel::File>>
 parseFile(StringRef bytes, const ModelEdits &edits) {
   std::shared_ptr<OnnxModel::File> file;
   if (Error error = parseModel(bytes).moveInto(file))
+    return error;
+  if (Error error = inlineLocalFunctions(file->proto))
     return error;
   onnx::GraphProto &graph = *file->proto.mutable_graph();
   if (Error error = applyEdits(edits, graph))

@@ -6,6 +6,7 @@
 
 #include "Import/OperatorTable.h"
 
+#include "Import/Control/Sequence.h"
 #include "QDQ/Import/Onnx.h"
 
 using namespace qdq;
@@ -50,8 +51,8 @@ static constexpr Family families[] = {
     {"Reductions", getReductionOperators},
     {"Reductions", getLossOperators},
     {"Normalizations", getNormalizationOperators},
-    {"Shapes, constants and control flow", getShapeOperators},
-    {"Shapes, constants and control flow", getRangeOperators},
+    {"Shapes and constants", getShapeOperators},
+    {"Shapes and constants", getRangeOperators},
     {"Indexing", getSlicingOperators},
     {"Indexing", getIndexingOperators},
     {"Indexing", getRearrangingOperators},
@@ -63,6 +64,9 @@ static constexpr Family families[] = {
     {"Attention", getMultiHeadAttentionOperators},
     {"Attention", getRotaryOperators},
     {"Recurrent layers", getRecurrentOperators},
+    {"Control flow", getBranchOperators},
+    {"Control flow", getLoopOperators},
+    {"Sequences and optionals", getSequenceOperators},
 };
 
 static bool isWideFloat(ElementType type) {
@@ -75,6 +79,9 @@ static bool isWholeInteger(ElementType type) {
 
 static constexpr TypeClass typeClasses[] = {
     {"any", "elements of any type", [](ElementType) { return true; }},
+    // Only these two take what is no tensor.
+    {"value", "anything", [](ElementType) { return true; }},
+    {"sequence", "anything", [](ElementType) { return true; }},
     {"bool", "booleans",
      [](ElementType type) { return type == ElementType::Bool; }},
     {"byte", "8-bit integers",
@@ -123,13 +130,18 @@ void Parameter::check(Node &node, size_t index) const {
     node.expect(isOptional, "expected an input {0}, but it is absent", index);
     return;
   }
+  if (types->name == "sequence")
+    node.expect(isSequence(input), "expected input {0} to be a sequence",
+                index);
+  else if (types->name != "value")
+    node.expect(input.isTensor(), "expected input {0} to be a tensor", index);
   node.expect(types->contains(input.getType()),
               "expected input {0} to hold {1}, but got {2}", index,
               types->description, getName(input.getType()));
-  node.expect(allowsHigherRank ? input.getRank() >= rank
-                               : input.getRank() == rank,
-              "expected input {0} to have rank {1}{2}, but got {3}", index,
-              rank, allowsHigherRank ? " or more" : "", input.getRank());
+  node.builder.expectFit(
+      allowsHigherRank ? input.getRank() >= rank : input.getRank() == rank,
+      "expected input {0} to have rank {1}{2}, but got {3}", index, rank,
+      allowsHigherRank ? " or more" : "", input.getRank());
 }
 
 Outputs Operator::run(Node &node) const {

@@ -38,12 +38,14 @@ const Operator *findOperator(StringRef name);
 
 // One for each file in Operators/.
 ArrayRef<Operator> getBlockQuantizationOperators();
+ArrayRef<Operator> getBranchOperators();
 ArrayRef<Operator> getContractionOperators();
 ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getGridSampleOperators();
 ArrayRef<Operator> getGroupQueryAttentionOperators();
 ArrayRef<Operator> getIndexingOperators();
 ArrayRef<Operator> getLossOperators();
+ArrayRef<Operator> getLoopOperators();
 ArrayRef<Operator> getMultiHeadAttentionOperators();
 ArrayRef<Operator> getNormalizationOperators();
 ArrayRef<Operator> getPatchOperators();
@@ -57,6 +59,7 @@ ArrayRef<Operator> getResizeOperators();
 ArrayRef<Operator> getRoiAlignOperators();
 ArrayRef<Operator> getRotaryOperators();
 ArrayRef<Operator> getSelectionOperators();
+ArrayRef<Operator> getSequenceOperators();
 ArrayRef<Operator> getShapeOperators();
 ArrayRef<Operator> getSignalOperators();
 ArrayRef<Operator> getSlicingOperators();

@@ -6,11 +6,14 @@
 
 #include "Import/Scope.h"
 
+#include "Import/Control/LocalFunctions.h"
 #include "Import/Graph.h"
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Support/Text.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using llvm::Error;
 using llvm::Expected;
@@ -25,7 +28,8 @@ namespace qdq::importer {
 
 Scope::Scope(ImportState &state, const GraphProto &graph, Scope *parent)
     : state(state), graph(graph), parent(parent),
-      depth(parent ? parent->depth + 1 : 0) {
+      depth(parent ? parent->depth + 1 : 0),
+      block(state.builder.getInsertionBlock()) {
   for (const onnx::TensorProto &initializer : graph.initializer())
     initializers[initializer.name()] = &initializer;
 }
@@ -63,6 +67,10 @@ Expected<Term> Scope::lookUp(StringRef name) {
   if (Term term = terms.lookup(name))
     return state.values.getCurrent(term);
   if (const onnx::TensorProto *initializer = initializers.lookup(name)) {
+    // One that a branch uses first is for the other branch too.
+    mlir::OpBuilder::InsertionGuard guard(state.builder);
+    if (state.builder.getInsertionBlock() != block)
+      state.builder.setInsertionPointToStart(block);
     setLocation(state.builder, toUTF8(name));
     Expected<Term> term = importTensor(*initializer);
     if (!term)
@@ -74,12 +82,30 @@ Expected<Term> Scope::lookUp(StringRef name) {
   return makeError("value '{0}' is used but never defined", name);
 }
 
+Expected<Term> Scope::use(StringRef name) {
+  Expected<Term> term = lookUp(name);
+  if (term && parent)
+    return state.builder.refine(*term);
+  return term;
+}
+
 //===----------------------------------------------------------------------===//
 // Nodes
 //===----------------------------------------------------------------------===//
 
-Expected<Outputs> Scope::importSubgraph(const GraphProto &proto) {
-  return Scope(state, proto, this).importGraph();
+Expected<Outputs> Scope::importSubgraph(const GraphProto &proto, Terms inputs) {
+  Scope inner(state, proto, this);
+  SmallVector<const onnx::ValueInfoProto *> declared = getTrueInputs(proto);
+  if (declared.size() != inputs.size())
+    return makeError("expected {0} inputs, but got {1}", inputs.size(),
+                     declared.size());
+  for (auto [input, term] : llvm::zip_equal(declared, inputs))
+    if (Error error = inner.define(input->name(), term))
+      return error;
+  Expected<Outputs> outputs = inner.importGraph();
+  if (outputs && fork)
+    return importFollowers(*outputs);
+  return outputs;
 }
 
 Outputs Scope::runOperator(StringRef name, Node &node) {
@@ -91,24 +117,30 @@ static std::string describe(const NodeProto &node) {
 }
 
 Error Scope::importNode(const NodeProto &proto) {
+  disputed.clear();
+  if (parent && ++state.numInnerNodes > kMaxNodes)
+    return makeError("branches and loops take more than {0} nodes to import",
+                     kMaxNodes);
   SmallVector<Term> inputs;
   for (const std::string &name : proto.input()) {
     Term &input = inputs.emplace_back();
     if (!name.empty())
-      if (Error error = lookUp(name).moveInto(input))
+      if (Error error = use(name).moveInto(input))
         return error;
   }
 
   setLocation(state.builder, getNodeName(proto));
   state.builder.place = describe(proto);
-  Node node(*this, state.builder, state.values, state.file.opset, proto,
-            std::move(inputs));
+  Node node(*this, state.builder, state.values,
+            getNodeOpset(proto, state.file.opset), proto, std::move(inputs));
   Outputs outputs = runOperator(getOperatorName(proto), node);
   node.expectAllRead();
   if (Error error = state.builder.takeError())
     return error;
 
-  for (auto [index, name] : llvm::enumerate(proto.output())) {
+  SmallVector<StringRef> names =
+      fork ? fork->getResults() : llvm::to_vector_of<StringRef>(proto.output());
+  for (auto [index, name] : llvm::enumerate(names)) {
     if (name.empty())
       continue;
     if (index >= outputs.size() || !outputs[index])
@@ -116,6 +148,23 @@ Error Scope::importNode(const NodeProto &proto) {
     if (Error error =
             define(name, state.values.shapes.simplify(outputs[index])))
       return error;
+  }
+  return Error::success();
+}
+
+Error Scope::importNodes(NodeList nodes, ArrayRef<StringRef> kept) {
+  std::vector<const NodeProto *> rest;
+  while (!nodes.empty()) {
+    const NodeProto &node = *nodes.consume_front();
+    Error error = importNode(node);
+    if (error && !disputed.empty()) {
+      Fork grown(node, nodes, kept);
+      error = importFork(grown, std::move(error));
+      rest = grown.getRest();
+      nodes = rest;
+    }
+    if (error)
+      return addContext(describe(node), std::move(error));
   }
   return Error::success();
 }
@@ -131,15 +180,66 @@ Expected<Outputs> Scope::importGraph() {
   if (!nodes)
     return nodes.takeError();
 
-  for (const NodeProto *node : *nodes)
-    if (Error error = importNode(*node))
-      return addContext(describe(*node), std::move(error));
+  auto kept = llvm::map_to_vector(
+      graph.output(), [](const onnx::ValueInfoProto &output) -> StringRef {
+        return output.name();
+      });
+  if (Error error = importNodes(*nodes, kept))
+    return error;
 
   Outputs outputs;
-  for (const onnx::ValueInfoProto &output : graph.output())
-    if (Error error = lookUp(output.name()).moveInto(outputs.emplace_back()))
+  for (StringRef name : kept)
+    if (Error error = use(name).moveInto(outputs.emplace_back()))
       return addContext("the graph's outputs", std::move(error));
   return outputs;
+}
+
+//===----------------------------------------------------------------------===//
+// Branches that disagree
+//===----------------------------------------------------------------------===//
+
+StringRef Scope::noteDisagreement(const NodeProto &node, size_t index) {
+  if (fork)
+    return disputed.emplace_back(fork->getResults()[index]);
+  return disputed.emplace_back(
+      index < size_t(node.output_size()) ? StringRef(node.output(index)) : "");
+}
+
+/// Imports an If again, with more and more of the nodes after it, for as long
+/// as its `error` is a disagreement.
+Error Scope::importFork(Fork &grown, Error error) {
+  while (error && !disputed.empty()) {
+    std::optional<std::vector<const NodeProto *>> before = grown.grow(disputed);
+    if (!before)
+      return error;
+    llvm::consumeError(std::move(error));
+    if (Error earlier = importNodes(*before, grown.getUses())) {
+      disputed.clear();
+      return earlier;
+    }
+    llvm::SaveAndRestore<const Fork *> inFork(fork, &grown);
+    error = importNode(grown.getBranch());
+  }
+  return error;
+}
+
+/// Goes on from the `outputs` of one branch of the fork to its results.
+Expected<Outputs> Scope::importFollowers(Terms outputs) {
+  Scope inner(state, GraphProto::default_instance(), this);
+  for (auto [name, term] : llvm::zip(fork->getBranch().output(), outputs))
+    if (!name.empty())
+      if (Error error = inner.define(name, term))
+        return error;
+  if (Error error =
+          inner.importNodes(fork->getFollowers(), fork->getResults())) {
+    llvm::append_range(disputed, inner.disputed);
+    return error;
+  }
+  Outputs results;
+  for (StringRef name : fork->getResults())
+    if (Error error = inner.use(name).moveInto(results.emplace_back()))
+      return error;
+  return results;
 }
 
 } // namespace qdq::importer

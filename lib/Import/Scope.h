@@ -7,6 +7,7 @@
 #ifndef QDQ_LIB_IMPORT_SCOPE_H
 #define QDQ_LIB_IMPORT_SCOPE_H
 
+#include "Import/Control/Fork.h"
 #include "Import/Node.h"
 #include "Import/TensorProto.h"
 #include "QDQ/Import/Onnx.h"
@@ -35,9 +36,11 @@ struct ImportState {
   const OnnxModel::File &file;
   Builder builder;
   CompileTimeValues values{builder};
+  /// A graph within another may be imported several times.
+  int64_t numInnerNodes = 0;
 };
 
-/// The names of a graph, or of a branch within one.
+/// The names of a graph, or of a branch or a body within one.
 class Scope final : NodeContext {
 public:
   Scope(ImportState &state, const onnx::GraphProto &graph,
@@ -54,9 +57,18 @@ public:
 
 private:
   llvm::Expected<Term> importTensor(const onnx::TensorProto &proto) override;
-  llvm::Expected<Outputs>
-  importSubgraph(const onnx::GraphProto &proto) override;
+  llvm::Expected<Outputs> importSubgraph(const onnx::GraphProto &proto,
+                                         Terms inputs) override;
+  StringRef noteDisagreement(const onnx::NodeProto &node,
+                             size_t index) override;
   Outputs runOperator(StringRef name, Node &node) override;
+
+  /// Looks `name` up for use at the builder's position.
+  llvm::Expected<Term> use(StringRef name);
+  /// The names in `kept` are needed after these nodes.
+  llvm::Error importNodes(NodeList nodes, ArrayRef<StringRef> kept);
+  llvm::Error importFork(Fork &grown, llvm::Error error);
+  llvm::Expected<Outputs> importFollowers(Terms outputs);
 
   ImportState &state;
   const onnx::GraphProto &graph;
@@ -65,6 +77,12 @@ private:
   llvm::StringMap<Term> terms;
   /// They enter `terms` at their first use, so an unused one costs nothing.
   llvm::StringMap<const onnx::TensorProto *> initializers;
+  /// The block that was being built when the scope began.
+  mlir::Block *block;
+  /// Set while its If is imported.
+  const Fork *fork = nullptr;
+  /// The results on which the branches of the last If disagreed.
+  SmallVector<StringRef> disputed;
 };
 
 } // namespace importer

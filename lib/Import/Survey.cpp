@@ -92,6 +92,11 @@ void Surveyor::provide(StringRef name, const onnx::ValueInfoProto *declared,
 Error Surveyor::importNode(const onnx::NodeProto &node) {
   if (!findOperator(getOperatorName(node)))
     return makeError("the operator is not supported");
+  // A part of the graph may end after any node, and gives only tensors.
+  if (llvm::any_of(getSequenceOperators(), [&](const Operator &row) {
+        return node.op_type() == row.name;
+      }))
+    return makeError("sequences and optionals cannot pass between parts");
   for (auto [index, name] : llvm::enumerate(node.input()))
     if (unusable.contains(name))
       return makeError("input {0}: {1}", index, unusable.at(name));

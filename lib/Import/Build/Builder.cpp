@@ -6,12 +6,14 @@
 
 #include "Import/Build/Builder.h"
 
+#include "Import/Limits.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -118,6 +120,20 @@ llvm::Error Builder::takeError() {
   return llvm::Error::success();
 }
 
+std::optional<Builder::Failure> Builder::recover() {
+  bool wasMisfit = std::exchange(isMisfit, false);
+  if (std::optional<std::string> message = std::exchange(firstError, {}))
+    return Failure{std::move(*message), wasMisfit};
+  return std::nullopt;
+}
+
+void Builder::fail(Failure failure) {
+  if (hasFailed())
+    return;
+  firstError = std::move(failure.message);
+  isMisfit = failure.isMisfit;
+}
+
 bool Builder::expectSameType(Term a, Term b) {
   return expect(a.getType() == b.getType(),
                 "expected operands of one element type, but got {0} and {1}",
@@ -137,7 +153,7 @@ bool Builder::require(Symbols::Relation relation, const Extent &lhs,
                            symbols.describe(relation, lhs, rhs));
     });
   if (!holds)
-    fail(makeReason());
+    fail({toString(makeReason()), /*isMisfit=*/true});
   return holds;
 }
 
@@ -194,8 +210,8 @@ Builder::Builder(Block &body, Location location, Symbols &symbols)
 
 Term Builder::define(Value tensor, ElementType type, ArrayRef<Extent> shape) {
   if (!cast<ShapedType>(tensor.getType()).hasStaticShape())
-    symbolicShapes.try_emplace(
-        tensor, KnownShape{shapeStorage.emplace_back(shape), ~0u});
+    symbolicShapes.try_emplace(tensor,
+                               KnownShape{shapeStorage.emplace_back(shape)});
   return {*this, tensor, type};
 }
 
@@ -208,14 +224,57 @@ ArrayRef<Extent> Builder::getShape(Value tensor) {
     return entry->second;
   }
   KnownShape &known = symbolicShapes.at(tensor);
-  if (std::exchange(known.version, symbols.getVersion()) !=
-      symbols.getVersion()) {
+  std::pair state(symbols.getRegion(), symbols.getVersion());
+  if (std::exchange(known.state, state) != state) {
     Shape &simpler = shapeStorage.emplace_back();
-    for (const Extent &size : known.shape)
+    for (const Extent &size : known.given)
       simpler.push_back(symbols.simplify(size));
-    known.shape = simpler;
+    known.simplest = simpler;
   }
-  return known.shape;
+  return known.simplest;
+}
+
+Term Builder::refine(Term tensor) {
+  RankedTensorType type = getTensorType(tensor.getType(), tensor.getShape());
+  if (!tensor.isTensor() || type == tensor.getValue().getType())
+    return tensor;
+  return define(tensor::CastOp::create(*this, type, tensor.getValue()),
+                tensor.getType(), tensor.getShape());
+}
+
+void Builder::dropOpsApart() {
+  for (OwningOpRef<Operation *> &op : opsApart)
+    op.get()->dropAllReferences();
+  opsApart.clear();
+}
+
+std::pair<Operation *, SizeFacts>
+Builder::buildApart(function_ref<void(Block &)> fill) {
+  Location location = getLoc();
+  std::string owner = place;
+  llvm::StringSet<> namesOutside = sizes.namesOfReads;
+  symbols.enterRegion();
+  for (int attempt = 1;; ++attempt) {
+    // It is in place while it is filled, where its ops can be verified.
+    auto holder = scf::ExecuteRegionOp::create(*this, TypeRange());
+    unsigned version = symbols.getVersion();
+    {
+      InsertionGuard guard(*this);
+      Block *block = createBlock(&holder.getRegion());
+      sizes.enter(*block);
+      fill(*block);
+      sizes.finish();
+    }
+    holder->remove();
+    opsApart.emplace_back(holder);
+    setLoc(location);
+    place = owner;
+    if (symbols.getVersion() == version || attempt == kMaxAttempts)
+      return {holder, symbols.leaveRegion()};
+    // What was learned of this attempt's reads is for the next one's.
+    sizes.namesOfReads = namesOutside;
+    recover();
+  }
 }
 
 RankedTensorType Builder::getTensorType(ElementType type,

@@ -7,13 +7,14 @@
 #ifndef QDQ_IMPORT_BUILD_BUILDER_H
 #define QDQ_IMPORT_BUILD_BUILDER_H
 
-#include "Import/Build/AlikeValues.h"
 #include "Import/Build/Symbols.h"
+#include "Import/Values/AlikeValues.h"
 #include "QDQ/Support/Tensor.h"
 #include "Support/Error.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OwningOpRef.h"
 
 #include <deque>
 #include <limits>
@@ -106,6 +107,9 @@ class Builder : public mlir::ImplicitLocOpBuilder {
 public:
   /// Builds at the end of a function's `body`.
   Builder(mlir::Block &body, mlir::Location location, Symbols &symbols);
+  Builder(const Builder &) = delete;
+  Builder &operator=(const Builder &) = delete;
+  ~Builder() { dropOpsApart(); }
 
   Symbols &symbols;
   SizeValues sizes;
@@ -123,8 +127,16 @@ public:
     return condition;
   }
 
-  /// As `expect`, for a relation of sizes. Where the symbols' values decide, it
-  /// is checked at run time, and taken to hold from here on.
+  /// As `expect`, for a rank or a shape. A branch that has such an error is
+  /// meant for other sizes, and fails only a run that takes it.
+  template <typename... Ts>
+  bool expectFit(bool condition, const char *format, Ts &&...arguments) {
+    isMisfit |= !condition && !hasFailed();
+    return expect(condition, format, std::forward<Ts>(arguments)...);
+  }
+
+  /// As `expectFit`, for a relation of sizes. Where the symbols' values decide,
+  /// it is checked at run time, and taken to hold from here on.
   template <typename... Ts>
   bool expectEqual(const Extent &lhs, const Extent &rhs, const char *format,
                    Ts &&...arguments) {
@@ -140,7 +152,7 @@ public:
   template <typename... Ts>
   bool expectEqualShapes(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs,
                          const char *format, Ts &&...arguments) {
-    return expect(lhs.size() == rhs.size(), format, arguments...) &&
+    return expectFit(lhs.size() == rhs.size(), format, arguments...) &&
            llvm::all_of_zip(lhs, rhs, [&](const Extent &a, const Extent &b) {
              return expectEqual(a, b, format, arguments...);
            });
@@ -156,6 +168,23 @@ public:
   void fail(llvm::Error reason);
   bool hasFailed() const { return firstError.has_value(); }
   llvm::Error takeError();
+
+  struct Failure {
+    std::string message;
+    bool isMisfit;
+  };
+  /// Forgets the error, if there is one, so as to try another way.
+  std::optional<Failure> recover();
+  void fail(Failure failure);
+
+  /// Builds the block of a branch or a loop, in a new op that is in no block.
+  /// Also gives all that is known of the sizes in there. `fill` runs again if
+  /// it learns something, as the import of a function does.
+  std::pair<mlir::Operation *, SizeFacts>
+  buildApart(llvm::function_ref<void(mlir::Block &)> fill);
+  /// Destroys those ops. They wait for the end of the import, since tables have
+  /// their values as keys.
+  void dropOpsApart();
 
   Term scalar(ElementType type, double number);
   /// A size, as a scalar.
@@ -188,6 +217,8 @@ public:
   /// The term for a new tensor. Its type has `?` where `shape` is symbolic, so
   /// every such tensor must pass through here.
   Term define(mlir::Value tensor, ElementType type, ArrayRef<Extent> shape);
+  /// `tensor`, with a type that states each size which is now a number.
+  Term refine(Term tensor);
   /// With all that has been learned so far. It stays valid.
   ArrayRef<Extent> getShape(mlir::Value tensor);
   mlir::RankedTensorType getTensorType(ElementType type,
@@ -219,14 +250,18 @@ private:
                llvm::function_ref<llvm::Error()> makeReason);
 
   struct KnownShape {
-    ArrayRef<Extent> shape;
-    unsigned version;
+    ArrayRef<Extent> given, simplest = {};
+    /// The region and the version of the symbols that `simplest` is for.
+    std::optional<std::pair<unsigned, unsigned>> state = {};
   };
   std::deque<Shape> shapeStorage;
   llvm::DenseMap<mlir::Type, ArrayRef<Extent>> staticShapes;
   llvm::DenseMap<mlir::Value, KnownShape> symbolicShapes;
   llvm::DenseMap<mlir::Value, Extent> readSizes;
   std::optional<std::string> firstError;
+  /// It outlasts `takeError`, since a graph's error becomes its node's.
+  bool isMisfit = false;
+  std::vector<mlir::OwningOpRef<mlir::Operation *>> opsApart;
 };
 
 /// Applies `body` to the elements of tensors that broadcast to one shape.

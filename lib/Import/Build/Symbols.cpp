@@ -69,6 +69,27 @@ bool Symbols::require(Relation relation, const Extent &givenLhs,
   return true;
 }
 
+void Symbols::enterRegion() {
+  outside.push_back({facts, std::exchange(requirements, {}), equalities,
+                     inequalities, std::exchange(region, ++numRegions)});
+}
+
+SizeFacts Symbols::leaveRegion() {
+  Outside last = std::move(outside.back());
+  outside.pop_back();
+  requirements = std::move(last.requirements);
+  equalities = std::move(last.equalities);
+  inequalities = std::move(last.inequalities);
+  region = last.region;
+  return std::exchange(facts, std::move(last.facts));
+}
+
+bool Symbols::isInRegion(unsigned number) const {
+  return number == region || llvm::any_of(outside, [&](const Outside &around) {
+           return around.region == number;
+         });
+}
+
 static SetVector<StringRef> getNames(ArrayRef<Extent> sizes) {
   SetVector<StringRef> names;
   for (const Extent &size : sizes)
@@ -142,14 +163,29 @@ SizeValues::SizeValues(Symbols &symbols, Block &body, MLIRContext *context)
   builder.setInsertionPoint(markers.front());
 }
 
-Extent SizeValues::read(Value tensor, StringRef wanted, StringRef reader) {
-  std::string name = symbols.nameRead(wanted.str(), reader);
+std::string SizeValues::chooseName(StringRef wanted, StringRef owner) const {
+  std::string name = symbols.nameRead(wanted.str(), owner);
   // Nodes may share a name.
-  while (markerOfRead.contains(name))
-    name = symbols.nameRead(name + '\'', reader);
+  while (markerOfRead.contains(name) || namesOfReads.contains(name))
+    name = symbols.nameRead(name + '\'', owner);
+  return name;
+}
+
+Extent SizeValues::addSymbol(StringRef name, Value index, StringRef owner) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(markers.back()->getBlock());
+  dims[name] = index;
+  markerOfRead[name] = markers.size();
+  markers.push_back(arith::ConstantIndexOp::create(builder, 0));
+  return symbols.declare(name, {0, 0, "", /*isForeign=*/false, owner.str()});
+}
+
+Extent SizeValues::read(Value tensor, StringRef wanted, StringRef reader) {
+  std::string name = chooseName(wanted, reader);
+  namesOfReads.insert(name);
   auto named = NameLoc::get(builder.getStringAttr(name));
   OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToEnd(&body);
+  builder.setInsertionPointToEnd(markers.back()->getBlock());
   Value element =
       tensor::ExtractOp::create(builder, named, tensor, ValueRange());
   Value isSize = arith::CmpIOp::create(
@@ -159,11 +195,14 @@ Extent SizeValues::read(Value tensor, StringRef wanted, StringRef reader) {
                        llvm::formatv("{0}: expected a size from 0 to {1}",
                                      reader, Extent::kMaxSymbol)
                            .str());
-  dims[name] =
-      arith::IndexCastOp::create(builder, builder.getIndexType(), element);
-  markerOfRead[name] = markers.size();
-  markers.push_back(arith::ConstantIndexOp::create(builder, 0));
-  return symbols.declare(name, {0, 0, "", /*isForeign=*/false, reader.str()});
+  return addSymbol(
+      name,
+      arith::IndexCastOp::create(builder, builder.getIndexType(), element),
+      reader);
+}
+
+Extent SizeValues::bind(Value index, StringRef wanted, StringRef owner) {
+  return addSymbol(chooseName(wanted, owner), index, owner);
 }
 
 bool SizeValues::knows(const Extent &size) const {
@@ -172,10 +211,10 @@ bool SizeValues::knows(const Extent &size) const {
   });
 }
 
-bool SizeValues::moveTo(ArrayRef<Extent> sizes) {
+bool SizeValues::moveTo(ArrayRef<Extent> sizes, size_t first) {
   if (!llvm::all_of(sizes, [&](const Extent &size) { return knows(size); }))
     return false;
-  size_t last = 0;
+  size_t last = first;
   for (StringRef name : getNames(sizes))
     last = std::max(last, markerOfRead.lookup(name));
   builder.setInsertionPoint(markers[last]);
@@ -246,14 +285,35 @@ std::optional<Extent> SizeValues::lookUp(Value value) const {
   return symbols.simplify(extents.at(value));
 }
 
+void SizeValues::enter(Block &block) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(&block);
+  blockStarts.push_back(markers.size());
+  markers.push_back(arith::ConstantIndexOp::create(builder, 0));
+}
+
+bool SizeValues::isLocal(const Extent &size) const {
+  return llvm::any_of(getNames(size), [&](StringRef name) {
+    return markerOfRead.lookup(name) > blockStarts.back();
+  });
+}
+
+template <typename T, typename Predicate>
+static void eraseIf(llvm::StringMap<T> &map, Predicate isErased) {
+  for (auto &entry : llvm::make_early_inc_range(map))
+    if (isErased(entry.second))
+      map.erase(entry.first());
+}
+
 void SizeValues::finish() {
+  size_t first = blockStarts.pop_back_val();
   DenseSet<std::tuple<int, Value, Value>> asserted;
   for (const Symbols::Requirement &requirement : symbols.getRequirements()) {
     auto test = requirement.relation == Symbols::Relation::Equal
                     ? arith::CmpIPredicate::eq
                     : arith::CmpIPredicate::sle;
 
-    if (!moveTo({requirement.lhs, requirement.rhs}))
+    if (!moveTo({requirement.lhs, requirement.rhs}, first))
       continue;
     Value lhs = build(requirement.lhs), rhs = build(requirement.rhs);
     // An argument's type may say it already.
@@ -262,8 +322,15 @@ void SizeValues::finish() {
         asserted.insert({int(test), lhs, rhs}).second)
       cf::AssertOp::create(builder, holds, requirement.message);
   }
-  for (Operation *marker : markers)
-    marker->erase();
+
+  Block *block = markers[first]->getBlock();
+  for (auto *cache : {&dims, &indices, &integers})
+    eraseIf(*cache,
+            [&](Value value) { return value.getParentBlock() == block; });
+  eraseIf(markerOfRead, [&](size_t marker) { return marker >= first; });
+  builder.setInsertionPoint(markers.front());
+  while (markers.size() > first)
+    markers.pop_back_val()->erase();
 }
 
 } // namespace qdq::importer

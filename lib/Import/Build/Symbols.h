@@ -62,13 +62,21 @@ public:
   /// Gives false, and learns nothing, if the relation can never hold.
   bool require(Relation relation, const Extent &lhs, const Extent &rhs,
                llvm::function_ref<std::string()> getMessage);
-  /// Each may rely on those before it.
+  /// Of the innermost region. Each may rely on those before it.
   ArrayRef<Requirement> getRequirements() const { return requirements; }
 
   /// Ends an import. With what was known, it may have done without a read that
   /// an earlier one made. Forgets all about those, and gives whether there was
   /// anything.
   bool forgetVanishedReads();
+
+  /// What a branch or a loop's body requires holds only there, since a run may
+  /// never reach it. Leaving forgets it, and gives all that was known inside.
+  void enterRegion();
+  SizeFacts leaveRegion();
+  /// A number for the innermost region, which no other ever has.
+  unsigned getRegion() const { return region; }
+  bool isInRegion(unsigned number) const;
 
   /// As in "batch = n, where batch is axis 0 of input 'x' and n is ...".
   std::string describe(Relation relation, const Extent &lhs,
@@ -84,6 +92,16 @@ private:
   std::vector<Requirement> requirements;
   /// The keys of `rhs - lhs`, so that many layers share one requirement.
   llvm::StringSet<> equalities, inequalities;
+
+  /// The members of the same names, as they were outside a region.
+  struct Outside {
+    SizeFacts facts;
+    std::vector<Requirement> requirements;
+    llvm::StringSet<> equalities, inequalities;
+    unsigned region;
+  };
+  std::vector<Outside> outside;
+  unsigned region = 0, numRegions = 0;
 };
 
 /// As in "fix it with --dim=height=N --dim=width=N".
@@ -101,6 +119,9 @@ public:
   /// Whether all the reads that `size` depends on have been made.
   bool knows(const Extent &size) const;
 
+  /// A new symbol for `index`, which has been built.
+  Extent bind(mlir::Value index, StringRef wanted, StringRef owner);
+
   /// An attribute for a number.
   mlir::OpFoldResult getIndex(const Extent &size);
   /// The size as an i64.
@@ -108,13 +129,25 @@ public:
   /// The size that `getInteger` gave `value` for, if it did.
   std::optional<Extent> lookUp(mlir::Value value) const;
 
-  /// Asserts the requirements, before any op that relies on them.
+  /// Starts the empty `block` of a branch or a loop.
+  void enter(mlir::Block &block);
+  /// Whether `size` has a symbol that the innermost block sets.
+  bool isLocal(const Extent &size) const;
+  /// Ends the innermost block, or the function. Asserts its requirements,
+  /// before any op that relies on them.
   void finish();
 
+  /// Of all reads so far, also in blocks that have ended. None is given again,
+  /// since tables remember a read by its symbol.
+  llvm::StringSet<> namesOfReads;
+
 private:
+  std::string chooseName(StringRef wanted, StringRef owner) const;
+  Extent addSymbol(StringRef name, mlir::Value index, StringRef owner);
   /// Inserts where all the symbols of `sizes` are known, from now on. Gives
-  /// false for a read that only an earlier import made.
-  bool moveTo(ArrayRef<Extent> sizes);
+  /// false for a read that only an earlier import made. It goes no further up
+  /// than the marker `first`.
+  bool moveTo(ArrayRef<Extent> sizes, size_t first = 0);
   mlir::Value build(const Extent &size);
   mlir::Value build(const Extent::Factor &factor);
 
@@ -123,6 +156,8 @@ private:
   /// Until `finish`, these mark the end of the sizes at the top, and of those
   /// after each read.
   SmallVector<mlir::Operation *> markers;
+  /// The first marker of the function, and of each block that is being built.
+  SmallVector<size_t> blockStarts = {0};
   llvm::StringMap<size_t> markerOfRead;
   mlir::ImplicitLocOpBuilder builder;
   llvm::StringMap<mlir::Value> dims, indices, integers;

@@ -1,24 +1,104 @@
-//===- Recurrent.cpp - RNN, GRU and LSTM, unrolled ------------------------===//
+//===- Recurrent.cpp - RNN, GRU and LSTM ----------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Build/Activations.h"
 #include "Import/Build/Formulas.h"
 #include "Import/Build/Quantizers.h"
 #include "Import/Checks.h"
-#include "Import/Limits.h"
+#include "Import/Control/Regions.h"
 #include "Import/OperatorTable.h"
 
 namespace qdq::importer {
+
+//===----------------------------------------------------------------------===//
+// Activations
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Activation {
+  llvm::StringLiteral name;
+  Term (*formula)(Term x, double alpha, double beta);
+  /// Only for the parameters that it has. They start as the defaults.
+  std::optional<double> alpha = {}, beta = {};
+
+  Term operator()(Term x) const {
+    return formula(x, alpha.value_or(0), beta.value_or(0));
+  }
+};
+} // namespace
+
+template <Term (*Formula)(Term)>
+static Term withNoParameter(Term x, double, double) {
+  return Formula(x);
+}
+
+static constexpr Activation knownActivations[] = {
+    {"Sigmoid", withNoParameter<sigmoid>},
+    {"Tanh", withNoParameter<tanh>},
+    {"Relu", withNoParameter<relu>},
+    {"Softsign", withNoParameter<softsign>},
+    {"Softplus", withNoParameter<softplus>},
+    {"Affine", [](Term x, double a, double b) { return a * x + b; }, 1, 0},
+    {"ScaledTanh", [](Term x, double a, double b) { return a * tanh(b * x); },
+     1, 1},
+    {"HardSigmoid", hardSigmoid, 0.2f, 0.5f},
+    {"LeakyRelu", [](Term x, double a, double) { return leakyRelu(x, a); },
+     0.01f},
+    {"ThresholdedRelu",
+     [](Term x, double a, double) { return thresholdedRelu(x, a); }, 1},
+    {"Elu", [](Term x, double a, double) { return elu(x, a); }, 1},
+};
+
+/// Those of each direction in turn. An activation that has a parameter takes
+/// the next of the list.
+static SmallVector<Activation>
+getActivations(Node &node, ArrayRef<StringRef> usual, int64_t numDirections) {
+  SmallVector<StringRef> names = node.getStrings("activations");
+  size_t count = usual.size() * numDirections;
+  if (names.empty())
+    for (size_t i : llvm::seq(count))
+      names.push_back(usual[i % usual.size()]);
+  // RNN's default has two, whatever the direction.
+  node.expect(names.size() == count || names.size() == 2 * usual.size(),
+              "expected {0} activations, but got {1}", count, names.size());
+  SmallVector<double> alphas = node.getFloats("activation_alpha"),
+                      betas = node.getFloats("activation_beta");
+  ArrayRef<double> nextAlphas = alphas, nextBetas = betas;
+  SmallVector<Activation> activations;
+  for (StringRef name : names) {
+    const Activation *known =
+        llvm::find_if(knownActivations, [&](const Activation &activation) {
+          return name.equals_insensitive(activation.name);
+        });
+    if (!node.expect(known != std::end(knownActivations),
+                     "activation {0} is not supported", name))
+      break;
+    Activation &own = activations.emplace_back(*known);
+    if (own.alpha && !nextAlphas.empty())
+      own.alpha = nextAlphas.consume_front();
+    if (own.beta && !nextBetas.empty())
+      own.beta = nextBetas.consume_front();
+  }
+  return activations;
+}
+
+//===----------------------------------------------------------------------===//
+// What all layers share
+//===----------------------------------------------------------------------===//
+
 namespace {
 /// One direction of a layer. Weights and sums hold all gates along one axis: an
 /// LSTM of width 8 has sums of [batch, 32].
 struct Cell {
   Node &node;
   int64_t direction, numDirections, width;
-  /// `x * W + bias` for the current time step.
-  Term fromInput = {};
+  ArrayRef<Activation> activations;
+  std::optional<double> clip;
+  /// R, and its bias.
+  Term recurrence = {}, bias = {};
 
   /// This direction's part of an input, or zeros in `shape` if it is absent.
   Term get(size_t index, ArrayRef<Extent> shape, int64_t axis = 0) const;
@@ -27,20 +107,28 @@ struct Cell {
   bool isQuantized() const { return !node[1].isFloat(); }
   /// This direction's W (input 1) or R (input 2), as floats of [size, depth].
   Term getWeights(size_t index, int64_t size, const Extent &depth) const;
-  Term project(Term x, Term weights, Term bias) const;
+  Term project(Term x, Term weights) const;
 
-  Term getGate(Term gates, int64_t gate, int64_t axis = -1) const {
-    return sliceAxis(gates, axis < 0 ? gates.getRank() - 1 : axis, gate * width,
-                     width);
+  /// Of sums, or of R along `axis` 0.
+  Term getGates(Term all, int64_t first, int64_t count = 1,
+                int64_t axis = -1) const {
+    return sliceAxis(all, axis < 0 ? all.getRank() - 1 : axis, first * width,
+                     count * width);
+  }
+  /// Applies an activation to a scalar sum.
+  Term activate(size_t number, Term sum) const {
+    return activations[number](clip ? clamp(sum, -*clip, *clip) : sum);
   }
 };
 
-/// A kind of layer. `step` takes the states to the next ones, given the
-/// recurrent weights and their bias.
+/// A kind of layer.
 struct Layer {
   int64_t numGates, numStates;
   SmallVector<StringRef> activations;
-  llvm::function_ref<Outputs(const Cell &, Terms, Term, Term)> step;
+  /// Takes the states to the next ones, given `x * W` and the biases.
+  llvm::function_ref<SmallVector<Term>(const Cell &, Term, Terms)> step;
+  /// Whether the step adds R's bias itself.
+  bool addsBias = false;
 };
 } // namespace
 
@@ -68,48 +156,53 @@ Term Cell::getWeights(size_t index, int64_t size, const Extent &depth) const {
                    {1, 0});
 }
 
-Term Cell::project(Term x, Term weights, Term bias) const {
+Term Cell::project(Term x, Term weights) const {
   if (isQuantized()) {
     Quantizer chosen = chooseQuantizer(x);
     x = chosen.dequantize(chosen.quantize(x, ElementType::U8));
   }
-  return multiplyByTransposed(x, weights) + bias;
+  return multiplyByTransposed(x, weights);
 }
 
 /// Runs one direction over `x`, of [time, batch, feature]. Gives the hidden
 /// states at all times, then each last state, all with an axis for direction.
 static Outputs runDirection(Cell cell, const Layer &layer, Term x,
                             bool isBackward, bool isBatchFirst) {
-  int64_t numSteps = x.getDim(0).getNumber();
-  Extent batch = x.getDim(1);
+  Node &node = cell.node;
+  Extent numSteps = x.getDim(0), batch = x.getDim(1);
   int64_t size = layer.numGates * cell.width;
   Term weights = cell.getWeights(1, size, x.getDim(2));
-  Term recurrence = cell.getWeights(2, size, cell.width);
-  Term biases = cell.get(3, {2 * size}), lengths = cell.node[4];
-  Term recurrentBias = sliceAxis(biases, 0, size, size);
-  Term projected = cell.project(x, weights, sliceAxis(biases, 0, 0, size));
-  SmallVector<Term> states, history(numSteps);
+  cell.recurrence = cell.getWeights(2, size, cell.width);
+  Term biases = cell.get(3, {2 * size}), lengths = node[4];
+  cell.bias = sliceAxis(biases, 0, size, size);
+  Term bias = sliceAxis(biases, 0, 0, size);
+  // One matmul serves all steps.
+  Term projected =
+      cell.project(x, weights) + (layer.addsBias ? bias : bias + cell.bias);
+  SmallVector<Term> initial;
   for (int64_t i : llvm::seq(layer.numStates))
-    states.push_back(cell.get(5 + i, {batch, cell.width}, isBatchFirst));
+    initial.push_back(cell.get(5 + i, {batch, cell.width}, isBatchFirst));
 
-  for (int64_t count : llvm::seq(numSteps)) {
-    int64_t time = isBackward ? numSteps - 1 - count : count;
-    cell.fromInput = reshapeAxes(sliceAxis(projected, 0, time, 1), 0, 1, {});
-    Outputs next = layer.step(cell, states, recurrence, recurrentBias);
-    Term shown = next[0];
+  auto advance = [&](const Extent &step, Terms states) {
+    Extent time = isBackward ? numSteps - 1 - step : step;
+    Term fromInput = reshapeAxes(sliceAxis(projected, 0, time, 1), 0, 1, {});
+    Iteration next{layer.step(cell, fromInput, states)};
+    Term shown = next.carried[0];
     if (lengths) {
       Term isLive = alignWith(lengths > time, 0, 2);
       shown = select(isLive, shown, 0);
-      for (auto [state, previous] : llvm::zip_equal(next, states))
+      for (auto [state, previous] : llvm::zip_equal(next.carried, states))
         state = select(isLive, state, previous);
     }
-    if (cell.node.hasFailed())
-      return {};
-    states = next;
-    history[time] = reshapeAxes(shown, 0, 0, {1, 1});
-  }
-  Outputs outputs = concat(history, 0);
-  for (Term state : states) {
+    next.rows.push_back({shown, isBackward});
+    return next;
+  };
+  SmallVector<Term> results =
+      repeatFor(node.builder, numSteps, initial, advance);
+  if (node.hasFailed())
+    return {};
+  Outputs outputs = reshapeAxes(results.pop_back_val(), 1, 0, {1});
+  for (Term state : results) {
     // An empty sequence gives zeros, and not its initial state.
     if (lengths)
       state = select(alignWith(lengths > 0, 0, 2), state, 0);
@@ -122,36 +215,35 @@ static Outputs importLayer(Node &node, const Layer &layer) {
   bool isBatchFirst = node.getFlag("layout");
   StringRef direction =
       node.getChoice("direction", {"forward", "reverse", "bidirectional"});
+  int64_t numDirections = direction == "bidirectional" ? 2 : 1;
   Extent stated =
       node.has("hidden_size") ? 1 : node[2].getDim(node[1].isFloat() ? 2 : 1);
   int64_t width = node.getSize(
       "hidden_size", node.builder.expectNumber(stated, "hidden_size"));
-  for (auto [i, name] : llvm::enumerate(node.getStrings("activations")))
-    node.expect(name.equals_insensitive(
-                    layer.activations[i % layer.activations.size()]),
-                "activation {0} is not supported", name);
-  // Sigmoid and Tanh have no parameters.
-  node.ignore({"activation_alpha", "activation_beta"});
+  SmallVector<Activation> activations =
+      getActivations(node, layer.activations, numDirections);
+  std::optional<double> clip;
+  if (node.has("clip"))
+    clip = node.getFloat("clip");
+  node.expect(clip.value_or(1) > 0, "expected clip to be positive");
   Term x = isBatchFirst ? moveAxis(node[0], 1, 0) : node[0];
-  int64_t numSteps =
-      node.builder.expectNumber(x.getDim(0), "the number of time steps");
   if (node.hasFailed() ||
       (node[4] &&
-       !node.builder.expectShape(node[4], x.getDim(1), "sequence_lens")) ||
-      !node.expect(0 < numSteps && numSteps <= kMaxTimeSteps,
-                   "expected from 1 to {0} time steps, but got {1}",
-                   kMaxTimeSteps, numSteps))
+       !node.builder.expectShape(node[4], x.getDim(1), "sequence_lens")))
     return {};
   if (node[4])
     requireRange(node, node[4], 0, x.getDim(0), "sequence_lens",
                  "the length of the input");
 
-  int64_t numDirections = direction == "bidirectional" ? 2 : 1;
-  Outputs outputs = runDirection({node, 0, numDirections, width}, layer, x,
-                                 direction == "reverse", isBatchFirst);
+  auto run = [&](int64_t number, bool isBackward) {
+    ArrayRef own =
+        ArrayRef(activations).drop_front(number * layer.activations.size());
+    return runDirection({node, number, numDirections, width, own, clip}, layer,
+                        x, isBackward, isBatchFirst);
+  };
+  Outputs outputs = run(0, direction == "reverse");
   if (numDirections == 2) {
-    Outputs backward = runDirection({node, 1, numDirections, width}, layer, x,
-                                    /*isBackward=*/true, isBatchFirst);
+    Outputs backward = run(1, /*isBackward=*/true);
     for (auto [output, second] : llvm::zip(outputs, backward))
       output = concat({output, second}, output.getRank() - 3);
   }
@@ -161,49 +253,74 @@ static Outputs importLayer(Node &node, const Layer &layer) {
   return outputs;
 }
 
+//===----------------------------------------------------------------------===//
+// The layers
+//===----------------------------------------------------------------------===//
+
 static Outputs importRNN(Node &node) {
-  auto step = [](const Cell &cell, Terms states, Term weights, Term bias) {
-    return Outputs(
-        tanh(cell.fromInput + cell.project(states[0], weights, bias)));
+  auto step = [](const Cell &cell, Term fromInput, Terms states) {
+    return SmallVector<Term>{
+        mapWide({fromInput, cell.project(states[0], cell.recurrence)},
+                [&](Terms e) { return cell.activate(0, e[0] + e[1]); })};
   };
   return importLayer(node, {1, 1, {"Tanh"}, step});
 }
 
+/// The gates are update, reset and candidate.
 static Outputs importGRU(Node &node) {
   bool resetsLast = node.getFlag("linear_before_reset");
-  auto step = [&](const Cell &cell, Terms states, Term weights, Term bias) {
-    Term hidden = states[0], fromHidden = cell.project(hidden, weights, bias);
-    Term gates = sigmoid(cell.fromInput + fromHidden);
-    Term update = cell.getGate(gates, 0), reset = cell.getGate(gates, 1);
+  auto step = [&](const Cell &cell, Term fromInput, Terms states) {
+    Term hidden = states[0];
+    Term fromHidden =
+        resetsLast ? cell.project(hidden, cell.recurrence) + cell.bias
+                   : cell.project(hidden, cell.getGates(cell.recurrence, 0, 2,
+                                                        /*axis=*/0));
+    auto open = [&](int64_t gate) {
+      return mapWide(
+          {cell.getGates(fromInput, gate), cell.getGates(fromHidden, gate)},
+          [&](Terms e) { return cell.activate(0, e[0] + e[1]); });
+    };
+    Term update = open(0), reset = open(1);
     Term recalled =
-        resetsLast ? reset * cell.getGate(fromHidden, 2)
-                   : cell.project(reset * hidden, cell.getGate(weights, 2, 0),
-                                  cell.getGate(bias, 2));
-    Term candidate = tanh(cell.getGate(cell.fromInput, 2) + recalled);
-    return Outputs(mapWide({update, candidate, hidden}, [](Terms e) {
-      return (1 - e[0]) * e[1] + e[0] * e[2];
-    }));
+        resetsLast
+            ? reset * cell.getGates(fromHidden, 2)
+            : cell.project(reset * hidden,
+                           cell.getGates(cell.recurrence, 2, 1, /*axis=*/0));
+    return SmallVector<Term>{mapWide(
+        {update, hidden, cell.getGates(fromInput, 2), recalled}, [&](Terms e) {
+          Term candidate = cell.activate(1, e[2] + e[3]);
+          Term fresh = (1 - e[0]) * candidate;
+          return fresh + e[0] * e[1];
+        })};
   };
-  return importLayer(node, {3, 1, {"Sigmoid", "Tanh"}, step});
+  return importLayer(node, {3, 1, {"Sigmoid", "Tanh"}, step, resetsLast});
 }
 
+/// The gates are input, output, forget and candidate.
 static Outputs importLSTM(Node &node) {
-  node.expect(!node.getFlag("input_forget"), "input_forget is not supported");
-  auto step = [&](const Cell &cell, Terms states, Term weights, Term bias) {
-    Term gates = cell.fromInput + cell.project(states[0], weights, bias);
-    auto open = [&](int64_t index, Term memory) {
-      Term gate = cell.getGate(gates, index);
-      if (node[7])
-        gate =
-            gate + cell.getGate(cell.get(7, {3 * cell.width}), index) * memory;
-      return sigmoid(gate);
+  bool isCoupled = node.getFlag("input_forget");
+  auto step = [&](const Cell &cell, Term fromInput, Terms states) {
+    Term sums = fromInput + cell.project(states[0], cell.recurrence);
+    auto getSum = [&](int64_t gate, Term memory) {
+      Term sum = cell.getGates(sums, gate);
+      if (!node[7])
+        return sum;
+      return sum + cell.getGates(cell.get(7, {3 * cell.width}), gate) * memory;
     };
+    Term old = states[1];
     Term memory =
-        mapWide({open(2, states[1]), states[1], open(0, states[1]),
-                 cell.getGate(gates, 3)},
-                [](Terms e) { return e[0] * e[1] + e[2] * tanh(e[3]); });
-    Term output = open(1, memory);
-    return Outputs{output * tanh(memory), memory};
+        mapWide({old, getSum(0, old), getSum(2, old), cell.getGates(sums, 3)},
+                [&](Terms e) {
+                  Term input = cell.activate(0, e[1]);
+                  Term kept =
+                      (isCoupled ? 1 - input : cell.activate(0, e[2])) * e[0];
+                  return kept + input * cell.activate(1, e[3]);
+                });
+    Term hidden = mapWide({getSum(1, memory), memory}, [&](Terms e) {
+      Term output = cell.activate(0, e[0]);
+      return output * cell.activations[2](e[1]);
+    });
+    return SmallVector<Term>{hidden, memory};
   };
   return importLayer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step});
 }
@@ -211,19 +328,17 @@ static Outputs importLSTM(Node &node) {
 ArrayRef<Operator> getRecurrentOperators() {
   constexpr const char *inputs =
       "float[3] float[3] float[3] float[2]? int[1]? float[3]?";
-  constexpr const char *note =
-      "unrolled; default activations, and no `clip` or `input_forget`";
   static constexpr Operator operators[] = {
-      {"RNN", inputs, importRNN, note},
-      {"GRU", inputs, importGRU, note},
+      {"RNN", inputs, importRNN},
+      {"GRU", inputs, importGRU},
       {"LSTM",
        "float[3] float[3] float[3] float[2]? int[1]? float[3]? float[3]? "
        "float[2]?",
-       importLSTM, note},
+       importLSTM},
       {"com.microsoft.DynamicQuantizeLSTM",
        "float[3] byte[3] byte[3] float[2]? int[1]? float[3]? float[3]? "
        "float[2]? float[1+] byte[1+] float[1+] byte[1+]",
-       importLSTM, note},
+       importLSTM},
   };
   return operators;
 }

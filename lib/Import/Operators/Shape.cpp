@@ -1,4 +1,4 @@
-//===- Shape.cpp - Shapes, constants and control flow ---------------------===//
+//===- Shape.cpp - Shapes and constants -----------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -64,12 +64,6 @@ static Outputs importSize(Node &node) {
   return node.builder.extents(ElementType::I64, node[0].getNumElements(), {});
 }
 
-static Outputs importIf(Node &node) {
-  node.ignore({"then_branch", "else_branch"});
-  bool isTaken = node.getConstantScalar(0, "the condition") != 0;
-  return node.importGraph(isTaken ? "then_branch" : "else_branch");
-}
-
 //===----------------------------------------------------------------------===//
 // Reshapes
 //===----------------------------------------------------------------------===//
@@ -126,8 +120,8 @@ static Outputs importReshape(Node &node) {
   }
   if (Extent wanted = multiplySizes(shape);
       wanted.isNumber() && count.isNumber())
-    node.expect(wanted == count, "cannot reshape {0} to {1}",
-                formatList(x.getShape()), formatList(given));
+    node.builder.expectFit(wanted == count, "cannot reshape {0} to {1}",
+                           formatList(x.getShape()), formatList(given));
   return reshape(x, shape);
 }
 
@@ -177,9 +171,9 @@ static Outputs importTranspose(Node &node) {
   Axes permutation = node.normalizeAxes(node.getInts("perm"), rank);
   if (permutation.empty())
     permutation = llvm::to_vector(llvm::reverse(llvm::seq(rank)));
-  if (!node.expect(int64_t(permutation.size()) == rank,
-                   "expected perm to have {0} axes, but got {1}", rank,
-                   permutation.size()))
+  if (!node.builder.expectFit(int64_t(permutation.size()) == rank,
+                              "expected perm to have {0} axes, but got {1}",
+                              rank, permutation.size()))
     return {};
   return transpose(node[0], permutation);
 }
@@ -243,8 +237,7 @@ ArrayRef<Operator> getShapeOperators() {
       {"EyeLike", "any[2]", importEyeLike},
       {"Shape", "any", importShape},
       {"Size", "any", importSize},
-      {"If", "bool", importIf, "the condition must be known at compile time"},
-      {"Identity", "any", [](Node &node) { return Outputs(node[0]); }},
+      {"Identity", "value", [](Node &node) { return Outputs(node[0]); }},
       {"Reshape", "any int?", importReshape},
       {"Flatten", "any", importFlatten},
       {"Squeeze", "any int?", importSqueeze},

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -62,6 +63,8 @@ llvm::Error CompileTimeValues::prepare(Value root) {
           builder.getShape(dim.getSource())[*dim.getConstantIndex()]);
       continue;
     }
+    if (op ? isa<RegionBranchOpInterface>(op) : !inputs.contains(needed[i]))
+      return makeError("it depends on the course of a branch or a loop");
     if (!op) {
       const Input &input = inputs.at(needed[i]);
       if (!input.data)

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 
 using namespace mlir;
 
@@ -129,11 +130,11 @@ ShapeTensors::interpret(Operation *generic) {
           read(input->get(), op.getMatchingIndexingMap(input).compose(point)));
       if (!element)
         return false;
-      known[op.getMatchingBlockArgument(input)] = Elements{*element};
+      known[op.getMatchingBlockArgument(input)] = {Elements{*element}};
     }
     Element &output = (*result)[getPosition(
         op.getMatchingIndexingMap(init).compose(point), shape)];
-    known[op.getMatchingBlockArgument(init)] = Elements{output};
+    known[op.getMatchingBlockArgument(init)] = {Elements{output}};
     for (Operation &nested : op.getBody()->without_terminator()) {
       auto index = dyn_cast<linalg::IndexOp>(nested);
       std::optional<Element> element =
@@ -141,7 +142,7 @@ ShapeTensors::interpret(Operation *generic) {
                 : orDatum(computeScalar(&nested));
       if (!element || nested.getNumResults() != 1)
         return false;
-      known[nested.getResult(0)] = Elements{*element};
+      known[nested.getResult(0)] = {Elements{*element}};
     }
     std::optional<Elements> yielded =
         evaluate(op.getBody()->getTerminator()->getOperand(0));
@@ -159,6 +160,8 @@ std::optional<ShapeTensors::Elements> ShapeTensors::compute(OpResult result) {
     return Elements{size->isNumber()
                         ? Element{builder.getI64IntegerAttr(size->getNumber())}
                         : Element{{}, *size}};
+  if (isa<RegionBranchOpInterface>(op))
+    return std::nullopt;
   if (!type) {
     std::optional<Element> element = computeScalar(op);
     return element ? std::optional(Elements{*element}) : std::nullopt;
@@ -217,8 +220,9 @@ std::optional<ShapeTensors::Elements> ShapeTensors::compute(OpResult result) {
 }
 
 std::optional<ShapeTensors::Elements> ShapeTensors::evaluate(Value value) {
-  if (auto found = known.find(value); found != known.end())
-    return found->second;
+  if (auto found = known.find(value);
+      found != known.end() && builder.symbols.isInRegion(found->second.region))
+    return found->second.elements;
   auto result = dyn_cast<OpResult>(value);
   std::optional<Elements> elements;
   if (result && depth < kMaxDepth) {
@@ -230,7 +234,8 @@ std::optional<ShapeTensors::Elements> ShapeTensors::evaluate(Value value) {
   }
   if (lookUpData)
     nameData(value, elements);
-  return known[value] = elements;
+  known[value] = {elements, builder.symbols.getRegion()};
+  return elements;
 }
 
 std::optional<ShapeTensors::Elements> ShapeTensors::trace(Term term,
@@ -259,7 +264,7 @@ std::optional<Shape> ShapeTensors::getExtents(Term term) {
 
 Term ShapeTensors::simplify(Term term) {
   Value value = term.getValue();
-  if (builder.symbols.empty() || constants.contains(value))
+  if (builder.symbols.empty() || !term.isTensor() || constants.contains(value))
     return term;
   std::optional<Elements> elements = evaluate(value);
   if (!elements || elements->empty())

@@ -51,8 +51,13 @@ private:
   /// Without one, a tensor that holds any data is not known at all.
   DataLookup lookUpData;
   ConstantExpressions constants;
+  struct Known {
+    std::optional<Elements> elements;
+    /// They may rest on what holds only in this region.
+    unsigned region = 0;
+  };
   /// A scalar has one element. Those of a body hold their latest value.
-  llvm::DenseMap<mlir::Value, std::optional<Elements>> known;
+  llvm::DenseMap<mlir::Value, Known> known;
   int depth = 0;
 };
 

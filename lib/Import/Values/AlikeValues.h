@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QDQ_IMPORT_BUILD_ALIKEVALUES_H
-#define QDQ_IMPORT_BUILD_ALIKEVALUES_H
+#ifndef QDQ_IMPORT_VALUES_ALIKEVALUES_H
+#define QDQ_IMPORT_VALUES_ALIKEVALUES_H
 
 #include "mlir/IR/Value.h"
 #include "llvm/ADT/DenseMap.h"
@@ -36,4 +36,4 @@ private:
 
 } // namespace qdq::importer
 
-#endif // QDQ_IMPORT_BUILD_ALIKEVALUES_H
+#endif // QDQ_IMPORT_VALUES_ALIKEVALUES_H
