@@ -118,15 +118,19 @@ def pack(values, bits):
     return fields.sum(-1).astype(np.uint8)
 
 
-def multiply_by_blocks(rows, bits, size, has_zero_points, level):
+def multiply_by_blocks(rows, bits, size, has_zero_points, level, scale_type=np.float32):
     columns, blocks = 53, 3
     w = rng.integers(0, 1 << bits, (columns, blocks, size))
     zero_points = rng.integers(0, 1 << bits, (columns, blocks))
-    scales = reals(columns, blocks)
+    scales = reals(columns, blocks).astype(scale_type).astype(np.float32)
+    # With the blocks of x that are all 127 or -127, these give the greatest sums.
+    w[0], w[1] = (1 << bits) - 1, 0
     real = (w - (zero_points[..., None] if has_zero_points else 1 << bits - 1)) * scales[..., None]
     # Whole numbers that reach 127 in every block lose nothing on the int8 grid.
     x = rng.integers(-127, 128, (rows, blocks * size)).astype(np.float32)
     x[:, ::16] = 127
+    x[0, :size], x[-1, -size:] = 127, -127
+    x[0, size : 2 * size] = np.where(np.arange(size) & 4, 127, -127)
     x = x * rng.uniform(0.5, 2, (rows, 1)).astype(np.float32) if level else reals(*x.shape)
     check(
         "MatMulNBits",
@@ -144,6 +148,8 @@ for level in 0, 4:
     multiply_by_blocks(2, 2, 16, True, level)
     multiply_by_blocks(29, 4, 256, True, level)
     multiply_by_blocks(11, 8, 16, False, level)
+    multiply_by_blocks(9, 4, 32, False, level, ml_dtypes.bfloat16)
+    multiply_by_blocks(1, 2, 128, False, level, np.float16)
 
 for dtype, shape in (np.int8, (37, 150)), (ml_dtypes.int4, (6, 96)), (ml_dtypes.uint4, (3, 35)):
     scales = rng.uniform(0.01, 0.3, (shape[0], -(-shape[1] // 32))).astype(np.float32)

@@ -7,8 +7,10 @@
 #include "Conversion/LinalgToCPU/PackWeights.h"
 
 #include "Analysis/OpSemantics.h"
-
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
+#include "QDQ/Dialect/QDQ/Interpreter.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -38,9 +40,37 @@ Value qdq::packWeights(TensorBuilder &builder, Value rhs, int64_t columns,
   });
 }
 
+/// Gives `scales` in 16 bits if that changes none of them, as when they come
+/// from a checkpoint in half precision. In f32 they are a fifth of the bytes
+/// that a token reads of 4-bit weights in blocks of 32.
+static Value narrowScales(TensorBuilder &builder, Value scales) {
+  if (!getElementTypeOrSelf(scales).isF32())
+    return scales;
+  std::optional<Tensor> stored =
+      tryEvaluateConstant(skipViews(scales, Indices(3)).first);
+  if (!stored)
+    return scales;
+  for (FloatType type : {builder.getBF16Type(), builder.getF16Type()}) {
+    const llvm::fltSemantics &format = type.getFloatSemantics();
+    int droppedBits = std::numeric_limits<float>::digits -
+                      int(APFloat::semanticsPrecision(format));
+    float least = APFloat::getSmallestNormalized(format).convertToFloat();
+    float greatest = APFloat::getLargest(format).convertToFloat();
+    if (llvm::all_of(stored->getValues<float>(), [&](float scale) {
+          return scale == 0 ||
+                 (least <= std::abs(scale) && std::abs(scale) <= greatest &&
+                  llvm::countr_zero(llvm::bit_cast<uint32_t>(scale)) >=
+                      droppedBits);
+        }))
+      return builder.convert(scales, type);
+  }
+  return scales;
+}
+
 Value qdq::packWeights(TensorBuilder &builder, const ScaledWeights &weights,
                        int64_t columns) {
   ScaledWeights packed = weights;
+  packed.scales = narrowScales(builder, weights.scales);
   packed.codes =
       pack(builder, weights.codes, columns, weights.getCodesPerWord());
   return createDequantize(builder, packed, [&](Value parameters) {

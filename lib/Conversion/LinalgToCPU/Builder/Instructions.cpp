@@ -53,3 +53,16 @@ Value qdq::multiplyAddBytes(ImplicitLocOpBuilder &builder, const Cpu &cpu,
       builder, cpu, pairs,
       createScalarOrSplatConstant(builder, builder.getLoc(), words, 1), sum);
 }
+
+Value qdq::makeOpaque(ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                      Value value) {
+  if (cpu.isPortable())
+    return value;
+  StringRef registers = isa<VectorType>(value.getType()) ? "=v,0" : "=r,0";
+  return LLVM::InlineAsmOp::create(
+             builder, value.getType(), value, "", registers,
+             /*has_side_effects=*/false, /*is_align_stack=*/false,
+             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+             /*operand_attrs=*/nullptr)
+      .getRes();
+}

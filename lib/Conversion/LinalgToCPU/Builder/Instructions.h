@@ -30,6 +30,11 @@ mlir::Value multiplyAddBytes(mlir::ImplicitLocOpBuilder &builder,
                              const Cpu &cpu, mlir::Value unsignedBytes,
                              mlir::Value signedBytes, mlir::Value sum);
 
+/// Gives the register `value` as it is, but hides from LLVM how it was
+/// computed.
+mlir::Value makeOpaque(mlir::ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                       mlir::Value value);
+
 } // namespace qdq
 
 #endif // QDQ_CONVERSION_LINALGTOCPU_BUILDER_INSTRUCTIONS_H

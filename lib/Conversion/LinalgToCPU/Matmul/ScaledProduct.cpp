@@ -12,9 +12,15 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace qdq;
+
+/// The floats that vpermps chooses from.
+constexpr int64_t kTableSize = 16;
+/// The greatest magnitude of an int8 activation.
+constexpr int64_t kMaxActivation = 127;
 
 namespace {
 /// Each lane of a vector of codes is one column's word of consecutive steps of
@@ -33,6 +39,9 @@ public:
     if (APFloat value(0.0F);
         matchPattern(weights.zeroPoints, m_ConstantFloat(&value)))
       zeroPoint = value.convertToFloat();
+    codesPerGroup = usesTable() || !hasWholeZeroPoints()
+                        ? codesPerWord
+                        : std::min<int64_t>(16 / weights.getBits(), 4);
   }
 
 protected:
@@ -45,8 +54,19 @@ protected:
   /// Gives nulls if the zero point is a constant.
   Vectors readZeroPoints(const TilePlace &place, const Index &k);
   Value shiftRight(Value word, int64_t codes);
-  /// The code at `position` in each lane's word, less its zero point.
-  Value decode(Value word, int64_t position, Value zeroPoints);
+  void prefetchScales(const TilePlace &place, const Index &k);
+
+  /// Whether the zero points are integers from 0 to 255.
+  bool hasWholeZeroPoints() const;
+  bool usesTable() const {
+    return blocking.lanes == kTableSize && 1 << weights.getBits() <= kTableSize;
+  }
+  /// Words whose low bits are the codes of the block's group `number`, as
+  /// `decode` takes them.
+  Vectors readGroup(const TilePlace &place, const Index &block,
+                    const Index &number);
+  /// The code at `position` in each lane's group, less its zero point.
+  Value decode(Value group, int64_t position, Value zeroPoints);
 
   Value getInts(int64_t value) {
     return createScalarOrSplatConstant(builder, builder.getLoc(), ints, value);
@@ -58,6 +78,8 @@ protected:
 
   ScaledWeights weights;
   int64_t codesPerWord, wordsPerBlock, blocksPerDepth;
+  /// A float loop spells out this many steps: a word's, or a part of them.
+  int64_t codesPerGroup;
   VectorType ints, floats;
   std::optional<float> zeroPoint;
 };
@@ -89,9 +111,14 @@ private:
   /// A mask takes every `getPlanes()`th code of a word to a byte of its own.
   int64_t getPlanes() const { return 8 / weights.getBits(); }
   /// Whether the sums can start from the zero point's term, as integers.
-  bool startsFromOffset() const {
-    return zeroPoint &&
-           *zeroPoint == float(uint8_t(std::clamp(*zeroPoint, 0.0F, 255.0F)));
+  bool startsFromOffset() const { return zeroPoint && hasWholeZeroPoints(); }
+  int64_t countWordsPerSpan() const;
+  /// Whether each half of a lane starts from half of that term. No sum then
+  /// passes the bound that it has with no zero point.
+  bool splitsOffset() const {
+    return !builder.getCpu().accumulatesBytes() && startsFromOffset() &&
+           countWordsPerSpan() == wordsPerBlock &&
+           *zeroPoint < float(1 << weights.getBits());
   }
   Index locateBlock(const Index &row, const Index &k) const {
     return (row * matmul.k + k) / weights.blockSize;
@@ -99,6 +126,7 @@ private:
   void quantizeBlock(const TilePlace &place, const Index &row,
                      const Index &source, const Index &k);
   Sums addWord(const TilePlace &place, const Index &k, Sums sums);
+  Sums addBlock(const TilePlace &place, const Index &block, Sums sums);
 
   /// For each row and block, the scale and the sum of q, or that term.
   Value lhsScales, lhsSums;
@@ -133,63 +161,127 @@ Value ScaledProduct::shiftRight(Value word, int64_t codes) {
       word, getInts(codes * weights.getBits()));
 }
 
-Value ScaledProduct::decode(Value word, int64_t position, Value zeroPoints) {
+/// The scales are a second stream from memory, which is too slow for the CPU to
+/// notice.
+void ScaledProduct::prefetchScales(const TilePlace &place, const Index &k) {
+  constexpr int64_t kHeadStart = 512;
+  Indices at = locateRhs(place, 0, k, 1);
+  at[1] = place.panel * blocking.getColumns();
+  Origin origin = findOrigin(weights.scales, at);
+  if (!isa<BlockArgument>(origin.tensor))
+    return;
+  int64_t bytes = plan::getStorageBits(origin.tensor.getType()) / 8;
+  for (int64_t offset = 0; offset < blocking.getColumns() * bytes;
+       offset += kCacheLineBytes)
+    builder.prefetch(origin.tensor,
+                     origin.getPosition() * bytes + kHeadStart + offset,
+                     /*isNeededSoon=*/true);
+}
+
+bool ScaledProduct::hasWholeZeroPoints() const {
+  if (zeroPoint)
+    return *zeroPoint == float(uint8_t(std::clamp(*zeroPoint, 0.0F, 255.0F)));
+  Value stored = findOrigin(weights.zeroPoints, Indices(3)).tensor;
+  return getElementTypeOrSelf(stored).isInteger(8);
+}
+
+ScaledProduct::Vectors ScaledProduct::readGroup(const TilePlace &place,
+                                                const Index &block,
+                                                const Index &number) {
+  int64_t groups = codesPerWord / codesPerGroup;
+  Vectors words = readWords(place, place.k + block * weights.blockSize +
+                                       number / groups * codesPerWord);
+  if (groups == 1)
+    return words;
+  Value shift = arith::TruncIOp::create(
+      builder, builder.getI32Type(),
+      builder.materialize(number % groups * codesPerGroup * weights.getBits()));
+  for (Value &word : words) {
+    word = arith::ShRUIOp::create(builder, word,
+                                  builder.splat(shift, blocking.lanes));
+    // LLVM would set these bits again for each code.
+    word = makeOpaque(builder, builder.getCpu(),
+                      arith::OrIOp::create(builder, word, getInts(-0x10000)));
+  }
+  return words;
+}
+
+Value ScaledProduct::decode(Value group, int64_t position, Value zeroPoints) {
   int64_t mask = (1 << weights.getBits()) - 1;
-  Value code = shiftRight(word, position), value;
-  constexpr int64_t kTableSize = 16;
-  if (blocking.lanes == kTableSize && mask < kTableSize) {
+  if (usesTable()) {
     // vpermps ignores the higher bits, so it masks, converts and subtracts.
     auto table = llvm::map_to_vector(llvm::seq(kTableSize), [&](int64_t i) {
       return float(i & mask) - zeroPoint.value_or(0);
     });
-    value = callX86(
+    Value value = callX86(
         builder, "avx512.permvar.sf.512", floats,
         {arith::ConstantOp::create(builder, builder.getF32VectorAttr(table)),
-         code});
-  } else {
-    value = arith::SIToFPOp::create(
-        builder, floats, arith::AndIOp::create(builder, code, getInts(mask)));
-    if (zeroPoint)
-      zeroPoints = getFloats(floats, *zeroPoint);
+         shiftRight(group, position)});
+    return zeroPoint ? value
+                     : arith::SubFOp::create(builder, value, zeroPoints);
   }
-  return zeroPoints ? arith::SubFOp::create(builder, value, zeroPoints) : value;
+  if (zeroPoint)
+    zeroPoints = getFloats(floats, *zeroPoint);
+  if (codesPerGroup == codesPerWord) {
+    Value code = arith::AndIOp::create(builder, shiftRight(group, position),
+                                       getInts(mask));
+    return arith::SubFOp::create(
+        builder, arith::SIToFPOp::create(builder, floats, code), zeroPoints);
+  }
+
+  // The group's high bits are all set, so one mask keeps a code where it lies
+  // and picks the exponent under which its last bit counts 1. For bits 4 to 7,
+  // that gives the float 2^19 + code.
+  constexpr int kFractionBits = 23;
+  auto shift = int(position * weights.getBits());
+  float base = std::ldexp(1.0F, kFractionBits - shift);
+  Value bits = arith::AndIOp::create(
+      builder, group, getInts(llvm::bit_cast<int32_t>(base) | mask << shift));
+  return arith::SubFOp::create(
+      builder, builder.bitcast(bits, builder.getF32Type()),
+      builder.createOrFold<arith::AddFOp>(zeroPoints, getFloats(floats, base)));
 }
 
 void DequantizedProduct::stageRhs(const TilePlace &place) {
   stagedRhs = builder.allocate(blocking.depth * blocking.getColumns() * 4);
   builder.forEach(blocksPerDepth, [&](const Index &block) {
     Index first = block * weights.blockSize;
+    prefetchScales(place, place.k + first);
     Vectors scales = read(weights.scales, place, place.k + first);
     Vectors zeroPoints = readZeroPoints(place, place.k + first);
-    builder.forEach(wordsPerBlock, [&](const Index &word) {
-      Index k = first + word * codesPerWord;
-      Vectors codes = readWords(place, place.k + k);
-      for (int64_t position : llvm::seq(codesPerWord)) {
-        for (int64_t vector : llvm::seq(blocking.vectors)) {
-          Value value = decode(codes[vector], position, zeroPoints[vector]);
-          builder.store(stagedRhs,
-                        arith::MulFOp::create(builder, value, scales[vector]),
-                        locateStagedRhs(vector, k + position));
-        }
-      }
-    });
+    builder.forEach(
+        weights.blockSize / codesPerGroup, [&](const Index &number) {
+          Index k = first + number * codesPerGroup;
+          Vectors codes = readGroup(place, block, number);
+          for (int64_t position : llvm::seq(codesPerGroup)) {
+            for (int64_t vector : llvm::seq(blocking.vectors)) {
+              Value value = decode(codes[vector], position, zeroPoints[vector]);
+              builder.store(
+                  stagedRhs,
+                  arith::MulFOp::create(builder, value, scales[vector]),
+                  locateStagedRhs(vector, k + position));
+            }
+          }
+        });
   });
 }
 
 Sums SkinnyProduct::accumulate(const TilePlace &place) {
-  int64_t sets = countSets(place, codesPerWord);
+  int64_t sets = countSets(place, codesPerGroup);
+  int64_t groupsPerBlock = weights.blockSize / codesPerGroup;
   return builder.emitLoop(
       blocksPerDepth, getZeros(place),
       [&](const Index &block, ValueRange totals) {
         Index first = place.k + block * weights.blockSize;
+        prefetchScales(place, first);
         Vectors zeroPoints = readZeroPoints(place, first);
-        auto addWord = [&](const Index &word, ValueRange carried) {
-          prefetchNextBlock(place, block * wordsPerBlock + word,
-                            blocksPerDepth * wordsPerBlock);
-          Index k = first + word * codesPerWord;
-          Vectors codes = readWords(place, k);
+        auto addGroup = [&](const Index &number, ValueRange carried) {
+          prefetchNextBlock(place, block * groupsPerBlock + number,
+                            blocksPerDepth * groupsPerBlock);
+          Index k = first + number * codesPerGroup;
+          Vectors codes = readGroup(place, block, number);
           Sums next = carried;
-          for (int64_t position : llvm::seq(codesPerWord)) {
+          for (int64_t position : llvm::seq(codesPerGroup)) {
             auto rhs = llvm::map_to_vector(
                 llvm::seq(blocking.vectors), [&](int64_t vector) {
                   return decode(codes[vector], position, zeroPoints[vector]);
@@ -206,7 +298,7 @@ Sums SkinnyProduct::accumulate(const TilePlace &place) {
           return next;
         };
         Sums next = addSets(
-            builder.emitLoop(wordsPerBlock, getZeros(place, sets), addWord),
+            builder.emitLoop(groupsPerBlock, getZeros(place, sets), addGroup),
             sets);
         Vectors scales = read(weights.scales, place, first);
         for (auto [number, sum] : llvm::enumerate(next))
@@ -218,7 +310,7 @@ Sums SkinnyProduct::accumulate(const TilePlace &place) {
 
 void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
                                 const Index &source, const Index &k) {
-  constexpr float kMaxCode = 127;
+  constexpr float kMaxCode = kMaxActivation;
   // Below this, the reciprocal could overflow.
   constexpr float kNegligible = 0x1p-120F;
   // For a block with an infinity. This rounds every finite number to code 0, as
@@ -285,6 +377,16 @@ void Int8Product::quantizeBlock(const TilePlace &place, const Index &row,
       builder, sum, arith::ConstantIntOp::create(builder, i32, multiplier));
   if (!startsFromOffset())
     sum = arith::SIToFPOp::create(builder, f32, sum);
+  if (splitsOffset()) {
+    Value half = arith::ShRSIOp::create(
+        builder, sum, arith::ConstantIntOp::create(builder, i32, 1));
+    Value halves =
+        builder.concat({half, arith::SubIOp::create(builder, sum, half)});
+    sum = builder.bitcast(
+        arith::TruncIOp::create(builder, getVectorType(builder.getI16Type(), 2),
+                                halves),
+        i32);
+  }
   builder.store(lhsSums, sum, locateBlock(row, k));
 }
 
@@ -300,7 +402,20 @@ void Int8Product::stageLhs(const TilePlace &place) {
   });
 }
 
+/// The words whose products stay exact in a 16-bit sum. For 4 bits, 4 words
+/// give each half of a lane 16 products, and 16 * 15 * 127 is 30,480.
+int64_t Int8Product::countWordsPerSpan() const {
+  int64_t perWord =
+      codesPerWord / 2 * ((1 << weights.getBits()) - 1) * kMaxActivation;
+  int64_t words = std::max<int64_t>(INT16_MAX / perWord, 1);
+  while (wordsPerBlock % words != 0)
+    --words;
+  return words;
+}
+
+/// The sums have 32 bits if the CPU accumulates bytes, and otherwise 16.
 Sums Int8Product::addWord(const TilePlace &place, const Index &k, Sums sums) {
+  const Cpu &cpu = builder.getCpu();
   Type i8 = builder.getI8Type();
   Value mask = getInts(int32_t(0x01010101U * ((1U << weights.getBits()) - 1)));
   Vectors codes = readWords(place, k);
@@ -315,12 +430,50 @@ Sums Int8Product::addWord(const TilePlace &place, const Index &k, Sums sums) {
                                (row.inItem * matmul.k + k) / 4 + plane);
       lhs = builder.bitcast(builder.splat(lhs, blocking.lanes), i8);
       for (Value vector : rhs) {
-        *sum = multiplyAddBytes(builder, builder.getCpu(), vector, lhs, *sum);
+        *sum =
+            cpu.accumulatesBytes()
+                ? multiplyAddBytes(builder, cpu, vector, lhs, *sum)
+                : arith::AddIOp::create(builder, *sum,
+                                        callX86(builder, cpu.byteDot->intrinsic,
+                                                sum->getType(), {vector, lhs}));
         ++sum;
       }
     }
   }
   return sums;
+}
+
+Sums Int8Product::addBlock(const TilePlace &place, const Index &block,
+                           Sums sums) {
+  auto addWords = [&](const Index &first, int64_t count, ValueRange initial) {
+    return builder.emitLoop(
+        count, initial, [&](const Index &own, ValueRange carried) {
+          Index word = block * wordsPerBlock + first + own;
+          prefetchNextBlock(place, word, blocksPerDepth * wordsPerBlock);
+          return addWord(place, place.k + word * codesPerWord, carried);
+        });
+  };
+  const Cpu &cpu = builder.getCpu();
+  if (cpu.accumulatesBytes())
+    return addWords(0, wordsPerBlock, sums);
+
+  // Widening takes a multiplier, so it is done once for a span of words.
+  int64_t words = countWordsPerSpan();
+  Type i16 = builder.getI16Type(),
+       halves = getVectorType(i16, 2 * blocking.lanes);
+  Value ones =
+      createScalarOrSplatConstant(builder, builder.getLoc(), halves, 1);
+  Sums starts(sums.size(), builder.getZero(halves));
+  if (splitsOffset())
+    for (auto [start, sum] : llvm::zip_equal(starts, sums))
+      start = builder.bitcast(std::exchange(sum, builder.getZero(ints)), i16);
+  return builder.emitLoop(
+      wordsPerBlock / words, sums, [&](const Index &span, ValueRange carried) {
+        Sums next = addWords(span * words, words, starts);
+        for (auto [sum, total] : llvm::zip_equal(next, carried))
+          sum = multiplyAddWords(builder, cpu, sum, ones, total);
+        return next;
+      });
 }
 
 Sums Int8Product::accumulate(const TilePlace &place) {
@@ -341,12 +494,8 @@ Sums Int8Product::accumulate(const TilePlace &place) {
                       startsFromOffset()
                           ? broadcast(lhsSums, builder.getI32Type(), row)
                           : builder.getZero(ints));
-        next = builder.emitLoop(
-            wordsPerBlock, next, [&](const Index &word, ValueRange carried) {
-              prefetchNextBlock(place, block * wordsPerBlock + word,
-                                blocksPerDepth * wordsPerBlock);
-              return addWord(place, first + word * codesPerWord, carried);
-            });
+        prefetchScales(place, first);
+        next = addBlock(place, block, next);
 
         Vectors scales = read(weights.scales, place, first), zeroPoints;
         if (!startsFromOffset())

@@ -32,8 +32,14 @@ static int64_t getDepthUnit(const Matmul &matmul,
 static int64_t countRegisters(const TileSizes &blocking, const Cpu &cpu) {
   int64_t sums = blocking.tileRows * blocking.vectors;
   int64_t operands = blocking.tileRows == 1 ? 2 : blocking.vectors + 1;
+  // The totals wait in memory while a block is summed in 16 bits. Beside its
+  // sums are the codes, a plane of them, a row's word, a product and the mask.
+  if (blocking.method == Method::Int8 && !cpu.accumulatesBytes())
+    return sums + 2 * blocking.vectors + 3;
   if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
     return 2 * sums + blocking.vectors + operands + 1;
+  if (blocking.method == Method::Dequantized)
+    return sums + operands;
   return sums + operands + !cpu.accumulatesBytes();
 }
 
@@ -52,7 +58,8 @@ static Method chooseMethod(TileSizes blocking, const Cpu &cpu,
 
 /// The cycles of one step along K through the whole result, on a core that
 /// starts two multiplications and two loads a cycle.
-static double estimateCycles(const TileSizes &blocking, const Matmul &matmul) {
+static double estimateCycles(const TileSizes &blocking, const Cpu &cpu,
+                             const Matmul &matmul) {
   constexpr double kLatency = 4;
   auto rows = double(blocking.tileRows), vectors = double(blocking.vectors);
   // With a symbolic size, the last tile wastes no row, but half of its columns.
@@ -66,6 +73,10 @@ static double estimateCycles(const TileSizes &blocking, const Matmul &matmul) {
                                                        : 0;
   double step = std::max(
       {rows * vectors / 2 + unpacking, (rows + vectors) / 2, kLatency});
+  // With no accumulating instruction, a product takes two of the four that
+  // start in a cycle, a row one, and a plane of codes one or two.
+  if (blocking.method == Method::Int8 && !cpu.accumulatesBytes())
+    step = (2 * rows * vectors + rows + 1.5 * vectors) / 4;
   // Even loads that keep up now and then miss the cache.
   step += rows / 16 + vectors / 8;
   double staging = blocking.method == Method::Dequantized ? 2 * vectors : 0;
@@ -83,7 +94,7 @@ static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
     for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxVectors)) {
       TileSizes tile{Method::Dense, rows, vectors, cpu.getLanes()};
       tile.method = chooseMethod(tile, cpu, matmul, weights);
-      double cycles = estimateCycles(tile, matmul);
+      double cycles = estimateCycles(tile, cpu, matmul);
       if (countRegisters(tile, cpu) <= cpu.vectorRegisters &&
           cycles < leastCycles)
         std::tie(best, leastCycles) = std::pair(tile, cycles);
