@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToCPU/Schedules/Online.h"
 
+#include "Conversion/LinalgToCPU/Builder/Instructions.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -428,6 +430,9 @@ void OnlineEmitter::finishRow(const Index &row, const Index &split) {
 void OnlineEmitter::emit(const Index &split) {
   share =
       softmax.shareKeys(firstRow, rows, split, schedule.getSplits(), blockKeys);
+  // LLVM may otherwise repeat the division behind this in the innermost loops.
+  if (schedule.getSplits() != 1)
+    share.keys.first = makeOpaque(builder, builder.getCpu(), share.keys.first);
   Index liveRows = builder.clamp(Index(attention.rows) - firstRow, rows + 1);
   if (isMultipleOf(attention.rows, rows))
     liveRows = rows;
@@ -466,8 +471,10 @@ void OnlineEmitter::emit(const Index &split) {
 
 void qdq::emitOnline(CPUBuilder &builder, const Attention &attention,
                      plan::OnlineAttr schedule, int64_t rows) {
-  Extents items = {attention.heads, divideCeil(attention.rows, rows),
-                   schedule.getSplits()};
+  // In a cache that is a state, the heads of a token lie side by side. So they
+  // take turns on each split, while its lines are in the CPU's cache.
+  Extents items = {schedule.getSplits(), attention.heads,
+                   divideCeil(attention.rows, rows)};
   // Any item is worth handing to another thread.
   constexpr double kCyclesPerItem = 1e4;
   Extent count = getProduct(items);
@@ -475,10 +482,19 @@ void qdq::emitOnline(CPUBuilder &builder, const Attention &attention,
       count, kCyclesPerItem * double(count.estimate()),
       [&](const Index &item, Value) {
         Indices at = delinearize(item, items);
+        // Under a causal mask, later tiles see more keys. In the order 0, 9, 1,
+        // 8 and so on, any run of items takes about as long as another.
+        if (attention.op.getAhead() && items[2] != 1) {
+          Value front = builder.materialize(at[2] / 2);
+          Value back = builder.materialize(Index(items[2] - 1) - at[2] / 2);
+          at[2] = builder.addVariable(
+              builder.select(*builder.isWithin(at[2] % 2, 1), front, back),
+              items[2]);
+        }
         for (auto [index, extent] : llvm::zip_equal(at, items))
           index = builder.addVariable(builder.materialize(index), extent);
-        OnlineEmitter(builder, attention, schedule, rows, at[0], at[1] * rows)
-            .emit(at[2]);
+        OnlineEmitter(builder, attention, schedule, rows, at[1], at[2] * rows)
+            .emit(at[0]);
       });
 }
 
