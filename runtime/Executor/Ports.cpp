@@ -40,9 +40,15 @@ Ports::Ports(const Model &model, Stream &stream, ValueTable &values)
     state.current.outerAxis = state.next.outerAxis =
         inputs[pair.input].own.outerAxis = pair.outerAxis;
   }
-  for (const Alias &alias : plan.aliases)
-    if (State *state = inputs[alias.input].state)
-      state->isUpdatedInPlace = true;
+  for (const Alias &alias : plan.aliases) {
+    State *state = inputs[alias.input].state;
+    if (!state)
+      continue;
+    state->isUpdatedInPlace = true;
+    if (plan.inputs[alias.input].dynamicSizes !=
+        plan.outputs[alias.output].dynamicSizes)
+      state->current.storage->leaveRoom();
+  }
   if (plan.hasTables())
     expectGrowth();
 }

@@ -18,6 +18,8 @@ Error Storage::grow(uint64_t size, StringRef purpose, Stream *keeper) {
     return makeError("{0} needs {1} bytes, but was given {2}", purpose, size,
                      capacity);
 
+  if (leavesRoom)
+    size += size / 4;
   // A tensor that gains a row in each run then moves only now and again.
   uint64_t newCapacity = alignTo(
       std::max<uint64_t>({size, capacity + capacity / 2, leastCapacity}),

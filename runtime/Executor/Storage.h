@@ -34,6 +34,14 @@ public:
   /// the run, so it then starts with room to spare.
   void expectGrowth() { leastCapacity = 256 * 1024; }
 
+  /// The same if its contents move with it, which is slow. It also gets a
+  /// quarter more than is asked for, so a long prompt leaves room for an
+  /// answer.
+  void leaveRoom() {
+    expectGrowth();
+    leavesRoom = true;
+  }
+
   /// Whether it has memory, of at least `size` bytes.
   bool fits(uint64_t size) const {
     return (allocation || isBorrowed) && size <= capacity;
@@ -53,7 +61,7 @@ private:
   std::unique_ptr<Allocation> allocation;
   DeviceAddress address = 0;
   uint64_t capacity = 0, leastCapacity = 1;
-  bool isBorrowed = false;
+  bool isBorrowed = false, leavesRoom = false;
 };
 
 } // namespace qdq::runtime
