@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <sys/mman.h>
 #include <variant>
 
 using namespace qdq::python;
@@ -111,11 +112,16 @@ struct Inputs {
 
 HostTensor::HostTensor(Shape shape, size_t size)
     : shape(std::move(shape)), size(size) {
-  // Kernels are fastest on whole cache lines.
-  constexpr size_t kLine = 64;
-  data.reset(std::aligned_alloc(kLine, (size / kLine + 1) * kLine));
+  // Kernels are fastest on whole cache lines. A large tensor gets fresh pages,
+  // and faulting small ones in can take longer than computing it.
+  constexpr size_t kLine = 64, kHugePage = 2 << 20;
+  bool isHuge = size >= 2 * kHugePage;
+  size_t unit = isHuge ? kHugePage : kLine, capacity = (size / unit + 1) * unit;
+  data.reset(std::aligned_alloc(unit, capacity));
   if (!data)
     throw std::bad_alloc();
+  if (isHuge)
+    madvise(data.get(), capacity, MADV_HUGEPAGE);
 }
 
 HostTensor HostTensor::clone() const {
