@@ -30,7 +30,9 @@ using namespace mlir;
 
 void qdq::buildCPUPlanPipeline(OpPassManager &passes, StringRef target,
                                bool int8Activations) {
-  buildPlanPipeline(passes, target, [&](OpPassManager &graph) {
+  buildPlanPipeline(passes, target, [&](OpPassManager &module) {
+    module.addPass(createBoundScoresPass());
+    OpPassManager &graph = module.nest<func::FuncOp>();
     graph.addPass(createPrepareCPUAttentionPass({target.str()}));
     graph.addPass(createPrepareCPUMatmulsPass({target.str(), int8Activations}));
     graph.addPass(createWidenLongSumsPass());

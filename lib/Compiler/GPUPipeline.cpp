@@ -26,7 +26,8 @@ void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target,
                                bool int8Activations) {
   buildPlanPipeline(
       passes, target,
-      [&](OpPassManager &graph) {
+      [&](OpPassManager &module) {
+        OpPassManager &graph = module.nest<func::FuncOp>();
         graph.addPass(createPrepareGPUAttentionPass({target.str()}));
         graph.addPass(
             createPrepareGPUMatmulsPass({target.str(), int8Activations}));

@@ -40,9 +40,10 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   graph.addPass(createMergeMatmulsPass({target.str()}));
   graph.addPass(createFormMatmulsPass({target.str()}));
   graph.addPass(createRaiseAttentionPass());
-  prepareMatmuls(graph);
-  graph.addPass(createSplitReductionsPass({target.str()}));
-  graph.addPass(createHoistWeightsPass());
+  prepareMatmuls(passes);
+  OpPassManager &prepared = passes.nest<func::FuncOp>();
+  prepared.addPass(createSplitReductionsPass({target.str()}));
+  prepared.addPass(createHoistWeightsPass());
   passes.addPass(createGroupKernelsPass({target.str()}));
   if (mergeKernels)
     mergeKernels(passes);

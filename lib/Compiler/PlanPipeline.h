@@ -12,7 +12,7 @@
 namespace qdq {
 
 /// From qdq and linalg ops to a plan of kernels. `prepareMatmuls` adds the
-/// passes that fit a function's matmuls to the `target`.
+/// passes that fit a module's matmuls to the `target`.
 /// `mergeKernels` adds those that see kernels before identical ones are shared.
 void buildPlanPipeline(
     mlir::OpPassManager &passes, llvm::StringRef target,

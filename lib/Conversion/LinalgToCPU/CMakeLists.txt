@@ -14,6 +14,9 @@ qdq_add_library(LinalgToCPU MLIR
   Schedules/Online.cpp
   Schedules/Pointwise.cpp
   Schedules/Rows.cpp
+  Scores/BoundScores.cpp
+  Scores/Masks.cpp
+  Scores/Strips.cpp
   ShortenQuantize.cpp
   WidenLongSums.cpp
 

@@ -40,6 +40,22 @@ def PrepareCPUMatmulsPass
                            "::qdq::plan::PlanDialect"];
 }
 
+def BoundScoresPass : Pass<"plan-bound-scores", "::mlir::ModuleOp"> {
+  let summary = "Keeps the memory of attention linear in its length";
+  let description = [{
+    Requires `--plan-raise-attention`, and acts where a tensor with an element for
+    each query and key may pass 2^24 elements. A mask or a bias of that size is
+    computed again by each attention that reads it. Attention that is not one op
+    becomes a `plan.loop` over strips of queries.
+
+    Exact, but that a float sum's order may follow the strip's size.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
 def PrepareCPUAttentionPass
     : CPUPass<"plan-prepare-cpu-attention", "::mlir::func::FuncOp"> {
   let summary = "Gives each attention a `plan.online` schedule for the CPU";

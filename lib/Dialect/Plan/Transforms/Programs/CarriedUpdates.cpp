@@ -31,9 +31,8 @@ static void finishReading(BlockArgument carried, Operation *update) {
   }
 }
 
-/// insert_slice(rows, carried) -> scatter(rows, reuse(carried))
-static void scatterSlice(tensor::InsertSliceOp op, BlockArgument carried,
-                         bool isPlacedByData) {
+void qdq::scatterSlice(tensor::InsertSliceOp op, BlockArgument carried,
+                       bool isPlacedByData) {
   SmallVector<OpFoldResult> offsets = op.getMixedOffsets();
   Extents shape = getShape(carried), rows = getShape(op.getSource());
   size_t axis = 0;

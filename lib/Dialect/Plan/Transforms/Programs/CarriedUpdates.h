@@ -9,7 +9,13 @@
 
 #include "Dialect/Plan/Transforms/Sizes/SizeInference.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 namespace qdq {
+
+/// insert_slice(rows, carried) -> scatter(rows, reuse(carried))
+void scatterSlice(mlir::tensor::InsertSliceOp op, mlir::BlockArgument carried,
+                  bool isPlacedByData);
 
 /// Lets the loop's `body`, whose sizes are resolved, write into the tensors
 /// that it carries. An iteration then costs what it writes, not the whole
