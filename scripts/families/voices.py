@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
+from numpy.lib.stride_tricks import sliding_window_view
 from onnxruntime import quantization
 
 from .model import Array, Feed, Model
@@ -16,24 +17,36 @@ PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 # "The quick brown fox jumps over the lazy dog.", "Hello there." and "Hi"
 SENTENCES = ["ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ.", "həlˈoʊ ðˈɛɹ.", "hˈaɪ"]
+# How far two right waveforms may be out of step, in stretches: three of Kokoro's frames.
+MAX_SHIFT = 7
+
+
+def measure_levels(wave: Array) -> Array:
+    """In dB, for 16 bands of each stretch of 1,408 samples, 256 apart."""
+    frames = sliding_window_view(wave.ravel(), 512)[::128]
+    powers = np.abs(np.fft.rfft(frames * np.hanning(512))[:, :256]) ** 2
+    stretches = sliding_window_view(powers.reshape(-1, 16, 16).sum(2), 8, axis=0)[::2]
+    return np.asarray(10 * np.log10(stretches.sum(2) + 1e-6))
 
 
 def level_error(got: Array, want: Array) -> float:
-    """The mean difference in dB, over bands of 16 bins and 8 frames of a spectrogram.
+    """The mean difference in dB between two spectrograms, once they are aligned in time.
 
     One code that rounds the other way moves a voice's pitch a little, and from there on its phase.
-    So two right waveforms may be as far apart as they are large. Speech that is played backward
-    is 14 dB off.
+    It may also lengthen a phoneme by a frame. So two right waveforms can be as far apart as they
+    are large.
     """
-    if got.shape != want.shape:
+    if abs(got.size - want.size) > want.size / 10:
         return np.inf
-
-    def measure_levels(wave: Array) -> Array:
-        frames = np.lib.stride_tricks.sliding_window_view(wave.ravel(), 512)[::128]
-        powers = np.abs(np.fft.rfft(frames * np.hanning(512))[: len(frames) // 8 * 8, :256]) ** 2
-        return np.asarray(10 * np.log10(powers.reshape(-1, 8, 16, 16).sum((1, 3)) + 1e-6))
-
-    return float(np.abs(measure_levels(got) - measure_levels(want)).mean())
+    ours, theirs = measure_levels(got), measure_levels(want)
+    # Dynamic time warping. A step along both counts twice, so all paths have the same weight.
+    totals = np.full((len(ours) + 1, len(theirs) + 1), np.inf)
+    totals[0, 0] = 0
+    for (i, j), cost in np.ndenumerate(np.abs(ours[:, None] - theirs).mean(2)):
+        if abs(i - j) <= max(abs(len(ours) - len(theirs)), MAX_SHIFT):
+            before = min(totals[i, j] + cost, totals[i, j + 1], totals[i + 1, j])
+            totals[i + 1, j + 1] = before + cost
+    return float(totals[-1, -1] / (len(ours) + len(theirs)))
 
 
 def prepare_kokoro(path: Path) -> list[Feed]:
@@ -77,7 +90,8 @@ def prepare_piper(path: Path, quantized: bool) -> list[Feed]:
 
 
 MODELS = {
-    "kokoro_int8": Model(prepare_kokoro, 3, level_error),
+    # ONNX Runtime moves by up to 3.5 dB itself when the style moves by 1e-4.
+    "kokoro_int8": Model(prepare_kokoro, 4.5, level_error),
     "piper_f32": Model(lambda path: prepare_piper(path, quantized=False), 1e-4),
     "piper_int8": Model(lambda path: prepare_piper(path, quantized=True), 3, level_error),
 }
