@@ -22,6 +22,9 @@ qdq_add_library(Import MLIR
   InputShapes.cpp
   Model/Edits.cpp
   Model/Files.cpp
+  Model/Refusals.cpp
+  Model/Survey.cpp
+  Model/Trial.cpp
   Node.cpp
   OnnxModel.cpp
   OperatorTable.cpp
@@ -56,7 +59,6 @@ qdq_add_library(Import MLIR
   Operators/Vision/RoiAlign.cpp
   Operators/Window.cpp
   Scope.cpp
-  Survey.cpp
   TensorProto.cpp
   Values/AlikeValues.cpp
   Values/CompileTimeValues.cpp

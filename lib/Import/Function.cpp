@@ -7,6 +7,7 @@
 #include "Import/Graph.h"
 #include "Import/InputShapes.h"
 #include "Import/Limits.h"
+#include "Import/Model/Refusals.h"
 #include "Import/Scope.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
@@ -212,8 +213,11 @@ OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
         buildModule(*file, *inputs, shapes, options, symbols, location);
     bool hasLearned = symbols.getVersion() != version;
     bool hasForgotten = symbols.forgetVanishedReads();
-    if ((!hasLearned && !hasForgotten) || attempt == kMaxAttempts)
+    if ((!hasLearned && !hasForgotten) || attempt == kMaxAttempts) {
+      if (!module)
+        return addOtherRefusals(module.takeError(), *file, options);
       return module;
+    }
     llvm::consumeError(module.takeError());
   }
 }

@@ -48,7 +48,7 @@ getTrueInputs(const GraphProto &graph) {
   return inputs;
 }
 
-Error checkOperators(const GraphProto &graph, const onnx::ModelProto &model) {
+Error checkOperators(const GraphProto &graph) {
   std::map<std::string, SmallVector<const NodeProto *>> unsupported;
   for (const NodeProto &node : graph.node())
     if (std::string name = getOperatorName(node); !findOperator(name))

@@ -28,8 +28,7 @@ std::string getNodeName(const onnx::NodeProto &node);
 void listNodes(const onnx::GraphProto &graph, std::vector<OnnxNode> &nodes);
 
 /// Refuses a graph with operators that are not in the table, listing them all.
-llvm::Error checkOperators(const onnx::GraphProto &graph,
-                           const onnx::ModelProto &model);
+llvm::Error checkOperators(const onnx::GraphProto &graph);
 
 /// The inputs that have no initializer. Before IR version 4, every initializer
 /// was listed as an input too.

@@ -9,6 +9,7 @@
 #include "Import/InputShapes.h"
 #include "Import/Limits.h"
 #include "Import/Model/Edits.h"
+#include "Import/Model/Refusals.h"
 #include "Import/Scope.h"
 #include "Support/Files.h"
 #include "Support/Text.h"
@@ -127,10 +128,13 @@ importer::parseModel(StringRef bytes) {
 }
 
 static Expected<std::shared_ptr<OnnxModel::File>>
-parseFile(StringRef bytes, const ModelEdits &edits) {
+parseFile(StringRef bytes, const ModelEdits &edits, StringRef path,
+          OnnxExternalData externalData) {
   std::shared_ptr<OnnxModel::File> file;
   if (Error error = parseModel(bytes).moveInto(file))
     return error;
+  file->path = path;
+  file->externalData = std::move(externalData);
   if (Error error = inlineLocalFunctions(file->proto))
     return error;
   onnx::GraphProto &graph = *file->proto.mutable_graph();
@@ -138,21 +142,23 @@ parseFile(StringRef bytes, const ModelEdits &edits) {
     return error;
   // Before all else, so that nobody prepares inputs for a model that cannot
   // run.
-  if (Error error = checkOperators(graph, file->proto))
-    return error;
+  if (Error error = checkOperators(graph))
+    return addOtherRefusals(std::move(error), *file, edits.options);
   for (const onnx::ValueInfoProto *input : getTrueInputs(graph))
     if (Error error = decodeInput(*input).moveInto(file->inputs.emplace_back()))
-      return addContext("input '" + input->name() + "'", std::move(error));
+      return addOtherRefusals(
+          addContext("input '" + input->name() + "'", std::move(error)), *file,
+          edits.options);
   return file;
 }
 
 Expected<OnnxModel> OnnxModel::parse(llvm::MemoryBufferRef buffer,
                                      OnnxExternalData externalData,
                                      const ModelEdits &edits) {
-  auto file = parseFile(buffer.getBuffer(), edits);
+  auto file = parseFile(buffer.getBuffer(), edits, /*path=*/"",
+                        std::move(externalData));
   if (!file)
     return file.takeError();
-  (*file)->externalData = std::move(externalData);
   return OnnxModel(std::move(*file));
 }
 
@@ -160,13 +166,12 @@ Expected<OnnxModel> OnnxModel::open(StringRef path, const ModelEdits &edits) {
   auto buffer = readFile(path);
   if (!buffer)
     return buffer.takeError();
-  auto file = parseFile((*buffer)->getBuffer(), edits);
-  if (!file)
-    return addContext(path, file.takeError());
   SmallString<128> absolute = path;
   if (std::error_code error = llvm::sys::fs::make_absolute(absolute))
     return makeError("{0}: {1}", path, error.message());
-  (*file)->path = absolute.str();
+  auto file = parseFile((*buffer)->getBuffer(), edits, absolute, {});
+  if (!file)
+    return addContext(path, file.takeError());
   return OnnxModel(std::move(*file));
 }
 

@@ -174,7 +174,7 @@ Expected<Outputs> Scope::importGraph() {
     return makeError("graphs are nested more than {0} deep", kMaxNesting);
   if (graph.sparse_initializer_size() > 0)
     return makeError("sparse initializers are not supported");
-  if (Error error = checkOperators(graph, state.file.proto))
+  if (Error error = checkOperators(graph))
     return error;
   Expected<std::vector<const NodeProto *>> nodes = sortNodes(graph);
   if (!nodes)

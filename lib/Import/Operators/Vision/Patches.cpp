@@ -64,10 +64,13 @@ static Outputs importCol2Im(Node &node) {
   patches.append(sliding.places);
   x = reshape(x, patches);
 
-  Term sums = reduce(nest, kSum, x.getWideType(), [&](Terms) {
+  // A reduced loop needs an operand to give its bound.
+  nest.inputs.push_back({builder.splat(ElementType::Bool, block, 1),
+                         builder.loops(numAxes, 2 + numAxes)});
+  Term sums = reduce(nest, kSum, x.getWideType(), [&](Terms truth) {
     SmallVector<Term> at = builder.indices(2);
     at.append(builder.indices(numAxes, 2 + numAxes));
-    Term covers = builder.scalar(ElementType::Bool, 1);
+    Term covers = truth[0];
     for (int64_t i : llvm::seq(numAxes)) {
       Term corner = builder.index(2 + i) + sliding.pads[i] -
                     at[2 + i] * sliding.dilations[i];
