@@ -11,6 +11,11 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/Support/BLAKE3.h"
+
+#include <map>
+#include <mutex>
 
 namespace qdq {
 #define GEN_PASS_DEF_SERIALIZEHSACOPASS
@@ -21,12 +26,44 @@ using namespace mlir;
 using namespace qdq;
 
 namespace {
+/// The objects that one pass has made. After a kernel has spilled, the compiler
+/// runs the pass again on a module in which only that kernel has changed.
+class ObjectCache {
+public:
+  llvm::Expected<std::string> compile(llvm::Module &unit, StringRef chip);
+
+private:
+  std::mutex mutex;
+  std::map<llvm::BLAKE3Result<>, std::string> objects;
+};
+
 struct SerializeHsacoPass
     : qdq::impl::SerializeHsacoPassBase<SerializeHsacoPass> {
   using Base::Base;
   void runOnOperation() override;
+
+  std::shared_ptr<ObjectCache> cache = std::make_shared<ObjectCache>();
 };
 } // namespace
+
+llvm::Expected<std::string> ObjectCache::compile(llvm::Module &unit,
+                                                 StringRef chip) {
+  std::string source = chip.str();
+  llvm::raw_string_ostream os(source);
+  llvm::WriteBitcodeToFile(unit, os);
+  auto key = llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(source));
+  {
+    std::scoped_lock lock(mutex);
+    if (auto known = objects.find(key); known != objects.end())
+      return known->second;
+  }
+  llvm::Expected<std::string> object = compileForAMDGPU(unit, chip);
+  if (object) {
+    std::scoped_lock lock(mutex);
+    objects.emplace(key, *object);
+  }
+  return object;
+}
 
 void SerializeHsacoPass::runOnOperation() {
   llvm::Expected<const Chip &> target = lookUpChip(chip);
@@ -39,8 +76,7 @@ void SerializeHsacoPass::runOnOperation() {
   for (auto module :
        llvm::to_vector(getOperation().getOps<gpu::GPUModuleOp>())) {
     FailureOr<std::string> hsaco = serializeKernels(
-        module,
-        [&](llvm::Module &unit) { return compileForAMDGPU(unit, chip); },
+        module, [&](llvm::Module &unit) { return cache->compile(unit, chip); },
         linkHsaco);
     if (failed(hsaco))
       return signalPassFailure();
