@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace qdq {
 #define GEN_PASS_DEF_ATTACHCHECKSPASS
@@ -42,7 +43,8 @@ private:
     return symbols.lookup<KernelOp>(dispatch.getKernel());
   }
   bool isLight(DispatchOp dispatch);
-  DispatchOp findHost(ValueRange inputs, Operation *source);
+  bool mayMiss(DispatchOp host, Value condition) const;
+  DispatchOp findHost(ValueRange inputs, Value condition);
   DispatchOp createHost();
   void attach(CheckOp check, int64_t word);
 
@@ -52,6 +54,8 @@ private:
   /// instead.
   DenseSet<Operation *> absorbed;
   SmallVector<Operation *> reads;
+  /// The symbols of the function's arguments. Data decides all others.
+  llvm::StringSet<> givenSymbols;
 };
 
 struct AttachChecksPass : qdq::impl::AttachChecksPassBase<AttachChecksPass> {
@@ -63,6 +67,11 @@ Attacher::Attacher(func::FuncOp function, SymbolTable &symbols)
     : function(function), symbols(symbols),
       reads(llvm::filter_to_vector(llvm::make_pointer_range(function.front()),
                                    plan::setsSymbols)) {
+  for (Type type : function.getArgumentTypes())
+    for (const Extent &size : plan::getExtents(type))
+      size.forEachSymbol([&](const Extent::Factor &symbol) {
+        givenSymbols.insert(symbol.name);
+      });
   for (auto check : function.getOps<CheckOp>())
     if (auto source = check.getCondition().getDefiningOp<DispatchOp>();
         source && source->hasOneUse() && isLight(source))
@@ -81,10 +90,24 @@ bool Attacher::isLight(DispatchOp dispatch) {
          dispatch.getNumResults() == 1 && trips <= kMaxUniformLength;
 }
 
+/// Whether data may leave `host` with nothing to do, and so unlaunched, while
+/// `condition` has elements.
+bool Attacher::mayMiss(DispatchOp host, Value condition) const {
+  return llvm::any_of(getShape(host.getResult(0)), [&](const Extent &size) {
+    bool isFromData = false;
+    size.forEachSymbol([&](const Extent::Factor &symbol) {
+      isFromData |= !givenSymbols.contains(symbol.name);
+    });
+    return isFromData && !isAtMost(1, size) &&
+           !isMultipleOf(getNumElements(condition), size);
+  });
+}
+
 /// A dispatch that runs after `inputs` are written, and that knows all the
-/// sizes which `source`, if any, does. One that reads the largest of the inputs
+/// sizes which `condition` does. One that reads the largest of the inputs
 /// is best, since it has the threads for that much data.
-DispatchOp Attacher::findHost(ValueRange inputs, Operation *source) {
+DispatchOp Attacher::findHost(ValueRange inputs, Value condition) {
+  auto source = condition.getDefiningOp<DispatchOp>();
   Operation *first = &function.front().front();
   for (Operation *read : reads)
     if (source && read->isBeforeInBlock(source))
@@ -102,6 +125,7 @@ DispatchOp Attacher::findHost(ValueRange inputs, Operation *source) {
     // A run in place skips the copy, and a guard may skip any dispatch.
     return isa<DispatchOp>(op) && cast<DispatchOp>(op).getGuard() == 1 &&
            !absorbed.contains(op) &&
+           !mayMiss(cast<DispatchOp>(op), condition) &&
            llvm::none_of(op->getUsers(), llvm::IsaPred<plan::ReuseOp>) &&
            !op->isBeforeInBlock(first) && op->getNumOperands() < kMaxArguments;
   };
@@ -145,7 +169,7 @@ void Attacher::attach(CheckOp check, int64_t word) {
   SmallVector<Value> needed = {condition};
   if (isAbsorbed)
     needed = source.getInputs();
-  DispatchOp host = findHost(needed, source);
+  DispatchOp host = findHost(needed, condition);
   KernelOp kernel = getKernel(host);
 
   SmallVector<Value> inputs = host.getInputs(), arguments;
