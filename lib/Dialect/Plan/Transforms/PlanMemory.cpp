@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <deque>
 #include <map>
 
 namespace qdq {
@@ -51,47 +52,57 @@ private:
 /// largest of its tenants. So the offsets are right for all sizes.
 class Slots {
 public:
-  size_t allocate(const Extent &size) {
-    auto canTake = [&](const Slot &slot) {
-      return !slot.isTaken && (slot.mayGrow || isAtMost(size, slot.size));
-    };
-    // The free slot that would grow least, and of those the smallest.
-    auto getCost = [&](const Slot &slot) {
-      return std::tuple(!canTake(slot), !isAtMost(size, slot.size),
-                        std::abs(size.estimate() - slot.size.estimate()));
-    };
-    auto best = llvm::min_element(slots, [&](const Slot &lhs, const Slot &rhs) {
-      return getCost(lhs) < getCost(rhs);
-    });
-    if (best == slots.end() || !canTake(*best))
-      best = slots.insert(slots.end(), Slot());
-    if (best->mayGrow)
-      best->size = maximum(best->size, size);
-    best->isTaken = true;
-    return best - slots.begin();
-  }
-  size_t size() const { return slots.size(); }
-  void release(size_t slot) { slots[slot].isTaken = false; }
-  /// Keeps the offsets so far from depending on a size that is read only now.
-  void freeze() {
-    for (Slot &slot : slots)
-      slot.mayGrow = false;
-  }
-  /// Once all is allocated.
-  Extent getOffset(size_t slot) const {
-    Extent offset;
-    for (const Slot &before : ArrayRef(slots).take_front(slot))
-      offset += roundUp(before.size, kAlignment);
-    return offset;
-  }
-
-private:
   struct Slot {
-    Extent size;
+    /// The slot that ends where this one starts.
+    const Slot *below;
+    Extent size = 0;
     bool isTaken = false;
     bool mayGrow = true;
   };
-  std::vector<Slot> slots;
+
+  Slot *allocate(const Extent &size) {
+    auto canTake = [&](const Slot *slot) {
+      return !slot->isTaken && (slot->mayGrow || isAtMost(size, slot->size));
+    };
+    // The free slot that would grow least, and of those the smallest.
+    auto getCost = [&](const Slot *slot) {
+      return std::tuple(!canTake(slot), !isAtMost(size, slot->size),
+                        std::abs(size.estimate() - slot->size.estimate()));
+    };
+    auto *best =
+        llvm::min_element(stack, [&](const Slot *lhs, const Slot *rhs) {
+          return getCost(lhs) < getCost(rhs);
+        });
+    Slot *slot = best != stack.end() && canTake(*best)
+                     ? *best
+                     : stack.emplace_back(&all.emplace_back(Slot{getTop()}));
+    if (slot->mayGrow)
+      slot->size = maximum(slot->size, size);
+    slot->isTaken = true;
+    return slot;
+  }
+  const Slot *getTop() const { return stack.empty() ? nullptr : stack.back(); }
+  /// Keeps the offsets so far from depending on a size that is read only now.
+  /// New slots take the place of the free ones at the top, so a model that
+  /// reads a size for each expert needs room for one expert.
+  void freeze() {
+    while (!stack.empty() && !stack.back()->isTaken)
+      stack.pop_back();
+    for (Slot *slot : stack)
+      slot->mayGrow = false;
+  }
+  /// Once all is allocated.
+  static Extent getEnd(const Slot *slot) {
+    Extent end;
+    for (; slot; slot = slot->below)
+      end += roundUp(slot->size, kAlignment);
+    return end;
+  }
+
+private:
+  std::deque<Slot> all;
+  /// The slots that may still get tenants, by rising offset.
+  SmallVector<Slot *> stack;
 };
 
 struct PlanMemoryPass : qdq::impl::PlanMemoryPassBase<PlanMemoryPass> {
@@ -117,13 +128,13 @@ void PlanMemoryPass::runOnOperation() {
   // Offsets that moved with each token would spoil a recorded run.
   GrowingSymbols growing(getOperation());
   DenseMap<Value, int64_t> offsets;
-  DenseMap<Value, size_t> slotNumbers;
-  SmallVector<std::pair<plan::ScratchOp, size_t>> tenants;
+  DenseMap<Value, Slots::Slot *> homes;
+  SmallVector<std::pair<plan::ScratchOp, const Slots::Slot *>> tenants;
   auto release = [&](Value tensor) {
     if (offsets.contains(tensor))
       arena.release(offsets[tensor]);
-    else if (slotNumbers.contains(tensor))
-      slots.release(slotNumbers[tensor]);
+    else if (homes.contains(tensor))
+      homes[tensor]->isTaken = false;
   };
   auto place = [&](OpResult result) -> Value {
     ImplicitLocOpBuilder builder(result.getLoc(), result.getOwner());
@@ -139,20 +150,20 @@ void PlanMemoryPass::runOnOperation() {
       offsets[result] = arena.allocate(bytes.getNumber());
       return plan::ScratchOp::create(builder, type, offsets[result]);
     }
-    slotNumbers[result] = slots.allocate(growing.leaveRoom(bytes));
+    homes[result] = slots.allocate(growing.leaveRoom(bytes));
     tenants.emplace_back(plan::ScratchOp::create(builder, type, Extent()),
-                         slotNumbers[result]);
+                         homes[result]);
     return tenants.back().first;
   };
   // A called function's memory follows the slots that there are by then.
-  SmallVector<std::pair<plan::ProgramCall, size_t>> frames;
+  SmallVector<std::pair<plan::ProgramCall, const Slots::Slot *>> frames;
   for (Operation &op : body) {
     SmallVector<Value> inputs;
     if (auto call = dyn_cast<plan::ProgramCall>(op)) {
       inputs = call.getInputs();
       call.getDestinationsMutable().assign(
           llvm::map_to_vector(op.getResults(), place));
-      frames.emplace_back(call, slots.size());
+      frames.emplace_back(call, slots.getTop());
     }
     if (plan::setsSymbols(&op))
       slots.freeze();
@@ -181,12 +192,12 @@ void PlanMemoryPass::runOnOperation() {
       if (result.use_empty())
         release(plan::getFirstTenant(result));
   }
-  for (auto [call, slot] : frames)
-    call.setFrameAttr(plan::getSizeAttr(
-        &getContext(), arena.getSize() + slots.getOffset(slot)));
+  for (auto [call, top] : frames)
+    call.setFrameAttr(
+        plan::getSizeAttr(&getContext(), arena.getSize() + Slots::getEnd(top)));
   for (auto [scratch, slot] : tenants)
     scratch.setOffsetAttr(plan::getSizeAttr(
-        &getContext(), arena.getSize() + slots.getOffset(slot)));
+        &getContext(), arena.getSize() + Slots::getEnd(slot->below)));
   for (auto size : llvm::make_early_inc_range(body.getOps<plan::SizeOp>()))
     if (size->use_empty())
       size.erase();

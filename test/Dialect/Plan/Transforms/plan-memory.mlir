@@ -110,3 +110,32 @@ func.func @leaves_a_status_word_where_it_is(%x: !small, %valid: tensor<i1>) -> !
       : (!small, tensor<i1>) -> (!small, tensor<i32>)
   return %0#0 : !small
 }
+
+!first = tensor<?xi8, #plan.shape<first>>
+!second = tensor<?xi8, #plan.shape<second>>
+plan.kernel @spread_first(%x: tensor<i64>) -> !first {
+  %size = plan.size first
+  %0 = tensor.empty(%size) : !first
+  plan.return %0 : !first
+}
+plan.kernel @spread_second(%x: tensor<i64>) -> !second {
+  %size = plan.size second
+  %0 = tensor.empty(%size) : !second
+  plan.return %0 : !second
+}
+
+// CHECK-LABEL: plan.kernel @spread_first(
+// CHECK-COUNT-2: tensor.empty
+// CHECK-LABEL: func @reuses_a_free_slot_after_a_read(
+// CHECK-COUNT-2: plan.scratch at 0 :
+func.func @reuses_a_free_slot_after_a_read(%a: tensor<i64>, %b: tensor<i64>) {
+  plan.read %a as first : tensor<i64>
+  %m = plan.size first
+  %0 = tensor.empty(%m) : !first
+  %1 = plan.dispatch @spread_first(%a) into %0 : (tensor<i64>) -> !first
+  plan.read %b as second : tensor<i64>
+  %n = plan.size second
+  %2 = tensor.empty(%n) : !second
+  %3 = plan.dispatch @spread_second(%b) into %2 : (tensor<i64>) -> !second
+  return
+}

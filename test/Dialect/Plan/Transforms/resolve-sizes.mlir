@@ -99,3 +99,29 @@ func.func @reads_a_size_from_a_tensor(%count: tensor<i64>, %x: tensor<100xf32>) 
   %0 = tensor.extract_slice %x[0] [%size] [1] : tensor<100xf32> to tensor<?xf32>
   return %0 : tensor<?xf32>
 }
+
+// -----
+
+// The length is known first, so the count gives way to it.
+// CHECK-LABEL: func @an_assertion_marks_a_read(
+// CHECK-SAME:    %[[CELL:[^:]+]]: tensor<i64>, %{{[^:]+}}: tensor<?xf32, #plan.shape<length
+// CHECK:         plan.require count, "no size"
+// CHECK:         plan.require {{.*}}count{{.*}}length{{.*}}, "four for each"
+// CHECK:         plan.read %[[CELL]] as count
+// CHECK:         tensor.empty{{.*}}#plan.shape<floordiv(length{{.*}}, 4)>
+func.func @an_assertion_marks_a_read(
+    %cell: tensor<i64>, %x: tensor<?xf32> {qdq.dims = ["length"]}) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %most = arith.constant 2147483647 : i64
+  %number = tensor.extract %cell[] : tensor<i64> loc("count")
+  %is_size = arith.cmpi ule, %number, %most : i64
+  cf.assert %is_size, "no size"
+  %count = arith.index_cast %number : i64 to index
+  %length = tensor.dim %x, %c0 : tensor<?xf32>
+  %all = arith.muli %count, %c4 : index
+  %fits = arith.cmpi eq, %all, %length : index
+  cf.assert %fits, "four for each"
+  %0 = tensor.empty(%count) : tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
