@@ -359,7 +359,8 @@ int64_t Extent::estimateSymbolic() const {
   // name does not say which a symbol is.
   static constexpr int64_t kTypicalSize = 64;
   return substitute([](const Factor &symbol) -> Extent {
-           if (symbol.max == kMaxSymbol)
+           // A multiple of 4 ends just short of the greatest size.
+           if (symbol.max > kMaxSymbol / 2)
              return std::max(symbol.min, kTypicalSize);
            return symbol.min + (symbol.max - symbol.min + 3) / 4;
          })
