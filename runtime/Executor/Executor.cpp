@@ -84,8 +84,19 @@ Error Executor::timeLaunches(const Batch &batch) {
   return Error::success();
 }
 
+/// A tensor that is too large most likely has the size that was read last. Its
+/// symbol is named after a node.
+Error Executor::blameLastRead(Error error) {
+  if (!error || !lastRead)
+    return error;
+  return addContext(formatv("after reading the size '{0}' = {1}",
+                            plan.symbols[*lastRead].name,
+                            *values.find(Amount::symbol(*lastRead))),
+                    std::move(error));
+}
+
 Error Executor::runBatch(BatchBuilder &builder) {
-  if (Error error = builder.updateSizes(values, space))
+  if (Error error = blameLastRead(builder.updateSizes(values, space)))
     return error;
   if (Error error = builder.updateAddresses(space))
     return error;
@@ -109,7 +120,10 @@ Error Executor::setSymbol(unsigned symbol, int64_t number,
     return error;
   if (Error error = values.checkBounds(symbol, number))
     return error;
-  return ports.resizeOutputs();
+  // A condition is a symbol too, but is never too large.
+  if (plan.symbols[symbol].source == Symbol::Source::Buffer && number > 1)
+    lastRead = symbol;
+  return blameLastRead(ports.resizeOutputs());
 }
 
 Error Executor::runStep(const ReadStep &step) {
@@ -257,6 +271,7 @@ Error Executor::run(ArrayRef<InputBinding> inputs,
                     ArrayRef<OutputBinding> outputs, Timing *runTiming) {
   timing = runTiming;
   traffic = {};
+  lastRead.reset();
   ++numRuns;
   bool wasSpoiled = ports.isSpoiled();
   Error error = runToEnd(inputs, outputs);

@@ -56,6 +56,7 @@ private:
   llvm::Error runStep(const WhileStep &step);
   llvm::Error setSymbol(unsigned symbol, int64_t number,
                         llvm::ArrayRef<Requirement> requirements = {});
+  llvm::Error blameLastRead(llvm::Error error);
 
   const Model &model;
   const BundlePlan &plan;
@@ -67,6 +68,8 @@ private:
   std::vector<std::vector<Stage>> stages;
   /// Where a read step's integer arrives. The stream may outlast a failed step.
   std::array<uint8_t, sizeof(uint64_t)> readBytes = {};
+  /// The symbol of the last size that this run has read, if any.
+  std::optional<unsigned> lastRead;
   Timing *timing = nullptr;
   uint64_t numRuns = 0;
   /// That of the steps alone.

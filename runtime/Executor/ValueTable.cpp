@@ -8,6 +8,7 @@
 
 #include "Support/Error.h"
 
+#include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CheckedArithmetic.h"
@@ -143,7 +144,8 @@ Error ValueTable::check(ArrayRef<Requirement> requirements) {
       return isMet.takeError();
     if (!*isMet)
       return makeError("{0}, where {1}", requirement.message,
-                       describeSymbols());
+                       describeSymbols({requirement.condition.lhs,
+                                        requirement.condition.rhs}));
   }
   return Error::success();
 }
@@ -156,11 +158,26 @@ Error ValueTable::checkBounds(unsigned symbol, int64_t number) const {
                    bounds.name, bounds.min, bounds.max, number);
 }
 
-std::string ValueTable::describeSymbols() const {
+std::string ValueTable::describeSymbols(ArrayRef<Amount> about) const {
+  BitVector usedSymbols(symbols.size(), about.empty()),
+      usedValues(values.size());
+  auto use = [&](Amount amount) {
+    if (!amount.isFixed())
+      (amount.getKind() == Amount::Kind::Symbol ? usedSymbols : usedValues)
+          .set(amount.getIndex());
+  };
+  for_each(about, use);
+  for (int index = usedValues.find_last(); index >= 0;
+       index = usedValues.find_prev(index)) {
+    use(plan.values[index].lhs);
+    use(plan.values[index].rhs);
+  }
+
   SmallVector<std::string> parts;
-  for (auto [symbol, number] : zip_equal(plan.symbols, symbols))
+  for (auto [index, symbol, number] : enumerate(plan.symbols, symbols))
     if (number && symbol.source != Symbol::Source::Alias &&
-        symbol.source != Symbol::Source::Run)
+        symbol.source != Symbol::Source::Run &&
+        (symbol.source != Symbol::Source::Buffer || usedSymbols[index]))
       parts.push_back(formatv("{0} = {1}", symbol.name, *number));
   return parts.empty() ? "no symbol is set" : join(parts, ", ");
 }

@@ -34,8 +34,9 @@ public:
   llvm::Error check(llvm::ArrayRef<Requirement> requirements);
   /// Fails if `number` is outside the bounds of `symbol`.
   llvm::Error checkBounds(unsigned symbol, int64_t number) const;
-  /// The symbols that are set, as in "batch = 2, sequence = 7".
-  std::string describeSymbols() const;
+  /// The symbols that are set, as in "batch = 2, sequence = 7". A model may
+  /// read thousands, so of those it gives only what `about` needs, if anything.
+  std::string describeSymbols(llvm::ArrayRef<Amount> about = {}) const;
 
 private:
   void computeValue(unsigned index);
