@@ -75,6 +75,14 @@ Measurement::Measurement(const Tensor &actual, const Tensor &expected,
                          bool inSteps) {
   isInSteps = inSteps;
   numElements = expected.getNumElements();
+  if (actual.getShape() != expected.getShape()) {
+    differsInShape = true;
+    numDifferent = numElements = std::max<int64_t>(numElements, 1);
+    maxError = noise = INFINITY;
+    worstActual = actual.getSpec().str();
+    worstExpected = expected.getSpec().str();
+    return;
+  }
   auto get = [&](const Tensor &tensor, int64_t index) {
     return inSteps ? getOrdinal(tensor, index) : tensor.getDouble(index);
   };
@@ -127,8 +135,9 @@ double verify::getDistance(Value value, const Tensor &actual,
   ElementType type = expected.getElementType();
   bool isCodes = holdsCodes(value, type);
   Measurement result(actual, expected, isCodes);
-  return isCodes || isFloat(type) ? std::sqrt(result.noise)
-                                  : double(result.numDifferent);
+  return isCodes || isFloat(type) || result.differsInShape
+             ? std::sqrt(result.noise)
+             : double(result.numDifferent);
 }
 
 /// Whether the tolerance could take the input of each code that moved past the
@@ -159,7 +168,7 @@ Comparison verify::compareCodes(const Tensor &actual, const Tensor &expected,
                                 Reals reals, Tolerance tolerance) {
   Measurement result(actual, expected, /*inSteps=*/true);
   result.agrees = result.numDifferent == 0;
-  if (result.agrees)
+  if (result.agrees || result.differsInShape)
     return result;
   Measurement asReals(reals.actual, reals.expected, /*inSteps=*/false);
   result.decibels = asReals.decibels;
@@ -192,6 +201,9 @@ Comparison verify::compareZeroPoints(const Tensor &actual,
 }
 
 raw_ostream &qdq::operator<<(raw_ostream &os, const Comparison &comparison) {
+  if (comparison.differsInShape)
+    return os << "it is " << comparison.worstActual << ", expected "
+              << comparison.worstExpected;
   if (comparison.numDifferent == 0)
     return os << "all " << comparison.numElements << " elements are identical";
   os << comparison.numDifferent << " of " << comparison.numElements

@@ -42,8 +42,7 @@ std::optional<Int8Product> Int8Product::match(Operation *op, bool ignoreLevel,
       op->getAttrOfType<IntegerAttr>(QDQDialect::accuracyLevelAttrName);
   auto product = dyn_cast<linalg::LinalgOp>(op);
   if (!(ignoreLevel || (level && level.getInt() == kInt8Level)) || !product ||
-      product.getNumDpsInputs() != 2 || op->getNumResults() != 1 ||
-      product.hasDynamicShape())
+      product.getNumDpsInputs() != 2 || op->getNumResults() != 1)
     return std::nullopt;
 
   unsigned operand = constants.contains(op->getOperand(0)) ? 1 : 0;
@@ -53,7 +52,8 @@ std::optional<Int8Product> Int8Product::match(Operation *op, bool ignoreLevel,
   SmallVector<unsigned> reduced;
   product.getReductionDims(reduced);
   llvm::erase_if(reduced, [&](unsigned loop) { return extents[loop] == 1; });
-  if (reduced.size() != 1 || !constants.contains(weights) ||
+  if (reduced.size() != 1 || ShapedType::isDynamic(extents[reduced[0]]) ||
+      !constants.contains(weights) ||
       !isa<FloatType>(getElementTypeOrSelf(activations)))
     return std::nullopt;
 
@@ -92,6 +92,8 @@ void Int8Product::quantizeActivations(Operation *op, int64_t blockSize) const {
   };
 
   // Split K, as 2x96 into 2x3x32, which has 2x3 peaks.
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(builder, op->getLoc(), activations);
   SmallVector<int64_t> shape(type.getShape());
   shape[axis] = llvm::alignTo(shape[axis], blockSize);
   RankedTensorType padded = type.clone(shape);
@@ -102,8 +104,10 @@ void Int8Product::quantizeActivations(Operation *op, int64_t blockSize) const {
                                   builder.getZeroAttr(type.getElementType())),
         /*nofold=*/false, op->getLoc(), builder);
   shape[axis] /= blockSize;
-  Value zeros = arith::ConstantOp::create(
-      builder, builder.getZeroAttr(type.clone(shape, f32)));
+  Value zeros = tensor::EmptyOp::create(builder, type.clone(shape, f32),
+                                        decomposeMixedValues(sizes).second);
+  Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(f32));
+  zeros = linalg::FillOp::create(builder, zero, zeros).getResult(0);
   shape.insert(shape.begin() + axis + 1, blockSize);
   SmallVector<ReassociationIndices> groups;
   for (int64_t dim : llvm::seq(type.getRank()))
@@ -137,8 +141,8 @@ void Int8Product::quantizeActivations(Operation *op, int64_t blockSize) const {
                                             blocks, maps, iterators, round)
                       .getResult(0);
   rounded = tensor::CollapseShapeOp::create(builder, padded, rounded, groups);
-  SmallVector<int64_t> origin(type.getRank(), 0), strides(type.getRank(), 1);
+  SmallVector<OpFoldResult> origin(type.getRank(), builder.getIndexAttr(0)),
+      strides(type.getRank(), builder.getIndexAttr(1));
   op->setOperand(operand, builder.createOrFold<tensor::ExtractSliceOp>(
-                              type, rounded, ValueRange(), ValueRange(),
-                              ValueRange(), origin, type.getShape(), strides));
+                              type, rounded, origin, sizes, strides));
 }

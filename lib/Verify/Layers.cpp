@@ -6,13 +6,16 @@
 
 #include "Verify/Layers.h"
 
+#include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
 #include "Verify/Jumps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -33,8 +36,9 @@ bool verify::isChosenZeroPoint(Value value) {
 /// Whether `value` is an activation that a function could return.
 static bool isObservable(Value value, ConstantExpressions &constants) {
   Operation *op = value.getDefiningOp();
-  return op && op->getNumOperands() != 0 &&
-         getTensorSpec(value.getType(), Signedness::Signed) &&
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return op && op->getNumOperands() != 0 && !isa<tensor::EmptyOp>(op) && type &&
+         getElementType(type.getElementType(), Signedness::Signed) &&
          !constants.contains(value);
 }
 
@@ -120,6 +124,10 @@ LayeredGraph::LayeredGraph(func::FuncOp function, bool int8Activations)
       jumps.append(results);
     }
   }
+  // With the device's sizes, the reference can go on from the device's layers.
+  for (Operation *read : findSizeReads(function.front()))
+    if (Value cell = findCell(read->getResult(0)))
+      ends.insert(cell);
   deciders = findDeciders(std::move(roundedValues), constants);
 
   for (Operation &op : function.getOps()) {
@@ -227,16 +235,24 @@ OwningOpRef<ModuleOp> LayeredGraph::observeJumps() const {
   return copy.take();
 }
 
-OwningOpRef<ModuleOp> LayeredGraph::isolateLayers() const {
+OwningOpRef<ModuleOp>
+LayeredGraph::isolateLayers(ArrayRef<Tensor> observed) const {
   Copy copy(function);
   for (Value jump : jumps)
     copy.addResult(copy.lookUp(jump));
   SmallVector<Value> arguments;
-  for (const Layer &layer : layers) {
+  for (auto [layer, tensor] : llvm::zip_equal(layers, observed)) {
     Value own = copy.lookUp(layer.value);
-    arguments.push_back(
-        copy.addArgument(own.getType(), getPortAttributes(own)));
-    own.replaceAllUsesWith(arguments.back());
+    Value given = copy.addArgument(
+        cast<ShapedType>(own.getType()).clone(tensor.getShape()),
+        getPortAttributes(own));
+    if (given.getType() != own.getType()) {
+      OpBuilder builder(own.getDefiningOp());
+      given =
+          tensor::CastOp::create(builder, own.getLoc(), own.getType(), given);
+    }
+    arguments.push_back(given);
+    own.replaceAllUsesWith(given);
   }
   copy.quantizeActivations(layers);
 
@@ -253,30 +269,56 @@ OwningOpRef<ModuleOp> LayeredGraph::isolateLayers() const {
   return copy.take();
 }
 
+/// Within a generic of `rank` loops, the element `x` moved by one of `shifts`.
+static Value shiftElement(ImplicitLocOpBuilder &builder, Value x, int64_t rank,
+                          Value shifts, int64_t seed) {
+  auto getIndex = [&](int64_t number) -> Value {
+    return arith::ConstantIndexOp::create(builder, number);
+  };
+  Value place = getIndex(seed);
+  for (int64_t loop : llvm::seq(rank))
+    place = arith::AddIOp::create(
+        builder, arith::MulIOp::create(builder, place, getIndex(8191)),
+        linalg::IndexOp::create(builder, loop));
+  place = arith::RemUIOp::create(builder, place,
+                                 getIndex(LayeredGraph::kNumShifts));
+  Value shift = tensor::ExtractOp::create(builder, shifts, place);
+
+  auto convert = [&](Value value, Type type) {
+    return convertScalarToDtype(builder, builder.getLoc(), value, type,
+                                /*isUnsignedCast=*/false);
+  };
+  // As x * (1 + sign(x) * shift), which keeps an infinite x.
+  Value wide = convert(x, builder.getF64Type());
+  Value one = arith::ConstantOp::create(builder, builder.getF64FloatAttr(1));
+  Value sign = math::CopySignOp::create(builder, one, wide);
+  Value factor = arith::AddFOp::create(
+      builder, one, arith::MulFOp::create(builder, sign, shift));
+  return convert(arith::MulFOp::create(builder, wide, factor), x.getType());
+}
+
 OwningOpRef<ModuleOp> LayeredGraph::shiftDeciders() const {
-  function->getContext()->loadDialect<math::MathDialect>();
+  MLIRContext *context = function->getContext();
+  context->loadDialect<linalg::LinalgDialect, math::MathDialect>();
   Copy copy(function);
   copy.quantizeActivations(layers);
-  for (Value decider : deciders) {
-    Value value = copy.lookUp(decider);
-    SmallVector<OpOperand *> uses(llvm::make_pointer_range(value.getUses()));
-    ImplicitLocOpBuilder builder(value.getLoc(),
-                                 value.getDefiningOp()->getNextNode());
-    auto type = cast<ShapedType>(value.getType());
-    Type wide = type.clone(builder.getF64Type());
-    if (type != wide)
-      value = arith::ExtFOp::create(builder, wide, value);
-    // As x * (1 + sign(x) * shift), which keeps an infinite x.
-    Value one = createScalarOrSplatConstant(builder, value.getLoc(), wide,
-                                            APFloat(1.0));
-    Value sign = math::CopySignOp::create(builder, one, value);
-    Value shift = arith::MulFOp::create(builder, sign, copy.addArgument(wide));
-    value = arith::MulFOp::create(builder, value,
-                                  arith::AddFOp::create(builder, one, shift));
-    if (type != wide)
-      value = arith::TruncFOp::create(builder, type, value);
-    for (OpOperand *use : uses)
-      use->set(value);
+  Value shifts = copy.addArgument(
+      RankedTensorType::get(kNumShifts, Float64Type::get(context)));
+  for (size_t number : llvm::seq(deciders.size())) {
+    Value value = copy.lookUp(deciders[number]);
+    OpBuilder builder(value.getDefiningOp()->getNextNode());
+    int64_t rank = cast<ShapedType>(value.getType()).getRank();
+    SmallVector<utils::IteratorType> iterators(rank,
+                                               utils::IteratorType::parallel);
+    auto shifted = linalg::GenericOp::create(
+        builder, value.getLoc(), value.getType(), ValueRange(), value,
+        builder.getMultiDimIdentityMap(rank), iterators,
+        [&](OpBuilder &nested, Location loc, ValueRange x) {
+          ImplicitLocOpBuilder inner(loc, nested);
+          linalg::YieldOp::create(
+              inner, shiftElement(inner, x[0], rank, shifts, number));
+        });
+    value.replaceAllUsesExcept(shifted.getResult(0), shifted);
   }
   return copy.take();
 }

@@ -7,6 +7,7 @@
 #ifndef QDQ_VERIFY_LAYERS_H
 #define QDQ_VERIFY_LAYERS_H
 
+#include "QDQ/Support/Tensor.h"
 #include "Verify/Int8Product.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -47,14 +48,16 @@ public:
   /// A copy that also returns each jump.
   mlir::OwningOpRef<mlir::ModuleOp> observeJumps() const;
 
-  /// A copy that takes each layer as a further argument, and gives that to the
-  /// layer's users. After its outputs it returns each jump, and then each layer
-  /// as it computes it. Codes are followed by their `Reals`, and a chosen zero
-  /// point by the tensor that it was chosen for.
-  mlir::OwningOpRef<mlir::ModuleOp> isolateLayers() const;
+  /// A copy that takes each of `observed` as a further argument, and gives that
+  /// to the users of its layer. After its outputs it returns each jump, and
+  /// then each layer as it computes it. Codes are followed by their `Reals`,
+  /// and a chosen zero point by the tensor that it was chosen for.
+  mlir::OwningOpRef<mlir::ModuleOp>
+  isolateLayers(llvm::ArrayRef<Tensor> observed) const;
 
-  /// A copy that takes an f64 `shift` for each decider `x`, and uses
-  /// `x + shift * |x|` in its place.
+  /// A copy that takes `kNumShifts` of f64, and uses `x + shift * |x|` in place
+  /// of each element `x` of a decider. Near elements get different shifts.
+  static constexpr int64_t kNumShifts = 65521;
   mlir::OwningOpRef<mlir::ModuleOp> shiftDeciders() const;
 
 private:

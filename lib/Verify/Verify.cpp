@@ -32,6 +32,10 @@ struct Judgement {
   std::vector<Tensor> reals;
 };
 
+/// The reference's outputs where roundings near ties go up, and where they go
+/// down.
+using Flips = std::array<std::vector<Tensor>, 2>;
+
 class Verifier {
 public:
   Verifier(ModuleOp module, func::FuncOp function, ArrayRef<Tensor> inputs,
@@ -51,7 +55,7 @@ private:
                                          ArrayRef<Tensor> expected);
   FailureOr<Judgement> compareLayers(ArrayRef<Tensor> observed);
   FailureOr<Judgement> judgeLayers(ArrayRef<Tensor> observed);
-  FailureOr<std::vector<double>> measureFlips();
+  FailureOr<Flips> flipRoundings();
   FailureOr<bool> differOnlyByFlips(ModuleOp original, ArrayRef<Tensor> outputs,
                                     ArrayRef<Tensor> observed);
   void explainDrift(const Judgement &judgement, ArrayRef<Tensor> expected);
@@ -111,7 +115,7 @@ FailureOr<Judgement> Verifier::compareLayers(ArrayRef<Tensor> observed) {
   std::vector<Tensor> arguments = inputs;
   llvm::append_range(arguments, deviceLayers);
   FailureOr<std::vector<Tensor>> isolated =
-      runReference(*graph.isolateLayers(), arguments);
+      runReference(*graph.isolateLayers(deviceLayers), arguments);
   if (failed(isolated))
     return failure();
 
@@ -203,36 +207,27 @@ LogicalResult Verifier::traceLayers(const Judgement &judgement,
 // Roundings that go the other way
 //===----------------------------------------------------------------------===//
 
-/// How far each output moves on the reference when all the values near ties and
-/// jumps go the other way. It runs twice, with the deciders' elements moved up
-/// and then down, by about a quarter of the tolerance.
-FailureOr<std::vector<double>> Verifier::measureFlips() {
+/// Runs the reference twice, with the deciders' elements moved up and then
+/// down, by about a quarter of the tolerance.
+FailureOr<Flips> Verifier::flipRoundings() {
   OwningOpRef<ModuleOp> shifted = graph.shiftDeciders();
-  SmallVector<std::vector<Tensor>, 2> runs;
-  for (double direction : {1, -1}) {
+  Flips runs;
+  for (auto [direction, outputs] : llvm::zip_equal(std::array{1, -1}, runs)) {
     // Unequal shifts also flip a comparison of two nearly equal elements.
     std::mt19937 random;
     std::uniform_real_distribution<double> amount(tolerance.relative / 8,
                                                   tolerance.relative / 4);
     std::vector<Tensor> arguments = inputs;
-    for (Value decider : graph.getDeciders()) {
-      Tensor &shifts = arguments.emplace_back(TensorSpec{
-          ElementType::F64,
-          llvm::to_vector(cast<ShapedType>(decider.getType()).getShape())});
-      for (double &shift : shifts.getMutableValues<double>())
-        shift = direction * amount(random);
-    }
-    FailureOr<std::vector<Tensor>> outputs = runReference(*shifted, arguments);
-    if (failed(outputs))
+    Tensor &shifts = arguments.emplace_back(
+        TensorSpec{ElementType::F64, {LayeredGraph::kNumShifts}});
+    for (double &shift : shifts.getMutableValues<double>())
+      shift = direction * amount(random);
+    FailureOr<std::vector<Tensor>> results = runReference(*shifted, arguments);
+    if (failed(results))
       return failure();
-    runs.push_back(std::move(*outputs));
+    outputs = std::move(*results);
   }
-
-  std::vector<double> distances;
-  for (auto [value, up, down] :
-       llvm::zip_equal(getOutputValues(), runs[0], runs[1]))
-    distances.push_back(getDistance(value, up, down));
-  return distances;
+  return runs;
 }
 
 /// Whether the layers, which are right in `observed`, vouch for `outputs` too.
@@ -252,15 +247,21 @@ FailureOr<bool> Verifier::differOnlyByFlips(ModuleOp original,
   if (tolerance.exact || graph.getDeciders().empty())
     return false;
 
-  FailureOr<std::vector<double>> reaches = measureFlips();
-  if (failed(reaches))
+  FailureOr<Flips> flips = flipRoundings();
+  if (failed(flips))
     return failure();
-  for (auto [value, comparison, first, second, reach] :
-       llvm::zip(getOutputValues(), comparisons, outputs, observed, *reaches))
-    if (!comparison.agrees &&
-        (!std::isfinite(reach) ||
-         getDistance(value, first, second) > kMargin * reach))
+  for (auto [value, comparison, first, second, up, down] :
+       llvm::zip(getOutputValues(), comparisons, outputs, observed, (*flips)[0],
+                 (*flips)[1])) {
+    // Where flips change a size, the elements have nothing to be held to.
+    if (comparison.agrees || up.getShape() != down.getShape() ||
+        (comparison.differsInShape && first.getShape() == up.getShape()))
+      continue;
+    double reach = getDistance(value, up, down);
+    if (!std::isfinite(reach) ||
+        getDistance(value, first, second) > kMargin * reach)
       return false;
+  }
 
   // The bundle of a slightly different model could be that near, too.
   FailureOr<std::vector<Tensor>> again = runOnDevice(original);
@@ -345,18 +346,17 @@ FailureOr<Verification> Verifier::run(ModuleOp original,
       runReference(*graph.observeJumps(), inputs);
   if (failed(expected))
     return failure();
-  // The data may have decided a size.
+  // A size that data decides may differ, like any result of a rounding.
   signature = *getSignature(function, /*mayBeDynamic=*/true);
-  for (auto [port, output] : llvm::zip(signature.outputs, *expected))
-    port.spec = output.getSpec();
   if (outputs.size() != signature.outputs.size())
     return emitError(function.getLoc(), "expected ")
            << signature.outputs.size() << " outputs to verify, but got "
            << outputs.size();
   for (auto [port, output] : llvm::zip_equal(signature.outputs, outputs))
-    if (output.getSpec() != port.spec)
+    if (output.getElementType() != port.spec.elementType ||
+        !port.acceptsShape(output.getShape()))
       return emitError(function.getLoc(), "expected output '")
-             << port.name << "' to be " << port.spec.str() << ", but got "
+             << port.name << "' to be " << port.describeType() << ", but got "
              << output.getSpec().str();
 
   result.outputs = compareOutputs(outputs, *expected);

@@ -28,6 +28,9 @@ struct Comparison {
   double maxError = 0;
   int64_t worstIndex = 0;
   std::string worstActual, worstExpected;
+  /// Whether data gave the two different shapes. All elements then count as
+  /// different, and the two strings are the types.
+  bool differsInShape = false;
   /// Whether `maxError` counts quantization steps.
   bool isInSteps = false;
   /// The power of the real values over that of their error.

@@ -87,7 +87,9 @@ static double estimateIterations(Operation *op) {
     extents = linalgOp.getStaticLoopRanges();
   else if (isa<tensor::PadOp, tensor::ConcatOp, tensor::ExtractSliceOp>(op))
     extents.assign(cast<ShapedType>(op->getResult(0).getType()).getShape());
-  double iterations = 1;
+  // Of all the sizes that data decides, together.
+  constexpr double kTypicalSize = 1024;
+  double iterations = ShapedType::isDynamicShape(extents) ? kTypicalSize : 1;
   for (int64_t extent : extents)
     iterations *= ShapedType::isDynamic(extent) ? 1 : extent;
   return iterations;
