@@ -306,6 +306,11 @@ OnnxPart writeOnnx(const Graph &source, ArrayRef<Node *> nodes,
   auto isOutside = [&](const Node *node) { return !members.contains(node); };
 
   OnnxPart part;
+  auto addDimensions = [&](const Value &port) {
+    for (const Size &size : port.shape.value_or(Sizes()))
+      if (!size.number)
+        part.dimensions.push_back(size.name);
+  };
   Message graph;
   llvm::SetVector<const Value *> constants, inputs;
   for (const Node *node : nodes) {
@@ -320,8 +325,10 @@ OnnxPart writeOnnx(const Graph &source, ArrayRef<Node *> nodes,
           output->isGraphOutput || llvm::any_of(output->consumers, isOutside);
       graph.add(isPort ? GraphProto::Output : GraphProto::ValueInfo,
                 writeValueInfo(*output));
-      if (isPort)
-        part.ports.outputs.push_back(output->name);
+      if (!isPort)
+        continue;
+      part.ports.outputs.push_back(output->name);
+      addDimensions(*output);
     }
   }
 
@@ -342,9 +349,7 @@ OnnxPart writeOnnx(const Graph &source, ArrayRef<Node *> nodes,
     graph.add(inputsAreForeign ? GraphProto::ValueInfo : GraphProto::Input,
               writeValueInfo(*input));
     part.ports.inputs.push_back(input->name);
-    for (const Size &size : input->shape.value_or(Sizes()))
-      if (!size.number)
-        part.dimensions.push_back(size.name);
+    addDimensions(*input);
   }
   part.bytes = writeModel(source, graph);
   return part;

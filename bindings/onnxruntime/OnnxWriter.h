@@ -22,7 +22,7 @@ struct OnnxPart {
   /// By the `location` that the initializers give.
   std::map<std::string, llvm::ArrayRef<uint8_t>> externalData;
   Ports ports;
-  /// The names of the inputs' symbolic dimensions.
+  /// The names of the ports' symbolic dimensions.
   std::vector<std::string> dimensions;
 };
 

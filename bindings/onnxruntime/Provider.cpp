@@ -49,15 +49,19 @@ Provider::Provider(Options options, SharedDevice device,
 
 void Provider::checkDimensionNames(Ort::ConstGraph source) const {
   std::set<std::string> names;
-  for (Ort::ConstValueInfo input : source.GetInputs())
-    if (input.TypeInfo().GetONNXType() == ONNX_TYPE_TENSOR)
+  std::vector<Ort::ConstValueInfo> ports = source.GetInputs();
+  llvm::append_range(ports, source.GetOutputs());
+  for (Ort::ConstValueInfo port : ports)
+    if (port.TypeInfo().GetONNXType() == ONNX_TYPE_TENSOR)
       for (const char *name :
-           input.TypeInfo().GetTensorTypeAndShapeInfo().GetSymbolicDimensions())
+           port.TypeInfo().GetTensorTypeAndShapeInfo().GetSymbolicDimensions())
         names.insert(name ? name : "");
   for (const auto &[name, bounds] : options.bounds)
     if (name.empty() || !names.count(name))
       fail(ORT_INVALID_ARGUMENT,
-           "option 'dim.{0}': no input of the model has that dimension", name);
+           "option 'dim.{0}': no input or output of the model has that "
+           "dimension",
+           name);
 }
 
 std::vector<PlannedPart> Provider::findParts(Graph &graph,

@@ -22,6 +22,7 @@ qdq_add_library(Import MLIR
   InputShapes.cpp
   Model/Edits.cpp
   Model/Files.cpp
+  Model/NamedSizes.cpp
   Model/Refusals.cpp
   Model/Survey.cpp
   Model/Trial.cpp

@@ -137,13 +137,14 @@ static Error addResults(ImportState &state, func::FuncOp function,
 static Expected<OwningOpRef<ModuleOp>>
 buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
             ArrayRef<Shape> shapes, const ImportOptions &options,
-            Symbols &symbols, Location location) {
+            Symbols &symbols, NamedSizes &namedSizes, Location location) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(location);
   auto function = func::FuncOp::create(
       location, "main", FunctionType::get(location.getContext(), {}, {}));
   module->push_back(function);
   ImportState state{
-      file, importer::Builder(*function.addEntryBlock(), location, symbols)};
+      file, importer::Builder(*function.addEntryBlock(), location, symbols),
+      &namedSizes};
 
   // The dialect's verifiers have the last word on what a node may be.
   ScopedDiagnosticHandler handler(
@@ -165,6 +166,8 @@ buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
   Expected<Outputs> outputs = scope.importGraph();
   if (!outputs)
     return outputs.takeError();
+  if (Error error = namedSizes.checkAllApplied())
+    return error;
   if (Error error = addResults(state, function, *outputs))
     return error;
   function.setAllArgAttrs(attributes);
@@ -189,7 +192,9 @@ void importer::loadImportedDialects(MLIRContext &context) {
 }
 
 Expected<OwningOpRef<ModuleOp>>
-OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
+OnnxModel::import(MLIRContext &context, const ImportOptions &given) const {
+  ImportOptions options = given;
+  NamedSizes namedSizes(file->proto.graph(), file->inputs, options);
   Expected<std::vector<OnnxInput>> inputs =
       resolveInputs(file->inputs, options);
   if (!inputs)
@@ -209,8 +214,8 @@ OnnxModel::import(MLIRContext &context, const ImportOptions &options) const {
   // and may cure its error. Two attempts are the rule.
   for (int attempt = 1;; ++attempt) {
     unsigned version = symbols.getVersion();
-    auto module =
-        buildModule(*file, *inputs, shapes, options, symbols, location);
+    auto module = buildModule(*file, *inputs, shapes, options, symbols,
+                              namedSizes, location);
     bool hasLearned = symbols.getVersion() != version;
     bool hasForgotten = symbols.forgetVanishedReads();
     if ((!hasLearned && !hasForgotten) || attempt == kMaxAttempts) {

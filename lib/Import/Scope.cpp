@@ -145,11 +145,13 @@ Error Scope::importNode(const NodeProto &proto) {
       continue;
     if (index >= outputs.size() || !outputs[index])
       return makeError("output {0} is not supported", index);
+    if (!parent && state.namedSizes)
+      state.namedSizes->apply(name, outputs[index]);
     if (Error error =
             define(name, state.values.shapes.simplify(outputs[index])))
       return error;
   }
-  return Error::success();
+  return state.builder.takeError();
 }
 
 Error Scope::importNodes(NodeList nodes, ArrayRef<StringRef> kept) {

@@ -8,6 +8,7 @@
 #define QDQ_LIB_IMPORT_SCOPE_H
 
 #include "Import/Control/Fork.h"
+#include "Import/Model/NamedSizes.h"
 #include "Import/Node.h"
 #include "Import/TensorProto.h"
 #include "QDQ/Import/Onnx.h"
@@ -35,6 +36,8 @@ void loadImportedDialects(mlir::MLIRContext &context);
 struct ImportState {
   const OnnxModel::File &file;
   Builder builder;
+  /// Null in a survey.
+  NamedSizes *namedSizes = nullptr;
   CompileTimeValues values{builder};
   /// A graph within another may be imported several times.
   int64_t numInnerNodes = 0;

@@ -40,22 +40,33 @@ def test_a_later_part_knows_an_earlier_shape():
 
 
 def test_sizes_from_data():
-    model = parse("""(float[n] x, int64[2] shape) => (float[?,?] y, float[?] z) {
+    model = parse("""(float[n] x, int64[2] shape) => (float[?,?] y, float[count] z) {
       a = Neg(x)  b = Reshape(a, shape)  y = Abs(b)
       zero = Constant<value = float {0}>()  mask = Greater(x, zero)
       kept = Compress(x, mask)  z = Sqrt(kept) }""")
-    session = load(model, falls_back=True)
-    assert "kept" in session.left and not {"a", "mask"} & set(session.left), session.left
-    for x in random(6), -np.ones(6, np.float32):
+    session = load(model)
+    for x in random(6), -np.ones(6, np.float32), np.ones(6, np.float32):
         compare(session, model, x=x, shape=np.array([2, 3]))
+    with fails("expected dimension 'count' to be at most 5"):
+        load(model, **{"dim.count": "0:5"}).run(None, {"x": x, "shape": np.array([2, 3])})
 
 
 def test_a_size_of_one_from_another_provider_stretches():
-    model = parse("""(float[n] x, bool[n] mask) => (float[?] y) {
-      kept = Compress(x, mask)  a = Tanh(x)  y = Add(kept, a) }""")
+    model = parse("""(float[n] x, float[m,2,2] z, bool[m] mask) => (float[?] y) {
+      kept = Compress<axis = 0>(z, mask)  b = Det(kept)  a = Tanh(x)  y = Add(b, a) }""")
     session = load(model, falls_back=True)
     for mask in [True, True, True], [False, True, False]:
-        compare(session, model, x=random(3), mask=np.array(mask))
+        compare(session, model, x=random(3), z=random(3, 2, 2), mask=np.array(mask))
+
+
+def test_a_size_of_one_from_an_earlier_part_stretches():
+    model = parse("""(float[n] x, float[m,2,2] z, bool[m] mask) => (float[?] b, float[?] y) {
+      kept = Compress<axis = 0>(z, mask)  b = Det(kept)
+      traces = Einsum<equation = "mij->m">(kept)  y = Add(traces, x) }""")
+    session = load(model, falls_back=True)
+    assert list(session.left) == ["b"], session.left
+    for mask in [True, True, True], [False, True, False]:
+        compare(session, model, x=random(3), z=random(3, 2, 2), mask=np.array(mask))
 
 
 def test_the_body_of_a_loop_is_taken():

@@ -70,7 +70,7 @@ for options, words in [
     ({"precision": "f8"}, "expected option 'precision' to be f16 or bf16, but got 'f8'"),
     ({"target": "gfx1"}, "gfx1"),
     ({"dim.n": "8:1"}, "bounds such as 1:4096"),
-    ({"dim.m": "8"}, "no input of the model has that dimension"),
+    ({"dim.m": "8"}, "no input or output of the model has that dimension"),
 ]:
     with fails(words):
         load(SHIFT, falls_back=True, **options)

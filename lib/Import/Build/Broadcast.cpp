@@ -112,8 +112,20 @@ static bool mayStretch(Builder &builder, const Extent &size,
   return supposed.requireEqual(size, 1, "") && supposed.simplify(other) != 1;
 }
 
-static Extent getDistance(const Extent &a, const Extent &b) {
-  return maximum(a - b, b - a);
+/// Requires one of `pairs` to be equal. The formula for that would help nobody,
+/// so the error is only `reason`.
+static void expectAnyEqual(Builder &builder,
+                           ArrayRef<std::pair<Extent, Extent>> pairs,
+                           const Twine &reason) {
+  std::optional<Extent> least;
+  for (const auto &[a, b] : pairs) {
+    Extent distance = maximum(a - b, b - a);
+    least = least ? minimum(*least, distance) : distance;
+  }
+  builder.expect(builder.symbols.require(
+                     Symbols::Relation::AtMost, *least, 0,
+                     [&] { return builder.place + ": " + reason.str(); }),
+                 "{0}", reason.str());
 }
 
 /// The size that `x` and `y` broadcast to, if either may be the 1. It is the
@@ -143,9 +155,9 @@ static Term stretch(Term x, int64_t axis, const Extent &wanted) {
   Builder &builder = x.getBuilder();
   Shape shape(x.getShape());
   Extent size = std::exchange(shape[axis], wanted);
-  builder.expectAtMost(minimum(getDistance(size, 1), getDistance(size, wanted)),
-                       0, "expected axis {0} of shape {1} to be 1 or {2}", axis,
-                       formatList(x.getShape()), wanted);
+  expectAnyEqual(builder, {{size, 1}, {size, wanted}},
+                 "shape " + formatList(x.getShape()) +
+                     " does not broadcast to " + formatList(shape));
   Value last = builder.sizes.getInteger(size - 1);
   return builder.generate({shape}, [&](Terms) -> Term {
     SmallVector<Value> position;
@@ -182,11 +194,9 @@ Shape broadcastShapes(Builder &builder, ArrayRef<Extent> a,
     bool xStretches = mayStretch(builder, x, y),
          yStretches = mayStretch(builder, y, x);
     if (xStretches || yStretches) {
-      builder.expectAtMost(
-          minimum(getDistance(x, y),
-                  minimum(getDistance(x, 1), getDistance(y, 1))),
-          0, "shapes {0} and {1} do not broadcast", formatList(a),
-          formatList(b));
+      expectAnyEqual(builder, {{x, y}, {x, 1}, {y, 1}},
+                     "shapes " + formatList(a) + " and " + formatList(b) +
+                         " do not broadcast");
       size = !xStretches ? x : !yStretches ? y : joinSizes(builder, x, y);
     } else if (isUnitOrEmpty(x) != isUnitOrEmpty(y)) {
       expectEqual(isUnitOrEmpty(x) ? x : y, 1);

@@ -132,19 +132,18 @@ std::string Symbols::describe(Relation relation, const Extent &lhs,
                               const Extent &rhs) const {
   SmallVector<std::string> places;
   for (StringRef name : getNames({lhs, rhs})) {
-    const Origin &origin = getOrigin(name);
-    places.push_back(
-        origin.reader ? llvm::formatv("'{0}' is read from the data", name).str()
-                      : llvm::formatv("'{0}' is axis {1} of input '{2}'", name,
-                                      origin.axis, origin.input)
-                            .str());
+    // A size from data has the name of its node.
+    if (const Origin &origin = getOrigin(name); !origin.reader)
+      places.push_back(llvm::formatv("'{0}' is axis {1} of input '{2}'", name,
+                                     origin.axis, origin.input));
   }
   // 0 <= height - 3 reads better as 3 <= height.
   Extent shift = lhs.isNumber()   ? rhs.getOffset()
                  : rhs.isNumber() ? lhs.getOffset()
                                   : 0;
-  return llvm::formatv("{0} {1} {2}, where {3}", lhs - shift,
+  return llvm::formatv("{0} {1} {2}{3}{4}", lhs - shift,
                        relation == Relation::Equal ? "=" : "<=", rhs - shift,
+                       places.empty() ? "" : ", where ",
                        llvm::join(places, " and "));
 }
 

@@ -68,7 +68,8 @@ llvm::Error CompileTimeValues::prepare(Value root) {
     if (!op) {
       const Input &input = inputs.at(needed[i]);
       if (!input.data)
-        return makeError("it depends on the data of the graph's input '{0}'",
+        return makeError("it depends on the data of the graph's input '{0}'; "
+                         "fix it with --constant={0}=SOURCE",
                          input.name);
       replace(needed[i], *input.data);
       continue;
@@ -137,7 +138,11 @@ std::optional<Tensor> CompileTimeValues::evaluateSizes(Term term) {
     replace(list, *inputs.at(list).data);
   if (!isConstantExpression(getCurrent(term).getValue()))
     return std::nullopt;
-  return llvm::expectedToOptional(evaluate(term));
+  llvm::Expected<Tensor> value = evaluate(term);
+  if (value)
+    return std::move(*value);
+  builder.fail(addContext("a size comes from constants", value.takeError()));
+  return std::nullopt;
 }
 
 std::optional<Tensor> CompileTimeValues::tryEvaluate(Term term) {
