@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -44,13 +45,18 @@ private:
     return limit(value, arith::CmpFPredicate::ULE, quantize.low);
   }
   Value limitAbove(Value value) {
-    return limit(value, arith::CmpFPredicate::OGT, quantize.high);
+    return isLimitedAbove
+               ? value
+               : limit(value, arith::CmpFPredicate::OGT, quantize.high);
   }
+  void avoidDivision();
   void bypassCode(Value shifted);
   Value pack();
 
   arith::TruncIOp op;
-  const Quantize &quantize;
+  Quantize quantize;
+  /// Whether `quantize.real` is known not to round above the highest code.
+  bool isLimitedAbove = false;
   const Cpu &cpu;
   KernelBuilder b;
   Value zeroPoint;
@@ -70,6 +76,59 @@ Value QuantizeRewriter::limit(Value value, arith::CmpFPredicate isBeyond,
   Value bound = b.createOrFold<arith::SubFOp>(getConstant(code), zeroPoint);
   return arith::SelectOp::create(
       b, arith::CmpFOp::create(b, isBeyond, value, bound), bound, value);
+}
+
+/// Whether `estimate(x)` rounds to the same integer as `x / scale`, for every x
+/// whose quotient is in [low, high]. An estimate that is within two units in
+/// the last place can differ only next to a tie, so this tries the floats
+/// there.
+static bool roundsAlike(function_ref<float(float)> estimate, float scale,
+                        int64_t low, int64_t high) {
+  constexpr int64_t kNeighbours = 8;
+  for (int64_t code : llvm::seq_inclusive(low - 1, high)) {
+    auto tie = llvm::bit_cast<int32_t>((float(code) + 0.5F) * scale);
+    for (int32_t offset :
+         llvm::seq_inclusive<int32_t>(-kNeighbours, kNeighbours))
+      if (auto x = llvm::bit_cast<float>(tie + offset);
+          std::rint(estimate(x)) != std::rint(x / scale))
+        return false;
+  }
+  return true;
+}
+
+/// x / scale -> fma(x, high, x * low), where high + low is 1 / scale
+///
+/// A divider takes longer than all the rest of a matmul's epilogue. For nearly
+/// every scale, the two instructions give the same codes.
+void QuantizeRewriter::avoidDivision() {
+  // Within these, `x * low` is finite, and nothing near a tie is subnormal.
+  constexpr float kLeastScale = 0x1p-24F, kGreatestScale = 0x1p60F;
+  auto division = quantize.real.getDefiningOp<arith::DivFOp>();
+  std::optional<float> scale =
+      division ? getFloatConstant(skipBroadcast(division.getRhs()))
+               : std::nullopt;
+  std::optional<float> zero = getFloatConstant(skipBroadcast(zeroPoint));
+  if (cpu.isPortable() || !scale || !zero ||
+      !(*scale >= kLeastScale && *scale <= kGreatestScale) ||
+      quantize.high - quantize.low > UINT8_MAX)
+    return;
+  float high = 1 / *scale;
+  auto low = float(1 / double(*scale) - high);
+  auto estimate = [&](float x) { return std::fma(x, high, x * low); };
+  float most = quantize.high - *zero;
+  if (!roundsAlike(estimate, *scale, int64_t(quantize.low - *zero),
+                   int64_t(most)))
+    return;
+
+  // Infinities of two signs would add up to NaN, which is the lowest code. That
+  // is right below, and above the limit comes first.
+  Value x = division.getLhs(), bound = getConstant(most * *scale);
+  x = arith::SelectOp::create(
+      b, arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, x, bound), bound,
+      x);
+  isLimitedAbove = true;
+  quantize.real = math::FmaOp::create(
+      b, x, getConstant(high), arith::MulFOp::create(b, x, getConstant(low)));
 }
 
 /// Gives a dequantize in the same kernel the rounded float.
@@ -93,6 +152,7 @@ void QuantizeRewriter::bypassCode(Value shifted) {
 }
 
 /// Turns four registers of floats into one of bytes at a time, or gives null.
+/// Fewer registers are repeated.
 Value QuantizeRewriter::pack() {
   int64_t lanes = cpu.getLanes(), width = getWidth(op);
   bool isUnsigned = quantize.high > INT8_MAX;
@@ -101,8 +161,8 @@ Value QuantizeRewriter::pack() {
   if (std::optional<float> constant = getFloatConstant(zeroPoint))
     scalar = arith::ConstantOp::create(b, b.getF32FloatAttr(*constant));
   if (cpu.isPortable() || !getElementTypeOrSelf(op.getType()).isInteger(8) ||
-      width % (4 * lanes) != 0 || getWidth(scalar) > 1 ||
-      quantize.low < lowest || quantize.high > lowest + UINT8_MAX)
+      width % lanes != 0 || getWidth(scalar) > 1 || quantize.low < lowest ||
+      quantize.high > lowest + UINT8_MAX)
     return {};
 
   auto call = [&](StringRef wide, StringRef narrow, int64_t bits,
@@ -133,9 +193,10 @@ Value QuantizeRewriter::pack() {
   for (int64_t first = 0; first < width; first += 4 * lanes) {
     SmallVector<Value> halves;
     for (int64_t start : {first, first + 2 * lanes}) {
-      Value low = convert(b.slice(real, start, lanes));
-      Value half = call("avx512.packssdw.512", "avx2.packssdw", 16,
-                        {low, convert(b.slice(real, start + lanes, lanes))});
+      Value low = convert(b.slice(real, start % width, lanes));
+      Value high = convert(b.slice(real, (start + lanes) % width, lanes));
+      Value half =
+          call("avx512.packssdw.512", "avx2.packssdw", 16, {low, high});
       halves.push_back(LLVM::SAddSat::create(b, half, offset));
     }
     Value bytes = isUnsigned
@@ -145,10 +206,11 @@ Value QuantizeRewriter::pack() {
     pieces.push_back(b.bitcast(
         vector::ShuffleOp::create(b, words, words, order), b.getI8Type()));
   }
-  return b.concat(pieces);
+  return b.slice(b.concat(pieces), 0, width);
 }
 
 void QuantizeRewriter::rewrite() {
+  avoidDivision();
   Value shifted = arith::AddFOp::create(
       b, limitAbove(limitBelow(quantize.real)), getConstant(kRounder));
   bypassCode(shifted);
