@@ -23,11 +23,13 @@ static TargetCosts getGpuCosts() {
   return costs;
 }
 
-static TargetCosts getCpuCosts() {
+static TargetCosts getCpuCosts(const Cpu &cpu) {
   TargetCosts costs;
   // Vectors lie along N, and each 32-bit lane takes its own run of K.
   costs.readsRhsAlongK = false;
-  costs.accessBits = 32;
+  // Without an instruction for bytes, the rows are widened in a copy, which
+  // joins runs of any length.
+  costs.accessBits = cpu.accumulatesBytes() ? 32 : 0;
   return costs;
 }
 
@@ -38,5 +40,5 @@ Expected<TargetCosts> qdq::lookUpCosts(StringRef target) {
   if (Error error = isCpu ? lookUpCpu(target).takeError()
                           : lookUpChip(target).takeError())
     return error;
-  return isCpu ? getCpuCosts() : getGpuCosts();
+  return isCpu ? getCpuCosts(cantFail(lookUpCpu(target))) : getGpuCosts();
 }

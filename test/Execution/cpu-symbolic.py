@@ -36,6 +36,28 @@ CASES = {
         ROWS,
         0,
     ),
+    "winograd": (
+        "(int8[b, 32, h, v] x) => (y) { y = ConvInteger<pads = [1, 1, 1, 1]>(x, w) }",
+        {"w": integers(24, 32, 3, 3)},
+        "bhv",
+        [(0, 5, 5), (1, 1, 1), (3, 2, 7), (1, 8, 4), (2, 29, 22)],
+        0,
+    ),
+    "chained": (
+        "(int8[1, 64, t] x) => (y) { y = ConvInteger<pads = [2, 2], dilations = [2]>(x, w) }",
+        {"w": integers(20, 64, 3) // 2},
+        "t",
+        [*range(1, 9), 1100],
+        0,
+        "--dim=t=1:4000",
+    ),
+    "few_columns": (
+        "(float[m, 203] x) => (y) { y = MatMul(x, w) }",
+        {"w": RANDOM.standard_normal((203, 2), np.float32)},
+        "m",
+        [1, 2, 9, 301],
+        1e-5,
+    ),
     "int4": (*multiply_by_int4(64, 48), "m", ROWS, 1e-5),
     "int8_activations": (
         *multiply_by_int4(64, 40),

@@ -6,7 +6,7 @@
 
 #include "Compiler/Tuning/Contest.h"
 
-#include "Conversion/LinalgToCPU/Matmul/TileSizes.h"
+#include "Conversion/LinalgToCPU/Matmul/IntegerCosts.h"
 #include "Conversion/LinalgToGPU/Matmul/CostModel.h"
 #include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 #include "Emit/Kernel.h"
@@ -163,7 +163,12 @@ static void addBlockings(Contest &contest, const Matmul &matmul,
                          const Cpu &cpu) {
   MLIRContext *context = contest.kernel.getContext();
   std::optional<ScaledWeights> weights = ScaledWeights::match(matmul.rhs.value);
-  TileSizes best = TileSizes::select(cpu, matmul, weights);
+  FailureOr<TileSizes> own = TileSizes::get(
+      contest.kernel, cast<plan::BlockedAttr>(contest.variant.schedule), cpu,
+      matmul, weights);
+  if (failed(own))
+    return;
+  TileSizes best = selectTileSizes(own->algorithm, cpu, matmul, weights);
   // Any other is the user's.
   if (best.getAttr(context) != contest.variant.schedule)
     return;

@@ -3,6 +3,10 @@ qdq_add_library(LinalgToCPU MLIR
   Builder/Instructions.cpp
   Builder/LoopNest.cpp
   LinalgToCPU.cpp
+  Matmul/Algorithm.cpp
+  Matmul/ChainedProduct.cpp
+  Matmul/IntegerCosts.cpp
+  Matmul/OverlaidProduct.cpp
   Matmul/Product.cpp
   Matmul/ScaledProduct.cpp
   Matmul/TileSizes.cpp
@@ -14,6 +18,7 @@ qdq_add_library(LinalgToCPU MLIR
   Schedules/Online.cpp
   Schedules/Pointwise.cpp
   Schedules/Rows.cpp
+  Schedules/Winograd.cpp
   Scores/BoundScores.cpp
   Scores/Masks.cpp
   Scores/Strips.cpp

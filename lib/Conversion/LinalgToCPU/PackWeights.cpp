@@ -16,27 +16,33 @@ using namespace mlir;
 using namespace qdq;
 
 static Value pack(TensorBuilder &builder, Value weights, int64_t columns,
-                  int64_t group) {
+                  int64_t group, int64_t taps = 1) {
   Extents shape = getShape(weights);
   Extent panels = divideCeil(shape[1], columns),
          steps = divideCeil(shape[2], group);
-  // This is its own inverse.
-  constexpr int64_t kOrder[] = {0, 1, 3, 2, 4};
+  Extents parts = {steps, group};
+  SmallVector<int64_t> order = {0, 1, 3, 2, 4};
+  if (taps > 1) {
+    parts = {taps, steps / taps, group};
+    order = {0, 1, 4, 3, 2, 5};
+  }
   Value padded =
       builder.resize(weights, {shape[0], panels * columns, steps * group});
   Value stored = builder.transpose(
-      builder.expand(padded, {{shape[0]}, {panels, columns}, {steps, group}}),
-      kOrder);
+      builder.expand(padded, {{shape[0]}, {panels, columns}, parts}), order);
   stored = plan::WeightOp::create(builder, stored, /*packed=*/true);
-  return builder.resize(
-      builder.collapse(builder.transpose(stored, kOrder), {1, 2, 2}), shape);
+  // Either order is its own inverse.
+  return builder.resize(builder.collapse(builder.transpose(stored, order),
+                                         {1, 2, int64_t(parts.size())}),
+                        shape);
 }
 
 Value qdq::packWeights(TensorBuilder &builder, Value rhs, int64_t columns,
-                       int64_t group, ConstantSizes &constants) {
+                       int64_t group, int64_t taps, ConstantSizes &constants) {
   auto isCompact = [&](Value value) { return constants.isCompact(value); };
   return builder.sinkElementwise(rhs, isCompact, [&](Value source) {
-    return isCompact(source) ? pack(builder, source, columns, group) : source;
+    return isCompact(source) ? pack(builder, source, columns, group, taps)
+                             : source;
   });
 }
 

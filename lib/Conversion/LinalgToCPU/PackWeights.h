@@ -13,9 +13,10 @@
 namespace qdq {
 
 /// Gives a tensor equal to the constant operand `rhs`, in which the weights are
-/// a view of a copy in panels: [n / columns][k / group][columns][group].
+/// a view of a copy in panels: [n / columns][k / group][columns][group]. If K
+/// is several `taps`, the vectors of one step in each lie together.
 mlir::Value packWeights(TensorBuilder &builder, mlir::Value rhs,
-                        int64_t columns, int64_t group,
+                        int64_t columns, int64_t group, int64_t taps,
                         ConstantSizes &constants);
 
 /// Puts what `splitScaledWeights` gave in panels, and together again, for

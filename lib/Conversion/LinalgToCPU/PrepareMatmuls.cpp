@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/Matmul/TileSizes.h"
+#include "Conversion/LinalgToCPU/Matmul/IntegerCosts.h"
 #include "Conversion/LinalgToCPU/PackWeights.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 #include "Dialect/Plan/Transforms/Partition.h"
@@ -35,9 +35,22 @@ private:
   Value multiplySmallIntegers(MatmulOperand lhs, MatmulOperand rhs) override;
   Value multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) override;
   bool mayQuantizeLhs(const ScaledWeights &weights) const;
+  plan::BlockedAttr getWantedSchedule() const {
+    return original.op->getAttrOfType<plan::BlockedAttr>(
+        plan::kScheduleAttrName);
+  }
+  void settleAlgorithms(const RhsValues &values);
+  /// Whether integers are multiplied as bytes, or else as words.
+  bool takesBytes() const {
+    if (algorithm == Algorithm::Direct)
+      return cpu.accumulatesBytes() || sharedAlgorithm == Algorithm::Chained;
+    return algorithm == Algorithm::Chained;
+  }
 
   const Cpu &cpu;
   bool int8Activations;
+  /// That of this product, and that for which its weights are laid out.
+  Algorithm algorithm = Algorithm::Direct, sharedAlgorithm = Algorithm::Direct;
 };
 
 struct PrepareCPUMatmulsPass
@@ -101,6 +114,10 @@ bool CPUMatmulPreparer::mayQuantizeLhs(const ScaledWeights &weights) const {
 
 Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   bool isFloat = isa<FloatType>(lhs.getElementType());
+  if (!isFloat && !takesBytes())
+    for (MatmulOperand *operand : {&lhs, &rhs})
+      *operand = {builder.convert(operand->value, builder.getI16Type(),
+                                  operand->isUnsigned)};
   Matmul matmul = builder.matmul(
       lhs, rhs, isFloat ? Type(builder.getF32Type()) : getSumType());
   storeSource(matmul);
@@ -113,11 +130,10 @@ Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   if (weights && mayQuantizeLhs(*weights))
     matmul.op->setAttr(plan::kQuantizesLhsAttrName, builder.getUnitAttr());
 
-  auto wanted =
-      original.op->getAttrOfType<plan::BlockedAttr>(plan::kScheduleAttrName);
+  plan::BlockedAttr wanted = getWantedSchedule();
   FailureOr<TileSizes> blocking =
       wanted ? TileSizes::get(original.op, wanted, cpu, matmul, weights)
-             : TileSizes::select(cpu, matmul, weights);
+             : selectTileSizes(algorithm, cpu, matmul, weights);
   if (failed(blocking)) {
     hasFailed = true;
     return matmul.getResult();
@@ -125,15 +141,21 @@ Value CPUMatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
 
   matmul.op->setAttr(plan::kScheduleAttrName,
                      blocking->getAttr(builder.getContext()));
-  int64_t columns = blocking->getColumns();
-  if (auto shared =
-          isConstant && !wanted ? findSharedForm(matmul) : std::nullopt)
-    columns = TileSizes::select(cpu, *shared, weights).getColumns();
+  TileSizes layout = *blocking;
+  if (auto shared = isConstant && !wanted && algorithm != Algorithm::Winograd
+                        ? findSharedForm(matmul)
+                        : std::nullopt)
+    layout = selectTileSizes(sharedAlgorithm, cpu, *shared, weights);
+  int64_t columns = layout.getColumns();
+  int64_t taps = layout.algorithm == Algorithm::Winograd
+                     ? SlidingWindow::kTaps * SlidingWindow::kTaps
+                     : 1;
   if (weights)
     matmul.op->setOperand(1, packWeights(before, *weights, columns));
   else if (isConstant)
     matmul.op->setOperand(1, packWeights(before, rhs.value, columns,
-                                         getGroupSize(matmul), constants));
+                                         layout.getStepDepth(matmul), taps,
+                                         constants));
   return matmul.getResult();
 }
 
@@ -143,17 +165,49 @@ Value CPUMatmulPreparer::multiplyFloats(MatmulOperand lhs, MatmulOperand rhs) {
   return multiplyOnUnit(lhs, rhs);
 }
 
+void CPUMatmulPreparer::settleAlgorithms(const RhsValues &values) {
+  if (plan::BlockedAttr wanted = getWantedSchedule()) {
+    FailureOr<Algorithm> named = getAlgorithm(original.op, wanted);
+    hasFailed |= failed(named);
+    algorithm = sharedAlgorithm = named.value_or(Algorithm::Direct);
+    if (auto lack = findObstacle(algorithm, cpu, original, values)) {
+      original.op->emitOpError("expected ")
+          << *lack << " for the algorithm " << wanted.getAlgorithm();
+      hasFailed = true;
+    }
+    return;
+  }
+  if (!getSumType().isInteger(32))
+    return;
+  algorithm = sharedAlgorithm = chooseAlgorithm(cpu, original, values);
+  // Only the rows of a plain matmul can stand for those of its other uses.
+  if (auto shared = values.isConstant && algorithm != Algorithm::Winograd
+                        ? findSharedForm(original)
+                        : std::nullopt)
+    sharedAlgorithm = chooseAlgorithm(cpu, *shared, values);
+}
+
 Value CPUMatmulPreparer::multiplySmallIntegers(MatmulOperand lhs,
                                                MatmulOperand rhs) {
-  bool takesBytes = cpu.accumulatesBytes();
-  Type type = takesBytes ? builder.getI8Type() : builder.getI16Type();
+  RhsValues values(rhs, constants.isConstant(rhs.value), cpu);
+  settleAlgorithms(values);
+  if (hasFailed)
+    return builder.zeros(getShape(original.getResult()), getSumType());
+  bool isDirect =
+      algorithm == Algorithm::Direct && sharedAlgorithm == Algorithm::Direct;
+  if (isDirect && !cpu.accumulatesBytes())
+    return multiplyOnUnit(lhs, rhs);
+
   for (MatmulOperand *operand : {&lhs, &rhs})
-    *operand = {builder.convert(operand->value, type, operand->isUnsigned),
-                takesBytes && operand->isUnsigned};
-  // Either operand can be the unsigned one. Shifting the left one is corrected
-  // by sums of the right one, which are constant for weights.
-  return takesBytes ? multiplyAs(lhs, rhs, !rhs.isUnsigned, rhs.isUnsigned)
-                    : multiplyOnUnit(lhs, rhs);
+    operand->value = builder.convert(operand->value, builder.getI8Type(),
+                                     operand->isUnsigned);
+  // Shifting the left operand is corrected by sums of the right one, which are
+  // constant for weights. So that one keeps its sign wherever it can.
+  if (isDirect)
+    return multiplyAs(lhs, rhs, !rhs.isUnsigned, rhs.isUnsigned);
+  rhs.isUnsigned = !values.fitsSignedByte();
+  return multiplyAs(lhs, rhs, /*lhsUnsigned=*/takesBytes(),
+                    /*rhsUnsigned=*/false);
 }
 
 void PrepareCPUMatmulsPass::runOnOperation() {

@@ -26,7 +26,9 @@ def PrepareCPUMatmulsPass
     Requires `--plan-form-matmuls`. Converts the operands, exactly, to f32, to an
     unsigned and a signed byte, or to 16-bit integers. It then picks a
     `plan.blocked` schedule by a cost model, unless the matmul has a
-    `plan.schedule` attribute, and lays the weights out in panels.
+    `plan.schedule` attribute, and lays the weights out in panels. For integers
+    it reads the weights, to choose among the exact
+    [algorithms](CPU.md#algorithms-for-integers).
 
     Weights that are dequantized stay packed. Their scales may be applied to
     partial sums, in f32, which is reassociating. If the matmul's
@@ -109,8 +111,9 @@ def ShortenCPUQuantizePass
   let description = [{
     Works on the vectors of emitted kernels, after CSE. On x86, one conversion
     rounds, and saturating packs clamp and narrow. Elsewhere, and for a
-    dequantize in the same kernel, adding 1.5 * 2^23 rounds. The division stays,
-    since it has a unit of its own.
+    dequantize in the same kernel, adding 1.5 * 2^23 rounds. A division by a constant
+    becomes a product and a fused multiply-add, if those round alike next to
+    every tie.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",
@@ -122,7 +125,9 @@ def PairProductsPass : CPUPass<"plan-pair-products", "::mlir::func::FuncOp"> {
   let description = [{
     Works on the vectors of emitted kernels, such as a depthwise convolution's.
     With one operand's upper 16 bits cleared, `vpdpwssd` or `vpmaddwd` gives the
-    32-bit product for less than `vpmulld` costs.
+    32-bit product for less than `vpmulld` costs. Where the terms of a sum fill
+    registers of bytes, they are interleaved, so that one instruction takes two of
+    them, or four with `vpdpbusd`.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",

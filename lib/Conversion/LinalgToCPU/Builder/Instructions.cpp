@@ -41,17 +41,39 @@ Value qdq::multiplyAddWords(ImplicitLocOpBuilder &builder, const Cpu &cpu,
       arith::AddIOp::create(builder, pairs.getRes1(), pairs.getRes2()));
 }
 
+Value qdq::multiplyPairs(ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                         Value unsignedBytes, Value signedBytes) {
+  auto words = VectorType::get({2 * cpu.getLanes()}, builder.getI16Type());
+  return callX86(builder, cpu.byteDot->intrinsic, words,
+                 {unsignedBytes, signedBytes});
+}
+
+Value qdq::keepHalfOfPairs(ImplicitLocOpBuilder &builder, Value bytes,
+                           int64_t half) {
+  auto type = cast<VectorType>(bytes.getType());
+  auto mask = llvm::map_to_vector(
+      llvm::seq(type.getNumElements()),
+      [&](int64_t i) -> int8_t { return i % 2 == half ? -1 : 0; });
+  return arith::AndIOp::create(
+      builder, bytes,
+      arith::ConstantOp::create(builder,
+                                DenseElementsAttr::get(type, ArrayRef(mask))));
+}
+
+Value qdq::addPairs(ImplicitLocOpBuilder &builder, const Cpu &cpu, Value words,
+                    Value sum) {
+  Value ones = createScalarOrSplatConstant(builder, builder.getLoc(),
+                                           words.getType(), 1);
+  return multiplyAddWords(builder, cpu, words, ones, sum);
+}
+
 Value qdq::multiplyAddBytes(ImplicitLocOpBuilder &builder, const Cpu &cpu,
                             Value unsignedBytes, Value signedBytes, Value sum) {
   if (cpu.accumulatesBytes())
     return callX86(builder, cpu.byteDot->intrinsic, sum.getType(),
                    {sum, unsignedBytes, signedBytes});
-  auto words = VectorType::get({2 * cpu.getLanes()}, builder.getI16Type());
-  Value pairs = callX86(builder, cpu.byteDot->intrinsic, words,
-                        {unsignedBytes, signedBytes});
-  return multiplyAddWords(
-      builder, cpu, pairs,
-      createScalarOrSplatConstant(builder, builder.getLoc(), words, 1), sum);
+  return addPairs(builder, cpu,
+                  multiplyPairs(builder, cpu, unsignedBytes, signedBytes), sum);
 }
 
 Value qdq::makeOpaque(ImplicitLocOpBuilder &builder, const Cpu &cpu,

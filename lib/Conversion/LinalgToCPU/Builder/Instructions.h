@@ -24,8 +24,21 @@ mlir::Value multiplyAddWords(mlir::ImplicitLocOpBuilder &builder,
                              const Cpu &cpu, mlir::Value lhs, mlir::Value rhs,
                              mlir::Value sum);
 
-/// Likewise for four bytes. The CPU must have a `byteDot`, and if that
-/// saturates, the unsigned bytes must be below 128.
+/// Gives a word for each pair of bytes: the sum of their products, saturated.
+/// The CPU must have such a `byteDot`.
+mlir::Value multiplyPairs(mlir::ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                          mlir::Value unsignedBytes, mlir::Value signedBytes);
+
+/// Clears the other byte of each pair, so that its product cannot saturate.
+mlir::Value keepHalfOfPairs(mlir::ImplicitLocOpBuilder &builder,
+                            mlir::Value bytes, int64_t half);
+
+/// Adds to each lane of `sum` its pair of signed `words`.
+mlir::Value addPairs(mlir::ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                     mlir::Value words, mlir::Value sum);
+
+/// Like `multiplyAddWords`, for four bytes. The CPU must have a `byteDot`, and
+/// if that saturates, the unsigned bytes must be below 128.
 mlir::Value multiplyAddBytes(mlir::ImplicitLocOpBuilder &builder,
                              const Cpu &cpu, mlir::Value unsignedBytes,
                              mlir::Value signedBytes, mlir::Value sum);

@@ -11,6 +11,7 @@
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -32,11 +33,67 @@ Product::Product(const Matmul &matmul, const TileSizes &blocking,
                  CPUBuilder &builder)
     : matmul(matmul), blocking(blocking), builder(builder),
       evaluator(builder.getEvaluator()),
-      storedRhs{matmul.rhs.value, getGroupSize(matmul)},
-      group(getGroupSize(matmul)) {
+      storedRhs{matmul.rhs.value, blocking.getStepDepth(matmul)},
+      group(blocking.getStepDepth(matmul)) {
   Group lhs = analyze(builder, matmul.lhs.value);
   lhsRun =
       getCommonDivisor(getRunLength(lhs, lhs.getRootIndices()[2]), matmul.k);
+}
+
+//===----------------------------------------------------------------------===//
+// Work items
+//===----------------------------------------------------------------------===//
+
+double Product::estimateCycles() const {
+  // Two vectors a cycle, once each weight is loaded.
+  return double(matmul.batch.estimate()) *
+         (double(matmul.m.estimate()) / 2 + 1) * double(matmul.n.estimate()) *
+         double(matmul.k.estimate()) / double(blocking.lanes * group);
+}
+
+TilePlace Product::locateItem(ArrayRef<Index> at, const Extent &perItem,
+                              const Extent &rows) {
+  TilePlace place{at[0], at[1] * perItem, at[2]};
+  if (rows.isNumber() && isAtMost(rows, perItem)) {
+    place.itemRows = rows;
+    return place;
+  }
+  // The last block of a fixed size moves back to overlap the one before, unless
+  // it is patches, whose short last block costs no code.
+  if (rows.isNumber() && blocking.algorithm != Algorithm::Winograd) {
+    place.firstRow = builder.clamp(place.firstRow, rows - perItem + 1);
+    place.itemRows = perItem;
+    return place;
+  }
+  Value first = builder.materialize(place.firstRow);
+  place.firstRow = builder.addVariable(first, rows);
+  Value rest = builder.materialize(rows - place.firstRow);
+  place.itemRows = builder.addVariable(
+      arith::MinUIOp::create(builder, rest, builder.materialize(perItem)),
+      blocking.rows + 1);
+  return place;
+}
+
+Value Product::hasNewRows(const TilePlace &place, Value isFirstItem) {
+  Value isFirstPanel = *builder.isWithin(place.panel, 1);
+  if (!isFirstPanel)
+    return nullptr;
+  return arith::OrIOp::create(builder, isFirstPanel, isFirstItem);
+}
+
+void Product::storeResults(ArrayRef<Index> first, const Extent &count,
+                           int64_t maxWidth,
+                           function_ref<Value(const Index &)> read) {
+  // What is left of a symbolic size is known to hold whole vectors only if
+  // their width divides the panel's.
+  int64_t widest = count.isNumber() ? maxWidth : blocking.lanes;
+  builder.forEachVector(count, widest, [&](const Index &start, int64_t width) {
+    Index columns = start + builder.getLane(width);
+    evaluator.bindElement(matmul.getResult(), read(columns));
+    Indices at = builder.getGroup().mapMatmulToRoot(
+        {first[0], first[1], first[2] + columns});
+    builder.storeResult(builder.evaluateRoot(at), at);
+  });
 }
 
 void Product::forEachRow(
@@ -61,16 +118,21 @@ void Product::stageLhs(const TilePlace &place) {
       matmul.k % group == 0 &&
       isConsecutive(origin.getPosition(), builder.getLane(group)))
     return;
+  copyLhs(place, roundUp(matmul.k, group));
+}
 
-  // An odd number of cache lines spreads the rows over the cache's sets.
+void Product::copyLhs(const TilePlace &place, const Extent &depth) {
+  Value lhs = matmul.lhs.value;
+  // A vector may start anywhere in a row. An odd number of cache lines spreads
+  // the rows over the cache's sets.
   int64_t bytes = matmul.lhs.getBits() / 8;
-  stagedLhsStride =
-      (divideCeil((matmul.k + (matmul.k.isNumber() ? 0 : group)) * bytes,
-                  kCacheLineBytes) /
-           2 * 2 +
-       1) *
-      kCacheLineBytes / bytes;
-  stagedLhs = builder.allocate(blocking.rows * stagedLhsStride * bytes);
+  Extent lines =
+      divideCeil((depth.isNumber() ? depth : matmul.k + group) * bytes +
+                     builder.getCpu().vectorBytes,
+                 kCacheLineBytes);
+  stagedLhsStride = (lines / 2 * 2 + 1) * kCacheLineBytes / bytes;
+  stagedLhs = builder.allocate(blocking.getTiles() * blocking.tileRows *
+                               stagedLhsStride * bytes);
   Group accesses = analyze(builder, lhs);
   int64_t maxWidth = chooseWidth(accesses, accesses.getRootIndices()[2],
                                  blocking.lanes * group);
@@ -79,10 +141,15 @@ void Product::stageLhs(const TilePlace &place) {
 
   forEachRow(place, [&](const Index &own, const Index &row) {
     // With zeros past the end of K, the right operand may hold anything there.
-    if (matmul.k % group != 0)
-      builder.store(stagedLhs, builder.getZero(matmul.lhs.getElementType()),
-                    own * stagedLhsStride + matmul.k / group * group +
-                        builder.getLane(group));
+    if (depth != matmul.k)
+      builder.forEach(
+          depth.isNumber() ? depth / group - matmul.k / group : 1,
+          [&](const Index &word) {
+            builder.store(
+                stagedLhs, builder.getZero(matmul.lhs.getElementType()),
+                own * stagedLhsStride + (word + matmul.k / group) * group +
+                    builder.getLane(group));
+          });
     builder.forEach(matmul.k / lhsRun, [&](const Index &outer) {
       builder.forEachVector(
           lhsRun, maxWidth, [&](const Index &start, int64_t width) {
@@ -95,25 +162,41 @@ void Product::stageLhs(const TilePlace &place) {
   });
 }
 
+Extent Product::getStepsInRun() const {
+  Extent steps = blocking.depth / group;
+  return stagedLhs || lhsRun % group != 0
+             ? steps
+             : getCommonDivisor(steps, lhsRun / group);
+}
+
+Value Product::broadcastWord(Value elements) {
+  Type type = matmul.lhs.getElementType();
+  elements = builder.splat(elements, group);
+  if (blocking.folds > 1)
+    return vector::ShuffleOp::create(
+        builder, elements, elements,
+        llvm::map_to_vector(llvm::seq(blocking.lanes * group),
+                            [&](int64_t i) { return i % group; }));
+  if (group > 1)
+    elements = builder.bitcast(elements, builder.getI32Type());
+  return builder.bitcast(builder.splat(elements, blocking.lanes), type);
+}
+
 Value Product::broadcastLhs(const TilePlace &place, const TilePlace::Row &row,
                             const Index &k) {
-  Type type = matmul.lhs.getElementType();
   Index word = k + builder.getLane(group);
-  Value value =
-      stagedLhs
-          ? builder.load(stagedLhs, type, row.inItem * stagedLhsStride + word)
-          : evaluator.evaluate(matmul.lhs.value,
-                               {place.batch, row.inMatmul, word});
-  if (group > 1)
-    value = builder.bitcast(builder.splat(value, group), builder.getI32Type());
-  return builder.bitcast(builder.splat(value, blocking.lanes), type);
+  return broadcastWord(
+      stagedLhs ? builder.load(stagedLhs, matmul.lhs.getElementType(),
+                               row.inItem * stagedLhsStride + word)
+                : evaluator.evaluate(matmul.lhs.value,
+                                     {place.batch, row.inMatmul, word}));
 }
 
 //===----------------------------------------------------------------------===//
 // The right operand
 //===----------------------------------------------------------------------===//
 
-Indices Product::locateRhs(const TilePlace &place, int64_t vector,
+Indices Product::locateRhs(const TilePlace &place, const Index &vector,
                            const Index &k, int64_t group) {
   Index lane = builder.getLane(blocking.lanes * group);
   return {place.batch,
@@ -122,7 +205,19 @@ Indices Product::locateRhs(const TilePlace &place, int64_t vector,
           k + lane % group};
 }
 
-Index Product::locateStagedRhs(int64_t vector, const Index &k) {
+Value Product::readRhs(const TilePlace &place, const Index &vector,
+                       const Index &k) {
+  return builder.splat(
+      evaluator.evaluate(matmul.rhs.value, locateRhs(place, vector, k, group)),
+      blocking.lanes * group);
+}
+
+Value Product::loadStagedRhs(const Index &vector, const Index &k) {
+  return builder.load(stagedRhs, matmul.rhs.getElementType(),
+                      locateStagedRhs(vector, k));
+}
+
+Index Product::locateStagedRhs(const Index &vector, const Index &k) {
   return k * blocking.getColumns() + vector * blocking.lanes * group +
          builder.getLane(blocking.lanes * group);
 }
@@ -173,6 +268,15 @@ void Product::gatherRhs(const TilePlace &place, const Index &first,
         width);
   };
 
+  if (blocking.folds > 1)
+    return builder.forEach(words, [&](const Index &step) {
+      builder.forEach(count, [&](const Index &column) {
+        Index lane = builder.getLane(group);
+        builder.store(stagedRhs, evaluate(column, step * group + lane, group),
+                      (step * columns + column) * group + lane);
+      });
+    });
+
   Group accesses = analyze(builder, rhs);
   const ElementRead *leaf = findLargestLeaf(accesses);
   auto getStep = [&](size_t dim) {
@@ -215,31 +319,41 @@ void Product::gatherRhs(const TilePlace &place, const Index &first,
   });
 }
 
+void Product::gatherPanel(const TilePlace &place, bool needsZeros) {
+  int64_t columns = blocking.getColumns();
+  stagedRhs =
+      builder.allocate(blocking.depth * columns * matmul.rhs.getBits() / 8);
+  withColumns(place.panel, [&](const Index &first, const Extent &count) {
+    if (needsZeros && count != columns)
+      builder.forEach(blocking.depth / group * blocking.vectors,
+                      [&](const Index &vector) {
+                        builder.store(stagedRhs, getZeroSums(),
+                                      vector * blocking.lanes +
+                                          builder.getLane(blocking.lanes));
+                      });
+    gatherRhs(place, first, count);
+  });
+}
+
 void Product::stageRhs(const TilePlace &place) {
-  // Rows that lie far apart would evict each other between two tiles.
   std::optional<Origin> vectors = findVectors();
-  if (vectors &&
-      (blocking.getTiles() == 1 || (!vectors->isComputed && isInPanels())))
+  if (!vectors)
+    return gatherPanel(place, /*needsZeros=*/false);
+  // Rows that lie far apart would evict each other between two tiles. To
+  // convert a vector takes less than to store and load it for a single row.
+  if (blocking.getTiles() == 1 ||
+      ((!vectors->isComputed || blocking.tileRows == 1) && isInPanels()))
     return;
 
   stagedRhs = builder.allocate(blocking.depth * blocking.getColumns() *
                                matmul.rhs.getBits() / 8);
-  if (!vectors)
-    return withColumns(place.panel,
-                       [&](const Index &first, const Extent &count) {
-                         gatherRhs(place, first, count);
-                       });
   hasSeveralTiles =
       *builder.isWithin(place.itemRows - blocking.tileRows - 1, blocking.rows);
   builder.emitIf(hasSeveralTiles, [&] {
     builder.forEach(blocking.depth / group, [&](const Index &step) {
       for (int64_t vector : llvm::seq(blocking.vectors))
-        builder.store(
-            stagedRhs,
-            evaluator.evaluate(
-                matmul.rhs.value,
-                locateRhs(place, vector, place.k + step * group, group)),
-            locateStagedRhs(vector, step * group));
+        builder.store(stagedRhs, readRhs(place, vector, place.k + step * group),
+                      locateStagedRhs(vector, step * group));
     });
   });
 }
@@ -254,13 +368,38 @@ bool Product::isInPanels() {
           locate(group) - locate(0) == blocking.getColumns() * group);
 }
 
+Origin Product::findStoredBlock(const TilePlace &place) {
+  return findOrigin(
+      storedRhs.tensor,
+      {place.batch, place.panel * blocking.getColumns(), place.k});
+}
+
+void Product::prefetchBetweenLoops(const TilePlace &place, int64_t depth,
+                                   const Index &loop, int64_t loops) {
+  // More at once would only wait for each other.
+  constexpr int64_t kMaxLines = 16;
+  if (!findVectors())
+    return;
+  Origin block = findStoredBlock(place);
+  int64_t bits = plan::getStorageBits(block.tensor.getType());
+  int64_t bytes = depth * blocking.getColumns() * bits / 8;
+  int64_t lines =
+      std::min(llvm::divideCeilSigned(bytes, blocking.getTiles() * loops *
+                                                 kCacheLineBytes),
+               kMaxLines);
+  Index next = (block.getPosition() * bits / 8 + bytes) %
+               plan::getStorageBytes(block.tensor.getType());
+  Index first = (loop * blocking.getTiles() + place.tile) * lines;
+  for (int64_t line : llvm::seq(lines))
+    builder.prefetch(block.tensor, next + (first + line) * kCacheLineBytes,
+                     /*isNeededSoon=*/false);
+}
+
 void Product::prefetchNextBlock(const TilePlace &place, const Index &step,
                                 const Extent &steps) {
   if (!blocking.depth.isNumber() || !isInPanels())
     return;
-  Origin block =
-      findOrigin(storedRhs.tensor,
-                 {place.batch, place.panel * blocking.getColumns(), place.k});
+  Origin block = findStoredBlock(place);
   int64_t bits = plan::getStorageBits(block.tensor.getType());
   int64_t bytes = blocking.depth.getNumber() * blocking.getColumns() * bits / 8;
   // A lone tile streams through its weights, and needs only a head start. A
@@ -297,6 +436,28 @@ Value Product::add(Value lhs, Value rhs) {
   return arith::AddIOp::create(builder, lhs, rhs);
 }
 
+Value Product::getZeroSums() {
+  return builder.getZero(
+      VectorType::get({blocking.lanes}, builder.getI32Type()));
+}
+
+Value Product::getSplat(Value like, int64_t value) {
+  return createScalarOrSplatConstant(builder, builder.getLoc(), like.getType(),
+                                     value);
+}
+
+Value Product::subtract(Value lhs, Value rhs) {
+  return arith::SubIOp::create(builder, lhs, rhs);
+}
+
+Value Product::shiftLeft(Value value, int64_t bits) {
+  return arith::ShLIOp::create(builder, value, getSplat(value, bits));
+}
+
+Value Product::shiftRightSigned(Value value, int64_t bits) {
+  return arith::ShRSIOp::create(builder, value, getSplat(value, bits));
+}
+
 int64_t Product::countSets(const TilePlace &place, const Extent &steps) const {
   // Two additions start in each cycle, and take four.
   constexpr int64_t kInFlight = 8;
@@ -310,7 +471,7 @@ int64_t Product::countSets(const TilePlace &place, const Extent &steps) const {
 
 Sums Product::getZeros(const TilePlace &place, int64_t sets) {
   return Sums(sets * place.getHeight() * blocking.vectors,
-              builder.getZero(VectorType::get({blocking.lanes},
+              builder.getZero(VectorType::get({blocking.lanes * blocking.folds},
                                               matmul.getAccumulatorType())));
 }
 
@@ -327,21 +488,25 @@ Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
     return vector::FMAOp::create(builder, lhs, rhs, sum);
   if (matmul.lhs.getBits() == 16)
     return multiplyAddWords(builder, builder.getCpu(), lhs, rhs, sum);
-  if (!matmul.lhs.isUnsigned)
-    std::swap(lhs, rhs);
-  return multiplyAddBytes(builder, builder.getCpu(), lhs, rhs, sum);
+  auto addBytes = [&](Value left) {
+    sum = matmul.lhs.isUnsigned
+              ? multiplyAddBytes(builder, builder.getCpu(), left, rhs, sum)
+              : multiplyAddBytes(builder, builder.getCpu(), rhs, left, sum);
+  };
+  if (builder.getCpu().accumulatesBytes())
+    addBytes(lhs);
+  else
+    for (int64_t half : {0, 1})
+      addBytes(keepHalfOfPairs(builder, lhs, half));
+  return sum;
 }
 
 Sums Product::addStep(const TilePlace &place, bool readsStaged, const Index &k,
                       ValueRange sums) {
   auto rhs =
       llvm::map_to_vector(llvm::seq(blocking.vectors), [&](int64_t vector) {
-        return readsStaged
-                   ? builder.load(stagedRhs, matmul.rhs.getElementType(),
-                                  locateStagedRhs(vector, k))
-                   : evaluator.evaluate(
-                         matmul.rhs.value,
-                         locateRhs(place, vector, place.k + k, group));
+        return readsStaged ? loadStagedRhs(vector, k)
+                           : readRhs(place, vector, place.k + k);
       });
   Sums next;
   for (const TilePlace::Row &row : place.rows) {
@@ -360,8 +525,7 @@ Sums Product::addStepsInI64(const TilePlace &place, bool readsStaged) {
     Index first = part * most;
     Value count = arith::MinUIOp::create(
         builder, builder.materialize(steps - first), builder.materialize(most));
-    Sums zeros(totals.size(), builder.getZero(VectorType::get(
-                                  {blocking.lanes}, builder.getI32Type())));
+    Sums zeros(totals.size(), getZeroSums());
     Sums sums = builder.emitLoop(
         builder.addVariable(count, most + 1), most, zeros,
         [&](const Index &position, ValueRange carried) {
@@ -381,9 +545,7 @@ Sums Product::addSteps(const TilePlace &place, bool readsStaged) {
     return addStepsInI64(place, readsStaged);
   // An inner loop for each run keeps divisions out of the addresses.
   Extent steps = blocking.depth / group;
-  Extent inner = stagedLhs || lhsRun % group != 0
-                     ? steps
-                     : getCommonDivisor(steps, lhsRun / group);
+  Extent inner = getStepsInRun();
   int64_t sets = countSets(place, inner),
           size = place.getHeight() * blocking.vectors;
   auto addRun = [&](const Index &outer, ValueRange sums) {
@@ -418,4 +580,23 @@ Sums Product::accumulate(const TilePlace &place) {
         builder, addSteps(place, /*readsStaged=*/block == branch.thenBlock()));
   }
   return branch.getResults();
+}
+
+/// Adds up the lanes of each column.
+Value Product::addFolds(Value sum) {
+  while (getWidth(sum) > std::max<int64_t>(blocking.lanes, 2)) {
+    auto halves = vector::DeinterleaveOp::create(builder, sum);
+    sum = add(halves.getRes1(), halves.getRes2());
+  }
+  if (blocking.lanes > 1)
+    return sum;
+  Value first = builder.slice(sum, 0, 1);
+  return add(first, builder.slice(sum, 1, 1));
+}
+
+void Product::computeSums(const TilePlace &place, SumVisitor visit) {
+  Sums sums = accumulate(place);
+  for (int64_t number : llvm::seq<int64_t>(sums.size()))
+    visit(number / blocking.vectors, number % blocking.vectors,
+          addFolds(sums[number]));
 }

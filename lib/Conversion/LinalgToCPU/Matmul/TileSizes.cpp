@@ -19,19 +19,37 @@ constexpr int64_t kBlockBytes = 256 << 10;
 /// What a panel may take of the L1 cache.
 constexpr int64_t kSmallPanelBytes = 16 << 10;
 
-static Extent getPaddedDepth(const Matmul &matmul) {
-  return roundUp(matmul.k, getGroupSize(matmul));
+static Extent getPaddedDepth(const TileSizes &blocking, const Matmul &matmul) {
+  return roundUp(matmul.k, blocking.getStepDepth(matmul));
 }
 
 /// What the depth of a block must be a multiple of.
-static int64_t getDepthUnit(const Matmul &matmul,
+static int64_t getDepthUnit(const TileSizes &blocking, const Matmul &matmul,
                             const std::optional<ScaledWeights> &weights) {
-  return weights ? weights->blockSize : getGroupSize(matmul);
+  return weights ? weights->blockSize : blocking.getStepDepth(matmul);
+}
+
+/// Whether columns may take several lanes each.
+static bool canFold(const Matmul &matmul,
+                    const std::optional<ScaledWeights> &weights) {
+  return !weights && matmul.k.isNumber() && matmul.n.isNumber() &&
+         !matmul.getAccumulatorType().isInteger(64);
+}
+
+/// A tile of `columns`, in the widest vectors that divide it.
+static TileSizes makeTile(int64_t rows, int64_t columns, const Cpu &cpu) {
+  int64_t lanes = std::gcd(columns, cpu.getLanes());
+  TileSizes tile{Method::Dense, rows, columns / lanes, lanes};
+  tile.folds = cpu.getLanes() / lanes;
+  return tile;
 }
 
 static int64_t countRegisters(const TileSizes &blocking, const Cpu &cpu) {
-  int64_t sums = blocking.tileRows * blocking.vectors;
-  int64_t operands = blocking.tileRows == 1 ? 2 : blocking.vectors + 1;
+  int64_t vectors = blocking.getVectorsPerPass();
+  int64_t sums = blocking.tileRows * vectors;
+  int64_t operands = blocking.tileRows == 1 ? 2 : vectors + 1;
+  if (blocking.algorithm == Algorithm::Crossed)
+    return sums + 2 * (operands + 1);
   // The totals wait in memory while a block is summed in 16 bits. Beside its
   // sums are the codes, a plane of them, a row's word, a product and the mask.
   if (blocking.method == Method::Int8 && !cpu.accumulatesBytes())
@@ -41,6 +59,10 @@ static int64_t countRegisters(const TileSizes &blocking, const Cpu &cpu) {
   if (blocking.method == Method::Dequantized)
     return sums + operands;
   return sums + operands + !cpu.accumulatesBytes();
+}
+
+bool TileSizes::fitsRegisters(const Cpu &cpu) const {
+  return countRegisters(*this, cpu) <= cpu.vectorRegisters;
 }
 
 static Method chooseMethod(TileSizes blocking, const Cpu &cpu,
@@ -80,7 +102,16 @@ static double estimateCycles(const TileSizes &blocking, const Cpu &cpu,
   // Even loads that keep up now and then miss the cache.
   step += rows / 16 + vectors / 8;
   double staging = blocking.method == Method::Dequantized ? 2 * vectors : 0;
-  return (tiles * step + staging) * panels;
+  if (blocking.folds == 1)
+    return (tiles * step + staging) * panels;
+
+  // The rows may need a copy for such long steps, and each halving of a sum's
+  // lanes takes two shuffles and an addition.
+  auto steps =
+      double(divideCeil(matmul.k, blocking.getStepDepth(matmul)).getNumber());
+  double adding = 1.5 * rows * vectors * llvm::Log2_64(blocking.folds);
+  return tiles * panels * (steps * (step + rows / 2) + adding) /
+         double(divideCeil(matmul.k, getGroupSize(matmul)).getNumber());
 }
 
 static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
@@ -89,10 +120,15 @@ static TileSizes selectTile(const Cpu &cpu, const Matmul &matmul,
   constexpr int64_t kMaxRows = 10, kMaxVectors = 8;
   TileSizes best;
   double leastCycles = INFINITY;
+  SmallVector<int64_t> widths;
+  for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxVectors))
+    widths.push_back(vectors * cpu.getLanes());
+  if (canFold(matmul, weights) && isLess(matmul.n, cpu.getLanes()))
+    llvm::append_range(widths, llvm::seq(matmul.n.getNumber(), cpu.getLanes()));
   for (int64_t rows : llvm::seq_inclusive<int64_t>(
            1, std::clamp<int64_t>(matmul.m.estimate(), 1, kMaxRows))) {
-    for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxVectors)) {
-      TileSizes tile{Method::Dense, rows, vectors, cpu.getLanes()};
+    for (int64_t columns : widths) {
+      TileSizes tile = makeTile(rows, columns, cpu);
       tile.method = chooseMethod(tile, cpu, matmul, weights);
       double cycles = estimateCycles(tile, cpu, matmul);
       if (countRegisters(tile, cpu) <= cpu.vectorRegisters &&
@@ -114,10 +150,13 @@ static int64_t selectRows(const TileSizes &blocking, const Matmul &matmul) {
   if (blocking.method == Method::Dense &&
       matmul.n.estimate() * rowBytes <= kBlockBytes)
     wanted = matmul.batch == 1 ? kFewTiles : kManyTiles;
+  return blocking.fitRows(matmul.m, wanted);
+}
 
-  if (!matmul.m.isNumber())
-    return wanted * blocking.tileRows;
-  int64_t tiles = divideCeilSigned(matmul.m.getNumber(), blocking.tileRows);
+int64_t TileSizes::fitRows(const Extent &m, int64_t wanted) const {
+  if (!m.isNumber())
+    return wanted * tileRows;
+  int64_t tiles = divideCeilSigned(m.getNumber(), tileRows);
   // The last block overlaps the one before it, which should waste little.
   auto getWaste = [&](int64_t blocks) {
     return divideCeilSigned(tiles, blocks) * blocks - tiles;
@@ -126,15 +165,22 @@ static int64_t selectRows(const TileSizes &blocking, const Matmul &matmul) {
   for (int64_t more : llvm::seq_inclusive(fewest, 2 * fewest))
     if (getWaste(more) < getWaste(blocks) && getWaste(blocks) * 100 > tiles)
       blocks = more;
-  return std::min(divideCeilSigned(tiles, blocks) * blocking.tileRows,
-                  matmul.m.getNumber());
+  return std::min(divideCeilSigned(tiles, blocks) * tileRows, m.getNumber());
+}
+
+Extent TileSizes::shareRows(const Extent &m) const {
+  if (m.isNumber() || getTiles() == 1)
+    return rows;
+  Extent tiles = divideCeil(m, tileRows);
+  Extent blocks = divideCeil(tiles, rows / tileRows);
+  return maximum(divideCeil(tiles, blocks), 1) * tileRows;
 }
 
 static Extent selectDepth(const TileSizes &blocking, const Matmul &matmul,
                           int64_t unit) {
   if (!matmul.k.isNumber())
-    return getPaddedDepth(matmul);
-  int64_t whole = getPaddedDepth(matmul).getNumber();
+    return getPaddedDepth(blocking, matmul);
+  int64_t whole = getPaddedDepth(blocking, matmul).getNumber();
   if (blocking.method == Method::Skinny || blocking.method == Method::Int8)
     return whole;
   // Few rows do not repay a trip to the L2 cache.
@@ -156,7 +202,8 @@ TileSizes TileSizes::select(const Cpu &cpu, const Matmul &matmul,
                             const std::optional<ScaledWeights> &weights) {
   TileSizes blocking = selectTile(cpu, matmul, weights);
   blocking.rows = selectRows(blocking, matmul);
-  blocking.depth = selectDepth(blocking, matmul, getDepthUnit(matmul, weights));
+  blocking.depth =
+      selectDepth(blocking, matmul, getDepthUnit(blocking, matmul, weights));
   return blocking;
 }
 
@@ -165,8 +212,10 @@ TileSizes::getNeighbors(const Cpu &cpu, const Matmul &matmul,
                         const std::optional<ScaledWeights> &weights) const {
   SmallVector<TileSizes, 6> neighbors;
   auto add = [&](int64_t ownTileRows, int64_t tiles, const Extent &ownDepth) {
-    TileSizes other{method, ownTileRows,         vectors,
-                    lanes,  tiles * ownTileRows, ownDepth};
+    TileSizes other = *this;
+    other.tileRows = ownTileRows;
+    other.rows = tiles * ownTileRows;
+    other.depth = ownDepth;
     if (matmul.m.isNumber())
       other.rows = std::min(other.rows, matmul.m.getNumber());
     if (ownTileRows < 1 || other.rows < ownTileRows)
@@ -180,11 +229,12 @@ TileSizes::getNeighbors(const Cpu &cpu, const Matmul &matmul,
     add(other, divideCeilSigned(rows, std::max<int64_t>(other, 1)), depth);
   for (int64_t tiles : {getTiles() / 2, getTiles() * 2})
     add(tileRows, tiles, depth);
-  if (!depth.isNumber() || method == Method::Skinny || method == Method::Int8)
+  if (!depth.isNumber() || algorithm != Algorithm::Direct ||
+      method == Method::Skinny || method == Method::Int8)
     return neighbors;
   for (int64_t other : {depth.getNumber() / 2, depth.getNumber() * 2})
-    if (other > 0 && other % getDepthUnit(matmul, weights) == 0 &&
-        isMultipleOf(getPaddedDepth(matmul), other))
+    if (other > 0 && other % getDepthUnit(*this, matmul, weights) == 0 &&
+        isMultipleOf(getPaddedDepth(*this, matmul), other))
       add(tileRows, getTiles(), other);
   return neighbors;
 }
@@ -221,7 +271,7 @@ static TileSizes makeSkinny(const TileSizes &many, const Cpu &cpu,
   constexpr int64_t kMaxTiles = 2, kMaxTileRows = 4;
   TileSizes few = many;
   few.method = Method::Skinny;
-  few.depth = getPaddedDepth(matmul);
+  few.depth = getPaddedDepth(few, matmul);
   few.tileRows =
       std::clamp<int64_t>(fitting, 1, std::min(many.tileRows, kMaxTileRows));
   few.rows = kMaxTiles * few.tileRows;
@@ -239,14 +289,27 @@ static bool isOftenOne(const Extent &m) {
          llvm::all_of(m.getTerms().front().factors, isSymbol);
 }
 
+/// To stage a panel for an algorithm takes as long as a few rows do without.
+static TileSizes makeDirect(const TileSizes &many, const Matmul &matmul) {
+  constexpr int64_t kMaxRows = 3;
+  TileSizes few = many;
+  few.algorithm = Algorithm::Direct;
+  few.depth = getPaddedDepth(few, matmul);
+  few.tileRows = 1;
+  few.rows = kMaxRows;
+  return few;
+}
+
 std::optional<TileSizes> qdq::selectForFewRows(const TileSizes &many,
                                                const Cpu &cpu,
                                                const Matmul &matmul) {
-  if (matmul.m.isNumber())
+  if (matmul.m.isNumber() || many.algorithm == Algorithm::Winograd)
     return std::nullopt;
   TileSizes few = many;
   if (many.method == Method::Dequantized)
     few = makeSkinny(many, cpu, matmul);
+  else if (many.algorithm != Algorithm::Direct && isOftenOne(matmul.m))
+    few = makeDirect(many, matmul);
   else if (many.tileRows > 1 && isOftenOne(matmul.m))
     // One row takes so little time that setting up the other heights shows.
     few.tileRows = few.rows = 1;
@@ -263,11 +326,41 @@ static bool hasNativeOperands(const Matmul &matmul, const Cpu &cpu) {
   if (type != matmul.rhs.getElementType() ||
       (sum.getIntOrFloatBitWidth() != 32 && !sum.isInteger(64)))
     return false;
-  if (cpu.accumulatesBytes())
-    return type.isF32() || (type.isInteger(8) &&
-                            matmul.lhs.isUnsigned != matmul.rhs.isUnsigned);
+  if (type.isInteger(8))
+    return cpu.byteDot && matmul.lhs.isUnsigned != matmul.rhs.isUnsigned;
   return type.isF32() || (type.isInteger(16) && !matmul.lhs.isUnsigned &&
                           !matmul.rhs.isUnsigned);
+}
+
+/// Emits an error at `op` unless the algorithm, which is not the direct one,
+/// can take `blocking`.
+static LogicalResult verifyAlgorithm(Operation *op, const TileSizes &blocking,
+                                     const Matmul &matmul, const Cpu &cpu) {
+  Algorithm algorithm = blocking.algorithm;
+  bool isChained = algorithm == Algorithm::Chained;
+  if (!matmul.lhs.getElementType().isInteger(isChained ? 8 : 16) ||
+      !matmul.k.isNumber() || !matmul.getAccumulatorType().isInteger(32) ||
+      (isChained && (cpu.accumulatesBytes() || !matmul.lhs.isUnsigned)))
+    return op->emitOpError("expected integers, a fixed K and sums of 32 bits "
+                           "for the algorithm ")
+           << getName(algorithm, op->getContext());
+  if (isChained)
+    return success();
+  if (overlaysColumns(algorithm) && blocking.vectors % 4 != 0)
+    return op->emitOpError("expected a multiple of ")
+           << 4 * blocking.lanes << " columns to overlay, but got "
+           << blocking.getColumns();
+  int64_t unit = algorithm == Algorithm::Crossed ? 4 : 2,
+          depth = blocking.depth.getNumber(), most = getMaxDepth(algorithm);
+  if (depth % unit != 0 || depth > most)
+    return op->emitOpError("expected a depth that is a multiple of ")
+           << unit << " and at most " << most << ", but got " << depth;
+  if (algorithm == Algorithm::Winograd &&
+      SlidingWindow::match(matmul)->channels % depth != 0)
+    return op->emitOpError("expected a depth that divides the channels, but "
+                           "got ")
+           << depth;
+  return success();
 }
 
 FailureOr<TileSizes>
@@ -278,24 +371,37 @@ TileSizes::get(Operation *op, plan::BlockedAttr schedule, const Cpu &cpu,
     return op->emitOpError("expected operands that --plan-prepare-cpu-matmuls "
                            "has fitted to ")
            << cpu.name;
-  int64_t lanes = cpu.getLanes(), columns = schedule.getTile()[1];
-  if (columns % lanes != 0)
+  FailureOr<Algorithm> algorithm = getAlgorithm(op, schedule);
+  if (failed(algorithm))
+    return failure();
+  // A kernel that is too large may have left its windows to another. Winograd's
+  // sizes suit the direct loops too.
+  if (*algorithm == Algorithm::Winograd && !SlidingWindow::match(matmul))
+    *algorithm = Algorithm::Direct;
+  TileSizes blocking =
+      makeTile(schedule.getTile()[0], schedule.getTile()[1], cpu);
+  blocking.algorithm = *algorithm;
+  blocking.rows = schedule.getRows();
+  Extent whole = getPaddedDepth(blocking, matmul);
+  blocking.depth = schedule.getDepth() == 0 ? whole : schedule.getDepth();
+
+  bool isDirect = *algorithm == Algorithm::Direct;
+  if (blocking.folds > 1 && !(isDirect && canFold(matmul, weights) &&
+                              blocking.getColumns() < cpu.getLanes()))
     return op->emitOpError("expected a tile of whole vectors of ")
-           << lanes << " columns, but got " << columns;
+           << cpu.getLanes() << " columns, but got " << blocking.getColumns();
   if (matmul.m.isNumber() && isLess(matmul.m, schedule.getRows()))
     return op->emitOpError("expected at most the matmul's ")
            << matmul.m.str() << " rows, but got " << schedule.getRows();
-  int64_t unit = getDepthUnit(matmul, weights);
-  Extent depth =
-      schedule.getDepth() == 0 ? getPaddedDepth(matmul) : schedule.getDepth();
-  if (!isMultipleOf(depth, unit) ||
-      !isMultipleOf(getPaddedDepth(matmul), depth))
+  if (!isDirect && failed(verifyAlgorithm(op, blocking, matmul, cpu)))
+    return failure();
+  int64_t unit = getDepthUnit(blocking, matmul, weights);
+  if ((isDirect || *algorithm == Algorithm::Chained) &&
+      !(isMultipleOf(blocking.depth, unit) &&
+        isMultipleOf(whole, blocking.depth)))
     return op->emitOpError("expected a depth that is a multiple of ")
-           << unit << " and divides " << getPaddedDepth(matmul).str()
-           << ", but got " << depth.str();
-
-  TileSizes blocking{Method::Dense, schedule.getTile()[0], columns / lanes,
-                     lanes,         schedule.getRows(),    depth};
+           << unit << " and divides " << whole.str() << ", but got "
+           << blocking.depth.str();
   blocking.method = chooseMethod(blocking, cpu, matmul, weights);
   return blocking;
 }

@@ -20,8 +20,7 @@ namespace {
 ///     stage the rows, unless the last item had the same
 ///     for each block along K:
 ///       stage the panel
-///       for each tile: add to its sums
-///     for each tile: compute the epilogue
+///       for each tile: add to its sums, and at last compute its epilogue
 ///
 /// The last block of rows, and the last tile in a block, move back to overlap
 /// the one before. No loop thus has a remainder. A symbolic number of rows may
@@ -42,12 +41,12 @@ private:
   /// Gets a tile, and its height.
   using TileBody = function_ref<void(const TilePlace &, const Index &)>;
 
-  Extent getRowsPerItem() const;
-  TilePlace locateItem(ArrayRef<Index> at);
   void emitItem(TilePlace place);
   void forEachTile(TilePlace place, TileBody body);
   void withRows(TilePlace place, const Index &height, int64_t least,
                 int64_t most, function_ref<void(const TilePlace &)> body);
+  void withHeights(TilePlace place, const Index &height,
+                   function_ref<void(const TilePlace &)> body);
   Index locateSum(const TilePlace &place, const Index &row,
                   const Index &column) const;
   void addBlock(const TilePlace &place, Value isFirst);
@@ -106,6 +105,20 @@ void BlockedEmitter::withRows(TilePlace place, const Index &height,
   });
 }
 
+/// Emits `body` for each innermost loop that the tile may take.
+void BlockedEmitter::withHeights(TilePlace place, const Index &height,
+                                 function_ref<void(const TilePlace &)> body) {
+  if (!overlaysColumns(blocking.algorithm)) {
+    for (auto [least, most] : blocking.getHeights(matmul.m))
+      withRows(place, height, least, most, body);
+    return;
+  }
+  // Its rows are staged, so a short tile can take whatever lies after them.
+  for (int64_t row : llvm::seq(blocking.tileRows))
+    place.rows.push_back({place.tileRow + row});
+  body(place);
+}
+
 Index BlockedEmitter::locateSum(const TilePlace &place, const Index &row,
                                 const Index &column) const {
   Index tile = blocksAlongK != 1 ? place.tile : 0;
@@ -113,22 +126,17 @@ Index BlockedEmitter::locateSum(const TilePlace &place, const Index &row,
 }
 
 void BlockedEmitter::addBlock(const TilePlace &place, Value isFirst) {
-  Indices positions;
-  for (int64_t row : llvm::seq(place.getHeight()))
-    for (int64_t vector : llvm::seq(blocking.vectors))
-      positions.push_back(
-          locateSum(place, row,
-                    builder.getLane(blocking.lanes) + vector * blocking.lanes));
   // Each block starts from zero, so that a long float sum drifts no more than
   // one block's does.
-  for (auto [sum, position] :
-       llvm::zip_equal(product.accumulate(place), positions)) {
+  product.computeSums(place, [&](const Index &row, int64_t vector, Value sum) {
+    Index position = locateSum(
+        place, row, builder.getLane(blocking.lanes) + vector * blocking.lanes);
     if (isFirst)
       sum = builder.select(
           isFirst, sum,
           product.add(builder.load(spilled, type, position), sum));
     builder.store(spilled, sum, position);
-  }
+  });
 }
 
 /// Whether the result lies transposed in memory.
@@ -149,21 +157,14 @@ void BlockedEmitter::storeRows(const TilePlace &place, const Index &height,
                                int64_t maxWidth) {
   product.withColumns(place.panel, [&](const Index &first,
                                        const Extent &count) {
-    // What is left of a symbolic size is known to hold whole vectors only if
-    // their width divides the panel's.
-    int64_t widest = count.isNumber() ? maxWidth : blocking.lanes;
     builder.forEach(height, blocking.tileRows, [&](const Index &own) {
       Index row =
           builder.assumeBelow(place.firstRow + place.tileRow + own, matmul.m);
-      builder.forEachVector(
-          count, widest, [&](const Index &start, int64_t width) {
-            Index columns = start + builder.getLane(width);
-            builder.getEvaluator().bindElement(
-                matmul.getResult(),
-                builder.load(spilled, type, locateSum(place, own, columns)));
-            Indices at = locateResult(place, row, first + columns);
-            builder.storeResult(builder.evaluateRoot(at), at);
-          });
+      product.storeResults({place.batch, row, first}, count, maxWidth,
+                           [&](const Index &columns) {
+                             return builder.load(
+                                 spilled, type, locateSum(place, own, columns));
+                           });
     });
   });
 }
@@ -195,9 +196,13 @@ void BlockedEmitter::storeColumns(const TilePlace &place) {
 }
 
 void BlockedEmitter::emitEpilogue(const TilePlace &place, const Index &height) {
-  // Four registers of sums make one of bytes.
+  // Four registers of sums make one of bytes. After a short K the epilogue's
+  // latency shows, and twice as many hide it.
+  constexpr int64_t kShortDepth = 512;
+  int64_t registers =
+      type.isInteger(32) && isAtMost(matmul.k, kShortDepth) ? 8 : 4;
   if (!writesAlongRows() || isLess(matmul.m, blocking.tileRows))
-    return storeRows(place, height, 4 * blocking.lanes);
+    return storeRows(place, height, registers * builder.getCpu().getLanes());
   withRows(place, height, blocking.tileRows, blocking.tileRows,
            [&](const TilePlace &whole) { storeColumns(whole); });
   if (!matmul.m.isNumber())
@@ -210,74 +215,44 @@ void BlockedEmitter::emitItem(TilePlace place) {
     place.k = depth * blocking.depth;
     product.stageRhs(place);
     forEachTile(place, [&](const TilePlace &tile, const Index &height) {
-      for (auto [least, most] : blocking.getHeights(matmul.m))
-        withRows(tile, height, least, most, [&](const TilePlace &fixed) {
-          addBlock(fixed, *builder.isWithin(depth, 1));
-        });
-      if (blocksAlongK == 1)
-        emitEpilogue(tile, height);
+      withHeights(tile, height, [&](const TilePlace &fixed) {
+        addBlock(fixed, *builder.isWithin(depth, 1));
+      });
+      builder.emitIf(*builder.isWithin(depth - (blocksAlongK - 1), 1),
+                     [&] { emitEpilogue(tile, height); });
     });
   });
-  if (blocksAlongK != 1)
-    forEachTile(place, [&](const TilePlace &tile, const Index &height) {
-      emitEpilogue(tile, height);
-    });
-}
-
-/// A symbolic number of tiles is shared evenly, so that threads get equal work.
-Extent BlockedEmitter::getRowsPerItem() const {
-  if (matmul.m.isNumber() || blocking.getTiles() == 1)
-    return blocking.rows;
-  Extent tiles = divideCeil(matmul.m, blocking.tileRows);
-  Extent blocks = divideCeil(tiles, blocking.rows / blocking.tileRows);
-  return maximum(divideCeil(tiles, blocks), 1) * blocking.tileRows;
-}
-
-/// The item `at` a batch, a block of rows and a panel.
-TilePlace BlockedEmitter::locateItem(ArrayRef<Index> at) {
-  Extent rows = getRowsPerItem();
-  TilePlace place{at[0], at[1] * rows, at[2]};
-  if (matmul.m.isNumber()) {
-    place.firstRow = builder.clamp(place.firstRow, matmul.m - rows + 1);
-    place.itemRows = rows;
-    return place;
-  }
-  Value first = builder.materialize(place.firstRow);
-  place.firstRow = builder.addVariable(first, matmul.m);
-  Value rest = builder.materialize(matmul.m - place.firstRow);
-  place.itemRows = builder.addVariable(
-      arith::MinUIOp::create(builder, rest, builder.materialize(rows)),
-      blocking.rows + 1);
-  return place;
 }
 
 void BlockedEmitter::emit() {
   spilled = builder.allocate((blocksAlongK != 1 ? blocking.getTiles() : 1) *
                              blocking.tileRows * blocking.getColumns() *
                              plan::getStorageBits(type) / 8);
-  Extents items = {matmul.batch, divideCeil(matmul.m, getRowsPerItem()),
+  Extent perItem = blocking.shareRows(matmul.m);
+  Extents items = {matmul.batch, divideCeil(matmul.m, perItem),
                    divideCeil(matmul.n, blocking.getColumns())};
-  // Two vectors a cycle, once each weight is loaded.
-  double cycles = double(matmul.batch.estimate()) *
-                  (double(matmul.m.estimate()) / 2 + 1) *
-                  double(matmul.n.estimate()) * double(matmul.k.estimate()) /
-                  double(blocking.lanes * getGroupSize(matmul));
-  builder.emitParallelLoop(
-      getProduct(items), cycles, [&](const Index &item, Value isFirst) {
-        TilePlace place = locateItem(delinearize(item, items));
-        Value hasNewRows = *builder.isWithin(place.panel, 1);
-        if (hasNewRows)
-          hasNewRows = arith::OrIOp::create(builder, hasNewRows, isFirst);
-        builder.emitIf(hasNewRows, [&] { product.stageLhs(place); });
-        emitItem(place);
-      });
+  builder.emitParallelLoop(getProduct(items), product.estimateCycles(),
+                           [&](const Index &item, Value isFirst) {
+                             TilePlace place = product.locateItem(
+                                 delinearize(item, items), perItem, matmul.m);
+                             builder.emitIf(product.hasNewRows(place, isFirst),
+                                            [&] { product.stageLhs(place); });
+                             emitItem(place);
+                           });
 }
 
 void qdq::emitBlocked(CPUBuilder &builder, const Matmul &matmul,
                       const TileSizes &sizes) {
-  std::optional<ScaledWeights> weights = ScaledWeights::match(matmul.rhs.value);
-  std::unique_ptr<Product> product =
-      weights ? createScaledProduct(matmul, *weights, sizes, builder)
-              : std::make_unique<Product>(matmul, sizes, builder);
+  if (sizes.algorithm == Algorithm::Winograd)
+    return emitWinograd(builder, matmul, sizes);
+  std::unique_ptr<Product> product;
+  if (overlaysColumns(sizes.algorithm))
+    product = createOverlaidProduct(matmul, sizes, builder);
+  else if (sizes.algorithm == Algorithm::Chained)
+    product = createChainedProduct(matmul, sizes, builder);
+  else if (auto weights = ScaledWeights::match(matmul.rhs.value))
+    product = createScaledProduct(matmul, *weights, sizes, builder);
+  else
+    product = std::make_unique<Product>(matmul, sizes, builder);
   BlockedEmitter(matmul, sizes, *product, builder).emit();
 }

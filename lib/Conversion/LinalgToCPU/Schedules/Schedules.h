@@ -27,6 +27,9 @@ void emitRows(CPUBuilder &builder, int64_t width);
 /// Computes the kernel's `matmul` and what follows it.
 void emitBlocked(CPUBuilder &builder, const Matmul &matmul,
                  const TileSizes &sizes);
+/// The part of `emitBlocked` for Winograd's algorithm.
+void emitWinograd(CPUBuilder &builder, const Matmul &matmul,
+                  const TileSizes &sizes);
 
 } // namespace qdq
 
