@@ -5,6 +5,7 @@ qdq_add_library(Analysis MLIR
   Index.cpp
   Matmul.cpp
   OpSemantics.cpp
+  Picks.cpp
 
   LINK
   QDQ::Dialect

@@ -7,6 +7,7 @@
 #include "Analysis/Matmul.h"
 
 #include "Analysis/OpSemantics.h"
+#include "Analysis/Picks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -106,6 +107,10 @@ std::optional<Matmul> Matmul::match(Operation *op) {
       contraction->op.getIndexingMapsArray() !=
           getMaps(op->getContext(), contraction->lhs.scales != nullptr))
     return std::nullopt;
+  if (getPicks(op))
+    for (Value *operand : {&contraction->rhs.value, &contraction->rhs.scales})
+      if (auto gather = *operand ? Gather::match(*operand) : std::nullopt)
+        *operand = gather->table;
   Extents shape = getShape(op->getResult(0));
   return Matmul{*contraction, shape[0], shape[1], shape[2],
                 getShape(op->getOperand(0))[2]};

@@ -4,6 +4,7 @@ qdq_add_library(Emit MLIR
   Kernel.cpp
   KernelBuilder.cpp
   OnlineSoftmax.cpp
+  RhsBatch.cpp
   Scatter.cpp
   WidenedSum.cpp
 

@@ -27,7 +27,23 @@ using Kind = Movement::Kind;
 // Dequantize moves down
 //===----------------------------------------------------------------------===//
 
+/// Whether `op` gathers whole matrices for a product, as a mixture of experts
+/// does. The product reads those where they lie.
+static bool picksWeights(Operation *op) {
+  std::optional<Movement> movement = Movement::match(op);
+  auto isProduct = [](Operation *user) {
+    std::optional<Reduction> sum = matchReduction(user);
+    return sum && sum->op.getNumDpsInputs() == 2 &&
+           sum->term.getDefiningOp<arith::MulFOp>();
+  };
+  return movement && movement->kind == Kind::Gather &&
+         getShape(movement->sources.front()).size() >= 3 &&
+         llvm::all_of(op->getUsers(), isProduct);
+}
+
 static llvm::Expected<QuantizedView> planSinking(Operation *op) {
+  if (picksWeights(op))
+    return makeError("a product picks its weights from the dequantized table");
   llvm::Expected<QuantizedView> view =
       QuantizedView::find(op->getResult(0), QuantizedView::Fit::Exact);
   if (view)

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Picks.h"
 #include "Conversion/LinalgToGPU/Matmul/OperandSource.h"
 #include "Conversion/LinalgToGPU/Matmul/SplitDepth.h"
 #include "Conversion/LinalgToGPU/Matmul/SplitFloats.h"
@@ -112,7 +113,8 @@ Value MatmulPreparer::multiplyOnUnit(MatmulOperand lhs, MatmulOperand rhs) {
   Type type = isa<FloatType>(lhs.getElementType()) ? Type(builder.getF32Type())
                                                    : getSumType();
   Matmul matmul = builder.matmul(lhs, rhs, type);
-  bool staysWhole = isScheduledMatmul(original.op) || mayEndChain(matmul) ||
+  bool staysWhole = isScheduledMatmul(original.op) || getPicks(original.op) ||
+                    mayEndChain(matmul) ||
                     (constants.isConstant(rhs.value) && findSharedForm(matmul));
   // The cost model knows tiles of fixed sizes. Few rows by weights stay whole
   // if they can, since they may then compute the ops on either side.

@@ -9,6 +9,7 @@
 #include "Conversion/LinalgToCPU/Builder/Instructions.h"
 #include "Conversion/LinalgToCPU/Builder/LoopNest.h"
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
+#include "Emit/RhsBatch.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -54,6 +55,7 @@ double Product::estimateCycles() const {
 TilePlace Product::locateItem(ArrayRef<Index> at, const Extent &perItem,
                               const Extent &rows) {
   TilePlace place{at[0], at[1] * perItem, at[2]};
+  place.rhsBatch = readRhsBatch(builder, evaluator, matmul, place.batch);
   if (rows.isNumber() && isAtMost(rows, perItem)) {
     place.itemRows = rows;
     return place;
@@ -199,7 +201,7 @@ Value Product::broadcastLhs(const TilePlace &place, const TilePlace::Row &row,
 Indices Product::locateRhs(const TilePlace &place, const Index &vector,
                            const Index &k, int64_t group) {
   Index lane = builder.getLane(blocking.lanes * group);
-  return {place.batch,
+  return {place.rhsBatch,
           place.panel * blocking.getColumns() + vector * blocking.lanes +
               lane / group,
           k + lane % group};
@@ -225,9 +227,12 @@ Index Product::locateStagedRhs(const Index &vector, const Index &k) {
 std::optional<Origin> Product::findVectors() {
   auto [rhs, group] = storedRhs;
   Indices all = builder.getSpace().addVariables(
-      {matmul.batch, divideCeil(matmul.n, blocking.getColumns()),
+      {getShape(rhs)[0], divideCeil(matmul.n, blocking.getColumns()),
        blocking.vectors, divideCeil(matmul.k, group)});
-  Indices at = locateRhs({all[0], 0, all[1]}, 0, all[3] * group, group);
+  TilePlace place;
+  place.rhsBatch = all[0];
+  place.panel = all[1];
+  Indices at = locateRhs(place, 0, all[3] * group, group);
   at[1] = at[1] + all[2] * blocking.lanes;
   Origin origin = findOrigin(rhs, at);
   if (!isa<BlockArgument>(origin.tensor) ||
@@ -264,7 +269,7 @@ void Product::gatherRhs(const TilePlace &place, const Index &first,
   auto evaluate = [&](const Index &column, const Index &k, int64_t width) {
     return builder.splat(
         evaluator.evaluatePadded(
-            rhs, {place.batch, first + column, place.k + k}, zero),
+            rhs, {place.rhsBatch, first + column, place.k + k}, zero),
         width);
   };
 
@@ -371,7 +376,7 @@ bool Product::isInPanels() {
 Origin Product::findStoredBlock(const TilePlace &place) {
   return findOrigin(
       storedRhs.tensor,
-      {place.batch, place.panel * blocking.getColumns(), place.k});
+      {place.rhsBatch, place.panel * blocking.getColumns(), place.k});
 }
 
 void Product::prefetchBetweenLoops(const TilePlace &place, int64_t depth,

@@ -25,6 +25,8 @@ struct TilePlace {
   Index tile, tileRow;
   /// Where the block along K starts.
   Index k;
+  /// The first index of the right operand, which the data may pick.
+  Index rhsBatch;
 
   /// One of the rows whose sums the innermost loop holds.
   struct Row {

@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
 
 #include "Analysis/Attention.h"
+#include "Analysis/Picks.h"
 #include "Emit/Kernel.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -44,7 +45,8 @@ static Extents findLargeSizes(plan::KernelOp kernel) {
   };
   llvm::for_each(kernel.getArguments(), add);
   for (Operation &op : kernel.front())
-    llvm::for_each(op.getResults(), add);
+    if (!isa<tensor::EmptyOp>(op) && !picksMatrices(&op))
+      llvm::for_each(op.getResults(), add);
   return sizes;
 }
 

@@ -6,6 +6,8 @@
 
 #include "Conversion/LinalgToGPU/Matmul/Fragments.h"
 
+#include "Emit/RhsBatch.h"
+
 #include "Conversion/LinalgToGPU/Builder/LoadToLDS.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -22,6 +24,9 @@ FragmentReader::FragmentReader(GPUBuilder &builder, const Matmul &matmul,
       axis(axis), operand(axis == Axis::M ? matmul.lhs : matmul.rhs),
       source(operand.value), size(axis == Axis::M ? matmul.m : matmul.n),
       // Weights are packed before anyone knows how the result will lie.
+      batch(axis == Axis::M ? position.batch
+                            : readRhsBatch(builder, builder.getEvaluator(),
+                                           matmul, position.batch)),
       isInterleaved(axis == Axis::N || axis == runAxis),
       unitWidth(kVectorBits / tiling.getOperandBits()),
       unitsPerLane(tiling.depth / unitWidth),
@@ -42,7 +47,7 @@ Index FragmentReader::locate(const Index &row) const {
 Value FragmentReader::evaluate(const Index &row, const Index &k) {
   Type type = operand.getElementType();
   Evaluator &evaluator = builder.getEvaluator();
-  Indices at = {position.batch, row, k};
+  Indices at = {batch, row, k};
   int64_t width = getLane(at)->getWidth();
   if (k.getLane() && !matmul.k.isNumber() && !isMultipleOf(matmul.k, width) &&
       !k.isBelow(matmul.k))
@@ -61,8 +66,7 @@ Value FragmentReader::evaluate(const Index &row, const Index &k) {
 Value FragmentReader::evaluateNearEnd(const Index &row, const Index &first,
                                       int64_t width) {
   auto read = [&](const Index &k) {
-    return builder.getEvaluator().evaluate(operand.value,
-                                           {position.batch, row, k});
+    return builder.getEvaluator().evaluate(operand.value, {batch, row, k});
   };
   // In words, which LLVM leaves packed across a branch.
   auto pack = [&](Value vector) -> SmallVector<Value> {
@@ -299,8 +303,7 @@ Fragment FragmentReader::read(const Index &trip, const Index &step,
             lane / kFragmentSize * tiling.instruction->scaleBlock;
   Type type = getElementTypeOrSelf(operand.scales);
   result.scale = builder.getEvaluator().evaluatePadded(
-      operand.scales,
-      {position.batch, builder.clamp(locate(rows.front()), size), k},
+      operand.scales, {batch, builder.clamp(locate(rows.front()), size), k},
       arith::ConstantOp::create(builder, builder.getFloatAttr(type, 1)));
   return result;
 }

@@ -70,6 +70,8 @@ private:
   OperandSource source;
   /// The operand's rows.
   Extent size;
+  /// The operand's first index.
+  Index batch;
   /// Whether a tile's rows are in the order that makes runs of results.
   bool isInterleaved;
   /// A lane's `depth` elements come in units that fill one access each.

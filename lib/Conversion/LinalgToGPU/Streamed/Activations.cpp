@@ -137,9 +137,12 @@ void Activations::stage(const Index &trip) {
       Index row = id / threadsPerRow + rows, own = id % threadsPerRow + first;
       // A remainder, so that the lanes of a block stay together.
       Index k = own % vectors * width;
+      // Waves that are left over read one vector, and not the row again.
+      Index read =
+          threadsPerRow > vectors ? builder.clamp(own, vectors) * width : k;
       Value value = builder.splat(
           builder.getEvaluator().evaluatePadded(
-              lhs, {batch, getRow(row), trip * layout.tripDepth + k + lane},
+              lhs, {batch, getRow(row), trip * layout.tripDepth + read + lane},
               zero),
           width);
       Parameters shared;

@@ -6,6 +6,7 @@
 
 #include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 
+#include "Analysis/Picks.h"
 #include "Conversion/LinalgToGPU/Builder/Variants.h"
 #include "Conversion/LinalgToGPU/Matmul/OperandSource.h"
 #include "Conversion/LinalgToGPU/Matmul/TimeModel.h"
@@ -82,6 +83,7 @@ private:
   int64_t chooseDepth(const StreamLayout &layout) const;
   bool isModest(const StreamLayout &layout) const;
   double estimate(const StreamLayout &layout) const;
+  double getRereadPenalty(const StreamLayout &layout) const;
   void consider(StreamLayout layout);
 
   const Matmul &matmul;
@@ -185,6 +187,18 @@ double StreamSelector::estimate(const StreamLayout &layout) const {
                                   double(workgroups * chip.computeUnits);
 }
 
+/// Each workgroup reads the whole row of activations. One token's experts are
+/// to cost little more than their weights, so they take tiles that are wide
+/// enough for that, or else the widest.
+double StreamSelector::getRereadPenalty(const StreamLayout &layout) const {
+  constexpr double kMaxShare = 0.075, kPenalty = 10;
+  if (rows != 1 || !getPicks(matmul.op))
+    return 1;
+  int64_t columns = std::min(layout.columns, matmul.n.getNumber());
+  double share = prologue.bytes * 8 / double(columns * getWeightBits(layout));
+  return share <= kMaxShare ? 1 : kPenalty * share / kMaxShare;
+}
+
 void StreamSelector::consider(StreamLayout layout) {
   constexpr double kLastResort = 1000;
   if (layout.columns < layout.columnWaves ||
@@ -200,7 +214,8 @@ void StreamSelector::consider(StreamLayout layout) {
         layout.tripDepth > 8192 || !layout.findFault().empty() ||
         !admits(layout))
       continue;
-    double cost = estimate(layout) * (isModest(layout) ? 1 : kLastResort);
+    double cost = estimate(layout) * getRereadPenalty(layout) *
+                  (isModest(layout) ? 1 : kLastResort);
     if (cost < best.cost)
       best = {layout.getAttr(matmul.op->getContext()), cost};
     if (!isModest(layout))

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/LeastSize.h"
+#include "Analysis/Picks.h"
 #include "Conversion/LinalgToGPU/Matmul/CostModel.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
@@ -155,9 +156,11 @@ bool Streamer::canStream(DispatchOp dispatch) {
       matmul->op->getAttrOfType<plan::TiledAttr>(plan::kScheduleAttrName);
   Fusion own{kernel.clone(), dispatch.getInputs()};
   return !(tiled && tiled.getGiven()) &&
-         llvm::all_of(
-             own.getInputs(ElementRead::Part::MatmulRhs, false),
-             [](Value input) { return input.getDefiningOp<plan::WeightOp>(); });
+         (getPicks(matmul->op) ||
+          llvm::all_of(own.getInputs(ElementRead::Part::MatmulRhs, false),
+                       [](Value input) {
+                         return input.getDefiningOp<plan::WeightOp>();
+                       }));
 }
 
 /// Whether `producer` need not run once matmuls of few rows compute it.
@@ -274,11 +277,12 @@ void Streamer::stream(DispatchOp dispatch) {
   Fusion fusion = fuse(dispatch, least);
   if (std::isinf(estimate(fusion, least)))
     return;
-  // With no prologue, only dot products have anything on tiles.
+  // With no prologue, only dot products and experts have anything on tiles.
   Attribute schedule = matmul.op->getAttr(plan::kScheduleAttrName);
+  bool beatsTiles =
+      StreamLayout::forUnit(chip, matmul, /*dots=*/true) || getPicks(matmul.op);
   if (fusion.producers.empty() &&
-      (!StreamLayout::forUnit(chip, matmul, /*dots=*/true) ||
-       (!matmul.m.isNumber() && isStreamed(schedule))))
+      (!beatsTiles || (!matmul.m.isNumber() && isStreamed(schedule))))
     return;
   int64_t limit = std::min(fewRows, matmul.m.getMax());
   while (limit > least && fuse(dispatch, limit).producers != fusion.producers)

@@ -9,6 +9,7 @@
 #include "Conversion/LinalgToGPU/Schedules/Rows.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Conversion/LinalgToGPU/Streamed/Activations.h"
+#include "Emit/RhsBatch.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -44,8 +45,10 @@ public:
                 ArrayRef<Index> tile)
       : builder(builder), matmul(matmul), layout(layout),
         weights(getInt8Weights(matmul)), zeroPoint(getCommonZeroPoint(weights)),
-        batch(tile[0]), firstRow(tile[1] * layout.rows),
-        firstColumn(tile[2] * layout.columns), lane(builder.getThread().lane),
+        batch(tile[0]),
+        rhsBatch(readRhsBatch(builder, builder.getEvaluator(), matmul, batch)),
+        firstRow(tile[1] * layout.rows), firstColumn(tile[2] * layout.columns),
+        lane(builder.getThread().lane),
         activations(builder, layout, lhs, batch, firstRow, zeroPoint) {}
   void emit();
 
@@ -95,7 +98,7 @@ private:
   const StreamLayout &layout;
   std::optional<ScaledWeights> weights;
   std::optional<int64_t> zeroPoint;
-  Index batch, firstRow, firstColumn, lane;
+  Index batch, rhsBatch, firstRow, firstColumn, lane;
   Activations activations;
 };
 } // namespace
@@ -115,7 +118,8 @@ Value StreamEmitter::readWeights(int64_t fragment, const Index &k) {
     own = own % unit.getResultGroups() * unit.getResultsPerLane() +
           own / unit.getResultGroups();
   Indices at = {
-      batch, builder.clamp(firstColumn + getColumns(fragment) + own, matmul.n),
+      rhsBatch,
+      builder.clamp(firstColumn + getColumns(fragment) + own, matmul.n),
       k + builder.getSpace().getLane(layout.depth)};
   Evaluator &evaluator = builder.getEvaluator();
   // Past the end of K a zero on the left is not enough, since this could be
@@ -147,7 +151,8 @@ Value StreamEmitter::readParameters(Value tensor, int64_t fragment,
       builder.clamp((firstColumn + getResultColumn(fragment)) / width,
                     divideCeil(matmul.n, width));
   Value value = builder.getEvaluator().evaluate(
-      tensor, {batch, vector * width + builder.getSpace().getLane(width), k});
+      tensor,
+      {rhsBatch, vector * width + builder.getSpace().getLane(width), k});
   return builder.splat(builder.select(*builder.isWithin(k, matmul.k), value,
                                       builder.getZero(builder.getF32Type())),
                        width);

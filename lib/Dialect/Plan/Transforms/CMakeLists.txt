@@ -10,6 +10,7 @@ qdq_add_library(PlanTransforms MLIR
   MatmulLegalizer.cpp
   Matmuls/Joiner.cpp
   Matmuls/MergeMatmuls.cpp
+  Matmuls/PickWeights.cpp
   Matmuls/ScaledWeights.cpp
   Partition.cpp
   PlanMemory.cpp

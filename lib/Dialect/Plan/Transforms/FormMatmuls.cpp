@@ -6,6 +6,7 @@
 
 #include "Analysis/Matmul.h"
 #include "Analysis/OpSemantics.h"
+#include "Dialect/Plan/Transforms/Matmuls/PickWeights.h"
 #include "Dialect/Plan/Transforms/Partition.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
 #include "Dialect/Plan/Transforms/Weights.h"
@@ -14,6 +15,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace qdq {
 #define GEN_PASS_DEF_FORMMATMULSPASS
@@ -42,6 +44,14 @@ struct LoopRoles {
   Dims k;
   /// How many of `k` are a window's.
   size_t windows;
+};
+
+struct Candidate {
+  Contraction contraction;
+  /// Weights go on the right.
+  bool swapsOperands;
+  /// Of weights that the data picks.
+  std::optional<Gather> gather;
 };
 
 struct FormMatmulsPass : qdq::impl::FormMatmulsPassBase<FormMatmulsPass> {
@@ -156,17 +166,68 @@ static Value padToFit(TensorBuilder &builder, Value operand, AffineMap map,
   return builder.resize(operand, shape);
 }
 
+/// Matches float weights that are gathered from a constant table of matrices.
+static std::optional<Gather> matchPickedWeights(Value operand,
+                                                ConstantSizes &constants) {
+  std::optional<Gather> gather = Gather::match(operand);
+  if (gather && getShape(gather->table).size() >= 3 &&
+      isa<FloatType>(getElementTypeOrSelf(operand)) &&
+      constants.isConstant(gather->table))
+    return gather;
+  return std::nullopt;
+}
+
+/// Makes the batch of the loops that choose among the gathered `weights`, if
+/// none is reduced and no other loop is of the batch.
+static bool batchByPicks(LoopRoles &roles, const Gather &weights,
+                         AffineMap map) {
+  AffineMap choice = map.getMajorSubMap(weights.indexRank);
+  auto chooses = [&](unsigned loop) { return choice.isFunctionOfDim(loop); };
+  if (!selectsLoops(map) || roles.windows != 0 ||
+      llvm::any_of(roles.k, chooses) || !llvm::all_of(roles.batch, chooses))
+    return false;
+  llvm::copy_if(roles.n, std::back_inserter(roles.batch), chooses);
+  llvm::erase_if(roles.n, chooses);
+  return true;
+}
+
+/// The table of the gathered `weights` as [entry, n, k], and the entry for each
+/// batch.
+static std::pair<Value, Value> foldPickedWeights(TensorBuilder &builder,
+                                                 const Gather &weights,
+                                                 AffineMap map,
+                                                 const LoopRoles &roles) {
+  Extents shape = getShape(weights.table);
+  Dims dims = llvm::to_vector(llvm::concat<const unsigned>(roles.n, roles.k));
+  AffineMap inTable = keepLoops(map.getMinorSubMap(shape.size() - 1), dims)
+                          .shiftDims(1)
+                          .insertResult(builder.getAffineDimExpr(0), 0);
+  shape.truncate(1);
+  shape.append(roles.getExtents(dims));
+  Value table =
+      builder.collapse(builder.copy(weights.table, inTable, shape),
+                       {1, int64_t(roles.n.size()), int64_t(roles.k.size())});
+
+  Value picks = builder.copy(
+      computePicks(builder, weights),
+      keepLoops(map.getMajorSubMap(weights.indexRank), roles.batch),
+      roles.getExtents(roles.batch));
+  picks = builder.collapse(picks, {int64_t(roles.batch.size())});
+  return {table, plan::MaterializeOp::create(builder, picks)};
+}
+
 /// contraction(x, w) -> unfold(matmul(fold(x), fold(w))) + init
 ///
 /// Folding a convolution's input gives im2col, as a view that is never stored.
-static void formMatmul(Contraction contraction, bool swapsOperands,
-                       const TargetCosts &costs) {
+static void formMatmul(Candidate candidate, const TargetCosts &costs) {
+  auto &[contraction, swapsOperands, gather] = candidate;
   SmallVector<AffineMap> maps = contraction.op.getIndexingMapsArray();
   if (swapsOperands) {
     std::swap(contraction.lhs, contraction.rhs);
     std::swap(maps[0], maps[1]);
   }
   LoopRoles roles(contraction, maps[0], maps[1]);
+  bool hasPicks = gather && batchByPicks(roles, *gather, maps[1]);
   // Dot products and depthwise convolutions would fill one column of a tile.
   bool isDepthwise = !roles.batch.empty() && roles.windows == roles.k.size();
   if (llvm::is_contained(roles.ranges, 0) ||
@@ -192,7 +253,13 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
     return operand;
   };
   MatmulOperand lhs = fold(contraction.lhs, maps[0], roles.m);
-  MatmulOperand rhs = fold(contraction.rhs, maps[1], roles.n);
+  MatmulOperand rhs;
+  Value picks;
+  if (hasPicks)
+    std::tie(rhs.value, picks) =
+        foldPickedWeights(builder, *gather, maps[1], roles);
+  else
+    rhs = fold(contraction.rhs, maps[1], roles.n);
 
   // Matrix units accumulate in 32 bits.
   Type resultType = contraction.getAccumulatorType();
@@ -201,6 +268,8 @@ static void formMatmul(Contraction contraction, bool swapsOperands,
     accumulatorType = isa<FloatType>(resultType) ? Type(builder.getF32Type())
                                                  : builder.getI32Type();
   Matmul matmul = builder.matmul(lhs, rhs, accumulatorType);
+  if (picks)
+    pickWeights(matmul.op, picks);
   for (NamedAttribute attribute : contraction.op->getDiscardableAttrs())
     if (attribute.getName() !=
         linalg::LinalgDialect::kMemoizedIndexingMapsAttrName)
@@ -238,16 +307,20 @@ void FormMatmulsPass::runOnOperation() {
     return signalPassFailure();
 
   ConstantSizes constants;
-  SmallVector<std::pair<Contraction, bool>> worklist;
+  SmallVector<Candidate> worklist;
   for (Operation &op : getOperation().getOps()) {
     std::optional<Contraction> contraction = Contraction::match(&op);
     if (!contraction || constants.isConstant(contraction->getResult()))
       continue;
-    // Weights go on the right.
-    worklist.emplace_back(*contraction,
-                          constants.isConstant(contraction->lhs.value));
+    Value lhs = contraction->lhs.value, rhs = contraction->rhs.value;
+    bool swapsOperands =
+        constants.isConstant(lhs) ||
+        (matchPickedWeights(lhs, constants) && !constants.isConstant(rhs));
+    worklist.push_back(
+        {*contraction, swapsOperands,
+         matchPickedWeights(swapsOperands ? lhs : rhs, constants)});
   }
   // Consumers go first, since each holds the results of its producers.
-  for (auto [contraction, swapsOperands] : llvm::reverse(worklist))
-    formMatmul(contraction, swapsOperands, *costs);
+  for (const Candidate &candidate : llvm::reverse(worklist))
+    formMatmul(candidate, *costs);
 }

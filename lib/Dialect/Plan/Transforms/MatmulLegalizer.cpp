@@ -7,6 +7,7 @@
 #include "Dialect/Plan/Transforms/MatmulLegalizer.h"
 
 #include "Analysis/OpSemantics.h"
+#include "Dialect/Plan/Transforms/Matmuls/PickWeights.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -187,9 +188,16 @@ LogicalResult qdq::replaceMatmuls(
                                  "not run as a matmul");
       continue;
     }
+    Operation *previous = op->getPrevNode();
     FailureOr<Value> result = replace(*matmul, constants);
     if (failed(result))
       return failure();
+    // The back end has converted and packed the whole table.
+    if (Value picks = getPicks(op))
+      for (Operation &added : llvm::make_range(
+               std::next(previous->getIterator()), op->getIterator()))
+        if (isScheduledMatmul(&added))
+          pickWeights(&added, picks);
     if (!*result)
       continue;
     matmul->getResult().replaceAllUsesWith(*result);

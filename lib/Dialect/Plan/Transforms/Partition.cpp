@@ -10,6 +10,7 @@
 #include "Analysis/Group.h"
 #include "Analysis/LeastSize.h"
 #include "Analysis/Matmul.h"
+#include "Analysis/Picks.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 
 #include <set>
@@ -203,7 +204,8 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
          !isa<AttentionOp>(op) && llvm::all_of(sources, [&](Value source) {
            return constants.contains(source);
          }));
-    bool isFree = isConstant || isView(&op) || isa<linalg::FillOp>(op);
+    bool isFree = isConstant || isView(&op) || isa<linalg::FillOp>(op) ||
+                  picksMatrices(&op);
 
     for (Value result : op.getResults()) {
       if (isConstant)

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Picks.h"
 #include "Dialect/Plan/Transforms/Attention/Band.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
@@ -69,7 +70,7 @@ struct RaiseAttentionPass
 /// A matmul of floats that the user has left to the compiler.
 static std::optional<Matmul> matchProduct(Operation *op) {
   std::optional<Matmul> matmul = Matmul::match(op);
-  if (!matmul || matmul->lhs.scales || isScheduledMatmul(op) ||
+  if (!matmul || matmul->lhs.scales || isScheduledMatmul(op) || getPicks(op) ||
       !matmul->getAccumulatorType().isF32())
     return std::nullopt;
   Type type = matmul->lhs.getElementType();
