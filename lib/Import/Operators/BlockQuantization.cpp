@@ -129,6 +129,78 @@ static Outputs importMatMulNBits(Node &node) {
   return a.getRank() == 1 ? reshape(y, y.getNumElements()) : y;
 }
 
+/// The entry of `table` at a scalar `code`. Selects keep a vector of codes in
+/// registers, where loads would take it apart.
+static Term lookUp(Term code, ArrayRef<float> table) {
+  if (table.size() == 1)
+    return code.getBuilder().scalar(ElementType::F32, table.front());
+  size_t half = table.size() / 2;
+  Term low = lookUp(code, table.take_front(half));
+  Term high = lookUp(code, table.drop_front(half));
+  return select((code & double(half)) == 0, low, high);
+}
+
+/// The values of the 16 codes of bitsandbytes, as fractions of a block's
+/// largest magnitude.
+static ArrayRef<float> getBnb4Values(Node &node) {
+  static constexpr float kFp4[] = {
+      0, 1.F / 192,  2.F / 3,  1,  1.F / 3,  1.F / 2,  1.F / 6,  1.F / 4,
+      0, -1.F / 192, -2.F / 3, -1, -1.F / 3, -1.F / 2, -1.F / 6, -1.F / 4};
+  // Quantiles of the normal distribution.
+  static constexpr float kNf4[] = {
+      -1,           -0.6961928F,  -0.52507305F,  -0.3949175F,
+      -0.28444138F, -0.18477343F, -0.091050036F, 0,
+      0.0795803F,   0.1609302F,   0.2461123F,    0.33791524F,
+      0.44070983F,  0.562617F,    0.72295684F,   1};
+  int64_t kind = node.getInt("quant_type");
+  node.expect(kind == 0 || kind == 1,
+              "expected quant_type to be 0 or 1, but got {0}", kind);
+  return kind == 0 ? kFp4 : kNf4;
+}
+
+/// MatMulBnb4's weight, as an N by K matrix of floats. Its blocks run on from
+/// one row to the next.
+static Term dequantizeBnb4(Node &node) {
+  int64_t depth = node.getSize("K"), columns = node.getSize("N");
+  int64_t blockSize = node.getSize("block_size"), count = columns * depth;
+  ArrayRef<float> table = getBnb4Values(node);
+  auto flatten = [&](Term x, const Extent &size, StringRef what) {
+    x = reshape(x, x.getNumElements());
+    node.builder.expectShape(x, size, what);
+    return x;
+  };
+  Term bytes = flatten(node[1], divideCeil(count, 2), "B");
+  Term scales = flatten(node[2], divideCeil(count, blockSize), "absmax");
+  node.expect(bytes.getType() == ElementType::U8, "expected B to hold u8");
+  if (node.hasFailed())
+    return {};
+
+  // The first code of a byte is in its high bits.
+  bytes = map(bytes, [](Term byte) { return (byte >> 4) | (byte << 4); });
+  Term codes = sliceAxis(unpackLastAxis(bytes, ElementType::U4), 0, 0, count);
+  bool hasWholeBlocks = depth % blockSize == 0;
+  Shape shape = hasWholeBlocks ? Shape{columns, depth / blockSize, blockSize}
+                               : Shape{count};
+  scales = hasWholeBlocks
+               ? reshape(scales, {columns, depth / blockSize, 1})
+               : sliceAxis(repeat(scales, 0, blockSize), 0, 0, count);
+  Term weight = map(reshape(codes, shape), scales, [&](Term code, Term scale) {
+    Term value = lookUp(code.to(ElementType::U32), table);
+    return (value * scale.to(ElementType::F32)).to(node[0].getType());
+  });
+  return reshape(weight, {columns, depth});
+}
+
+static Outputs importMatMulBnb4(Node &node) {
+  node.ignore({"training_mode"});
+  Term weight = dequantizeBnb4(node);
+  if (!weight)
+    return {};
+  if (node.getFlag("transB", true))
+    weight = moveAxis(weight, 0, 1);
+  return node.importAs("MatMul", {node[0], weight});
+}
+
 static Outputs importGatherBlockQuantized(Node &node) {
   Term codes = node[0], scales = node[2], zeroPoints = node[3];
   int64_t rank = codes.getRank();
@@ -194,6 +266,7 @@ ArrayRef<Operator> getBlockQuantizationOperators() {
       {"com.microsoft.MatMulNBits",
        "float[1+] byte float number? int[1]? float[1]?", importMatMulNBits,
        "2, 4 and 8 bits; no prepacked weights"},
+      {"com.microsoft.MatMulBnb4", "float[1+] byte float", importMatMulBnb4},
       {"com.microsoft.GatherBlockQuantized", "code[1+] int float[1+] code?",
        importGatherBlockQuantized,
        "an index that is out of range is an error, where ONNX Runtime gives "
