@@ -41,6 +41,9 @@ qdq_add_library(Import MLIR
   Operators/Control/Loops.cpp
   Operators/Control/Sequences.cpp
   Operators/Elementwise.cpp
+  Operators/Experts/Mixture.cpp
+  Operators/Experts/Projection.cpp
+  Operators/Experts/Routing.cpp
   Operators/Indexing.cpp
   Operators/Loss.cpp
   Operators/Normalization.cpp

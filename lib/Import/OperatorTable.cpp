@@ -43,6 +43,7 @@ static constexpr Family families[] = {
     {"Quantization", getQuantizationOperators},
     {"Quantization", getBlockQuantizationOperators},
     {"Matrix products", getContractionOperators},
+    {"Matrix products", getMixtureOperators},
     {"Convolution and pooling", getWindowOperators},
     {"Convolution and pooling", getPatchOperators},
     {"Convolution and pooling", getRoiAlignOperators},
