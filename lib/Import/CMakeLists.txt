@@ -31,6 +31,7 @@ qdq_add_library(Import MLIR
   OperatorTable.cpp
   Operators/Attention/CacheFormat.cpp
   Operators/Attention/GroupQuery.cpp
+  Operators/Attention/Linear.cpp
   Operators/Attention/MultiHead.cpp
   Operators/Attention/Rotary.cpp
   Operators/Attention/Standard.cpp

@@ -64,6 +64,7 @@ static constexpr Family families[] = {
     {"Attention", getGroupQueryAttentionOperators},
     {"Attention", getMultiHeadAttentionOperators},
     {"Attention", getRotaryOperators},
+    {"Attention", getLinearAttentionOperators},
     {"Recurrent layers", getRecurrentOperators},
     {"Control flow", getBranchOperators},
     {"Control flow", getLoopOperators},

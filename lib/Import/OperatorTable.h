@@ -44,6 +44,7 @@ ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getGridSampleOperators();
 ArrayRef<Operator> getGroupQueryAttentionOperators();
 ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getLinearAttentionOperators();
 ArrayRef<Operator> getLoopOperators();
 ArrayRef<Operator> getLossOperators();
 ArrayRef<Operator> getMixtureOperators();
