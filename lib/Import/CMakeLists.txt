@@ -45,6 +45,11 @@ qdq_add_library(Import MLIR
   Operators/Experts/Mixture.cpp
   Operators/Experts/Projection.cpp
   Operators/Experts/Routing.cpp
+  Operators/Exporters/Levels.cpp
+  Operators/Exporters/OpenVino.cpp
+  Operators/Exporters/Qonnx.cpp
+  Operators/Exporters/Quark.cpp
+  Operators/Exporters/TensorRT.cpp
   Operators/Indexing.cpp
   Operators/Loss.cpp
   Operators/Normalization.cpp

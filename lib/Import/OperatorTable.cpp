@@ -42,6 +42,10 @@ struct Parameter {
 static constexpr Family families[] = {
     {"Quantization", getQuantizationOperators},
     {"Quantization", getBlockQuantizationOperators},
+    {"Other exporters' quantizers", getQuarkOperators},
+    {"Other exporters' quantizers", getQonnxOperators},
+    {"Other exporters' quantizers", getTensorRTOperators},
+    {"Other exporters' quantizers", getOpenVinoOperators},
     {"Matrix products", getContractionOperators},
     {"Matrix products", getMixtureOperators},
     {"Convolution and pooling", getWindowOperators},
@@ -69,6 +73,20 @@ static constexpr Family families[] = {
     {"Control flow", getBranchOperators},
     {"Control flow", getLoopOperators},
     {"Sequences and optionals", getSequenceOperators},
+};
+
+/// Other beginnings that operators' names have had, each with today's.
+static constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> aliases[] =
+    {
+        {"com.vai.quantize.Vitis", "com.amd.quark.Extended"},
+        {"com.vai.quantize.BFPFixNeuron",
+         "com.amd.quark.BFPQuantizeDequantize"},
+        {"com.vai.quantize.MXFixNeuron", "com.amd.quark.MXQuantizeDequantize"},
+        {"onnx.brevitas.", "qonnx.custom_op.general."},
+        {"finn.custom_op.general.", "qonnx.custom_op.general."},
+        {"TRT_", "trt.TRT_"},
+        {"trt.QuantizeLinear", "QuantizeLinear"},
+        {"trt.DequantizeLinear", "DequantizeLinear"},
 };
 
 static bool isWideFloat(ElementType type) {
@@ -169,6 +187,9 @@ const Operator *importer::findOperator(StringRef name) {
         result[row.name] = &row;
     return result;
   }();
+  for (auto [old, current] : aliases)
+    if (name.consume_front(old))
+      return byName.lookup((current + name).str());
   return byName.lookup(name);
 }
 

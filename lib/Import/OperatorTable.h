@@ -50,8 +50,11 @@ ArrayRef<Operator> getLossOperators();
 ArrayRef<Operator> getMixtureOperators();
 ArrayRef<Operator> getMultiHeadAttentionOperators();
 ArrayRef<Operator> getNormalizationOperators();
+ArrayRef<Operator> getOpenVinoOperators();
 ArrayRef<Operator> getPatchOperators();
+ArrayRef<Operator> getQonnxOperators();
 ArrayRef<Operator> getQuantizationOperators();
+ArrayRef<Operator> getQuarkOperators();
 ArrayRef<Operator> getRandomOperators();
 ArrayRef<Operator> getRangeOperators();
 ArrayRef<Operator> getRearrangingOperators();
@@ -66,6 +69,7 @@ ArrayRef<Operator> getShapeOperators();
 ArrayRef<Operator> getSignalOperators();
 ArrayRef<Operator> getSlicingOperators();
 ArrayRef<Operator> getStandardAttentionOperators();
+ArrayRef<Operator> getTensorRTOperators();
 ArrayRef<Operator> getWindowOperators();
 
 } // namespace qdq::importer
