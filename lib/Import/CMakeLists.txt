@@ -50,6 +50,10 @@ qdq_add_library(Import MLIR
   Operators/Exporters/Qonnx.cpp
   Operators/Exporters/Quark.cpp
   Operators/Exporters/TensorRT.cpp
+  Operators/Fused/ChannelBlockSize.cpp
+  Operators/Fused/ChannelBlocks.cpp
+  Operators/Fused/Gates.cpp
+  Operators/Fused/Products.cpp
   Operators/Indexing.cpp
   Operators/Loss.cpp
   Operators/Normalization.cpp

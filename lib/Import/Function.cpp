@@ -149,10 +149,13 @@ buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
   // The dialect's verifiers have the last word on what a node may be.
   ScopedDiagnosticHandler handler(
       location.getContext(), [&](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+          return failure();
         auto node = dyn_cast<NameLoc>(diagnostic.getLocation());
         state.builder.expect(false, "node '{0}': {1}",
                              node ? node.getName().getValue() : "",
                              diagnostic.str());
+        return success();
       });
   Scope scope(state, file.proto.graph());
   SmallVector<DictionaryAttr> attributes;

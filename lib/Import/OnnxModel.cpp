@@ -10,6 +10,7 @@
 #include "Import/Limits.h"
 #include "Import/Model/Edits.h"
 #include "Import/Model/Refusals.h"
+#include "Import/Operators/Fused/ChannelBlockSize.h"
 #include "Import/Scope.h"
 #include "Support/Files.h"
 #include "Support/Text.h"
@@ -124,6 +125,7 @@ importer::parseModel(StringRef bytes) {
                                              : "the file holds no graph");
   if (Error error = getOpset(file->proto).moveInto(file->opset))
     return error;
+  noteChannelBlockSize(*file->proto.mutable_graph());
   return file;
 }
 

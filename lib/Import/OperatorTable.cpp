@@ -73,6 +73,9 @@ static constexpr Family families[] = {
     {"Control flow", getBranchOperators},
     {"Control flow", getLoopOperators},
     {"Sequences and optionals", getSequenceOperators},
+    {"What ONNX Runtime's optimizer saves", getFusedProductOperators},
+    {"What ONNX Runtime's optimizer saves", getFusedGateOperators},
+    {"What ONNX Runtime's optimizer saves", getChannelBlockOperators},
 };
 
 /// Other beginnings that operators' names have had, each with today's.

@@ -39,8 +39,11 @@ const Operator *findOperator(StringRef name);
 // One for each file in Operators/.
 ArrayRef<Operator> getBlockQuantizationOperators();
 ArrayRef<Operator> getBranchOperators();
+ArrayRef<Operator> getChannelBlockOperators();
 ArrayRef<Operator> getContractionOperators();
 ArrayRef<Operator> getElementwiseOperators();
+ArrayRef<Operator> getFusedGateOperators();
+ArrayRef<Operator> getFusedProductOperators();
 ArrayRef<Operator> getGridSampleOperators();
 ArrayRef<Operator> getGroupQueryAttentionOperators();
 ArrayRef<Operator> getIndexingOperators();

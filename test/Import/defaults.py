@@ -31,7 +31,7 @@ IN_PROSE = {
     "rotary_interleaved": 0,
     "softcap": 0.0,
 }
-# ONNX Runtime cannot run these, so no other test has them.
+# ONNX Runtime cannot run these, or they need weights, so no file of models has them.
 MORE = [
     """<ir_version: 3, opset_import: ["": 6]>
     opset_6 (float[2,2] x) => (y) { sum = Add(x, x)  y = Gemm(sum, x, x) }""",
@@ -39,6 +39,19 @@ MORE = [
     opset_1 (float[1,2,2] x) => (y, z) { y = RNN(x, x, x)  z = GlobalLpPool(x) }""",
     """mean (uint8[2,2] x, float s) => (y) {
       y = com.microsoft.QLinearReduceMean<axes = [1], keepdims = 0>(x, s, "", s) }""",
+    """fused (float[2,2,2,2] x, float[2,2] m, float[2] v) => (a, b, c, d, e, f, g, h, i) {
+      a = com.microsoft.BiasSoftmax<is_inner_broadcast = 0>(x, x)
+      b = com.microsoft.BiasAdd(x, v, x)
+      c = com.microsoft.BiasSplitGelu(x, v)
+      d = com.microsoft.GemmFastGelu(x, m)
+      e = com.microsoft.SwiGLU(x)
+      f = com.microsoft.NhwcConv(x, x)
+      g = com.microsoft.NhwcFusedConv(x, x)
+      h = com.microsoft.GroupNorm<groups = 1, activation = 0>(x, v, v)
+      i = com.microsoft.SkipGroupNorm<groups = 1, activation = 0>(x, v, v, x) }""",
+    """experts (float[2,2] x, float[2,2,2] w, uint8[2,2,1] codes) => (y, z) {
+      y = com.microsoft.MoE(x, x, w, "", w)
+      z = com.microsoft.QMoE(x, x, codes, x, "", codes, x) }""",
 ]
 
 
@@ -73,5 +86,5 @@ for model in models:
 
 listed = subprocess.check_output(["qdq-translate", "--list-onnx-ops"], text=True)
 tested = {node.op_type for model in models for node in model.graph.node if node.domain}
-untested = set(re.findall(r"com\.microsoft\.(\w+)", listed)) - tested
+untested = set(re.findall(r"com\.microsoft\.(\w+)`", listed)) - tested
 assert not untested, untested

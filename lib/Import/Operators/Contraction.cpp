@@ -170,6 +170,8 @@ ArrayRef<Operator> getContractionOperators() {
       {"MatMulInteger", "byte[1+] byte[1+] byte? byte?", importMatMulInteger},
       {"Gemm", "number[1+] number[2] number?", importGemm},
       {"com.microsoft.FusedMatMul", "float[1+] float[1+]", importFusedMatMul},
+      {"com.microsoft.TransposeMatMul", "float[1+] float[1+]",
+       importFusedMatMul},
       {"Einsum", "number*", importEinsum},
   };
   return operators;

@@ -445,11 +445,11 @@ static SmallVector<Stretch> readStretches(Node &node, bool crops) {
   if (axes.empty())
     axes = getAxisRange(0, x.getRank());
   SmallVector<Parameter> scales, region;
-  if (node.has("scales"))
+  if (size_t input = node.opset < 11 ? 1 : 2; node[input])
+    scales = getParameters(node, input);
+  else
     for (double scale : node.getFloats("scales"))
       scales.push_back({scale});
-  else
-    scales = getParameters(node, node.opset < 11 ? 1 : 2);
   Shape sizes = node.getExtents(3, "sizes");
   node.expect(scales.empty() || sizes.empty(),
               "expected scales or sizes, but got both");

@@ -71,7 +71,7 @@ static StringRef getAutoPad(Node &node) {
 }
 
 static Window readWindow(Node &node, ArrayRef<Extent> kernel,
-                         bool roundsUp = false) {
+                         bool roundsUp = false, bool mayCrop = false) {
   Window window = readAttributes(node, kernel);
   StringRef autoPad = getAutoPad(node);
   for (int64_t axis : llvm::seq(window.getRank())) {
@@ -82,7 +82,7 @@ static Window readWindow(Node &node, ArrayRef<Extent> kernel,
       Extent total = (divideCeil(size, stride) - 1) * stride + span - size;
       // If the windows end before the input does, QLinearAveragePool centers
       // them by a negative padding, where ONNX's operators start at 0.
-      if (!node.isContrib())
+      if (!mayCrop)
         total = maximum(total, 0);
       window.splitPadding(axis, autoPad == "VALID" ? 0 : total,
                           autoPad == "SAME_UPPER");
@@ -356,7 +356,7 @@ static Window readPoolWindow(Node &node) {
   node.expect(node.has("kernel_shape"), "expected an attribute 'kernel_shape'");
   return readWindow(
       node, toExtents(node.getSizes("kernel_shape", node[0].getRank() - 2, 1)),
-      node.getFlag("ceil_mode"));
+      node.getFlag("ceil_mode"), /*mayCrop=*/node.isContrib());
 }
 
 /// The loops over `x` once padded with `border`: its leading axes, then the
