@@ -22,6 +22,7 @@ CONSTANTS = {
     "second": [1],
     "last": [-1],
     "step": np.float32(2**-5),
+    "small": np.float32(2**-8),
     "fine": np.float32(2**-12),
     "middle": np.uint8(128),
     "slopes": np.float32([[[-0.01]], [[-0.1]]]),
@@ -137,9 +138,10 @@ check(
     "".join(requantize(f"{name}d", name, "step, middle") for name in "qkv")
     + "kt = Transpose<perm = [0, 1, 3, 2]>(kd)  s = MatMul(qd, kt)  p = Softmax(s) "
     + requantize("w", "p", "fine")
-    + "y = MatMul(w, vd)",
+    + "u = MatMul(w, vd) "
+    + requantize("y", "u", "small, middle"),
     lambda s, v: np.rint(softmax(s) * 4096).clip(0, 255) / 4096 @ v,
-    tolerance=1e-3,
+    tolerance=2**-8,
 )
 # Transposed, so the queries are the columns of the scores.
 check(

@@ -76,6 +76,23 @@ Chain::Chain(const Matmul &scores, unsigned queryDim)
 // Analysis
 //===----------------------------------------------------------------------===//
 
+/// The elementwise op that takes the result of `sum` to bytes, if there is one.
+/// In the loop, it stays the epilogue of that matmul.
+static Operation *findRequantization(Operation *sum) {
+  constexpr int kMaxSteps = 8;
+  Operation *op = sum;
+  for (int step = 0; step < kMaxSteps && op->hasOneUse(); ++step) {
+    op = *op->user_begin();
+    if (op->getBlock() != sum->getBlock() || isReduction(op) ||
+        !isa<linalg::GenericOp, tensor::ExpandShapeOp>(op) ||
+        getNumElements(op->getResult(0)) != getNumElements(sum->getResult(0)))
+      return nullptr;
+    if (getElementTypeOrSelf(op->getResult(0)).isInteger(8))
+      return op;
+  }
+  return nullptr;
+}
+
 /// Takes the ops that read a tensor of scores, and those between them, such as
 /// the logarithm of a row's sum.
 LogicalResult Chain::collectOps() {
@@ -88,6 +105,9 @@ LogicalResult Chain::collectOps() {
     if (next == 0 || !(isReduction(op) || Matmul::match(op)))
       readers.insert_range(op->getUsers());
   }
+  for (Operation *op : llvm::to_vector(llvm::drop_begin(readers)))
+    if (Operation *end = Matmul::match(op) ? findRequantization(op) : nullptr)
+      readers.insert(end);
   Operation *last =
       *llvm::max_element(readers, [](Operation *lhs, Operation *rhs) {
         return lhs->isBeforeInBlock(rhs);
