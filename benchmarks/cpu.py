@@ -18,7 +18,8 @@ import statistics
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -93,6 +94,9 @@ class FloatPrefill(Prefill):
 def list_workloads() -> Iterator[Workload]:
     """With the unsigned activations that suit x86, and each f32 matmul also in int8."""
     for workload in WORKLOADS:
+        # These take long, and say no more than those with fewer columns.
+        if isinstance(workload, Int4Matmul) and workload.m == 512 and workload.n > workload.k:
+            continue
         yield replace(workload, is_unsigned=True) if isinstance(workload, Int8Layer) else workload
         if isinstance(workload, Int4Matmul) and workload.real == "f32":
             yield Int8Activations(**asdict(workload))
@@ -126,6 +130,9 @@ class Job:
 
         folder = self.case.model.parent
         compare = MODELS[folder.name].error if folder.name in MODELS else relative_error
+        for got, want in zip(outputs, expected, strict=True):
+            if got.shape != want.shape:
+                return f"the shape {got.shape}, not {want.shape}"
         error = np.max([compare(got, want) for got, want in zip(outputs, expected, strict=True)])
         tolerance = float((folder / "tolerance.txt").read_text())
         return "" if error <= tolerance else f"an error of {error:.3g}, above {tolerance:g}"
@@ -176,7 +183,7 @@ def measure(job: Job, target: str, threads: int, args: argparse.Namespace) -> Re
     own_error = job.find_error(ours.compute(), expected)
     # Where activations are quantized, a network's tolerance can be lost to drift alone.
     if own_error and job.workload:
-        raise Failure(f"{job.name} has wrong results on {target}: {own_error}")
+        raise Failure(f"wrong results on {target}: {own_error}")
     notes = [f"QDQ misses ({own_error})"] if own_error else []
 
     # Without VNNI, both peers add pairs of products in 16 bits.
@@ -191,8 +198,6 @@ def measure(job: Job, target: str, threads: int, args: argparse.Namespace) -> Re
                     verb = "saturates" if may_saturate else "misses"
                     notes.append(f"{PEERS[peer]} {verb} ({error})")
                 peers.append((peer, runtime))
-        except ImportError as error:
-            raise Failure(f"{error}; install it, or name the others with --peers") from None
         except Exception as error:  # noqa: BLE001 (each peer has its own kinds)
             notes.append(f"{PEERS[peer]} cannot run it ({summarize(error)})")
 
@@ -215,37 +220,65 @@ def measure(job: Job, target: str, threads: int, args: argparse.Namespace) -> Re
     )
 
 
-def measure_target(target: str, args: argparse.Namespace) -> tuple[list[Result], dict[str, str]]:
-    """The results, and the peers' versions. OpenVINO keeps one instruction set for a process."""
+@dataclass
+class Outcome:
+    results: list[Result] = field(default_factory=list)
+    # Each peer's version.
+    versions: dict[str, str] = field(default_factory=dict)
+    has_failed: bool = False
+
+    def add(self, result: Result) -> None:
+        print(result, file=sys.stderr, flush=True)
+        self.results.append(result)
+
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        """One workload's failure does not cost the others' times."""
+        try:
+            yield
+        except Failure as failure:
+            print(f"error: {name}: {failure}", file=sys.stderr, flush=True)
+            self.has_failed = True
+
+
+def measure_target(target: str, args: argparse.Namespace) -> Outcome:
+    """Needs a process of its own, since OpenVINO keeps one instruction set."""
     is_best = target == list_host_targets()[0]
     if not is_best:
         os.environ["ONEDNN_MAX_CPU_ISA"] = INSTRUCTION_SETS[target].onednn
     jobs = list(list_jobs(args))
-    for job in jobs:
-        compile_job(job, target, args)
-    tasks = [task for task in cpu_decoder.TASKS if is_selected(task.name, args.patterns)]
-    decoder = None
-    if tasks and args.models and (args.models / cpu_decoder.MODEL).exists():
-        decoder = cpu_decoder.Decoder(args.models, args.work, args.build, args.llama_bench)
-        decoder.prepare(tasks, target, args.reuse)
-    if not jobs and not decoder:
+    has_decoder = args.models and (args.models / cpu_decoder.MODEL).exists()
+    tasks = [t for t in cpu_decoder.TASKS if has_decoder and is_selected(t.name, args.patterns)]
+    if not jobs and not tasks:
         raise Failure(f"no workload starts with {' or '.join(args.patterns)}")
 
-    def measure_all() -> Iterator[Result]:
-        for job in jobs:
-            yield from (measure(job, target, threads, args) for threads in args.threads)
-        for task in tasks if decoder else []:
-            assert decoder
-            yield from decoder.measure(task, target, args.threads, is_best)
+    outcome = Outcome(versions={peer: find_version(PACKAGES[peer]) for peer in args.peers})
+    counts = [] if args.prepare_only else args.threads
+    for job in jobs:
+        with outcome.attempt(job.name):
+            compile_job(job, target, args)
+            for threads in counts:
+                outcome.add(measure(job, target, threads, args))
+    if not tasks:
+        return outcome
+    decoder = cpu_decoder.Decoder(args.models, args.work, args.build, args.llama_bench)
+    with outcome.attempt("generating text"):
+        decoder.prepare(tasks, target, args.reuse)
+        for task in tasks if counts else []:
+            for result in decoder.measure(task, target, counts, is_best):
+                outcome.add(result)
+    if decoder.peer_version:
+        outcome.versions["llama"] = decoder.peer_version
+    return outcome
 
-    results = []
-    for result in [] if args.prepare_only else measure_all():
-        print(result, file=sys.stderr, flush=True)
-        results.append(result)
-    versions = {peer: metadata.version(PACKAGES[peer]) for peer in args.peers}
-    if decoder and decoder.peer_version:
-        versions["llama"] = decoder.peer_version
-    return results, versions
+
+def find_version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        raise Failure(
+            f"{package} is missing; install it, or name the others with --peers"
+        ) from None
 
 
 def measure_limits(args: argparse.Namespace) -> dict[str, dict[str, float]]:
@@ -303,20 +336,20 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     sys.path.append(str(ROOT / "scripts"))
-    results, setup = [], describe_host()
+    outcomes = []
     try:
         for target in args.target:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                own, versions = process.submit(measure_target, target, args).result()
-            results += own
-            setup |= versions
-        if args.results and not args.prepare_only:
+                outcomes.append(process.submit(measure_target, target, args).result())
+        results = [result for outcome in outcomes for result in outcome.results]
+        if args.results and results:
+            setup = describe_host() | outcomes[0].versions
             cpu_report.write(cpu_report.Report(results, measure_limits(args), setup), args.results)
             cpu_page.write(args.results, args.page)
     except Failure as failure:
         print(f"error: {failure}", file=sys.stderr)
         return 1
-    return 0
+    return int(any(outcome.has_failed for outcome in outcomes))
 
 
 if __name__ == "__main__":

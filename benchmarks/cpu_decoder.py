@@ -198,7 +198,7 @@ class Decoder:
                 times = [each / 1e6 / task.runs for each in test["samples_ns"]]
                 key = task.depth, task.tokens, test["n_threads"]
                 self.peer_times[key] = min(self.peer_times.get(key, times), times, key=np.median)
-                self.peer_version = str(test["build_commit"])
+                self.peer_version = f"at commit {test['build_commit']}"
 
     def measure(
         self, task: Task, target: str, counts: list[int], is_held: bool

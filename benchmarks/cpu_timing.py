@@ -9,8 +9,8 @@ from cpu_runtimes import CORES
 
 Runner = Callable[[], object]
 
-# After this many seconds, a slow workload stops at so few rounds.
-PATIENCE, MIN_ROUNDS = 1, 3
+# A workload stops after so few rounds, if they have taken this many seconds.
+PATIENCE = {3: 1, 2: 3}
 # A peer whose least time is this many times another's cannot win, and misses the later rounds.
 HOPELESS = 1.5
 
@@ -43,11 +43,14 @@ def take_turns(
     """The time of each round: ours, and each peer's."""
     own: list[float] = []
     theirs: list[list[float]] = [[] for _ in peers]
-    deadline = time.monotonic() + PATIENCE
-    while len(own) < rounds and (len(own) < MIN_ROUNDS or time.monotonic() < deadline):
+    start = time.monotonic()
+    for done in range(rounds):
+        elapsed = time.monotonic() - start
+        if any(done >= least and elapsed > seconds for least, seconds in PATIENCE.items()):
+            break
         best = min((min(times) for times in theirs if times), default=0)
         own.append(time_burst(ours, burst))
         for peer, times in zip(peers, theirs):
-            if time.monotonic() < deadline or min(times, default=0) <= HOPELESS * best:
+            if elapsed < min(PATIENCE.values()) or min(times) <= HOPELESS * best:
                 times.append(time_burst(peer, burst))
     return own, theirs
