@@ -15,6 +15,7 @@ qdq_add_library(LinalgToCPU MLIR
   PrepareAttention.cpp
   PrepareMatmuls.cpp
   Schedules/Blocked.cpp
+  Schedules/CacheStream.cpp
   Schedules/Online.cpp
   Schedules/Pointwise.cpp
   Schedules/Rows.cpp

@@ -24,6 +24,8 @@ static plan::OnlineAttr select(const Attention &attention) {
   constexpr int64_t kBlockKeys = 128;
   // The bundle does not know how many threads will run it.
   constexpr int64_t kWantedItems = 24, kMinKeysPerSplit = 2 * kBlockKeys;
+  // Few rows have little to merge, and their heads may share a work item.
+  constexpr int64_t kMinKeysForFewRows = 64;
 
   int64_t rows = std::min(attention.rows.getMax(), kMaxRows);
   if (attention.rows.isNumber() && rows > kMaxUnstagedRows) {
@@ -34,8 +36,11 @@ static plan::OnlineAttr select(const Attention &attention) {
   Extent splits = 1;
   if (!isAtMost(attention.keys, attention.queries)) {
     Extent items = attention.heads * divideCeil(attention.rows, rows);
-    splits = maximum(
-        minimum(kWantedItems / items, attention.keys / kMinKeysPerSplit), 1);
+    Extent leastKeys = kMinKeysForFewRows +
+                       getIndicator(attention.rows, kMaxUnstagedRows + 1) *
+                           (kMinKeysPerSplit - kMinKeysForFewRows);
+    splits =
+        maximum(minimum(kWantedItems / items, attention.keys / leastKeys), 1);
   }
   constexpr int64_t kMaxColumns = 4096;
   return plan::OnlineAttr::get(

@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToCPU/Schedules/Online.h"
 
 #include "Conversion/LinalgToCPU/Builder/Instructions.h"
+#include "Conversion/LinalgToCPU/Schedules/CacheStream.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -53,26 +54,24 @@ static Value getPowerOfTwo(CPUBuilder &builder, Value x) {
                                builder.bitcast(bits, builder.getF32Type()));
 }
 
-static OnlineSoftmax createSoftmax(CPUBuilder &builder,
-                                   const Attention &attention,
-                                   const Index &head) {
-  return {builder, builder.getEvaluator(), attention, head,
-          [&builder](Value x) { return getPowerOfTwo(builder, x); }};
-}
-
-static Value allocateFloats(CPUBuilder &builder, int64_t count) {
-  return builder.allocate(count * int64_t(sizeof(float)));
+static std::unique_ptr<OnlineSoftmax> createSoftmax(CPUBuilder &builder,
+                                                    const Attention &attention,
+                                                    const Index &head) {
+  return std::make_unique<OnlineSoftmax>(
+      builder, builder.getEvaluator(), attention, head,
+      [&builder](Value x) { return getPowerOfTwo(builder, x); });
 }
 
 namespace {
 /// One work item. Vectors lie along the keys for the scores, and along the
 /// columns for the sums. For each block of keys, a strip of a few rows goes
-/// through both products and the softmax between them, in the L1 cache.
+/// through both products and the softmax between them, in the L1 cache. An
+/// item may have several heads, which take turns on each block.
 class OnlineEmitter {
 public:
   OnlineEmitter(CPUBuilder &builder, const Attention &attention,
-                plan::OnlineAttr schedule, int64_t rows, const Index &head,
-                const Index &firstRow);
+                plan::OnlineAttr schedule, int64_t rows, int64_t heads,
+                const Index &firstHead, const Index &firstRow);
   void emit(const Index &split);
 
 private:
@@ -81,13 +80,26 @@ private:
     Index first, count;
   };
 
-  Value load(Value buffer, const Index &position, int64_t width = 1) {
-    return builder.load(buffer, builder.getF32Type(),
-                        position + builder.getLane(width));
+  /// Floats in the workspace.
+  struct Buffer {
+    Value memory;
+    /// From one head's part to the next, or 0 if they use the same.
+    int64_t stride = 0;
+  };
+
+  Buffer allocate(int64_t count, bool isForEachHead);
+  Value load(Buffer buffer, const Index &position, int64_t width = 1) {
+    return builder.load(buffer.memory, builder.getF32Type(),
+                        turn * buffer.stride + position +
+                            builder.getLane(width));
   }
-  void store(Value buffer, Value value, const Index &position) {
-    builder.store(buffer, value, position + builder.getLane(getWidth(value)));
+  void store(Buffer buffer, Value value, const Index &position) {
+    builder.store(buffer.memory, value,
+                  turn * buffer.stride + position +
+                      builder.getLane(getWidth(value)));
   }
+  /// Emits `body` with `turn` and `softmax` set for each of the item's heads.
+  void forEachHead(function_ref<void()> body);
   Value widen(Value value);
   /// How far `key` lies into `block`, from 0 to `block.count`.
   Index findInBlock(Value key, const Block &block);
@@ -110,40 +122,59 @@ private:
   CPUBuilder &builder;
   const Attention &attention;
   plan::OnlineAttr schedule;
-  Index firstRow;
-  OnlineSoftmax softmax;
+  Index firstHead, firstRow;
+  /// Which of the item's heads is being computed.
+  Index turn;
+  std::unique_ptr<OnlineSoftmax> softmax;
   OnlineSoftmax::Share share;
   bool isStaged;
-  int64_t lanes, rows, stripRows, blockKeys, panelKeys;
+  int64_t lanes, rows, heads, stripRows, blockKeys, panelKeys;
   /// Padded to whole vectors.
   int64_t depth, columns;
   /// [row][depth], [panel][depth][key], [key][column], [row of a strip][key],
   /// [row][column], [row], and [row][lane].
-  Value queries, keys, values, scores, sums, references, totals;
+  Buffer queries, keys, values, scores, sums, references, totals;
 };
 } // namespace
 
 OnlineEmitter::OnlineEmitter(CPUBuilder &builder, const Attention &attention,
                              plan::OnlineAttr schedule, int64_t rows,
-                             const Index &head, const Index &firstRow)
+                             int64_t heads, const Index &firstHead,
+                             const Index &firstRow)
     : builder(builder), attention(attention), schedule(schedule),
-      firstRow(firstRow), softmax(createSoftmax(builder, attention, head)),
+      firstHead(firstHead), firstRow(firstRow),
+      softmax(createSoftmax(builder, attention, firstHead)),
       isStaged(rows > kMaxUnstagedRows), lanes(builder.getCpu().getLanes()),
-      rows(rows), stripRows(isStaged ? kRegisterRows : rows),
-      blockKeys(schedule.getTile()[1]),
+      rows(rows), heads(heads), stripRows(isStaged ? kRegisterRows : rows),
+      blockKeys(isStaged ? schedule.getTile()[1] : CacheStream::kBlockKeys),
       panelKeys(getRegisterVectors(builder.getCpu()) * lanes),
       depth(llvm::alignTo(attention.depth, lanes)),
       columns(llvm::alignTo(attention.columns, lanes)) {
   int64_t paddedRows = llvm::alignTo(rows, stripRows);
-  queries = allocateFloats(builder, paddedRows * depth);
-  scores = allocateFloats(builder, stripRows * blockKeys);
-  sums = allocateFloats(builder, paddedRows * columns);
-  references = allocateFloats(builder, paddedRows);
-  totals = allocateFloats(builder, paddedRows * lanes);
+  queries = allocate(paddedRows * depth, /*isForEachHead=*/true);
+  scores = allocate(stripRows * blockKeys, /*isForEachHead=*/false);
+  sums = allocate(paddedRows * columns, /*isForEachHead=*/true);
+  references = allocate(paddedRows, /*isForEachHead=*/true);
+  totals = allocate(paddedRows * lanes, /*isForEachHead=*/true);
   if (isStaged) {
-    keys = allocateFloats(builder, blockKeys * depth);
-    values = allocateFloats(builder, blockKeys * columns);
+    keys = allocate(blockKeys * depth, /*isForEachHead=*/false);
+    values = allocate(blockKeys * columns, /*isForEachHead=*/false);
   }
+}
+
+OnlineEmitter::Buffer OnlineEmitter::allocate(int64_t count,
+                                              bool isForEachHead) {
+  int64_t bytes = count * int64_t(sizeof(float));
+  return isForEachHead ? Buffer{builder.allocate(heads * bytes), count}
+                       : Buffer{builder.allocate(bytes)};
+}
+
+void OnlineEmitter::forEachHead(function_ref<void()> body) {
+  builder.forEach(heads, [&](const Index &own) {
+    turn = own;
+    softmax = createSoftmax(builder, attention, firstHead + own);
+    body();
+  });
 }
 
 Value OnlineEmitter::widen(Value value) {
@@ -171,7 +202,7 @@ Index OnlineEmitter::locateKey(const Block &block, const Index &key) {
 }
 
 void OnlineEmitter::prepareRow(const Index &row) {
-  Partial none = softmax.getEmpty(lanes);
+  Partial none = softmax->getEmpty(lanes);
   store(references, none.reference, row);
   store(totals, none.sums, row * lanes);
   builder.forEach(columns / lanes, [&](const Index &vector) {
@@ -180,7 +211,7 @@ void OnlineEmitter::prepareRow(const Index &row) {
   Index own = locateRow(row);
   builder.forEach(depth / lanes, [&](const Index &vector) {
     Value query =
-        softmax.readQuery(own, vector * lanes + builder.getLane(lanes));
+        softmax->readQuery(own, vector * lanes + builder.getLane(lanes));
     store(queries, widen(query), row * depth + vector * lanes);
   });
 }
@@ -196,7 +227,7 @@ void OnlineEmitter::stage(const Block &block) {
     builder.forEach(depth / lanes, [&](const Index &vector) {
       SmallVector<Value> transposed =
           builder.interleave(llvm::map_to_vector(own, [&](const Index &key) {
-            return widen(softmax.readKey(key, vector * lanes + lane));
+            return widen(softmax->readKey(key, vector * lanes + lane));
           }));
       for (auto [i, run] : llvm::enumerate(transposed))
         store(keys, run,
@@ -208,7 +239,7 @@ void OnlineEmitter::stage(const Block &block) {
   builder.forEach(block.count, blockKeys, [&](const Index &key) {
     Index own = builder.assumeBelow(block.first + key, attention.keys);
     builder.forEach(columns / lanes, [&](const Index &vector) {
-      store(values, widen(softmax.readValue(own, vector * lanes + lane)),
+      store(values, widen(softmax->readValue(own, vector * lanes + lane)),
             key * columns + vector * lanes);
     });
   });
@@ -219,7 +250,7 @@ void OnlineEmitter::multiplyByPanels(const Index &strip, const Block &block) {
   Index panels = (block.count + (panelKeys - 1)) / panelKeys;
   builder.forEach(panels, blockKeys / panelKeys, [&](const Index &panel) {
     SmallVector<Value> products(stripRows * vectors,
-                                softmax.getEmpty(lanes).sums);
+                                softmax->getEmpty(lanes).sums);
     products = builder.emitLoop(
         attention.depth, products, [&](const Index &d, ValueRange carried) {
           auto runs = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t i) {
@@ -245,24 +276,27 @@ void OnlineEmitter::multiplyByPanels(const Index &strip, const Block &block) {
 /// For few rows, a transposition would cost more than summing across lanes.
 void OnlineEmitter::multiplyByKeys(const Block &block) {
   constexpr int64_t kMaxUnrolled = 16;
+  CacheStream stream(attention.op.getKey(), heads);
   builder.forEach(block.count, blockKeys, [&](const Index &key) {
     Index own = builder.assumeBelow(block.first + key, attention.keys);
+    stream.prefetch(builder, firstHead, block.first, turn * blockKeys + key,
+                    /*parts=*/1);
     auto accumulate = [&](const Index &vector, ValueRange carried) {
       Value run =
-          widen(softmax.readKey(own, vector * lanes + builder.getLane(lanes)));
+          widen(softmax->readKey(own, vector * lanes + builder.getLane(lanes)));
       return llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) {
         return multiplyAdd(builder,
                            load(queries, vector * lanes + row * depth, lanes),
                            run, carried[row]);
       });
     };
-    SmallVector<Value> products(rows, softmax.getEmpty(lanes).sums);
+    SmallVector<Value> products(rows, softmax->getEmpty(lanes).sums);
     products =
         depth / lanes <= kMaxUnrolled
             ? CPUBuilder::emitUnrolled(depth / lanes, products, accumulate)
             : builder.emitLoop(depth / lanes, products, accumulate);
     for (auto [row, product] : llvm::enumerate(products))
-      store(scores, softmax.getSum(product), key + int64_t(row) * blockKeys);
+      store(scores, softmax->getSum(product), key + int64_t(row) * blockKeys);
   });
 }
 
@@ -274,8 +308,8 @@ void OnlineEmitter::applyBody(const Index &row, const Index &start,
                                       attention.keys / width) *
                   width;
     store(scores,
-          softmax.getScores(load(scores, start + offset, width), row,
-                            first + builder.getLane(width)),
+          softmax->getScores(load(scores, start + offset, width), row,
+                             first + builder.getLane(width)),
           start + offset);
   };
   // An input may end with the last key.
@@ -292,16 +326,16 @@ void OnlineEmitter::applyBody(const Index &row, const Index &start,
 void OnlineEmitter::weighScores(const Index &row, const Index &start,
                                 const Block &block) {
   Index own = locateRow(row);
-  if (softmax.hasBody())
+  if (softmax->hasBody())
     applyBody(own, start, block);
   Index vectors = (block.count + (lanes - 1)) / lanes;
   auto hide = [&](const Index &first, const Index &end) {
     builder.forEach(end - first, blockKeys, [&](const Index &key) {
-      store(scores, softmax.getFloat(-std::numeric_limits<double>::infinity()),
+      store(scores, softmax->getFloat(-std::numeric_limits<double>::infinity()),
             start + builder.assumeBelow(first + key, blockKeys));
     });
   };
-  OnlineSoftmax::Keys visible = softmax.getVisibleKeys(own);
+  OnlineSoftmax::Keys visible = softmax->getVisibleKeys(own);
   if (attention.op.getBehind())
     hide(0, findInBlock(visible.first, block));
   hide(findInBlock(visible.end, block), vectors * lanes);
@@ -318,14 +352,14 @@ void OnlineEmitter::weighScores(const Index &row, const Index &start,
         .front();
   };
   Value old = load(references, row);
-  Value greatest = softmax.getGreatestLane(fold(
+  Value greatest = softmax->getGreatestLane(fold(
       builder.splat(old, lanes), [&](Value most, Value run, const Index &) {
-        return softmax.getGreatest({most, run});
+        return softmax->getGreatest({most, run});
       }));
-  builder.emitIf(softmax.isTooLow(old, greatest), [&] {
-    Value moved = softmax.moveReference(old, greatest);
-    Value weight = builder.splat(softmax.weigh(old, moved), lanes);
-    auto rescale = [&](Value buffer, const Index &position) {
+  builder.emitIf(softmax->isTooLow(old, greatest), [&] {
+    Value moved = softmax->moveReference(old, greatest);
+    Value weight = builder.splat(softmax->weigh(old, moved), lanes);
+    auto rescale = [&](Buffer buffer, const Index &position) {
       store(
           buffer,
           arith::MulFOp::create(builder, load(buffer, position, lanes), weight),
@@ -341,7 +375,7 @@ void OnlineEmitter::weighScores(const Index &row, const Index &start,
   Value reference = load(references, row);
   Value total = fold(load(totals, row * lanes, lanes),
                      [&](Value total, Value run, const Index &position) {
-                       Value weights = softmax.weigh(run, reference);
+                       Value weights = softmax->weigh(run, reference);
                        store(scores, weights, position);
                        return arith::AddFOp::create(builder, total, weights);
                      });
@@ -349,17 +383,27 @@ void OnlineEmitter::weighScores(const Index &row, const Index &start,
 }
 
 void OnlineEmitter::weighValues(const Index &strip, const Block &block) {
-  auto emitPanel = [&](const Index &first, int64_t vectors) {
+  // Each vector takes a register for each row, and one for the values.
+  int64_t all = columns / lanes;
+  auto widest = int64_t(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
+      (builder.getCpu().vectorRegisters - 1) / (stripRows + 1), 1, all)));
+  int64_t panels = llvm::divideCeil(all, widest);
+  CacheStream stream(attention.op.getValue(), heads);
+  auto emitPanel = [&](const Index &panel, int64_t vectors) {
+    Index first = panel * widest * lanes;
     auto locate = [&](int64_t i) {
       return (strip * stripRows + i / vectors) * columns + first +
              i % vectors * lanes;
     };
     auto accumulate = [&](const Index &key, ValueRange carried) {
+      if (!isStaged)
+        stream.prefetch(builder, firstHead, block.first,
+                        (turn * panels + panel) * blockKeys + key, panels);
       auto runs = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t i) {
         Index column = first + i * lanes;
         return isStaged
                    ? load(values, key * columns + column, lanes)
-                   : widen(softmax.readValue(
+                   : widen(softmax->readValue(
                          builder.assumeBelow(block.first + key, attention.keys),
                          column + builder.getLane(lanes)));
       });
@@ -373,29 +417,23 @@ void OnlineEmitter::weighValues(const Index &strip, const Block &block) {
       return next;
     };
     // A block is summed by itself, so that rounding errors grow slowly.
-    SmallVector<Value> own(stripRows * vectors, softmax.getEmpty(lanes).sums);
+    SmallVector<Value> own(stripRows * vectors, softmax->getEmpty(lanes).sums);
     own = builder.emitLoop(block.count, blockKeys, own, accumulate);
     for (auto [i, sum] : llvm::enumerate(own))
       store(sums,
             arith::AddFOp::create(builder, load(sums, locate(i), lanes), sum),
             locate(i));
   };
-  // Each vector takes a register for each row, and one for the values.
-  int64_t all = columns / lanes;
-  int64_t vectors = std::clamp<int64_t>(
-      (builder.getCpu().vectorRegisters - 1) / (stripRows + 1), 1, all);
-  vectors = llvm::bit_floor<uint64_t>(vectors);
-  builder.forEach(all / vectors, [&](const Index &panel) {
-    emitPanel(panel * vectors * lanes, vectors);
-  });
-  if (all % vectors != 0)
-    emitPanel(all / vectors * vectors * lanes, all % vectors);
+  builder.forEach(all / widest,
+                  [&](const Index &panel) { emitPanel(panel, widest); });
+  if (all % widest != 0)
+    emitPanel(all / widest, all % widest);
 }
 
 void OnlineEmitter::finishRow(const Index &row, const Index &split) {
   Index own = builder.assumeBelow(firstRow + row, attention.rows);
   Value reference = load(references, row);
-  Value total = softmax.getSum(load(totals, row * lanes, lanes));
+  Value total = softmax->getSum(load(totals, row * lanes, lanes));
   auto forEachVector =
       [&](function_ref<void(const Index &, const Partial &)> visit) {
         constexpr int64_t kUnrolled = 4;
@@ -413,23 +451,23 @@ void OnlineEmitter::finishRow(const Index &row, const Index &split) {
     builder.emitIf(*builder.isWithin(splits - 1, 1), [&] {
       forEachVector([&](const Index &at, const Partial &partial) {
         auto [value, position] =
-            softmax.finish(builder.getGroup(), own, at, partial);
+            softmax->finish(builder.getGroup(), own, at, partial);
         builder.storeResult(value, position);
       });
     });
   if (splits.getMax() > 1)
     builder.emitIf(*builder.isWithin(Index(), splits - 1), [&] {
       forEachVector([&](const Index &at, const Partial &partial) {
-        softmax.store(builder.getResultBuffers()[1],
-                      softmax.locateRecord(own, split, splits), at, partial,
-                      share.busySplits);
+        softmax->store(builder.getResultBuffers()[1],
+                       softmax->locateRecord(own, split, splits), at, partial,
+                       share.busySplits);
       });
     });
 }
 
 void OnlineEmitter::emit(const Index &split) {
-  share =
-      softmax.shareKeys(firstRow, rows, split, schedule.getSplits(), blockKeys);
+  share = softmax->shareKeys(firstRow, rows, split, schedule.getSplits(),
+                             blockKeys);
   // LLVM may otherwise repeat the division behind this in the innermost loops.
   if (schedule.getSplits() != 1)
     share.keys.first = makeOpaque(builder, builder.getCpu(), share.keys.first);
@@ -438,42 +476,51 @@ void OnlineEmitter::emit(const Index &split) {
     liveRows = rows;
   int64_t mostStrips = llvm::divideCeil(rows, stripRows);
   Index strips = mostStrips == 1 ? 1 : (liveRows + (stripRows - 1)) / stripRows;
-  builder.forEach(strips * stripRows, mostStrips * stripRows,
-                  [&](const Index &row) { prepareRow(row); });
+  forEachHead([&] {
+    builder.forEach(strips * stripRows, mostStrips * stripRows,
+                    [&](const Index &row) { prepareRow(row); });
+  });
 
-  Index start = softmax.getFirstKey(share.keys);
+  Index start = softmax->getFirstKey(share.keys);
+  auto emitStrip = [&](const Index &strip, const Block &block) {
+    // Under a causal mask, the first strips see only the front of the block.
+    Index last = locateRow(strip * stripRows + stripRows - 1);
+    Block seen{block.first,
+               findInBlock(softmax->getVisibleKeys(last).end, block)};
+    if (isStaged)
+      multiplyByPanels(strip, seen);
+    else
+      multiplyByKeys(seen);
+    builder.forEach(stripRows, [&](const Index &row) {
+      weighScores(strip * stripRows + row, row * blockKeys, seen);
+    });
+    weighValues(strip, seen);
+  };
   auto emitBlock = [&](const Index &number, ValueRange) {
     Block block{start + number * blockKeys, blockKeys};
     block.count = findInBlock(share.keys.end, block);
-    if (isStaged)
-      stage(block);
-    builder.forEach(strips, mostStrips, [&](const Index &strip) {
-      // Under a causal mask, the first strips see only the front of the block.
-      Index last = locateRow(strip * stripRows + stripRows - 1);
-      Block seen{block.first,
-                 findInBlock(softmax.getVisibleKeys(last).end, block)};
+    forEachHead([&] {
       if (isStaged)
-        multiplyByPanels(strip, seen);
-      else
-        multiplyByKeys(seen);
-      builder.forEach(stripRows, [&](const Index &row) {
-        weighScores(strip * stripRows + row, row * blockKeys, seen);
-      });
-      weighValues(strip, seen);
+        stage(block);
+      builder.forEach(strips, mostStrips,
+                      [&](const Index &strip) { emitStrip(strip, block); });
     });
     return SmallVector<Value>();
   };
-  builder.emitLoop(softmax.countBlocks(share.keys, blockKeys),
+  builder.emitLoop(softmax->countBlocks(share.keys, blockKeys),
                    divideCeil(attention.keys, blockKeys), {}, emitBlock);
-  builder.forEach(liveRows, rows,
-                  [&](const Index &row) { finishRow(row, split); });
+  forEachHead([&] {
+    builder.forEach(liveRows, rows,
+                    [&](const Index &row) { finishRow(row, split); });
+  });
 }
 
 void qdq::emitOnline(CPUBuilder &builder, const Attention &attention,
                      plan::OnlineAttr schedule, int64_t rows) {
-  // In a cache that is a state, the heads of a token lie side by side. So they
-  // take turns on each split, while its lines are in the CPU's cache.
-  Extents items = {schedule.getSplits(), attention.heads,
+  int64_t heads = rows > kMaxUnstagedRows
+                      ? 1
+                      : CacheStream::countAdjacentHeads(attention.op.getKey());
+  Extents items = {schedule.getSplits(), attention.heads / heads,
                    divideCeil(attention.rows, rows)};
   // Any item is worth handing to another thread.
   constexpr double kCyclesPerItem = 1e4;
@@ -493,7 +540,8 @@ void qdq::emitOnline(CPUBuilder &builder, const Attention &attention,
         }
         for (auto [index, extent] : llvm::zip_equal(at, items))
           index = builder.addVariable(builder.materialize(index), extent);
-        OnlineEmitter(builder, attention, schedule, rows, at[1], at[2] * rows)
+        OnlineEmitter(builder, attention, schedule, rows, heads, at[1] * heads,
+                      at[2] * rows)
             .emit(at[0]);
       });
 }
@@ -505,22 +553,22 @@ void qdq::emitCombine(CPUBuilder &builder, const Attention &attention,
   Value workspace = builder.getResultBuffers()[1];
   auto emitRow = [&](const Index &item, Value) {
     Index row = item % attention.rows;
-    OnlineSoftmax softmax =
+    std::unique_ptr<OnlineSoftmax> softmax =
         createSoftmax(builder, attention, item / attention.rows);
-    Index busy = softmax.loadBusySplits(
-        workspace, softmax.locateRecord(row, 0, splits), splits);
+    Index busy = softmax->loadBusySplits(
+        workspace, softmax->locateRecord(row, 0, splits), splits);
     builder.forEachVector(
         attention.columns, 4 * builder.getCpu().getLanes(),
         [&](const Index &first, int64_t width) {
           Index columns = first + builder.getLane(width);
           Partial all =
-              softmax.mergeAll(busy, splits, width, [&](const Index &split) {
-                return softmax.load(workspace,
-                                    softmax.locateRecord(row, split, splits),
-                                    columns);
+              softmax->mergeAll(busy, splits, width, [&](const Index &split) {
+                return softmax->load(workspace,
+                                     softmax->locateRecord(row, split, splits),
+                                     columns);
               });
           auto [value, position] =
-              softmax.finish(builder.getGroup(), row, columns, all);
+              softmax->finish(builder.getGroup(), row, columns, all);
           builder.storeResult(value, position);
         });
   };
