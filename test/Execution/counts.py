@@ -63,6 +63,13 @@ assert prompt["workgroups"] >= 0.8 * COMPUTE_UNITS
 expect_at_most("others for each MFMA in int4's loop", others_in_loop(prompt), 1.95)
 expect_at_most("int4's bank conflicts", prompt["lds_conflict_cycles"] / prompt["lds_cycles"], 0.01)
 
+# The MI100's sums stay in its accumulation registers.
+g = Graph("accumulators")
+y = g("MatMul", g.input(reals(np.float16, 1024, 512)), reals(np.float16, 512, 1024))
+[half] = g.run(y, "gfx908", "--profile-sample=1")
+loop = half["main_loop"]
+expect_at_most("vector instructions for each MFMA on gfx908", loop["vector"] / loop["matrix"], 0.3)
+
 # A late layer of ResNet-50 has few results, which must still spread over the chip.
 for chip, limit in ("gfx942", 82e3), ("gfx950", 82e3), ("gfx1100", 170e3), ("gfx1201", 215e3):
     g = Graph("convolution")

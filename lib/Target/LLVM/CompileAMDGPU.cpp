@@ -9,6 +9,7 @@
 #include "Target/LLVM/CodeObject.h"
 #include "Target/LLVM/KeepLoadsInFlight.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -93,6 +94,68 @@ static void unpackCodes(Module &module) {
   }
 }
 
+/// The optimizer moves a bitwise op to the bytes that its words are cast to,
+/// and instruction selection would then take an instruction for each byte.
+static void maskWholeWords(Module &module) {
+  for (Function &function : module) {
+    for (Instruction &op : make_early_inc_range(instructions(function))) {
+      auto *type = dyn_cast<FixedVectorType>(op.getType());
+      if (!op.isBitwiseLogicOp() || !type || type->getScalarSizeInBits() > 8 ||
+          type->getPrimitiveSizeInBits() % 32 != 0 ||
+          !isa<BitCastInst, LoadInst>(op.getOperand(0)) ||
+          !isa<Constant>(op.getOperand(1)))
+        continue;
+      IRBuilder<> builder(&op);
+      auto *words = FixedVectorType::get(builder.getInt32Ty(),
+                                         type->getPrimitiveSizeInBits() / 32);
+      Value *masked =
+          builder.CreateBinOp(cast<BinaryOperator>(op).getOpcode(),
+                              builder.CreateBitCast(op.getOperand(0), words),
+                              builder.CreateBitCast(op.getOperand(1), words));
+      op.replaceAllUsesWith(builder.CreateBitCast(masked, type));
+      op.eraseFromParent();
+    }
+  }
+}
+
+static bool isMFMA(const Value *value) {
+  const auto *call = dyn_cast<IntrinsicInst>(value);
+  return call &&
+         call->getCalledFunction()->getName().starts_with("llvm.amdgcn.mfma");
+}
+
+/// LLVM breaks a vector that starts as a constant into a phi for each element.
+/// Where the sums have a file of their own, it then fails to put those side by
+/// side, and copies them through the other file in every trip.
+static void keepSumsWhole(Module &module) {
+  for (Function &function : module) {
+    SetVector<PHINode *> sums;
+    for (Instruction &instruction : instructions(function))
+      if (auto *phi = dyn_cast<PHINode>(&instruction);
+          phi && any_of(phi->incoming_values(), isMFMA))
+        sums.insert(phi);
+    for (size_t next = 0; next < sums.size(); ++next) {
+      PHINode *phi = sums[next];
+      for (Value *other :
+           concat<Value *const>(SmallVector<Value *>(phi->users()),
+                                SmallVector<Value *>(phi->incoming_values())))
+        if (auto *related = dyn_cast<PHINode>(other))
+          sums.insert(related);
+      for (BasicBlock *block : phi->blocks()) {
+        auto *start = dyn_cast<Constant>(phi->getIncomingValueForBlock(block));
+        if (!start)
+          continue;
+        IRBuilder<> builder(block->getTerminator());
+        Type *floats = phi->getType()->getWithNewType(builder.getFloatTy());
+        Value *hidden = builder.CreateArithmeticFence(
+            builder.CreateBitCast(start, floats), floats);
+        phi->setIncomingValueForBlock(
+            block, builder.CreateBitCast(hidden, phi->getType()));
+      }
+    }
+  }
+}
+
 Expected<std::string> qdq::compileForAMDGPU(Module &module,
                                             StringRef targetId) {
   module.setModuleFlag(Module::Error, "amdhsa_code_object_version",
@@ -103,6 +166,9 @@ Expected<std::string> qdq::compileForAMDGPU(Module &module,
     avoidAMDGPUMiscompiles(optimized, machine->getTargetFeatureString());
     sinkConstantOffsets(optimized);
     unpackCodes(optimized);
+    maskWholeWords(optimized);
+    if (cantFail(lookUpChip(targetId)).hasAccumulatorFile)
+      keepSumsWhole(optimized);
     keepLoadsInFlight(optimized);
   });
 }
