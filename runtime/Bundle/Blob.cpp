@@ -27,18 +27,8 @@ Blob::Blob(std::vector<uint8_t> bytes) {
   owner = std::move(held);
 }
 
-Blob::Blob(std::unique_ptr<MemoryBuffer> buffer)
-    : bytes(arrayRefFromStringRef(buffer->getBuffer())) {
-  owner = std::move(buffer);
-}
-
-Blob Blob::slice(uint64_t offset, uint64_t size) const {
-  Blob part = *this;
-  part.bytes = bytes.slice(offset, size);
-  return part;
-}
-
-/// Stays open, since its path may come to name another file.
+/// Stays open, since its path may come to name another file. A file that
+/// somebody else has mapped has neither a path nor a descriptor.
 struct Blob::MappedFile {
   ~MappedFile() {
     if (descriptor >= 0)
@@ -51,6 +41,19 @@ struct Blob::MappedFile {
   const uint8_t *start = nullptr;
   sys::fs::file_status whenMapped;
 };
+
+Blob::Blob(std::unique_ptr<MemoryBuffer> buffer)
+    : bytes(arrayRefFromStringRef(buffer->getBuffer())) {
+  if (buffer->getBufferKind() == MemoryBuffer::MemoryBuffer_MMap)
+    file = std::make_shared<MappedFile>();
+  owner = std::move(buffer);
+}
+
+Blob Blob::slice(uint64_t offset, uint64_t size) const {
+  Blob part = *this;
+  part.bytes = bytes.slice(offset, size);
+  return part;
+}
 
 Expected<Blob> Blob::map(const std::string &path) {
   Expected<std::unique_ptr<MemoryBuffer>> buffer = readFile(path);
@@ -72,10 +75,11 @@ Expected<Blob> Blob::map(const std::string &path) {
 
 Error Blob::checkUnchanged() const {
   sys::fs::file_status now;
-  if (!file || (!sys::fs::status(file->descriptor, now) &&
-                now.getSize() == file->whenMapped.getSize() &&
-                now.getLastModificationTime() ==
-                    file->whenMapped.getLastModificationTime()))
+  if (!file || file->descriptor < 0 ||
+      (!sys::fs::status(file->descriptor, now) &&
+       now.getSize() == file->whenMapped.getSize() &&
+       now.getLastModificationTime() ==
+           file->whenMapped.getLastModificationTime()))
     return Error::success();
   return makeError(
       "'{0}' has been written over since it was loaded; load the bundle again",
@@ -86,11 +90,17 @@ void Blob::evict() const {
   if (!file || bytes.empty())
     return;
   // The pages at either end go too, which costs their other users a read.
-  uint64_t page = sys::Process::getPageSizeEstimate();
-  uint64_t first = alignDown(bytes.begin() - file->start, page);
-  uint64_t length = alignTo(bytes.end() - file->start, page) - first;
-  madvise(const_cast<uint8_t *>(file->start) + first, length, MADV_DONTNEED);
-  posix_fadvise(file->descriptor, off_t(first), off_t(length),
+  auto address = reinterpret_cast<uintptr_t>(bytes.data());
+  uint64_t before = address % sys::Process::getPageSizeEstimate();
+  auto *first = const_cast<uint8_t *>(bytes.data()) - before;
+  uint64_t length = before + bytes.size();
+  // This one call serves only for the user's own files, as the cache's are.
+  if (file->descriptor < 0) {
+    madvise(first, length, MADV_PAGEOUT);
+    return;
+  }
+  madvise(first, length, MADV_DONTNEED);
+  posix_fadvise(file->descriptor, first - file->start, off_t(length),
                 POSIX_FADV_DONTNEED);
 }
 

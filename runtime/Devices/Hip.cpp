@@ -44,7 +44,7 @@ class GpuDevice final : public Device {
 public:
   GpuDevice(const hip::Library &hip, const Gpu &gpu)
       : Device(DeviceKind::Hip, gpu.target, gpu.name), gpu{hip, gpu.index},
-        hip(hip) {}
+        hip(hip), isIntegrated(gpu.isIntegrated) {}
 
   Error initialize() {
     return HipStream::create(*this, gpu).moveInto(transfers);
@@ -52,6 +52,8 @@ public:
 
   Expected<std::unique_ptr<Allocation>> allocate(uint64_t size,
                                                  const Twine &purpose) override;
+  Expected<std::unique_ptr<Allocation>>
+  loadWeights(const Blob &weights) override;
   Expected<std::unique_ptr<Code>> loadCode(const Bundle &bundle) override;
   Expected<std::unique_ptr<Stream>> createStream() override {
     return HipStream::create(*this, gpu);
@@ -74,6 +76,7 @@ private:
 
   hip::Context gpu;
   const hip::Library &hip;
+  bool isIntegrated;
   /// For what belongs to no session.
   std::unique_ptr<HipStream> transfers;
 };
@@ -92,6 +95,28 @@ GpuDevice::allocate(uint64_t size, const Twine &purpose) {
     return addContext("cannot allocate " + Twine(size) + " bytes for " +
                           purpose,
                       std::move(error));
+  return memory;
+}
+
+/// An integrated GPU's memory is the host's, so there the weights move, a piece
+/// at a time, and leave no copy behind.
+Expected<std::unique_ptr<Allocation>>
+GpuDevice::loadWeights(const Blob &weights) {
+  constexpr uint64_t kPieceBytes = 16 << 20;
+  if (!isIntegrated || weights.size() == 0)
+    return Device::loadWeights(weights);
+  // Checking their hash has brought them all into memory.
+  weights.evict();
+  Expected<std::unique_ptr<Allocation>> memory =
+      allocate(alignTo(weights.size(), kBufferAlignment), "the weights");
+  for (uint64_t done = 0; memory && done < weights.size();
+       done += kPieceBytes) {
+    Blob piece =
+        weights.slice(done, std::min(kPieceBytes, weights.size() - done));
+    if (Error error = upload((*memory)->address + done, piece.getBytes()))
+      return error;
+    piece.evict();
+  }
   return memory;
 }
 

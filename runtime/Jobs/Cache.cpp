@@ -196,6 +196,10 @@ void Cache::keep(StringRef key, Compiled &compiled) const {
   Error error = compiled.bundle.verify();
   if (!error)
     error = write(key, Packed(compiled).getPieces());
+  Blob &weights = compiled.bundle.weights;
+  if (!error && !isCpuTarget(compiled.bundle.target))
+    if (auto entry = read(key); entry && entry->size() >= weights.size())
+      weights = entry->slice(0, weights.size());
   if (!error || !isChosen)
     return consumeError(std::move(error));
   compiled.messages.push_back(

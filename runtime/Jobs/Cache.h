@@ -27,7 +27,9 @@ public:
 
   /// Gives nothing for a damaged entry either.
   std::optional<Compiled> find(llvm::StringRef key) const;
-  /// A failure is no error. It adds a warning, if the user chose the folder.
+  /// A failure is no error. It adds a warning, if the user chose the folder. A
+  /// GPU's weights are mapped from the entry from then on, so that they need no
+  /// memory once the device has its copy.
   void keep(llvm::StringRef key, Compiled &compiled) const;
 
   /// What tuning has found for the target of `options` on this machine, as text

@@ -53,11 +53,12 @@ struct KernelNodeParams {
 /// ROCm 6 rearranged it, and gave the new one a function of its own.
 struct PropertiesLayout {
   const char *function;
-  size_t targetOffset;
+  size_t targetOffset, integratedOffset;
 };
 constexpr PropertiesLayout kRocm6Properties = {"hipGetDevicePropertiesR0600",
-                                               1160};
-constexpr PropertiesLayout kRocm5Properties = {"hipGetDeviceProperties", 396};
+                                               1160, 396};
+constexpr PropertiesLayout kRocm5Properties = {"hipGetDeviceProperties", 396,
+                                               652};
 constexpr size_t kPropertyTextSize = 256;
 /// More than either layout takes.
 constexpr size_t kPropertiesSize = 4096;

@@ -24,6 +24,12 @@ static constexpr StringLiteral kSupportedChips[] = {
     "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
     "gfx1153", "gfx1200", "gfx1201"};
 
+/// Chips that only APUs have. HIP does not always say that those are
+/// integrated.
+static constexpr StringLiteral kIntegratedChips[] = {
+    "gfx1033", "gfx1035", "gfx1036", "gfx1103",
+    "gfx1150", "gfx1151", "gfx1152", "gfx1153"};
+
 bool Gpu::isSupported() const {
   return is_contained(kSupportedChips, getChip());
 }
@@ -45,7 +51,13 @@ static Expected<Gpu> readProperties(const hip::Library &hip, unsigned index) {
     const char *text = properties + offset;
     return std::string(text, strnlen(text, hip::kPropertyTextSize));
   };
-  return Gpu{index, getText(0), getText(hip.targetOffset)};
+  const hip::PropertiesLayout &layout = hip.propertiesLayout;
+  Gpu gpu{index, getText(0), getText(layout.targetOffset)};
+  int integrated;
+  std::memcpy(&integrated, properties + layout.integratedOffset, sizeof(int));
+  gpu.isIntegrated =
+      integrated != 0 || is_contained(kIntegratedChips, gpu.getChip());
+  return gpu;
 }
 
 Expected<std::vector<Gpu>> qdq::listGpus() {
@@ -90,13 +102,19 @@ Expected<Gpu> qdq::chooseGpu(std::optional<unsigned> index, StringRef target) {
   if (index)
     candidates = candidates.slice(*index, 1);
 
-  for (const Gpu &gpu : candidates)
+  // A desktop Ryzen's GPU has 2 compute units, and HIP may list it first.
+  std::vector<Gpu> preferred = candidates;
+  sort(preferred, [](const Gpu &lhs, const Gpu &rhs) {
+    return std::pair(lhs.isIntegrated, lhs.index) <
+           std::pair(rhs.isIntegrated, rhs.index);
+  });
+  for (const Gpu &gpu : preferred)
     if (target.empty() ? gpu.isSupported() : gpu.runs(target))
       return gpu;
 
   // Emulating a bundle beside a GPU that could run the model would only hide
   // the mistake, so this is no NoGpuError.
-  for (const Gpu &gpu : candidates)
+  for (const Gpu &gpu : preferred)
     if (gpu.isSupported())
       return makeError("the bundle was built for {0}, but the GPU is {1} "
                        "({2}); compile with --target={3}",

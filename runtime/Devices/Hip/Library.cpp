@@ -86,7 +86,7 @@ Error Library::bind(void *handle) {
                                 ? kRocm6Properties
                                 : kRocm5Properties;
   getProperties.name = layout.function;
-  targetOffset = layout.targetOffset;
+  propertiesLayout = layout;
   bindOne(layout.function, getProperties.pointer);
   if (missing.empty())
     return Error::success();

@@ -35,8 +35,8 @@ public:
   QDQ_FOR_EACH_HIP_FUNCTION(DECLARE)
 #undef DECLARE
   Entry<void *, int> getProperties;
-  /// Where `getProperties` writes the target id.
-  size_t targetOffset = 0;
+  /// Of what `getProperties` writes.
+  PropertiesLayout propertiesLayout = {};
 
   template <typename... Parameters, typename... Arguments>
   llvm::Error call(Entry<Parameters...> entry, Arguments... arguments) const {

@@ -170,11 +170,15 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t attribute,
   case HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY:
     return answer(result, kTicksPerSecond);
 
+  case HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES: {
+    bool isApu = sys::Process::GetEnv("QDQ_MOCK_APU") == "1";
+    return answer(result, uint64_t(isApu)
+                              << HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU);
+  }
+
   // No optional feature is on offer.
   case HSA_AGENT_INFO_EXTENSIONS:
     return answer(result, std::array<uint8_t, 128>{});
-  case HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES:
-    return answer(result, std::array<uint8_t, 8>{});
   case HSA_AMD_AGENT_INFO_HDP_FLUSH:
     return answer(result, hsa_amd_hdp_flush_t{});
   case HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES:

@@ -11,6 +11,7 @@
 //
 //   QDQ_MOCK_GPUS=ID,ID,...   the GPUs' target ids; there are none by default
 //   QDQ_MOCK_MEMORY=BYTES     the memory of each GPU
+//   QDQ_MOCK_APU=1            the GPUs say that they are integrated
 //   QDQ_MOCK_TRACE=1          print each kernel as it runs
 //
 // As on a card, queues run beside the host, and the host cannot dereference a

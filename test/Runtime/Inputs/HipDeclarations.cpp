@@ -77,6 +77,8 @@ static_assert(std::is_same_v<decltype(hipGetDeviceProperties),
                              hipError_t(hipDeviceProp_t *, int)>);
 static_assert(offsetof(hipDeviceProp_t, name) == 0);
 static_assert(offsetof(hipDeviceProp_t, gcnArchName) == kLayout.targetOffset);
+static_assert(offsetof(hipDeviceProp_t, integrated) ==
+              kLayout.integratedOffset);
 static_assert(sizeof(hipDeviceProp_t::name) == kPropertyTextSize);
 static_assert(sizeof(hipDeviceProp_t::gcnArchName) == kPropertyTextSize);
 static_assert(sizeof(hipDeviceProp_t) <= kPropertiesSize);
