@@ -42,6 +42,7 @@ def test_counts() -> None:
     profile = get_profile(make_loop_plan())
     each = {"matrix": 10, "vector": 3, "scalar": 21, "global": 11, "lds": 0, "scratch": 0}
     each |= {"scalar_memory": 1, "branch": 11, "wait": 11, "total": 68, "multiply_adds": 81920}
+    each["dot_products"] = 0
     assert profile["instructions"] == {name: GROUPS * count for name, count in each.items()}
     assert profile["main_loop"]["total"] == GROUPS * 60
     assert profile["mnemonics"]["v_lshlrev_b32"] == GROUPS * 2

@@ -115,6 +115,16 @@ def test_missing_waits() -> None:
     accept(direct + "s_waitcnt vmcnt(0)\n ds_read_b32 v3, v1")
 
 
+def test_descriptors() -> None:
+    load = "s_mov_b64 s[12:13], s[4:5]\n s_mov_b32 s14, 256\n s_mov_b32 s15, {:#x}\n"
+    load += "buffer_load_dword v3, v1, s[12:15], 0 offen"
+    accept(load.format(0x31027000), "gfx1030")
+    refuse(load.format(0x30027000), "RDNA2 needs RESOURCE_LEVEL to be 1", "gfx1030")
+    # CDNA1 gives a wave as many accumulation registers as others, which is 96 here.
+    accept("v_accvgpr_write_b32 a95, v0", "gfx908")
+    refuse("v_accvgpr_write_b32 a96, v0", "a96, which the kernel descriptor does not", "gfx908")
+
+
 def test_hangs() -> None:
     refuse(
         "again: s_nop 0\n s_branch again", "`s_branch 65534`...runaway loop...10000 instructions"
@@ -146,5 +156,6 @@ test_bounds()
 test_unwritten_memory()
 test_lds_races()
 test_missing_waits()
+test_descriptors()
 test_hangs()
 test_what_cannot_run()

@@ -4,12 +4,13 @@
 Each case starts with random words in v0, v1, v2 and v3, and names what v3 must then hold.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-from wrapping import CDNA, CHIPS, Array, run_on_registers, wait_for_all, wave_size
+from wrapping import CDNA, CHIPS, SINCE_RDNA3, Array, run_on_registers, wait_for_all, wave_size
 
 Cases = Iterator[tuple[str, Array]]
 
@@ -50,7 +51,6 @@ def cross_lane(chip: str, a: Array, b: Array, c: Array, old: Array) -> Cases:
     if chip in CDNA:
         yield f"{move} row_bcast:15 row_mask:0xa", np.where(row & 16, a[row - 1], old)
         yield f"{move} row_bcast:31 row_mask:0xc", np.where(lane >= 32, a[31], old)
-        yield f"{move} row_newbcast:6", a[row + 6]
         yield f"{move} wave_ror:1", np.roll(a, 1)
         yield f"{move} wave_shl:1", np.where(lane < 63, np.roll(a, -1), old)
     else:
@@ -61,6 +61,9 @@ def cross_lane(chip: str, a: Array, b: Array, c: Array, old: Array) -> Cases:
         reverse = "s_mov_b32 s8, 0x89abcdef\n s_mov_b32 s9, 0x01234567\n"
         yield reverse + "v_permlane16_b32 v3, v0, s8, s9", a[lane ^ 15]
         yield reverse + "v_permlanex16_b32 v3, v0, s8, s9", a[lane ^ 31]
+    if chip in CDNA[1:]:
+        yield f"{move} row_newbcast:6", a[row + 6]
+    if chip in SINCE_RDNA3:
         yield "v_dual_mov_b32 v0, v3 :: v_dual_add_nc_u32 v3, v0, v1", a + b
     if chip == "gfx950":
         yield "v_permlane32_swap_b32 v3, v0", np.where(lane & 32, a[lane ^ 32], old)
@@ -72,17 +75,18 @@ def dot_products(chip: str, a: Array, b: Array, c: Array, old: Array) -> Cases:
         unsigned_a, signed_a = (elements(a, bits, signed) for signed in (False, True))
         unsigned_b, signed_b = (elements(b, bits, signed) for signed in (False, True))
         yield f"v_dot{count}_u32_u{bits} v3, v0, v1, v2", (unsigned_a * unsigned_b).sum(0) + c
-        if chip not in CDNA:
+        if chip in SINCE_RDNA3:
             mixed = f"v_dot{count}_i32_iu{bits} v3, v0, v1, v2 neg_lo:[0,1,0]"
             yield mixed, (unsigned_a * signed_b).sum(0) + c
             continue
         products = (signed_a * signed_b).sum(0)
-        yield f"v_dot{count}c_i32_i{bits} v3, v0, v1", products + old
+        if chip in CDNA or count == 4:
+            yield f"v_dot{count}c_i32_i{bits} v3, v0, v1", products + old
         yield (
             f"s_mov_b32 s8, 0x7fffffff\n v_dot{count}_i32_i{bits} v3, v0, v1, s8 clamp",
             np.minimum(products, 0) + 0x7FFFFFFF,
         )
-    if chip in CDNA:
+    if chip not in SINCE_RDNA3:
         pairs = elements(a, 16, signed=True) * elements(b, 16, signed=True)
         yield "v_dot2_i32_i16 v3, v0, v1, v2", pairs.sum(0) + c
     # These halves are between 1 and 2.
@@ -137,12 +141,17 @@ def memory(chip: str, a: Array, b: Array, c: Array, old: Array) -> Cases:
         np.where(lane < 22, a, 0) + np.where(lane < 21, np.roll(a, -1), 0),
     )
     # Every lane updates the first word of the output, and gets what the lane before it left.
-    returns = {"gfx90a": "glc", "gfx1100": "glc", "gfx1201": "th:TH_ATOMIC_RETURN"}.get(chip, "sc0")
+    returns = {"gfx942": "sc0", "gfx950": "sc0", "gfx1201": "th:TH_ATOMIC_RETURN"}.get(chip, "glc")
     clear = "v_mov_b32 v2, 0\n global_store_dword v2, v2, s[6:7]\n"
     for name, combine in (("add", np.add), ("umax", np.maximum), ("xor", np.bitwise_xor)):
         yield (
             f"{clear} global_atomic_{name} v3, v2, v0, s[6:7] {returns}",
             combine.accumulate(np.insert(a, 0, 0))[:-1],
+        )
+    if chip == "gfx1030":
+        yield (
+            f"{clear} v_cvt_f32_u32 v0, v0\n global_atomic_fmax v3, v2, v0, s[6:7] glc",
+            bits_of(np.maximum.accumulate(np.insert(a, 0, 0))[:-1], np.float32),
         )
     if chip == "gfx950":
         # Each 16 lanes hold a 4x16 matrix of words' halves, and v3 gets rows 2 and 3 of a column.
@@ -170,17 +179,21 @@ def modifiers(chip: str, a: Array, b: Array, c: Array, old: Array) -> Cases:
     ):
         argument = {"exp": -1.0, "log": 3.0, "sin": 0.25, "cos": 0.5, "rsq": 4.0}[name]
         yield f"v_{name}_f32 v3, {argument}", bits_of(np.full(len(a), expected), np.float32)
-    if chip in CDNA:
+    if chip in SINCE_RDNA3:
+        yield "v_add_nc_u16 v3.h, v0.l, v1.h", (a + (b >> 16)) << 16 | old & 0xFFFF
+    else:
         difference = elements(a, 8, signed=True)[1] - elements(b, 16)[1] & 0xFF
         sdwa = "v_sub_u32_sdwa v3, sext(v0), v1 dst_sel:BYTE_2 dst_unused:UNUSED_{} "
         sdwa += "src0_sel:BYTE_1 src1_sel:WORD_1"
         yield sdwa.format("PAD"), difference << 16
         yield sdwa.format("SEXT"), difference.astype(np.int8).astype(np.int32) << 16
         yield sdwa.format("PRESERVE"), difference << 16 | old & 0xFF00FFFF
-        yield "v_add_u16 v3, v0, v1", a + b & 0xFFFF
         yield "v_mad_u16 v3, v0, v1, v2", a * b + c & 0xFFFF | old & 0xFFFF0000
-    else:
-        yield "v_add_nc_u16 v3.h, v0.l, v1.h", (a + (b >> 16)) << 16 | old & 0xFFFF
+    # Only CDNA clears the other half.
+    if chip in CDNA:
+        yield "v_add_u16 v3, v0, v1", a + b & 0xFFFF
+    elif chip == "gfx1030":
+        yield "v_add_nc_u16 v3, v0, v1", a + b & 0xFFFF | old & 0xFFFF0000
 
 
 for chip in CHIPS:
@@ -189,7 +202,7 @@ for chip in CHIPS:
     cases = [case for group in groups for case in group(chip, *registers)]
     # RDNA spells additions without a carry differently.
     programs = [
-        text if chip in CDNA else text.replace("v_sub_u", "v_sub_nc_u") for text, _ in cases
+        text if chip in CDNA else re.sub("v_(add|sub)_u", r"v_\1_nc_u", text) for text, _ in cases
     ]
     results = run_on_registers(chip, [(text, registers) for text in programs])
     for (text, expected), result in zip(cases, results, strict=True):

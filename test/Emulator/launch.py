@@ -76,11 +76,13 @@ def test_refusals(code: bytes) -> None:
     refuse("cannot load the code object", Plan("gfx942", code[: len(code) // 2]))
 
 
-for chip in (*CHIPS, "gfx1102", "gfx1151", "gfx1200"):
+for chip in (*CHIPS, "gfx1036", "gfx1102", "gfx1103", "gfx1151", "gfx1153", "gfx1200"):
     test_launch_state(chip, "-mcode-object-version=5")
 test_launch_state("gfx90a", "-O0", "-mcode-object-version=4")
 test_launch_state("gfx942", "-mllvm", "-amdgpu-kernarg-preload-count=8")
 test_launch_state("gfx1100", "-mwavefrontsize64")
+test_launch_state("gfx1030", "-mwavefrontsize64", "-O0")
+test_launch_state("gfx908", "-O0")
 
 gfx942 = compile_opencl("gfx942", SOURCE)
 test_overlapping_buffers_alias(gfx942)

@@ -52,12 +52,12 @@ def both_sizes(template: str, k: int, a: str, b: str = "", modifiers: str = "") 
 
 
 def list_cases(chip: str) -> list[Case]:
-    if chip == "gfx90a":
+    if chip in ("gfx908", "gfx90a"):
         return [
             *both_sizes("v_mfma_i32_{}i8", 16, "i8"),
             *both_sizes("v_mfma_f32_{}f16", 16, "f16"),
             *both_sizes("v_mfma_f32_{}bf16", 8, "bf16"),
-            *both_sizes("v_mfma_f32_{}bf16_1k", 16, "bf16"),
+            *(both_sizes("v_mfma_f32_{}bf16_1k", 16, "bf16") if chip == "gfx90a" else []),
             *both_sizes("v_mfma_f32_{}f32", 4, "f32"),
             Case("v_mfma_i32_4x4x4i8", 4, 4, "i8", blocks=16),
         ]
@@ -150,6 +150,14 @@ def place_result(chip: str, case: Case, kind: str, matrix: Array) -> Array:
     return to_registers(matrix[block, row, lane % case.n], kind, 32 if chip == "gfx1100" else 0)
 
 
+def through_accumulators(text: str, d: str) -> str:
+    """CDNA1 takes C and D only in its accumulation registers."""
+    numbers = range(int(d.split(":")[1].rstrip("]")) + 1)
+    before = [f"v_accvgpr_write_b32 a{i}, v{i}" for i in numbers]
+    after = [f"v_accvgpr_read_b32 v{i}, a{i}" for i in numbers]
+    return "\n".join([*before, text.replace(d, "a" + d[1:]), *after])
+
+
 def prepare(chip: str, case: Case) -> tuple[tuple[str, Array], Array]:
     """Returns the instruction with its registers, and the registers that D should be."""
     registers = np.zeros((SCALES + 2, wave_size(chip)), np.uint32)
@@ -172,11 +180,13 @@ def prepare(chip: str, case: Case) -> tuple[tuple[str, Array], Array]:
     c = make_values(kind, case.blocks, case.n, case.n)
     d = put(0, place_result(chip, case, kind, c))
     text = f"{case.mnemonic} {', '.join([d, *operands, d, *scales])} {case.modifiers}"
+    if chip == "gfx908":
+        text = through_accumulators(text, d)
     product = c + factors[0] @ factors[1].transpose(0, 2, 1)
     return (text, registers), place_result(chip, case, kind, product)
 
 
-for chip in CHIPS:
+for chip in (chip for chip in CHIPS if chip != "gfx1030"):
     programs, products = zip(*(prepare(chip, case) for case in list_cases(chip)), strict=True)
     results = run_on_registers(chip, programs)
     for (text, _), expected, result in zip(programs, products, results, strict=True):

@@ -15,9 +15,11 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 Json = dict[str, Any]
 
-CDNA = ("gfx90a", "gfx942", "gfx950")
-RDNA = ("gfx1100", "gfx1201")
+CDNA = ("gfx908", "gfx90a", "gfx942", "gfx950")
+RDNA = ("gfx1030", "gfx1100", "gfx1201")
 CHIPS = CDNA + RDNA
+# These renamed many instructions, dropped SDWA, and gave each half of a register a name.
+SINCE_RDNA3 = RDNA[1:]
 TRIPLE = "amdgcn-amd-amdhsa"
 
 
@@ -48,7 +50,9 @@ def compile_opencl(chip: str, source: str, *flags: str) -> bytes:
 
 def assemble(chip: str, kernels: dict[str, str], lds_bytes: int = 0) -> bytes:
     """Each kernel starts with its arguments' address in s[0:1] and its thread's number in v0."""
-    source = ""
+    source, directive = "", ".amdhsa_wavefront_size32 1"
+    if chip in CDNA:
+        directive = "" if chip == "gfx908" else ".amdhsa_accum_offset 96"
     for name, body in kernels.items():
         source += f"""
             .text
@@ -66,10 +70,10 @@ def assemble(chip: str, kernels: dict[str, str], lds_bytes: int = 0) -> bytes:
               .amdhsa_float_denorm_mode_32 3
               .amdhsa_next_free_vgpr 96
               .amdhsa_next_free_sgpr 32
-              {".amdhsa_accum_offset 96" if chip in CDNA else ".amdhsa_wavefront_size32 1"}
+              {directive}
             .end_amdhsa_kernel
         """
-    features = [] if chip in CDNA else ["-mattr=+real-true16"]
+    features = ["-mattr=+real-true16"] if chip in SINCE_RDNA3 else []
     return link(
         ["llvm-mc", f"-triple={TRIPLE}", f"-mcpu={chip}", "-filetype=obj", *features], source
     )
@@ -165,7 +169,7 @@ class Plan:
 
 def move_registers(chip: str, verb: str, first: int, count: int) -> str:
     """Loads or stores registers from v`first` on, as rows of the array at s[4:5] or s[6:7]."""
-    suffix = "dword" if chip in CDNA else "b32"
+    suffix = "b32" if chip in SINCE_RDNA3 else "dword"
     lines = ["v_lshlrev_b32 v95, 2, v94"]
     for register in range(first, first + count):
         operands = f"v{register}, v95, s[4:5]" if verb == "load" else f"v95, v{register}, s[6:7]"
@@ -186,7 +190,7 @@ def run_on_registers(chip: str, cases: Sequence[tuple[str, Array]]) -> list[Arra
     kernels = {}
     for index, (body, registers) in enumerate(cases):
         kernels[f"case{index}"] = f"""
-            s_load_{"dwordx4" if chip in CDNA else "b128"} s[4:7], s[0:1], 0
+            s_load_{"b128" if chip in SINCE_RDNA3 else "dwordx4"} s[4:7], s[0:1], 0
             v_mov_b32 v94, v0
             {wait_for_all(chip)}
             {move_registers(chip, "load", 0, len(registers))}
