@@ -10,9 +10,9 @@ from pathlib import Path
 from bundles import Json
 from tables import Row, read_rows, write_rows
 
-CHIPS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
+CHIPS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1103", "gfx1201")
 # QDQ is measured on the first, and its peers on the second.
-MAIN_CHIPS, PEER_CHIPS = CHIPS[1:], ("gfx942", "gfx1100")
+MAIN_CHIPS, PEER_CHIPS = ("gfx942", "gfx950", "gfx1100", "gfx1201"), ("gfx942", "gfx1100")
 COMPILERS = {"qdq": "QDQ", "triton": "Triton", "iree": "IREE", "aiter": "AITER"}
 # docs/Performance.md says what each means.
 COLUMNS = (

@@ -44,7 +44,7 @@ if lit_config.params.get("device") == "hip":
         if name in os.environ:
             config.environment[name] = os.environ[name]
 else:
-    chips = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
+    chips = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx908", "gfx1030"]
     for chip in chips:
         config.substitutions.append((rf"%gpu\({chip}\)", f"--device=emulator --target={chip}"))
     config.substitutions.append(("%gpu", "--device=emulator --target=gfx942"))

@@ -1,7 +1,7 @@
 # REQUIRES: emulator
 # RUN: rm -rf %t && mkdir %t && cd %t
 # RUN: %python %s reference cpu cpu:portable gfx942 gfx1100
-# RUN: %python %s --some gfx90a gfx950 gfx1201
+# RUN: %python %s --some gfx90a gfx950 gfx1201 gfx908 gfx1030
 """`qdq.attention` gives NumPy's answers, with each of its operands and schedules."""
 
 import dataclasses

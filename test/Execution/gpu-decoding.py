@@ -1,7 +1,7 @@
 """Holds the launches and the counts of matmuls with few rows, and of int8 activations."""
 
 # REQUIRES: emulator
-# RUN: %python %s %t gfx942 gfx950 gfx1100 gfx1201 gfx90a
+# RUN: %python %s %t gfx942 gfx950 gfx1100 gfx1201 gfx90a gfx1030 gfx908
 
 import json
 import subprocess

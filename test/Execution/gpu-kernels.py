@@ -22,10 +22,11 @@ def expect_kernels(launches, *kinds):
 
 
 def expect_product(launches, *fragments):
-    """Each matrix instruction has one of the fragments in its name."""
+    """Each matrix instruction, or else each dot product, has one of the fragments in its name."""
     if launches is not None:
         names = {name for launch in launches for name in launch["mnemonics"]}
         products = {name for name in names if "mfma" in name or "wmma" in name}
+        products = products or {name for name in names if "_dot" in name}
         assert products and all(any(part in name for part in fragments) for name in products), names
 
 
@@ -182,7 +183,7 @@ def narrow_formats(chip):
         product = g("MatMul", *(g("DequantizeLinear", x, np.float32(0.5)) for x in (a, b)))
         launches = g.run(product, chip, "--verify")
         if storage is ml_dtypes.int4:
-            expect_product(launches, "iu4" if chip.startswith("gfx1") else "i8")
+            expect_product(launches, *(["iu4", "i4"] if chip.startswith("gfx1") else ["i8"]))
         else:
             own = "16x16x128_f8f6f4" if chip == "gfx950" else "fp8"
             expect_product(launches, own if native.get(chip) is storage else "f16")
@@ -199,7 +200,9 @@ def block_scaled_formats(chip):
         a = g("DequantizeLinear", *a, axis=1, block_size=32, output_dtype=1)
         b = g("DequantizeLinear", *b, axis=0, block_size=32, output_dtype=1)
         launches = g.run(g("MatMul", a, b), chip, "--verify")
-        expect_product(launches, "mfma_scale" if chip == "gfx950" else "bf16")
+        # RDNA2 has no instruction for bf16.
+        if chip != "gfx1030":
+            expect_product(launches, "mfma_scale" if chip == "gfx950" else "bf16")
 
 
 for chip in sys.argv[2:]:

@@ -28,12 +28,13 @@ MATMUL = """
 """
 
 
-def choose_matmul(rng, i):
+def choose_matmul(rng, i, chip):
     sizes = {"m": rng.choice([100, 131]), "n": rng.choice([96, 136]), "k": rng.choice([304, 333])}
     waves = rng.choice([[2, 2, 1], [1, 4, 1], [4, 1, 1], [1, 2, 2], [2, 1, 2], [1, 1, 1]])
     depth = rng.choice([16, 32]) if waves[2] == 1 else 16
     tile = [16 * count * rng.choice([1, 2, 3]) for count in waves[:2]] + [4 * depth * waves[2]]
-    if waves[:2] == [1, 1]:
+    # Only a tile that bypasses LDS can have such a K, and on RDNA2 none does.
+    if waves[:2] == [1, 1] and chip != "gfx1030":
         tile[2] *= 3
     case = {"i": i, "tile": tile, "waves": waves, "depth": depth}
     for name, loops, element in ("lhs", "mk", "i8"), ("rhs", "nk", "i8"), ("out", "mn", "i32"):
@@ -45,7 +46,7 @@ def choose_matmul(rng, i):
 
 for chip in sys.argv[2:]:
     rng = random.Random(chip)
-    cases = [choose_matmul(rng, i) for i in range(6)]
+    cases = [choose_matmul(rng, i, chip) for i in range(6)]
     arguments = ", ".join("%a{i}: {lhs}, %b{i}: {rhs}".format(**case) for case in cases)
     types = ", ".join(case["out"] for case in cases)
     results = ", ".join(f"%product{case['i']}" for case in cases)

@@ -1,5 +1,6 @@
 // RUN: qdq-compile %s --target=gfx1100 -o %t --report=table | FileCheck %s
 // RUN: qdq-compile %s --target=gfx942 -o %t --report=json | FileCheck %s --check-prefix=JSON
+// RUN: qdq-compile %s --target=gfx1030 -o %t --report=table | FileCheck %s --check-prefixes=CHECK,DOTS
 // RUN: qdq-run %s --device=cpu --verify > /dev/null
 
 // CHECK-LABEL: Contractions off the matrix unit:
@@ -10,6 +11,10 @@
 // CHECK-NEXT:    greatest (f32 x f32 -> f32): its terms are not simply added up
 // CHECK-NEXT:    depthwise (f32 x f32 -> f32): each result has operands of its own
 // CHECK-EMPTY:
+
+// Dot instructions stand in for RDNA2's matrix unit, and no timings are RDNA2's own.
+// DOTS: Schedules:
+// DOTS: (by the rates of gfx1101)
 
 // JSON:         "findings"
 // JSON-COUNT-5: "kind": "off-matrix-unit"

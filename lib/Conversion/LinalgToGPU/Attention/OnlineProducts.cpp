@@ -132,6 +132,7 @@ void OnlineProducts::multiply(Operand first, const Index &firstRow,
   Fragment fragment;
   for (const Index &row : getRowsOfFirstOperand(unit, builder.getThread().lane))
     fragment.rows.push_back(readSlice(first, firstRow + row, step));
+  awaitRows(builder, fragment);
   for (auto [second, sum] : llvm::zip_equal(seconds, sums)) {
     *sum = multiplyFragments(builder, unit, layout.instruction->depth, fragment,
                              {{second}}, *sum);

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace qdq;
@@ -20,6 +21,20 @@ Indices qdq::getRowsOfFirstOperand(const MatrixUnit &unit, const Index &lane) {
   for (int64_t i : llvm::seq(unit.getResultsPerLane()))
     rows.push_back(lane / kFragmentSize * unit.getResultsPerLane() + i);
   return rows;
+}
+
+void qdq::awaitRows(GPUBuilder &builder, const Fragment &fragment) {
+  if (fragment.rows.size() == 1)
+    return;
+  auto words = llvm::map_to_vector(fragment.rows, [&](Value row) {
+    return builder.bitcast(row, builder.getI32Type());
+  });
+  LLVM::InlineAsmOp::create(
+      builder, TypeRange(), words, "",
+      llvm::join(SmallVector<StringRef>(words.size(), "v"), ","),
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+      /*operand_attrs=*/nullptr);
 }
 
 Value qdq::addWordProducts(GPUBuilder &builder, Value lhs, Value rhs,

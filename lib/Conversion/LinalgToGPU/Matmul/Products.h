@@ -26,6 +26,10 @@ struct Fragment {
 /// operand, and row 1 of the second.
 Indices getRowsOfFirstOperand(const MatrixUnit &unit, const Index &lane);
 
+/// Has a lane wait once for all its rows of `fragment`. LLVM would spend an
+/// instruction on waiting for each.
+void awaitRows(GPUBuilder &builder, const Fragment &fragment);
+
 /// Adds `first * transpose(second)` to `sums`, by instructions of `depth`. A
 /// lane's sums lie along the rows of `first`.
 mlir::Value multiplyFragments(GPUBuilder &builder, const MatrixUnit &unit,

@@ -116,7 +116,9 @@ Attribute TileLayout::select(const Chip &chip, const Matmul &matmul) {
     }
   }
   SmallVector<SizedSchedule> schedules;
-  size_t variants = kMaxVariants - (leavesFewRows || isSmall);
+  // Dot instructions serve all of a model's matmuls, and are worth one more.
+  size_t variants =
+      kMaxVariants - ((leavesFewRows && instruction.depth == 1) || isSmall);
   for (auto [end, tiling] : llvm::zip_equal(ends, coverRanges(costs, variants)))
     schedules.push_back({end, tilings[tiling].getAttr(context)});
   return joinVariants(*size, schedules);

@@ -263,6 +263,8 @@ TileEmitter::Accumulators TileEmitter::emitStep(const Index &trip,
       markPrefetch(builder);
     if (stagesNow)
       stageAmongProducts(trip);
+    for (const Fragment &rhs : fragments[Axis::N])
+      awaitRows(builder, rhs);
     Value *accumulator = accumulators.begin();
     for (const Fragment &lhs : fragments[Axis::M])
       for (const Fragment &rhs : fragments[Axis::N]) {
