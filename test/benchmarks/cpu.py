@@ -1,5 +1,8 @@
 # RUN: rm -rf %t && env PYTHONPATH=%source/benchmarks %python -B %s %t | FileCheck %s
-"""Takes made-up times through the CPU benchmark's data files to its summary."""
+# RUN: %python -B %source/benchmarks/cpu.py gemm_u8_128 --peers ort --target=cpu --threads=1 \
+# RUN:   --rounds=1 --build=%build --work=%t/work 2>&1 | FileCheck %s --check-prefix=LAYER
+# LAYER: gemm_u8_128x384x1536 cpu:{{.*}} 1 qdq {{.*}} ort {{.*}} ms
+"""Takes made-up times through the CPU benchmark's data files to its summary, and times a layer."""
 
 import sys
 from pathlib import Path
