@@ -16,6 +16,7 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Support/AMDGPUAddrSpace.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -364,6 +365,53 @@ static void pinMatrixResults(Module &module) {
   }
 }
 
+//===----------------------------------------------------------------------===//
+// Barriers
+//===----------------------------------------------------------------------===//
+
+/// Whether something that must stay in the block of `load` needs its value.
+static bool isNeededInBlock(const LoadInst &load) {
+  SetVector<const Instruction *> needs;
+  needs.insert(&load);
+  for (size_t next = 0; next < needs.size(); ++next) {
+    for (const User *user : needs[next]->users()) {
+      const auto *reader = cast<Instruction>(user);
+      const auto *call = dyn_cast<CallBase>(reader);
+      if (reader->getParent() != load.getParent())
+        continue;
+      if (isa<PHINode>(reader) || reader->isTerminator() ||
+          reader->mayHaveSideEffects() || (call && call->isConvergent()))
+        return true;
+      needs.insert(reader);
+    }
+  }
+  return false;
+}
+
+/// LLVM 22 sinks a load from LDS into the later block that uses it unless a
+/// store lies between, and a barrier does not count as one. Another wave may by
+/// then have overwritten the value. An empty statement that clobbers memory
+/// holds the load in place.
+static void keepLoadsBeforeBarrier(BasicBlock &block) {
+  FenceInst *fence = nullptr;
+  for (Instruction &instruction : reverse(block)) {
+    if (isa<StoreInst>(instruction))
+      return;
+    if (auto *own = dyn_cast<FenceInst>(&instruction))
+      fence = own;
+    auto *load = dyn_cast<LoadInst>(&instruction);
+    if (!fence || !load ||
+        load->getPointerAddressSpace() != AMDGPUAS::LOCAL_ADDRESS ||
+        isNeededInBlock(*load))
+      continue;
+    IRBuilder<> builder(fence);
+    auto *type = FunctionType::get(builder.getVoidTy(), /*isVarArg=*/false);
+    builder.CreateCall(
+        InlineAsm::get(type, "", "~{memory}", /*hasSideEffects=*/true));
+    return;
+  }
+}
+
 void qdq::avoidAMDGPUMiscompiles(Module &module, StringRef features) {
   keepNegativeZeros(module);
   for (Function &function : module) {
@@ -371,6 +419,7 @@ void qdq::avoidAMDGPUMiscompiles(Module &module, StringRef features) {
       continue;
     keepPositiveZeros(function);
     keepCarries(function);
+    for_each(function, keepLoadsBeforeBarrier);
     // LLVM forms its dot products only where it has this feature.
     if (mayFormFalseDot(function))
       function.addFnAttr("target-features", (features + ",-dot7-insts").str());
