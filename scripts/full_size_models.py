@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import oracle
-from families import classifiers, decoders, encoders, transcribers, voices
+from families import classifiers, decoders, detectors, encoders, transcribers, voices
 from families.model import Array, Model
 from onnx import numpy_helper
 
@@ -28,6 +28,7 @@ MODELS = {
     **encoders.MODELS,
     **classifiers.MODELS,
     **decoders.MODELS,
+    **detectors.MODELS,
     **voices.MODELS,
     **transcribers.MODELS,
 }

@@ -12,11 +12,12 @@ from .model import Feed, Model
 RESNET = "timm/resnet50.a1_in1k"
 
 
-def build_resnet() -> onnx.ModelProto:
-    graph = Graph(RESNET)
+def add_resnet_features(graph: Graph, image: str, prefix: str = "") -> str:
+    """Adds ResNet-50 up to its last convolution. Its weights' names start with `prefix`."""
     weights = graph.weights
 
     def convolve(x: str, conv: str, norm: str, stride: int = 1) -> str:
+        conv, norm = prefix + conv, prefix + norm
         gain = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
         kernel = weights[f"{conv}.weight"] * gain[:, None, None, None]
         bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * gain
@@ -26,7 +27,7 @@ def build_resnet() -> onnx.ModelProto:
     def relu(x: str) -> str:
         return graph.add("Relu", f"{x}.relu", x)
 
-    x = relu(convolve(graph.input("image", ["batch", 3, 224, 224]), "conv1", "bn1", 2))
+    x = relu(convolve(image, "conv1", "bn1", 2))
     x = graph.add("MaxPool", "maxpool", x, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2])
     for layer, depth in enumerate([3, 4, 6, 3], start=1):
         for index in range(depth):
@@ -37,6 +38,13 @@ def build_resnet() -> onnx.ModelProto:
             if index == 0:
                 x = convolve(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
             x = relu(graph.add("Add", block, x, y))
+    return x
+
+
+def build_resnet() -> onnx.ModelProto:
+    graph = Graph(RESNET)
+    weights = graph.weights
+    x = add_resnet_features(graph, graph.input("image", ["batch", 3, 224, 224]))
     x = graph.add("Flatten", "flatten", graph.add("GlobalAveragePool", "pool", x))
     logits = graph.add("Gemm", "logits", x, weights["fc.weight"], weights["fc.bias"], transB=1)
     return graph.finish([logits])
