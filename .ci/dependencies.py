@@ -15,8 +15,9 @@ MAY_USE = {
     "lib/Support": ["llvm"],
     "runtime": ["lib/Support"],
     "emulator": ["runtime"],
+    "lib/Dialect/Irregular": ["llvm", "mlir"],
     # Folding an op evaluates constants, so these two link as one.
-    "lib/Dialect/QDQ": ["lib/Interpreter", "lib/Support", "mlir"],
+    "lib/Dialect/QDQ": ["lib/Dialect/Irregular", "lib/Interpreter", "lib/Support"],
     "lib/Interpreter": ["lib/Dialect/QDQ"],
     "lib/Import": ["lib/Dialect/QDQ", "onnx", "google"],
     "lib/Transforms": ["lib/Conversion/QuantToQDQ"],

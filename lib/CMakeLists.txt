@@ -1,4 +1,5 @@
 add_subdirectory(Support)
+add_subdirectory(Dialect/Irregular)
 add_subdirectory(Dialect/QDQ)
 add_subdirectory(Interpreter)
 add_subdirectory(Conversion/QDQToLinalg)

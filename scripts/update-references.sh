@@ -23,6 +23,7 @@ mkdir -p "$output"
   begin
   printf 'include "QDQ/Dialect/QDQ/%s.td"\n' DestinationOps AttentionOps |
     generate -gen-dialect-doc -dialect=qdq
+  generate -gen-dialect-doc -dialect=irregular "$root/include/QDQ/Dialect/Irregular/Irregular.td"
   generate -gen-dialect-doc -dialect=plan "$root/include/QDQ/Dialect/Plan/Plan.td"
   generate -gen-op-doc "$root/include/QDQ/Dialect/Plan/Programs.td"
   printf '\n# Transform ops\n\n'

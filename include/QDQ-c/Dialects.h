@@ -19,6 +19,7 @@ extern "C" {
 
 /// The dialects alone, without the interfaces that upstream's passes need.
 MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(QDQ, qdq);
+MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(Irregular, irregular);
 MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(Plan, plan);
 
 /// Adds both dialects, upstream's interfaces on the qdq ops, and QDQ's ops of

@@ -1,4 +1,5 @@
 # Folders with TableGen sources.
+add_subdirectory(Dialect/Irregular)
 add_subdirectory(Dialect/Plan)
 add_subdirectory(Dialect/QDQ)
 add_subdirectory(Conversion/QDQToLinalg)

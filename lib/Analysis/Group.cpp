@@ -7,6 +7,7 @@
 #include "Analysis/Group.h"
 
 #include "Analysis/Matmul.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 
@@ -137,6 +138,14 @@ void Group::visit(ElementRead access) {
     next.isAligned &= isAligned;
     visit(next);
   };
+  // An irregular op reads each operand in loops of its own.
+  if (irregular::isIrregular(op)) {
+    for (Value operand : op->getOperands()) {
+      access.loops = space.addVariables(getShape(operand));
+      read(operand, access.loops);
+    }
+    return;
+  }
   TypeSwitch<Operation *>(op)
       .Case([&](GenericOp) { visitGeneric(access); })
       .Case([&](AttentionOp) { visitAttention(access); })
@@ -287,10 +296,18 @@ Indices Group::mapMatmulToRoot(ArrayRef<Index> at) const {
 
 void Group::findMatmul() {
   bool hasReduction = false;
+  Operation *irregularRoot = irregular::findUnderReshapes(getRoot());
   for (const ElementRead &access : accesses) {
     Operation *op = access.value.getDefiningOp();
     if (access.isLeaf)
       continue;
+    // An irregular op writes its result itself, and takes in only the ops that
+    // compute each element alone.
+    if (irregular::isIrregular(op))
+      fusible &= op == irregularRoot;
+    else if (irregularRoot)
+      fusible &=
+          !isReduction(op) && !isScheduledMatmul(op) && !isa<AttentionOp>(op);
     if (isScheduledMatmul(op) || isa<AttentionOp>(op)) {
       // The accumulators hold each element once, so there can be one access.
       matmulIsFusible &= !matmul && access.isAligned;

@@ -6,6 +6,7 @@
 
 #include "Analysis/OpSemantics.h"
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 
@@ -208,7 +209,9 @@ LogicalResult qdq::verifyIsComputable(Operation *op) {
       })
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ConcatOp,
             tensor::EmptyOp, plan::DequantizeOp, plan::MaterializeOp,
-            plan::StageOp>([](auto) { return success(); })
+            plan::StageOp, irregular::ScanOp, irregular::ScatterOp,
+            irregular::SuppressOp, irregular::TopKOp>(
+          [](auto) { return success(); })
       .Default(verifyScalarOp);
 }
 

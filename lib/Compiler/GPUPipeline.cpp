@@ -28,11 +28,13 @@ void qdq::buildGPUPlanPipeline(OpPassManager &passes, StringRef target,
       passes, target,
       [&](OpPassManager &module) {
         OpPassManager &graph = module.nest<func::FuncOp>();
+        graph.addPass(createPrepareGPUIrregularPass());
         graph.addPass(createPrepareGPUAttentionPass({target.str()}));
         graph.addPass(
             createPrepareGPUMatmulsPass({target.str(), int8Activations}));
       },
       [&](OpPassManager &plan) {
+        plan.addPass(createScheduleGPUIrregularPass({target.str()}));
         plan.addPass(createChainGPUKernelsPass({target.str()}));
         plan.addPass(createFuseGPUPartialsPass({target.str()}));
         plan.addPass(createFuseCacheUpdatesPass());

@@ -7,6 +7,7 @@
 #include "Compiler/NodeRanks.h"
 
 #include "Analysis/Matmul.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
@@ -46,7 +47,7 @@ std::vector<std::string> qdq::getNodeNames(Location location) {
 static Rank getRank(Operation *op) {
   if (isa<AttentionOp, ContractOp>(op))
     return Rank::Contraction;
-  if (isa<linalg::SoftmaxOp>(op))
+  if (isa<linalg::SoftmaxOp>(op) || irregular::isIrregular(op))
     return Rank::Reduction;
   if (isa_and_present<QDQDialect>(op->getDialect()))
     return Rank::Quantizer;

@@ -30,7 +30,8 @@ void qdq::buildPlanPipeline(OpPassManager &passes, StringRef target,
   // last.
   source.addPass(createConvertQDQToLinalgPass({/*expandNarrowFloats=*/false,
                                                /*keepCaches=*/true,
-                                               /*keepAttention=*/true}));
+                                               /*keepAttention=*/true,
+                                               /*keepIrregular=*/true}));
   passes.addPass(createFormProgramsPass());
   OpPassManager &graph = passes.nest<func::FuncOp>();
   graph.addPass(createResolveSizesPass());

@@ -7,6 +7,7 @@
 #include "Emit/Kernel.h"
 
 #include "Analysis/Attention.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
@@ -19,7 +20,8 @@ static bool computesElements(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   return op && isa<RankedTensorType>(tensor.getType()) &&
          isa_and_present<linalg::LinalgDialect, tensor::TensorDialect,
-                         plan::PlanDialect, QDQDialect>(op->getDialect()) &&
+                         plan::PlanDialect, QDQDialect,
+                         irregular::IrregularDialect>(op->getDialect()) &&
          !isa<tensor::EmptyOp, plan::WeightOp, plan::PartialsOp>(op) &&
          getNumElements(tensor) != 0;
 }
@@ -58,6 +60,16 @@ static LogicalResult verifyAttention(plan::KernelOp kernel) {
   return success();
 }
 
+static LogicalResult verifyIrregular(plan::KernelOp kernel) {
+  Operation *root = irregular::findUnderReshapes(kernel.getRoot());
+  for (Operation &op : kernel.front())
+    if (irregular::isIrregular(&op) &&
+        (&op != root || !op.hasOneUse() || kernel.getScatter() ||
+         kernel.getPartials()))
+      return op.emitOpError("expected to be only the kernel's result");
+  return success();
+}
+
 LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
   for (auto constant : kernel.getOps<arith::ConstantOp>())
     if (isa<ShapedType>(constant.getType()) &&
@@ -72,7 +84,11 @@ LogicalResult qdq::verifyIsEmittable(plan::KernelOp kernel) {
     if (!computesElements(stage.getSource()))
       return stage.emitOpError(
           "expected a stage to compute at least one element");
-  return verifyAttention(kernel);
+  if (failed(verifyIrregular(kernel)))
+    return failure();
+  return irregular::findUnderReshapes(kernel.getRoot())
+             ? success()
+             : verifyAttention(kernel);
 }
 
 static bool isStageOrArgument(Value value) {
@@ -156,13 +172,17 @@ static ArrayAttr getSizesAttr(Builder &builder, ArrayRef<Extent> sizes) {
   return sizes.empty() ? nullptr : builder.getArrayAttr(attributes);
 }
 
-/// Each variant writes to the same destinations, and only one has a grid.
+/// Each variant writes to the same destinations, and only one has a grid. One
+/// with no function launches the last one again, with other sizes.
 static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
                             StringRef container, KernelVariants &variants) {
   ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
   ValueRange results = dispatch.getDestinations();
   Extent elements = getNumElements(kernel.getRoot());
+  StringRef name;
   for (EmittedKernel &variant : variants) {
+    if (variant.function)
+      name = SymbolTable::getSymbolName(*variant.function);
     // A kernel may take it that its root has an element. A cache is updated
     // even if no query reads it.
     Extent grid = variant.grid * variant.isChosen * dispatch.getGuard() *
@@ -172,9 +192,8 @@ static void replaceDispatch(plan::DispatchOp dispatch, plan::KernelOp kernel,
       continue;
     results =
         plan::LaunchOp::create(
-            builder, dispatch.getResultTypes(), container,
-            SymbolTable::getSymbolName(*variant.function), grid, variant.block,
-            results, dispatch.getInputs(),
+            builder, dispatch.getResultTypes(), container, name, grid,
+            variant.block, results, dispatch.getInputs(),
             variant.isAuxiliary ? 0 : countUsefulMultiplyAdds(kernel),
             variant.workspace, getSizesAttr(builder, variant.sizes),
             variant.sizes.empty() && variant.table.empty() ? 64
@@ -214,7 +233,8 @@ LogicalResult qdq::replaceKernels(
   });
   for (auto [kernel, variants] : llvm::zip_equal(kernels, emitted)) {
     for (EmittedKernel &variant : *variants)
-      container->getRegion(0).front().push_back(variant.function.release());
+      if (variant.function)
+        container->getRegion(0).front().push_back(variant.function.release());
     kernel.erase();
   }
   return success();

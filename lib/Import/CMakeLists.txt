@@ -41,6 +41,7 @@ qdq_add_library(Import MLIR
   Operators/Control/Branches.cpp
   Operators/Control/Loops.cpp
   Operators/Control/Sequences.cpp
+  Operators/Detection.cpp
   Operators/Elementwise.cpp
   Operators/Experts/Mixture.cpp
   Operators/Experts/Projection.cpp

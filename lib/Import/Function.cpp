@@ -9,6 +9,7 @@
 #include "Import/Limits.h"
 #include "Import/Model/Refusals.h"
 #include "Import/Scope.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Support/Text.h"
@@ -188,10 +189,10 @@ buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
 }
 
 void importer::loadImportedDialects(MLIRContext &context) {
-  context
-      .loadDialect<QDQDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                   func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
-                   scf::SCFDialect, tensor::TensorDialect>();
+  context.loadDialect<
+      QDQDialect, irregular::IrregularDialect, arith::ArithDialect,
+      cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
+      math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
 }
 
 Expected<OwningOpRef<ModuleOp>>

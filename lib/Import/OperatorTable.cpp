@@ -62,6 +62,7 @@ static constexpr Family families[] = {
     {"Indexing", getIndexingOperators},
     {"Indexing", getRearrangingOperators},
     {"Indexing", getSelectionOperators},
+    {"Detection", getDetectionOperators},
     {"Resizing", getResizeOperators},
     {"Resizing", getGridSampleOperators},
     {"Attention", getStandardAttentionOperators},

@@ -41,6 +41,7 @@ ArrayRef<Operator> getBlockQuantizationOperators();
 ArrayRef<Operator> getBranchOperators();
 ArrayRef<Operator> getChannelBlockOperators();
 ArrayRef<Operator> getContractionOperators();
+ArrayRef<Operator> getDetectionOperators();
 ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getFusedGateOperators();
 ArrayRef<Operator> getFusedProductOperators();

@@ -12,6 +12,7 @@ qdq_add_library(InterpreterLoops HOT
 # dialect's ops, so the two link as one library.
 target_sources(QDQDialect PRIVATE
   ElementLoops.cpp
+  EvaluateIrregular.cpp
   EvaluateOp.cpp
   Interpreter.cpp
   )

@@ -8,6 +8,8 @@
 
 #include "Dialect/QDQ/IR/SizeRules.h"
 #include "Interpreter/ElementLoops.h"
+#include "Interpreter/EvaluateIrregular.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/QDQ/Scalars.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "Support/Error.h"
@@ -440,6 +442,7 @@ bool interpreter::canEvaluate(Operation *op) {
            ShapedType::isStaticShape(slice.getStaticSizes());
   return isa<QuantizationOpInterface, ChooseParametersOp, ContractOp, PackOp,
              UnpackOp>(op) ||
+         irregular::isIrregular(op) ||
          isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp,
              tensor::ConcatOp, tensor::CastOp, tensor::BitcastOp,
              tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op) ||
@@ -463,6 +466,11 @@ Error interpreter::evaluate(Operation *op, Values &values) {
   for (Value result : op->getResults())
     if (Error error = getSpec(result).verify())
       return error;
+  if (irregular::isIrregular(op)) {
+    Array result = evaluateIrregular(op, values);
+    values[op->getResult(0)] = std::move(result);
+    return Error::success();
+  }
   OpEvaluator evaluator(values);
   return llvm::TypeSwitch<Operation *, Error>(op)
       .Case<arith::ConstantOp, linalg::LinalgOp, tensor::EmptyOp,

@@ -8,6 +8,7 @@
 
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 #include "QDQ/Conversion/QuantToQDQ/QuantToQDQ.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/QDQ.h"
 #include "QDQ/Dialect/QDQ/Specialize.h"
@@ -18,10 +19,14 @@
 #include "mlir/CAPI/Registration.h"
 
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(QDQ, qdq, qdq::QDQDialect)
+MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Irregular, irregular,
+                                      qdq::irregular::IrregularDialect)
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Plan, plan, qdq::plan::PlanDialect)
 
 void mlirQDQRegisterDialects(MlirDialectRegistry registry) {
-  unwrap(registry)->insert<qdq::QDQDialect, qdq::plan::PlanDialect>();
+  unwrap(registry)
+      ->insert<qdq::QDQDialect, qdq::irregular::IrregularDialect,
+               qdq::plan::PlanDialect>();
   qdq::registerInterfaces(*unwrap(registry));
   qdq::registerTransformOps(*unwrap(registry));
 }

@@ -14,6 +14,7 @@
 
 #include "Interfaces/Models.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Interfaces/Interfaces.h"
 #include "QDQ/Transforms/Passes.h"
@@ -221,6 +222,7 @@ public:
   void init() {
     // Loading it loads all that the patterns create.
     declareGeneratedDialect<QDQDialect>();
+    declareGeneratedDialect<irregular::IrregularDialect>();
     registerTransformOps<
 #define GET_OP_LIST
 #include "QDQ/TransformOps/TransformOps.cpp.inc"

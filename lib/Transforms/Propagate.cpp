@@ -117,6 +117,7 @@ static llvm::Error moveGridBack(Grid &grid, const Movement &movement,
   }
   case Kind::Slice:
   case Kind::Gather:
+  case Kind::Scatter:
     return makeError("it would quantize elements that are not used");
   case Kind::Clamp:
     return makeError("a clamp is cheaper before the quantize");

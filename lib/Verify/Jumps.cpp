@@ -6,6 +6,8 @@
 
 #include "Verify/Jumps.h"
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -37,7 +39,8 @@ static bool isJump(Operation *op) {
     return !joinsBranches(test);
   if (isa<arith::TruncFOp, arith::ScalingTruncFOp>(op))
     return getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() <= 8;
-  if (isa<arith::BitcastOp, tensor::BitcastOp>(op))
+  if (isa<arith::BitcastOp, tensor::BitcastOp, qdq::irregular::SuppressOp,
+          qdq::irregular::TopKOp>(op))
     return holdsFloats(op->getOperand(0));
   return isa<arith::FPToSIOp, arith::FPToUIOp, arith::RemFOp, math::Atan2Op,
              math::CeilOp, math::CopySignOp, math::FloorOp, math::RoundEvenOp,
@@ -69,10 +72,22 @@ SmallVector<Value> qdq::verify::getJumpInputs(Operation *op) {
   return inputs;
 }
 
+/// Whether `op` is a scan or a scatter that adds or multiplies floats.
+static bool accumulatesFloats(Operation *op) {
+  auto rounds = [](auto own) {
+    return own && holdsFloats(own) &&
+           (own.getCombiner() == qdq::irregular::Combiner::Add ||
+            own.getCombiner() == qdq::irregular::Combiner::Multiply);
+  };
+  return rounds(dyn_cast<qdq::irregular::ScanOp>(op)) ||
+         rounds(dyn_cast<qdq::irregular::ScatterOp>(op));
+}
+
 bool qdq::verify::isInexact(Operation *op) {
   WalkResult search = op->walk([](Operation *inner) {
     bool rounds = isa<arith::AddFOp, arith::SubFOp, arith::MulFOp,
                       arith::DivFOp, linalg::SoftmaxOp>(inner) ||
+                  accumulatesFloats(inner) ||
                   (isa_and_present<math::MathDialect>(inner->getDialect()) &&
                    !isJump(inner) && !isa<math::AbsFOp>(inner));
     return rounds ? WalkResult::interrupt() : WalkResult::advance();

@@ -2,6 +2,9 @@ qdq_add_library(LinalgToCPU MLIR
   Builder/CPUBuilder.cpp
   Builder/Instructions.cpp
   Builder/LoopNest.cpp
+  Irregular/Columns.cpp
+  Irregular/Ranks.cpp
+  Irregular/RowSorter.cpp
   LinalgToCPU.cpp
   Matmul/Algorithm.cpp
   Matmul/ChainedProduct.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToCPU/Irregular/Irregular.h"
 #include "Conversion/LinalgToCPU/Schedules/Online.h"
 #include "Conversion/LinalgToCPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
@@ -17,6 +18,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace qdq {
 #define GEN_PASS_DEF_CONVERTLINALGTOCPUPASS
@@ -53,6 +55,11 @@ struct ConvertLinalgToCPUPass
 };
 } // namespace
 
+static EmittedKernel finish(CPUBuilder &builder) {
+  return {builder.takeFunction().getOperation(), builder.getGrid(), /*block=*/1,
+          builder.getWorkspaceBytes(), Extents(builder.getSizes())};
+}
+
 static EmittedKernel emitVariant(plan::KernelOp kernel, const Cpu &cpu,
                                  function_ref<void(CPUBuilder &)> emitRoot) {
   CPUBuilder builder(kernel, cpu);
@@ -63,8 +70,7 @@ static EmittedKernel emitVariant(plan::KernelOp kernel, const Cpu &cpu,
             [&](const Extent &count, auto body) {
               builder.emitFurtherParallelLoop(count, body);
             });
-  return {builder.takeFunction().getOperation(), builder.getGrid(), /*block=*/1,
-          builder.getWorkspaceBytes(), Extents(builder.getSizes())};
+  return finish(builder);
 }
 
 static FailureOr<KernelVariants> emitMatmul(plan::KernelOp kernel,
@@ -149,6 +155,30 @@ static FailureOr<KernelVariants> emitAttention(plan::KernelOp kernel,
   return functions;
 }
 
+static KernelVariants emitIrregular(plan::KernelOp kernel, Operation *op,
+                                    int64_t width, const Cpu &cpu) {
+  KernelVariants functions;
+  functions.push_back(emitVariant(kernel, cpu, [&](CPUBuilder &builder) {
+    TypeSwitch<Operation *>(op)
+        .Case([&](irregular::TopKOp own) { emitTopK(builder, own, width); })
+        .Case([&](irregular::ScanOp own) { emitScan(builder, own, width); })
+        .Case([&](irregular::ScatterOp own) { emitInit(builder, own, width); })
+        .Case([&](irregular::SuppressOp own) {
+          emitSuppress(builder, own, width);
+        });
+  }));
+  if (auto scatter = dyn_cast<irregular::ScatterOp>(op)) {
+    CPUBuilder builder(kernel, cpu);
+    emitUpdates(builder, scatter, width);
+    functions.push_back(finish(builder));
+    functions.back().isChosen =
+        getIndicator(getNumElements(scatter.getUpdates()), 1);
+    SymbolTable::setSymbolName(*functions.back().function,
+                               (kernel.getName() + "_updates").str());
+  }
+  return functions;
+}
+
 static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Cpu &cpu) {
   if (plan::PartialsOp partials = kernel.getPartials())
     return partials.emitOpError("cannot be part of a kernel for a CPU");
@@ -165,6 +195,8 @@ static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Cpu &cpu) {
   if (!vectorized)
     return kernel.emitOpError("expected a schedule for a CPU, but got ")
            << schedule;
+  if (Operation *op = irregular::findUnderReshapes(kernel.getRoot()))
+    return emitIrregular(kernel, op, vectorized.getWidth(), cpu);
 
   KernelVariants variants;
   variants.push_back(emitVariant(kernel, cpu, [&](CPUBuilder &builder) {

@@ -20,6 +20,12 @@ qdq_add_library(LinalgToGPU MLIR
   Builder/Variants.cpp
   FuseAttention.cpp
   FusePartials.cpp
+  Irregular/Irregular.cpp
+  Irregular/Prepare.cpp
+  Irregular/Scan.cpp
+  Irregular/Scatter.cpp
+  Irregular/Sort.cpp
+  Irregular/Suppress.cpp
   LinalgToGPU.cpp
   Matmul/CostModel.cpp
   Matmul/Fragments.cpp

@@ -9,6 +9,7 @@
 #include "Conversion/LinalgToGPU/Builder/EarlyLoads.h"
 #include "Conversion/LinalgToGPU/Builder/IndexWidth.h"
 #include "Conversion/LinalgToGPU/Builder/SizeTable.h"
+#include "Conversion/LinalgToGPU/Irregular/Irregular.h"
 #include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 #include "Emit/Flags.h"
@@ -18,6 +19,7 @@
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -129,9 +131,41 @@ static void addLaunches(KernelVariants &functions, EmittedKernel main,
         [&](GPUBuilder &builder) { emitCombine(kernel, online, builder); });
 }
 
+static FailureOr<KernelVariants> emitIrregular(plan::KernelOp kernel,
+                                               Attribute schedule,
+                                               const Chip &chip,
+                                               const Extent &isNarrow) {
+  KernelVariants functions;
+  Variant variant{schedule};
+  for (unsigned bits : {32, 64}) {
+    Extent isChosen = bits == 32 ? isNarrow : 1 - isNarrow;
+    if (isChosen == 0)
+      continue;
+    auto emit = [&](StringRef suffix, function_ref<void(GPUBuilder &)> body) {
+      GPUBuilder builder(kernel, chip, variant, bits);
+      body(builder);
+      if (suffix.empty())
+        emitChecks(kernel, builder);
+      EmittedKernel emitted = finish(builder, bits);
+      StringRef width = bits == 64 && isNarrow != 0 ? "_wide" : "";
+      SymbolTable::setSymbolName(*emitted.function,
+                                 (kernel.getName() + width + suffix).str());
+      return emitted;
+    };
+    irregular::Launches launches{emit};
+    if (failed(irregular::addLaunches(kernel, schedule, chip, launches)))
+      return failure();
+    for (EmittedKernel &function : launches.functions)
+      functions.emplace_back(std::move(function)).isChosen *= isChosen;
+  }
+  return functions;
+}
+
 static FailureOr<KernelVariants> emit(plan::KernelOp kernel, const Chip &chip,
                                       const Extent &isNarrow) {
   Attribute schedule = selectSchedule(kernel, chip);
+  if (irregular::findUnderReshapes(kernel.getRoot()))
+    return emitIrregular(kernel, schedule, chip, isNarrow);
   plan::PartialsOp partials = kernel.getPartials();
   if (std::optional<Extent> rows =
           partials ? countPartials(kernel, schedule) : std::nullopt;
@@ -217,7 +251,11 @@ void ConvertLinalgToGPUPass::runOnOperation() {
   if (failed(replaceKernels(module, container, [&](plan::KernelOp kernel) {
         FailureOr<KernelVariants> variants =
             emit(kernel, *target, widths.isNarrow(kernel));
-        if (succeeded(variants))
+        // Launches that share a function must agree on its arguments.
+        if (succeeded(variants) &&
+            llvm::all_of(*variants, [](const EmittedKernel &variant) {
+              return bool(variant.function);
+            }))
           for (EmittedKernel &variant : *variants)
             moveSizesToTable(variant, growing);
         return variants;

@@ -7,6 +7,7 @@
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
 
 #include "Conversion/QDQToLinalg/Lowering.h"
+#include "Dialect/Irregular/Transforms/LowerToLoops.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/DestinationOps.h"
 
@@ -14,6 +15,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -78,6 +80,7 @@ void qdq::populateQDQToLinalgPatterns(RewritePatternSet &patterns) {
   populateQuantizationPatterns(patterns);
   patterns.add(lowerAttention);
   patterns.add(lowerUpdateCache);
+  irregular::populateLowerToLoopsPatterns(patterns);
 }
 
 namespace {
@@ -90,6 +93,8 @@ struct ConvertQDQToLinalg final
       populateQuantizationPatterns(patterns);
       patterns.add(keepAttention ? lowerAttentionUnlessFused : lowerAttention);
       patterns.add(keepCaches ? lowerUpdateUnlessInPlace : lowerUpdateCache);
+      if (!keepIrregular)
+        irregular::populateLowerToLoopsPatterns(patterns);
     });
     if (expandNarrowFloats)
       apply(populateExpandNarrowFloatsPatterns);

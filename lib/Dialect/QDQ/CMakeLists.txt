@@ -17,5 +17,6 @@ qdq_add_library(Dialect MLIR
   Transforms/Specialize.cpp
 
   LINK
+  QDQ::IrregularDialect
   QDQ::Support
   )

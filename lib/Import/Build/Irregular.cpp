@@ -6,97 +6,116 @@
 
 #include "Import/Build/Irregular.h"
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
+
 namespace qdq::importer {
 
-static Combiner getCombiner(Combining how) {
-  constexpr Combiner combiners[] = {kMaximum, kSum, kProduct, kMaximum,
-                                    kMinimum};
-  return combiners[unsigned(how)];
+/// As in NumPy, a sum of booleans is their maximum, and a product their
+/// minimum.
+static irregular::Combiner getCombiner(Combining how, ElementType type) {
+  using irregular::Combiner;
+  bool isUnsigned = !isFloat(type) && !isSignedInteger(type);
+  bool isBool = type == ElementType::Bool;
+  switch (how) {
+  case Combining::Replace:
+    return Combiner::Replace;
+  case Combining::Add:
+    return isBool ? Combiner::UnsignedMaximum : Combiner::Add;
+  case Combining::Multiply:
+    return isBool ? Combiner::UnsignedMinimum : Combiner::Multiply;
+  case Combining::Maximum:
+    return isUnsigned ? Combiner::UnsignedMaximum : Combiner::Maximum;
+  case Combining::Minimum:
+    return isUnsigned ? Combiner::UnsignedMinimum : Combiner::Minimum;
+  }
+  llvm_unreachable("unknown way to combine");
 }
 
-/// The loops that visit, for each element of a result of `shape`, all of `x`
-/// along `axis`.
-static Nest getPairNest(ArrayRef<Extent> shape, Term x, int64_t axis) {
-  int64_t rank = x.getRank();
-  Indices indices = x.getBuilder().loops(rank);
-  indices[axis] = x.getBuilder().getAffineDimExpr(rank);
-  Nest nest{Shape(shape), {{x, indices}}, {rank}};
-  nest.bounds.push_back(x.getDim(axis));
-  return nest;
+/// Creates an op whose result is like its last operand, `init`.
+template <typename Op, typename... Operands>
+static Term create(Term init, Operands... operands) {
+  Builder &builder = init.getBuilder();
+  if (builder.hasFailed() || init.getNumElements() == 0)
+    return init;
+  return builder.define(Op::create(builder, init.getValue().getType(),
+                                   operands..., init.getValue()),
+                        init.getType(), init.getShape());
+}
+
+/// Merges the axes before `axis`, and those after it.
+static Term flattenAround(Term x, int64_t axis) {
+  ArrayRef<Extent> shape = x.getShape();
+  return reshape(x, {multiplySizes(shape.take_front(axis)), shape[axis],
+                     multiplySizes(shape.drop_front(axis + 1))});
+}
+
+static bool expectSortable(Builder &builder, const Extent &length) {
+  return !length.isNumber() ||
+         builder.expect(isAtMost(length, INT32_MAX),
+                        "cannot sort {0} elements; the limit is {1}", length,
+                        INT32_MAX);
 }
 
 Ranking topK(Term x, int64_t axis, const Extent &k, bool wantsLargest) {
   Builder &builder = x.getBuilder();
-  int64_t rank = x.getRank();
-  Nest pairs = getPairNest(x.getShape(), x, axis);
-  pairs.inputs.push_back(broadcastAccess(x, x.getShape()));
-  Term places = reduce(pairs, kSum, ElementType::I64, [&](Terms e) {
-    Term other = select(e[0] <= kInfinity, e[0], kInfinity);
-    Term own = select(e[1] <= kInfinity, e[1], kInfinity);
-    Term winsTie = (other == own) & (builder.index(rank) < builder.index(axis));
-    return ((wantsLargest ? other > own : other < own) | winsTie)
-        .to(ElementType::I64);
-  });
-
-  Shape shape(x.getShape());
-  shape[axis] = k;
-  Term positions = reduce(
-      getPairNest(shape, places, axis), kSum, ElementType::I64, [&](Terms e) {
-        return select(e[0] == builder.index(axis), builder.index(rank), 0);
-      });
+  expectSortable(builder, x.getDim(axis));
+  int64_t last = x.getRank() - 1;
+  Term rows = moveAxis(x, axis, last);
+  Shape shape(rows.getShape().drop_back());
+  Extent count = multiplySizes(shape);
+  rows = reshapeAxes(rows, 0, last, count);
+  Term positions = create<irregular::TopKOp>(
+      builder.empty(ElementType::I64, {count, k}),
+      getCombiner(wantsLargest ? Combining::Maximum : Combining::Minimum,
+                  x.getType()),
+      rows.getValue());
+  positions = moveAxis(reshapeAxes(positions, 0, 1, shape), last, axis);
   return {gatherElements(x, axis, positions), positions};
 }
 
 Term scan(Term x, int64_t axis, Combining how, bool isExclusive,
           bool isReversed) {
-  Builder &builder = x.getBuilder();
-  Combiner combiner = getCombiner(how);
-  Nest nest = getPairNest(x.getShape(), x, axis);
-  Term y = reduce(nest, combiner, x.getWideType(), [&](Terms e) {
-    Term own = builder.index(axis), other = builder.index(x.getRank());
-    Term lead = isReversed ? other - own : own - other;
-    return select(lead >= isExclusive, e[0].widen(), combiner.identity);
-  });
-  return y.to(x.getType());
+  Term columns = flattenAround(x, axis);
+  Term y = create<irregular::ScanOp>(
+      x.getBuilder().empty(x.getType(), columns.getShape()),
+      getCombiner(how, x.getType()), isExclusive, isReversed,
+      columns.getValue());
+  return reshape(y, x.getShape());
+}
+
+/// `indices` already has the shape that the op takes.
+static Term scatter(Term x, int64_t axis, Term indices, Term updates,
+                    Combining how) {
+  if (!x.getBuilder().expectSameType(x, updates) ||
+      updates.getNumElements() == 0)
+    return x;
+  mlir::Value columns = flattenAround(updates, axis).getValue();
+  Term y = create<irregular::ScatterOp>(
+      flattenAround(x, axis), getCombiner(how, x.getType()), indices.getValue(),
+      columns, /*order=*/mlir::Value());
+  return reshape(y, x.getShape());
 }
 
 Term scatterElements(Term x, int64_t axis, Term indices, Term updates,
                      Combining how) {
-  Builder &builder = x.getBuilder();
-  int64_t rank = x.getRank();
-  if (updates.getNumElements() == 0)
-    return x;
-  Nest nest = getPairNest(x.getShape(), indices, axis);
-  if (how == Combining::Replace) {
-    Term last = reduce(nest, kMaximum, ElementType::I64, [&](Terms e) {
-      return select(e[0] == builder.index(axis), builder.index(rank), -1);
-    });
-    // The read below happens even where nothing is found.
-    if (!isAtMost(1, updates.getDim(axis))) {
-      Shape low(rank, 0), high = low;
-      high[axis] = 1;
-      updates = pad(updates, low, high, x.literal(0));
-    }
-    return map(x, last, [&](Term old, Term found) {
-      SmallVector<Term> position = builder.indices(rank);
-      position[axis] = maximum(found, 0);
-      return select(found < 0, old, extract(updates, position));
-    });
-  }
-  Combiner combiner = getCombiner(how);
-  nest.inputs.push_back({updates, nest.inputs.front().indices});
-  return combiner.combine(x, reduce(nest, combiner, x.getType(), [&](Terms e) {
-                            return select(e[0] == builder.index(axis), e[1],
-                                          combiner.identity);
-                          }));
+  return scatter(x, axis, flattenAround(indices, axis), updates, how);
 }
 
 Term scatterRows(Term x, int64_t axis, Term indices, Term updates,
                  Combining how) {
-  return scatterElements(
-      x, axis,
-      broadcastTo(alignWith(indices, axis, x.getRank()), updates.getShape()),
-      updates, how);
+  Extent outer = multiplySizes(x.getShape().take_front(axis));
+  return scatter(x, axis, broadcastTo(indices, {outer, indices.getDim(0)}),
+                 updates, how);
+}
+
+Term suppress(Term boxes, Term scores, const Extent &k, Term maxOverlap,
+              Term minScore) {
+  Builder &builder = boxes.getBuilder();
+  expectSortable(builder, scores.getDim(2));
+  return create<irregular::SuppressOp>(
+      builder.empty(ElementType::I32, {scores.getDim(0), scores.getDim(1), k}),
+      boxes.getValue(), scores.getValue(), maxOverlap.getValue(),
+      minScore.getValue(), /*order=*/mlir::Value());
 }
 
 } // namespace qdq::importer

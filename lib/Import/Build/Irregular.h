@@ -38,6 +38,11 @@ Term scatterElements(Term x, int64_t axis, Term indices, Term updates,
 Term scatterRows(Term x, int64_t axis, Term indices, Term updates,
                  Combining how = Combining::Replace);
 
+/// The result of `irregular.suppress`. The thresholds are tensors of rank 0,
+/// and `minScore` may be absent.
+Term suppress(Term boxes, Term scores, const Extent &k, Term maxOverlap,
+              Term minScore);
+
 } // namespace qdq::importer
 
 #endif // QDQ_IMPORT_BUILD_IRREGULAR_H

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Build/Irregular.h"
 #include "Import/Checks.h"
 #include "Import/Limits.h"
 #include "Import/OperatorTable.h"
@@ -149,53 +150,26 @@ static Outputs importOneHot(Node &node) {
 // Scatters
 //===----------------------------------------------------------------------===//
 
-/// Computes a scatter as a reduction, since each element of a result has one
-/// writer. For a vector that is added to, with k along `axis` of `updates`:
-///
-///   y[i] = x[i] + sum over k of (indices[k] == i ? updates[k] : 0)
-///
-/// `isHit` is the comparison, and takes an element of each of `indices`. In the
-/// nest, k is the loop after those of `x`.
-static Term scatter(Node &node, NestInput updates, ArrayRef<NestInput> indices,
-                    int64_t axis, Body isHit) {
-  Term x = node[0];
-  Builder &builder = node.builder;
-  StringRef reduction =
-      node.getChoice("reduction", {"none", "add", "mul", "max", "min"});
-  int64_t rank = x.getRank();
-  if (updates.tensor.getNumElements() == 0)
-    return x;
-  Nest nest{Shape(x.getShape()), SmallVector<NestInput>(indices), {rank}};
-  nest.bounds.push_back(updates.tensor.getDim(axis));
+static Combining getReduction(Node &node) {
+  return llvm::StringSwitch<Combining>(
+             node.getChoice("reduction", {"none", "add", "mul", "max", "min"}))
+      .Case("add", Combining::Add)
+      .Case("mul", Combining::Multiply)
+      .Case("max", Combining::Maximum)
+      .Case("min", Combining::Minimum)
+      .Default(Combining::Replace);
+}
 
-  if (reduction == "none") {
-    Term last = reduce(nest, kMaximum, ElementType::I64, [&](Terms e) {
-      return select(isHit(e), builder.index(rank), -1);
-    });
-    // The read below happens even where nothing is found.
-    if (!isAtMost(1, updates.tensor.getDim(axis))) {
-      Shape low(updates.tensor.getRank(), 0), high = low;
-      high[axis] = 1;
-      updates.tensor = pad(updates.tensor, low, high, x.literal(0));
-    }
-    return map(x, last, [&](Term old, Term found) {
-      auto position = llvm::map_to_vector(updates.indices, [&](auto index) {
-        int64_t loop = llvm::cast<mlir::AffineDimExpr>(index).getPosition();
-        return loop == rank ? maximum(found, 0) : builder.index(loop);
-      });
-      return select(found < 0, old, extract(updates.tensor, position));
-    });
-  }
-  Combiner combiner = llvm::StringSwitch<Combiner>(reduction)
-                          .Case("add", kSum)
-                          .Case("mul", kProduct)
-                          .Case("max", kMaximum)
-                          .Default(kMinimum);
-  nest.inputs.push_back(updates);
-  Term combined = reduce(nest, combiner, x.getType(), [&](Terms e) {
-    return select(isHit(e.drop_back()), e.back(), combiner.identity);
-  });
-  return combiner.combine(x, combined);
+/// Scatters into `x` as if its first `depth` axes were one. `places` has a
+/// position in that for each slice of `updates`.
+static Term scatterSlices(Node &node, int64_t depth, Term places) {
+  Term x = node[0];
+  Extent count = places.getNumElements();
+  Term y = scatterRows(
+      reshapeAxes(x, 0, depth, multiplySizes(x.getShape().take_front(depth))),
+      0, reshape(places, count),
+      reshapeAxes(node[2], 0, places.getRank(), count), getReduction(node));
+  return reshape(y, x.getShape());
 }
 
 static Outputs importScatterElements(Node &node) {
@@ -204,44 +178,42 @@ static Outputs importScatterElements(Node &node) {
   if (!expectElementIndices(node, axis) ||
       !node.builder.expectShape(updates, indices.getShape(), "the updates"))
     return {};
-  // Rows that the indices do not reach get an index that hits nothing.
-  Shape low(rank, 0), high(rank, 0);
-  for (int64_t other : llvm::seq(rank))
-    high[other] = other == axis ? 0 : x.getDim(other) - indices.getDim(other);
   indices = map(indices, [&](Term index) {
-    return normalizeIndex(index, x.getDim(axis));
+    index = index.to(ElementType::I64);
+    return select(index < 0, index + x.getDim(axis), index);
   });
-  indices = pad(indices, low, high, indices.literal(-1));
-  updates = pad(updates, low, high, updates.literal(0));
-  Indices search = node.builder.loops(rank);
-  search[axis] = node.builder.getAffineDimExpr(rank);
-  return scatter(node, {updates, search}, NestInput{indices, search}, axis,
-                 [&](Terms e) { return e[0] == node.builder.index(axis); });
+  if (llvm::all_of(llvm::seq(rank), [&](int64_t other) {
+        return other == axis || indices.getDim(other) == x.getDim(other);
+      }))
+    return scatterElements(x, axis, indices, updates, getReduction(node));
+
+  // The indices may reach only a corner of the other axes.
+  return scatterSlices(node, rank, map(indices, [&](Term index) {
+                         Term place = index.literal(0);
+                         for (int64_t other : llvm::seq(rank))
+                           place = place * x.getDim(other) +
+                                   (other == axis ? index
+                                                  : node.builder.index(other));
+                         return place;
+                       }));
 }
 
 static Outputs importScatterND(Node &node) {
-  Term x = node[0], indices = node[1], updates = node[2];
-  int64_t outer = indices.getRank() - 1;
-  Shape shape(indices.getShape().drop_back());
-  Extent count = multiplySizes(shape);
-  mlir::AffineExpr search = node.builder.getAffineDimExpr(x.getRank());
-  SmallVector<NestInput> coordinates;
+  Term x = node[0], indices = node[1];
+  Nest nest{Shape(indices.getShape().drop_back())};
   for (Term coordinate : splitCoordinates(node, x, indices, 0))
-    coordinates.push_back({reshape(coordinate, count), {search}});
-  int64_t depth = coordinates.size();
+    nest.inputs.push_back({coordinate, node.builder.loops(nest.bounds.size())});
+  int64_t depth = nest.inputs.size();
+  Shape shape = nest.bounds;
   llvm::append_range(shape, x.getShape().drop_front(depth));
-  if (!node.builder.expectShape(updates, shape, "the updates"))
+  if (!node.builder.expectShape(node[2], shape, "the updates"))
     return {};
-
-  NestInput rows{reshapeAxes(updates, 0, outer, count), {search}};
-  rows.indices.append(node.builder.loops(x.getRank() - depth, depth));
-  return scatter(node, rows, coordinates, 0, [&](Terms e) {
-    Term isHit = node.builder.scalar(ElementType::Bool, 1);
+  return scatterSlices(node, depth, node.builder.generate(nest, [&](Terms e) {
+    Term place = node.builder.scalar(ElementType::I64, 0);
     for (auto [axis, index] : llvm::enumerate(e))
-      isHit = isHit & (normalizeIndex(index, x.getDim(axis)) ==
-                       node.builder.index(axis));
-    return isHit;
-  });
+      place = place * x.getDim(axis) + normalizeIndex(index, x.getDim(axis));
+    return place;
+  }));
 }
 
 /// y[b, ..., i, ...] = update[b, ..., i - start[b], ...] where that exists, and
@@ -281,7 +253,6 @@ static Outputs importTensorScatter(Node &node) {
 }
 
 ArrayRef<Operator> getIndexingOperators() {
-  constexpr const char *searches = "each element searches the updates";
   static constexpr Operator operators[] = {
       {"Concat", "any[1+]*", importConcat},
       {"Trilu", "any[2+] int?", importTrilu},
@@ -289,10 +260,9 @@ ArrayRef<Operator> getIndexingOperators() {
       {"GatherElements", "any[1+] int", importGatherElements},
       {"GatherND", "any[1+] int[1+]", importGatherND},
       {"OneHot", "number number any", importOneHot},
-      {"Scatter", "ordered[1+] int ordered", importScatterElements, searches},
-      {"ScatterElements", "ordered[1+] int ordered", importScatterElements,
-       searches},
-      {"ScatterND", "ordered[1+] int[1+] ordered", importScatterND, searches},
+      {"Scatter", "ordered[1+] int ordered", importScatterElements},
+      {"ScatterElements", "ordered[1+] int ordered", importScatterElements},
+      {"ScatterND", "ordered[1+] int[1+] ordered", importScatterND},
       {"TensorScatter", "any[2+] any[2+] int?", importTensorScatter},
   };
   return operators;

@@ -140,7 +140,6 @@ static Outputs importTopK(Node &node) {
 }
 
 ArrayRef<Operator> getReductionOperators() {
-  constexpr const char *quadratic = "takes time quadratic in the axis's size";
   static constexpr Operator operators[] = {
       {"ReduceSum", "number int?", reduction<reduceSum>},
       {"ReduceMean", "number int?", reduction<reduceMean>},
@@ -158,11 +157,10 @@ ArrayRef<Operator> getReductionOperators() {
        [](Node &node) { return importArg(node, kMinimum); }},
       {"Hardmax", "float[1+]", importHardmax},
       {"CumSum", "number[1+] int",
-       [](Node &node) { return importScan(node, Combining::Add); }, quadratic},
+       [](Node &node) { return importScan(node, Combining::Add); }},
       {"CumProd", "number[1+] int",
-       [](Node &node) { return importScan(node, Combining::Multiply); },
-       quadratic},
-      {"TopK", "number[1+] int?", importTopK, quadratic},
+       [](Node &node) { return importScan(node, Combining::Multiply); }},
+      {"TopK", "number[1+] int?", importTopK},
   };
   return operators;
 }

@@ -6,6 +6,7 @@
 
 #include "Transforms/Checks/Ranges.h"
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -210,6 +211,11 @@ Bounds IntegerRanges::compute(Value value) {
         for (Value input : op.getInputs().drop_front())
           range = range.rangeUnion(get(input));
         return range;
+      })
+      .Case([&](irregular::TopKOp op) {
+        int64_t length = op.getInput().getType().getDimSize(1);
+        return Bounds::fromSigned(
+            APInt(64, 0), APInt(64, length > 0 ? length - 1 : INT32_MAX));
       })
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ExtractOp,
             tensor::ExtractSliceOp>(

@@ -6,7 +6,10 @@
 
 #include "Transforms/Grid/Movement.h"
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -115,6 +118,15 @@ static std::optional<Movement> matchGeneric(linalg::GenericOp op) {
   return gather ? gather : matchClamp(op);
 }
 
+static std::optional<Movement> matchScatter(irregular::ScatterOp op) {
+  if (op.getCombiner() != irregular::Combiner::Replace)
+    return std::nullopt;
+  if (TypedAttr filler = getSplatConstant(op.getInit()))
+    return Movement{
+        op, Kind::Scatter, {op.getUpdates()}, {{filler, Role::Filler}}};
+  return Movement{op, Kind::Scatter, {op.getUpdates(), op.getInit()}};
+}
+
 std::optional<Movement> Movement::match(Operation *op) {
   if (!op)
     return std::nullopt;
@@ -124,6 +136,8 @@ std::optional<Movement> Movement::match(Operation *op) {
     return Movement{op, Kind::Slice, {slice.getSource()}};
   if (auto concat = dyn_cast<tensor::ConcatOp>(op))
     return Movement{op, Kind::Concat, concat.getInputs()};
+  if (auto scatter = dyn_cast<irregular::ScatterOp>(op))
+    return matchScatter(scatter);
   if (auto pad = dyn_cast<tensor::PadOp>(op)) {
     Value filler = pad.getConstantPaddingValue();
     TypedAttr constant = filler ? getScalarConstant(filler) : nullptr;
@@ -240,10 +254,52 @@ static Value replayGeneric(LocBuilder &builder, const Movement &movement,
   return generic.getResult(0);
 }
 
+/// Copies the bits of each element into one of `type`, as far as they fit.
+static Value copyBits(LocBuilder &builder, Value tensor, Type type) {
+  Type from = getElementTypeOrSelf(tensor);
+  if (from == type)
+    return tensor;
+  auto getBitsType = [&](Type element) {
+    return builder.getIntegerType(element.getIntOrFloatBitWidth());
+  };
+  return createElementwise(
+      builder, accessDirectly(tensor), createEmptyLike(builder, tensor, type),
+      [&](ValueRange element) {
+        Value bits = builder.createOrFold<arith::BitcastOp>(getBitsType(from),
+                                                            element[0]);
+        return builder.createOrFold<arith::BitcastOp>(
+            type,
+            convertScalarToDtype(builder, builder.getLoc(), bits,
+                                 getBitsType(type), /*isUnsignedCast=*/true));
+      });
+}
+
+/// The op takes no codes narrower than a byte and no 8-bit floats, so those go
+/// through it as bytes.
+static Value replayScatter(LocBuilder &builder, irregular::ScatterOp op,
+                           const Movement::Translation &translation) {
+  Type type = getElementTypeOrSelf(translation.sources[0]);
+  Type moved = type.getIntOrFloatBitWidth() <= 8 ? builder.getI8Type() : type;
+  Value updates = copyBits(builder, translation.sources[0], moved);
+  Value init = copyBits(
+      builder,
+      translation.constants.empty()
+          ? translation.sources[1]
+          : createFilledLike(builder, op.getInit(), translation.constants[0]),
+      moved);
+  return copyBits(builder,
+                  irregular::ScatterOp::create(
+                      builder, init.getType(), op.getCombiner(),
+                      op.getIndices(), updates, op.getOrder(), init),
+                  type);
+}
+
 Value Movement::replay(LocBuilder &builder,
                        const Translation &translation) const {
   if (isa<linalg::GenericOp>(op))
     return replayGeneric(builder, *this, translation);
+  if (auto scatter = dyn_cast<irregular::ScatterOp>(op))
+    return replayScatter(builder, scatter, translation);
 
   auto type = cast<RankedTensorType>(op->getResult(0).getType())
                   .clone(getElementTypeOrSelf(translation.sources[0]));

@@ -29,6 +29,8 @@ struct Movement {
     Slice,
     Pad,
     Concat,
+    /// One that replaces. Its `init` is a second source, or else a constant.
+    Scatter,
     /// A max or min reduction, with or without a window.
     Extremum,
     /// An elementwise max or min with constants, such as a relu.

@@ -89,6 +89,16 @@ llvm::Expected<QuantizedView> ViewFinder::findMultiple(Multiple multiple,
   return view;
 }
 
+/// A scatter keeps each update's place in its first and last dimensions.
+static llvm::Error scatterGrid(Grid &grid, Operation *op) {
+  auto getMap = [&](unsigned middle) {
+    return AffineMap::getMultiDimMapWithTargets(4, {0, middle, 2},
+                                                op->getContext());
+  };
+  return grid.remap(getMap(1), getMap(3), getShape(op->getResult(0)));
+}
+
+/// A scatter with two sources picks from their concatenation.
 llvm::Expected<QuantizedView> ViewFinder::findConcat(const Movement &concat) {
   SmallVector<Grid, 2> grids;
   SmallVector<std::function<Value(LocBuilder &)>> builders;
@@ -105,10 +115,15 @@ llvm::Expected<QuantizedView> ViewFinder::findConcat(const Movement &concat) {
     builders.push_back(std::move(view->buildCodes));
     locations.append(view->locations);
   }
-  llvm::Expected<Grid> grid =
-      Grid::concat(grids, cast<tensor::ConcatOp>(concat.op).getDim(), isLoose);
+  bool scatters = concat.kind == Kind::Scatter;
+  llvm::Expected<Grid> grid = Grid::concat(
+      grids, scatters ? 1 : cast<tensor::ConcatOp>(concat.op).getDim(),
+      isLoose);
   if (!grid)
     return grid.takeError();
+  if (scatters)
+    if (llvm::Error error = scatterGrid(*grid, concat.op))
+      return error;
   auto buildCodes = [=](LocBuilder &outer) {
     LocBuilder builder(concat.op->getLoc(), outer);
     return concat.replay(builder,
@@ -224,6 +239,8 @@ static llvm::Error moveGrid(Grid &grid, const Movement &movement) {
     return grid.slice(cast<tensor::ExtractSliceOp>(movement.op));
   case Kind::Pad:
     return grid.pad(cast<tensor::PadOp>(movement.op));
+  case Kind::Scatter:
+    return scatterGrid(grid, movement.op);
   case Kind::Reshape:
   case Kind::Concat:
     // `findReshape` and `findConcat` move the grid themselves.
@@ -250,7 +267,7 @@ llvm::Expected<QuantizedView> ViewFinder::find(Value value, Role padRole) {
   std::optional<Movement> movement = Movement::match(value.getDefiningOp());
   if (!movement)
     return makeError("it is not quantized");
-  if (movement->kind == Kind::Concat)
+  if (movement->kind == Kind::Concat || movement->sources.size() > 1)
     return findConcat(*movement);
 
   llvm::Expected<QuantizedView> view =

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "Transforms/Builders.h"
 #include "Transforms/Checks/Guards.h"
 #include "Transforms/Matchers.h"
@@ -95,37 +96,51 @@ static Value mergeBatch(LocBuilder &builder, Value tensor, int64_t count) {
 /// -1.
 static Value findWriters(LocBuilder &builder, Value indices,
                          ArrayRef<OpFoldResult> sizes) {
-  Type i32 = builder.getI32Type();
-  Value none = arith::ConstantIntOp::create(builder, i32, -1);
-  Value init = linalg::FillOp::create(
-                   builder, none,
-                   tensor::EmptyOp::create(builder, sizes, i32).getResult())
-                   .getResult(0);
-  Value rows =
-      tensor::EmptyOp::create(builder, createSize(builder, indices, 0), i32);
-  unsigned rank = sizes.size();
-  AffineMap loops = builder.getMultiDimIdentityMap(rank + 1);
-  SmallVector<utils::IteratorType> iterators(rank,
-                                             utils::IteratorType::parallel);
-  iterators.push_back(utils::IteratorType::reduction);
-  auto buildBody = [&](OpBuilder &, Location, ValueRange elements) {
-    SmallVector<Value> at = createLoopIndices(builder, rank + 1);
-    Value writer = arith::IndexCastOp::create(builder, i32, at.back());
+  Type i32 = builder.getI32Type(), i64 = builder.getI64Type();
+  OpFoldResult one = builder.getIndexAttr(1);
+  OpFoldResult count = createSize(builder, indices, 0);
+  SmallVector<Value> lengths =
+      getValueOrCreateConstantIndexOp(builder, builder.getLoc(), sizes);
+  auto locate = [&](SmallVector<Value> at) -> Value {
+    ArithBuilder math(builder, builder.getLoc());
+    Value place = createIndex(builder, 0);
     for (auto [number, size] : llvm::enumerate(sizes)) {
-      Value coordinate = readCoordinate(builder, indices, at.back(), number);
+      Value coordinate = readCoordinate(builder, indices, at[1], number);
       assertIndexBelow(builder, coordinate, size);
-      Value isHere = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
-                                           coordinate, at[number]);
-      writer = arith::SelectOp::create(builder, isHere, writer, none);
+      place = math.add(math.mul(place, lengths[number]), coordinate);
     }
-    Value last = arith::MaxSIOp::create(builder, elements.back(), writer);
-    linalg::YieldOp::create(builder, last);
+    return arith::IndexCastOp::create(builder, i64, place);
   };
-  return linalg::GenericOp::create(
-             builder, init.getType(), rows, init,
-             {loops.getMinorSubMap(1), loops.getMajorSubMap(rank)}, iterators,
-             buildBody)
-      .getResult(0);
+  Value places = createFromIndices(
+      builder, tensor::EmptyOp::create(builder, {one, count}, i64), locate);
+  Value rows = createFromIndices(
+      builder, tensor::EmptyOp::create(builder, {one, count, one}, i32),
+      [&](SmallVector<Value> at) -> Value {
+        return arith::IndexCastOp::create(builder, i32, at[1]);
+      });
+
+  Value total = createIndex(builder, 1);
+  for (Value length : lengths)
+    total = builder.createOrFold<arith::MulIOp>(total, length);
+  Value none =
+      linalg::FillOp::create(
+          builder, Value(arith::ConstantIntOp::create(builder, i32, -1)),
+          Value(tensor::EmptyOp::create(
+              builder, {one, getAsOpFoldResult(total), one}, i32)))
+          .getResult(0);
+  Value writers = mergeBatch(
+      builder,
+      irregular::ScatterOp::create(builder, none.getType(),
+                                   irregular::Combiner::Maximum, places, rows,
+                                   /*order=*/Value(), none),
+      3);
+  if (sizes.size() == 1)
+    return writers;
+  auto type = RankedTensorType::get(decomposeMixedValues(sizes).first, i32);
+  return tensor::ExpandShapeOp::create(builder, type, writers,
+                                       ReassociationIndices(llvm::to_vector<2>(
+                                           llvm::seq<int64_t>(sizes.size()))),
+                                       sizes);
 }
 
 /// scatter(x, old, indices)[i, j] -> w[i] < 0 ? old[i, j] : x[w[i], j],

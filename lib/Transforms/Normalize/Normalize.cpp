@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/QDQ/IR/Reshape.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/QDQ/DestinationOps.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 #include "Transforms/Builders.h"
@@ -201,7 +202,8 @@ namespace {
 struct NormalizePass final : qdq::impl::NormalizePassBase<NormalizePass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     Base::getDependentDialects(registry);
-    registry.insert<cf::ControlFlowDialect, scf::SCFDialect>();
+    registry.insert<cf::ControlFlowDialect, irregular::IrregularDialect,
+                    scf::SCFDialect>();
   }
 
   void runOnOperation() override {

@@ -13,6 +13,7 @@
 #include "Transforms/Precision/Half.h"
 #include "Transforms/Precision/Normalizers.h"
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Numerics.h"
@@ -328,6 +329,10 @@ RealRange RangeAnalysis::inferTensor(Operation *op) {
     sources = {insert.getSource(), getSurroundings(insert)};
   else if (auto attention = dyn_cast<AttentionOp>(op))
     sources = {attention.getValue()};
+  else if (auto scatter = dyn_cast<irregular::ScatterOp>(op);
+           scatter && scatter.getCombiner() != irregular::Combiner::Add &&
+           scatter.getCombiner() != irregular::Combiner::Multiply)
+    sources = {scatter.getUpdates(), scatter.getInit()};
   else if (auto fill = dyn_cast<linalg::FillOp>(op))
     sources = {fill.value()};
   else if (isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ConcatOp,

@@ -71,10 +71,10 @@ class Graph:
         quantized = self("QuantizeLinear", x, np.float32(scale), zero)
         return self("DequantizeLinear", quantized, np.float32(scale), zero)
 
-    def save(self, outputs):
+    def save(self, outputs, opset=24):
         outputs = [outputs] if isinstance(outputs, str) else outputs
         self.proto.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-        opsets = [helper.make_opsetid("", 24), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
         path = folder / f"{self.proto.name}.onnx"
         onnx.save(helper.make_model(self.proto, opset_imports=opsets, ir_version=11), path)
         return path

@@ -54,6 +54,33 @@ def PrepareGPUAttentionPass
   let dependentDialects = ["::qdq::plan::PlanDialect"];
 }
 
+def PrepareGPUIrregularPass
+    : Pass<"plan-prepare-gpu-irregular", "::mlir::func::FuncOp"> {
+  let summary = "Spreads scatters and suppression over many workgroups";
+  let description = [{
+    Requires resolved sizes. Gives each `irregular.suppress` an `order` from a
+    sort. So it does for a scatter with many updates whose order matters, such as
+    a float sum. One that replaces needs no sort: an integer scatter finds the last
+    update of each element, and a gather reads that. No result changes.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
+def ScheduleGPUIrregularPass
+    : ChipPass<"plan-schedule-gpu-irregular", "::mlir::ModuleOp"> {
+  let summary = "Gives each sort, scan and scatter a schedule and a workspace";
+  let description = [{
+    Requires kernels that are not yet shared, and have no checks yet. The kernel
+    of an `irregular` op gets a `plan.rows` schedule unless it has one, and the
+    memory in which its launches leave results for each other.
+  }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect",
+                           "::qdq::plan::PlanDialect"];
+}
+
 def FuseCacheUpdatesPass
     : Pass<"plan-fuse-cache-updates", "::mlir::ModuleOp"> {
   let summary = "Has attention write the new rows of the caches that it reads";
@@ -136,6 +163,7 @@ def ConvertLinalgToGPUPass
                            "::mlir::gpu::GPUDialect",
                            "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect",
+                           "::mlir::memref::MemRefDialect",
                            "::mlir::ROCDL::ROCDLDialect",
                            "::mlir::scf::SCFDialect",
                            "::mlir::vector::VectorDialect"];

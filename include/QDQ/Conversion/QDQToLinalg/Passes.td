@@ -20,6 +20,7 @@ def ConvertQDQToLinalgPass : Pass<"convert-qdq-to-linalg"> {
     - A contraction becomes a plain product of extended codes, and the sums that
       correct it for the zero points it has.
     - Attention becomes two matmuls around a softmax, over all the keys.
+    - The ops of the `irregular` dialect become `scf` loops.
     - A rule that a `?` hid from the verifier becomes a `cf.assert`.
   }];
   let options = [
@@ -30,12 +31,14 @@ def ConvertQDQToLinalgPass : Pass<"convert-qdq-to-linalg"> {
            "--plan-update-in-place">,
     Option<"keepAttention", "keep-attention", "bool", "false",
            "Leave each attention that the back ends have a kernel for: one of "
-           "a single type other than f64, whose heads have fixed sizes">
+           "a single type other than f64, whose heads have fixed sizes">,
+    Option<"keepIrregular", "keep-irregular", "bool", "false",
+           "Leave the ops of the irregular dialect">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
-    "::mlir::tensor::TensorDialect"
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
   ];
 }
 

@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/Schedules/ExplainSchedule.h"
 
 #include "Conversion/LinalgToGPU/Attention/SelectOnline.h"
+#include "Conversion/LinalgToGPU/Irregular/Irregular.h"
 #include "Conversion/LinalgToGPU/Matmul/CostModel.h"
 
 #include "mlir/IR/Remarks.h"
@@ -129,6 +130,8 @@ SmallVector<ScheduleReason, 1> qdq::explainSchedule(plan::KernelOp kernel,
                        .split('.')
                        .second;
     own.reason = explainKind(variant.schedule);
+    if (Operation *op = irregular::findUnderReshapes(kernel.getRoot()))
+      own.reason = irregular::explainSchedule(op);
     if (std::optional<Attention> attention = Attention::find(kernel);
         attention && isa<plan::OnlineAttr>(variant.schedule))
       own.reason = explainOnline(chip, *attention, variant);

@@ -7,6 +7,7 @@
 #include "Conversion/LinalgToGPU/Schedules/Schedules.h"
 
 #include "Conversion/LinalgToGPU/Attention/Launches.h"
+#include "Conversion/LinalgToGPU/Irregular/Irregular.h"
 #include "Conversion/LinalgToGPU/Streamed/SelectStream.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -95,6 +96,8 @@ static Attribute addFewRows(plan::KernelOp kernel, const Matmul &matmul,
 Attribute qdq::selectSchedule(plan::KernelOp kernel, const Chip &chip) {
   if (Attribute given = kernel.getScheduleAttr())
     return given;
+  if (Operation *op = irregular::findUnderReshapes(kernel.getRoot()))
+    return irregular::selectSchedule(op, chip);
   IndexSpace space;
   Group group = analyzeStage(space, kernel.getRoot());
   if (const ElementRead *attention = group.getAttention())
@@ -110,6 +113,8 @@ Attribute qdq::selectSchedule(plan::KernelOp kernel, const Chip &chip) {
 /// Gives nothing for a schedule that the kernel cannot have.
 static std::optional<Extent> findGridSize(plan::KernelOp kernel,
                                           Attribute schedule) {
+  if (irregular::findUnderReshapes(kernel.getRoot()))
+    return std::nullopt;
   IndexSpace space;
   Group group = analyzeStage(space, kernel.getRoot());
   return TypeSwitch<Attribute, std::optional<Extent>>(schedule)

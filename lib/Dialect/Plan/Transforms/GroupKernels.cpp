@@ -9,6 +9,7 @@
 #include "Analysis/Matmul.h"
 #include "Dialect/Plan/Transforms/Partition.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 
@@ -178,6 +179,9 @@ void Slice::add(Operation *op, const Partition &partition) {
 }
 
 StringRef Slice::getKind() const {
+  for (Operation *op : ops)
+    if (irregular::isIrregular(op))
+      return op->getName().stripDialect();
   if (llvm::any_of(ops, llvm::IsaPred<AttentionOp>))
     return "attention";
   if (llvm::any_of(ops, isScheduledMatmul))

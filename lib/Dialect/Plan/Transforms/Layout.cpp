@@ -8,6 +8,7 @@
 #include "Analysis/Matmul.h"
 #include "Dialect/Plan/Transforms/Partition.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -173,6 +174,10 @@ void LayoutChooser::run() {
   for (auto weight : body.getOps<plan::WeightOp>())
     if (weight.getPacked())
       choose(weight, findLastDim(weight));
+
+  for (Value root : partition.getSortedRoots(body))
+    if (irregular::findUnderReshapes(root))
+      choose(root, findLastDim(root));
 
   IndexSpace space;
   std::deque<Group> groups;

@@ -11,6 +11,7 @@
 #include "Analysis/LeastSize.h"
 #include "Analysis/Matmul.h"
 #include "Analysis/Picks.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 
 #include <set>
@@ -198,12 +199,12 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
       depth = std::max(depth, freeDepths.lookup(source) + 1);
     // What is left of a constant expands it, so storing that would undo the
     // point of quantized weights.
-    bool isConstant =
-        isa<plan::WeightOp>(op) ||
-        (!isReduction(&op) && !isScheduledMatmul(&op) &&
-         !isa<AttentionOp>(op) && llvm::all_of(sources, [&](Value source) {
-           return constants.contains(source);
-         }));
+    bool isConstant = isa<plan::WeightOp>(op) ||
+                      (!isReduction(&op) && !isScheduledMatmul(&op) &&
+                       !isa<AttentionOp>(op) && !irregular::isIrregular(&op) &&
+                       llvm::all_of(sources, [&](Value source) {
+                         return constants.contains(source);
+                       }));
     bool isFree = isConstant || isView(&op) || isa<linalg::FillOp>(op) ||
                   picksMatrices(&op);
 

@@ -7,6 +7,7 @@
 #include "Dialect/Plan/Transforms/Weights.h"
 
 #include "Analysis/OpSemantics.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Programs.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
@@ -81,7 +82,8 @@ std::optional<ConstantSizes::Size> ConstantSizes::measure(Value value) {
   int64_t bytes = plan::getStorageBytes(value.getType()).getNumber();
   if (!isa<ShapedType>(value.getType()) || bytes == 0)
     return Size{std::min(bytes, sourceBytes), false};
-  bool isCompact = bytes <= sourceBytes || isReduction(op);
+  bool isCompact =
+      bytes <= sourceBytes || isReduction(op) || irregular::isIrregular(op);
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     isCompact = !isa<SplatElementsAttr>(constant.getValue());
   // These grow a little, and spare the kernel a test for every element.

@@ -6,6 +6,7 @@
 
 #include "Analysis/Group.h"
 #include "Analysis/Matmul.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/Plan/Programs.h"
@@ -87,6 +88,7 @@ bool Attacher::isLight(DispatchOp dispatch) {
     trips *= double(ReducedLoops(op).getTripCount().getMax());
   }
   return getKernel(dispatch).getOps<AttentionOp>().empty() &&
+         !irregular::findUnderReshapes(getKernel(dispatch).getRoot()) &&
          dispatch.getNumResults() == 1 && trips <= kMaxUniformLength;
 }
 

@@ -7,6 +7,7 @@
 #include "Dialect/Plan/Transforms/Sizes/SizeInference.h"
 
 #include "Analysis/OpSemantics.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 
@@ -410,6 +411,14 @@ Extents SizeInference::inferShape(OpResult result) {
         return shape;
       })
       .Case([&](DestinationStyleOpInterface writer) {
+        for (const irregular::SizeRule &rule : irregular::getSizeRules(op)) {
+          Extent found = findShape(rule.found.tensor)[rule.found.index];
+          Extent other = findShape(rule.reference.tensor)[rule.reference.index];
+          if (rule.mayBeLess)
+            requireAtMost(op, found, other, rule.str());
+          else
+            requireEqual(op, found, other, "the sizes of one dimension");
+        }
         return findShape(writer.getTiedOpOperand(result)->get());
       })
       .Default([&](auto) {

@@ -1,0 +1,6 @@
+qdq_tablegen(Irregular.td IrregularDialect.h.inc -gen-dialect-decls)
+qdq_tablegen(Irregular.td IrregularDialect.cpp.inc -gen-dialect-defs)
+qdq_tablegen(Irregular.td IrregularEnums.h.inc -gen-enum-decls)
+qdq_tablegen(Irregular.td IrregularEnums.cpp.inc -gen-enum-defs)
+qdq_tablegen(Irregular.td IrregularOps.h.inc -gen-op-decls)
+qdq_tablegen(Irregular.td IrregularOps.cpp.inc -gen-op-defs)
