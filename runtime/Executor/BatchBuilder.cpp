@@ -153,6 +153,7 @@ Error BatchBuilder::updateSizes(ValueTable &values, AddressSpace &space) {
     return Error::success();
   sizesVersion = addressesVersion = std::nullopt;
   pointers.clear();
+  moves.reset();
   nextTables.clear();
   for (auto [step, command] : zip_equal(steps, commands)) {
     if (auto *call = std::get_if<KernelCall>(&command)) {
@@ -164,6 +165,74 @@ Error BatchBuilder::updateSizes(ValueTable &values, AddressSpace &space) {
       return error;
     }
   }
+  if (Error error = space.reserveScratch())
+    return error;
+  sizesVersion = values.getVersion();
+  return Error::success();
+}
+
+std::optional<unsigned>
+BatchBuilder::findAdvancedCounter(const ValueTable &values) const {
+  std::optional<unsigned> symbol =
+      sizesVersion ? values.findOnlyChange(*sizesVersion) : std::nullopt;
+  if (symbol && batch.plan->symbols[*symbol].source == Symbol::Source::Loop)
+    return symbol;
+  return std::nullopt;
+}
+
+BatchBuilder::Moves BatchBuilder::findMoves(unsigned counter,
+                                            ValueTable &values) {
+  auto follows = [&](Amount amount) {
+    return values.dependsOn(amount, counter);
+  };
+  Moves found{counter};
+  Pointer *next = pointers.data();
+  for (Command &command : commands) {
+    auto *call = std::get_if<KernelCall>(&command);
+    if (!call || any_of(call->launch->grid, follows) ||
+        follows(call->launch->ldsBytes) ||
+        follows(call->launch->usefulMultiplyAdds))
+      return {counter, /*areAll=*/false};
+    if (call->grid[0] == 0)
+      continue;
+    for (auto [argument, word, extent] :
+         zip_equal(call->launch->arguments, call->arguments, call->extents)) {
+      if (const auto *table = std::get_if<TableArgument>(&argument))
+        found.areAll &= none_of(table->amounts, follows);
+      if (const auto *scalar = std::get_if<AmountArgument>(&argument);
+          scalar && follows(scalar->amount))
+        found.scalars.emplace_back(&word, *scalar);
+      if (const auto *buffer = std::get_if<BufferArgument>(&argument);
+          buffer && (follows(batch.plan->buffers[buffer->index].offset) ||
+                     follows(batch.plan->buffers[buffer->index].size)))
+        found.buffers.push_back({buffer->index, next, &extent});
+      if (next != pointers.data() + pointers.size() && next->word == &word)
+        ++next;
+    }
+  }
+  return found;
+}
+
+Error BatchBuilder::advance(unsigned counter, ValueTable &values,
+                            AddressSpace &space) {
+  if (!moves || moves->counter != counter)
+    moves = findMoves(counter, values);
+  // The long way has the context for an error.
+  auto update = [&] {
+    for (auto [word, scalar] : moves->scalars)
+      if (errorToBool(encode(scalar, values).moveInto(*word)))
+        return false;
+    for (auto [index, pointer, extent] : moves->buffers) {
+      if (errorToBool(space.locateBuffer(index, Padding::Allowed)
+                          .moveInto(pointer->range)))
+        return false;
+      *extent = pointer->range.size;
+    }
+    return true;
+  };
+  if (!moves->areAll || !update())
+    return updateSizes(values, space);
+  sizesVersion = addressesVersion = std::nullopt;
   if (Error error = space.reserveScratch())
     return error;
   sizesVersion = values.getVersion();

@@ -23,6 +23,12 @@ public:
 
   /// Also makes room in the scratch arena.
   llvm::Error updateSizes(ValueTable &values, AddressSpace &space);
+  /// The loop's counter that is all that has changed since, if any.
+  std::optional<unsigned> findAdvancedCounter(const ValueTable &values) const;
+  /// As `updateSizes`, but works out only the arguments that follow `counter`.
+  /// A small recurrent layer would else spend most of its time here.
+  llvm::Error advance(unsigned counter, ValueTable &values,
+                      AddressSpace &space);
   llvm::Error updateAddresses(const AddressSpace &space);
   /// Call this last, before each submission. `run` numbers the runs.
   llvm::Error updateTables(Stream &stream, uint64_t run);
@@ -37,6 +43,22 @@ private:
     Range range;
   };
 
+  /// What a step of a loop changes.
+  struct Moves {
+    unsigned counter;
+    /// Whether these are all: no grid, table or copy follows the counter.
+    bool areAll = true;
+    std::vector<std::pair<uint64_t *, AmountArgument>> scalars = {};
+    struct Buffer {
+      unsigned index;
+      Pointer *pointer;
+      uint64_t *extent;
+    };
+    std::vector<Buffer> buffers = {};
+  };
+
+  Moves findMoves(unsigned counter, ValueTable &values);
+
   llvm::Error sizeLaunch(KernelCall &call, ValueTable &values,
                          AddressSpace &space);
   llvm::Error sizeArguments(KernelCall &call, ValueTable &values,
@@ -49,6 +71,8 @@ private:
   /// One for each step. The batch leaves out those with nothing to do.
   std::vector<Command> commands;
   std::vector<Pointer> pointers;
+  /// Valid for as long as `pointers` is.
+  std::optional<Moves> moves;
   /// The tables as the sizes now have them, and as the stream last saw them, in
   /// the run `tablesRun`. The latter have room for those of all the steps.
   std::vector<uint8_t> nextTables, tables;

@@ -25,7 +25,8 @@ static bool isForDevice(const Program::Step &step) {
 Executor::Executor(const Model &model, std::unique_ptr<Stream> stream)
     : model(model), plan(model.getPlan()), stream(std::move(stream)),
       values(plan), ports(model, *this->stream, values),
-      space(model, *this->stream, values, ports), stages(plan.programs.size()) {
+      space(model, *this->stream, values, ports), stages(plan.programs.size()),
+      shapesOutput(plan.symbols.size()) {
   for (auto [program, own] : zip_equal(plan.programs, stages)) {
     for (ArrayRef<Program::Step> rest = program.steps; !rest.empty();) {
       ArrayRef<Program::Step> batched = rest.take_while(isForDevice);
@@ -96,7 +97,11 @@ Error Executor::blameLastRead(Error error) {
 }
 
 Error Executor::runBatch(BatchBuilder &builder) {
-  if (Error error = blameLastRead(builder.updateSizes(values, space)))
+  // Each buffer must be checked again if an output may have shrunk.
+  std::optional<unsigned> counter = builder.findAdvancedCounter(values);
+  if (Error error = blameLastRead(counter && !isInOutputShape(*counter)
+                                      ? builder.advance(*counter, values, space)
+                                      : builder.updateSizes(values, space)))
     return error;
   if (Error error = builder.updateAddresses(space))
     return error;
@@ -112,6 +117,16 @@ Error Executor::runBatch(BatchBuilder &builder) {
 // The host's steps
 //===----------------------------------------------------------------------===//
 
+bool Executor::isInOutputShape(unsigned symbol) {
+  if (!shapesOutput[symbol])
+    shapesOutput[symbol] = any_of(plan.outputs, [&](const Port &port) {
+      return any_of(port.dynamicSizes, [&](Amount size) {
+        return values.dependsOn(size, symbol);
+      });
+    });
+  return *shapesOutput[symbol];
+}
+
 Error Executor::setSymbol(unsigned symbol, int64_t number,
                           ArrayRef<Requirement> requirements) {
   values.set(symbol, number);
@@ -123,6 +138,8 @@ Error Executor::setSymbol(unsigned symbol, int64_t number,
   // A condition is a symbol too, but is never too large.
   if (plan.symbols[symbol].source == Symbol::Source::Buffer && number > 1)
     lastRead = symbol;
+  if (!isInOutputShape(symbol))
+    return Error::success();
   return blameLastRead(ports.resizeOutputs());
 }
 

@@ -54,6 +54,7 @@ private:
   llvm::Error runStep(const CallStep &step);
   llvm::Error runStep(const IfStep &step);
   llvm::Error runStep(const WhileStep &step);
+  bool isInOutputShape(unsigned symbol);
   llvm::Error setSymbol(unsigned symbol, int64_t number,
                         llvm::ArrayRef<Requirement> requirements = {});
   llvm::Error blameLastRead(llvm::Error error);
@@ -66,6 +67,8 @@ private:
   AddressSpace space;
   /// For each program.
   std::vector<std::vector<Stage>> stages;
+  /// For each symbol that a step has set, whether an output's shape needs it.
+  std::vector<std::optional<bool>> shapesOutput;
   /// Where a read step's integer arrives. The stream may outlast a failed step.
   std::array<uint8_t, sizeof(uint64_t)> readBytes = {};
   /// The symbol of the last size that this run has read, if any.

@@ -11,7 +11,7 @@
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/MathExtras.h"
 
 using namespace qdq;
 using namespace qdq::runtime;
@@ -19,13 +19,18 @@ using namespace llvm;
 
 static std::optional<int64_t> compute(DerivedValue::Op op, int64_t lhs,
                                       int64_t rhs) {
+  // `checkedAdd` and its kin go through APInt, too slowly for a loop's step.
+  int64_t result = 0;
+  auto unless = [&](bool overflows) {
+    return overflows ? std::nullopt : std::optional(result);
+  };
   switch (op) {
   case DerivedValue::Op::Add:
-    return checkedAdd(lhs, rhs);
+    return unless(AddOverflow(lhs, rhs, result));
   case DerivedValue::Op::Subtract:
-    return checkedSub(lhs, rhs);
+    return unless(SubOverflow(lhs, rhs, result));
   case DerivedValue::Op::Multiply:
-    return checkedMul(lhs, rhs);
+    return unless(MulOverflow(lhs, rhs, result));
   case DerivedValue::Op::FloorDivide:
   case DerivedValue::Op::CeilDivide:
     if (rhs == 0 || divideSignedWouldOverflow(lhs, rhs))
@@ -61,19 +66,21 @@ void ValueTable::set(unsigned symbol, std::optional<int64_t> number) {
   lastSet = symbol;
 }
 
+bool ValueTable::dependsOn(Amount amount, unsigned symbol) {
+  if (amount.getKind() == Amount::Kind::Value)
+    return binary_search(getDependents(symbol), amount.getIndex());
+  return !amount.isFixed() && amount.getIndex() == symbol;
+}
+
 ArrayRef<unsigned> ValueTable::getDependents(unsigned symbol) {
-  auto [entry, isNew] = dependents.try_emplace(symbol);
-  std::vector<unsigned> &found = entry->second;
-  auto depends = [&](Amount amount) {
-    if (amount.getKind() == Amount::Kind::Value)
-      return binary_search(found, amount.getIndex());
-    return !amount.isFixed() && amount.getIndex() == symbol;
-  };
-  if (isNew)
+  if (!dependents[symbol]) {
+    // Operands are earlier values, for which `dependsOn` may already answer.
+    std::vector<unsigned> &found = dependents[symbol].emplace();
     for (auto [index, value] : enumerate(plan.values))
-      if (depends(value.lhs) || depends(value.rhs))
+      if (dependsOn(value.lhs, symbol) || dependsOn(value.rhs, symbol))
         found.push_back(index);
-  return found;
+  }
+  return *dependents[symbol];
 }
 
 void ValueTable::computeValue(unsigned index) {
@@ -85,7 +92,7 @@ void ValueTable::computeValue(unsigned index) {
 /// A step of a loop changes one symbol, and so only a few of a large plan's
 /// values.
 void ValueTable::computeValues() {
-  bool hasOneChange = computedVersion != 0 && computedVersion + 1 == version;
+  bool hasOneChange = computedVersion != 0 && findOnlyChange(computedVersion);
   // Operands are earlier values, which `find` may already give.
   computedVersion = version;
   if (hasOneChange)

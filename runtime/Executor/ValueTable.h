@@ -9,8 +9,6 @@
 
 #include "QDQ/Runtime/Plan.h"
 
-#include "llvm/ADT/DenseMap.h"
-
 namespace qdq::runtime {
 
 /// A symbol is unknown until it is set. A value is unknown if an operand is, or
@@ -19,11 +17,18 @@ namespace qdq::runtime {
 class ValueTable {
 public:
   explicit ValueTable(const BundlePlan &plan)
-      : plan(plan), symbols(plan.symbols.size()), values(plan.values.size()) {}
+      : plan(plan), symbols(plan.symbols.size()), values(plan.values.size()),
+        dependents(plan.symbols.size()) {}
 
   void set(unsigned symbol, std::optional<int64_t> number);
   /// Changes whenever a symbol does.
   uint64_t getVersion() const { return version; }
+
+  /// The symbol that has changed since `earlier`, if there was just one change.
+  std::optional<unsigned> findOnlyChange(uint64_t earlier) const {
+    return earlier + 1 == version ? std::optional(lastSet) : std::nullopt;
+  }
+  bool dependsOn(Amount amount, unsigned symbol);
 
   std::optional<int64_t> find(Amount amount);
   /// Says why, if it is unknown.
@@ -48,8 +53,9 @@ private:
   std::vector<std::optional<int64_t>> symbols, values;
   uint64_t version = 1, computedVersion = 0;
   unsigned lastSet = 0;
-  /// For some symbols, the values that depend on them, in order.
-  llvm::DenseMap<unsigned, std::vector<unsigned>> dependents;
+  /// For each symbol that was asked about, the values that depend on it, in
+  /// order.
+  std::vector<std::optional<std::vector<unsigned>>> dependents;
 };
 
 } // namespace qdq::runtime

@@ -82,7 +82,7 @@ func.func @tensor_that_is_read_afterwards_is_not(%x: tensor<9xf32>, %one: tensor
 // -----
 
 // CHECK-LABEL: func @grows_with_no_count(
-// CHECK:         plan.loop {{.+}} {measures = {{\[}}[#plan.size<size>], []]}
+// CHECK:         plan.loop {{.+}} {measures = {{\[}}[#plan.extent<size>], []]}
 // CHECK:       func private @loop(%{{.+}}: tensor<?xi1, #plan.shape<"size so far">>
 func.func @grows_with_no_count(%x: tensor<?xi1>, %one: tensor<1xi1>) -> tensor<?xi1> {
   %c0 = arith.constant 0 : index
@@ -100,7 +100,7 @@ func.func @grows_with_no_count(%x: tensor<?xi1>, %one: tensor<1xi1>) -> tensor<?
 // -----
 
 // CHECK-LABEL: func @side_reads_its_size(
-// CHECK:         plan.if {{.+}} {measures = {{\[}}[#plan.size<size>]]}
+// CHECK:         plan.if {{.+}} {measures = {{\[}}[#plan.extent<size>]]}
 // CHECK-SAME:      -> tensor<?xf32, #plan.shape<size>>
 func.func @side_reads_its_size(%x: tensor<?xf32>, %flag: tensor<i1>, %count: tensor<index>) -> tensor<?xf32> {
   %condition = tensor.extract %flag[] : tensor<i1>

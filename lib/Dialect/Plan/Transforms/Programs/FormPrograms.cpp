@@ -101,6 +101,9 @@ public:
   struct Program {
     func::FuncOp function;
     bool isLoop;
+    /// Of a loop that has one, with its counter.
+    std::optional<Extent> count = {};
+    Extent step = 0;
   };
 
   RegionOutliner(func::FuncOp caller, SymbolTable &symbols,
@@ -229,6 +232,10 @@ Operation *RegionOutliner::outlineLoop(Operation *op) {
   func::FuncOp function =
       outline(body, "loop", type, captures.inputs.getArrayRef());
   llvm::append_range(inputs, captures.inputs);
+  if (counted) {
+    programs.back().count = control.decision;
+    programs.back().step = step;
+  }
 
   auto toAttr = [&](const Extent &size) {
     return plan::getSizeAttr(op->getContext(), size);
@@ -302,6 +309,23 @@ static LogicalResult verifyControlFlow(Block &block, unsigned depth) {
   return success();
 }
 
+/// Erases what a body requires that follows from `step < count`, such as that
+/// row `step` of `count` rows exists. The host would test it in each iteration.
+static void dropImpliedRequirements(func::FuncOp body, const Extent &step,
+                                    const Extent &count) {
+  const Extent::Factor *length = count.getSoleFactor();
+  if (!length || length->kind != Extent::Factor::Kind::Symbol)
+    return;
+  auto restate = [&](const Extent::Factor &symbol) {
+    return symbol.name == length->name
+               ? step + 1 + Extent::getSymbol("%steps left")
+               : Extent::getSymbol(symbol.name, symbol.min, symbol.max);
+  };
+  for (auto op : llvm::make_early_inc_range(body.getOps<plan::RequireOp>()))
+    if (isNonNegative(op.getSlack().substitute(restate)))
+      op.erase();
+}
+
 static LogicalResult formPrograms(RegionOutliner::Program program,
                                   SizeInference::Role role,
                                   SymbolTable &symbols,
@@ -309,6 +333,8 @@ static LogicalResult formPrograms(RegionOutliner::Program program,
   SizeInference sizes(role, names);
   if (failed(resolveSizes(program.function, sizes)))
     return failure();
+  if (program.count)
+    dropImpliedRequirements(program.function, program.step, *program.count);
   if (program.isLoop)
     updateCarriedInPlace(program.function, sizes);
   for (auto callee : RegionOutliner(program.function, symbols, sizes).run())

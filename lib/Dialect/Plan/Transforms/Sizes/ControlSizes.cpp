@@ -181,8 +181,11 @@ void SizeInference::settleChoices() {
 /// iterations add `n` rows. A size that changes in any other way is measured.
 void SizeInference::visitLoop(Operation *op) {
   auto counted = dyn_cast<scf::ForOp>(op);
-  ControlSizes control{counted ? demand(op, counted.getUpperBound()) : 0,
-                       claimName(op->getLoc(), "step")};
+  auto node = dyn_cast<NameLoc>(op->getLoc());
+  ControlSizes control{
+      counted ? demand(op, counted.getUpperBound()) : 0,
+      claimName(UnknownLoc::get(op->getContext()),
+                node ? "step of " + node.getName().str() : "step")};
   ValueRange inits = counted ? counted.getInitArgs() : op->getOperands();
   Block &body = op->getRegions().back().front();
   ValueRange carried = body.getArguments().drop_front(counted ? 1 : 0);
