@@ -296,12 +296,48 @@ static LogicalResult specialize(Operation *op, bool isPartial) {
 
 static LogicalResult specializeBlock(Block &block, bool isPartial);
 
-/// A result has the sizes on which both sides agree.
+/// Puts the ops of one side in the place of `op`.
+static void inlineSide(scf::IfOp op, bool isTrue) {
+  if (Region &taken = op->getRegion(!isTrue); !taken.empty()) {
+    Operation *yield = taken.front().getTerminator();
+    op->replaceAllUsesWith(yield->getOperands());
+    yield->erase();
+    IRRewriter(op).inlineBlockBefore(&taken.front(), op);
+  }
+  op->erase();
+}
+
+/// Gives the error, if the side does not suit the sizes.
+static std::optional<std::pair<Location, std::string>>
+specializeSide(Region &side) {
+  std::optional<std::pair<Location, std::string>> error;
+  ScopedDiagnosticHandler handler(side.getContext(), [&](Diagnostic &given) {
+    if (!error)
+      error.emplace(given.getLocation(), given.str());
+  });
+  if (side.empty() ||
+      succeeded(specializeBlock(side.front(), /*isPartial=*/true)))
+    return std::nullopt;
+  return error.value_or(std::pair(side.getLoc(), "the sizes do not fit"));
+}
+
+/// A result has the sizes on which both sides agree. A side that does not suit
+/// the sizes fails only the runs that take it.
 static LogicalResult specializeBranch(scf::IfOp op) {
-  for (Region &region : op->getRegions())
-    if (!region.empty() &&
-        failed(specializeBlock(region.front(), /*isPartial=*/true)))
-      return failure();
+  auto whenTrue = specializeSide(op.getThenRegion()),
+       whenFalse = specializeSide(op.getElseRegion());
+  if (whenTrue && whenFalse)
+    return emitError(whenTrue->first, whenTrue->second);
+  if (auto error = whenTrue ? whenTrue : whenFalse) {
+    op.getContext()->loadDialect<cf::ControlFlowDialect>();
+    ImplicitLocOpBuilder builder(error->first, op);
+    Value isOther = arith::XOrIOp::create(
+        builder, op.getCondition(),
+        arith::ConstantIntOp::create(builder, whenTrue ? 1 : 0, /*width=*/1));
+    cf::AssertOp::create(builder, isOther, error->second);
+    inlineSide(op, /*isTrue=*/!whenTrue);
+    return success();
+  }
   for (OpResult result : op.getResults()) {
     OpOperand &one = op.thenYield()->getOpOperand(result.getResultNumber());
     OpOperand &other = op.elseYield()->getOpOperand(result.getResultNumber());
@@ -376,15 +412,10 @@ static LogicalResult specializeBlock(Block &block, bool isPartial) {
     // The side that is not taken need not make sense for these sizes.
     if (APInt isTrue;
         branch && matchPattern(branch.getCondition(), m_ConstantInt(&isTrue))) {
-      IRRewriter rewriter(op);
-      if (Region &taken = op->getRegion(isTrue.isZero()); !taken.empty()) {
-        Operation *yield = taken.front().getTerminator();
-        op->replaceAllUsesWith(yield->getOperands());
-        yield->erase();
-        next = taken.front().empty() ? next : &taken.front().front();
-        rewriter.inlineBlockBefore(&taken.front(), op);
-      }
-      op->erase();
+      if (Region &taken = op->getRegion(isTrue.isZero());
+          !taken.empty() && !llvm::hasSingleElement(taken.front()))
+        next = &taken.front().front();
+      inlineSide(branch, isTrue.isOne());
     } else if (branch) {
       if (failed(specializeBranch(branch)))
         return failure();
@@ -506,6 +537,11 @@ namespace {
 struct SpecializeShapes final
     : qdq::impl::SpecializeShapesPassBase<SpecializeShapes> {
   using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<cf::ControlFlowDialect>();
+  }
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
