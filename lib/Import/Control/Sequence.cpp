@@ -129,7 +129,8 @@ Packing Packing::find(ArrayRef<Sequence> sequences, bool isCarried) {
                         shapes[0].size(), shape.size()))
       return {};
     for (auto [axis, size] : llvm::enumerate(shape))
-      if (size != shapes[0][axis] || (isCarried && builder.sizes.isLocal(size)))
+      if (size != shapes[0][axis] || !builder.sizes.knows(size) ||
+          (isCarried && builder.sizes.isLocal(size)))
         ragged.insert(axis);
   }
   if (!builder.expect(ragged.size() <= 1,

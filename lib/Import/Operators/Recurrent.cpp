@@ -103,10 +103,7 @@ struct Cell {
   /// This direction's part of an input, or zeros in `shape` if it is absent.
   Term get(size_t index, ArrayRef<Extent> shape, int64_t axis = 0) const;
 
-  /// Only DynamicQuantizeLSTM has integer weights.
-  bool isQuantized() const { return !node[1].isFloat(); }
-  /// This direction's W (input 1) or R (input 2), as floats of [size, depth].
-  Term getWeights(size_t index, int64_t size, const Extent &depth) const;
+  Term getRecurrence(int64_t size) const;
   Term project(Term x, Term weights) const;
 
   /// Of sums, or of R along `axis` 0.
@@ -145,47 +142,99 @@ Term Cell::get(size_t index, ArrayRef<Extent> shape, int64_t axis) const {
   return own;
 }
 
-Term Cell::getWeights(size_t index, int64_t size, const Extent &depth) const {
-  if (!isQuantized())
-    return get(index, {size, depth});
-  Term codes = get(index, {depth, size});
-  Shape shape(node[6 + 2 * index].getShape().drop_front());
-  Term scale = get(6 + 2 * index, shape), zeroPoint = get(7 + 2 * index, shape);
-  return transpose(Quantizer::along(codes, 1, scale, zeroPoint, "a weight")
-                       .dequantize(codes),
-                   {1, 0});
-}
+/// Only DynamicQuantizeLSTM has integer weights.
+static bool isQuantized(Node &node) { return !node[1].isFloat(); }
 
-Term Cell::project(Term x, Term weights) const {
-  if (isQuantized()) {
+/// `x` times the transpose of `weights`, which are floats.
+static Term multiply(Node &node, Term x, Term weights) {
+  if (isQuantized(node)) {
     Quantizer chosen = chooseQuantizer(x);
     x = chosen.dequantize(chosen.quantize(x, ElementType::U8));
   }
   return multiplyByTransposed(x, weights);
 }
 
-/// Runs one direction over `x`, of [time, batch, feature]. Gives the hidden
-/// states at all times, then each last state, all with an axis for direction.
-static Outputs runDirection(Cell cell, const Layer &layer, Term x,
+static Term dequantizeWeights(Term codes, Term scale, Term zeroPoint) {
+  return transpose(Quantizer::along(codes, 1, scale, zeroPoint, "a weight")
+                       .dequantize(codes),
+                   {1, 0});
+}
+
+/// This direction's R, as floats of [size, width].
+Term Cell::getRecurrence(int64_t size) const {
+  if (!isQuantized(node))
+    return get(2, {size, width});
+  Term codes = get(2, {width, size});
+  Shape shape(node[10].getShape().drop_front());
+  Term scale = get(10, shape), zeroPoint = get(11, shape);
+  return dequantizeWeights(codes, scale, zeroPoint);
+}
+
+Term Cell::project(Term x, Term weights) const {
+  return multiply(node, x, weights);
+}
+
+/// `x * W` and the biases, of [time, batch, directions * size]. One matmul
+/// serves all steps and both directions.
+static Term projectInputs(Node &node, const Layer &layer, Term x,
+                          int64_t numDirections, int64_t size) {
+  Builder &builder = node.builder;
+  Extent depth = x.getDim(2), columns = numDirections * size;
+  Shape shape = {numDirections, size, depth};
+  if (isQuantized(node))
+    std::swap(shape[1], shape[2]);
+  if (!builder.expectShape(node[1], shape, "W") ||
+      (node[3] &&
+       !builder.expectShape(node[3], {numDirections, 2 * size}, "B")))
+    return x;
+  auto perColumn = [&](Term parameter) {
+    builder.expectEqual(parameter.getDim(0), numDirections,
+                        "expected W's parameters to have {0} directions, but "
+                        "got {1}",
+                        numDirections, parameter.getDim(0));
+    if (parameter.getNumElements() == 1)
+      return parameter;
+    return reshape(
+        broadcastTo(alignWith(parameter, 0, 2), {numDirections, size}),
+        columns);
+  };
+  Term weights;
+  if (isQuantized(node)) {
+    Term scale = perColumn(node[8]), zeroPoint = perColumn(node[9]);
+    weights = dequantizeWeights(
+        reshape(moveAxis(node[1], 0, 1), {depth, columns}), scale, zeroPoint);
+  } else {
+    weights = reshape(node[1], {columns, depth});
+  }
+  Term sums = multiply(node, x, weights);
+  if (!node[3])
+    return sums;
+  Term bias = sliceAxis(node[3], 1, 0, size);
+  if (!layer.addsBias)
+    bias = bias + sliceAxis(node[3], 1, size, size);
+  return sums + reshape(bias, columns);
+}
+
+/// Runs one direction over the `projected` inputs. Gives the hidden states at
+/// all times, then each last state, all with an axis for direction.
+static Outputs runDirection(Cell cell, const Layer &layer, Term projected,
                             bool isBackward, bool isBatchFirst) {
   Node &node = cell.node;
-  Extent numSteps = x.getDim(0), batch = x.getDim(1);
+  Extent numSteps = projected.getDim(0), batch = projected.getDim(1);
   int64_t size = layer.numGates * cell.width;
-  Term weights = cell.getWeights(1, size, x.getDim(2));
-  cell.recurrence = cell.getWeights(2, size, cell.width);
-  Term biases = cell.get(3, {2 * size}), lengths = node[4];
-  cell.bias = sliceAxis(biases, 0, size, size);
-  Term bias = sliceAxis(biases, 0, 0, size);
-  // One matmul serves all steps.
-  Term projected =
-      cell.project(x, weights) + (layer.addsBias ? bias : bias + cell.bias);
+  cell.recurrence = cell.getRecurrence(size);
+  cell.bias = sliceAxis(cell.get(3, {2 * size}), 0, size, size);
+  Term lengths = node[4];
   SmallVector<Term> initial;
   for (int64_t i : llvm::seq(layer.numStates))
     initial.push_back(cell.get(5 + i, {batch, cell.width}, isBatchFirst));
 
   auto advance = [&](const Extent &step, Terms states) {
     Extent time = isBackward ? numSteps - 1 - step : step;
-    Term fromInput = reshapeAxes(sliceAxis(projected, 0, time, 1), 0, 1, {});
+    Term fromInput =
+        reshapeAxes(slice(projected, {time, 0, cell.direction * size},
+                          {1, batch, size}, {1, 1, 1}),
+                    0, 1, {});
     Iteration next{layer.step(cell, fromInput, states)};
     Term shown = next.carried[0];
     if (lengths) {
@@ -235,11 +284,15 @@ static Outputs importLayer(Node &node, const Layer &layer) {
     requireRange(node, node[4], 0, x.getDim(0), "sequence_lens",
                  "the length of the input");
 
+  Term projected =
+      projectInputs(node, layer, x, numDirections, layer.numGates * width);
+  if (node.hasFailed())
+    return {};
   auto run = [&](int64_t number, bool isBackward) {
     ArrayRef own =
         ArrayRef(activations).drop_front(number * layer.activations.size());
     return runDirection({node, number, numDirections, width, own, clip}, layer,
-                        x, isBackward, isBatchFirst);
+                        projected, isBackward, isBatchFirst);
   };
   Outputs outputs = run(0, direction == "reverse");
   if (numDirections == 2) {

@@ -14,19 +14,26 @@ static StringRef getBranchName(bool isTaken) {
   return isTaken ? "then_branch" : "else_branch";
 }
 
+/// For some results, the form that both branches must give their sequences.
+using Packings = SmallVector<std::pair<size_t, Packing>>;
+
 namespace {
 /// A graph of an If, imported as a side of a branch.
 struct Alternative {
-  Alternative(Node &node, bool isTaken)
-      : side(node.builder,
-             [&] {
-               values = node.importGraph(getBranchName(isTaken));
-               forms = llvm::map_to_vector(values, describeForm);
-               sizes = llvm::map_to_vector(
-                   values, [&](Term value) { return findSizes(node, value); });
-               return getParts(values);
-             }),
+  Alternative(Node &node, bool isTaken, const Packings &packings)
+      : side(node.builder, [&] { return fill(node, isTaken, packings); }),
         failure(node.builder.recover()) {}
+
+  SmallVector<Term> fill(Node &node, bool isTaken, const Packings &packings) {
+    values = node.importGraph(getBranchName(isTaken));
+    for (const auto &[number, packing] : packings)
+      if (!node.hasFailed())
+        values[number] = packing.pack(Sequence::get(values[number])).toTerm();
+    forms = llvm::map_to_vector(values, describeForm);
+    sizes = llvm::map_to_vector(
+        values, [&](Term value) { return findSizes(node, value); });
+    return getParts(values);
+  }
 
   /// The elements of `value`, if they are sizes that are known outside.
   static std::optional<Shape> findSizes(Node &node, Term value) {
@@ -58,6 +65,22 @@ static Outputs importOnlyBranch(Node &node, std::optional<Extent> truth,
   return node.importGraph(getBranchName(isTaken));
 }
 
+/// Sequences of two lengths become one of a symbolic length, if their elements
+/// allow it.
+static Packings findPackings(Builder &builder, Terms whenTrue,
+                             Terms whenFalse) {
+  Packings packings;
+  for (size_t number : llvm::seq(std::min(whenTrue.size(), whenFalse.size()))) {
+    Term a = whenTrue[number], b = whenFalse[number];
+    if (!isSequence(a) || !isSequence(b) || haveSameForm(a, b))
+      continue;
+    Packing packing = Packing::find({Sequence::get(a), Sequence::get(b)});
+    if (!builder.recover())
+      packings.emplace_back(number, packing);
+  }
+  return packings;
+}
+
 /// Whether the two make one op. If not, the builder has failed.
 static bool expectAlike(Node &node, const Alternative &whenTrue,
                         const Alternative &whenFalse) {
@@ -81,18 +104,46 @@ static bool expectAlike(Node &node, const Alternative &whenTrue,
   return !node.hasFailed();
 }
 
-/// A shape that sizes choose, or on which both branches agree, is no data.
-static Term joinSizes(Term result, std::optional<Extent> truth,
-                      const std::optional<Shape> &whenTrue,
-                      const std::optional<Shape> &whenFalse) {
-  if (!whenTrue || !whenFalse || !result.getSpec() ||
-      (!truth && *whenTrue != *whenFalse))
-    return result;
-  Builder &builder = result.getBuilder();
-  Shape sizes;
-  for (auto [a, b] : llvm::zip(*whenTrue, *whenFalse))
-    sizes.push_back(builder.symbols.simplify(b + truth.value_or(0) * (a - b)));
-  return builder.extents(ElementType::I64, sizes, result.getSpec()->shape);
+static Outputs importBothBranches(Node &node, std::optional<Extent> truth,
+                                  Term condition, const Packings &packings) {
+  Builder &builder = node.builder;
+  Alternative whenTrue(node, true, packings), whenFalse(node, false, packings);
+  if (bool(whenTrue.failure) != bool(whenFalse.failure)) {
+    bool isTaken = !whenTrue.failure;
+    const Builder::Failure &failure =
+        isTaken ? *whenFalse.failure : *whenTrue.failure;
+    if (failure.isMisfit)
+      return importOnlyBranch(node, truth, isTaken, failure.message);
+  }
+  if (packings.empty())
+    if (Packings wanted =
+            findPackings(builder, whenTrue.values, whenFalse.values);
+        !wanted.empty())
+      return importBothBranches(node, truth, condition, wanted);
+  if (!expectAlike(node, whenTrue, whenFalse)) {
+    // The data of the inputs may be given, and then one branch will do.
+    Builder::Failure failure = *builder.recover();
+    if (auto known = llvm::expectedToOptional(node.values.evaluate(node[0])))
+      return node.importGraph(getBranchName(known->getInteger(0) != 0));
+    if (truth && !builder.symbols.dependsOnData(*truth))
+      failure.message += "\nthe condition follows from a size; to keep one "
+                         "branch, " +
+                         adviseFixing(*truth);
+    builder.fail(failure);
+    return {};
+  }
+
+  SmallVector<Term> parts = branch(condition, whenTrue.side, whenFalse.side);
+  Terms rest = parts;
+  Outputs outputs;
+  for (auto [value, a, b] : llvm::zip_equal(takeValues(whenTrue.values, rest),
+                                            whenTrue.sizes, whenFalse.sizes))
+    // A shape on which both branches agree is no data.
+    outputs.push_back(
+        a && a == b && value.getSpec()
+            ? builder.extents(ElementType::I64, *a, value.getSpec()->shape)
+            : value);
+  return outputs;
 }
 
 static Outputs importIf(Node &node) {
@@ -108,31 +159,7 @@ static Outputs importIf(Node &node) {
     return node.importGraph(getBranchName(*truth != 0));
   if (truth)
     condition = builder.size(ElementType::I64, *truth) != 0;
-
-  Alternative whenTrue(node, true), whenFalse(node, false);
-  if (bool(whenTrue.failure) != bool(whenFalse.failure)) {
-    bool isTaken = !whenTrue.failure;
-    const Builder::Failure &failure =
-        isTaken ? *whenFalse.failure : *whenTrue.failure;
-    if (failure.isMisfit)
-      return importOnlyBranch(node, truth, isTaken, failure.message);
-  }
-  if (!expectAlike(node, whenTrue, whenFalse)) {
-    // The data of the inputs may be given, and then one branch will do.
-    Builder::Failure failure = *builder.recover();
-    if (auto known = llvm::expectedToOptional(node.values.evaluate(node[0])))
-      return node.importGraph(getBranchName(known->getInteger(0) != 0));
-    builder.fail(failure);
-    return {};
-  }
-
-  SmallVector<Term> parts = branch(condition, whenTrue.side, whenFalse.side);
-  Terms rest = parts;
-  Outputs outputs;
-  for (auto [value, a, b] : llvm::zip_equal(takeValues(whenTrue.values, rest),
-                                            whenTrue.sizes, whenFalse.sizes))
-    outputs.push_back(joinSizes(value, truth, a, b));
-  return outputs;
+  return importBothBranches(node, truth, condition, /*packings=*/{});
 }
 
 ArrayRef<Operator> getBranchOperators() {
