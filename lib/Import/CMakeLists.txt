@@ -59,6 +59,7 @@ qdq_add_library(Import MLIR
   Operators/Loss.cpp
   Operators/Normalization.cpp
   Operators/Quantization.cpp
+  Operators/Random.cpp
   Operators/Rearrange.cpp
   Operators/Recurrent.cpp
   Operators/Reduction.cpp

@@ -71,6 +71,7 @@ static constexpr Family families[] = {
     {"Attention", getRotaryOperators},
     {"Attention", getLinearAttentionOperators},
     {"Recurrent layers", getRecurrentOperators},
+    {"Random numbers", getRandomOperators},
     {"Control flow", getBranchOperators},
     {"Control flow", getLoopOperators},
     {"Sequences and optionals", getSequenceOperators},

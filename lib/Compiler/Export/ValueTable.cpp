@@ -6,6 +6,7 @@
 
 #include "Compiler/Export/ValueTable.h"
 
+#include "QDQ/Dialect/Plan/RunSymbol.h"
 #include "Support/Text.h"
 
 using namespace qdq;
@@ -21,9 +22,12 @@ Amount ValueTable::getFactor(const Extent::Factor &factor) {
   using Kind = Extent::Factor::Kind;
   if (factor.kind == Kind::Symbol) {
     auto [entry, isNew] = symbols.try_emplace(factor.name, plan.symbols.size());
+    Symbol::Source source = factor.name == plan::kRunSymbol
+                                ? Symbol::Source::Run
+                                : Symbol::Source::Shape;
     if (isNew)
       plan.symbols.push_back(
-          {toUTF8(factor.name), Symbol::Source::Shape, factor.min, factor.max});
+          {toUTF8(factor.name), source, factor.min, factor.max});
     return Amount::symbol(entry->second);
   }
   Amount lhs = get(factor.lhs);

@@ -8,9 +8,11 @@
 
 #include "Compiler/Legalize.h"
 #include "QDQ/Conversion/QDQToLinalg/QDQToLinalg.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Tensors.h"
 #include "QDQ/Pipelines/EntryFunction.h"
+#include "QDQ/Runtime/Model.h"
 #include "Support/Error.h"
 #include "Verify/Reference/Steps.h"
 
@@ -213,6 +215,10 @@ Error ReferenceModel::compile() {
 
 LogicalResult ReferenceModel::load(OwningOpRef<ModuleOp> legalized) {
   lowered = std::move(legalized);
+  lowered->walk([&](irregular::RunNumberOp op) {
+    IRRewriter(op).replaceOpWithNewOp<arith::ConstantIndexOp>(
+        op, getFirstRunNumber(options.seed));
+  });
   PassManager passes(lowered->getContext());
   passes.addPass(createConvertQDQToLinalgPass());
   if (failed(passes.run(*lowered)))

@@ -8,6 +8,7 @@
 
 #include "Analysis/OpSemantics.h"
 #include "Dialect/Plan/Transforms/Sizes/DataPlaces.h"
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Plan.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
@@ -246,6 +247,7 @@ static bool isUnresolved(Type type) {
 
 static bool hasUnresolvedSizes(Operation &op) {
   return llvm::any_of(op.getResultTypes(), isUnresolved) ||
+         isa<irregular::RunNumberOp>(op) ||
          (isa<tensor::ExtractSliceOp, tensor::PadOp>(op) &&
           !llvm::all_of(op.getOperands().drop_front(), plan::isSize));
 }

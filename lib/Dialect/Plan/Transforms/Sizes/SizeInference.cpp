@@ -9,6 +9,7 @@
 #include "Analysis/OpSemantics.h"
 #include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Plan.h"
+#include "QDQ/Dialect/Plan/RunSymbol.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -454,6 +455,8 @@ void SizeInference::visitBlock(Block &block) {
       visitLoop(&op);
     else if (isa<cf::AssertOp>(op))
       absorb(&op);
+    else if (isa<irregular::RunNumberOp>(op))
+      sizes[op.getResult(0)] = facts.getSymbol(plan::kRunSymbol);
     else if (std::optional<Extent> size = evaluate(&op))
       sizes[op.getResult(0)] = *size;
     else if (extracts.contains(&op) && !plan::isSize(Value(op.getResult(0))))
