@@ -39,7 +39,7 @@ def list_graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
 
 
 def find_element_types(model: onnx.ModelProto) -> dict[str, int]:
-    types = {}
+    types: dict[str, int] = {}
     for graph in list_graphs(onnx.shape_inference.infer_shapes(model).graph):
         values = [*graph.input, *graph.value_info, *graph.output]
         types |= {value.name: value.type.tensor_type.elem_type for value in values}
