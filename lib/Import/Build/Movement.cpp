@@ -107,7 +107,14 @@ static Term sliceBackward(Term x, ArrayRef<Extent> starts,
 Term slice(Term x, ArrayRef<Extent> starts, ArrayRef<Extent> sizes,
            ArrayRef<int64_t> steps) {
   Builder &builder = x.getBuilder();
-  if (!builder.expectValid(x.getType(), sizes) || llvm::is_contained(sizes, 0))
+  // A slice that starts at the end is empty, whatever its symbols say.
+  auto isPastEnd = [](const auto &axis) {
+    auto [start, size] = axis;
+    return size.isNumber() && isAtMost(size, start);
+  };
+  if (!builder.expectValid(x.getType(), sizes) ||
+      llvm::is_contained(sizes, 0) ||
+      llvm::any_of(llvm::zip_equal(starts, x.getShape()), isPastEnd))
     return builder.empty(x.getType(), sizes);
 
   if (llvm::any_of(steps, [](int64_t step) { return step < 0; }))

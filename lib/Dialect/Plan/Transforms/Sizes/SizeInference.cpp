@@ -442,6 +442,9 @@ void SizeInference::setShape(OpResult result, Extents shape) {
       requireEqual(op, std::exchange(size, declared), declared,
                    "a size and the one in its type");
     requireAtMost(op, 0, size, "a size that is not negative");
+    // The last of three parts of nothing has the formula -a - b.
+    if (facts.simplify(size).getMax() <= 0)
+      size = 0;
   }
   shapes[result] = shape;
 }
