@@ -1,6 +1,7 @@
 # These run between any two kernels, so they are optimized in every build type.
 set(hot_sources
   Devices/Cpu.cpp
+  Devices/Steering.cpp
   Devices/Stream.cpp
   Devices/ThreadPool.cpp
   Executor/AddressSpace.cpp

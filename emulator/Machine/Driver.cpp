@@ -73,14 +73,14 @@ public:
     return std::make_unique<Counts>();
   }
   Failure launch(const runtime::KernelCall &call, ArrayRef<uint8_t> arguments,
-                 size_t index, size_t count,
+                 size_t index, size_t count, bool isWhole,
                  runtime::LaunchCounts *counts) override {
     currentLaunch = index;
     numLaunches = count;
     return describe(machine->launch(
         *static_cast<const Kernel *>(call.kernel),
         {call.grid, call.launch->block, call.ldsBytes, arguments,
-         call.usefulMultiplyAdds, call.launch->nodes},
+         call.usefulMultiplyAdds, call.launch->nodes, isWhole},
         counts ? &static_cast<Counts *>(counts)->launches.emplace_back()
                : nullptr));
   }

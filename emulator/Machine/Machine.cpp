@@ -280,7 +280,7 @@ static uint64_t getSample(uint64_t i, uint64_t count, uint64_t total) {
 static Error runWorkgroups(const LaunchState &launch, const Options &options,
                            KernelProfile *profile) {
   uint64_t total = launch.getNumWorkgroups();
-  uint64_t count = options.sampledWorkgroups == 0
+  uint64_t count = options.sampledWorkgroups == 0 || launch.dispatch.isWhole
                        ? total
                        : std::min(total, options.sampledWorkgroups);
   ThreadPoolStrategy strategy = hardware_concurrency(options.threads);

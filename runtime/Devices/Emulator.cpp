@@ -6,6 +6,7 @@
 
 #include "Support/Error.h"
 #include "runtime/Devices/EmulatorDriver.h"
+#include "runtime/Devices/Steering.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -93,6 +94,8 @@ private:
 
   SharedDriver &driver;
   std::unique_ptr<LaunchCounts> counts;
+  /// Of the session's plan, once it has submitted a batch.
+  std::optional<BitVector> steeringLaunches;
 };
 
 class EmulatorDevice final : public Device {
@@ -129,7 +132,9 @@ Error EmulatorStream::launch(const KernelCall &call, ArrayRef<uint64_t> words,
                              size_t index, size_t count) {
   SmallVector<uint8_t> packed;
   call.launch->packArguments(words, packed);
-  return toError(driver->launch(call, packed, index, count, counts.get()));
+  bool isWhole = steeringLaunches && steeringLaunches->test(index);
+  return toError(
+      driver->launch(call, packed, index, count, isWhole, counts.get()));
 }
 
 /// Numbers what an argument points to: the plan's buffers, then its checks.
@@ -148,6 +153,8 @@ Error EmulatorStream::submit(const Batch &batch) {
   if (Error error = uploadTables(batch))
     return error;
   const BundlePlan &plan = *batch.plan;
+  if (!steeringLaunches && !plan.launches.empty())
+    steeringLaunches = findSteeringLaunches(plan);
   // In the plan's order, which is then the order of a profile's buffers.
   std::map<size_t, std::pair<DeviceAddress, uint64_t>> ranges;
   for (const Command *command : batch.commands)

@@ -45,10 +45,10 @@ public:
   virtual std::unique_ptr<LaunchCounts> createCounts() = 0;
   /// `arguments` are packed. `index` of `count` is for showing progress. The
   /// launch is added to `counts`, which are this driver's, unless they are
-  /// null.
+  /// null. One that `isWhole` is never sampled.
   virtual Failure launch(const KernelCall &call,
                          llvm::ArrayRef<uint8_t> arguments, size_t index,
-                         size_t count, LaunchCounts *counts) = 0;
+                         size_t count, bool isWhole, LaunchCounts *counts) = 0;
 };
 
 std::shared_ptr<Device>

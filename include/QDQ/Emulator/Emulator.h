@@ -62,6 +62,8 @@ struct Dispatch {
   /// These two are passed on to the profile.
   uint64_t usefulMultiplyAdds = 0;
   llvm::ArrayRef<std::string> nodes = {};
+  /// Whether all workgroups run, whatever `sampledWorkgroups` says.
+  bool isWhole = false;
 };
 
 /// One emulated GPU, at the level of a driver. Use it from one thread at a
