@@ -83,9 +83,7 @@ public:
 private:
   /// Null unless the input is there, in that shape.
   Term readInput(size_t index, ArrayRef<Extent> shape, StringRef part);
-  Term readScales(ArrayRef<Extent> shape) {
-    return readInput(3 + 3 * kind, shape, "scales");
-  }
+  Term readScales(ArrayRef<Extent> shape);
   Term readGlobalScales();
   Term readZeroPoints(int64_t bits, ElementType type, ArrayRef<Extent> shape);
   bool expectCodes(ElementType type, int64_t rows, int64_t bitsPerRow);
@@ -109,6 +107,14 @@ Term QuantizedReader::readInput(size_t index, ArrayRef<Extent> shape,
   if (shape.back() == 1)
     input = alignWith(input, 0, shape.size());
   return node.builder.expectShape(input, shape, name) ? input : Term();
+}
+
+Term QuantizedReader::readScales(ArrayRef<Extent> shape) {
+  Term scales = readInput(3 + 3 * kind, shape, "scales");
+  if (scales)
+    node.expect(scales.isFloat(), "expected {0} to hold floats, but got {1}",
+                getInputName(kind, "scales"), getName(scales.getType()));
+  return scales;
 }
 
 Term QuantizedReader::readGlobalScales() {

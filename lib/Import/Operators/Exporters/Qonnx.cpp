@@ -136,8 +136,10 @@ static FloatLevels getFloatLevels(Node &node) {
   int64_t bias = getWholeNumber(node, 4, "the exponent's bias", -126, 127);
   double greatest = std::ldexp(2 - std::ldexp(1, -mantissaBits),
                                (1 << exponentBits) - 1 - bias);
-  return {mantissaBits, 1 - bias,
-          std::min(greatest, node.getConstantScalar(5, "max_val", kInfinity))};
+  double stated = node.getConstantScalar(5, "max_val", kInfinity);
+  node.expect(stated > 0, "expected max_val to be positive, but got {0}",
+              stated);
+  return {mantissaBits, 1 - bias, std::min(greatest, stated)};
 }
 
 static Outputs importFloatQuant(Node &node) {

@@ -16,6 +16,9 @@ static Quantizer readQuantizer(Node &node) {
   // Model Optimizer writes powers of two as their bytes.
   if (scale.getType() == ElementType::U8)
     scale = scale.bitcast(ElementType::F8E8M0FNU);
+  if (!node.expect(scale.isFloat(), "expected a scale of floats, but got {0}",
+                   getName(scale.getType())))
+    return {node.builder.splat(ElementType::F32, {}, 1)};
   node.expect(!node[2] || holdsOnly(node, node[2], 0),
               "expected a constant zero point of 0");
   int64_t axis = node.getInt("axis", 1);
