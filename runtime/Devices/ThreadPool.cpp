@@ -22,8 +22,8 @@ using namespace qdq::runtime;
 using Clock = std::chrono::steady_clock;
 
 /// More chunks even out the threads' speeds, but each repeats a kernel's
-/// set-up.
-constexpr int64_t kMaxChunksPerShare = 4;
+/// set-up, which for a matmul can take a tenth as long as an item.
+constexpr int64_t kMaxChunksPerShare = 4, kMinItemsPerChunk = 2;
 /// Long enough to outlast a kernel that one thread runs alone.
 constexpr std::chrono::milliseconds kSpinTime(1);
 
@@ -181,7 +181,8 @@ void ThreadPool::Team::run(int64_t items, Body body) {
     return body(0, 0, items);
 
   keepHelpersOffThisCore();
-  int chunksPerShare = std::min(items / threads, kMaxChunksPerShare);
+  int chunksPerShare = std::clamp<int64_t>(items / threads / kMinItemsPerChunk,
+                                           1, kMaxChunksPerShare);
   loop = {body, items, chunksPerShare, chunksPerShare * threads};
   unfinishedChunks = loop.chunks;
   for (int thread = threads; thread-- > 0;)
