@@ -145,6 +145,9 @@ static Index findInnermostIndex(Value tensor, Indices at) {
           return getNumElements(lhs->get()).estimate() <
                  getNumElements(rhs->get()).estimate();
         });
+    // A gather's elements do not come from its indices.
+    if (!generic.getOps<tensor::ExtractOp>().empty())
+      break;
     at = applyMap(generic.getMatchingIndexingMap(largest), loops);
     tensor = largest->get();
   }
