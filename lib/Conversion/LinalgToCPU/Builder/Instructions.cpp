@@ -48,6 +48,25 @@ Value qdq::multiplyPairs(ImplicitLocOpBuilder &builder, const Cpu &cpu,
                  {unsignedBytes, signedBytes});
 }
 
+void qdq::keepTogether(ImplicitLocOpBuilder &builder, const Cpu &cpu,
+                       MutableArrayRef<Value> products) {
+  constexpr size_t kMaxTogether = 3;
+  if (!cpu.hasSpareAdders || products.size() < 2)
+    return;
+  if (products.size() > kMaxTogether) {
+    keepTogether(builder, cpu, products.take_front(2));
+    return keepTogether(builder, cpu, products.drop_front(2));
+  }
+  products.front() =
+      LLVM::InlineAsmOp::create(
+          builder, products.front().getType(),
+          ValueRange{products.front(), products.back()}, "", "=v,0,v",
+          /*has_side_effects=*/false, /*is_align_stack=*/false,
+          LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+          /*operand_attrs=*/nullptr)
+          .getRes();
+}
+
 Value qdq::keepHalfOfPairs(ImplicitLocOpBuilder &builder, Value bytes,
                            int64_t half) {
   auto type = cast<VectorType>(bytes.getType());

@@ -178,10 +178,13 @@ Sums ChainedProduct::addChain(const TilePlace &place, const Index &chain) {
     Sums next;
     for (const TilePlace::Row &row : place.rows) {
       Value lhs = broadcastLhs(place, row, place.k + k * kStepDepth);
-      for (Value vector : rhs) {
-        Value pairs = multiplyPairs(builder, builder.getCpu(), lhs, vector);
+      Sums products = llvm::map_to_vector(rhs, [&](Value vector) {
+        return multiplyPairs(builder, builder.getCpu(), lhs, vector);
+      });
+      if (!sums.empty())
+        keepTogether(builder, builder.getCpu(), products);
+      for (Value pairs : products)
         next.push_back(sums.empty() ? pairs : add(sums[next.size()], pairs));
-      }
     }
     return next;
   };

@@ -145,7 +145,7 @@ static double getDotTime(const Cpu &cpu) {
 
 /// What the loads of a register tile add to the time of its arithmetic.
 static double getLoadFactor(int64_t rows, int64_t vectors) {
-  return 1 + double(rows + vectors) / double(8 * rows * vectors);
+  return 1 + double(rows + 2 * vectors) / double(12 * rows * vectors);
 }
 
 /// `size`, with what the last of its pieces leaves unused.

@@ -100,10 +100,9 @@ Value OverlaidProduct::sumRowTerms(const Index &start) {
 }
 
 void OverlaidProduct::stageLhs(const TilePlace &place) {
-  copyLhs(place, blocks * depth);
   rowTerms = builder.allocate(blocking.getTiles() * blocking.tileRows * blocks *
                               int64_t(sizeof(int32_t)));
-  forEachRow(place, [&](const Index &row, const Index &) {
+  copyLhs(place, blocks * depth, [&](const Index &row) {
     builder.forEach(blocks, [&](const Index &block) {
       builder.store(rowTerms,
                     sumRowTerms(row * stagedLhsStride + block * depth),
@@ -179,10 +178,13 @@ Sums OverlaidProduct::addStep(const TilePlace &place, const Index &pass,
   Sums next;
   for (const TilePlace::Row &row : place.rows) {
     Value a0 = broadcastLhs(place, row, place.k + k);
-    Value a1 = isCrossed ? broadcastLhs(place, row, place.k + k + 2) : a0;
+    if (!isCrossed) {
+      multiplyAddRow(a0, b0, sums, next);
+      continue;
+    }
+    Value a1 = broadcastLhs(place, row, place.k + k + 2);
     for (int64_t vector : llvm::seq(perPass)) {
-      Value lhs = isCrossed ? add(a0, b1[vector]) : a0;
-      Value rhs = isCrossed ? add(a1, b0[vector]) : b0[vector];
+      Value lhs = add(a0, b1[vector]), rhs = add(a1, b0[vector]);
       next.push_back(multiplyAdd(lhs, rhs, sums[next.size()]));
     }
   }
@@ -204,9 +206,6 @@ void OverlaidProduct::computeSums(const TilePlace &place, SumVisitor visit) {
   Type i32 = builder.getI32Type();
   int64_t count = groups * kOverlays, passes = count / perPass,
           steps = depth / stepDepth;
-  // A core foresees the end of a loop of up to this many turns.
-  constexpr int64_t kMaxTurns = 64;
-  int64_t unrolled = steps > kMaxTurns && steps % 2 == 0 ? 2 : 1;
   Value totals = builder.allocate(blocking.tileRows * count * blocking.lanes *
                                   int64_t(sizeof(int32_t)));
   builder.forEach(passes, [&](const Index &pass) {
@@ -224,12 +223,8 @@ void OverlaidProduct::computeSums(const TilePlace &place, SumVisitor visit) {
     }
     prefetchBetweenLoops(place, depth, pass, passes);
     sums = builder.emitLoop(
-        steps / unrolled, sums, [&](const Index &turn, ValueRange carried) {
-          Sums next = carried;
-          for (int64_t step : llvm::seq(unrolled))
-            next = addStep(place, pass, (turn * unrolled + step) * stepDepth,
-                           next);
-          return next;
+        steps, sums, [&](const Index &step, ValueRange carried) {
+          return addStep(place, pass, step * stepDepth, carried);
         });
     for (int64_t i : llvm::seq<int64_t>(sums.size()))
       builder.store(

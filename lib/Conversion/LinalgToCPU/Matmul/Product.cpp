@@ -123,7 +123,8 @@ void Product::stageLhs(const TilePlace &place) {
   copyLhs(place, roundUp(matmul.k, group));
 }
 
-void Product::copyLhs(const TilePlace &place, const Extent &depth) {
+void Product::copyLhs(const TilePlace &place, const Extent &depth,
+                      function_ref<void(const Index &)> finish) {
   Value lhs = matmul.lhs.value;
   // A vector may start anywhere in a row. An odd number of cache lines spreads
   // the rows over the cache's sets.
@@ -161,6 +162,8 @@ void Product::copyLhs(const TilePlace &place, const Extent &depth) {
                           own * stagedLhsStride + k);
           });
     });
+    if (finish)
+      finish(own);
   });
 }
 
@@ -506,6 +509,23 @@ Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
   return sum;
 }
 
+void Product::multiplyAddRow(Value lhs, ArrayRef<Value> rhs, ValueRange sums,
+                             Sums &next) {
+  const Cpu &cpu = builder.getCpu();
+  if (matmul.lhs.getBits() != 16 || !cpu.hasSpareAdders) {
+    for (Value vector : rhs)
+      next.push_back(multiplyAdd(lhs, vector, sums[next.size()]));
+    return;
+  }
+  Sums products = llvm::map_to_vector(rhs, [&](Value vector) {
+    return callX86(builder, cpu.wordDot->intrinsic, sums.front().getType(),
+                   {lhs, vector});
+  });
+  keepTogether(builder, cpu, products);
+  for (Value product : products)
+    next.push_back(add(sums[next.size()], product));
+}
+
 Sums Product::addStep(const TilePlace &place, bool readsStaged, const Index &k,
                       ValueRange sums) {
   auto rhs =
@@ -514,11 +534,8 @@ Sums Product::addStep(const TilePlace &place, bool readsStaged, const Index &k,
                            : readRhs(place, vector, place.k + k);
       });
   Sums next;
-  for (const TilePlace::Row &row : place.rows) {
-    Value lhs = broadcastLhs(place, row, place.k + k);
-    for (Value vector : rhs)
-      next.push_back(multiplyAdd(lhs, vector, sums[next.size()]));
-  }
+  for (const TilePlace::Row &row : place.rows)
+    multiplyAddRow(broadcastLhs(place, row, place.k + k), rhs, sums, next);
   return next;
 }
 

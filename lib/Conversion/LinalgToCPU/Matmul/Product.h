@@ -82,8 +82,10 @@ protected:
   forEachRow(const TilePlace &place,
              llvm::function_ref<void(const Index &own, const Index &row)> body);
 
-  /// Stages the item's rows, with zeros from K up to `depth`.
-  void copyLhs(const TilePlace &place, const Extent &depth);
+  /// Stages the item's rows, with zeros from K up to `depth`. It hands each to
+  /// `finish` while that is still in the L1 cache.
+  void copyLhs(const TilePlace &place, const Extent &depth,
+               llvm::function_ref<void(const Index &own)> finish = {});
   /// The steps of a block over which the left operand is contiguous.
   Extent getStepsInRun() const;
   /// Repeats a step's elements for each column of a vector.
@@ -119,6 +121,10 @@ protected:
   /// Adds up `count` sets of sums, which follow each other.
   Sums addSets(Sums sets, int64_t count);
   mlir::Value multiplyAdd(mlir::Value lhs, mlir::Value rhs, mlir::Value sum);
+  /// Appends to `next` the products of one row, each plus the sum that has its
+  /// place in `sums`.
+  void multiplyAddRow(mlir::Value lhs, llvm::ArrayRef<mlir::Value> rhs,
+                      mlir::ValueRange sums, Sums &next);
 
   // These take vectors of integers.
   mlir::Value getZeroSums();

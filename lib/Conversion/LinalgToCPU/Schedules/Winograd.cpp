@@ -277,8 +277,7 @@ void WinogradEmitter::multiplyTile(const TilePlace &place, const Index &block,
         Value lhs =
             broadcastWord(load(inputs, {block, pointRow, place.tileRow + row,
                                         point, step * 2 + builder.getLane(2)}));
-        for (Value vector : rhs)
-          next.push_back(multiplyAdd(lhs, vector, sums[next.size()]));
+        multiplyAddRow(lhs, rhs, sums, next);
       }
       return next;
     };
