@@ -12,6 +12,25 @@ func.func @long_sum(%x: tensor<65536xi32>, %init: tensor<i32>) -> tensor<i32> {
   return %0 : tensor<i32>
 }
 
+// CHECK-LABEL: func @parts_of_a_gather_follow_its_rows(
+// CHECK:         tensor.collapse_shape {{.+}} : tensor<4096x16xi32> into tensor<65536xi32>
+func.func @parts_of_a_gather_follow_its_rows(%table: tensor<9x16xi32>, %picks: tensor<4096xindex>,
+                                             %init: tensor<i32>) -> tensor<i32> {
+  %empty = tensor.empty() : tensor<4096x16xi32>
+  %rows = linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>],
+      iterator_types = ["parallel", "parallel"]}
+      ins(%picks : tensor<4096xindex>) outs(%empty : tensor<4096x16xi32>) {
+  ^bb0(%pick: index, %out: i32):
+    %column = linalg.index 1 : index
+    %element = tensor.extract %table[%pick, %column] : tensor<9x16xi32>
+    linalg.yield %element : i32
+  } -> tensor<4096x16xi32>
+  %0 = linalg.reduce { arith.addi } ins(%rows : tensor<4096x16xi32>) outs(%init : tensor<i32>)
+      dimensions = [0, 1]
+  return %0 : tensor<i32>
+}
+
 // CHECK-LABEL: func @parts_follow_memory(
 // CHECK:         tensor.collapse_shape {{.+}} : tensor<4096x16xi32> into tensor<65536xi32>
 func.func @parts_follow_memory(%x: tensor<4096x16xi32>, %init: tensor<i32>) -> tensor<i32> {
