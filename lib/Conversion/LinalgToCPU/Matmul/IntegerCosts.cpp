@@ -158,7 +158,11 @@ static double estimateDirect(const Cpu &cpu, const Matmul &matmul) {
   constexpr int64_t kRows = 6, kVectors = 2;
   double steps = pad(matmul.k, 4) / (cpu.accumulatesBytes() ? 4 : 2);
   double widening = cpu.accumulatesBytes() ? 0 : 1;
-  return pad(matmul.n, cpu.getLanes()) / double(cpu.getLanes()) * steps *
+  double columns = pad(matmul.n, cpu.getLanes());
+  // Folded columns waste no lanes, but each row costs about one more.
+  if (matmul.n.isNumber() && isLess(matmul.n, cpu.getLanes()))
+    columns = double(matmul.n.getNumber() + 1);
+  return columns / double(cpu.getLanes()) * steps *
          (double(matmul.m.estimate()) * getDotTime(cpu) *
               getLoadFactor(kRows, kVectors) +
           widening);
@@ -242,7 +246,7 @@ static Candidate selectWinograd(const Cpu &cpu, const Matmul &matmul) {
          patches = getLeastNonZero(grid[0]) * grid[1] * grid[2];
   int64_t items = divideCeilSigned(patches.estimate(), kMaxPatches);
   Candidate best;
-  for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, 4)) {
+  for (int64_t vectors : {1, 2, 4}) {
     for (int64_t rows : llvm::seq_inclusive<int64_t>(1, kMaxRows)) {
       TileSizes tile{TileSizes::Method::Dense, rows, vectors, cpu.getLanes()};
       tile.algorithm = Algorithm::Winograd;
@@ -259,8 +263,7 @@ static Candidate selectWinograd(const Cpu &cpu, const Matmul &matmul) {
           double(divideCeilSigned(window.channels, 2 * tile.lanes));
       double time = columns * kPoints * double(window.channels) / 2 * perStep +
                     double(patches.estimate()) * transforms * kPatchTime;
-      if (tile.fitsRegisters(cpu) && llvm::isPowerOf2_64(vectors) &&
-          !isLess(matmul.m, tile.rows))
+      if (tile.fitsRegisters(cpu) && !isLess(matmul.m, tile.rows))
         best = std::min(best, {tile, time * double(all.estimate()) /
                                          double(patches.estimate())});
     }
@@ -272,7 +275,7 @@ static Candidate selectChained(const Cpu &cpu, const Matmul &matmul,
                                double chainsPerStep) {
   // Each step of staging waits for the one before, so items are large.
   constexpr int64_t kManyRows = 1024, kMaxRows = 10, kMaxDepth = 4096;
-  constexpr double kStagingTime = 24, kStepTime = 2.25, kChainTime = 4;
+  constexpr double kStagingTime = 24, kStepTime = 2.1, kChainTime = 4;
   TileSizes tile{TileSizes::Method::Dense,
                  std::clamp<int64_t>(matmul.m.getMax(), 1, kMaxRows),
                  kChainedVectors, cpu.getLanes()};

@@ -240,12 +240,22 @@ void WinogradEmitter::stageWeights(const TilePlace &place, const Index &block,
         vector::ExtractOp::create(builder, all, OpFoldResult(point)), width));
   }
 
+  // Weights that are a broadcast have no panels, and so no spare columns.
+  bool hasPanels = findVectors().has_value();
+  auto read = [&](const Index &vector, const Index &k) {
+    if (hasPanels)
+      return readRhs(place, vector, k);
+    return builder.splat(evaluator.evaluatePadded(
+                             matmul.rhs.value, locateRhs(place, vector, k, 2),
+                             builder.getZero(weights.type)),
+                         width);
+  };
   builder.forEach(depth / 2, [&](const Index &step) {
     builder.forEach(blocking.vectors, [&](const Index &vector) {
       Line line(kTaps);
       for (int64_t tap : llvm::seq(kTaps * kTaps)) {
-        Value weight = readRhs(
-            place, vector, block * depth + step * 2 + tap * window.channels);
+        Value weight =
+            read(vector, block * depth + step * 2 + tap * window.channels);
         weight = arith::MulIOp::create(builder, weight, factors[tap / kTaps]);
         Value &sum = line[tap % kTaps];
         sum = sum ? add(sum, weight) : weight;
