@@ -138,7 +138,8 @@ static Error addResults(ImportState &state, func::FuncOp function,
 static Expected<OwningOpRef<ModuleOp>>
 buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
             ArrayRef<Shape> shapes, const ImportOptions &options,
-            Symbols &symbols, NamedSizes &namedSizes, Location location) {
+            Symbols &symbols, NamedSizes &namedSizes, Location location,
+            std::vector<Diagnostic> &warnings) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(location);
   auto function = func::FuncOp::create(
       location, "main", FunctionType::get(location.getContext(), {}, {}));
@@ -151,12 +152,11 @@ buildModule(const OnnxModel::File &file, ArrayRef<OnnxInput> inputs,
   ScopedDiagnosticHandler handler(
       location.getContext(), [&](Diagnostic &diagnostic) {
         if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
-          return failure();
+          return warnings.push_back(std::move(diagnostic));
         auto node = dyn_cast<NameLoc>(diagnostic.getLocation());
         state.builder.expect(false, "node '{0}': {1}",
                              node ? node.getName().getValue() : "",
                              diagnostic.str());
-        return success();
       });
   Scope scope(state, file.proto.graph());
   SmallVector<DictionaryAttr> attributes;
@@ -218,13 +218,16 @@ OnnxModel::import(MLIRContext &context, const ImportOptions &given) const {
   // and may cure its error. Two attempts are the rule.
   for (int attempt = 1;; ++attempt) {
     unsigned version = symbols.getVersion();
+    std::vector<Diagnostic> warnings;
     auto module = buildModule(*file, *inputs, shapes, options, symbols,
-                              namedSizes, location);
+                              namedSizes, location, warnings);
     bool hasLearned = symbols.getVersion() != version;
     bool hasForgotten = symbols.forgetVanishedReads();
     if ((!hasLearned && !hasForgotten) || attempt == kMaxAttempts) {
       if (!module)
         return addOtherRefusals(module.takeError(), *file, options);
+      for (Diagnostic &warning : warnings)
+        context.getDiagEngine().emit(std::move(warning));
       return module;
     }
     llvm::consumeError(module.takeError());

@@ -91,6 +91,7 @@ static llvm::Error translate(const Flags &flags) {
   if (llvm::Error error = checkNotInput(flags.output, reader.files))
     return error;
   MLIRContext context;
+  context.getDiagEngine().registerHandler(printDiagnostic);
   auto module = model->import(context, options);
   if (!module)
     return addContext(flags.model, module.takeError());

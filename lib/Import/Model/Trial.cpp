@@ -28,7 +28,9 @@ Trial::Trial(const OnnxModel::File &file, MLIRContext &context,
                                     function->getLoc(), symbols)},
       scope(state, file.proto.graph()),
       handler(&context, [this](Diagnostic &diagnostic) {
-        state.builder.expect(false, "{0}", diagnostic.str());
+        state.builder.expect(diagnostic.getSeverity() !=
+                                 mlir::DiagnosticSeverity::Error,
+                             "{0}", diagnostic.str());
       }) {
   const onnx::GraphProto &graph = file.proto.graph();
   for (const auto *list :
