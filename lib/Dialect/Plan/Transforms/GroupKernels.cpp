@@ -9,6 +9,7 @@
 #include "Analysis/Matmul.h"
 #include "Dialect/Plan/Transforms/Partition.h"
 #include "Dialect/Plan/Transforms/TensorBuilder.h"
+#include "Dialect/Plan/Transforms/Weights.h"
 #include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/Plan/Passes.h"
 #include "QDQ/Dialect/Plan/Programs.h"
@@ -26,6 +27,40 @@ namespace qdq {
 
 using namespace mlir;
 using namespace qdq;
+
+/// return reshape(x); f(x) -> y = reshape(x); return y; f(reshape back(y))
+///
+/// Otherwise x would be stored for f, and then copied to the caller's buffer.
+/// That is so of attention's probabilities, where a model gives them out.
+static void readFromResults(Block &body) {
+  ConstantSizes constants;
+  for (OpOperand &operand : body.getTerminator()->getOpOperands()) {
+    auto reshape = operand.get().getDefiningOp<tensor::ExpandShapeOp>();
+    Value source = reshape ? reshape.getSrc() : Value();
+    Operation *op = source ? source.getDefiningOp() : nullptr;
+    if (!isa_and_present<linalg::GenericOp>(op) || isReduction(op) ||
+        isScheduledMatmul(op) || source.hasOneUse() ||
+        getNumElements(source) == 0 || constants.isConstant(source) ||
+        llvm::is_contained(source.getUsers(), body.getTerminator()) ||
+        !llvm::all_of(reshape->getUsers(), llvm::IsaPred<func::ReturnOp>))
+      continue;
+    // A later size may be one that is not yet read.
+    if (llvm::any_of(llvm::make_pointer_range(llvm::make_range(
+                         op->getIterator(), reshape->getIterator())),
+                     plan::setsSymbols))
+      continue;
+    TensorBuilder builder(op->getNextNode());
+    Value result = tensor::ExpandShapeOp::create(
+        builder, reshape.getLoc(), reshape.getType(), source,
+        reshape.getReassociationIndices(),
+        plan::createSizes(builder, reshape.getLoc(), getShape(reshape)));
+    Value back = tensor::CollapseShapeOp::create(
+        builder, reshape.getLoc(), source.getType(), result,
+        reshape.getReassociationIndices());
+    source.replaceAllUsesExcept(back, result.getDefiningOp());
+    reshape.replaceAllUsesWith(result);
+  }
+}
 
 /// Each result needs a kernel of its own to fill the caller's buffer.
 static void separateResults(Block &body) {
@@ -330,6 +365,7 @@ void Outliner::run() {
 static void groupKernels(func::FuncOp function, SymbolTable &symbols,
                          const TargetCosts &costs) {
   Block &body = function.front();
+  readFromResults(body);
   separateResults(body);
   separateUpdates(body);
   limitConcatInputs(body);

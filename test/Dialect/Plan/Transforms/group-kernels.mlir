@@ -76,3 +76,20 @@ func.func @each_result_has_a_kernel(%x: tensor<8xi4>) -> (tensor<8xi4>, tensor<8
 func.func @unknown_rank(%x: tensor<*xf32>) -> tensor<*xf32> {
   return %x : tensor<*xf32>
 }
+
+// -----
+
+// The reshaped result is stored once, and the sum reads it from there.
+// CHECK-LABEL: func @reads_from_a_reshaped_result(
+// CHECK:         %[[Y:.+]] = plan.dispatch {{.+}} -> tensor<2x32x512xf32>
+// CHECK:         plan.dispatch @{{.+}}(%[[Y]]) {{.*}} -> tensor<512xf32>
+// CHECK-NOT:     plan.dispatch
+func.func @reads_from_a_reshaped_result(%x: tensor<64x512xf32>) -> (tensor<2x32x512xf32>, tensor<512xf32>) {
+  %empty = tensor.empty() : tensor<64x512xf32>
+  %0 = linalg.softmax dimension(1) ins(%x : tensor<64x512xf32>) outs(%empty : tensor<64x512xf32>)
+      -> tensor<64x512xf32>
+  %zeros = arith.constant dense<0.0> : tensor<512xf32>
+  %sums = linalg.reduce {arith.addf} ins(%0 : tensor<64x512xf32>) outs(%zeros : tensor<512xf32>) dimensions = [0]
+  %y = tensor.expand_shape %0 [[0, 1], [2]] output_shape [2, 32, 512] : tensor<64x512xf32> into tensor<2x32x512xf32>
+  return %y, %sums : tensor<2x32x512xf32>, tensor<512xf32>
+}
