@@ -17,30 +17,30 @@ using namespace qdq;
 using namespace qdq::runtime;
 using namespace llvm;
 
-static std::optional<int64_t> compute(DerivedValue::Op op, int64_t lhs,
-                                      int64_t rhs) {
-  // `checkedAdd` and its kin go through APInt, too slowly for a loop's step.
-  int64_t result = 0;
-  auto unless = [&](bool overflows) {
-    return overflows ? std::nullopt : std::optional(result);
-  };
+/// Gives false if there is no result. `checkedAdd` and its kin go through
+/// APInt, too slowly for a step of a loop.
+static bool compute(DerivedValue::Op op, int64_t lhs, int64_t rhs,
+                    int64_t &result) {
   switch (op) {
   case DerivedValue::Op::Add:
-    return unless(AddOverflow(lhs, rhs, result));
+    return !AddOverflow(lhs, rhs, result);
   case DerivedValue::Op::Subtract:
-    return unless(SubOverflow(lhs, rhs, result));
+    return !SubOverflow(lhs, rhs, result);
   case DerivedValue::Op::Multiply:
-    return unless(MulOverflow(lhs, rhs, result));
+    return !MulOverflow(lhs, rhs, result);
   case DerivedValue::Op::FloorDivide:
   case DerivedValue::Op::CeilDivide:
     if (rhs == 0 || divideSignedWouldOverflow(lhs, rhs))
-      return std::nullopt;
-    return op == DerivedValue::Op::FloorDivide ? divideFloorSigned(lhs, rhs)
-                                               : divideCeilSigned(lhs, rhs);
+      return false;
+    result = op == DerivedValue::Op::FloorDivide ? divideFloorSigned(lhs, rhs)
+                                                 : divideCeilSigned(lhs, rhs);
+    return true;
   case DerivedValue::Op::Min:
-    return std::min(lhs, rhs);
+    result = std::min(lhs, rhs);
+    return true;
   case DerivedValue::Op::Max:
-    return std::max(lhs, rhs);
+    result = std::max(lhs, rhs);
+    return true;
   }
   llvm_unreachable("unknown op");
 }
@@ -85,15 +85,29 @@ ArrayRef<unsigned> ValueTable::getDependents(unsigned symbol) {
 
 void ValueTable::computeValue(unsigned index) {
   const DerivedValue &value = plan.values[index];
-  std::optional<int64_t> lhs = find(value.lhs), rhs = find(value.rhs);
-  values[index] = lhs && rhs ? compute(value.op, *lhs, *rhs) : std::nullopt;
+  auto load = [&](Amount amount, int64_t &number) {
+    if (amount.isFixed()) {
+      number = amount.getFixed();
+      return true;
+    }
+    const std::optional<int64_t> &known =
+        (amount.getKind() == Amount::Kind::Symbol ? symbols
+                                                  : values)[amount.getIndex()];
+    number = known.value_or(0);
+    return known.has_value();
+  };
+  int64_t lhs, rhs, result;
+  if (load(value.lhs, lhs) && load(value.rhs, rhs) &&
+      compute(value.op, lhs, rhs, result))
+    values[index] = result;
+  else
+    values[index].reset();
 }
 
 /// A step of a loop changes one symbol, and so only a few of a large plan's
 /// values.
 void ValueTable::computeValues() {
   bool hasOneChange = computedVersion != 0 && findOnlyChange(computedVersion);
-  // Operands are earlier values, which `find` may already give.
   computedVersion = version;
   if (hasOneChange)
     for (unsigned index : getDependents(lastSet))
