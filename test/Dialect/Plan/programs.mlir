@@ -65,3 +65,11 @@ func.func @destination_of_another_type(%x: tensor<2xf32>) {
   %y = plan.if n then @a else @b() into %x : tensor<2xf32> : () -> tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @measures_no_symbol(%x: tensor<4xf32>) {
+  // expected-error @+1 {{expected measures to have a list for each result, with a symbol or 0 for each dimension}}
+  %y = plan.loop i[0, 5] to 5 @body(%x) {measures = [[4]]} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}

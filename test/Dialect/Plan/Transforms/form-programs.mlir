@@ -113,3 +113,23 @@ func.func @side_reads_its_size(%x: tensor<?xf32>, %flag: tensor<i1>, %count: ten
   }
   return %y : tensor<?xf32>
 }
+
+// -----
+
+// The body writes only the new row, and needs no test that row `step` exists.
+// CHECK-LABEL: func @appends_in_place(
+// CHECK:       func private @loop(%[[ALL:[a-z0-9]+]]:
+// CHECK-NOT:     plan.require
+// CHECK:         %[[MEMORY:.+]] = plan.reuse %[[ALL]]
+// CHECK:         plan.scatter {{.+}} %[[MEMORY]]
+func.func @appends_in_place(%first: tensor<?xf32>, %x: tensor<?xf32>) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %y = scf.for %i = %c0 to %n step %c1 iter_args(%all = %first) -> tensor<?xf32> {
+    %row = tensor.extract_slice %x[%i] [1] [1] : tensor<?xf32> to tensor<1xf32>
+    %more = tensor.concat dim(0) %all, %row : (tensor<?xf32>, tensor<1xf32>) -> tensor<?xf32>
+    scf.yield %more : tensor<?xf32>
+  }
+  return %y : tensor<?xf32>
+}
