@@ -136,10 +136,10 @@ static void keepSumsWhole(Module &module) {
         sums.insert(phi);
     for (size_t next = 0; next < sums.size(); ++next) {
       PHINode *phi = sums[next];
-      for (Value *other :
-           concat<Value *const>(SmallVector<Value *>(phi->users()),
-                                SmallVector<Value *>(phi->incoming_values())))
-        if (auto *related = dyn_cast<PHINode>(other))
+      SmallVector<Value *> neighbours(phi->users());
+      append_range(neighbours, phi->incoming_values());
+      for (Value *neighbour : neighbours)
+        if (auto *related = dyn_cast<PHINode>(neighbour))
           sums.insert(related);
       for (BasicBlock *block : phi->blocks()) {
         auto *start = dyn_cast<Constant>(phi->getIncomingValueForBlock(block));
