@@ -181,7 +181,8 @@ def list_checks(chip: str) -> list[partial[Plan]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chips", nargs="+", default=CHIPS)
+    # Triton 3.9 does not compile for RDNA2.
+    parser.add_argument("--chips", nargs="+", default=[x for x in CHIPS if x != "gfx1030"])
     checks = [check for chip in parser.parse_args().chips for check in list_checks(chip)]
     failures = 0
     for check in checks:
