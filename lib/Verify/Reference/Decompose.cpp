@@ -42,6 +42,27 @@ static LogicalResult decomposeBitcast(tensor::BitcastOp op,
   return success();
 }
 
+/// expand_shape(x) -> reshape(x, sizes), where a group has several `?`
+///
+/// Upstream's lowering finds a `?` by dividing, and so can find only one.
+static LogicalResult decomposeExpansion(tensor::ExpandShapeOp op,
+                                        PatternRewriter &rewriter) {
+  auto isAmbiguous = [&](ArrayRef<int64_t> group) {
+    return llvm::count_if(group, [&](int64_t dim) {
+             return op.getType().isDynamicDim(dim);
+           }) > 1;
+  };
+  if (llvm::none_of(op.getReassociationIndices(), isAmbiguous))
+    return rewriter.notifyMatchFailure(op, "each group has one `?` at most");
+  Value sizes = tensor::FromElementsOp::create(
+      rewriter, op.getLoc(),
+      getValueOrCreateConstantIndexOp(rewriter, op.getLoc(),
+                                      op.getMixedOutputShape()));
+  rewriter.replaceOpWithNewOp<tensor::ReshapeOp>(op, op.getType(), op.getSrc(),
+                                                 sizes);
+  return success();
+}
+
 /// pad(x)[i] -> 0 <= i - low < size(x) ? x[i - low] : padding
 ///
 /// Upstream inserts the whole source into the result, which a negative amount
@@ -247,6 +268,7 @@ LogicalResult qdq::reference::decompose(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   patterns.add(decomposeBitcast);
   patterns.add(decomposeCroppingPad);
+  patterns.add(decomposeExpansion);
   patterns.add(decomposeGather);
   patterns.add(decomposeScatter);
   patterns.add(keepRankOfSlice<tensor::ExtractSliceOp>);
