@@ -253,12 +253,32 @@ static void reconcileOperands(Operation *op) {
   }
 }
 
+/// A slice that starts at the end of an axis is valid if data makes it empty.
+static bool assertEmptyIfPastEnd(tensor::ExtractSliceOp slice) {
+  for (auto [offset, count, size] :
+       llvm::zip_equal(slice.getStaticOffsets(), slice.getMixedSizes(),
+                       getShape(slice.getSource()))) {
+    if (ShapedType::isDynamicShape({offset, size}) || offset < size ||
+        !isa<Value>(count))
+      continue;
+    slice.getContext()->loadDialect<cf::ControlFlowDialect>();
+    ImplicitLocOpBuilder builder(slice.getLoc(), slice);
+    Value isEmpty = arith::CmpIOp::create(
+        builder, arith::CmpIPredicate::eq, cast<Value>(count),
+        arith::ConstantIndexOp::create(builder, 0));
+    cf::AssertOp::create(builder, isEmpty, "a slice is out of bounds");
+    return true;
+  }
+  return false;
+}
+
 static LogicalResult specialize(Operation *op, bool isPartial) {
   if (failed(retypeResults(op, isPartial)))
     return failure();
   // No offset is within an empty tensor, not even that of an empty slice.
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
-      slice && llvm::is_contained(slice.getType().getShape(), 0)) {
+      slice && (llvm::is_contained(slice.getType().getShape(), 0) ||
+                assertEmptyIfPastEnd(slice))) {
     OpBuilder builder(op);
     slice.replaceAllUsesWith(tensor::EmptyOp::create(builder, op->getLoc(),
                                                      slice.getType(),
