@@ -16,13 +16,8 @@ static Term countUp(Builder &builder, const Extent &count) {
   return builder.generate({{count}}, [&](Terms) { return builder.index(0); });
 }
 
-/// For each element of a vector of booleans, how many before it are true.
-static Term countBefore(Term mask) {
-  return scan(mask.to(ElementType::I64), 0, Combining::Add,
-              /*isExclusive=*/true);
-}
-
-/// The positions at which a vector of booleans is true, in order.
+/// The positions at which a vector of booleans is true, in order. Each goes to
+/// the place that the number of those before it gives.
 static Term findTrue(Term mask) {
   Builder &builder = mask.getBuilder();
   Extent length = mask.getDim(0);
@@ -32,7 +27,10 @@ static Term findTrue(Term mask) {
                       ElementType::I64,
                       [](Terms e) { return e[0].to(ElementType::I64); });
   Extent count = builder.readSize(total, length);
-  Term places = select(mask, countBefore(mask), -1);
+  // A count fits in 32 bits, however long the mask is.
+  Term before = scan(mask.to(ElementType::I32), 0, Combining::Add,
+                     /*isExclusive=*/true);
+  Term places = select(mask, before, -1).to(ElementType::I64);
   return scatterElements(builder.splat(ElementType::I64, count, 0), 0, places,
                          countUp(builder, length));
 }
