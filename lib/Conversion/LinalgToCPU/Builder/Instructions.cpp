@@ -49,22 +49,21 @@ Value qdq::multiplyPairs(ImplicitLocOpBuilder &builder, const Cpu &cpu,
 }
 
 void qdq::keepTogether(ImplicitLocOpBuilder &builder, const Cpu &cpu,
-                       MutableArrayRef<Value> products) {
+                       MutableArrayRef<Value> values) {
   constexpr size_t kMaxTogether = 3;
-  if (!cpu.hasSpareAdders || products.size() < 2)
+  if (!cpu.hasSpareAdders || values.size() < 2)
     return;
-  if (products.size() > kMaxTogether) {
-    keepTogether(builder, cpu, products.take_front(2));
-    return keepTogether(builder, cpu, products.drop_front(2));
+  if (values.size() > kMaxTogether) {
+    keepTogether(builder, cpu, values.take_front(2));
+    return keepTogether(builder, cpu, values.drop_front(2));
   }
-  products.front() =
-      LLVM::InlineAsmOp::create(
-          builder, products.front().getType(),
-          ValueRange{products.front(), products.back()}, "", "=v,0,v",
-          /*has_side_effects=*/false, /*is_align_stack=*/false,
-          LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-          /*operand_attrs=*/nullptr)
-          .getRes();
+  values.front() = LLVM::InlineAsmOp::create(
+                       builder, values.front().getType(),
+                       ValueRange{values.front(), values.back()}, "", "=v,0,v",
+                       /*has_side_effects=*/false, /*is_align_stack=*/false,
+                       LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+                       /*operand_attrs=*/nullptr)
+                       .getRes();
 }
 
 Value qdq::keepHalfOfPairs(ImplicitLocOpBuilder &builder, Value bytes,

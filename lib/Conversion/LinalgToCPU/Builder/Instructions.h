@@ -29,11 +29,11 @@ mlir::Value multiplyAddWords(mlir::ImplicitLocOpBuilder &builder,
 mlir::Value multiplyPairs(mlir::ImplicitLocOpBuilder &builder, const Cpu &cpu,
                           mlir::Value unsignedBytes, mlir::Value signedBytes);
 
-/// Keeps LLVM from using the first of `products` before it has computed the
+/// Keeps LLVM from using the first of `values` before it has computed the
 /// last. A Zen 3 is 7% faster with two multiplications and then two additions
 /// than with one of each in turn, since it then spreads them over more pipes.
 void keepTogether(mlir::ImplicitLocOpBuilder &builder, const Cpu &cpu,
-                  llvm::MutableArrayRef<mlir::Value> products);
+                  llvm::MutableArrayRef<mlir::Value> values);
 
 /// Clears the other byte of each pair, so that its product cannot saturate.
 mlir::Value keepHalfOfPairs(mlir::ImplicitLocOpBuilder &builder,

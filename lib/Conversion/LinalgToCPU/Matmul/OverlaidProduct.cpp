@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/LinalgToCPU/Builder/Instructions.h"
 #include "Conversion/LinalgToCPU/Matmul/Product.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -50,6 +51,13 @@ private:
   /// Without the crossed additions, this keeps -128 + 256 * -128 in a word.
   static constexpr int64_t kBias = 128;
 
+  /// Whether the crossed loop takes two steps in a turn, with like instructions
+  /// together. On a Zen 3 that gains 2% in a long loop, and loses in a short
+  /// one.
+  bool groupsInstructions() const {
+    constexpr int64_t kLongDepth = 256;
+    return isCrossed && depth >= kLongDepth;
+  }
   Value sumRowTerms(const Index &start);
   /// Where a vector of overlays lies, for the pair of steps at `k`.
   Index locateOverlay(const Index &pass, const Index &k, const Index &vector);
@@ -183,10 +191,20 @@ Sums OverlaidProduct::addStep(const TilePlace &place, const Index &pass,
       continue;
     }
     Value a1 = broadcastLhs(place, row, place.k + k + 2);
+    Sums lhs, rhs;
     for (int64_t vector : llvm::seq(perPass)) {
-      Value lhs = add(a0, b1[vector]), rhs = add(a1, b0[vector]);
-      next.push_back(multiplyAdd(lhs, rhs, sums[next.size()]));
+      lhs.push_back(add(a0, b1[vector]));
+      rhs.push_back(add(a1, b0[vector]));
     }
+    if (!groupsInstructions()) {
+      for (auto [left, right] : llvm::zip_equal(lhs, rhs))
+        next.push_back(multiplyAdd(left, right, sums[next.size()]));
+      continue;
+    }
+    std::array<Value, 2> ends = {lhs.front(), rhs.back()};
+    keepTogether(builder, builder.getCpu(), ends);
+    lhs.front() = ends.front();
+    multiplyAddEach(lhs, rhs, sums, next);
   }
   return next;
 }
@@ -222,9 +240,14 @@ void OverlaidProduct::computeSums(const TilePlace &place, SumVisitor visit) {
             rowTerm));
     }
     prefetchBetweenLoops(place, depth, pass, passes);
+    int64_t unrolled = groupsInstructions() ? getDividingWidth(steps, 2) : 1;
     sums = builder.emitLoop(
-        steps, sums, [&](const Index &step, ValueRange carried) {
-          return addStep(place, pass, step * stepDepth, carried);
+        steps / unrolled, sums, [&](const Index &turn, ValueRange carried) {
+          return KernelBuilder::emitUnrolled(
+              unrolled, carried, [&](const Index &step, ValueRange own) {
+                return addStep(place, pass,
+                               (turn * unrolled + step) * stepDepth, own);
+              });
         });
     for (int64_t i : llvm::seq<int64_t>(sums.size()))
       builder.store(

@@ -509,18 +509,18 @@ Value Product::multiplyAdd(Value lhs, Value rhs, Value sum) {
   return sum;
 }
 
-void Product::multiplyAddRow(Value lhs, ArrayRef<Value> rhs, ValueRange sums,
-                             Sums &next) {
+void Product::multiplyAddEach(ArrayRef<Value> lhs, ArrayRef<Value> rhs,
+                              ValueRange sums, Sums &next) {
   const Cpu &cpu = builder.getCpu();
   if (matmul.lhs.getBits() != 16 || !cpu.hasSpareAdders) {
-    for (Value vector : rhs)
-      next.push_back(multiplyAdd(lhs, vector, sums[next.size()]));
+    for (auto [left, right] : llvm::zip_equal(lhs, rhs))
+      next.push_back(multiplyAdd(left, right, sums[next.size()]));
     return;
   }
-  Sums products = llvm::map_to_vector(rhs, [&](Value vector) {
-    return callX86(builder, cpu.wordDot->intrinsic, sums.front().getType(),
-                   {lhs, vector});
-  });
+  Sums products;
+  for (auto [left, right] : llvm::zip_equal(lhs, rhs))
+    products.push_back(callX86(builder, cpu.wordDot->intrinsic,
+                               sums.front().getType(), {left, right}));
   keepTogether(builder, cpu, products);
   for (Value product : products)
     next.push_back(add(sums[next.size()], product));

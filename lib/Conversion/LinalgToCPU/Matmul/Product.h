@@ -123,8 +123,13 @@ protected:
   mlir::Value multiplyAdd(mlir::Value lhs, mlir::Value rhs, mlir::Value sum);
   /// Appends to `next` the products of one row, each plus the sum that has its
   /// place in `sums`.
+  void multiplyAddEach(llvm::ArrayRef<mlir::Value> lhs,
+                       llvm::ArrayRef<mlir::Value> rhs, mlir::ValueRange sums,
+                       Sums &next);
   void multiplyAddRow(mlir::Value lhs, llvm::ArrayRef<mlir::Value> rhs,
-                      mlir::ValueRange sums, Sums &next);
+                      mlir::ValueRange sums, Sums &next) {
+    multiplyAddEach(Sums(rhs.size(), lhs), rhs, sums, next);
+  }
 
   // These take vectors of integers.
   mlir::Value getZeroSums();
