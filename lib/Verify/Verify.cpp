@@ -49,6 +49,8 @@ public:
   FailureOr<Verification> run(ModuleOp original, ArrayRef<Tensor> outputs);
 
 private:
+  FailureOr<std::vector<Tensor>> runReference(LoadedModel &model,
+                                              ArrayRef<Tensor> arguments);
   FailureOr<std::vector<Tensor>> runReference(ModuleOp copy,
                                               ArrayRef<Tensor> arguments);
   std::vector<Comparison> compareOutputs(ArrayRef<Tensor> actual,
@@ -86,7 +88,12 @@ Verifier::runReference(ModuleOp copy, ArrayRef<Tensor> arguments) {
       loadReference(copy, options.reference);
   if (failed(model))
     return failure();
-  llvm::Expected<std::vector<Tensor>> outputs = (*model)->run(arguments);
+  return runReference(**model, arguments);
+}
+
+FailureOr<std::vector<Tensor>>
+Verifier::runReference(LoadedModel &model, ArrayRef<Tensor> arguments) {
+  llvm::Expected<std::vector<Tensor>> outputs = model.run(arguments);
   if (!outputs)
     return emitError(UnknownLoc::get(module.getContext()), "the reference: ")
            << toString(outputs.takeError());
@@ -210,7 +217,11 @@ LogicalResult Verifier::traceLayers(const Judgement &judgement,
 /// Runs the reference twice, with the deciders' elements moved up and then
 /// down, by about a quarter of the tolerance.
 FailureOr<Flips> Verifier::flipRoundings() {
-  OwningOpRef<ModuleOp> shifted = graph.shiftDeciders();
+  OwningOpRef<ModuleOp> copy = graph.shiftDeciders();
+  FailureOr<std::unique_ptr<LoadedModel>> shifted =
+      loadReference(*copy, options.reference);
+  if (failed(shifted))
+    return failure();
   Flips runs;
   for (auto [direction, outputs] : llvm::zip_equal(std::array{1, -1}, runs)) {
     // Unequal shifts also flip a comparison of two nearly equal elements.
@@ -222,7 +233,7 @@ FailureOr<Flips> Verifier::flipRoundings() {
         TensorSpec{ElementType::F64, {LayeredGraph::kNumShifts}});
     for (double &shift : shifts.getMutableValues<double>())
       shift = direction * amount(random);
-    FailureOr<std::vector<Tensor>> results = runReference(*shifted, arguments);
+    FailureOr<std::vector<Tensor>> results = runReference(**shifted, arguments);
     if (failed(results))
       return failure();
     outputs = std::move(*results);

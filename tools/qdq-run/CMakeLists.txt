@@ -1,4 +1,5 @@
 qdq_add_executable(qdq-run MLIR
+  CompiledSizes.cpp
   Device.cpp
   InputFlags.cpp
   OutputFolder.cpp

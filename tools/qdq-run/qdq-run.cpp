@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CacheFlags.h"
+#include "CompiledSizes.h"
 #include "Device.h"
 #include "Driver/Options.h"
 #include "Driver/Sources.h"
@@ -159,6 +160,7 @@ private:
   LogicalResult prepareFor(const Bundle &bundle);
 
   LogicalResult emitOutputs(ArrayRef<Port> ports, ArrayRef<Tensor> outputs);
+  FailureOr<OwningOpRef<ModuleOp>> loadForCompiledSizes();
   LogicalResult verify(ArrayRef<Tensor> outputs);
 
   bool runsBundle() const { return llvm::sys::fs::is_directory(flags.model); }
@@ -184,6 +186,8 @@ private:
   Report account;
   /// The model of --verify-against.
   std::optional<ModelFile> referenceFile;
+  /// Those of the bundle or the plan that runs.
+  CompiledSizes compiledSizes;
 };
 } // namespace
 
@@ -307,9 +311,10 @@ FailureOr<OwningOpRef<ModuleOp>> Runner::loadForInputs(ModelFile file) {
 }
 
 LogicalResult Runner::prepareFor(const Bundle &bundle) {
+  compiledSizes = {bundle.inputs, bundle.symbols};
   if ((!shapes.dimensions.empty() || !shapes.bounds.empty() ||
        !shapes.inputShapes.empty()) &&
-      llvm::all_of(bundle.inputs, std::mem_fn(&Port::isFixed)))
+      compiledSizes.areFixed())
     return fail(runsBundle() ? "a bundle's shapes are fixed; give --dim and "
                                "--shape to qdq-compile"
                              : "a plan's shapes are fixed; give --dim and "
@@ -452,6 +457,18 @@ LogicalResult Runner::emitOutputs(ArrayRef<Port> ports,
   return success();
 }
 
+/// The model of --verify-against, with the symbolic sizes of the bundle.
+FailureOr<OwningOpRef<ModuleOp>> Runner::loadForCompiledSizes() {
+  std::optional<ModelFile> file = openModel(flags.verifyAgainst);
+  if (!file)
+    return failure();
+  ImportOptions options = compiledSizes.getOptions(file->getInputs());
+  FailureOr<OwningOpRef<ModuleOp>> loaded = std::move(*file).load(options);
+  if (succeeded(loaded))
+    limitAccuracyLevels(**loaded, device.jobOptions);
+  return loaded;
+}
+
 LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
   if (referenceFile) {
     FailureOr<OwningOpRef<ModuleOp>> loaded =
@@ -464,6 +481,17 @@ LogicalResult Runner::verify(ArrayRef<Tensor> outputs) {
 
   device.isProfiling = false;
   auto runOnDevice = [&](ModuleOp graph) -> FailureOr<std::vector<Tensor>> {
+    // The model as it is must repeat the bundle's roundings, but kernels for
+    // fixed sizes add in another order than those for symbolic ones.
+    OwningOpRef<ModuleOp> symbolic;
+    if (graph == *module && !compiledSizes.areFixed() &&
+        !flags.verifyAgainst.empty() && flags.verifyAgainst != "-") {
+      FailureOr<OwningOpRef<ModuleOp>> loaded = loadForCompiledSizes();
+      if (failed(loaded))
+        return failure();
+      symbolic = std::move(*loaded);
+      graph = *symbolic;
+    }
     FailureOr<std::unique_ptr<LoadedModel>> model = device.load(graph);
     if (failed(model))
       return failure();
