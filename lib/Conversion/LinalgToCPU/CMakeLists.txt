@@ -13,6 +13,7 @@ qdq_add_library(LinalgToCPU MLIR
   Matmul/Product.cpp
   Matmul/ScaledProduct.cpp
   Matmul/TileSizes.cpp
+  Matmul/WorkItems.cpp
   PackWeights.cpp
   PairProducts.cpp
   PrepareAttention.cpp

@@ -433,9 +433,8 @@ Sums Int8Product::addWord(const TilePlace &place, const Index &k, Sums sums) {
         *sum =
             cpu.accumulatesBytes()
                 ? multiplyAddBytes(builder, cpu, vector, lhs, *sum)
-                : arith::AddIOp::create(builder, *sum,
-                                        callX86(builder, cpu.byteDot->intrinsic,
-                                                sum->getType(), {vector, lhs}));
+                : arith::AddIOp::create(
+                      builder, *sum, multiplyPairs(builder, cpu, vector, lhs));
         ++sum;
       }
     }
@@ -461,8 +460,6 @@ Sums Int8Product::addBlock(const TilePlace &place, const Index &block,
   int64_t words = countWordsPerSpan();
   Type i16 = builder.getI16Type(),
        halves = getVectorType(i16, 2 * blocking.lanes);
-  Value ones =
-      createScalarOrSplatConstant(builder, builder.getLoc(), halves, 1);
   Sums starts(sums.size(), builder.getZero(halves));
   if (splitsOffset())
     for (auto [start, sum] : llvm::zip_equal(starts, sums))
@@ -471,7 +468,7 @@ Sums Int8Product::addBlock(const TilePlace &place, const Index &block,
       wordsPerBlock / words, sums, [&](const Index &span, ValueRange carried) {
         Sums next = addWords(span * words, words, starts);
         for (auto [sum, total] : llvm::zip_equal(next, carried))
-          sum = multiplyAddWords(builder, cpu, sum, ones, total);
+          sum = addPairs(builder, cpu, sum, total);
         return next;
       });
 }
