@@ -72,12 +72,18 @@ void Attention::applyMask(Term mask, std::optional<Extent> numKeys) {
   mask = sliceAxis(mask, mask.getRank() - 1, 0, key.getDim(2));
   Shape shape(query.getShape());
   shape.back() = key.getDim(2);
-  if (builder.expectEqualShapes(
+  if (!builder.expectEqualShapes(
           broadcastShapes(builder, shape, mask.getShape()), shape,
           "expected a mask or bias that broadcasts to {0}, but got shape {1}",
-          formatList(shape), formatList(mask.getShape())) &&
-      !builder.hasFailed())
-    masks.push_back(reshapeAxes(mask, 0, 0, Shape(4 - mask.getRank(), 1)));
+          formatList(shape), formatList(mask.getShape())) ||
+      builder.hasFailed())
+    return;
+  // The op stretches a static 1, but not one that data gives.
+  auto [stretched, loops] = broadcastAccess(mask, shape);
+  Shape sizes(shape.size(), 1);
+  for (auto [loop, size] : llvm::zip_equal(loops, stretched.getShape()))
+    sizes[llvm::cast<mlir::AffineDimExpr>(loop).getPosition()] = size;
+  masks.push_back(reshape(stretched, sizes));
 }
 
 void Attention::startAt(const Extent &numPast) {
