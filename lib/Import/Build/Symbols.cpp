@@ -121,7 +121,10 @@ bool Symbols::forgetVanishedReads() {
   equalities.clear();
   inequalities.clear();
   for (StringRef name : names)
-    getOrigin(name).reader ? facts.addLateSymbol(name) : facts.getSymbol(name);
+    if (getOrigin(name).reader)
+      facts.addLateSymbol(name);
+    else
+      facts.getSymbol(name);
   for (const Requirement &old : std::exchange(requirements, {}))
     if (isValid(old))
       require(old.relation, old.lhs, old.rhs, [&] { return old.message; });

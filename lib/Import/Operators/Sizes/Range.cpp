@@ -41,13 +41,14 @@ static std::optional<Extent> measure(Node &node, bool rises, int64_t stride) {
 }
 
 static Extent readCount(Node &node) {
+  // Integers past 2^53 may still be near each other.
+  ElementType exact = node[0].isFloat() ? ElementType::F64 : ElementType::I64;
   Term steps = computeCell(node.builder, [&] {
     auto load = [&](size_t index) {
-      return getOnlyElement(node.values.getCurrent(node[index]))
-          .to(ElementType::F64);
+      return getOnlyElement(node.values.getCurrent(node[index])).to(exact);
     };
-    Term start = load(0), limit = load(1);
-    return apply<mlir::math::CeilOp>((limit - start) / load(2));
+    Term start = load(0), distance = (load(1) - start).to(ElementType::F64);
+    return apply<mlir::math::CeilOp>(distance / load(2).to(ElementType::F64));
   });
   auto hasEnd = [](Term count) { return absolute(count) < kInfinity; };
   assertOfEach(steps, hasEnd, "the range has no end");
