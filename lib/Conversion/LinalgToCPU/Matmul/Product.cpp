@@ -50,8 +50,11 @@ void Product::stageLhs(const TilePlace &place) {
       {matmul.batch, matmul.m, divideCeil(matmul.k, group)});
   at[2] = at[2] * group + builder.getLane(group);
   Origin origin = findOrigin(lhs, at);
+  // A position that is not known to be in bounds, as under a stride along a
+  // symbolic size, would be clamped in the innermost loop.
   if (isa<BlockArgument>(origin.tensor) && !origin.isComputed &&
       matmul.k % group == 0 &&
+      origin.getPosition().isBelow(getNumElements(origin.tensor)) &&
       isConsecutive(origin.getPosition(), builder.getLane(group)))
     return;
   copyLhs(place, roundUp(matmul.k, group));
