@@ -55,6 +55,7 @@ private:
   void storeColumns(const TilePlace &place);
   Indices locateResult(const TilePlace &place, const Index &row,
                        const Index &column) const;
+  void prefetchEpilogue(const TilePlace &place);
   void emitEpilogue(const TilePlace &place, const Index &height);
 
   const Matmul &matmul;
@@ -195,6 +196,36 @@ void BlockedEmitter::storeColumns(const TilePlace &place) {
   });
 }
 
+/// A tile of floats touches one cache line in each of its rows, of the result
+/// and of a residual. Where the rows are long, the hardware sees no stream in
+/// that, and the epilogue would wait for each line.
+void BlockedEmitter::prefetchEpilogue(const TilePlace &place) {
+  constexpr int64_t kLongRow = 128;
+  const Group &group = builder.getGroup();
+  Value root = group.getRoot();
+  if (!type.isF32() || !getElementTypeOrSelf(root).isF32() ||
+      isLess(matmul.n, kLongRow) || isAtMost(matmul.m, blocking.rows) ||
+      blocking.getTiles() == 1 || writesAlongRows())
+    return;
+  Indices at = locateResult(
+      place, builder.assumeBelow(place.firstRow + place.tileRow, matmul.m),
+      place.panel * blocking.getColumns());
+  auto prefetchTile = [&](Value buffer, const Index &first) {
+    for (int64_t row : llvm::seq(blocking.tileRows))
+      for (int64_t byte = 0; byte < blocking.getColumns() * 4;
+           byte += kCacheLineBytes)
+        builder.prefetch(buffer, (first + matmul.n * row) * 4 + byte,
+                         /*isNeededSoon=*/false);
+  };
+  Index first = linearize(at, getShape(root));
+  prefetchTile(builder.getResultBuffers().front(), first);
+  for (const ElementRead &leaf : group.getLeaves())
+    if (leaf.part == ElementRead::Part::Result &&
+        leaf.value.getType() == root.getType() &&
+        llvm::equal(leaf.at, group.getRootIndices()))
+      prefetchTile(leaf.value, first);
+}
+
 void BlockedEmitter::emitEpilogue(const TilePlace &place, const Index &height) {
   // Four registers of sums make one of bytes. After a short K the epilogue's
   // latency shows, and twice as many hide it.
@@ -215,6 +246,7 @@ void BlockedEmitter::emitItem(TilePlace place) {
     place.k = depth * blocking.depth;
     product.stageRhs(place);
     forEachTile(place, [&](const TilePlace &tile, const Index &height) {
+      prefetchEpilogue(tile);
       withHeights(tile, height, [&](const TilePlace &fixed) {
         addBlock(fixed, *builder.isWithin(depth, 1));
       });
