@@ -121,7 +121,18 @@ static std::optional<Movement> matchGeneric(linalg::GenericOp op) {
 static std::optional<Movement> matchScatter(irregular::ScatterOp op) {
   if (op.getCombiner() != irregular::Combiner::Replace)
     return std::nullopt;
-  if (TypedAttr filler = getSplatConstant(op.getInit()))
+  // A constant is still one after a reshape or a broadcast.
+  Value source = op.getInit();
+  for (int step = 0; step < kSearchLimit; ++step) {
+    Operation *producer = source.getDefiningOp();
+    std::optional<Movement> view = irregular::isIrregular(producer)
+                                       ? std::nullopt
+                                       : Movement::match(producer);
+    if (!view || (view->kind != Kind::Copy && view->kind != Kind::Reshape))
+      break;
+    source = view->sources[0];
+  }
+  if (TypedAttr filler = getSplatConstant(source))
     return Movement{
         op, Kind::Scatter, {op.getUpdates()}, {{filler, Role::Filler}}};
   return Movement{op, Kind::Scatter, {op.getUpdates(), op.getInit()}};
