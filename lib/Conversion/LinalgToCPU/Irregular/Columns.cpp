@@ -38,6 +38,24 @@ shareVectors(CPUBuilder &builder, const Extent &rows, const Extent &length,
   }
 }
 
+/// As `combine`. For the maximum or the minimum of two single floats, LLVM
+/// would branch on a sign, which data mispredicts half the time.
+static Expr combineWithoutBranches(Combiner combiner, Expr lhs, Expr rhs) {
+  Type type = lhs.getElementType();
+  if (!isa<FloatType>(type) || getWidth(lhs) > 1 ||
+      !(isMaximum(combiner) || isMinimum(combiner)))
+    return combine(combiner, lhs, rhs);
+  // Equal floats differ at most in the sign of zero, which the bits settle.
+  Type bits = lhs.getBuilder().getIntegerType(
+      getWideType(type).getIntOrFloatBitWidth());
+  Expr a = lhs.to(getWideType(type)), b = rhs.to(getWideType(type));
+  auto pick = isMaximum(combiner) ? greater : lesser;
+  Expr first = pick(a, b).bitcast(bits), second = pick(b, a).bitcast(bits);
+  Expr both = isMaximum(combiner) ? first & second : first | second;
+  Expr isNumber = (a == a) & (b == b);
+  return select(isNumber, both.bitcast(a.getElementType()), a + b).to(type);
+}
+
 //===----------------------------------------------------------------------===//
 // Scans
 //===----------------------------------------------------------------------===//
@@ -177,6 +195,27 @@ void emitInit(CPUBuilder &builder, ScatterOp op, int64_t width) {
                });
 }
 
+/// Asks for the element that a later update of a single column will write. The
+/// hardware cannot guess it, and stores wait for their lines one after another.
+static void prefetchLaterPlace(CPUBuilder &builder, ScatterOp op,
+                               const Index &a, const Index &j) {
+  constexpr int64_t kDistance = 32, kCachedBytes = 256 << 10;
+  Extents shape = getShape(op);
+  Extent count = getShape(op.getUpdates())[1];
+  Extent bytes = plan::getStorageBytes(op.getType().getElementType());
+  if (shape[2] != 1 || isAtMost(shape[1] * bytes, kCachedBytes) ||
+      isAtMost(count, kDistance))
+    return;
+  Indices later = {a, builder.clamp(j + kDistance, count)};
+  later.resize(op.getIndices().getType().getRank());
+  Expr index =
+      lesser(evaluate(builder, builder.getEvaluator(), op.getIndices(), later),
+             materialize(builder, shape[1] - 1));
+  Index place = a * shape[1] + assumeBelow(builder, index, shape[1]);
+  builder.prefetch(builder.getResultBuffers().front(), place * bytes,
+                   /*isNeededSoon=*/true);
+}
+
 /// Each work item takes a block of columns through all the updates, so no two
 /// threads write one element, and the order is that of the op.
 void emitUpdates(CPUBuilder &builder, ScatterOp op, int64_t width) {
@@ -196,8 +235,9 @@ void emitUpdates(CPUBuilder &builder, ScatterOp op, int64_t width) {
   auto updateBlock = [&](const Index &a, const Index &block, const Index &j) {
     auto update = [&](const Index &i, const Index &b) {
       Index place = linearize({a, i, b}, shape);
-      result.store(place, combine(op.getCombiner(), result.load(place),
-                                  read(op.getUpdates(), {a, j, b})));
+      result.store(place,
+                   combineWithoutBranches(op.getCombiner(), result.load(place),
+                                          read(op.getUpdates(), {a, j, b})));
     };
     Expr begin = materialize(builder, block * kBlockColumns);
     Expr end = lesser(begin + kBlockColumns, materialize(builder, inner));
@@ -220,8 +260,10 @@ void emitUpdates(CPUBuilder &builder, ScatterOp op, int64_t width) {
       shape[0] * blocks, double(getNumElements(op.getUpdates()).estimate()),
       [&](const Index &item, Value) {
         Indices at = delinearize(item, {shape[0], blocks});
-        builder.forEach(getShape(op.getUpdates())[1],
-                        [&](const Index &j) { updateBlock(at[0], at[1], j); });
+        builder.forEach(getShape(op.getUpdates())[1], [&](const Index &j) {
+          prefetchLaterPlace(builder, op, at[0], j);
+          updateBlock(at[0], at[1], j);
+        });
       });
 }
 
