@@ -63,9 +63,6 @@ static LogicalResult verifySchedule(plan::KernelOp kernel, Operation *op,
     if (schedule.getThreads() < chip.getWaveSize())
       return kernel.emitOpError("expected whole waves, but got ") << schedule;
   }
-  if (isa<TopKOp>(op) && schedule.getWidth() < 2)
-    return kernel.emitOpError("expected a width of at least 2, but got ")
-           << schedule;
 
   Value workspace =
       cast<plan::ReturnOp>(kernel.front().getTerminator()).getWorkspace();

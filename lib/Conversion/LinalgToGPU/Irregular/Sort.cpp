@@ -114,13 +114,27 @@ void Sorter::writeEntry(const Index &row, const Index &run, Expr rank,
          writeRun);
 }
 
-/// A bitonic network. The first step for each size mirrors one half, so that
-/// every pair ends up ascending, and the pairs past `count` can be left out.
+/// A bitonic network, which joins sorted blocks in pairs. The first step of a
+/// join mirrors one block, so that every pair of entries ends up ascending, and
+/// those past `count` can be left out. The other steps halve the distance.
+///
+/// Only the first `k` of a block matter, rounded up to a power of two. So once
+/// blocks are that long, each join has half the work of the last.
 void Sorter::sortTile(const Array &tile, Expr base, Expr thread, Expr count) {
-  auto exchange = [&](Expr distance, Expr partner) {
-    for (int64_t i : llvm::seq(schedule.getWidth() / 2)) {
+  // Sizes are powers of two here, and go by their exponents.
+  int64_t wanted = llvm::Log2_64(cover(runs.k, runs.tile));
+  auto step = [&](Carried state) {
+    Expr block = state[0], distance = state[1], used = lesser(block, wanted);
+    Expr mirrors = distance == used;
+    Expr pairs = select(mirrors | (block < wanted), used, used - 1);
+    Expr stride = 1 << distance;
+    Expr partner = select(mirrors, (1 << block) + stride - 1, stride);
+    for (int64_t i : llvm::seq((schedule.getWidth() + 1) / 2)) {
       Expr pair = thread + i * schedule.getThreads();
-      Expr low = pair + (pair & (0 - distance)), high = low ^ partner;
+      Expr start = pair >> pairs << (block + 1);
+      Expr own = pair & ((1 << pairs) - 1);
+      Expr low = start + own + (own & (0 - stride));
+      Expr high = low ^ partner;
       when(high < count, [&] {
         Index first = tile.locate(base + low),
               second = tile.locate(base + high);
@@ -130,18 +144,13 @@ void Sorter::sortTile(const Array &tile, Expr base, Expr thread, Expr count) {
       });
     }
     builder.synchronize();
-  };
-  // The steps are [1], [2, 1], [4, 2, 1] and so on, by their distances.
-  auto step = [&](Carried state) {
-    Expr half = state[0], distance = state[1];
-    exchange(distance, select(distance == half, 2 * half - 1, distance));
-    Expr isLast = distance == 1;
-    return Exprs{select(isLast, 2 * half, half),
-                 select(isLast, 2 * half, distance / 2)};
+    Expr isLast = distance == 0;
+    return Exprs{select(isLast, block + 1, block),
+                 select(isLast, lesser(block + 1, wanted), distance - 1)};
   };
   repeatWhile(
-      {count.literal(1), count.literal(1)},
-      [&](Carried state) { return state[0] < count; }, step);
+      {count.literal(0), count.literal(0)},
+      [&](Carried state) { return (1 << state[0]) < count; }, step);
 }
 
 void Sorter::sortGroups(const Extent &count, int64_t group, Reader read) {
