@@ -49,11 +49,10 @@ static Term flattenAround(Term x, int64_t axis) {
                      multiplySizes(shape.drop_front(axis + 1))});
 }
 
-static bool expectSortable(Builder &builder, const Extent &length) {
-  return !length.isNumber() ||
-         builder.expect(isAtMost(length, INT32_MAX),
-                        "cannot sort {0} elements; the limit is {1}", length,
-                        INT32_MAX);
+static void expectSortable(Builder &builder, const Extent &length) {
+  builder.expectAtMost(length, INT32_MAX,
+                       "cannot sort {0} elements; the limit is {1}", length,
+                       INT32_MAX);
 }
 
 Ranking topK(Term x, int64_t axis, const Extent &k, bool wantsLargest) {

@@ -65,18 +65,21 @@ static Term getMaxOverlap(Node &node) {
   return limit.to(ElementType::F32);
 }
 
-/// The last position in the ascending vector `starts` whose element is at most
-/// `number`, by a binary search.
-static Term findRow(Term starts, Term number) {
+/// For each number below `count`, the last position in the ascending vector
+/// `starts` whose element is at most that, by a binary search.
+static Term findRows(Term starts, const Extent &count) {
+  Builder &builder = starts.getBuilder();
   Extent last = starts.getDim(0) - 1;
-  Term row = number.literal(0);
-  for (auto step = int64_t(llvm::bit_floor<uint64_t>(
-           std::clamp<int64_t>(last.getMax(), 0, INT32_MAX)));
-       step > 0; step /= 2) {
-    Term next = clamp(row + double(step), 0, last);
-    row = select(extract(starts, next) <= number, next, row);
-  }
-  return row;
+  int64_t steps = llvm::bit_width<uint64_t>(
+      std::clamp<int64_t>(last.getMax(), 1, INT32_MAX));
+  Term zero = builder.scalar(ElementType::I64, 0);
+  return builder.accumulate({{count, steps}, {}, {1}}, zero, [&](Terms row) {
+    Term step =
+        zero.literal(double(int64_t(1) << (steps - 1))) >> builder.index(1);
+    Term next = clamp(row[0] + step, 0, last);
+    return SmallVector<Term>{
+        select(extract(starts, next) <= builder.index(0), next, row[0])};
+  })[0];
 }
 
 /// Lists each position in `kept` that is not padding, after its batch and its
@@ -91,9 +94,10 @@ static Term listKept(Term kept) {
       }).to(ElementType::I64);
   Term starts = scan(counts, 0, Combining::Add, /*isExclusive=*/true);
   Extent count = builder.readSize(sum(counts, 0));
-  return builder.generate({{count, 3}}, [&](Terms) {
+  NestInput found{findRows(starts, count), builder.loops(1)};
+  return builder.generate({{count, 3}, {found}}, [&](Terms e) {
     Term number = builder.index(0), column = builder.index(1);
-    Term row = findRow(starts, number);
+    Term row = clamp(e[0], 0, rows - 1);
     Term rank = clamp(number - extract(starts, row), 0, kept.getDim(1) - 1);
     Term box = extract(kept, {row, rank}).to(ElementType::I64);
     Extent divisor = maximum(classes, 1);
