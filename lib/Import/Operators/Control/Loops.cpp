@@ -253,6 +253,10 @@ Outputs LoopImporter::run() {
     std::optional<Builder::Failure> failure = builder.recover();
     if (!failure)
       break;
+    // A body that takes rows of an empty tensor is fine if it never runs.
+    if (failure->isMisfit && findCount() == Extent(0) &&
+        node.getNumOutputs() <= int64_t(carried.size()))
+      return {carried.begin(), carried.end()};
     if (!peel())
       builder.fail(*failure);
   }
