@@ -456,6 +456,13 @@ Sums Product::addStep(const TilePlace &place, bool readsStaged, const Index &k,
                            : readRhs(place, vector, place.k + k);
       });
   Sums next;
+  // One row is so wide that all its products at once would spill a sum.
+  if (blocking.tileRows == 1) {
+    Value lhs = broadcastLhs(place, place.rows.front(), place.k + k);
+    for (auto [vector, sum] : llvm::zip_equal(rhs, sums))
+      next.push_back(multiplyAdd(lhs, vector, sum));
+    return next;
+  }
   for (const TilePlace::Row &row : place.rows)
     multiplyAddRow(broadcastLhs(place, row, place.k + k), rhs, sums, next);
   return next;
