@@ -52,7 +52,7 @@ def scatter(operator: str, reduction: str, share: float = 1, width: int = 1) -> 
 def draw_detections(size: int) -> list[Array]:
     """One score in 500 passes."""
     count = size // 80
-    boxes = RANDOM.random((1, count, 4), np.float32) * np.float32([1, 1, 0.4, 0.4])
+    boxes = RANDOM.random((1, count, 4), np.float32) * np.array([1, 1, 0.4, 0.4], np.float32)
     return [boxes, RANDOM.random((1, 80, count), np.float32)]
 
 

@@ -11,6 +11,7 @@
 #include "Transforms/PassDetail.h"
 #include "Transforms/Wording.h"
 
+#include "QDQ/Dialect/Irregular/Irregular.h"
 #include "QDQ/Dialect/QDQ/Attention.h"
 #include "QDQ/Dialect/QDQ/Interpreter.h"
 #include "QDQ/Dialect/QDQ/Sizes.h"
@@ -111,8 +112,14 @@ static Type findFloatInBody(Operation *op) {
   return {};
 }
 
+/// Whether `op` compares the elements of its first operand, and gives only
+/// positions.
+static bool ranks(Operation *op) {
+  return isa<irregular::SuppressOp, irregular::TopKOp>(op);
+}
+
 static std::string describePrecision(Operation *op) {
-  Value result = op->getResult(0);
+  Value result = ranks(op) ? op->getOperand(0) : op->getResult(0);
   if (auto contract = dyn_cast<ContractOp>(op))
     return llvm::formatv(
         "{0} x {1} -> {2}",
@@ -170,7 +177,8 @@ static Arithmetic classify(Operation *op, ConstantExpressions &constants) {
     return Arithmetic::Codes;
   if (auto integers = matchIntegerContraction(op))
     return integers->second <= 16 ? Arithmetic::Codes : Arithmetic::Integer;
-  Type type = getElementTypeOrSelf(op->getResult(0));
+  Type type =
+      getElementTypeOrSelf(ranks(op) ? op->getOperand(0) : op->getResult(0));
   if (std::optional<Reduction> contraction = matchContraction(op)) {
     SmallVector<OpOperand *, 2> factors = getFactors(*contraction);
     if (llvm::all_of(factors, isQuantized))
@@ -198,13 +206,14 @@ StringRef qdq::getName(Arithmetic arithmetic) {
 }
 
 llvm::MapVector<Location, NodePrecision> qdq::describeNodes(Operation *root) {
-  // A node's precision is that of its costliest op: a contraction, else a
-  // reduction, else other arithmetic. Of two alike, the later counts.
+  // A node's precision is that of its costliest op: a contraction or a sort,
+  // else a reduction, a scan or a scatter, else other arithmetic. Of two alike,
+  // the later counts.
   auto weigh = [](Operation *op) {
     if (isa<AttentionOp, ContractOp>(op) || matchContraction(op) ||
-        matchIntegerContraction(op))
+        matchIntegerContraction(op) || ranks(op))
       return 3;
-    if (matchReduction(op))
+    if (matchReduction(op) || irregular::isIrregular(op))
       return 2;
     return Movement::match(op) || isa<linalg::FillOp>(op) ? 0 : 1;
   };
