@@ -41,8 +41,9 @@ def NormalizePass : QDQ_TransformPass<"qdq-normalize"> {
     express:
 
     - Named linalg ops, `arith` and `math` on tensors, `tensor.generate`,
-      `tensor.from_elements`, `tensor.bitcast`, gathers, scatters and inserts are
-      `linalg.generic`. One value everywhere is a `linalg.fill`. A slice that a
+      `tensor.from_elements`, `tensor.bitcast`, gathers and inserts are
+      `linalg.generic`. A `tensor.scatter` is a gather by an `irregular.scatter` of
+      its rows' numbers. One value everywhere is a `linalg.fill`. A slice that a
       loop inserts into a tensor that it carries stays.
     - A generic takes only tensors, and its maps have no division. It writes
       every element of its results, and reduces the loops that they omit.
