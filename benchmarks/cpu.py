@@ -131,7 +131,8 @@ class Job:
         folder = self.case.model.parent
         compare = MODELS[folder.name].error if folder.name in MODELS else relative_error
         for got, want in zip(outputs, expected, strict=True):
-            if got.shape != want.shape:
+            # A voice's measure allows for speech of another length.
+            if got.shape != want.shape and compare is relative_error:
                 return f"the shape {got.shape}, not {want.shape}"
         error = np.max([compare(got, want) for got, want in zip(outputs, expected, strict=True)])
         tolerance = float((folder / "tolerance.txt").read_text())
