@@ -242,5 +242,6 @@ void AttachChecksPass::runOnOperation() {
   SymbolTable symbols(getOperation());
   int64_t nextWord = 0;
   for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-    Attacher(function, symbols).run(nextWord);
+    if (!function.isExternal())
+      Attacher(function, symbols).run(nextWord);
 }
