@@ -90,8 +90,7 @@ def prepare_piper(path: Path, quantized: bool) -> list[Feed]:
 
 
 MODELS = {
-    # ONNX Runtime moves by up to 3.5 dB itself when the style moves by 1e-4.
-    "kokoro_int8": Model(prepare_kokoro, 4.5, level_error),
+    "kokoro_int8": Model(prepare_kokoro, 3, level_error),
     "piper_f32": Model(lambda path: prepare_piper(path, quantized=False), 1e-4),
     "piper_int8": Model(lambda path: prepare_piper(path, quantized=True), 3, level_error),
 }
