@@ -97,7 +97,8 @@ def MergeMatmulsPass : Pass<"plan-merge-matmuls", "::mlir::func::FuncOp"> {
 
     The rest of an epilogue then needs a kernel of its own. Matmuls with such a
     rest are merged only on a GPU, if they may have few rows, and if that adds no
-    launch.
+    launch. Very many readers of one row stay apart, so that the layers which they
+    condition can share kernels.
   }];
   let options = [targetOption];
   let dependentDialects = ["::mlir::arith::ArithDialect",
@@ -160,7 +161,8 @@ def HoistWeightsPass : Pass<"plan-hoist-weights", "::mlir::func::FuncOp"> {
     Wraps in `plan.weight` the last value of each constant subgraph that is no
     larger than its sources. Transposes, sums and products of scales are thus
     computed once, while broadcasts and the dequantization of weights are left
-    to the kernels.
+    to the kernels. A lone scale or zero point that is only a factor is a weight
+    too, so that layers which differ in it share a kernel.
   }];
   let dependentDialects = ["::qdq::plan::PlanDialect"];
 }
