@@ -4,7 +4,7 @@
 # RUN: %if avx2 %{ %python %s %t cpu:avx2 %}
 # RUN: %if avx2 %{ %python %s %t cpu:avx512bw %}
 # RUN: %if avx2 %{ %python %s %t cpu:avx512vnni %}
-# RUN: %if avxvnni %{ %python %s %t cpu:avxvnni %}
+# RUN: %if avx2 %{ %python %s %t cpu:avxvnni %}
 
 import sys
 from pathlib import Path
@@ -56,6 +56,8 @@ multiply(activations(np.int8, 203, 1037), weights(-127, 127, 64, 1037))
 multiply(activations(np.uint8, 61, 510), weights(-128, 127, 125, 510))
 multiply(activations(np.int8, 61, 512), weights(0, 255, 128, 512))
 multiply(activations(np.int8, 151, 301), weights(-128, 127, 251, 301), Input)
+# The zeros that fill a panel of unsigned weights must not become the -128 that these leave out.
+multiply(activations(np.int8, 97, 515), weights(1, 255, 121, 515))
 
 # Winograd's: a patch grows most if its signs alternate as the factors' do.
 image = extremes(np.uint8, 2, 256, 13, 10)
@@ -63,6 +65,8 @@ image[0] = 0
 image[0, :, 6:12, :6] = np.outer(*[[1, 1, -1, -1, 1, 1]] * 2).clip(0) * 255
 convolve(image, weights(-128, 127, 29, 256, 3, 3), pads=[0, 0, 1, 2])
 convolve(codes(np.int8, 1, 68, 35, 38), weights(0, 255, 128, 34, 3, 3), pads=[1] * 4, group=2)
+# With VNNI it pays only for many channels and whole patches.
+convolve(extremes(np.uint8, 1, 128, 32, 32), weights(-128, 127, 64, 128, 3, 3), pads=[1] * 4)
 # These slide in another way.
 convolve(codes(np.uint8, 1, 32, 17, 17), weights(-127, 127, 64, 32, 3, 3), dilations=[1, 2])
 convolve(codes(np.uint8, 1, 32, 17, 17), weights(-127, 127, 64, 32, 3, 3), strides=[2, 1])
@@ -100,5 +104,7 @@ ALGORITHMS = {
     "cpu:portable": ["overlaid", "winograd"],
     "cpu:avx2": ["overlaid", "crossed", "winograd", "chained"],
     "cpu:avx512bw": ["overlaid", "winograd", "chained"],
+    "cpu:avxvnni": ["winograd"],
+    "cpu:avx512vnni": ["winograd"],
 }
 main([f'algorithm = "{name}"' for name in ALGORITHMS.get(sys.argv[2], [])])

@@ -6,8 +6,8 @@ Integer results must be exact.
 # RUN: %python %s %t cpu:portable
 # RUN: %if avx2 %{ %python %s %t cpu:avx2 %}
 # RUN: %if avx2 %{ %python %s %t cpu:avx512bw %}
-# RUN: %if avxvnni %{ %python %s %t cpu:avxvnni %}
-# RUN: %if avx512vnni %{ %python %s %t cpu:avx512vnni %}
+# RUN: %if avx2 %{ %python %s %t cpu:avxvnni %}
+# RUN: %if avx2 %{ %python %s %t cpu:avx512vnni %}
 
 import itertools
 import sys

@@ -1,6 +1,7 @@
 """Collects single nodes in one model, and runs that on one CPU target: FOLDER TARGET.
 
-No result may depend on the number of threads. A target that the host lacks runs as AVX2.
+No result may depend on the number of threads. A target that the host lacks is compiled, and then
+runs as AVX2.
 """
 
 import subprocess
@@ -96,15 +97,15 @@ def make_plan(folder, target):
 
 
 def compile_model(folder, target):
-    source = folder / "model.onnx"
-    if not host_has(target):
-        shorten = f"cse,plan-shorten-cpu-quantize{{target={target}}}"
-        kernels = f"builtin.module(func.func({shorten},plan-pair-products{{target={target}}}))"
-        passes = f"builtin.module(convert-linalg-to-cpu{{target={target}}},{kernels})"
-        wide = call("qdq-opt", f"--pass-pipeline={passes}", text=make_plan(folder, target))
-        source, target = folder / "narrow.mlir", "cpu:avx2"
-        source.write_text(narrow_to_avx2(wide))
-    call("qdq-compile", source, f"--target={target}", "-o", folder / "bundle")
+    call("qdq-compile", folder / "model.onnx", f"--target={target}", "-o", folder / "bundle")
+    if host_has(target):
+        return
+    shorten = f"cse,plan-shorten-cpu-quantize{{target={target}}}"
+    kernels = f"builtin.module(func.func({shorten},plan-pair-products{{target={target}}}))"
+    passes = f"builtin.module(convert-linalg-to-cpu{{target={target}}},{kernels})"
+    wide = call("qdq-opt", f"--pass-pipeline={passes}", text=make_plan(folder, target))
+    (folder / "narrow.mlir").write_text(narrow_to_avx2(wide))
+    call("qdq-compile", folder / "narrow.mlir", "--target=cpu:avx2", "-o", folder / "bundle")
 
 
 def main(schedules=()):
