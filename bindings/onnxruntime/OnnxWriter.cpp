@@ -121,8 +121,8 @@ static Message writeAttribute(Ort::ConstOpAttr source) {
   case ORT_OP_ATTR_TENSOR:
     return writeTensor(source);
   case ORT_OP_ATTR_GRAPH:
-    fail(ORT_NOT_IMPLEMENTED, "control flow is not supported, though the nodes "
-                              "within it may be");
+    fail(ORT_NOT_IMPLEMENTED, "the provider takes no branch or loop, but may "
+                              "take the nodes within one");
   default:
     fail(ORT_NOT_IMPLEMENTED, "the type of attribute '{0}' is not supported",
          source.GetName());
