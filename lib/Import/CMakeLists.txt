@@ -13,6 +13,7 @@ qdq_add_library(Import MLIR
   Build/Sizes.cpp
   Build/Symbols.cpp
   Checks.cpp
+  Control/Draws.cpp
   Control/Fork.cpp
   Control/LocalFunctions.cpp
   Control/Regions.cpp

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Control/Draws.h"
 #include "Import/Control/LocalFunctions.h"
 #include "Import/Graph.h"
 #include "Import/InputShapes.h"
@@ -140,6 +141,7 @@ parseFile(StringRef bytes, const ModelEdits &edits, StringRef path,
   if (Error error = inlineLocalFunctions(file->proto))
     return error;
   onnx::GraphProto &graph = *file->proto.mutable_graph();
+  numberNamesakes(graph);
   if (Error error = applyEdits(edits, graph))
     return error;
   // Before all else, so that nobody prepares inputs for a model that cannot

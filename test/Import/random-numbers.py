@@ -80,3 +80,34 @@ steps = save("""steps (int64 count) => (rows) {
 }""")
 rows = [run(steps, *device, "--input=5")[0] for device in DEVICES]
 assert len(np.unique(rows[0])) == 20 and all((each == rows[0]).all() for each in rows)
+
+# So does one that is written out, here for the sake of its axis. It draws what the loop would.
+written = save("""written (float[1,1,1,1,1] x) => (rows) <int64 count = {5}, int64[1] first = {0}> {
+  rows = Loop<body = step (int64 i, bool on) => (still, scaled) {
+    still = Identity(on)
+    axes = Unsqueeze(i, first)
+    sum = ReduceSum<keepdims = 0>(x, axes)
+    row = RandomUniform<shape = [4]>()
+    scaled = Mul(row, sum)
+  }>(count, "")
+}""")
+np.testing.assert_array_equal(run(written, *DEVICES[1], "--input=1")[0].reshape(5, 4), rows[0])
+
+# A first iteration that is built apart, a list that is mapped, and two bodies with the same names.
+apart = save("""apart (int64 count, float x) => (rows, again, mapped) {
+  last, rows = Loop<body = step (int64 i, bool on, float any) => (still, row, shown) {
+    still = Identity(on)
+    row = RandomUniform<shape = [4]>()
+    shown = Identity(row)
+  }>(count, "", x)
+  again = Loop<body = step (int64 i, bool on) => (still, row) {
+    still = Identity(on)
+    row = RandomUniform<shape = [4]>()
+  }>(count, "")
+  list = SequenceConstruct(x, x, x)
+  drawn = SequenceMap<body = each (float like) => (row) { row = RandomUniformLike(like) }>(list)
+  mapped = ConcatFromSequence<axis = 0, new_axis = 1>(drawn)
+}""")
+drawn = run(apart, *DEVICES[1], "--input=5", "--input=0")
+np.testing.assert_array_equal(drawn[0], rows[0])
+assert len(np.unique(np.concatenate(drawn, axis=None))) == 43

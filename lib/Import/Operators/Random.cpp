@@ -4,13 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Control/Draws.h"
 #include "Import/OperatorTable.h"
 #include "QDQ/Dialect/Irregular/Irregular.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "llvm/Support/xxhash.h"
 
 namespace qdq::importer {
 
@@ -36,34 +35,16 @@ static Words scramble(Words key, Term counter) {
   return {x, y};
 }
 
-static Term toInteger(Builder &builder, mlir::Value index) {
-  return {
-      builder,
-      mlir::arith::IndexCastOp::create(builder, builder.getI64Type(), index),
-      ElementType::I64};
-}
-
-/// The counters of the loops around the builder's position. A body has its
-/// counter as its first argument, and a branch has no arguments.
-static SmallVector<Term> getIterations(Builder &builder) {
-  SmallVector<Term> iterations;
-  for (mlir::Block *block = builder.getInsertionBlock();
-       !mlir::isa<mlir::func::FuncOp>(block->getParentOp());
-       block = block->getParentOp()->getBlock())
-    if (!block->args_empty())
-      iterations.push_back(toInteger(builder, block->getArgument(0)));
-  return iterations;
-}
-
 /// A tensor of `shape`, with `convert` of new random bits in each element.
 static Term draw(Node &node, ArrayRef<Extent> shape,
                  llvm::function_ref<Term(Words)> convert) {
   Builder &builder = node.builder;
-  // Nodes with one `seed` draw the same numbers, as they do in ONNX Runtime.
-  uint32_t stream = node.has("seed")
-                        ? llvm::bit_cast<uint32_t>(float(node.getFloat("seed")))
-                        : llvm::xxh3_64bits(node.getOutputName());
-  Term run = toInteger(builder, irregular::RunNumberOp::create(builder));
+  uint32_t stream = getStream(node);
+  Term run(
+      builder,
+      mlir::arith::IndexCastOp::create(builder, builder.getI64Type(),
+                                       irregular::RunNumberOp::create(builder)),
+      ElementType::I64);
   SmallVector<Term> iterations = getIterations(builder);
   Term flat = builder.generate({{multiplySizes(shape)}}, [&](Terms) {
     Words key = {builder.scalar(ElementType::U32, stream),

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/Control/Draws.h"
 #include "Import/Control/Regions.h"
 #include "Import/Control/Sequence.h"
 #include "Import/Limits.h"
@@ -170,9 +171,11 @@ SmallVector<Term> LoopImporter::buildFor() {
   if (!count)
     count = builder.readSize(
         select(condition, maximum(limit, numPeeled) - numPeeled, 0));
-  return carryFor(
-      builder, *count, carried,
-      [&](const Extent &step, Terms values) { return iterate(step, values); });
+  return carryFor(builder, *count, carried,
+                  [&](const Extent &step, Terms values) {
+                    notePeeledIterations(builder, numPeeled);
+                    return iterate(step, values);
+                  });
 }
 
 SmallVector<Term> LoopImporter::buildWhile() {
@@ -184,6 +187,7 @@ SmallVector<Term> LoopImporter::buildWhile() {
   return carryValues(
       builder, carried,
       [&](const Extent &step, Terms values) {
+        notePeeledIterations(builder, numPeeled);
         Iteration next = iterate(step, values);
         if (node.hasFailed())
           return next;
@@ -222,6 +226,7 @@ bool LoopImporter::peel() {
     builder.expectAtMost(1, *count, message);
   else
     assertOfEach(limit, [](Term most) { return most > 0; }, message);
+  WrittenOutIteration iteration(builder, numPeeled);
   Iteration next = iterate(0, carried);
   if (node.hasFailed())
     return false;
@@ -448,8 +453,10 @@ static Outputs importSequenceMap(Node &node) {
   length = builder.symbols.simplify(length);
   if (hasList && length.isNumber() && length != 0) {
     for (int64_t position = 0;
-         position < length.getNumber() && !node.hasFailed(); ++position)
+         position < length.getNumber() && !node.hasFailed(); ++position) {
+      WrittenOutIteration iteration(builder, position);
       results = append(position, results).carried;
+    }
     return {results.begin(), results.end()};
   }
   // Only the body tells the types of the sequences, which start empty.
