@@ -21,9 +21,12 @@ static CheckArgument addCheck(plan::StatusOp status, Bundle &bundle) {
   unsigned index = status.getIndex();
   if (index >= bundle.checks.size())
     bundle.checks.resize(index + 1);
+  // What the importer requires of sizes has its node in the message.
+  std::string place = isa<UnknownLoc>(status.getLoc())
+                          ? ""
+                          : describeLocation(status.getLoc()) + ": ";
   // Names are the user's, and the plan is JSON.
-  bundle.checks[index] = toUTF8(describeLocation(status.getLoc()) + ": " +
-                                status.getMessage().str());
+  bundle.checks[index] = toUTF8(place + status.getMessage().str());
   return {index};
 }
 

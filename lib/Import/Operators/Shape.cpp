@@ -139,12 +139,15 @@ static Outputs importSqueeze(Node &node) {
   Axes axes = node.normalizeAxes(node.getIntsOrInput("axes", 1), x.getRank());
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(x.getShape())) {
-    if (axes.empty() && !isAtMost(2, size))
+    // The axis of x[-1:] is 1 unless x is empty, in which case the run fails.
+    bool isAtMostOne = !size.isNumber() && isAtMost(size, 1);
+    if (axes.empty() && !isAtMostOne && !isAtMost(2, size))
       node.builder.expectNumber(
           size,
           llvm::formatv("the size of axis {0}, which decides the rank,", axis)
               .str());
-    if (axes.empty() ? size == 1 : llvm::is_contained(axes, int64_t(axis)))
+    if (axes.empty() ? size == 1 || isAtMostOne
+                     : llvm::is_contained(axes, int64_t(axis)))
       node.builder.expectEqual(size, 1, "cannot squeeze axis {0}, of size {1}",
                                axis, size);
     else

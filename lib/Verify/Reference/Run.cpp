@@ -296,8 +296,10 @@ Error ReferenceModel::runStep(const Step &step,
     pointers.push_back(&word);
   pointers.push_back(resultWords.data());
   if (!invoke(functions.at(step.function), pointers.data(), call))
-    return makeError("{0}: {1}", describeLocation(step.op->getLoc()),
-                     call.failure);
+    return isa<UnknownLoc>(step.op->getLoc())
+               ? makeError("{0}", call.failure)
+               : makeError("{0}: {1}", describeLocation(step.op->getLoc()),
+                           call.failure);
 
   ArrayRef<int64_t> words = resultWords;
   for (Value result : step.op->getResults()) {

@@ -321,8 +321,10 @@ static void dropImpliedRequirements(func::FuncOp body, const Extent &step,
                ? step + 1 + Extent::getSymbol("%steps left")
                : Extent::getSymbol(symbol.name, symbol.min, symbol.max);
   };
+  // One that holds by its symbol's bounds is there to check a read of it.
   for (auto op : llvm::make_early_inc_range(body.getOps<plan::RequireOp>()))
-    if (isNonNegative(op.getSlack().substitute(restate)))
+    if (!isNonNegative(op.getSlack()) &&
+        isNonNegative(op.getSlack().substitute(restate)))
       op.erase();
 }
 
