@@ -150,6 +150,7 @@ public:
 private:
   void enqueue(Value value);
   SetVector<Value> findConsumers(Value value);
+  bool isWorthRepeating(Value value, double uses);
   void tryToInline(Value value);
   Group analyze(IndexSpace &space, Value root) {
     return Group(space, root,
@@ -161,6 +162,8 @@ private:
   SmallVector<Value> candidates;
   /// A candidate's position among them.
   DenseMap<Value, size_t> positions;
+  /// How many sizes are read before a candidate.
+  DenseMap<Value, unsigned> readsBefore;
   /// Negated element widths and positions.
   std::set<std::pair<int64_t, size_t>> queue;
   /// The ops that read each value, in a body or as an operand.
@@ -189,7 +192,9 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
 
   DenseSet<Value> constants;
   DenseMap<Value, unsigned> freeDepths;
+  unsigned numReads = 0;
   for (Operation &op : body) {
+    numReads += isa<plan::ReadOp>(op);
     if (!live.contains(&op) ||
         isa<plan::ReuseOp, plan::ScatterOp, plan::ProgramCall>(op))
       continue;
@@ -224,6 +229,7 @@ Partitioner::Partitioner(Block &body, const TargetCosts &costs) : costs(costs) {
       if (isPinned)
         continue;
       positions[result] = candidates.size();
+      readsBefore[result] = numReads;
       candidates.push_back(result);
     }
   }
@@ -247,6 +253,22 @@ SetVector<Value> Partitioner::findConsumers(Value value) {
     }
   }
   return consumers;
+}
+
+/// Whether to compute each element of `value` `uses` times, instead of storing
+/// it.
+bool Partitioner::isWorthRepeating(Value value, double uses) {
+  IndexSpace space;
+  Group group = analyze(space, value);
+  // A size from data is estimated as small. So in a chain of filters, each
+  // would repeat all those before it, in code and in time.
+  for (const ElementRead &access : group.getAccesses())
+    if (!access.isLeaf && readsBefore.contains(access.value) &&
+        readsBefore.at(access.value) < readsBefore.at(value))
+      return false;
+  double saved = costs.opsPerByte * getElementBytes(value) *
+                 double(getNumElements(value).estimate()) * (1 + uses);
+  return (uses - 1) * getCost(group, costs) <= saved + costs.opsPerLaunch;
 }
 
 void Partitioner::tryToInline(Value value) {
@@ -273,11 +295,7 @@ void Partitioner::tryToInline(Value value) {
     return !leavesChipIdle(merged, costs);
   });
 
-  double saved =
-      costs.opsPerByte * getElementBytes(value) * elements * (1 + uses);
-  if (!isFusible ||
-      (uses > 1 && (uses - 1) * getCost(analyze(space, value), costs) >
-                       saved + costs.opsPerLaunch)) {
+  if (!isFusible || (uses > 1 && !isWorthRepeating(value, uses))) {
     partition.roots.insert(value);
     return;
   }

@@ -117,6 +117,22 @@ void SizeInference::visitBranch(Operation *op) {
       return;
   }
 
+  // The earlier branches whose sizes would be part of the formula for `size`.
+  auto countChoices = [&](const Extent &size) {
+    llvm::StringSet<> needed;
+    auto add = [&](const Extent::Factor &symbol) {
+      needed.insert(symbol.name);
+    };
+    size.forEachSymbol(add);
+    int count = 0;
+    for (const Choice &choice : llvm::reverse(choices)) {
+      if (!needed.contains(choice.symbol.getSoleFactor()->name))
+        continue;
+      choice.value.forEachSymbol(add);
+      ++count;
+    }
+    return count;
+  };
   auto join = [&](unsigned number, unsigned axis) -> Extent {
     Extents given;
     for (auto [side, region] : llvm::zip_equal(sides, op->getRegions())) {
@@ -134,6 +150,11 @@ void SizeInference::visitBranch(Operation *op) {
     for (const Choice &choice : choices)
       if (choice.value == value)
         return choice.symbol;
+    // Each branch of a chain may double the formula, which every kernel after
+    // it must reason about.
+    constexpr int kMaxChainedChoices = 3;
+    if (countChoices(value) >= kMaxChainedChoices)
+      return measure(op->getResult(number), axis, controls[op]);
     choices.push_back(
         {op, facts.getSymbol(claimName(op->getLoc(), "size")), value});
     return choices.back().symbol;
