@@ -10,12 +10,17 @@ Each bundle has symbolic sizes, and serves both. Every result is compared with O
 import argparse
 import functools
 import json
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+# ONNX Runtime reads this when it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import numpy as np
 import onnx
+import onnxruntime
 from bundles import run
 from cpu_runtimes import Buffer, OnnxRuntime, Problem, Qdq
 from cpu_timing import take_turns
@@ -88,9 +93,6 @@ def expect_close(actual: list[Array], expected: list[Array]) -> None:
 
 def make_problem(model: Path, inputs: list[Array]) -> Problem:
     """Its outputs are ONNX Runtime's. One thread keeps duplicate indices in order."""
-    # Only now, since cpu_runtimes first turns its telemetry off.
-    import onnxruntime
-
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model, options)

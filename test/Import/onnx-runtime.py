@@ -36,6 +36,7 @@ for output in oracle.run(parse(EXTREMES), feed):
 # lit sets this for every test.
 for folder in "benchmarks", "examples", "scripts":
     for file in (Path(sys.argv[1]) / folder).rglob("*.py"):
-        text = file.read_text()
+        package = file.with_name("__init__.py")
+        text = (package.read_text() if package.exists() else "") + file.read_text()
         if use := re.search(r"(?m)^ *(import|from) onnxruntime\b", text):
             assert 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"' in text[: use.start()], file
