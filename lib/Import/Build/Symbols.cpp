@@ -236,9 +236,14 @@ Value SizeValues::build(const Extent::Factor &factor) {
                body.getArgument(origin.argument), origin.axis);
   }
   Value lhs = build(factor.lhs);
-  if (factor.kind == Kind::Quotient)
-    return builder.createOrFold<arith::FloorDivSIOp>(
-        lhs, build(maximum(factor.rhs, 1)));
+  if (factor.kind == Kind::Quotient) {
+    Value divisor = build(maximum(factor.rhs, 1));
+    // Only the innermost block may know that the divisor is positive, and this
+    // may be computed outside it.
+    if (blockStarts.size() > 1 && !factor.rhs.isNumber())
+      divisor = builder.createOrFold<arith::MaxSIOp>(divisor, build(Extent(1)));
+    return builder.createOrFold<arith::FloorDivSIOp>(lhs, divisor);
+  }
   Value rhs = build(factor.rhs);
   return factor.kind == Kind::Minimum
              ? builder.createOrFold<arith::MinSIOp>(lhs, rhs)
@@ -308,7 +313,7 @@ static void eraseIf(llvm::StringMap<T> &map, Predicate isErased) {
 }
 
 void SizeValues::finish() {
-  size_t first = blockStarts.pop_back_val();
+  size_t first = blockStarts.back();
   DenseSet<std::tuple<int, Value, Value>> asserted;
   for (const Symbols::Requirement &requirement : symbols.getRequirements()) {
     auto test = requirement.relation == Symbols::Relation::Equal
@@ -325,6 +330,7 @@ void SizeValues::finish() {
       cf::AssertOp::create(builder, holds, requirement.message);
   }
 
+  blockStarts.pop_back();
   Block *block = markers[first]->getBlock();
   for (auto *cache : {&dims, &indices, &integers})
     eraseIf(*cache,
