@@ -47,7 +47,7 @@ TEST(BadPlan, NamesThePlaceAndTheCause) {
       {R"("min": 1)", R"("min": -1)", "min to be at least 0, but got -1"},
       {R"("loop")", R"("loop", "min": 1)", "a counter's min to be 0"},
       {R"("loop")", R"("clock")",
-       "buffer, loop or alias at plan.symbols[2].from"},
+       "buffer, loop, alias or run at plan.symbols[2].from"},
       {R"("loop"})", R"("loop"}, {"name": "v"})", "the name 'v' is taken"},
       {R"("loop"})", R"("loop"}, {"name": "m"})", "'m' is no dimension of any"},
       {R"("lhs": "n")", R"("lhs": "w")", "earlier value at plan.values[0].lhs"},
