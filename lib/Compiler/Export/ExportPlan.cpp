@@ -302,7 +302,7 @@ void Exporter::addLoop(plan::LoopOp op, const Frame &caller, Program &program) {
       lastPlaces.emplace_back(result, read);
   }
 
-  for (auto [symbol, size] : getMeasured(op, op.getInputs().getTypes()))
+  for (const auto &[symbol, size] : getMeasured(op, op.getInputs().getTypes()))
     program.steps.emplace_back(
         createAssignment(plan::getCarriedSymbol(symbol), size));
   loop.body = addProgram(body, frame);
@@ -312,7 +312,7 @@ void Exporter::addLoop(plan::LoopOp op, const Frame &caller, Program &program) {
             body.getResultTypes()[number], repeated);
   // Each next size may depend on all the present ones.
   SmallVector<Assignment> given, carried, last;
-  for (auto [symbol, size] : getMeasured(op, body.getResultTypes())) {
+  for (const auto &[symbol, size] : getMeasured(op, body.getResultTypes())) {
     given.emplace_back(getGivenSymbol(symbol), size);
     carried.emplace_back(plan::getCarriedSymbol(symbol), given.back().first);
     last.emplace_back(symbol, carried.back().first);
