@@ -339,7 +339,8 @@ static LogicalResult formPrograms(RegionOutliner::Program program,
     dropImpliedRequirements(program.function, program.step, *program.count);
   if (program.isLoop)
     updateCarriedInPlace(program.function, sizes);
-  for (auto callee : RegionOutliner(program.function, symbols, sizes).run())
+  for (const auto &callee :
+       RegionOutliner(program.function, symbols, sizes).run())
     if (failed(
             formPrograms(callee, SizeInference::Role::Program, symbols, names)))
       return failure();
