@@ -94,6 +94,15 @@ static constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> aliases[] =
         {"trt.DequantizeLinear", "DequantizeLinear"},
 };
 
+static constexpr llvm::StringLiteral kUnsupported =
+    R"(- Strings, and the operators on text: `RegexFullMatch`, `TfIdfVectorizer` and those named `String*`
+- Sequences, maps and optionals as a model's own inputs or outputs; sparse and complex tensors
+- Classical machine learning: the domain `ai.onnx.ml`
+- Training: the domain `ai.onnx.preview.training`, and the training modes noted above
+- `Det`, `ImageDecoder`, `MaxRoiPool`, `MaxUnpool` and `ai.onnx.preview.FlexAttention`
+- Other operators of `com.microsoft`, such as `BeamSearch`
+)";
+
 static bool isWideFloat(ElementType type) {
   return isFloat(type) && getBitWidth(type) >= 16;
 }
@@ -202,22 +211,24 @@ void qdq::printSupportedOnnxOperators(llvm::raw_ostream &os) {
   os << "# Supported ONNX operators\n\n"
         "This page is the output of `qdq-translate --list-onnx-ops`. "
         "[Importing.md](Importing.md)\nsays what holds for all operators.\n";
-  StringRef title;
-  for (const Family &family : families) {
-    if (std::exchange(title, family.title) != family.title)
-      os << "\n## " << title << "\n\n";
+  for (ArrayRef<Family> rest = families; !rest.empty();) {
+    StringRef title = rest.front().title;
     SmallVector<StringRef> plain;
     std::map<StringRef, StringRef> noted;
-    for (const Operator &row : family.getOperators()) {
-      if (*row.note)
-        noted[row.name] = row.note;
-      else
-        plain.push_back(row.name);
+    while (!rest.empty() && rest.front().title == title) {
+      for (const Operator &row : rest.consume_front().getOperators()) {
+        if (*row.note)
+          noted[row.name] = row.note;
+        else
+          plain.push_back(row.name);
+      }
     }
     llvm::sort(plain);
+    os << "\n## " << title << "\n\n";
     if (!plain.empty())
       os << "- `" << llvm::join(plain, "`, `") << "`\n";
     for (auto [name, note] : noted)
       os << "- `" << name << "`: " << note << "\n";
   }
+  os << "\n## Not supported\n\n" << kUnsupported;
 }
