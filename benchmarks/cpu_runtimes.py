@@ -100,6 +100,9 @@ class Problem:
     @property
     def multiplies_bytes(self) -> bool:
         operators = {node.op_type for node in self.graph.node}
+        types = {tensor.data_type for tensor in self.graph.initializer}
+        if types & {onnx.TensorProto.UINT16, onnx.TensorProto.INT16, onnx.TensorProto.FLOAT8E4M3FN}:
+            return False
         return self.is_qdq or any("Integer" in name or "QLinear" in name for name in operators)
 
     @property
