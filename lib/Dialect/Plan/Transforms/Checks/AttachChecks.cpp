@@ -69,10 +69,11 @@ Attacher::Attacher(func::FuncOp function, SymbolTable &symbols)
       reads(llvm::filter_to_vector(llvm::make_pointer_range(function.front()),
                                    plan::setsSymbols)) {
   for (Type type : function.getArgumentTypes())
-    for (const Extent &size : plan::getExtents(type))
-      size.forEachSymbol([&](const Extent::Factor &symbol) {
-        givenSymbols.insert(symbol.name);
-      });
+    if (plan::hasExtents(type))
+      for (const Extent &size : plan::getExtents(type))
+        size.forEachSymbol([&](const Extent::Factor &symbol) {
+          givenSymbols.insert(symbol.name);
+        });
   for (auto check : function.getOps<CheckOp>())
     if (auto source = check.getCondition().getDefiningOp<DispatchOp>();
         source && source->hasOneUse() && isLight(source))
