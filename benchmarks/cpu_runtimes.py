@@ -16,7 +16,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnx
 import onnxruntime
-from bundles import Failure
+from c_session import CSession
 from workloads import Array, Int4Matmul, count_bytes, make_node, pack_nibbles
 
 # On a busy machine, threads that are not pinned may share a core for a whole burst.
@@ -147,17 +147,11 @@ class TensorInfo(ctypes.Structure):
     )
 
 
-class Qdq(Runtime):
-    """A bundle, loaded through the C API."""
-
+class Qdq(Runtime, CSession):
     def __init__(self, problem: Problem, threads: int, library: Path, bundle: Path) -> None:
-        super().__init__(problem)
-        self.library = ctypes.CDLL(str(library))
-        self.library.qdqErrorGetMessage.restype = ctypes.c_char_p
+        Runtime.__init__(self, problem)
+        CSession.__init__(self, ctypes.CDLL(str(library)), bundle, threads)
         self.library.qdqSessionGetOutput.restype = ctypes.POINTER(TensorInfo)
-        self.model, self.session = ctypes.c_void_p(), ctypes.c_void_p()
-        self.call("qdqModelLoadWithThreads", bytes(bundle), 0, threads, ctypes.byref(self.model))
-        self.call("qdqSessionCreate", self.model, ctypes.byref(self.session))
 
         # The words of each QDQInputBinding, and of each QDQOutputBinding.
         self.shapes = [np.array(each.shape, np.int64) for each in problem.inputs]
@@ -174,16 +168,6 @@ class Qdq(Runtime):
             words = [word for binding in bindings for word in binding]
             self.arguments += [(ctypes.c_size_t * len(words))(*words)]
             self.arguments += [ctypes.c_size_t(len(bindings))]
-
-    def __del__(self) -> None:
-        self.library.qdqSessionDestroy(self.session)
-        self.library.qdqModelDestroy(self.model)
-
-    def call(self, name: str, *arguments: object) -> None:
-        function = getattr(self.library, name)
-        function.restype = ctypes.c_void_p
-        if error := function(*arguments):
-            raise Failure(self.library.qdqErrorGetMessage(ctypes.c_void_p(error)).decode())
 
     def run(self) -> None:
         self.call("qdqSessionRun", *self.arguments)

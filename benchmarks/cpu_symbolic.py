@@ -22,6 +22,7 @@ from statistics import geometric_mean
 import numpy as np
 import onnx
 from bundles import Failure, run
+from c_session import CSession
 from workloads import Array
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -43,26 +44,8 @@ class Bundle:
         return (self.folder / "weights.bin").stat().st_size
 
 
-class Session:
-    """A bundle, loaded through the C API. The outputs stay in the session."""
-
-    def __init__(self, library: ctypes.CDLL, bundle: Bundle) -> None:
-        self.library = library
-        self.model, self.session = ctypes.c_void_p(), ctypes.c_void_p()
-        folder = bytes(bundle.folder)
-        self.call("qdqModelLoadWithThreads", folder, 0, 1, ctypes.byref(self.model))
-        self.call("qdqSessionCreate", self.model, ctypes.byref(self.session))
-
-    def __del__(self) -> None:
-        self.library.qdqSessionDestroy(self.session)
-        self.library.qdqModelDestroy(self.model)
-
-    def call(self, name: str, *arguments: object) -> None:
-        function = getattr(self.library, name)
-        function.restype = ctypes.c_void_p
-        if error := function(*arguments):
-            self.library.qdqErrorGetMessage.restype = ctypes.c_char_p
-            raise Failure(self.library.qdqErrorGetMessage(ctypes.c_void_p(error)).decode())
+class Session(CSession):
+    """The outputs stay in the session."""
 
     def take_turn(self, inputs: list[Array]) -> float:
         """The least of some runs' times, in seconds."""
@@ -111,7 +94,7 @@ def time_in_turns(
     library: ctypes.CDLL, bundles: list[Bundle], inputs: list[Array], turns: int
 ) -> list[float]:
     """Each bundle's least time, in milliseconds."""
-    sessions = [Session(library, bundle) for bundle in bundles]
+    sessions = [Session(library, bundle.folder, threads=1) for bundle in bundles]
     times = [[each.take_turn(inputs) for each in sessions] for _ in range(turns)]
     return list(np.min(times, axis=0) * 1e3)
 
